@@ -1,0 +1,39 @@
+//! Where the tests' inputs are.
+
+use std::env;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// The checkout's `testing` folder.
+pub fn testing_dir() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the harness is inside testing/")
+}
+
+/// The folder, outside the checkout, into which `testing/setup` installs.
+pub fn cache_dir() -> PathBuf {
+    let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    set("WAVETAP_TEST_CACHE").unwrap_or_else(|| {
+        set("XDG_CACHE_HOME")
+            .unwrap_or_else(|| set("HOME").expect("HOME is set").join(".cache"))
+            .join("wavetap-test")
+    })
+}
+
+/// Real files from other tools, kept in `shared/corpus` beside the checkout.
+///
+/// Where there is no such folder, this says that the calling test is skipped and returns `None`.
+///
+/// # Panics
+/// If the folder is absent and `CI` is set.
+pub fn corpus() -> Option<PathBuf> {
+    let path = testing_dir().join("../../shared/corpus");
+    let found = path.canonicalize().ok();
+    if found.is_none() {
+        assert!(env::var_os("CI").is_none(), "CI needs the corpus at {}", path.display());
+        let thread = std::thread::current();
+        let test = thread.name().unwrap_or("a test");
+        // The test runner hides what `eprintln!` prints in a test that passes.
+        let _ = writeln!(std::io::stderr(), "SKIPPED {test}: no corpus at {}", path.display());
+    }
+    found
+}
