@@ -1,0 +1,1 @@
+//! Readers and writers of GPU traces: one module for each format.

@@ -1,0 +1,34 @@
+//! What a GPU trace holds, whatever recorded it.
+//!
+//! A [`Source`] has a small [`Catalog`] of processes and devices, and streams each process's
+//! [`Event`]s in batches. Writers and analyses see nothing else. What a source did not record is
+//! `None`, never zero.
+//!
+//! ```
+//! use wavetap_model::{Kind, Result, Source};
+//!
+//! fn kernel_nanos(trace: &dyn Source) -> Result<u64> {
+//!     let mut total = 0;
+//!     for process in &trace.catalog().processes {
+//!         trace.read(process.id, Kind::Kernel.into(), &mut |events| {
+//!             total += events.iter().map(|event| event.span().nanos()).sum::<u64>();
+//!             Ok(())
+//!         })?;
+//!     }
+//!     Ok(total)
+//! }
+//! ```
+
+mod catalog;
+mod event;
+mod ids;
+mod name;
+mod source;
+mod symbol;
+
+pub use catalog::*;
+pub use event::*;
+pub use ids::*;
+pub use name::Name;
+pub use source::*;
+pub use symbol::*;

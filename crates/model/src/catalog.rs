@@ -1,0 +1,133 @@
+//! What is known of a trace without reading its events.
+
+use std::collections::BTreeMap;
+
+use crate::{CodeObjectId, DeviceId, Kind, ProcessId, Span, StreamId, Tid, Time};
+
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    /// Each at the position that its id gives.
+    pub processes: Vec<Process>,
+    /// Reasons why the trace may hold less than was asked for, each a sentence for the user.
+    pub warnings: Vec<String>,
+}
+
+/// One program image: a process that calls `exec` becomes another.
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    pub id: ProcessId,
+    pub host: Host,
+    pub pid: u32,
+    pub parent_pid: Option<u32>,
+    /// How many recorded images of this pid came before this one.
+    pub exec_count: u32,
+    pub command: Vec<String>,
+    /// Only variables that are known to hold no secret.
+    pub environment: BTreeMap<String, String>,
+    pub rank: Option<Rank>,
+    /// From its first record to its end, or to its last record if no end was seen.
+    pub span: Span,
+    pub ending: Ending,
+    /// GPU libraries that were traced, such as `CUPTI 13.0`.
+    pub runtimes: Vec<String>,
+    /// In order of id.
+    pub devices: Vec<Device>,
+    pub code_objects: Vec<CodeObject>,
+    pub thread_names: BTreeMap<Tid, String>,
+    pub stream_names: BTreeMap<StreamId, String>,
+    /// Kinds with no events, kept or lost, are absent.
+    pub counts: BTreeMap<Kind, Count>,
+    /// If the process ended before its GPU records were all collected: the time up to which they
+    /// are complete.
+    pub watermark: Option<Time>,
+}
+
+impl Process {
+    pub fn device(&self, id: DeviceId) -> Option<&Device> {
+        self.devices.iter().find(|device| device.id == id)
+    }
+
+    pub fn kept(&self, kind: Kind) -> u64 {
+        self.counts.get(&kind).map_or(0, |count| count.kept)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Count {
+    pub kept: u64,
+    pub lost: u64,
+}
+
+/// A machine, during one boot.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Host {
+    pub name: String,
+    pub machine_id: String,
+    pub boot_id: String,
+    /// This and the next four are the fields of `uname`.
+    pub system: String,
+    pub release: String,
+    pub version: String,
+    pub hardware: String,
+    pub domain: String,
+    /// Add this to a [`Time`] to get nanoseconds since 1970.
+    pub wall_offset: Option<i64>,
+}
+
+/// A place in an MPI or `torchrun` job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rank {
+    pub index: u32,
+    pub size: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ending {
+    /// It was still running when the trace was last written.
+    #[default]
+    NotSeen,
+    Exited(i32),
+    Signalled(i32),
+    /// It replaced itself with another program.
+    Exec,
+    /// It ended, and the trace does not say how.
+    Gone,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Device {
+    pub id: DeviceId,
+    pub kind: DeviceKind,
+    /// Its position among the process's devices.
+    pub index: u32,
+    /// Its position among those of its kind.
+    pub kind_index: u32,
+    /// The architecture of a GPU (`gfx942`, `sm_90`), or a CPU's brand.
+    pub name: String,
+    pub vendor: String,
+    pub product: String,
+    pub model: String,
+    /// What the program called it.
+    pub label: Option<String>,
+    /// Numbers, under the lower-case names of rocprofv3's agent columns where it has one.
+    pub properties: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceKind {
+    Cpu,
+    Gpu,
+}
+
+/// Device code that AMD's runtime loaded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CodeObject {
+    pub id: CodeObjectId,
+    pub device: DeviceId,
+    pub uri: String,
+    pub load_base: u64,
+    pub load_size: u64,
+    pub load_delta: i64,
+    /// The address and size of the host memory that it was loaded from, unless that was a file.
+    pub memory: Option<(u64, u64)>,
+}

@@ -1,0 +1,65 @@
+//! Times and identifiers, as types that cannot be confused with one another.
+
+use std::fmt;
+
+macro_rules! numbers {
+    ($($(#[$doc:meta])* $name:ident($repr:ty);)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub $repr);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )*};
+}
+
+numbers! {
+    /// Nanoseconds of `CLOCK_BOOTTIME` on the process's host. Hosts are not aligned.
+    Time(u64);
+    /// A position in [`Catalog::processes`](crate::Catalog::processes). Unlike a pid, it is unique.
+    ProcessId(u32);
+    /// The operating system's id of a thread.
+    Tid(u32);
+    /// Names one call or marker in its process. GPU work carries that of the call that made it.
+    Correlation(u64);
+    /// A CPU or GPU of a process. On AMD it is the topology node.
+    DeviceId(u32);
+    /// A hardware queue (AMD) or channel (NVIDIA) of a process, from 1.
+    QueueId(u32);
+    /// A stream of a process. 0 is the default stream.
+    StreamId(u32);
+    /// A kernel symbol of a process, from 1.
+    SymbolId(u32);
+    /// A code object of a process, from 1.
+    CodeObjectId(u32);
+    /// A graph of a process, or an executable made from one.
+    GraphId(u64);
+    /// A node of a graph.
+    NodeId(u64);
+}
+
+/// An interval of time. An instant has `start == end`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: Time,
+    pub end: Time,
+}
+
+impl Span {
+    pub fn new(start: u64, end: u64) -> Span {
+        Span { start: Time(start), end: Time(end) }
+    }
+
+    /// The length, or zero if a source's clock ran backwards.
+    pub fn nanos(self) -> u64 {
+        self.end.0.saturating_sub(self.start.0)
+    }
+
+    /// The least span that holds both.
+    pub fn union(self, other: Span) -> Span {
+        Span { start: self.start.min(other.start), end: self.end.max(other.end) }
+    }
+}

@@ -1,0 +1,45 @@
+//! The trait through which every trace is read.
+
+use std::path::{Path, PathBuf};
+
+use crate::{Catalog, Event, Kinds, ProcessId};
+
+/// A trace that can be read any number of times, without ever being held in memory.
+pub trait Source {
+    fn catalog(&self) -> &Catalog;
+
+    /// Hands `sink` every event of `kinds` in one process, a batch at a time and in no set order.
+    /// The first error, the source's or the sink's, ends the reading.
+    fn read(&self, process: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()>;
+}
+
+pub type Sink<'a> = dyn FnMut(&[Event]) -> Result<()> + 'a;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A file that could not be read or written, and why.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct Error {
+    pub path: PathBuf,
+    pub cause: Cause,
+}
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+impl Error {
+    pub fn new(path: &Path, cause: impl Into<Cause>) -> Error {
+        Error { path: path.to_owned(), cause: cause.into() }
+    }
+}
+
+/// Names the file that an error is about: `File::open(path).at(path)?`.
+pub trait At<T> {
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<Cause>> At<T> for Result<T, E> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::new(path, cause))
+    }
+}

@@ -1,0 +1,52 @@
+//! Kernels as code: their names and the resources that they were compiled to use.
+
+use crate::{CodeObjectId, Name, SymbolId};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Symbol {
+    pub id: SymbolId,
+    /// As the runtime gave it. AMD's ends in `.kd`.
+    pub mangled: Name,
+    pub demangled: Name,
+    /// The bare function name: `k` for `void ns::k<int>(int*)`.
+    pub truncated: Name,
+    pub code: KernelCode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct KernelCode {
+    pub code_object: Option<CodeObjectId>,
+    /// The device address of AMD's kernel descriptor.
+    pub descriptor: Option<u64>,
+    /// From the descriptor to the first instruction, in bytes.
+    pub entry_offset: Option<i64>,
+    pub argument_bytes: Option<u32>,
+    pub argument_alignment: Option<u32>,
+    /// LDS (shared memory) of one workgroup that is fixed at compile time, in bytes.
+    pub static_lds: Option<u32>,
+    /// Scratch (local memory) of one work-item that is fixed at compile time, in bytes.
+    pub static_scratch: Option<u32>,
+    /// VGPRs on AMD; registers per thread on NVIDIA.
+    pub vector_registers: Option<u32>,
+    pub accumulator_registers: Option<u32>,
+    pub scalar_registers: Option<u32>,
+}
+
+/// Which of a kernel's names to show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Naming {
+    #[default]
+    Demangled,
+    Mangled,
+    Truncated,
+}
+
+impl Symbol {
+    pub fn name(&self, naming: Naming) -> &Name {
+        match naming {
+            Naming::Demangled => &self.demangled,
+            Naming::Mangled => &self.mangled,
+            Naming::Truncated => &self.truncated,
+        }
+    }
+}
