@@ -1,5 +1,8 @@
 //! Builds and runs the programs that wavetap's tests profile.
 
+pub mod amd;
+mod build;
 mod paths;
 
+pub use build::Build;
 pub use paths::{cache_dir, corpus, testing_dir};

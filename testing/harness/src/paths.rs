@@ -9,6 +9,12 @@ pub fn testing_dir() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the harness is inside testing/")
 }
 
+/// Where the harness keeps what it builds, inside cargo's target folder.
+pub(crate) fn build_dir() -> PathBuf {
+    let target = env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
+    testing_dir().with_file_name("").join(target).join("harness")
+}
+
 /// The folder, outside the checkout, into which `testing/setup` installs.
 pub fn cache_dir() -> PathBuf {
     let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);

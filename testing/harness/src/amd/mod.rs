@@ -1,0 +1,20 @@
+//! AMD's real runtimes, and the simulated driver that they run on.
+//!
+//! ```no_run
+//! use wavetap_harness::amd::{Sim, Stack};
+//!
+//! let sim = Sim::new();
+//! let status = sim.command(Stack::current().program("storm")).arg("10").status().unwrap();
+//! assert!(status.success());
+//! assert_eq!(sim.log().dispatches.len(), 10);
+//! ```
+
+mod log;
+mod sim;
+mod stack;
+mod topology;
+pub mod tour;
+
+pub use log::{Dispatch, Log, Transfer};
+pub use sim::Sim;
+pub use stack::Stack;

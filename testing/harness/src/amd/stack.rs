@@ -1,0 +1,131 @@
+//! The ROCm versions that tests run on, and programs built for them.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::{Build, cache_dir};
+
+/// One version of AMD's HIP and HSA runtimes.
+///
+/// Debian 12's compiler and headers build every HIP source, which the newer runtimes accept. What
+/// differs is the linking: a program finds its stack by itself, with nothing in the environment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stack {
+    /// ROCm 5.2.3, which is too old for wavetap.
+    Debian12,
+    /// ROCm 6.3.3, from conda-forge.
+    Rocm633,
+    /// The latest in Debian's experimental or unstable suite, with the C library that it needs.
+    Newest,
+}
+
+impl Stack {
+    /// ROCm 6.3.3, or the newest if `WAVETAP_TEST_ROCM` is `newest`.
+    ///
+    /// # Panics
+    /// If that stack is not installed.
+    pub fn current() -> Self {
+        let (stack, argument) = match env::var("WAVETAP_TEST_ROCM").unwrap_or_default().as_str() {
+            "" | "6.3.3" => (Self::Rocm633, ""),
+            "newest" => (Self::Newest, " newest"),
+            other => panic!("WAVETAP_TEST_ROCM is {other:?}, but must be 6.3.3 or newest"),
+        };
+        let installed = stack.root().join(".complete").exists();
+        assert!(installed, "{} is missing: run testing/setup{argument}", stack.root().display());
+        stack
+    }
+
+    /// ROCm 5.2.3.
+    ///
+    /// # Panics
+    /// If it is not installed.
+    pub fn debian12() -> Self {
+        let installed = Self::Debian12.find("libamdhip64.so").is_some();
+        assert!(installed, "Debian's HIP is missing: run testing/setup");
+        Self::Debian12
+    }
+
+    fn root(self) -> PathBuf {
+        match self {
+            Self::Debian12 => "/".into(),
+            Self::Rocm633 => cache_dir().join("rocm-6.3.3"),
+            Self::Newest => cache_dir().join("rocm-newest"),
+        }
+    }
+
+    pub fn library_dir(self) -> PathBuf {
+        self.root().join(if self == Self::Rocm633 { "lib" } else { "usr/lib/x86_64-linux-gnu" })
+    }
+
+    /// Holds `hsa/`, and except on 6.3.3 also `hip/`. The newest stack's has its C library's
+    /// headers too, so give it to a compiler with `-idirafter`.
+    pub fn include_dir(self) -> PathBuf {
+        self.root().join(if self == Self::Rocm633 { "include" } else { "usr/include" })
+    }
+
+    pub fn hip_runtime(self) -> PathBuf {
+        self.find("libamdhip64.so").expect("every stack has HIP")
+    }
+
+    pub fn hsa_runtime(self) -> PathBuf {
+        self.find("libhsa-runtime64.so.1").expect("every stack has HSA")
+    }
+
+    /// AMD's `libroctx64`, which only the newest stack has.
+    pub fn roctx(self) -> Option<PathBuf> {
+        self.find("libroctx64.so")
+    }
+
+    /// AMD's `librocprofiler-register`, which only the newest stack has.
+    pub fn rocprofiler_register(self) -> Option<PathBuf> {
+        self.find("librocprofiler-register.so")
+    }
+
+    /// The file behind a library's name. It carries the version, so an upgrade causes rebuilds.
+    fn find(self, library: &str) -> Option<PathBuf> {
+        self.library_dir().join(library).canonicalize().ok()
+    }
+
+    /// `workloads/hip/NAME.hip` as an executable.
+    pub fn program(self, name: &str) -> PathBuf {
+        self.hip(Build::new(format!("workloads/hip/{name}.hip"))).program()
+    }
+
+    /// `workloads/hip/NAME.hip` as a shared library, for [`Self::loader`] to run.
+    pub fn library(self, name: &str) -> PathBuf {
+        self.hip(Build::new(format!("workloads/hip/{name}.hip"))).library()
+    }
+
+    /// `load LIBRARY [ARGUMENT…]`: a program that is not linked to HIP. It opens a library with
+    /// `RTLD_LOCAL`, as Python does, and calls that library's `main`.
+    pub fn loader(self) -> PathBuf {
+        self.host(Build::new("workloads/hip/load.c")).program()
+    }
+
+    /// Compiles HIP source, and returns the step that links it to this stack's runtime.
+    pub fn hip(self, source: Build) -> Build {
+        let object = source.compiler("clang++-15").args([
+            "-std=c++17",
+            "--offload-arch=gfx90a",
+            "--rocm-path=/usr",
+            "--rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode",
+        ]);
+        self.host(Build::new(object.object())).arg(self.hip_runtime())
+    }
+
+    /// Makes a plain C or C++ program able to link or open this stack's libraries.
+    pub fn host(self, build: Build) -> Build {
+        let linker_flag = |flag, path: &Path| format!("-Wl,{flag}={}", path.display());
+        let libraries = self.library_dir();
+        // The old kind of search path also serves the libraries' own dependencies. Those have
+        // symbols that the system's C and C++ libraries, which the linker sees, do not define.
+        let build = build.args(["-Wl,--disable-new-dtags", "-Wl,--allow-shlib-undefined"]);
+        let build = build.arg(linker_flag("-rpath", &libraries));
+        match self {
+            Self::Newest => {
+                build.arg(linker_flag("--dynamic-linker", &libraries.join("ld-linux-x86-64.so.2")))
+            }
+            _ => build,
+        }
+    }
+}
