@@ -134,13 +134,21 @@ void round_trip(const Lane& lane, size_t bytes, bool pinned, bool asynchronous) 
     if (pinned) CHECK(hipHostFree(sent));
 }
 
-// Times a kernel with events: its own if `exact`, or else ones recorded before and after it.
-void time_kernel(const Lane& lane, bool exact) {
+void download(const Lane& lane, size_t bytes) {
+    char* host;
+    CHECK(hipHostMalloc(&host, bytes));
+    copy(lane, host, bytes, /*upload=*/false, /*pinned=*/true, /*asynchronous=*/true);
+    CHECK(hipStreamSynchronize(lane.stream));
+    CHECK(hipHostFree(host));
+}
+
+// Times a kernel with events: given to the launch if `attached`, or else recorded around it.
+void time_kernel(const Lane& lane, bool attached) {
     hipEvent_t start, stop;
     CHECK(hipEventCreate(&start));
     CHECK(hipEventCreate(&stop));
     Launch launch{"plain", plain};
-    if (exact) {
+    if (attached) {
         float* data = lane.data;
         void* arguments[] = {&data};
         CHECK(hipExtLaunchKernel(reinterpret_cast<const void*>(launch.kernel), launch.grid,
@@ -155,8 +163,8 @@ void time_kernel(const Lane& lane, bool exact) {
     float milliseconds;
     CHECK(hipEventSynchronize(stop));
     CHECK(hipEventElapsedTime(&milliseconds, start, stop));
-    std::printf(R"({"timing":{"grid":[%u,%u,%u],"milliseconds":%.9g,"exact":%s}})" "\n",
-                launch.grid.x, launch.grid.y, launch.grid.z, milliseconds, json(exact));
+    std::printf(R"({"timing":{"grid":[%u,%u,%u],"milliseconds":%.9g,"attached":%s}})" "\n",
+                launch.grid.x, launch.grid.y, launch.grid.z, milliseconds, json(attached));
     CHECK(hipEventDestroy(start));
     CHECK(hipEventDestroy(stop));
 }
@@ -209,9 +217,10 @@ int main() {
         round_trip(null, 6 * MiB, /*pinned=*/true, /*asynchronous=*/false);
         round_trip(a, 7 * MiB, /*pinned=*/false, /*asynchronous=*/true);
         round_trip(a, 8 * MiB, /*pinned=*/true, /*asynchronous=*/true);
+        download(b, 4 * MiB);
         hand_over(a, b);
-        time_kernel(a, /*exact=*/false);
-        time_kernel(b, /*exact=*/true);
+        time_kernel(a, /*attached=*/false);
+        time_kernel(b, /*attached=*/true);
         replay_graph(a);
     }
     {

@@ -12,9 +12,11 @@
 mod log;
 mod sim;
 mod stack;
+mod standins;
 mod topology;
 pub mod tour;
 
 pub use log::{Dispatch, Log, Transfer};
 pub use sim::Sim;
 pub use stack::Stack;
+pub use standins::SdkCounts;

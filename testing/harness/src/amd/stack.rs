@@ -57,10 +57,10 @@ impl Stack {
         self.root().join(if self == Self::Rocm633 { "lib" } else { "usr/lib/x86_64-linux-gnu" })
     }
 
-    /// Holds `hsa/`, and except on 6.3.3 also `hip/`. The newest stack's has its C library's
-    /// headers too, so give it to a compiler with `-idirafter`.
+    /// Holds `hsa/`, and except on 6.3.3 also `hip/`. The newest stack's has the headers of
+    /// ROCTx, rocprofiler-register and aqlprofile too.
     pub fn include_dir(self) -> PathBuf {
-        self.root().join(if self == Self::Rocm633 { "include" } else { "usr/include" })
+        self.root().join(if self == Self::Debian12 { "usr/include" } else { "include" })
     }
 
     pub fn hip_runtime(self) -> PathBuf {
@@ -88,12 +88,16 @@ impl Stack {
 
     /// `workloads/hip/NAME.hip` as an executable.
     pub fn program(self, name: &str) -> PathBuf {
-        self.hip(Build::new(format!("workloads/hip/{name}.hip"))).program()
+        self.workload(name).program()
     }
 
     /// `workloads/hip/NAME.hip` as a shared library, for [`Self::loader`] to run.
     pub fn library(self, name: &str) -> PathBuf {
-        self.hip(Build::new(format!("workloads/hip/{name}.hip"))).library()
+        self.workload(name).library()
+    }
+
+    pub(super) fn workload(self, name: &str) -> Build {
+        self.hip(Build::new(format!("workloads/hip/{name}.hip")))
     }
 
     /// `load LIBRARY [ARGUMENT…]`: a program that is not linked to HIP. It opens a library with

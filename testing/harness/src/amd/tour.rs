@@ -51,9 +51,9 @@ pub struct Timing {
     /// That launch's grid.
     pub grid: [u32; 3],
     pub milliseconds: f64,
-    /// Whether the events were given to `hipExtLaunchKernel`, and so time the kernel alone, rather
-    /// than recorded before and after it.
-    pub exact: bool,
+    /// Whether the events were given to `hipExtLaunchKernel`, rather than recorded before and after
+    /// the launch. ROCm 6.3.3 then times the kernel alone, and 7.2 a little more.
+    pub attached: bool,
 }
 
 #[derive(Deserialize)]
