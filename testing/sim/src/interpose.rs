@@ -4,6 +4,7 @@
 //! receives it all the same.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
+use std::mem::transmute;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -38,7 +39,7 @@ macro_rules! redirect {
             let path = redirected.as_deref().map_or(path, CStr::as_ptr);
             let next = next(&NEXT, concat!(stringify!($name), "\0"));
             // SAFETY: the C library's function of the same name has the same signature.
-            unsafe { std::mem::transmute::<Pointer, Function>(next)($($before,)* path $(, $after)*) }
+            unsafe { transmute::<Pointer, Function>(next)($($before,)* path $(, $after)*) }
         }
     };
 }

@@ -12,7 +12,7 @@
 //! | `WAVETAP_SIM_TOPOLOGY` | Folder that stands for KFD's topology. Without it there is no GPU |
 //! | `WAVETAP_SIM_LOG` | Folder that receives a `PID.jsonl` per process |
 //! | `WAVETAP_SIM_KERNEL_NS` | How long every kernel runs. By default, 2 to 40 µs |
-//! | `WAVETAP_SIM_SLOW_KERNEL` | `WIDTH:NS`: kernels whose grid is WIDTH work-items wide run for NS |
+//! | `WAVETAP_SIM_SLOW_KERNEL` | `WIDTH:NS`: kernels that are WIDTH work-items wide run for NS |
 
 mod clock;
 mod command_processor;

@@ -23,7 +23,7 @@ long now(clockid_t clock) {
     return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-// Has HIP load the code and make the stream's queue, which the first launch would otherwise pay for.
+// Has HIP load the code and make the stream's queue, or the first launch would pay for both.
 void warm_up(hipStream_t stream) {
     hipFuncAttributes attributes;
     CHECK(hipFuncGetAttributes(&attributes, reinterpret_cast<const void*>(empty)));

@@ -115,8 +115,8 @@ void copy(const Lane& lane, char* host, size_t bytes, bool upload, bool pinned, 
                 asynchronous ? lane.label : "null", gettid(), json(pinned), json(asynchronous));
 }
 
-// Sends data to the device, launches a kernel that leaves the data's end alone, and says whether the
-// end came back. It does not where HIP copies with a kernel and kernels are only simulated.
+// Sends data to the device, launches a kernel that leaves the data's end alone, and says whether
+// the end came back. It does not where HIP copies with a kernel and kernels are only simulated.
 void round_trip(const Lane& lane, size_t bytes, bool pinned, bool asynchronous) {
     std::vector<char> pageable(pinned ? 0 : 2 * bytes);
     char* sent = pageable.data();

@@ -84,7 +84,7 @@ impl Sim {
     /// The simulator itself, built if need be.
     pub fn library() -> &'static Path {
         static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
-            // In a target folder of its own, this build never waits for the one that runs the tests.
+            // In its own target folder, this build never waits for the one that runs the tests.
             let target = build_dir().join("sim");
             run(Command::new(env!("CARGO"))
                 .args(["build", "--release", "--package", "wavetap-sim", "--target-dir"])
