@@ -1,0 +1,22 @@
+//! Statistics over GPU traces.
+//!
+//! ```
+//! use wavetap_analysis::{Domain, Statistics};
+//! use wavetap_model::{Naming, Result, Source};
+//!
+//! fn print_top_kernels(trace: &dyn Source) -> Result<()> {
+//!     let statistics = Statistics::of_trace(trace, Naming::Demangled)?;
+//!     for row in statistics.rows(Domain::Kernel.into()).iter().take(10) {
+//!         println!("{} ns in {}", row.durations.total(), row.name());
+//!     }
+//!     Ok(())
+//! }
+//! ```
+
+mod activity;
+mod durations;
+mod statistics;
+
+pub use activity::{Activity, Domain, Domains};
+pub use durations::Durations;
+pub use statistics::{Row, Statistics};

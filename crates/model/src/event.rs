@@ -167,7 +167,7 @@ pub struct Transfer {
     pub node: Option<GraphNode>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Direction {
     HostToHost,
     HostToDevice,
@@ -198,7 +198,7 @@ pub struct Allocation {
     pub stream: Option<StreamId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum MemoryAction {
     Allocate,
     Free,

@@ -1,0 +1,146 @@
+//! Durations grouped by activity and name.
+
+use std::cmp::Reverse;
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
+use wavetap_model::{Event, Kind, Name, Naming, ProcessId, Result, Source};
+
+use crate::{Activity, Domain, Domains, Durations};
+
+/// One [`Row`] for each activity and name. Times are inclusive: nothing nested is subtracted.
+#[derive(Clone, Debug)]
+pub struct Statistics {
+    naming: Naming,
+    /// Not a map, so that finding a row needs no copy of its name.
+    rows: HashTable<Row>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    pub activity: Activity,
+    name: Option<Name>,
+    pub durations: Durations,
+    /// The sum of the sizes that are known, for transfers and allocations.
+    pub bytes: Option<u64>,
+}
+
+impl Row {
+    /// The name of the marker, call or kernel. Other rows go by their activity's label.
+    pub fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or(self.activity.label())
+    }
+
+    fn add_bytes(&mut self, bytes: Option<u64>) {
+        if let Some(bytes) = bytes {
+            self.bytes = Some(self.bytes.unwrap_or(0).saturating_add(bytes));
+        }
+    }
+}
+
+impl Statistics {
+    /// Kernels whose names are equal under `naming` will share a row.
+    pub fn new(naming: Naming) -> Statistics {
+        Statistics { naming, rows: HashTable::new() }
+    }
+
+    pub fn of_process(source: &dyn Source, process: ProcessId, naming: Naming) -> Result<Self> {
+        let mut statistics = Statistics::new(naming);
+        source.read(process, !Kind::Graph, &mut |events| {
+            statistics.add(events);
+            Ok(())
+        })?;
+        Ok(statistics)
+    }
+
+    pub fn of_trace(source: &dyn Source, naming: Naming) -> Result<Statistics> {
+        let mut all = Statistics::new(naming);
+        // Within a process, equal names tend to share an address, which makes them quick to match.
+        for process in &source.catalog().processes {
+            all.merge(Statistics::of_process(source, process.id, naming)?);
+        }
+        Ok(all)
+    }
+
+    /// Counts all but the steps of graphs, which take no time.
+    pub fn add(&mut self, events: &[Event]) {
+        for event in events {
+            let (activity, name, bytes) = match event {
+                Event::Marker(marker) => (Activity::Marker, Some(&marker.name), None),
+                Event::Call(call) => (Activity::Call(call.api), Some(&call.name), None),
+                Event::Kernel(run) => (Activity::Kernel, Some(run.symbol.name(self.naming)), None),
+                Event::Transfer(copy) => (Activity::Transfer(copy.direction), None, copy.bytes),
+                Event::Allocation(step) => (Activity::Allocation(step.action), None, step.bytes),
+                Event::Graph(_) => continue,
+            };
+            let row = self.row(activity, name);
+            row.durations.add(event.span().nanos());
+            row.add_bytes(bytes);
+        }
+    }
+
+    pub fn merge(&mut self, other: Statistics) {
+        if self.rows.is_empty() {
+            self.rows = other.rows;
+            return;
+        }
+        for theirs in other.rows {
+            let ours = self.row(theirs.activity, theirs.name.as_ref());
+            ours.durations.merge(&theirs.durations);
+            ours.add_bytes(theirs.bytes);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// The rows of `domains`: the longest total first, and ties in order of name.
+    pub fn rows(&self, domains: Domains) -> Vec<&Row> {
+        let mut rows: Vec<&Row> = self.unsorted(domains).collect();
+        rows.sort_unstable_by(|a, b| {
+            let longest = b.durations.total().cmp(&a.durations.total());
+            longest.then_with(|| (a.name(), a.activity).cmp(&(b.name(), b.activity)))
+        });
+        rows
+    }
+
+    /// Every duration in `domains`, as one set.
+    pub fn pooled(&self, domains: Domains) -> Durations {
+        self.unsorted(domains).map(|row| row.durations).sum()
+    }
+
+    /// The domains that have rows, each with its pooled durations: the longest total first.
+    pub fn domains(&self) -> Vec<(Domain, Durations)> {
+        let pooled = Domains::all().iter().map(|domain| (domain, self.pooled(domain.into())));
+        let mut domains: Vec<_> = pooled.filter(|(_, durations)| durations.count() > 0).collect();
+        domains.sort_by_key(|(_, durations)| Reverse(durations.total()));
+        domains
+    }
+
+    fn unsorted(&self, domains: Domains) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(move |row| domains.contains(row.activity.domain()))
+    }
+
+    #[inline]
+    fn row(&mut self, activity: Activity, name: Option<&Name>) -> &mut Row {
+        fn key(row: &Row) -> (Activity, Option<&Name>) {
+            (row.activity, row.name.as_ref())
+        }
+        let (wanted, hasher) = ((activity, name), FixedState::default());
+        self.rows
+            .entry(
+                hasher.hash_one(wanted),
+                |row| key(row) == wanted,
+                |row| hasher.hash_one(key(row)),
+            )
+            .or_insert_with(|| Row {
+                activity,
+                name: name.cloned(),
+                durations: Durations::default(),
+                bytes: None,
+            })
+            .into_mut()
+    }
+}
