@@ -1,0 +1,49 @@
+//! `*_stats.csv`: a row for each name in a domain, and one for each domain in `domain_stats.csv`.
+
+use wavetap_analysis::{Durations, Statistics};
+use wavetap_model::Result;
+
+use super::table::Tables;
+use crate::output::Staged;
+use crate::rocm::names;
+use crate::rocm::number::{percentage, statistic};
+
+const HEADER: &[&str] =
+    &["Name", "Calls", "TotalDurationNs", "AverageNs", "Percentage", "MinNs", "MaxNs", "StdDev"];
+
+pub fn write(tables: Tables, statistics: &Statistics) -> Result<Vec<Staged>> {
+    let domains = statistics.domains();
+    let mut files = Vec::new();
+    for &(domain, _) in &domains {
+        let rows = statistics.rows(domain.into());
+        let rows = rows.iter().map(|row| (names::row(row), row.durations));
+        files.push(write_table(tables, names::file_stem(domain), rows)?);
+    }
+    if !domains.is_empty() {
+        let rows = domains.iter().map(|&(domain, pooled)| (names::domain(domain), pooled));
+        files.push(write_table(tables, "domain", rows)?);
+    }
+    Ok(files)
+}
+
+fn write_table<'a>(
+    tables: Tables,
+    stem: &str,
+    rows: impl Iterator<Item = (&'a str, Durations)> + Clone,
+) -> Result<Staged> {
+    let whole: Durations = rows.clone().map(|(_, durations)| durations).sum();
+    let mut table = tables.create(&format!("{stem}_stats.csv"), HEADER)?;
+    for (name, durations) in rows {
+        table
+            .text(name)
+            .number(durations.count())
+            .number(durations.total())
+            .bare(&statistic(durations.mean()))
+            .bare(&percentage(durations.percent_of(&whole)))
+            .number(durations.min())
+            .number(durations.max())
+            .bare(&statistic(durations.deviation()))
+            .end_row()?;
+    }
+    table.finish()
+}

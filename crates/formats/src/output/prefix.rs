@@ -1,0 +1,87 @@
+//! A path for each process's files that no other process shares.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+
+use wavetap_model::{Catalog, Kind, Process};
+
+use super::Template;
+use super::template::file_name;
+
+/// What the paths of one process's files start with.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Prefix(pub PathBuf);
+
+impl Prefix {
+    /// `<prefix>_<suffix>`.
+    pub fn file(&self, suffix: &str) -> PathBuf {
+        let mut path = self.0.clone().into_os_string();
+        path.push(format!("_{suffix}"));
+        path.into()
+    }
+}
+
+type Qualifier = fn(&Process) -> String;
+
+/// What may tell two processes apart, in the order in which it is tried.
+const QUALIFIERS: [Qualifier; 4] = [
+    |process| process.rank.map_or(process.pid.to_string(), |rank| format!("rank{}", rank.index)),
+    |process| process.pid.to_string(),
+    |process| file_name(&process.host.name),
+    |process| format!("exec{}", process.exec_count),
+];
+
+/// A distinct prefix for each process that had events, in the catalog's order.
+///
+/// A process gets `directory/prefix` if no other would. Otherwise its rank, pid, host and exec
+/// count are appended, in that order, for as long as they are needed and wherever they differ.
+pub fn prefixes<'a>(
+    catalog: &'a Catalog,
+    directory: &Template,
+    prefix: &Template,
+) -> Vec<(&'a Process, Prefix)> {
+    let mut groups = BTreeMap::<Prefix, Vec<&Process>>::new();
+    for process in catalog.processes.iter().filter(|process| had_events(process)) {
+        let plain = Prefix(directory.expand(process).join(prefix.expand(process)));
+        groups.entry(plain).or_default().push(process);
+    }
+    let (alone, shared): (Vec<_>, Vec<_>) = groups.into_iter().partition(|(_, all)| all.len() == 1);
+    let mut named = Vec::new();
+    for (plain, processes) in alone.into_iter().chain(shared) {
+        qualify(plain, processes, &QUALIFIERS, &mut named);
+    }
+
+    // A pid can be used twice, and a qualified name can happen to be another's plain one.
+    let mut taken = HashSet::new();
+    for (process, prefix) in &mut named {
+        while !taken.insert(prefix.clone()) {
+            *prefix = Prefix(prefix.file(&format!("process{}", process.id)));
+        }
+    }
+    named.sort_by_key(|(process, _)| process.id);
+    named
+}
+
+fn had_events(process: &Process) -> bool {
+    process.counts.keys().any(|&kind| kind != Kind::Graph)
+}
+
+fn qualify<'a>(
+    prefix: Prefix,
+    processes: Vec<&'a Process>,
+    qualifiers: &[Qualifier],
+    named: &mut Vec<(&'a Process, Prefix)>,
+) {
+    let Some((qualifier, later)) = qualifiers.split_first() else {
+        return named.extend(processes.into_iter().map(|process| (process, prefix.clone())));
+    };
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for process in processes {
+        groups.entry(qualifier(process)).or_default().push(process);
+    }
+    let differs = groups.len() > 1;
+    for (word, group) in groups {
+        let prefix = if differs { Prefix(prefix.file(&word)) } else { prefix.clone() };
+        qualify(prefix, group, later, named);
+    }
+}

@@ -1,0 +1,74 @@
+//! Files that appear whole or not at all.
+
+use std::fmt::Display;
+use std::fs::{self, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+use wavetap_model::{At, Result};
+
+/// A hidden file beside its destination. Unless it is published, dropping it removes it.
+#[derive(Debug)]
+pub struct Staged {
+    file: NamedTempFile,
+    destination: PathBuf,
+}
+
+impl Staged {
+    /// Also makes the folders that lead to `destination`.
+    pub fn create(destination: PathBuf) -> Result<Staged> {
+        let folder = destination.parent().unwrap_or(Path::new(""));
+        fs::create_dir_all(folder).at(folder)?;
+        let file = tempfile::Builder::new()
+            .prefix(".wavetap-")
+            .permissions(Permissions::from_mode(0o666)) // Less the umask, as for any new file.
+            .tempfile_in(folder)
+            .at(&destination)?;
+        Ok(Staged { file, destination })
+    }
+
+    /// Where the file is until it is published.
+    pub fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    pub fn destination(&self) -> &Path {
+        &self.destination
+    }
+
+    /// Moves the file to its destination, in place of any that is there.
+    pub fn publish(self) -> Result<PathBuf> {
+        self.file.persist(&self.destination).map_err(io::Error::from).at(&self.destination)?;
+        Ok(self.destination)
+    }
+}
+
+impl Write for Staged {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.as_file_mut().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Writes a text file through a [`Staged`] one.
+pub fn write_text(destination: PathBuf, text: impl Display) -> Result<PathBuf> {
+    let mut staged = Staged::create(destination)?;
+    let mut buffered = BufWriter::new(&mut staged);
+    let written = write!(buffered, "{text}").and_then(|()| buffered.flush());
+    drop(buffered);
+    written.at(staged.destination())?;
+    staged.publish()
+}
+
+/// Removes what an earlier run may have left, and would be mistaken for part of this one.
+pub(crate) fn remove_stale(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed.at(path),
+    }
+}

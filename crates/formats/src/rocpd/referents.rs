@@ -1,0 +1,160 @@
+//! The rows that events point to, each written when it is first needed.
+//!
+//! Every reference gets a row, even one that the trace knows nothing about: AMD's views use inner
+//! joins, and would silently drop the event.
+
+use foldhash::{HashMap, HashSet};
+use rusqlite::Result;
+use wavetap_model::{
+    CodeObject, CodeObjectId, Device, DeviceId, DeviceKind, Kernel, Naming, Process, QueueId,
+    StreamId, SymbolId, Tid,
+};
+
+use super::info;
+use super::insert::{Cell, Database, int, text};
+
+/// Stands for every thread that the trace does not identify. No real thread has this id.
+const UNKNOWN_THREAD: Tid = Tid(0);
+
+/// What has been written. Each method returns the cell that refers to its row.
+pub struct Referents<'a> {
+    db: Database<'a>,
+    process: &'a Process,
+    naming: Naming,
+    strings: HashMap<Box<str>, u64>,
+    tracks: HashMap<Tid, u64>,
+    threads: HashSet<Tid>,
+    devices: HashSet<DeviceId>,
+    queues: HashSet<QueueId>,
+    streams: HashSet<StreamId>,
+    code_objects: HashSet<CodeObjectId>,
+    symbols: HashSet<SymbolId>,
+}
+
+impl<'a> Referents<'a> {
+    /// Writes the rows that a database has whatever its events are.
+    pub fn new(db: Database<'a>, process: &'a Process, naming: Naming) -> Result<Referents<'a>> {
+        let mut rows = Referents {
+            db,
+            process,
+            naming,
+            strings: HashMap::default(),
+            tracks: HashMap::default(),
+            threads: HashSet::default(),
+            devices: process.devices.iter().map(|device| device.id).collect(),
+            queues: HashSet::default(),
+            streams: HashSet::default(),
+            code_objects: process.code_objects.iter().map(|object| object.id).collect(),
+            symbols: HashSet::default(),
+        };
+        rows.string("")?;
+        rows.queue(None)?;
+        rows.stream(None)?;
+        for &tid in [Tid(process.pid)].iter().chain(process.thread_names.keys()) {
+            rows.thread(Some(tid))?;
+        }
+        for device in &process.devices {
+            info::device(db, device)?;
+        }
+        for object in &process.code_objects {
+            rows.device(object.device, DeviceKind::Gpu)?;
+            info::code_object(db, object)?;
+        }
+        Ok(rows)
+    }
+
+    /// For the names of categories and functions. The endless texts of markers are not interned.
+    pub fn string(&mut self, string: &str) -> Result<Cell<'static>> {
+        if let Some(&id) = self.strings.get(string) {
+            return Ok(int(id));
+        }
+        let id = self.db.insert("string", &[("string", text(string))])?;
+        self.strings.insert(string.into(), id);
+        Ok(int(id))
+    }
+
+    pub fn thread(&mut self, tid: Option<Tid>) -> Result<Cell<'static>> {
+        let tid = tid.unwrap_or(UNKNOWN_THREAD);
+        if self.threads.insert(tid) {
+            let name = self.process.thread_names.get(&tid).map(String::as_str);
+            let name = if tid == UNKNOWN_THREAD { Some("Unknown Thread") } else { name };
+            info::thread(self.db, self.process, tid, name)?;
+        }
+        Ok(int(tid.0))
+    }
+
+    /// The track of a thread's marks, which gets `name` if it is new.
+    pub fn track(&mut self, tid: Tid, name: &str) -> Result<Cell<'static>> {
+        if let Some(&id) = self.tracks.get(&tid) {
+            return Ok(int(id));
+        }
+        let row = [("tid", self.thread(Some(tid))?), ("name_id", self.string(name)?)];
+        let id = self.db.insert_owned("track", &row)?;
+        self.tracks.insert(tid, id);
+        Ok(int(id))
+    }
+
+    pub fn queue(&mut self, id: Option<QueueId>) -> Result<Cell<'static>> {
+        let id = id.unwrap_or_default();
+        if self.queues.insert(id) {
+            let name = numbered("Queue", self.queues.len());
+            self.db.insert_owned("info_queue", &[("id", int(id.0)), ("name", text(&name))])?;
+        }
+        Ok(int(id.0))
+    }
+
+    pub fn stream(&mut self, id: Option<StreamId>) -> Result<Cell<'static>> {
+        let id = id.unwrap_or_default();
+        if self.streams.insert(id) {
+            let given = self.process.stream_names.get(&id).cloned();
+            let name = given.unwrap_or_else(|| numbered("Stream", self.streams.len()));
+            self.db.insert_owned("info_stream", &[("id", int(id.0)), ("name", text(&name))])?;
+        }
+        Ok(int(id.0))
+    }
+
+    /// A device that is not in the catalog is taken to be of the `likely` kind.
+    pub fn device(&mut self, id: DeviceId, likely: DeviceKind) -> Result<Cell<'static>> {
+        if self.devices.insert(id) {
+            info::device(self.db, &unknown_device(id, likely))?;
+        }
+        Ok(int(id.0))
+    }
+
+    pub fn symbol(&mut self, kernel: &Kernel) -> Result<Cell<'static>> {
+        let symbol = &kernel.symbol;
+        if self.symbols.insert(symbol.id) {
+            let object = symbol.code.code_object.unwrap_or_default();
+            if self.code_objects.insert(object) {
+                info::code_object(self.db, &unknown_code_object(object, kernel.device))?;
+            }
+            info::symbol(self.db, symbol, self.naming)?;
+        }
+        Ok(int(symbol.id.0))
+    }
+}
+
+/// The name of the last of `count` queues or streams. The default comes first, then 0, 1, ….
+fn numbered(noun: &str, count: usize) -> String {
+    count.checked_sub(2).map_or(format!("Default {noun}"), |number| format!("{noun} {number}"))
+}
+
+fn unknown_device(id: DeviceId, kind: DeviceKind) -> Device {
+    Device {
+        id,
+        kind,
+        index: id.0,
+        kind_index: id.0,
+        name: "Unknown Agent".into(),
+        vendor: String::new(),
+        product: String::new(),
+        model: String::new(),
+        label: None,
+        properties: Default::default(),
+    }
+}
+
+fn unknown_code_object(id: CodeObjectId, device: DeviceId) -> CodeObject {
+    let uri = String::new();
+    CodeObject { id, device, uri, load_base: 0, load_size: 0, load_delta: 0, memory: None }
+}

@@ -1,0 +1,144 @@
+//! The text tables of `rocprofv3 --summary`.
+
+use std::borrow::Cow;
+use std::fmt::{self, Alignment, Display, Formatter, Write};
+
+use wavetap_analysis::{Domains, Durations, Row, Statistics};
+
+use crate::rocm::names;
+use crate::rocm::number::scientific;
+
+/// One table, to be printed with `{}`. A table without rows prints as nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Summary<'a> {
+    pub statistics: &'a Statistics,
+    pub scope: Scope,
+    pub medium: Medium,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Overall,
+    /// One domain or a group of them, named in the title.
+    Only(Domains),
+}
+
+/// Where a table is going. The console's are indented.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Medium {
+    Console,
+    File,
+}
+
+/// The columns after the name and the domain, and their widths.
+const FIGURES: [(&str, usize); 7] = [
+    ("CALLS", 15),
+    ("DURATION (nsec)", 15),
+    ("AVERAGE (nsec)", 15),
+    ("PERCENT (INC)", 13),
+    ("MIN (nsec)", 15),
+    ("MAX (nsec)", 15),
+    ("STDDEV", 15),
+];
+
+fn figures(durations: &Durations, whole: &Durations) -> [String; FIGURES.len()] {
+    [
+        durations.count().to_string(),
+        durations.total().to_string(),
+        scientific(durations.mean(), 3),
+        format!("{:.6}", durations.percent_of(whole)),
+        durations.min().to_string(),
+        durations.max().to_string(),
+        scientific(durations.deviation(), 3),
+    ]
+}
+
+impl Display for Summary<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (domains, title) = match self.scope {
+            Scope::Overall => (Domains::all(), "SUMMARY".into()),
+            Scope::Only(domains) => {
+                let names: Vec<_> = domains.iter().map(names::domain).collect();
+                (domains, format!("{} SUMMARY", names.join(" + ")))
+            }
+        };
+        let rows = self.statistics.rows(domains);
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let indent = if self.medium == Medium::Console { "    " } else { "" };
+        let grid = Grid::fit(indent, &rows);
+        let whole = self.statistics.pooled(domains);
+
+        writeln!(f, "\n{indent}ROCPROFV3 {title}:\n")?;
+        let titles = ["NAME", "DOMAIN"].into_iter().chain(FIGURES.map(|(title, _)| title));
+        grid.line(f, titles.map(|title| (title, Alignment::Center)))?;
+        grid.rule(f)?;
+        for row in rows {
+            let (labels, figures) = (labels(row), figures(&row.durations, &whole));
+            let labels = labels.iter().map(|label| (&**label, Alignment::Left));
+            grid.line(f, labels.chain(figures.iter().map(|figure| (&**figure, Alignment::Right))))?;
+        }
+        writeln!(f)
+    }
+}
+
+fn labels(row: &Row) -> [Cow<'_, str>; 2] {
+    [printable(names::row(row)), names::domain(row.activity.domain()).into()]
+}
+
+/// Escapes control characters, which would break a line or steer the terminal.
+fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return text.into();
+    }
+    let escape =
+        |c: char| if c.is_control() { c.escape_default().collect() } else { c.to_string() };
+    text.chars().map(escape).collect::<String>().into()
+}
+
+struct Grid {
+    indent: &'static str,
+    widths: Vec<usize>,
+}
+
+impl Grid {
+    fn fit(indent: &'static str, rows: &[&Row]) -> Grid {
+        let mut widths = vec![40, 12];
+        for row in rows {
+            for (width, label) in widths.iter_mut().zip(labels(row)) {
+                *width = label.chars().count().max(*width);
+            }
+        }
+        widths.extend(FIGURES.map(|(_, width)| width));
+        Grid { indent, widths }
+    }
+
+    /// Pads by hand, since a name can be wider than the 65,535 columns that `format!` allows.
+    fn line<'a>(
+        &self,
+        f: &mut Formatter<'_>,
+        cells: impl Iterator<Item = (&'a str, Alignment)>,
+    ) -> fmt::Result {
+        f.write_str(self.indent)?;
+        for ((text, alignment), width) in cells.zip(&self.widths) {
+            let spare = width.saturating_sub(text.chars().count());
+            let before = match alignment {
+                Alignment::Left => 0,
+                Alignment::Center => spare / 2,
+                Alignment::Right => spare,
+            };
+            write!(f, "| {}{text}{} ", " ".repeat(before), " ".repeat(spare - before))?;
+        }
+        f.write_str("|\n")
+    }
+
+    fn rule(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(self.indent)?;
+        for width in &self.widths {
+            f.write_char('|')?;
+            f.write_str(&"-".repeat(width + 2))?;
+        }
+        f.write_str("|\n")
+    }
+}
