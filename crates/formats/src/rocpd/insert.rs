@@ -71,8 +71,9 @@ impl<'a> Database<'a> {
         let constant_columns = constants.iter().map(|&(column, _)| column);
         let columns: Vec<_> = columns.into_iter().chain(constant_columns).collect();
         let row = format!("({})", ["?"; N].join(", "));
+        // Without the cast, SQLite would compile the statement again each time the limit is bound.
         let sql = format!(
-            "{} SELECT *{} FROM (VALUES {}) LIMIT ?",
+            "{} SELECT *{} FROM (VALUES {}) LIMIT CAST(? AS INTEGER)",
             self.insert_into(table, &columns),
             ", ?".repeat(constants.len()),
             [&*row; BATCH_ROWS].join(", "),

@@ -108,7 +108,7 @@ CREATE VIEW IF NOT EXISTS stream_args AS
 SELECT
     arg.id AS argument_id, arg.event_id,
     arg.position AS arg_position, arg.type AS arg_type, arg.value AS arg_value,
-    stream.id AS stream_id, stream.nid, process.pid, stream.name AS stream_name, arg.extdata
+    stream.id AS stream_id, stream.nid, process.pid, stream.name AS stream_name, stream.extdata
 FROM rocpd_arg arg
 JOIN rocpd_info_stream stream
     ON (stream.id, stream.guid) = (json_extract(arg.extdata, '$.stream_id'), arg.guid)
