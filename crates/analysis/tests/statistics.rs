@@ -169,7 +169,8 @@ proptest! {
             expected.entry(name).or_default().add(*nanos);
         }
         let event = |(name, nanos): &(String, u64)| call(Api::HipRuntime, name, *nanos);
-        let trace = Trace::new(processes.iter().map(|all| all.iter().map(event).collect()).collect());
+        let events = processes.iter().map(|calls| calls.iter().map(event).collect());
+        let trace = Trace::new(events.collect());
         let statistics = Statistics::of_trace(&trace, Naming::Demangled).unwrap();
         let rows = statistics.rows(Domains::all());
         prop_assert_eq!(rows.len(), expected.len());
