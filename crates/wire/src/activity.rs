@@ -1,0 +1,147 @@
+//! Work that is reported whole, after it has finished.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Api, Class};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Activity {
+    /// Nanoseconds of `CLOCK_BOOTTIME`, in a ring too.
+    pub start: u64,
+    pub end: u64,
+    /// That of the call that made this, or 0.
+    pub correlation: u64,
+    /// The thread that made that call. CUPTI leaves it to be found by correlation.
+    pub thread: Option<u32>,
+    pub work: Work,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Work {
+    Kernel(Kernel),
+    Transfer(Transfer),
+    Allocation(Allocation),
+    Graph(Graph),
+    /// A call that CUPTI timed.
+    Call {
+        api: Api,
+        name: u32,
+    },
+    /// A call that was not asked for, kept only to give the work that it made a thread.
+    Launch,
+}
+
+impl Work {
+    /// The name that this refers to, as [`Step::name`](crate::Step::name) does.
+    pub fn name_mut(&mut self) -> Option<&mut u32> {
+        match self {
+            Work::Kernel(Kernel { name, .. }) | Work::Call { name, .. } => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn class(&self) -> Option<Class> {
+        match self {
+            Work::Kernel(_) => Some(Class::Kernel),
+            Work::Transfer(_) => Some(Class::Transfer),
+            Work::Allocation(_) => Some(Class::Allocation),
+            Work::Graph(_) => Some(Class::Graph),
+            Work::Call { .. } => Some(Class::Call),
+            Work::Launch => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kernel {
+    /// Mangled.
+    pub name: u32,
+    pub code: Code,
+    pub dispatch: u64,
+    pub device: u32,
+    pub queue: u32,
+    pub stream: Option<u32>,
+    /// In work-items.
+    pub grid: [u64; 3],
+    pub workgroup: [u32; 3],
+    pub lds: u32,
+    pub scratch: u32,
+    pub node: Option<Node>,
+}
+
+/// What is fixed when a kernel is compiled and loaded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Code {
+    pub static_lds: u32,
+    pub static_scratch: u32,
+    pub vector_registers: u32,
+    pub amd: Option<AmdCode>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct AmdCode {
+    pub code_object: u32,
+    pub descriptor: u64,
+    pub entry_offset: i64,
+    pub argument_bytes: u32,
+    pub argument_alignment: u32,
+    pub accumulator_registers: u32,
+    pub scalar_registers: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Node {
+    pub executable: u64,
+    pub node: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Transfer {
+    /// `None` for a memset.
+    pub from: Option<Place>,
+    pub to: Place,
+    pub bytes: u64,
+    pub stream: Option<u32>,
+    pub node: Option<Node>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub device: u32,
+    pub memory: Memory,
+    pub address: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Memory {
+    Device,
+    /// Host memory, where the runtime does not say whether the program pinned it.
+    Host,
+    Pinned,
+    Pageable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Allocation {
+    pub action: Action,
+    pub device: Option<u32>,
+    pub address: u64,
+    pub bytes: Option<u64>,
+    pub stream: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Action {
+    Allocate,
+    Free,
+    VirtualAllocate,
+    VirtualFree,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Graph {
+    Captured { graph: u64, stream: u32 },
+    Instantiated { graph: u64, executable: u64 },
+    NodeAdded { node: u64 },
+    NodeCloned { node: u64, original: u64 },
+}

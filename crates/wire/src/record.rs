@@ -1,0 +1,145 @@
+//! How records lie in a ring.
+//!
+//! A record is a whole number of 64-bit words. The low byte of the first says what it is, and is
+//! never zero.
+//!
+//! ```text
+//!            bits 0-7   16-31   32-63     then
+//! step       1 to 8     scope   slot      time, id
+//! thread     0x80               tid
+//! name       0x81       slot    length    the text, padded with zeroes
+//! activity   0x82               length    postcard, padded
+//! fact       0x83               length    postcard, padded
+//! ```
+//!
+//! Each ring has a table of names that the writer fills in order. Defining slot 0 empties it.
+
+use crate::{Activity, Fact, Step, StepKind};
+
+/// The slots of a ring's name table.
+pub const MAX_NAMES: usize = 4096;
+/// The text that a ring's name table may hold.
+pub const NAME_TABLE_BYTES: usize = 1 << 20;
+/// Longer names are cut.
+pub const MAX_NAME_BYTES: usize = 200 << 10;
+
+const THREAD: u8 = 0x80;
+const NAME: u8 = 0x81;
+const ACTIVITY: u8 = 0x82;
+const FACT: u8 = 0x83;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record<'a> {
+    Step(Step),
+    /// The steps that follow are this thread's. A ring outlives its thread and passes to another.
+    Thread(u32),
+    Name {
+        slot: u16,
+        text: &'a [u8],
+    },
+    /// See [`Record::activity`]. Left packed so that a `Record` stays small.
+    Activity(&'a [u8]),
+    Fact(&'a [u8]),
+}
+
+/// What kept and lost events are counted by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Marker,
+    Call,
+    Kernel,
+    Transfer,
+    Allocation,
+    Graph,
+}
+
+/// Indexed by [`Class`], with room for classes to come.
+pub type Counts<T> = [T; 12];
+
+impl Record<'_> {
+    pub fn activity(packed: &[u8]) -> Option<Activity> {
+        postcard::from_bytes(packed).ok()
+    }
+
+    pub fn fact(packed: &[u8]) -> Option<Fact> {
+        postcard::from_bytes(packed).ok()
+    }
+}
+
+/// The first words of each kind of record.
+pub mod words {
+    use super::*;
+
+    #[inline]
+    pub fn step(step: Step) -> [u64; 3] {
+        [first(step.kind as u8, step.scope, step.name), step.time, step.id]
+    }
+
+    pub fn thread(tid: u32) -> [u64; 1] {
+        [first(THREAD, 0, tid)]
+    }
+
+    pub fn name(slot: u16, text: &[u8]) -> [u64; 1] {
+        [first(NAME, slot, text.len() as u32)]
+    }
+
+    pub fn activity(packed: &[u8]) -> [u64; 1] {
+        [first(ACTIVITY, 0, packed.len() as u32)]
+    }
+
+    pub fn fact(packed: &[u8]) -> [u64; 1] {
+        [first(FACT, 0, packed.len() as u32)]
+    }
+
+    #[inline]
+    fn first(tag: u8, middle: u16, high: u32) -> u64 {
+        u64::from(tag) | u64::from(middle) << 16 | u64::from(high) << 32
+    }
+}
+
+/// Parses what was drained from a ring. It stops at the first thing that is not a record.
+pub struct Records<'a> {
+    rest: &'a [[u8; 8]],
+}
+
+impl<'a> Records<'a> {
+    pub fn new(drained: &'a [[u8; 8]]) -> Records<'a> {
+        Records { rest: drained }
+    }
+
+    /// After the last record: whether there was more, which the program must have written over.
+    pub fn is_damaged(&self) -> bool {
+        !self.rest.is_empty()
+    }
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = Record<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Record<'a>> {
+        let (first, body) = self.rest.split_first()?;
+        let first = u64::from_le_bytes(*first);
+        let (tag, middle, high) = (first as u8, (first >> 16) as u16, (first >> 32) as u32);
+        if let Some(kind) = StepKind::from_byte(tag) {
+            let ([time, id], rest) = body.split_first_chunk()?;
+            self.rest = rest;
+            let (time, id) = (u64::from_le_bytes(*time), u64::from_le_bytes(*id));
+            return Some(Record::Step(Step { kind, scope: middle, name: high, time, id }));
+        }
+        if tag == THREAD {
+            self.rest = body;
+            return Some(Record::Thread(high));
+        }
+        let (padded, rest) = body.split_at_checked((high as usize).div_ceil(8))?;
+        let bytes = &padded.as_flattened()[..high as usize];
+        let record = match tag {
+            NAME => Record::Name { slot: middle, text: bytes },
+            ACTIVITY => Record::Activity(bytes),
+            FACT => Record::Fact(bytes),
+            _ => return None,
+        };
+        self.rest = rest;
+        Some(record)
+    }
+}

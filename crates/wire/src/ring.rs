@@ -1,0 +1,206 @@
+//! A queue of words in shared memory, from one thread of a program to the recorder.
+//!
+//! ```text
+//! | head | tail, pulse | lost counts | farewell | ... | data, a power of two of words ... |
+//! 0      128           256           384              4096
+//! ```
+//!
+//! `head` and `tail` count words since the ring was made, and never wrap. The [`Producer`] owns
+//! the words from `head` up to `tail + capacity`, and publishes whole records by a release store
+//! to `head`. The [`Consumer`] owns the words from `tail` up to `head`, and gives them back by a
+//! release store to `tail`. Neither side ever holds a lock, so either may die at any instruction:
+//! a record is all there or not there at all.
+//!
+//! The consumer trusts nothing, since a stray write of the program can land anywhere here. It
+//! keeps its own `tail`, copies words out before it looks at them, and takes only memory that is
+//! sealed against shrinking, which would otherwise kill it with `SIGBUS`.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use rustix::fs::{self, MemfdFlags, SealFlags};
+use rustix::mm::{self, MapFlags, ProtFlags};
+
+use crate::farewell::FarewellCell;
+use crate::{Class, Counts};
+
+pub const HEADER_BYTES: usize = 4096;
+/// The data of a full-size ring: small enough to stay in a core's second-level cache.
+pub const DATA_BYTES: usize = 1 << 20;
+
+#[repr(C)]
+struct Header {
+    head: Apart<AtomicU64>,
+    consumer: Apart<Progress>,
+    lost: Apart<Counts<AtomicU64>>,
+    farewell: Apart<FarewellCell>,
+}
+
+#[repr(C)]
+struct Progress {
+    tail: AtomicU64,
+    /// Rises while the recorder works, if only on other rings.
+    pulse: AtomicU64,
+}
+
+/// Keeps what one side writes off the cache lines that the other writes.
+#[repr(C, align(128))]
+struct Apart<T>(T);
+
+const _: () = assert!(size_of::<Header>() == 512);
+
+struct Mapping {
+    base: NonNull<Header>,
+    /// Words of data: a power of two.
+    capacity: usize,
+}
+
+// SAFETY: the mapping belongs to no thread, and is reached only through atomics.
+unsafe impl Send for Mapping {}
+
+impl Mapping {
+    fn new(file: BorrowedFd<'_>, data_bytes: usize) -> io::Result<Mapping> {
+        if !data_bytes.is_power_of_two() || !(64..=DATA_BYTES).contains(&data_bytes) {
+            return Err(io::Error::other("not the size of a ring"));
+        }
+        let (bytes, access) = (HEADER_BYTES + data_bytes, ProtFlags::READ | ProtFlags::WRITE);
+        // SAFETY: the kernel chooses the address, so nothing that exists is replaced.
+        let base = unsafe { mm::mmap(ptr::null_mut(), bytes, access, MapFlags::SHARED, file, 0) }?;
+        let base = NonNull::new(base.cast()).ok_or(io::ErrorKind::AddrNotAvailable)?;
+        Ok(Mapping { base, capacity: data_bytes / 8 })
+    }
+
+    #[inline]
+    fn header(&self) -> &Header {
+        // SAFETY: the mapping is page-aligned, starts with a header's worth of bytes, cannot shrink
+        // and lives as long as `self`. A header is all atomics, valid whatever their bits.
+        unsafe { self.base.as_ref() }
+    }
+
+    #[inline]
+    fn word(&self, position: u64) -> &AtomicU64 {
+        let index = position as usize & (self.capacity - 1);
+        // SAFETY: as for `header`; `capacity` words follow it, and the mask keeps `index` below.
+        unsafe { self.base.byte_add(HEADER_BYTES).cast::<AtomicU64>().add(index).as_ref() }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this is the range that `new` mapped, and every reference into it borrows `self`.
+        let _ = unsafe { mm::munmap(self.base.as_ptr().cast(), HEADER_BYTES + self.capacity * 8) };
+    }
+}
+
+pub struct Producer {
+    mapping: Mapping,
+    head: u64,
+}
+
+impl Producer {
+    /// Makes a ring, and the descriptor by which a [`Consumer`] opens it. Its memory has no name,
+    /// so the kernel frees it when both sides are gone, however they go.
+    pub fn create(data_bytes: usize) -> io::Result<(Producer, OwnedFd)> {
+        let file = fs::memfd_create("wavetap", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+        fs::ftruncate(&file, (HEADER_BYTES + data_bytes) as u64)?;
+        fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
+        Ok((Producer { mapping: Mapping::new(file.as_fd(), data_bytes)?, head: 0 }, file))
+    }
+
+    /// In words.
+    pub fn capacity(&self) -> u64 {
+        self.mapping.capacity as u64
+    }
+
+    #[inline]
+    pub fn head(&self) -> u64 {
+        self.head
+    }
+
+    pub fn tail(&self) -> u64 {
+        self.mapping.header().consumer.0.tail.load(Acquire).min(self.head)
+    }
+
+    /// A number that changes for as long as the recorder works.
+    pub fn progress(&self) -> u64 {
+        self.tail().wrapping_add(self.mapping.header().consumer.0.pulse.load(Relaxed))
+    }
+
+    /// Publishes a record of `words` and then `bytes`, padded. The caller has seen to it that
+    /// there is room; if there is not, records are garbled, and nothing worse.
+    #[inline]
+    pub fn write<const N: usize>(&mut self, words: [u64; N], bytes: &[u8]) {
+        let mut head = self.head;
+        let mut put = |word| {
+            self.mapping.word(head).store(word, Relaxed);
+            head += 1;
+        };
+        words.into_iter().for_each(&mut put);
+        let (whole, rest) = bytes.as_chunks();
+        whole.iter().for_each(|word| put(u64::from_le_bytes(*word)));
+        if !rest.is_empty() {
+            put(rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+        }
+        self.head = head;
+        self.mapping.header().head.0.store(head, Release);
+    }
+
+    pub fn farewell(&self) -> &FarewellCell {
+        &self.mapping.header().farewell.0
+    }
+
+    /// Losses are counted in the header, which has room when the ring has none.
+    pub fn count_lost(&self, class: Class, events: u64) {
+        self.mapping.header().lost.0[class as usize].fetch_add(events, Relaxed);
+    }
+}
+
+pub struct Consumer {
+    mapping: Mapping,
+    tail: u64,
+}
+
+/// The ring's `head` is one that no producer could have stored.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Overwritten;
+
+impl Consumer {
+    pub fn open(file: BorrowedFd<'_>) -> io::Result<Consumer> {
+        if !fs::fcntl_get_seals(file)?.contains(SealFlags::SHRINK) {
+            return Err(io::Error::other("the ring could shrink"));
+        }
+        let data_bytes = (fs::fstat(file)?.st_size as usize).saturating_sub(HEADER_BYTES);
+        Ok(Consumer { mapping: Mapping::new(file, data_bytes)?, tail: 0 })
+    }
+
+    /// Replaces `drained` with all that has been published, and frees its room.
+    pub fn drain(&mut self, drained: &mut Vec<[u8; 8]>) -> Result<(), Overwritten> {
+        drained.clear();
+        let header = self.mapping.header();
+        let head = header.head.0.load(Acquire);
+        let tail = std::mem::replace(&mut self.tail, head);
+        let sane = head >= tail && head - tail <= self.mapping.capacity as u64;
+        if sane {
+            drained
+                .extend((tail..head).map(|at| self.mapping.word(at).load(Relaxed).to_le_bytes()));
+        }
+        header.consumer.0.tail.store(head, Release);
+        if sane { Ok(()) } else { Err(Overwritten) }
+    }
+
+    /// Tells a producer that is waiting for room that its turn will come.
+    pub fn pulse(&self) {
+        self.mapping.header().consumer.0.pulse.fetch_add(1, Relaxed);
+    }
+
+    pub fn farewell(&self) -> &FarewellCell {
+        &self.mapping.header().farewell.0
+    }
+
+    pub fn lost(&self) -> Counts<u64> {
+        self.mapping.header().lost.0.each_ref().map(|count| count.load(Relaxed))
+    }
+}

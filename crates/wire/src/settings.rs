@@ -1,0 +1,67 @@
+//! What the recorder asks of the processes that it starts.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use enumset::{EnumSet, EnumSetType};
+
+/// Something that can be recorded. The numbers are stored in captures.
+#[derive(EnumSetType, Debug)]
+#[enumset(repr = "u64")]
+pub enum Subject {
+    Kernels = 0,
+    Copies = 1,
+    Allocations = 2,
+    Markers = 3,
+    /// HIP's and the CUDA runtime's calls that launch, copy, allocate or wait.
+    RuntimeCalls = 4,
+    /// The same of the CUDA driver.
+    DriverCalls = 5,
+    /// With either of those two, all its other calls as well.
+    Queries = 6,
+}
+
+pub type Subjects = EnumSet<Subject>;
+
+impl Subject {
+    /// Those that need a GPU runtime.
+    pub fn of_gpus() -> Subjects {
+        !(Subject::Markers | Subject::Queries)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// The name that the recorder listens on. It is the same on every host of a run.
+    pub recorder: String,
+    pub subjects: Subjects,
+    /// The capture's folder and the `wavetap` command, for starting a recorder where none is.
+    pub capture: PathBuf,
+    pub command: PathBuf,
+}
+
+const VARIABLES: [&str; 4] =
+    ["WAVETAP_RECORDER", "WAVETAP_SUBJECTS", "WAVETAP_CAPTURE", "WAVETAP_COMMAND"];
+
+impl Settings {
+    pub fn to_environment(&self) -> impl Iterator<Item = (&'static str, OsString)> + use<> {
+        let Settings { recorder, subjects, capture, command } = self.clone();
+        VARIABLES.into_iter().zip([
+            recorder.into(),
+            subjects.as_repr().to_string().into(),
+            capture.into(),
+            command.into(),
+        ])
+    }
+
+    pub fn from_environment() -> Option<Settings> {
+        let [recorder, subjects, capture, command] = VARIABLES.map(env::var_os);
+        Some(Settings {
+            recorder: recorder?.into_string().ok()?,
+            subjects: Subjects::from_repr_truncated(subjects?.to_str()?.parse().ok()?),
+            capture: capture?.into(),
+            command: command?.into(),
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! The records of the hot path: what a thread does, as it does it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Class;
+
+/// One edge of a range or a call. Begin and end are separate, so what was open survives a kill.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub kind: StepKind,
+    /// For markers, the domain: [`ROCTX_SCOPE`], [`NVTX_SCOPE`], or one that a
+    /// [`Fact::Domain`](crate::Fact::Domain) names. For calls, the [`Api`].
+    pub scope: u16,
+    /// If the kind [begins](StepKind::begins) something: in a ring, a slot of its name table; in a
+    /// capture, an entry of the dictionary. Otherwise 0.
+    pub name: u32,
+    /// In a ring, a reading of its [`Clock`](crate::clock::Clock); in a capture, nanoseconds.
+    pub time: u64,
+    /// Pairs an end with its beginning, even when records between them were lost.
+    pub id: u64,
+}
+
+pub const ROCTX_SCOPE: u16 = 0;
+/// NVTX's default domain. Named domains follow it.
+pub const NVTX_SCOPE: u16 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum StepKind {
+    /// `id` is the depth before the push, within the scope and the thread.
+    Push = 1,
+    Pop = 2,
+    Mark = 3,
+    /// `id` is unique in the process.
+    Start = 4,
+    Stop = 5,
+    /// `id` is the call's correlation.
+    Enter = 6,
+    Leave = 7,
+    /// The thread ended.
+    Exit = 8,
+}
+
+impl StepKind {
+    #[inline]
+    pub fn from_byte(byte: u8) -> Option<StepKind> {
+        use StepKind::*;
+        Some(match byte {
+            1 => Push,
+            2 => Pop,
+            3 => Mark,
+            4 => Start,
+            5 => Stop,
+            6 => Enter,
+            7 => Leave,
+            8 => Exit,
+            _ => return None,
+        })
+    }
+
+    /// Whether this kind begins an event, and so has a name.
+    #[inline]
+    pub fn begins(self) -> bool {
+        matches!(self, StepKind::Push | StepKind::Mark | StepKind::Start | StepKind::Enter)
+    }
+
+    #[inline]
+    pub fn class(self) -> Class {
+        if matches!(self, StepKind::Enter | StepKind::Leave) { Class::Call } else { Class::Marker }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[repr(u16)]
+pub enum Api {
+    MarkerControl = 0,
+    HipRuntime = 1,
+    CudaRuntime = 2,
+    CudaDriver = 3,
+}
+
+impl Api {
+    pub fn from_scope(scope: u16) -> Option<Api> {
+        let all = [Api::MarkerControl, Api::HipRuntime, Api::CudaRuntime, Api::CudaDriver];
+        all.get(usize::from(scope)).copied()
+    }
+}
