@@ -1,0 +1,52 @@
+//! The library that wavetap loads into a profiled process.
+//!
+//! It is a guest. It writes small records to per-thread rings and leaves all else to the recorder.
+//! It installs no signal handler, keeps no descriptor open, links to no vendor's library, and does
+//! nothing at all in a process that uses neither markers nor a GPU. When recording fails, it stops
+//! recording; it never ends or hangs the program.
+//!
+//! The ways in are the ROCTx functions and NVTX's injection hook ([`markers`]), the tool hooks of
+//! HSA and rocprofiler-register ([`amd`]), and the CUDA driver's injection hook ([`nvidia`]).
+
+mod amd;
+mod arch;
+mod calls;
+mod collector;
+mod endings;
+mod environment;
+mod image;
+mod library;
+mod markers;
+mod nvidia;
+mod output;
+mod pause;
+mod thread;
+
+use std::ffi::{CStr, c_char};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Runs code of ours that was called from C. A panic, which would abort the program, gives `None`.
+#[inline]
+fn guard<T>(body: impl FnOnce() -> T) -> Option<T> {
+    panic::catch_unwind(AssertUnwindSafe(body)).ok()
+}
+
+/// A caught panic must not make every later use of a lock panic too.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The bytes of a C string. Null reads as empty.
+///
+/// # Safety
+/// `text` is null, or a C string that lasts for `'a`.
+#[inline]
+unsafe fn c_bytes<'a>(text: *const c_char) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
+}
+
+fn lossy(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}

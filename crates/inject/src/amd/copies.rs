@@ -1,0 +1,202 @@
+//! Copies by the DMA engines. HIP does small and device-to-device ones with kernels instead.
+//!
+//! A copy completes a signal of ours. The runtime's event thread then records it, and completes the
+//! program's signal in turn, so a copy that the program has waited for is always in the trace.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use wavetap_wire::activity::{Memory, Place, Transfer, Work};
+use wavetap_wire::{Activity, Class};
+
+use super::hsa::{Agent, Data, Functions, Pitched, PointerInfo, SUCCESS, Signal, Status, Times};
+use super::{Runtime, hip, runtime};
+use crate::{guard, lock, thread};
+
+#[derive(Default)]
+pub struct Copies {
+    signals: Mutex<Vec<Signal>>,
+    /// How many have been submitted, and neither written nor counted as lost.
+    running: AtomicU64,
+}
+
+impl Copies {
+    pub fn is_busy(&self) -> bool {
+        self.running.load(Relaxed) > 0
+    }
+
+    pub fn give_up(&self) {
+        thread::write(|writer| writer.count_lost(Class::Transfer, self.running.swap(0, Relaxed)));
+    }
+}
+
+struct Copy {
+    ours: Signal,
+    theirs: Signal,
+    activity: Activity,
+}
+
+/// An address, and the agent that the program gave with it.
+type End = (u64, Agent);
+
+pub fn hook(hooks: &mut Functions) {
+    // SAFETY: the runtime is initialised.
+    unsafe { (hooks.profiling_async_copy_enable)(true) };
+    hooks.profiling_async_copy_enable = keep_profiling;
+    hooks.memory_async_copy = copy;
+    hooks.memory_async_copy_on_engine = copy_on_engine;
+    hooks.memory_async_copy_rect = copy_rectangle;
+}
+
+extern "C" fn keep_profiling(_: bool) -> Status {
+    SUCCESS
+}
+
+unsafe extern "C" fn copy(
+    to: u64,
+    to_agent: Agent,
+    from: u64,
+    from_agent: Agent,
+    bytes: usize,
+    waits: u32,
+    after: Data,
+    done: Signal,
+) -> Status {
+    let real = runtime().real.memory_async_copy;
+    // SAFETY: the program's own call, with its signal or another that is live.
+    let submit = |done| unsafe { real(to, to_agent, from, from_agent, bytes, waits, after, done) };
+    trace((from, from_agent), (to, to_agent), bytes as u64, done, submit)
+}
+
+unsafe extern "C" fn copy_on_engine(
+    to: u64,
+    to_agent: Agent,
+    from: u64,
+    from_agent: Agent,
+    bytes: usize,
+    waits: u32,
+    after: Data,
+    done: Signal,
+    engine: u32,
+    force: bool,
+) -> Status {
+    let real = runtime().real.memory_async_copy_on_engine;
+    // SAFETY: as in `copy`.
+    let submit = |done| unsafe {
+        real(to, to_agent, from, from_agent, bytes, waits, after, done, engine, force)
+    };
+    trace((from, from_agent), (to, to_agent), bytes as u64, done, submit)
+}
+
+unsafe extern "C" fn copy_rectangle(
+    to: *const Pitched,
+    to_offset: Data,
+    from: *const Pitched,
+    from_offset: Data,
+    size: *const [u32; 3],
+    agent: Agent,
+    direction: u32,
+    waits: u32,
+    after: Data,
+    done: Signal,
+) -> Status {
+    let real = runtime().real.memory_async_copy_rect;
+    // SAFETY: as in `copy`.
+    let submit = |done| unsafe {
+        real(to, to_offset, from, from_offset, size, agent, direction, waits, after, done)
+    };
+    // SAFETY: each is null or points to its type.
+    let (Some(from), Some(to), Some(size)) =
+        (unsafe { (from.as_ref(), to.as_ref(), size.as_ref()) })
+    else {
+        return submit(done);
+    };
+    let bytes = size.iter().fold(1, |bytes: u64, &side| bytes.saturating_mul(side.into()));
+    trace((from.base, agent), (to.base, agent), bytes, done, submit)
+}
+
+fn trace(
+    from: End,
+    to: End,
+    bytes: u64,
+    theirs: Signal,
+    submit: impl FnOnce(Signal) -> Status,
+) -> Status {
+    const LESS_THAN: u32 = 2;
+    let runtime = runtime();
+    if !runtime.is_traced() {
+        return submit(theirs);
+    }
+    runtime.substitutes.forget(theirs);
+    let Some(copy) = guard(|| prepare(runtime, from, to, bytes, theirs)).flatten() else {
+        return submit(theirs);
+    };
+    let (ours, status) = (copy.ours, submit(copy.ours));
+    if status != SUCCESS {
+        lock(&runtime.copies.signals).push(ours);
+        return status;
+    }
+    runtime.copies.running.fetch_add(1, Relaxed);
+    runtime.substitutes.begin(theirs, ours);
+    let copy = Box::into_raw(Box::new(copy)).cast();
+    // SAFETY: the signal is live, and the handler takes its argument for the box that it is.
+    unsafe { (runtime.real.signal_async_handler)(ours, LESS_THAN, 1, finished, copy) }
+}
+
+/// `None` for a copy that is not to be recorded. An empty one may never complete its signal.
+fn prepare(runtime: &Runtime, from: End, to: End, bytes: u64, theirs: Signal) -> Option<Copy> {
+    let origin = hip::origin().filter(|_| bytes > 0 && theirs != 0)?;
+    let (from, to) = (Some(place(runtime, from)), place(runtime, to));
+    let transfer = Transfer { from, to, bytes, stream: origin.stream, node: origin.next_node() };
+    let spare = lock(&runtime.copies.signals).pop();
+    let Some(ours) = spare.or_else(|| runtime.real.new_signal(true)) else {
+        thread::write(|writer| writer.count_lost(Class::Transfer, 1));
+        return None;
+    };
+    Some(Copy { ours, theirs, activity: origin.activity(0..0, Work::Transfer(transfer)) })
+}
+
+/// The agents that come with a copy choose its engine, and need not be where the memory is.
+fn place(runtime: &Runtime, (address, given): End) -> Place {
+    const ALLOCATED: u32 = 1;
+    const LOCKED: u32 = 2;
+    let mut info = PointerInfo { size: size_of::<PointerInfo>() as u32, ..PointerInfo::default() };
+    // SAFETY: `info` states its own size, and no list of agents is asked for.
+    unsafe { (runtime.real.pointer_info)(address, &mut info, 0, 0, 0) };
+    let owner = match info.kind {
+        ALLOCATED => runtime.agents.get(info.owner),
+        LOCKED => None,
+        _ => runtime.agents.get(given),
+    };
+    let memory =
+        if owner.is_some_and(|owner| owner.is_gpu) { Memory::Device } else { Memory::Host };
+    let device = owner.map_or_else(|| runtime.agents.first_cpu(), |owner| owner.device);
+    Place { device, memory, address: Some(address) }
+}
+
+unsafe extern "C" fn finished(_: i64, copy: Data) -> bool {
+    // SAFETY: this is the box that `trace` registered, and giving false makes this the only call.
+    let Copy { ours, theirs, activity } = *unsafe { Box::from_raw(copy.cast::<Copy>()) };
+    let runtime = runtime();
+    let mut times = Times::default();
+    // SAFETY: the signal is ours, and has been completed by a copy.
+    let status = unsafe { (runtime.real.profiling_get_async_copy_time)(ours, &mut times) };
+    // Otherwise it has been given up on, and counted.
+    if runtime.copies.is_busy() {
+        thread::write(|writer| match status {
+            SUCCESS => {
+                writer.activity(Activity { start: times.start, end: times.end, ..activity }, &[])
+            }
+            _ => writer.count_lost(Class::Transfer, 1),
+        });
+    }
+    let _ = runtime.copies.running.fetch_update(Relaxed, Relaxed, |running| running.checked_sub(1));
+    runtime.substitutes.finish(theirs, ours, times);
+    // SAFETY: the program keeps its signal live until it is completed, and ours is ours.
+    unsafe {
+        (runtime.real.signal_subtract_screlease)(theirs, 1);
+        (runtime.real.signal_silent_store_relaxed)(ours, 1);
+    }
+    lock(&runtime.copies.signals).push(ours);
+    false
+}

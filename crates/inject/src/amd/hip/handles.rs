@@ -1,0 +1,52 @@
+//! Small numbers for HIP's streams and graphs. Their handles are addresses, which get reused.
+
+use std::sync::{LazyLock, Mutex};
+
+use foldhash::HashMap;
+
+use crate::lock;
+
+const LEGACY_STREAM: u64 = 1;
+pub const PER_THREAD_STREAM: u64 = 2;
+
+static STREAMS: LazyLock<Mutex<Numbers>> = LazyLock::new(Mutex::default);
+static GRAPHS: LazyLock<Mutex<Numbers>> = LazyLock::new(Mutex::default);
+
+/// Gives out numbers from 1, in order of first use.
+#[derive(Default)]
+struct Numbers {
+    live: HashMap<u64, u32>,
+    last: u32,
+}
+
+impl Numbers {
+    fn of(&mut self, handle: u64) -> u32 {
+        *self.live.entry(handle).or_insert_with(|| {
+            self.last = self.last.wrapping_add(1);
+            self.last
+        })
+    }
+}
+
+/// The default stream is 0.
+pub fn stream_number(handle: u64, tid: u32) -> u32 {
+    match handle {
+        0 | LEGACY_STREAM => 0,
+        // No address has all its high bits set.
+        PER_THREAD_STREAM => lock(&STREAMS).of(!u64::from(tid)),
+        _ => lock(&STREAMS).of(handle),
+    }
+}
+
+pub fn forget_stream(handle: u64) -> Option<u32> {
+    lock(&STREAMS).live.remove(&handle)
+}
+
+/// Of a graph or an executable.
+pub fn graph_number(handle: u64) -> u64 {
+    lock(&GRAPHS).of(handle).into()
+}
+
+pub fn forget_graph(handle: u64) -> Option<u32> {
+    lock(&GRAPHS).live.remove(&handle)
+}

@@ -1,0 +1,243 @@
+//! The part of HSA's ABI that is used here. A test holds it to the runtime's headers.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::ptr;
+
+pub type Status = u32;
+pub const SUCCESS: Status = 0;
+
+/// Each of these is a struct of one word in C, and is passed as that word.
+pub type Agent = u64;
+pub type Signal = u64;
+pub type Pool = u64;
+pub type Executable = u64;
+pub type Handle = u64;
+
+/// The address of an `hsa_queue_t`.
+pub type Queue = usize;
+
+pub type Data = *mut c_void;
+pub type Visitor = unsafe extern "C" fn(Handle, Data) -> Status;
+pub type GetInfo = unsafe extern "C" fn(Handle, u32, Data) -> Status;
+pub type PacketWriter = unsafe extern "C" fn(*const Packet, u64);
+pub type PacketHandler = unsafe extern "C" fn(*const Packet, u64, u64, Data, PacketWriter);
+
+/// An AQL packet, with the fields of a kernel dispatch. All kinds share the first and the last.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Packet {
+    pub header: u16,
+    pub setup: u16,
+    pub workgroup: [u16; 3],
+    pub reserved0: u16,
+    pub grid: [u32; 3],
+    pub scratch: u32,
+    pub lds: u32,
+    pub kernel_object: u64,
+    pub arguments: u64,
+    pub reserved2: u64,
+    pub completion: Signal,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Times {
+    pub start: u64,
+    pub end: u64,
+}
+
+#[repr(C)]
+#[derive(Default)]
+pub struct PointerInfo {
+    pub size: u32,
+    pub kind: u32,
+    pub unused: [u64; 4],
+    pub owner: Agent,
+}
+
+#[repr(C)]
+pub struct Pitched {
+    pub base: u64,
+    pub pitch: u64,
+    pub slice: u64,
+}
+
+#[repr(C)]
+struct Version {
+    major: u32,
+    bytes: u32,
+    step: u32,
+    reserved: u32,
+}
+
+#[repr(C)]
+pub struct Root {
+    version: Version,
+    core: *mut Version,
+    amd: *mut Version,
+}
+
+/// The runtime's two tables. Each is a [`Version`] and then function pointers.
+pub struct Tables {
+    core: *mut Version,
+    amd: *mut Version,
+}
+
+/// Declares functions by their table and their position in it.
+macro_rules! functions {
+    ($($table:ident[$index:literal] $name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
+        #[derive(Clone, Copy)]
+        pub struct Functions {
+            $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
+        }
+
+        /// The table, position and name of each function.
+        pub const SLOTS: &[(&str, usize, &str)] = &[$((stringify!($table), $index, stringify!($name))),*];
+
+        impl Tables {
+            pub fn functions(&self) -> Functions {
+                // SAFETY: `check` found every slot within its table, and each holds a function of
+                // the declared type.
+                unsafe { Functions { $($name: ptr::read(slot(self.$table, $index)),)* } }
+            }
+
+            pub fn replace(&mut self, functions: &Functions) {
+                // SAFETY: as for `functions`; the runtime hands its tables over to be written.
+                unsafe { $(ptr::write(slot(self.$table, $index), functions.$name);)* }
+            }
+        }
+    };
+}
+
+functions! {
+    core[0] init() -> Status;
+    core[1] shut_down() -> Status;
+    core[2] system_get_info(u32, Data) -> Status;
+    core[5] iterate_agents(Visitor, Data) -> Status;
+    core[6] agent_get_info(Agent, u32, Data) -> Status;
+    core[7] queue_create(Agent, u32, u32, Data, Data, u32, u32, *mut Queue) -> Status;
+    core[9] queue_destroy(Queue) -> Status;
+    core[21] queue_add_write_index_scacq_screl(Queue, u64) -> u64;
+    core[22] queue_add_write_index_scacquire(Queue, u64) -> u64;
+    core[23] queue_add_write_index_relaxed(Queue, u64) -> u64;
+    core[24] queue_add_write_index_screlease(Queue, u64) -> u64;
+    core[27] agent_iterate_regions(Agent, Visitor, Data) -> Status;
+    core[33] memory_allocate(Pool, usize, *mut u64) -> Status;
+    core[34] memory_free(u64) -> Status;
+    core[38] signal_destroy(Signal) -> Status;
+    core[40] signal_load_scacquire(Signal) -> i64;
+    core[66] signal_subtract_screlease(Signal, i64);
+    core[84] executable_destroy(Executable) -> Status;
+    core[86] executable_freeze(Executable, Data) -> Status;
+    core[93] executable_symbol_get_info(Handle, u32, Data) -> Status;
+    core[98] system_get_major_extension_table(u16, u16, usize, Data) -> Status;
+    core[102] signal_silent_store_relaxed(Signal, i64);
+    core[123] executable_iterate_agent_symbols(Executable, Agent, unsafe extern "C" fn(Executable, Agent, Handle, Data) -> Status, Data) -> Status;
+    amd[2] profiling_set_profiler_enabled(Queue, i32) -> Status;
+    amd[3] profiling_async_copy_enable(bool) -> Status;
+    amd[4] profiling_get_dispatch_time(Agent, Signal, *mut Times) -> Status;
+    amd[5] profiling_get_async_copy_time(Signal, *mut Times) -> Status;
+    amd[7] signal_async_handler(Signal, u32, i64, unsafe extern "C" fn(i64, Data) -> bool, Data) -> Status;
+    amd[12] agent_iterate_memory_pools(Agent, Visitor, Data) -> Status;
+    amd[13] memory_pool_allocate(Pool, usize, u32, *mut u64) -> Status;
+    amd[14] memory_pool_free(u64) -> Status;
+    amd[15] memory_async_copy(u64, Agent, u64, Agent, usize, u32, Data, Signal) -> Status;
+    amd[16] memory_async_copy_on_engine(u64, Agent, u64, Agent, usize, u32, Data, Signal, u32, bool) -> Status;
+    amd[28] pointer_info(u64, *mut PointerInfo, usize, usize, usize) -> Status;
+    amd[33] signal_create(i64, u32, usize, u64, *mut Signal) -> Status;
+    amd[37] queue_intercept_create(Agent, u32, u32, Data, Data, u32, u32, *mut Queue) -> Status;
+    amd[38] queue_intercept_register(Queue, PacketHandler, Data) -> Status;
+    amd[40] memory_async_copy_rect(*const Pitched, Data, *const Pitched, Data, *const [u32; 3], Agent, u32, u32, Data, Signal) -> Status;
+    amd[57] vmem_handle_create(Pool, usize, u32, u64, *mut Handle) -> Status;
+    amd[58] vmem_handle_release(Handle) -> Status;
+}
+
+fn slot<F>(table: *mut Version, index: usize) -> *mut F {
+    table.wrapping_add(1).cast::<F>().wrapping_add(index)
+}
+
+/// The major versions of the root, core and AMD tables from ROCm 6.3 to 7.2.
+const MAJORS: [u32; 3] = [3, 2, 2];
+/// From this step of the AMD table on, queues can be made in a way that is not intercepted.
+const STEP_OF_AMD_QUEUE_CREATE: u32 = 16;
+
+impl Tables {
+    /// # Safety
+    /// `root` is the runtime's root table, which starts in this way in every version.
+    pub unsafe fn check(root: *mut Root) -> Result<Tables, String> {
+        // SAFETY: the caller's promise.
+        let (root, core, amd) = unsafe { (&*root, &*(*root).core, &*(*root).amd) };
+        let majors = [root.version.major, core.major, amd.major];
+        let fits = |&(table, index, _): &(&str, usize, &str)| {
+            let bytes = if table == "core" { core.bytes } else { amd.bytes };
+            size_of::<Version>() + 8 * index < bytes as usize
+        };
+        if majors != MAJORS || !SLOTS.iter().all(fits) {
+            return Err(format!(
+                "This HSA runtime's tables have versions {majors:?}, and wavetap reads {MAJORS:?}, \
+                 so nothing was recorded of its GPU work. Use ROCm 6.3 to 7.2."
+            ));
+        }
+        if amd.step >= STEP_OF_AMD_QUEUE_CREATE {
+            crate::thread::warn(
+                "This HSA runtime is newer than ROCm 7.2. Kernels on queues that it makes with \
+                 hsa_amd_queue_create are not recorded.",
+            );
+        }
+        Ok(Tables { core: root.core, amd: root.amd })
+    }
+
+    pub fn describe(&self) -> String {
+        // SAFETY: `check` read the same.
+        let amd = unsafe { &*self.amd };
+        format!("HSA (table {}.{})", amd.major, amd.step)
+    }
+}
+
+/// Reads an attribute through one of the `*_get_info` functions.
+///
+/// # Safety
+/// `object` is live, and `T` is plain data with at least the size of the attribute's type.
+pub unsafe fn info<T>(get: GetInfo, object: Handle, attribute: u32) -> Option<T> {
+    let mut value = MaybeUninit::<T>::zeroed();
+    // SAFETY: the caller's promise.
+    unsafe {
+        (get(object, attribute, value.as_mut_ptr().cast()) == SUCCESS).then(|| value.assume_init())
+    }
+}
+
+/// Collects what one of the `*_iterate_*` functions visits.
+pub fn visited(iterate: impl FnOnce(Visitor, Data) -> Status) -> Vec<Handle> {
+    let mut handles = Vec::new();
+    iterate(visit, (&raw mut handles).cast());
+    handles
+}
+
+/// # Safety
+/// `handles` is the pointer that [`visited`] gave out.
+pub unsafe extern "C" fn visit(handle: Handle, handles: Data) -> Status {
+    // SAFETY: the caller's promise.
+    unsafe { &mut *handles.cast::<Vec<Handle>>() }.push(handle);
+    SUCCESS
+}
+
+impl Functions {
+    pub fn is_initialised(&self) -> bool {
+        const VERSION_MAJOR: u32 = 0;
+        let mut version = 0u16;
+        // SAFETY: the attribute is a `uint16_t`. A closed runtime answers with an error.
+        unsafe { (self.system_get_info)(VERSION_MAJOR, (&raw mut version).cast()) == SUCCESS }
+    }
+
+    /// A signal with the value 1. Only one that `interrupts` can be waited for without polling.
+    pub fn new_signal(&self, interrupts: bool) -> Option<Signal> {
+        const GPU_ONLY: u64 = 1;
+        let (mut signal, attributes) = (0, if interrupts { 0 } else { GPU_ONLY });
+        // SAFETY: there are no consumers, and `signal` is writable.
+        (unsafe { (self.signal_create)(1, 0, 0, attributes, &mut signal) } == SUCCESS)
+            .then_some(signal)
+    }
+}
+
+const _: () = assert!(size_of::<Packet>() == 64);

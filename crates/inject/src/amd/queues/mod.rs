@@ -1,0 +1,165 @@
+//! Kernel dispatches, seen through HSA's intercept queues.
+//!
+//! Every queue that the program makes is one whose packets pass through a handler on their way to
+//! the hardware. This module puts the hooks in place; [`queue`] is what they do.
+
+mod queue;
+
+use std::ptr;
+use std::sync::RwLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::hsa::{self, Agent, Data, Functions, Packet, PacketWriter, SUCCESS, Status};
+use super::{Runtime, hip, runtime};
+use crate::collector::Backend;
+use crate::{guard, thread};
+use queue::Queue;
+
+/// The live queues, of which a process has a handful.
+#[derive(Default)]
+pub struct Queues(RwLock<Vec<(hsa::Queue, &'static Queue)>>);
+
+impl Queues {
+    fn all(&self) -> Vec<&'static Queue> {
+        self.0.read().map_or(Vec::new(), |queues| queues.iter().map(|&(_, queue)| queue).collect())
+    }
+
+    fn find(&self, handle: hsa::Queue) -> Option<&'static Queue> {
+        self.0.read().ok()?.iter().find(|(known, _)| *known == handle).map(|&(_, queue)| queue)
+    }
+
+    pub fn collect(&self, runtime: &Runtime) {
+        self.all().into_iter().for_each(|queue| queue.collect(runtime));
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.all().into_iter().any(Queue::is_busy)
+    }
+
+    pub fn give_up(&self) {
+        self.all().into_iter().for_each(Queue::give_up);
+    }
+}
+
+pub fn hook(hooks: &mut Functions) {
+    // AMD's SDK, if it is there too, makes intercept queues of its own through the second.
+    hooks.queue_create = create;
+    hooks.queue_intercept_create = create;
+    hooks.queue_destroy = destroy;
+    hooks.profiling_set_profiler_enabled = keep_profiling;
+    hooks.queue_add_write_index_scacq_screl = reserve;
+    hooks.queue_add_write_index_scacquire = reserve;
+    hooks.queue_add_write_index_relaxed = reserve;
+    hooks.queue_add_write_index_screlease = reserve;
+}
+
+unsafe extern "C" fn create(
+    agent: Agent,
+    size: u32,
+    kind: u32,
+    on_error: Data,
+    data: Data,
+    scratch: u32,
+    lds: u32,
+    out: *mut hsa::Queue,
+) -> Status {
+    let runtime = runtime();
+    // SAFETY: the program's own arguments, to a function that takes the same.
+    let make = |create: unsafe extern "C" fn(_, _, _, _, _, _, _, _) -> _| unsafe {
+        create(agent, size, kind, on_error, data, scratch, lds, out)
+    };
+    let gpu = runtime.agents.get(agent).filter(|agent| agent.is_gpu && runtime.is_traced());
+    let Some(gpu) = gpu else { return make(runtime.real.queue_create) };
+    if make(runtime.real.queue_intercept_create) == SUCCESS {
+        // SAFETY: the call succeeded, so `out` holds a live intercept queue.
+        guard(|| unsafe { watch(runtime, *out, agent, gpu.device) });
+        return SUCCESS;
+    }
+    let status = make(runtime.real.queue_create);
+    if status == SUCCESS {
+        thread::warn(
+            "HSA refused to intercept a queue, so that queue's kernels were not recorded.",
+        );
+    }
+    status
+}
+
+/// # Safety
+/// `handle` is a live intercept queue.
+unsafe fn watch(runtime: &Runtime, handle: hsa::Queue, agent: Agent, device: u32) {
+    static NEXT: AtomicU32 = AtomicU32::new(1);
+    let queue: &Queue = Box::leak(Box::new(Queue::new(NEXT.fetch_add(1, Relaxed), agent, device)));
+    // SAFETY: the caller's promise; the handler takes its data for the queue, which is never freed.
+    unsafe {
+        (runtime.real.profiling_set_profiler_enabled)(handle, 1);
+        (runtime.real.queue_intercept_register)(
+            handle,
+            intercept,
+            ptr::from_ref(queue).cast_mut().cast(),
+        );
+    }
+    if let Ok(mut queues) = runtime.queues.0.write() {
+        queues.push((handle, queue));
+    }
+}
+
+unsafe extern "C" fn destroy(handle: hsa::Queue) -> Status {
+    let runtime = runtime();
+    let queue = runtime.is_traced().then(|| runtime.queues.find(handle)).flatten();
+    if let Some(queue) = queue {
+        guard(|| {
+            runtime.collect();
+            runtime
+                .queues
+                .0
+                .write()
+                .map(|mut queues| queues.retain(|(known, _)| *known != handle))
+                .ok();
+            queue.close(runtime);
+        });
+    }
+    // SAFETY: the program's own call.
+    unsafe { (runtime.real.queue_destroy)(handle) }
+}
+
+unsafe extern "C" fn keep_profiling(handle: hsa::Queue, _: i32) -> Status {
+    // SAFETY: the program's own queue.
+    unsafe { (runtime().real.profiling_set_profiler_enabled)(handle, 1) }
+}
+
+/// Notes whose packets these slots will hold. It can't wait for the handler, which runs later and
+/// on another thread once the hardware's queue is full.
+unsafe extern "C" fn reserve(handle: hsa::Queue, packets: u64) -> u64 {
+    let runtime = runtime();
+    // SAFETY: the program's own call, with the strongest of the four orderings.
+    let add = || unsafe { (runtime.real.queue_add_write_index_scacq_screl)(handle, packets) };
+    match runtime.is_traced().then(|| runtime.queues.find(handle)).flatten() {
+        Some(queue) => queue.reserve(hip::origin(), packets, add),
+        None => add(),
+    }
+}
+
+unsafe extern "C" fn intercept(
+    packets: *const Packet,
+    count: u64,
+    first: u64,
+    queue: Data,
+    write: PacketWriter,
+) {
+    // SAFETY: the runtime passes `count` packets, and the pointer that `watch` registered.
+    let (packets, queue) =
+        unsafe { (std::slice::from_raw_parts(packets, count as usize), &*queue.cast::<Queue>()) };
+    // SAFETY: the writer copies the packets that it is given.
+    let write = |packets: &[Packet]| unsafe { write(packets.as_ptr(), packets.len() as u64) };
+    // The writer may be called only once if the hardware's queue is full.
+    match packets {
+        [packet] => write(&queue.rewrite(runtime(), packet, first)),
+        _ => {
+            let each = packets
+                .iter()
+                .zip(first..)
+                .map(|(packet, at)| queue.rewrite(runtime(), packet, at));
+            write(&each.flat_map(|rewritten| rewritten.to_vec()).collect::<Vec<_>>());
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The dispatches of one queue, from their submission until their times are known.
+//!
+//! Each dispatch gets a completion signal from a pool, into which the hardware writes its times.
+//! The signals raise no interrupt: the collector polls them, so a launch wakes no other thread.
+
+use std::collections::VecDeque;
+use std::ops::{Deref, Range};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use wavetap_wire::activity::{Kernel, Work};
+use wavetap_wire::{Activity, Class};
+
+use crate::amd::Runtime;
+use crate::amd::hip::{self, Origin};
+use crate::amd::hsa::{Agent, Packet, SUCCESS, Signal, Times};
+use crate::{guard, lock, thread};
+
+const TYPE_MASK: u16 = 0xff;
+const DISPATCH: u16 = 2;
+const BARRIER_AND: u16 = 3;
+/// Makes a packet wait for all before it.
+const AFTER_ALL: u16 = 1 << 8;
+
+/// Kernels finish nearly in order, so the collector looks no further past unfinished ones.
+const LOOK_AHEAD: usize = 256;
+
+pub struct Queue {
+    number: u32,
+    agent: Agent,
+    device: u32,
+    /// Shared with launching threads, and never held for long.
+    front: Mutex<Front>,
+    /// The collector's: what it has taken from the front, and found unfinished.
+    running: Mutex<VecDeque<Dispatch>>,
+}
+
+#[derive(Default)]
+struct Front {
+    /// Slots that have been reserved and not yet seen, in order.
+    reserved: VecDeque<(Range<u64>, Option<Origin>)>,
+    submitted: VecDeque<Dispatch>,
+    signals: Vec<Signal>,
+}
+
+struct Dispatch {
+    /// With the program's own completion signal, if it had one.
+    packet: Packet,
+    signal: Signal,
+    /// Its times are filled in at the end.
+    activity: Activity,
+}
+
+/// What goes to the hardware in the place of one packet.
+pub struct Rewritten([Packet; 2], usize);
+
+impl Deref for Rewritten {
+    type Target = [Packet];
+
+    fn deref(&self) -> &[Packet] {
+        &self.0[..self.1]
+    }
+}
+
+impl Queue {
+    pub fn new(number: u32, agent: Agent, device: u32) -> Queue {
+        Queue { number, agent, device, front: Mutex::default(), running: Mutex::default() }
+    }
+
+    /// An `origin` of `None` is a paused thread.
+    pub fn reserve(&self, origin: Option<Origin>, packets: u64, add: impl FnOnce() -> u64) -> u64 {
+        let mut front = lock(&self.front);
+        let first = add();
+        front.reserved.push_back((first..first.wrapping_add(packets), origin));
+        first
+    }
+
+    pub fn rewrite(&self, runtime: &Runtime, packet: &Packet, slot: u64) -> Rewritten {
+        let theirs = packet.completion;
+        let Some(ours) = guard(|| self.submit(runtime, packet, slot)).flatten() else {
+            if theirs != 0 {
+                runtime.substitutes.forget(theirs);
+            }
+            return Rewritten([*packet; 2], 1);
+        };
+        let header = packet.header & !TYPE_MASK | BARRIER_AND | AFTER_ALL;
+        let barrier = Packet { header, completion: theirs, ..Packet::default() };
+        Rewritten(
+            [Packet { completion: ours, ..*packet }, barrier],
+            if theirs == 0 { 1 } else { 2 },
+        )
+    }
+
+    /// Gives the signal for a packet that is to be timed.
+    fn submit(&self, runtime: &Runtime, packet: &Packet, slot: u64) -> Option<Signal> {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let mut front = lock(&self.front);
+        while front.reserved.pop_front_if(|(slots, _)| slots.end <= slot).is_some() {}
+        if packet.header & TYPE_MASK != DISPATCH {
+            return None;
+        }
+        let reserved = front.reserved.front().filter(|(slots, _)| slots.contains(&slot));
+        let origin = reserved.map_or_else(hip::origin, |(_, origin)| origin.clone())?;
+        let Some(signal) = front.signals.pop().or_else(|| runtime.real.new_signal(false)) else {
+            thread::write(|writer| writer.count_lost(Class::Kernel, 1));
+            return None;
+        };
+        if packet.completion != 0 {
+            runtime.substitutes.begin(packet.completion, signal);
+        }
+        let kernel = Kernel {
+            dispatch: NEXT.fetch_add(1, Relaxed),
+            device: self.device,
+            queue: self.number,
+            stream: origin.stream,
+            grid: packet.grid.map(u64::from),
+            workgroup: packet.workgroup.map(u32::from),
+            lds: packet.lds,
+            scratch: packet.scratch,
+            node: origin.next_node(),
+            ..Kernel::default()
+        };
+        let activity = origin.activity(0..0, Work::Kernel(kernel));
+        front.submitted.push_back(Dispatch { packet: *packet, signal, activity });
+        Some(signal)
+    }
+
+    /// Writes the dispatches that have finished.
+    pub fn collect(&self, runtime: &Runtime) {
+        let mut running = lock(&self.running);
+        let mut front = lock(&self.front);
+        if running.is_empty() {
+            std::mem::swap(&mut *running, &mut front.submitted);
+        } else {
+            running.append(&mut front.submitted);
+        }
+        drop(front);
+
+        let (mut unfinished, mut signals) = (Vec::new(), Vec::new());
+        while unfinished.len() < LOOK_AHEAD
+            && let Some(dispatch) = running.pop_front()
+        {
+            // SAFETY: the signal is ours and live.
+            if unsafe { (runtime.real.signal_load_scacquire)(dispatch.signal) } > 0 {
+                unfinished.push(dispatch);
+            } else {
+                signals.push(self.finish(runtime, dispatch));
+            }
+        }
+        unfinished.into_iter().rev().for_each(|dispatch| running.push_front(dispatch));
+        lock(&self.front).signals.append(&mut signals);
+    }
+
+    /// Gives back the dispatch's signal, ready for another.
+    fn finish(&self, runtime: &Runtime, dispatch: Dispatch) -> Signal {
+        let Dispatch { packet, signal, mut activity } = dispatch;
+        let mut times = Times::default();
+        // SAFETY: the signal is ours, and has been completed by a dispatch on this agent.
+        let status =
+            unsafe { (runtime.real.profiling_get_dispatch_time)(self.agent, signal, &mut times) };
+        if packet.completion != 0 {
+            runtime.substitutes.finish(packet.completion, signal, times);
+        }
+        // SAFETY: the signal is ours, and nothing waits on it.
+        unsafe { (runtime.real.signal_silent_store_relaxed)(signal, 1) };
+
+        let symbols = lock(&runtime.symbols);
+        let symbol = symbols.get(&packet.kernel_object);
+        if let (Work::Kernel(kernel), Some(symbol)) = (&mut activity.work, symbol) {
+            kernel.code = symbol.code;
+        }
+        let activity = Activity { start: times.start, end: times.end, ..activity };
+        thread::write(|writer| match status {
+            SUCCESS => {
+                writer.activity(activity, symbol.map_or(b"<unknown kernel>", |symbol| &symbol.name))
+            }
+            _ => writer.count_lost(Class::Kernel, 1),
+        });
+        signal
+    }
+
+    pub fn is_busy(&self) -> bool {
+        !lock(&self.running).is_empty() || !lock(&self.front).submitted.is_empty()
+    }
+
+    /// Counts what has not finished as lost. Its signals are left to the hardware.
+    pub fn give_up(&self) {
+        let running = std::mem::take(&mut *lock(&self.running));
+        let lost = running.len() + std::mem::take(&mut lock(&self.front).submitted).len();
+        thread::write(|writer| writer.count_lost(Class::Kernel, lost as u64));
+    }
+
+    /// Frees all but the struct itself.
+    pub fn close(&self, runtime: &Runtime) {
+        self.give_up();
+        for signal in std::mem::take(&mut *lock(&self.front)).signals {
+            // SAFETY: the signal is ours, and in the pool, so no packet has it.
+            unsafe { (runtime.real.signal_destroy)(signal) };
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Collects finished GPU work on a thread of its own, and the rest when the process ends.
+//!
+//! A thread that is ending the process may be in a signal handler, and hold any lock. So it does
+//! not collect: it asks the collector to, and waits only so long.
+
+use std::mem::MaybeUninit;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+use std::{ptr, thread as os_thread};
+
+use wavetap_wire::Fact;
+
+use crate::image::Image;
+use crate::{environment, guard, lock, thread};
+
+/// The longest that the end of a process waits for the collector.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// A vendor's back end.
+pub trait Backend: Sync {
+    /// How often to collect.
+    fn period(&self) -> Duration;
+
+    /// Writes the work that has finished, and gives the time up to which none is left unwritten.
+    fn collect(&self) -> Option<u64>;
+
+    /// Writes all that can still be had, and counts the rest as lost.
+    fn finish(&self);
+}
+
+#[derive(Default)]
+pub struct Collector {
+    /// Emptied as the process ends, after which a runtime may be half torn down.
+    backends: Mutex<Vec<&'static dyn Backend>>,
+    thread: OnceLock<Option<os_thread::Thread>>,
+    /// A `Request` that has yet to be met, or 0.
+    request: AtomicU8,
+}
+
+#[derive(Clone, Copy)]
+pub enum Request {
+    Collect = 1,
+    Finish = 2,
+}
+
+/// Says that `runtime` is being traced, and collects from it until the process ends.
+pub fn start(runtime: String, backend: &'static dyn Backend) {
+    extern "C" fn at_exit() {
+        if let Some((image, _)) = Image::recorded() {
+            image.collector.ask(Request::Finish);
+        }
+    }
+    thread::tell(Fact::Runtime(runtime));
+    // Launchers such as torch.multiprocessing set the rank after the process has started.
+    thread::tell(Fact::Environment(environment::allowed_variables()));
+
+    let collector = &Image::current().collector;
+    lock(&collector.backends).push(backend);
+    // SAFETY: the handler is a plain function. Handlers run last in, first out, so this one runs
+    // before the destructors of the runtime's library.
+    unsafe { libc::atexit(at_exit) };
+    collector.thread.get_or_init(|| {
+        let warn = |error: &_| {
+            thread::warn(format!("GPU work was not collected, for want of a thread: {error}."))
+        };
+        spawn_without_signals(|| collector.run()).inspect_err(warn).ok()
+    });
+}
+
+impl Collector {
+    /// Safe in a signal handler.
+    pub fn ask(&self, request: Request) {
+        let Some(Some(thread)) = self.thread.get() else { return };
+        let is_first = self.request.swap(request as u8, Release) == 0;
+        thread.unpark();
+        // One that did not answer the last time is not waited for twice.
+        let deadline = Instant::now() + if is_first { PATIENCE } else { Duration::ZERO };
+        while self.request.load(Acquire) != 0 && Instant::now() < deadline {
+            os_thread::sleep(Duration::from_micros(100));
+        }
+    }
+
+    fn run(&self) {
+        loop {
+            let period = lock(&self.backends).iter().map(|backend| backend.period()).min();
+            os_thread::park_timeout(period.unwrap_or(Duration::from_millis(100)));
+            let request = self.request.load(Acquire);
+            guard(|| if request == Request::Finish as u8 { self.finish() } else { self.collect() });
+            let _ = self.request.compare_exchange(request, 0, Release, Acquire);
+        }
+    }
+
+    fn collect(&self) {
+        let backends = lock(&self.backends).clone();
+        if let Some(time) = backends.into_iter().filter_map(Backend::collect).min() {
+            thread::tell(Fact::Watermark(time));
+        }
+    }
+
+    fn finish(&self) {
+        let backends = std::mem::take(&mut *lock(&self.backends));
+        if !backends.is_empty() {
+            backends.into_iter().for_each(Backend::finish);
+            thread::tell(Fact::Collected);
+        }
+    }
+}
+
+/// The program's signals are for its own threads.
+fn spawn_without_signals(
+    body: impl FnOnce() + Send + 'static,
+) -> std::io::Result<os_thread::Thread> {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` fills `all` before it is read, and the call fills `before`.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+    }
+    let spawned = os_thread::Builder::new().name("wavetap".into()).spawn(body);
+    // SAFETY: `before` was filled above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
+    spawned.map(|handle| handle.thread().clone())
+}

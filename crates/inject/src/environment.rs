@@ -1,0 +1,137 @@
+//! What is stored of a process's arguments and environment. Traces get published, so secrets are
+//! dropped here, before they leave the process.
+
+use std::env;
+
+/// Ranks, jobs and visible devices.
+const VARIABLES: &[&str] = &[
+    "RANK",
+    "WORLD_SIZE",
+    "LOCAL_RANK",
+    "LOCAL_WORLD_SIZE",
+    "OMPI_COMM_WORLD_RANK",
+    "OMPI_COMM_WORLD_SIZE",
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "MV2_COMM_WORLD_SIZE",
+    "PMI_RANK",
+    "PMI_SIZE",
+    "PMIX_RANK",
+    "MPI_RANK",
+    "MPI_SIZE",
+    "MPI_RANKID",
+    "MPI_NRANKS",
+    "SLURM_PROCID",
+    "SLURM_NTASKS",
+    "SLURM_LOCALID",
+    "SLURM_JOB_ID",
+    "PBS_NODENUM",
+    "PBS_O_TASKNUM",
+    "OMP_NUM_THREADS",
+];
+
+/// The settings of GPU runtimes.
+const PREFIXES: &[&str] = &["CUDA_", "HIP_", "HSA_", "ROCR_", "ROC_", "GPU_", "NCCL_", "RCCL_"];
+
+const SECRET_WORDS: &[&str] = &[
+    "key",
+    "apikey",
+    "token",
+    "secret",
+    "password",
+    "passwd",
+    "pwd",
+    "passphrase",
+    "credential",
+    "credentials",
+    "auth",
+    "authorization",
+];
+
+const MASK: &str = "***";
+
+pub fn allowed_variables() -> Vec<(String, String)> {
+    env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
+        .filter(|(name, _)| is_allowed(name))
+        .map(|(name, value)| (name, value.to_string_lossy().into_owned()))
+        .collect()
+}
+
+fn is_allowed(name: &str) -> bool {
+    let known = VARIABLES.contains(&name) || PREFIXES.iter().any(|start| name.starts_with(start));
+    known && !names_a_secret(name)
+}
+
+pub fn command() -> Vec<String> {
+    masked(env::args_os().map(|word| word.to_string_lossy().into_owned()))
+}
+
+/// Whether a flag or variable such as `--api-key` or `HF_TOKEN` holds a secret. `--max-tokens`
+/// and `--tokenizer` do not.
+fn names_a_secret(name: &str) -> bool {
+    let mut parts = name.split(|letter: char| !letter.is_ascii_alphabetic());
+    parts.any(|part| SECRET_WORDS.iter().any(|secret| part.eq_ignore_ascii_case(secret)))
+}
+
+/// Masks `--secret VALUE`, `secret=VALUE` and the `user:password@` of a URL, also inside one
+/// argument, as in `sh -c '...'`.
+fn masked(arguments: impl Iterator<Item = String>) -> Vec<String> {
+    let mut value_is_next = false;
+    let mut mask = |word: &str| {
+        let is_flag = word.starts_with('-');
+        if std::mem::take(&mut value_is_next) && !word.starts_with("--") {
+            return MASK.to_owned();
+        }
+        match word.split_once('=') {
+            Some((name, _)) if names_a_secret(name) => format!("{}={MASK}", without_login(name)),
+            Some(_) => without_login(word),
+            None => {
+                value_is_next = is_flag && names_a_secret(word);
+                without_login(word)
+            }
+        }
+    };
+    arguments.map(|text| text.split(' ').map(&mut mask).collect::<Vec<_>>().join(" ")).collect()
+}
+
+fn without_login(word: &str) -> String {
+    let parts =
+        word.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)));
+    parts.map_or_else(|| word.to_owned(), |(scheme, host)| format!("{scheme}://{MASK}@{host}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mask(arguments: &[&str]) -> Vec<String> {
+        masked(arguments.iter().map(|word| word.to_string()))
+    }
+
+    #[test]
+    fn secrets_in_arguments_are_masked() {
+        let given = ["vllm", "--api-key", "sk-1", "--hf_token=hf_2", "--db", "pg://me:pw@host/x"];
+        let stored = ["vllm", "--api-key", "***", "--hf_token=***", "--db", "pg://***@host/x"];
+        assert_eq!(mask(&given), stored);
+        assert_eq!(
+            mask(&["sh", "-c", "HF_TOKEN=a run --password b c"])[2],
+            "HF_TOKEN=*** run --password *** c"
+        );
+    }
+
+    #[test]
+    fn ordinary_arguments_are_kept() {
+        let given =
+            ["train.py", "--max-tokens", "9", "--tokenizer=gpt2", "--no-auth", "--lr", "a  b"];
+        assert_eq!(mask(&given), given);
+    }
+
+    #[test]
+    fn only_known_variables_are_allowed() {
+        assert!(is_allowed("RANK") && is_allowed("HIP_VISIBLE_DEVICES"));
+        assert!(
+            !is_allowed("OPENAI_API_KEY") && !is_allowed("HOME") && !is_allowed("GPU_CLOUD_TOKEN")
+        );
+    }
+}

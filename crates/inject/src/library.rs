@@ -1,0 +1,61 @@
+//! Vendors' libraries, found at run time so that one build serves every machine.
+
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
+
+use crate::c_bytes;
+
+/// An open library. It is never closed, so its functions last as long as the process.
+#[derive(Clone, Copy)]
+pub struct Library(NonNull<c_void>);
+
+impl Library {
+    /// Loads a library, without adding its symbols to the program's.
+    pub fn open(path: &Path) -> Option<Library> {
+        Library::dlopen(path, 0)
+    }
+
+    /// A library that the program has loaded, even with `RTLD_LOCAL`, by its path or `SONAME`.
+    pub fn loaded(path: &Path) -> Option<Library> {
+        Library::dlopen(path, libc::RTLD_NOLOAD)
+    }
+
+    fn dlopen(path: &Path, flags: c_int) -> Option<Library> {
+        let path = CString::new(path.as_os_str().as_bytes()).ok()?;
+        // SAFETY: `path` is a C string. A library's constructors are trusted as the library is.
+        NonNull::new(unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | flags) }).map(Library)
+    }
+
+    /// # Safety
+    /// `F` is a function pointer type with the symbol's true signature.
+    pub unsafe fn function<F: Copy>(self, name: &CStr) -> Option<F> {
+        const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
+        // SAFETY: the handle is open, and `name` is a C string.
+        let address = unsafe { libc::dlsym(self.0.as_ptr(), name.as_ptr()) };
+        // SAFETY: the caller's promise.
+        (!address.is_null()).then(|| unsafe { std::mem::transmute_copy(&address) })
+    }
+}
+
+/// The paths of the loaded libraries whose file names start with `prefix`, in order of loading.
+pub fn loaded_paths(prefix: &str) -> impl Iterator<Item = PathBuf> {
+    unsafe extern "C" fn note(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        paths: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid entry, and the pointer to `paths` below.
+        let (path, paths) =
+            unsafe { (c_bytes((*info).dlpi_name), &mut *paths.cast::<Vec<PathBuf>>()) };
+        paths.push(OsStr::from_bytes(path).into());
+        0
+    }
+    let mut paths = Vec::<PathBuf>::new();
+    // SAFETY: `note` takes its argument for what it is, and only during this call.
+    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut paths).cast()) };
+    paths.into_iter().filter(move |path| {
+        path.file_name().is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()))
+    })
+}

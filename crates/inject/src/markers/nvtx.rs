@@ -1,0 +1,215 @@
+//! NVTX. Every library that uses it has a table of function pointers of its own, and on its first
+//! call asks the library that `NVTX_INJECTION64_PATH` names to fill that in.
+//!
+//! # Safety
+//! Every pointer is null or what NVTX's header says, and every handle is one that was made here.
+
+use std::collections::HashMap;
+use std::ffi::{c_char, c_int, c_uint};
+use std::sync::{LazyLock, Mutex};
+
+use wavetap_wire::NVTX_SCOPE;
+
+use super::Scope;
+use crate::{c_bytes, guard, lock, lossy};
+
+const DEFAULT: Scope = Scope { number: NVTX_SCOPE, name: None };
+
+#[repr(C)]
+struct Callbacks {
+    size: usize,
+    module_table: unsafe extern "C" fn(c_int, *mut *const *mut usize, *mut c_uint) -> c_int,
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn InitializeInjectionNvtx2(
+    export: unsafe extern "C" fn(u32) -> *const Callbacks,
+) -> c_int {
+    const CALLBACKS: u32 = 1;
+    const CORE: c_int = 1;
+    const DOMAINS: c_int = 5;
+    macro_rules! numbered {
+        ($($number:literal $function:expr),* $(,)?) => { [$(($number, $function as *const () as usize)),*] };
+    }
+    let core = numbered![
+        1 mark::<Attributes>, 2 mark::<c_char>, 3 mark::<Wide>,
+        4 start::<Attributes>, 5 start::<c_char>, 6 start::<Wide>, 7 stop,
+        8 push::<Attributes>, 9 push::<c_char>, 10 push::<Wide>, 11 pop,
+        14 name_thread::<c_char>, 15 name_thread::<Wide>,
+    ];
+    let domains = numbered![
+        1 domain_mark, 2 domain_start, 3 domain_stop, 4 domain_push, 5 domain_pop,
+        10 register::<c_char>, 11 register::<Wide>, 12 domain::<c_char>, 13 domain::<Wide>,
+    ];
+    // SAFETY: NVTX passes its own function, which gives null or a table that lasts.
+    let Some(callbacks) = (unsafe { export(CALLBACKS).as_ref() }) else { return 0 };
+    // SAFETY: the numbers and signatures are those of NVTX's header.
+    unsafe { c_int::from(fill(callbacks, CORE, &core) && fill(callbacks, DOMAINS, &domains)) }
+}
+
+/// # Safety
+/// Each function has the signature that NVTX gives to its number in `module`.
+unsafe fn fill(callbacks: &Callbacks, module: c_int, functions: &[(usize, usize)]) -> bool {
+    let (mut table, mut size) = (std::ptr::null(), 0);
+    // SAFETY: both pointers are writable.
+    if unsafe { (callbacks.module_table)(module, &mut table, &mut size) } == 0 {
+        return false;
+    }
+    for &(number, function) in functions.iter().filter(|(number, _)| *number < size as usize) {
+        // SAFETY: the table has `size` entries, each null or pointing to a function pointer.
+        if let Some(slot) = unsafe { table.add(number).read().as_mut() } {
+            *slot = function;
+        }
+    }
+    true
+}
+
+/// One of the three ways to give NVTX a name.
+trait Text {
+    /// # Safety
+    /// The module's contract.
+    unsafe fn with<T>(text: *const Self, body: impl FnOnce(&[u8]) -> T) -> T;
+}
+
+impl Text for c_char {
+    #[inline(always)]
+    unsafe fn with<T>(text: *const c_char, body: impl FnOnce(&[u8]) -> T) -> T {
+        // SAFETY: the caller's promise.
+        body(unsafe { c_bytes(text) })
+    }
+}
+
+/// `wchar_t`: UTF-32.
+type Wide = u32;
+
+impl Text for Wide {
+    unsafe fn with<T>(text: *const Wide, body: impl FnOnce(&[u8]) -> T) -> T {
+        if text.is_null() {
+            return body(&[]);
+        }
+        // SAFETY: the caller's promise: a string that a zero ends.
+        let units = unsafe { std::slice::from_raw_parts(text, libc::wcslen(text.cast())) };
+        let letter = |&unit| char::from_u32(unit).unwrap_or(char::REPLACEMENT_CHARACTER);
+        body(units.iter().map(letter).collect::<String>().as_bytes())
+    }
+}
+
+#[repr(C)]
+struct Attributes {
+    /// The version, size, category, colour and payload.
+    unused: [u64; 4],
+    message_type: c_int,
+    message: *const (),
+}
+
+impl Text for Attributes {
+    #[inline(always)]
+    unsafe fn with<T>(attributes: *const Attributes, body: impl FnOnce(&[u8]) -> T) -> T {
+        // SAFETY: the caller's promise; the type says which kind of pointer the message is.
+        unsafe {
+            match attributes.as_ref().map(|given| (given.message_type, given.message)) {
+                Some((1, text)) => c_char::with(text.cast(), body),
+                Some((2, text)) => Wide::with(text.cast(), body),
+                Some((3, handle)) => {
+                    body(handle.cast::<Registered>().as_ref().map_or(&[], |text| text))
+                }
+                _ => body(&[]),
+            }
+        }
+    }
+}
+
+unsafe extern "C" fn mark<T: Text>(text: *const T) {
+    // SAFETY: the module's contract.
+    unsafe { T::with(text, |name| super::mark(DEFAULT, name)) }
+}
+
+unsafe extern "C" fn start<T: Text>(text: *const T) -> u64 {
+    // SAFETY: the module's contract.
+    unsafe { T::with(text, |name| super::start(DEFAULT, name)) }
+}
+
+extern "C" fn stop(id: u64) {
+    super::stop(id);
+}
+
+unsafe extern "C" fn push<T: Text>(text: *const T) -> c_int {
+    // SAFETY: the module's contract.
+    unsafe { T::with(text, |name| super::push(DEFAULT, name)) }
+}
+
+extern "C" fn pop() -> c_int {
+    super::pop(DEFAULT)
+}
+
+unsafe extern "C" fn name_thread<T: Text>(tid: u32, text: *const T) {
+    // SAFETY: the module's contract.
+    unsafe { T::with(text, |name| super::name_thread(tid, name)) }
+}
+
+/// A domain's handle. Null is the default domain.
+type Domain = Option<&'static Scope>;
+
+#[inline(always)]
+fn scope(domain: Domain) -> Scope {
+    domain.copied().unwrap_or(DEFAULT)
+}
+
+unsafe extern "C" fn domain_mark(domain: Domain, text: *const Attributes) {
+    // SAFETY: the module's contract.
+    unsafe { Attributes::with(text, |name| super::mark(scope(domain), name)) }
+}
+
+unsafe extern "C" fn domain_start(domain: Domain, text: *const Attributes) -> u64 {
+    // SAFETY: the module's contract.
+    unsafe { Attributes::with(text, |name| super::start(scope(domain), name)) }
+}
+
+extern "C" fn domain_stop(_: Domain, id: u64) {
+    super::stop(id);
+}
+
+unsafe extern "C" fn domain_push(domain: Domain, text: *const Attributes) -> c_int {
+    // SAFETY: the module's contract.
+    unsafe { Attributes::with(text, |name| super::push(scope(domain), name)) }
+}
+
+extern "C" fn domain_pop(domain: Domain) -> c_int {
+    super::pop(scope(domain))
+}
+
+/// Handles last for good, as NVTX requires, so the same text always gives the same one.
+type Handles<T> = LazyLock<Mutex<HashMap<&'static [u8], &'static T>>>;
+
+/// Past 65,000 domains, new ones are the default domain.
+unsafe extern "C" fn domain<T: Text>(text: *const T) -> Domain {
+    static DOMAINS: Handles<Scope> = LazyLock::new(Mutex::default);
+    let find = |name: &[u8]| {
+        let mut domains = lock(&DOMAINS);
+        if !domains.contains_key(name) {
+            let number = u16::try_from(usize::from(NVTX_SCOPE) + 1 + domains.len()).ok()?;
+            let scope = Scope { number, name: Some(lossy(name).leak()) };
+            domains.insert(name.to_vec().leak(), Box::leak(Box::new(scope)));
+        }
+        domains.get(name).copied()
+    };
+    // SAFETY: the module's contract.
+    guard(|| unsafe { T::with(text, find) }).flatten()
+}
+
+/// What a registered string's handle points to.
+type Registered = &'static [u8];
+
+unsafe extern "C" fn register<T: Text>(_: Domain, text: *const T) -> Option<&'static Registered> {
+    static STRINGS: Handles<Registered> = LazyLock::new(Mutex::default);
+    let find = |text: &[u8]| {
+        let mut strings = lock(&STRINGS);
+        if !strings.contains_key(text) {
+            let text: Registered = text.to_vec().leak();
+            strings.insert(text, Box::leak(Box::new(text)));
+        }
+        strings[text]
+    };
+    // SAFETY: the module's contract.
+    guard(|| unsafe { T::with(text, find) })
+}

@@ -1,0 +1,96 @@
+//! Which of CUDA's functions CUPTI is to report.
+//!
+//! Each costs the program a record, and a PyTorch step makes fifteen calls for each launch. So
+//! where CUPTI can enable single functions (from 12.5), only those that are needed are enabled.
+
+use wavetap_wire::{Api, Subject, Subjects};
+
+use super::cupti::{Cupti, SUCCESS, Status};
+use super::layout::kind;
+use crate::{c_bytes, calls, lossy};
+
+/// More than either API has.
+const FUNCTIONS: u32 = 2048;
+
+pub struct Calls {
+    pub api: Api,
+    pub kind: u32,
+    /// By CUPTI's numbers for the functions.
+    uses: Vec<Use>,
+    wants_all: bool,
+    enable_one: Option<unsafe extern "C" fn(u32, u8) -> Status>,
+}
+
+#[derive(PartialEq)]
+pub enum Use {
+    None,
+    /// Only a call says which thread made a piece of device work.
+    Origin,
+    Record(String),
+}
+
+impl Calls {
+    pub fn of_both_apis(cupti: &Cupti, subjects: Subjects) -> [Calls; 2] {
+        const DRIVER_DOMAIN: u32 = 1;
+        const RUNTIME_DOMAIN: u32 = 2;
+        let has_work =
+            !subjects.is_disjoint(Subject::Kernels | Subject::Copies | Subject::Allocations);
+        let calls = |api, kind, domain, subject, enable_one| {
+            let choose = |number| match name(cupti, domain, number) {
+                Some(name) if calls::is_wanted(&name, subject, subjects) => Use::Record(name),
+                Some(name) if has_work && calls::is_work(&name) => Use::Origin,
+                _ => Use::None,
+            };
+            let wants_all = subjects.is_superset(subject | Subject::Queries);
+            Calls { api, kind, uses: (0..FUNCTIONS).map(choose).collect(), wants_all, enable_one }
+        };
+        [
+            calls(
+                Api::CudaRuntime,
+                kind::RUNTIME_CALL,
+                RUNTIME_DOMAIN,
+                Subject::RuntimeCalls,
+                cupti.enable_runtime_call,
+            ),
+            calls(
+                Api::CudaDriver,
+                kind::DRIVER_CALL,
+                DRIVER_DOMAIN,
+                Subject::DriverCalls,
+                cupti.enable_driver_call,
+            ),
+        ]
+    }
+
+    pub fn use_of(&self, function: u32) -> &Use {
+        self.uses.get(function as usize).unwrap_or(&Use::None)
+    }
+
+    pub fn set_recording(&self, cupti: &Cupti, on: bool) -> Result<(), String> {
+        let mut needed = (0..FUNCTIONS).filter(|&function| *self.use_of(function) != Use::None);
+        match self.enable_one.filter(|_| !self.wants_all) {
+            // SAFETY: it takes plain numbers.
+            Some(enable) => {
+                needed.try_for_each(|function| cupti.check(unsafe { enable(function, on.into()) }))
+            }
+            None => needed.next().map_or(Ok(()), |_| cupti.set_kind(self.kind, on)),
+        }
+    }
+}
+
+/// Without the release that CUPTI adds to it: `cudaLaunchKernel`, not `cudaLaunchKernel_v7000`.
+fn name(cupti: &Cupti, domain: u32, function: u32) -> Option<String> {
+    let mut name = std::ptr::null();
+    // SAFETY: on success `name` points to a static string.
+    let name = unsafe {
+        ((cupti.call_name)(domain, function, &mut name) == SUCCESS).then(|| c_bytes(name))?
+    };
+    let name = lossy(name);
+    let is_release = |text: &str| text.len() >= 4 && text.bytes().all(|byte| byte.is_ascii_digit());
+    Some(
+        name.rsplit_once("_v")
+            .filter(|(_, tail)| is_release(tail))
+            .map_or(&*name, |(bare, _)| bare)
+            .into(),
+    )
+}

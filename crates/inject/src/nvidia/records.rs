@@ -1,0 +1,270 @@
+//! CUPTI's records, as ours.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use wavetap_wire::activity::{
+    Action, Allocation, Code, Kernel, Memory, Node, Place, Transfer, Work,
+};
+use wavetap_wire::fact::Device;
+use wavetap_wire::{Activity, Fact};
+
+use super::Tracer;
+use super::calls::{Calls, Use};
+use super::layout::{self, kind, memory};
+use crate::output::Writer;
+use crate::{c_bytes, lock, lossy, thread};
+
+/// As on AMD, the CPU is a device too, and comes first.
+const HOST: u32 = 0;
+
+fn gpu(ordinal: u32) -> u32 {
+    ordinal.wrapping_add(1)
+}
+
+pub fn tell_of_host() {
+    let (name, vendor) = ("CPU".into(), "CPU".into());
+    thread::tell(Fact::Device(Device { id: HOST, name, vendor, ..Device::default() }));
+}
+
+pub struct Translator<'a> {
+    tracer: &'a Tracer,
+    writer: &'a mut Writer,
+    default_streams: Vec<u32>,
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(tracer: &'a Tracer, writer: &'a mut Writer) -> Translator<'a> {
+        Translator { tracer, writer, default_streams: lock(&tracer.default_streams).clone() }
+    }
+
+    /// # Safety
+    /// `record` is an activity record. They all start with their kind.
+    pub unsafe fn write(&mut self, record: *const u32) {
+        // SAFETY: the caller's promise, and the kind says which it is.
+        unsafe {
+            match *record {
+                kind::KERNEL => self.kernel(layout::Kernel::new(record)),
+                kind::COPY => self.copy(layout::Copy::new(record)),
+                kind::PEER_COPY => self.peer_copy(layout::PeerCopy::new(record)),
+                kind::FILL => self.fill(layout::Fill::new(record)),
+                kind::MEMORY => self.memory(layout::Memory::new(record)),
+                kind::DEVICE => self.device(layout::Device::new(record)),
+                kind => {
+                    if let Some(calls) = self.tracer.calls.iter().find(|calls| calls.kind == kind) {
+                        self.call(calls, layout::Call::new(record));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Work that had not finished when it was flushed has no times, and is counted as lost.
+    fn work(&mut self, [start, end]: [u64; 2], correlation: u32, work: Work, name: &[u8]) {
+        if start != 0 && end != 0 {
+            self.writer.activity(
+                Activity { start, end, correlation: widen(correlation), thread: None, work },
+                name,
+            );
+        } else if let Some(class) = work.class() {
+            self.writer.count_lost(class, 1);
+        }
+    }
+
+    fn stream(&self, id: u32) -> Option<u32> {
+        Some(if self.default_streams.contains(&id) { 0 } else { id })
+    }
+
+    fn kernel(&mut self, record: layout::Kernel) {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let (blocks, block) = (record.blocks(), record.block());
+        let code = Code {
+            static_lds: record.static_shared(),
+            static_scratch: record.local(),
+            vector_registers: record.registers().into(),
+            amd: None,
+        };
+        let kernel = Kernel {
+            name: 0,
+            code,
+            dispatch: NEXT.fetch_add(1, Relaxed),
+            device: gpu(record.device()),
+            queue: record.channel().wrapping_add(1),
+            stream: self.stream(record.stream()),
+            grid: [0, 1, 2].map(|axis| u64::from(blocks[axis]) * u64::from(block[axis])),
+            workgroup: block,
+            lds: record.static_shared().wrapping_add(record.dynamic_shared()),
+            scratch: record.local(),
+            node: node(record.graph(), record.node()),
+        };
+        // SAFETY: CUPTI's names are C strings that last as long as their records.
+        let name = unsafe { c_bytes(record.name()) };
+        self.work([record.start(), record.end()], record.correlation(), Work::Kernel(kernel), name);
+    }
+
+    fn copy(&mut self, record: layout::Copy) {
+        // Managed memory can be on either side, so the direction decides and not the memory's kind.
+        const FROM_HOST: [u8; 3] = [1, 3, 9];
+        const TO_HOST: [u8; 3] = [2, 4, 9];
+        let end = |on_host: [u8; 3], kind: u8| {
+            place(on_host.contains(&record.direction()), kind.into(), record.device())
+        };
+        let transfer = Transfer {
+            from: Some(end(FROM_HOST, record.source_memory())),
+            to: end(TO_HOST, record.target_memory()),
+            bytes: record.bytes(),
+            stream: self.stream(record.stream()),
+            node: node(record.graph(), record.node()),
+        };
+        self.work(
+            [record.start(), record.end()],
+            record.correlation(),
+            Work::Transfer(transfer),
+            &[],
+        );
+    }
+
+    fn peer_copy(&mut self, record: layout::PeerCopy) {
+        let transfer = Transfer {
+            from: Some(place(false, 0, record.source_device())),
+            to: place(false, 0, record.target_device()),
+            bytes: record.bytes(),
+            stream: self.stream(record.stream()),
+            node: node(record.graph(), record.node()),
+        };
+        self.work(
+            [record.start(), record.end()],
+            record.correlation(),
+            Work::Transfer(transfer),
+            &[],
+        );
+    }
+
+    fn fill(&mut self, record: layout::Fill) {
+        let kind = record.memory().into();
+        let transfer = Transfer {
+            from: None,
+            to: place(is_host(kind), kind, record.device()),
+            bytes: record.bytes(),
+            stream: self.stream(record.stream()),
+            node: node(record.graph(), record.node()),
+        };
+        self.work(
+            [record.start(), record.end()],
+            record.correlation(),
+            Work::Transfer(transfer),
+            &[],
+        );
+    }
+
+    fn memory(&mut self, record: layout::Memory) {
+        let allocation = Allocation {
+            action: if record.operation() == memory::ALLOCATION {
+                Action::Allocate
+            } else {
+                Action::Free
+            },
+            device: Some(if is_host(record.memory()) { HOST } else { gpu(record.device()) }),
+            address: record.address(),
+            bytes: Some(record.bytes()),
+            stream: if record.is_async() == 0 { Some(0) } else { self.stream(record.stream()) },
+        };
+        self.work([record.time(); 2], record.correlation(), Work::Allocation(allocation), &[]);
+    }
+
+    fn call(&mut self, calls: &Calls, record: layout::Call) {
+        let (work, name) = match calls.use_of(record.function()) {
+            Use::None => return,
+            Use::Origin => (Work::Launch, ""),
+            Use::Record(name) => (Work::Call { api: calls.api, name: 0 }, name.as_str()),
+        };
+        let (correlation, thread) = (widen(record.correlation()), Some(record.thread()));
+        let activity =
+            Activity { start: record.start(), end: record.end(), correlation, thread, work };
+        self.writer.activity(activity, name.as_bytes());
+    }
+
+    fn device(&mut self, record: layout::Device) {
+        if record.is_visible() == 0 {
+            return;
+        }
+        let ([block_x, block_y, block_z], [grid_x, grid_y, grid_z]) =
+            (record.block_limits(), record.grid_limits());
+        let narrow = [
+            ("cu_count", record.units()),
+            ("wave_front_size", record.warp()),
+            ("max_waves_per_cu", record.warps_per_unit()),
+            ("registers_per_cu", record.registers_per_unit()),
+            ("lds_size_in_kb", record.shared_per_unit() / 1024),
+            ("l2_cache_size", record.l2_cache()),
+            ("max_engine_clk_fcompute", record.kilohertz() / 1000),
+            ("num_sdma_engines", record.copy_engines()),
+            ("vendor_id", 0x10de),
+            ("workgroup_max_size", record.block_limit()),
+            ("workgroup_max_dim_x", block_x),
+            ("workgroup_max_dim_y", block_y),
+            ("workgroup_max_dim_z", block_z),
+            ("grid_max_dim_x", grid_x),
+            ("grid_max_dim_y", grid_y),
+            ("grid_max_dim_z", grid_z),
+        ];
+        let wide = [
+            ("local_mem_size", record.memory()),
+            ("memory_kb_per_second", record.kilobytes_per_second()),
+        ];
+        let properties = narrow.into_iter().map(|(name, value)| (name, value.into())).chain(wide);
+        let [major, minor] = record.capability();
+        self.writer.fact(&Fact::Device(Device {
+            id: gpu(record.ordinal()),
+            is_gpu: true,
+            ordinal: Some(record.ordinal()),
+            name: format!("sm_{major}{minor}"),
+            vendor: "NVIDIA".into(),
+            // SAFETY: as for a kernel's name.
+            product: lossy(unsafe { c_bytes(record.name()) }),
+            model: String::new(),
+            properties: properties.map(|(name, value)| (name.into(), value)).collect(),
+        }));
+    }
+}
+
+fn is_host(kind: u32) -> bool {
+    matches!(kind, memory::PAGEABLE | memory::PINNED)
+}
+
+fn place(on_host: bool, kind: u32, ordinal: u32) -> Place {
+    let (device, memory) = match (on_host, kind) {
+        (false, _) => (gpu(ordinal), Memory::Device),
+        (true, memory::PAGEABLE) => (HOST, Memory::Pageable),
+        (true, memory::PINNED) => (HOST, Memory::Pinned),
+        (true, _) => (HOST, Memory::Host),
+    };
+    Place { device, memory, address: None }
+}
+
+fn node(executable: u32, node: u64) -> Option<Node> {
+    (executable != 0).then_some(Node { executable: executable.into(), node })
+}
+
+/// CUPTI's correlations have 32 bits, which a busy job uses up in hours. Records come roughly in
+/// order, so each is taken to be the one nearest to the highest so far.
+fn widen(correlation: u32) -> u64 {
+    static HIGHEST: AtomicU64 = AtomicU64::new(0);
+    if correlation == 0 {
+        return 0;
+    }
+    let wide = nearest(HIGHEST.load(Relaxed), correlation);
+    HIGHEST.fetch_max(wide, Relaxed);
+    wide
+}
+
+fn nearest(to: u64, low_bits: u32) -> u64 {
+    let distance = low_bits.wrapping_sub(to as u32) as i32;
+    to.checked_add_signed(distance.into()).unwrap_or(low_bits.into())
+}
+
+#[test]
+fn correlations_go_on_past_32_bits() {
+    assert_eq!(nearest(0, 7), 7);
+    assert_eq!(nearest(0xffff_fff0, 7), 0x1_0000_0007);
+    assert_eq!(nearest(0x1_0000_0007, 0xffff_fff8), 0xffff_fff8);
+}

@@ -1,0 +1,91 @@
+//! Writing records to a ring.
+
+mod names;
+mod outlet;
+
+use std::io;
+
+use wavetap_wire::clock::Clock;
+use wavetap_wire::farewell::FarewellCell;
+use wavetap_wire::handoff::Hello;
+use wavetap_wire::{Activity, Class, Fact, Step, StepKind, words};
+
+use names::NameCache;
+use outlet::Outlet;
+
+/// One ring, and what its reader has been told. It takes no lock and allocates only for facts.
+pub struct Writer {
+    outlet: Outlet,
+    names: NameCache,
+    clock: Clock,
+}
+
+impl Writer {
+    pub fn open(recorder: &'static str, hello: Hello) -> io::Result<Writer> {
+        let outlet = Outlet::open(recorder, hello)?;
+        Ok(Writer { outlet, names: NameCache::new(), clock: hello.clock })
+    }
+
+    /// Makes the steps that follow those of thread `tid`.
+    pub fn adopt(&mut self, tid: u32) {
+        self.outlet.adopt(tid);
+    }
+
+    /// Begins a marker or a call, now. If this gives false it was lost, and needs no end.
+    #[inline(always)]
+    pub fn begin(&mut self, kind: StepKind, scope: u16, name: &[u8], id: u64) -> bool {
+        let written = self.slot(name).is_some_and(|name| self.step(kind, scope, name, id));
+        if !written {
+            self.count_lost(kind.class(), 1);
+        }
+        written
+    }
+
+    #[inline(always)]
+    pub fn end(&mut self, kind: StepKind, scope: u16, id: u64) {
+        self.step(kind, scope, 0, id);
+    }
+
+    /// `name` is that of a kernel or a call. Other work has none.
+    pub fn activity(&mut self, mut activity: Activity, name: &[u8]) {
+        let class = activity.work.class();
+        let mut write = || {
+            if let Some(slot) = activity.work.name_mut() {
+                *slot = self.slot(name)?;
+            }
+            let mut space = [0; 2 * size_of::<Activity>()];
+            let packed = postcard::to_slice(&activity, &mut space).ok()?;
+            self.outlet.write(words::activity(packed), packed).then_some(())
+        };
+        if let (None, Some(class)) = (write(), class) {
+            self.count_lost(class, 1);
+        }
+    }
+
+    pub fn fact(&mut self, fact: &Fact) {
+        if let Ok(packed) = postcard::to_stdvec(fact) {
+            self.outlet.write(words::fact(&packed), &packed);
+        }
+    }
+
+    pub fn farewell(&self) -> &'static FarewellCell {
+        self.outlet.farewell()
+    }
+
+    pub fn count_lost(&self, class: Class, events: u64) {
+        self.outlet.count_lost(class, events);
+    }
+
+    #[inline(always)]
+    fn step(&mut self, kind: StepKind, scope: u16, name: u32, id: u64) -> bool {
+        let step = Step { kind, scope, name, time: self.clock.read(), id };
+        self.outlet.write(words::step(step), &[])
+    }
+
+    #[inline(always)]
+    fn slot(&mut self, name: &[u8]) -> Option<u32> {
+        let name = &name[..name.len().min(self.outlet.longest_name())];
+        let define = |slot| self.outlet.write(words::name(slot, name), name);
+        self.names.slot(name, define).map(u32::from)
+    }
+}

@@ -1,0 +1,132 @@
+//! What a writer does as its ring fills.
+//!
+//! At half full it wakes the recorder. When full it waits, for as long as the recorder makes
+//! progress. After [`PATIENCE`] with none, it drops records without waiting until there is some
+//! again, so a recorder that is stopped or dead never holds up a job.
+
+use std::io;
+use std::mem::ManuallyDrop;
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Resource, getrlimit};
+use wavetap_wire::farewell::FarewellCell;
+use wavetap_wire::handoff::{self, Hello};
+use wavetap_wire::ring::{DATA_BYTES, HEADER_BYTES, Producer};
+use wavetap_wire::{Class, MAX_NAME_BYTES, words};
+
+const PATIENCE: Duration = Duration::from_millis(100);
+const NAP: Duration = Duration::from_micros(50);
+
+pub struct Outlet {
+    /// Never unmapped: a signal handler may write its farewell at any time.
+    ring: ManuallyDrop<Producer>,
+    /// The ring can be written up to here with no second thought.
+    limit: u64,
+    longest_name: usize,
+    recorder: &'static str,
+    /// The tail at which the recorder was last woken.
+    woken_at: Option<u64>,
+    /// The progress at which the recorder was given up on.
+    stalled_at: Option<u64>,
+    /// A thread that has taken over the ring, and has yet to say so in it.
+    unannounced: Option<u32>,
+}
+
+impl Outlet {
+    pub fn open(recorder: &'static str, hello: Hello) -> io::Result<Outlet> {
+        let bytes =
+            data_bytes().ok_or_else(|| io::Error::other("the file size limit is too low"))?;
+        let (ring, file) = Producer::create(bytes)?;
+        handoff::send(recorder, hello, file.as_fd())?;
+        let ring = ManuallyDrop::new(ring);
+        let longest_name = MAX_NAME_BYTES.min(bytes / 4);
+        let (woken_at, stalled_at, unannounced) = (None, None, None);
+        Ok(Outlet { ring, limit: 0, longest_name, recorder, woken_at, stalled_at, unannounced })
+    }
+
+    pub fn adopt(&mut self, tid: u32) {
+        self.unannounced = Some(tid);
+        self.limit = 0;
+    }
+
+    #[inline]
+    pub fn longest_name(&self) -> usize {
+        self.longest_name
+    }
+
+    /// Gives false if the record was dropped.
+    #[inline(always)]
+    pub fn write<const N: usize>(&mut self, words: [u64; N], bytes: &[u8]) -> bool {
+        let length = (N + bytes.len().div_ceil(8)) as u64;
+        let has_room = self.ring.head() + length <= self.limit || self.make_room(length);
+        if has_room {
+            self.ring.write(words, bytes);
+        }
+        has_room
+    }
+
+    pub fn farewell(&self) -> &'static FarewellCell {
+        // SAFETY: it is in the ring's mapping, which lasts as long as the process.
+        unsafe { &*std::ptr::from_ref(self.ring.farewell()) }
+    }
+
+    pub fn count_lost(&self, class: Class, events: u64) {
+        self.ring.count_lost(class, events);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn make_room(&mut self, length: u64) -> bool {
+        let (capacity, length) = (self.ring.capacity(), length + 1);
+        let end = self.ring.head() + length;
+        if length > capacity || !self.wait_for_tail(end.saturating_sub(capacity)) {
+            return false;
+        }
+        let tail = self.ring.tail();
+        self.limit = tail + capacity / 2;
+        if end > self.limit {
+            self.wake(tail);
+            self.limit = tail + capacity;
+        }
+        if let Some(tid) = self.unannounced.take() {
+            self.ring.write(words::thread(tid), &[]);
+        }
+        true
+    }
+
+    fn wait_for_tail(&mut self, wanted: u64) -> bool {
+        let (mut seen, mut since) = (self.ring.progress(), None);
+        while self.ring.tail() < wanted {
+            let progress = self.ring.progress();
+            if self.stalled_at == Some(progress) {
+                return false;
+            }
+            if std::mem::replace(&mut seen, progress) != progress {
+                since = None;
+            }
+            if !self.wake(self.ring.tail())
+                || since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
+            {
+                self.stalled_at = Some(progress);
+            } else {
+                std::thread::sleep(NAP);
+            }
+        }
+        true
+    }
+
+    /// Wakes the recorder, once for each tail. Gives false if there is no recorder.
+    fn wake(&mut self, tail: u64) -> bool {
+        self.woken_at.replace(tail) == Some(tail)
+            || !handoff::wake(self.recorder)
+                .is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+    }
+}
+
+/// Shared memory counts as a file, and to pass the size limit for files is fatal.
+fn data_bytes() -> Option<usize> {
+    let limit = getrlimit(Resource::Fsize).current.map_or(usize::MAX, |limit| limit as usize);
+    let bytes = 1 << limit.checked_sub(HEADER_BYTES)?.min(DATA_BYTES).checked_ilog2()?;
+    (bytes >= 4096).then_some(bytes)
+}

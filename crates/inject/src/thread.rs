@@ -1,0 +1,183 @@
+//! The state of each thread that records.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ops::Range;
+use std::ptr;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed, Ordering::SeqCst, compiler_fence};
+
+use wavetap_wire::{Activity, Fact, StepKind, Subjects};
+
+use crate::amd::hip;
+use crate::image::{self, Image};
+use crate::markers::Nest;
+use crate::output::Writer;
+use crate::{guard, pause};
+
+pub struct Thread {
+    pub tid: u32,
+    pub subjects: Subjects,
+    /// The pushed ranges of each marker scope.
+    pub nests: Vec<Nest>,
+    pub hip_call: Option<hip::Call>,
+    writer: Option<Writer>,
+    asked_for_writer: bool,
+    ids: Range<u64>,
+    /// How often the C library has run thread-exit destructors.
+    exit_rounds: u32,
+}
+
+thread_local! {
+    /// A boxed `Thread`, null before its first use, or `BUSY`. With no destructor of Rust's, it
+    /// stays usable while the thread exits.
+    static CURRENT: Cell<*mut Thread> = const { Cell::new(ptr::null_mut()) };
+}
+
+const BUSY: *mut Thread = ptr::dangling_mut();
+
+/// Gives `body` the calling thread's state. Gives `None` to a signal handler that interrupted
+/// another `with`, and for good once a `body` has panicked.
+#[inline(always)]
+pub fn with<T>(body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    let current = CURRENT.with(ptr::from_ref);
+    // SAFETY: a thread-local with no destructor lasts as long as its thread.
+    let current = unsafe { &*current };
+    let mut thread = current.replace(BUSY);
+    if thread == BUSY {
+        return None;
+    }
+    guard(|| {
+        compiler_fence(SeqCst);
+        if thread.is_null() {
+            thread = Thread::start();
+        }
+        // SAFETY: the pointer is from a box that only this thread reaches, and `BUSY` stands in
+        // its place until this borrow ends.
+        let result = body(unsafe { &mut *thread });
+        compiler_fence(SeqCst);
+        current.set(thread);
+        result
+    })
+}
+
+/// Gives `body` the calling thread's writer, if it can have one.
+#[inline]
+pub fn write(body: impl FnOnce(&mut Writer)) {
+    with(|thread| thread.writer().map(body));
+}
+
+pub fn tell(fact: Fact) {
+    write(|writer| writer.fact(&fact));
+}
+
+/// Tells the user, through the trace, why it holds less than was asked for.
+pub fn warn(text: impl Into<String>) {
+    tell(Fact::Warning(text.into()));
+}
+
+/// Records work that has no name.
+pub fn report(activity: Activity) {
+    write(|writer| writer.activity(activity, &[]));
+}
+
+pub fn after_fork() {
+    if !CURRENT.get().is_null() {
+        with(|thread| {
+            std::mem::forget(thread.writer.take());
+            thread.asked_for_writer = false;
+            thread.tid = tid();
+            thread.nests.iter_mut().for_each(Nest::forget_writes);
+        });
+    }
+}
+
+pub fn tid() -> u32 {
+    rustix::thread::gettid().as_raw_nonzero().get() as u32
+}
+
+impl Thread {
+    #[cold]
+    #[inline(never)]
+    fn start() -> *mut Thread {
+        call_at_thread_exit();
+        Box::into_raw(Box::new(Thread {
+            tid: tid(),
+            subjects: image::subjects(),
+            nests: Vec::new(),
+            hip_call: None,
+            writer: None,
+            asked_for_writer: false,
+            ids: 0..0,
+            exit_rounds: 0,
+        }))
+    }
+
+    #[inline(always)]
+    pub fn writer(&mut self) -> Option<&mut Writer> {
+        if self.writer.is_none() {
+            self.ask_for_writer();
+        }
+        self.writer.as_mut()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn ask_for_writer(&mut self) {
+        if !std::mem::replace(&mut self.asked_for_writer, true) {
+            self.writer = Image::current().take_writer(self.tid);
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_paused(&self) -> bool {
+        pause::covers(self.tid)
+    }
+
+    /// A correlation that is unique in the process, from 1. Threads take them in blocks, so as not
+    /// to share a cache line on every call.
+    #[inline]
+    pub fn next_correlation(&mut self) -> u64 {
+        const BLOCK: u64 = 1024;
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        if self.ids.is_empty() {
+            let first = NEXT.fetch_add(BLOCK, Relaxed);
+            self.ids = first..first + BLOCK;
+        }
+        self.ids.start += 1;
+        self.ids.start - 1
+    }
+}
+
+fn call_at_thread_exit() {
+    static KEY: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
+        let mut key = 0;
+        // SAFETY: `key` is writable, and the destructor is in a library that is never unloaded.
+        (unsafe { libc::pthread_key_create(&mut key, Some(at_thread_exit)) } == 0).then_some(key)
+    });
+    if let Some(key) = *KEY {
+        // SAFETY: the key is live. Its value only has to be other than null.
+        unsafe { libc::pthread_setspecific(key, ptr::dangling()) };
+    }
+}
+
+/// Passes the thread's ring on. Other destructors may still record, so this waits for the last of
+/// the four rounds of them that POSIX promises.
+extern "C" fn at_thread_exit(_: *mut c_void) {
+    let is_last_round = with(|thread| {
+        thread.exit_rounds += 1;
+        if thread.exit_rounds < 4 {
+            call_at_thread_exit();
+            return false;
+        }
+        if let Some(mut writer) = thread.writer.take() {
+            writer.end(StepKind::Exit, 0, 0);
+            Image::current().give_back(writer);
+        }
+        true
+    });
+    if is_last_round == Some(true) {
+        // SAFETY: `with` has just put back the box's pointer, and this takes the only copy.
+        drop(unsafe { Box::from_raw(CURRENT.replace(ptr::null_mut())) });
+    }
+}
