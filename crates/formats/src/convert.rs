@@ -25,6 +25,8 @@ pub struct Options {
     pub directory: Template,
     /// What the files' names start with. It may hold folders.
     pub prefix: Template,
+    /// Whether ranks that are not in this trace are written under the same names.
+    pub has_other_ranks: bool,
     pub naming: Naming,
     /// Whether CSV output includes the `*_stats.csv` files.
     pub stats: bool,
@@ -38,6 +40,7 @@ impl Default for Options {
             formats: Format::Rocpd.into(),
             directory: Template::default(),
             prefix: Template::host_and_pid(),
+            has_other_ranks: false,
             naming: Naming::default(),
             stats: false,
             spreadsheet_guard: true,
@@ -48,7 +51,7 @@ impl Default for Options {
 /// Writes the files of every process that had events, and returns their paths.
 pub fn convert(source: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
     let mut written = Vec::new();
-    for (process, prefix) in prefixes(source.catalog(), &options.directory, &options.prefix) {
+    for (process, prefix) in prefixes(source.catalog(), options) {
         for format in options.formats {
             match format {
                 Format::Csv => written.extend(csv::write(source, process, &prefix, options)?),

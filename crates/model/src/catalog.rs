@@ -12,6 +12,19 @@ pub struct Catalog {
     pub warnings: Vec<String>,
 }
 
+impl Catalog {
+    /// Every reason why the trace may be incomplete, each as a sentence for the user.
+    pub fn missing(&self) -> Vec<String> {
+        let of_processes = self.processes.iter().flat_map(Process::missing);
+        of_processes.chain(self.warnings.iter().cloned()).collect()
+    }
+
+    /// As [`Catalog::missing`], for the files of one process.
+    pub fn missing_of(&self, process: &Process) -> Vec<String> {
+        process.missing().chain(self.warnings.iter().cloned()).collect()
+    }
+}
+
 /// One program image: a process that calls `exec` becomes another.
 #[derive(Clone, Debug, Default)]
 pub struct Process {
@@ -47,6 +60,28 @@ impl Process {
         self.devices.iter().find(|device| device.id == id)
     }
 
+    /// The rank if it has one, and the pid.
+    pub fn label(&self) -> String {
+        match self.rank {
+            Some(rank) => format!("Rank {} (process {})", rank.index, self.pid),
+            None => format!("Process {}", self.pid),
+        }
+    }
+
+    fn missing(&self) -> impl Iterator<Item = String> {
+        let lost = self.counts.iter().filter(|(_, count)| count.lost > 0).map(|(kind, count)| {
+            let all = count.kept.saturating_add(count.lost);
+            format!("{} lost {} of {all} {}.", self.label(), count.lost, kind.plural())
+        });
+        lost.chain(self.watermark.map(|start| {
+            let millis = Span { start, end: self.span.end }.nanos().div_ceil(1_000_000);
+            format!(
+                "{} may lack GPU records from its last {millis} ms, after {start} ns.",
+                self.label()
+            )
+        }))
+    }
+
     pub fn kept(&self, kind: Kind) -> u64 {
         self.counts.get(&kind).map_or(0, |count| count.kept)
     }
@@ -79,6 +114,28 @@ pub struct Host {
 pub struct Rank {
     pub index: u32,
     pub size: Option<u32>,
+}
+
+impl Rank {
+    /// The variables of the index and the size: torchrun's, then the MPI libraries', then the
+    /// schedulers'. A scheduler's are also set in what it starts once for each node.
+    const VARIABLES: [(&str, &str); 9] = [
+        ("RANK", "WORLD_SIZE"),
+        ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+        ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
+        ("PMI_RANK", "PMI_SIZE"),
+        ("MPI_RANKID", "MPI_NRANKS"),
+        ("MPI_RANK", "MPI_SIZE"),
+        ("PMIX_RANK", "SLURM_NTASKS"),
+        ("SLURM_PROCID", "SLURM_NTASKS"),
+        ("PBS_NODENUM", "PBS_O_TASKNUM"),
+    ];
+
+    pub fn from_environment(variable: impl Fn(&str) -> Option<String>) -> Option<Rank> {
+        let number = |name| variable(name)?.trim().parse().ok();
+        let rank = |(index, size)| Some(Rank { index: number(index)?, size: number(size) });
+        Rank::VARIABLES.into_iter().find_map(rank)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

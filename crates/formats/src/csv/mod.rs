@@ -13,7 +13,7 @@ use wavetap_model::{Kind, Process, Result, Source};
 use self::table::Tables;
 use self::trace::Traces;
 use crate::Options;
-use crate::output::{Prefix, missing, remove_stale, write_text};
+use crate::output::{Prefix, remove_stale, write_text};
 
 /// Writes one process's files. None appears until all of its events have been read.
 pub(crate) fn write(
@@ -35,7 +35,7 @@ pub(crate) fn write(
     let mut files = Vec::from_iter(agents::write(tables, &process.devices)?);
     files.extend(traces.finish()?);
     files.extend(stats::write(tables, &statistics)?);
-    let note = note_missing(prefix, &missing(source.catalog(), process))?;
+    let note = note_missing(prefix, &source.catalog().missing_of(process))?;
     files.into_iter().map(|file| file.publish()).chain(note.map(Ok)).collect()
 }
 

@@ -1,11 +1,9 @@
 //! Where output files go, and how they come into being.
 
-mod missing;
 mod prefix;
 mod staged;
 mod template;
 
-pub use missing::missing;
 pub use prefix::{Prefix, prefixes};
 pub(crate) use staged::remove_stale;
 pub use staged::{Staged, write_text};

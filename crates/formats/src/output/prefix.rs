@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use wavetap_model::{Catalog, Kind, Process};
 
-use super::Template;
 use super::template::file_name;
+use crate::Options;
 
 /// What the paths of one process's files start with.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,14 +35,14 @@ const QUALIFIERS: [Qualifier; 4] = [
 ///
 /// A process gets `directory/prefix` if no other would. Otherwise its rank, pid, host and exec
 /// count are appended, in that order, for as long as they are needed and wherever they differ.
-pub fn prefixes<'a>(
-    catalog: &'a Catalog,
-    directory: &Template,
-    prefix: &Template,
-) -> Vec<(&'a Process, Prefix)> {
+pub fn prefixes<'a>(catalog: &'a Catalog, options: &Options) -> Vec<(&'a Process, Prefix)> {
+    let Options { directory, prefix, has_other_ranks, .. } = options;
+    let needs_rank =
+        *has_other_ranks && !directory.tells_ranks_apart() && !prefix.tells_ranks_apart();
     let mut groups = BTreeMap::<Prefix, Vec<&Process>>::new();
     for process in catalog.processes.iter().filter(|process| had_events(process)) {
         let plain = Prefix(directory.expand(process).join(prefix.expand(process)));
+        let plain = if needs_rank { Prefix(plain.file(&QUALIFIERS[0](process))) } else { plain };
         groups.entry(plain).or_default().push(process);
     }
     let (alone, shared): (Vec<_>, Vec<_>) = groups.into_iter().partition(|(_, all)| all.len() == 1);

@@ -64,6 +64,24 @@ impl Template {
         Template(vec![Piece::Key(Key::Hostname), Piece::Byte(b'/'), Piece::Key(Key::Pid)])
     }
 
+    /// The folders before the first key, which are the same for every process.
+    pub fn fixed_folder(&self) -> PathBuf {
+        let byte = |piece: &Piece| if let Piece::Byte(byte) = piece { Some(*byte) } else { None };
+        let mut fixed: Vec<u8> = self.0.iter().map_while(byte).collect();
+        if fixed.len() < self.0.len() {
+            fixed.truncate(
+                fixed.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1),
+            );
+        }
+        OsString::from_vec(fixed).into()
+    }
+
+    pub(super) fn tells_ranks_apart(&self) -> bool {
+        self.0
+            .iter()
+            .any(|piece| matches!(piece, Piece::Key(Key::Pid | Key::Rank | Key::RankOrPid)))
+    }
+
     pub fn expand(&self, process: &Process) -> PathBuf {
         let mut path = Vec::new();
         for piece in &self.0 {

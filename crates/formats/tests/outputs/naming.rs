@@ -26,7 +26,10 @@ fn busy(processes: impl IntoIterator<Item = Process>) -> Trace {
 }
 
 fn names(trace: &Trace, prefix: &str) -> Vec<String> {
-    let named = prefixes(&trace.catalog, &Template::default(), &Template::parse(prefix).unwrap());
+    let named = prefixes(
+        &trace.catalog,
+        &Options { prefix: Template::parse(prefix).unwrap(), ..Options::default() },
+    );
     named.iter().map(|(_, prefix)| prefix.0.display().to_string()).collect()
 }
 

@@ -1,0 +1,232 @@
+//! The payload of a chunk of steps or activities.
+//!
+//! It has two columns. `shapes` has what a loop repeats exactly, and so compresses to almost
+//! nothing; `noise` has the times, as differences. Mixed together they would compress several times
+//! more slowly, and worse. The payload is the length of `shapes` in four bytes, `shapes`, and
+//! `noise`. Numbers are LEB128, and differences are zigzag first.
+
+use wavetap_wire::activity::Work;
+use wavetap_wire::{Activity, Step, StepKind};
+
+use super::chunk::Header;
+
+/// The values that the next ones are written as differences from.
+#[derive(Default)]
+struct Last {
+    time: u64,
+    /// For steps, the ids of pushes, starts and calls. For activities, the correlation and the
+    /// dispatch.
+    ids: [u64; 3],
+}
+
+fn id_family(kind: StepKind) -> usize {
+    match kind {
+        StepKind::Start | StepKind::Stop => 1,
+        StepKind::Enter | StepKind::Leave => 2,
+        _ => 0,
+    }
+}
+
+pub struct Encoder {
+    pub header: Header,
+    shapes: Vec<u8>,
+    noise: Vec<u8>,
+    last: Last,
+}
+
+impl Encoder {
+    pub fn new(header: Header) -> Encoder {
+        Encoder { header, shapes: vec![0; 4], noise: Vec::new(), last: Last::default() }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.shapes.len() + self.noise.len()
+    }
+
+    pub fn parts(&mut self) -> [&[u8]; 2] {
+        let length = self.shapes.len() as u32 - 4;
+        self.shapes[..4].copy_from_slice(&length.to_le_bytes());
+        [&self.shapes, &self.noise]
+    }
+
+    #[inline]
+    pub fn step(&mut self, step: &Step) {
+        self.shapes.push(step.kind as u8);
+        put(&mut self.shapes, step.scope.into());
+        if step.kind.begins() {
+            put(&mut self.shapes, step.name.into());
+            self.header.counts[step.kind.class() as usize] += 1;
+        }
+        put_difference(&mut self.shapes, &mut self.last.ids[id_family(step.kind)], step.id);
+        put_difference(&mut self.noise, &mut self.last.time, step.time);
+        self.header.times.add(step.time);
+        if step.kind == StepKind::Enter && step.id != 0 {
+            self.header.correlations.add(step.id);
+        }
+    }
+
+    pub fn activity(&mut self, activity: &Activity) {
+        let Activity { mut start, end, correlation, thread, mut work } = *activity;
+        self.header.times.add(start);
+        self.header.times.add(end);
+        if correlation != 0 {
+            self.header.correlations.add(correlation);
+        }
+        if let Some(class) = work.class() {
+            self.header.counts[class as usize] += 1;
+        }
+        put_difference(&mut self.noise, &mut self.last.time, start);
+        put_difference(&mut self.noise, &mut start, end);
+        put_difference(&mut self.noise, &mut self.last.ids[0], correlation);
+        if let Work::Kernel(kernel) = &mut work {
+            put_difference(
+                &mut self.noise,
+                &mut self.last.ids[1],
+                std::mem::take(&mut kernel.dispatch),
+            );
+        }
+        postcard::to_io(&(thread, work), &mut self.shapes)
+            .expect("a vector takes any number of bytes");
+    }
+}
+
+#[inline]
+fn put(column: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        column.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    column.push(number as u8);
+}
+
+#[inline]
+fn put_difference(column: &mut Vec<u8>, last: &mut u64, value: u64) {
+    let difference = value.wrapping_sub(std::mem::replace(last, value)) as i64;
+    put(column, (difference << 1 ^ difference >> 63) as u64);
+}
+
+/// Each method gives `None` at the end, or at anything that an encoder could not have written.
+pub struct Decoder<'a> {
+    shapes: &'a [u8],
+    noise: &'a [u8],
+    last: Last,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(payload: &'a [u8]) -> Decoder<'a> {
+        let split = |(length, rest): (&[u8; 4], &'a [u8])| {
+            rest.split_at_checked(u32::from_le_bytes(*length) as usize)
+        };
+        let (shapes, noise) = payload.split_first_chunk().and_then(split).unwrap_or_default();
+        Decoder { shapes, noise, last: Last::default() }
+    }
+
+    #[inline]
+    pub fn step(&mut self) -> Option<Step> {
+        let kind = StepKind::from_byte(*self.shapes.split_off_first()?)?;
+        Some(Step {
+            kind,
+            scope: take(&mut self.shapes)? as u16,
+            name: if kind.begins() { take(&mut self.shapes)? as u32 } else { 0 },
+            id: take_difference(&mut self.shapes, &mut self.last.ids[id_family(kind)])?,
+            time: take_difference(&mut self.noise, &mut self.last.time)?,
+        })
+    }
+
+    pub fn activity(&mut self) -> Option<Activity> {
+        let ((thread, mut work), rest) = postcard::take_from_bytes(self.shapes).ok()?;
+        self.shapes = rest;
+        let start = take_difference(&mut self.noise, &mut self.last.time)?;
+        let end = take_difference(&mut self.noise, &mut start.clone())?;
+        let correlation = take_difference(&mut self.noise, &mut self.last.ids[0])?;
+        if let Work::Kernel(kernel) = &mut work {
+            kernel.dispatch = take_difference(&mut self.noise, &mut self.last.ids[1])?;
+        }
+        Some(Activity { start, end, correlation, thread, work })
+    }
+}
+
+#[inline]
+fn take(column: &mut &[u8]) -> Option<u64> {
+    let mut number = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = *column.split_off_first()?;
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(number);
+        }
+    }
+    None
+}
+
+#[inline]
+fn take_difference(column: &mut &[u8], last: &mut u64) -> Option<u64> {
+    let zigzag = take(column)?;
+    *last = last.wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg());
+    Some(*last)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use wavetap_wire::activity::Kernel;
+
+    use super::super::chunk::Stream;
+    use super::*;
+
+    fn payload(fill: impl FnOnce(&mut Encoder)) -> Vec<u8> {
+        let mut encoder = Encoder::new(Header::new(Stream::Steps, 0, 0, 0));
+        fill(&mut encoder);
+        encoder.parts().concat()
+    }
+
+    fn any_step() -> impl Strategy<Value = Step> {
+        (1..=8u8, any::<(u16, u32, u64, u64)>()).prop_map(|(kind, (scope, name, time, id))| {
+            let kind = StepKind::from_byte(kind).unwrap();
+            Step { kind, scope, name: if kind.begins() { name } else { 0 }, time, id }
+        })
+    }
+
+    fn any_activity() -> impl Strategy<Value = Activity> {
+        any::<([u64; 3], Option<u32>, Option<(u64, [u64; 3])>)>().prop_map(
+            |([start, end, correlation], thread, kernel)| {
+                let kernel =
+                    kernel.map(|(dispatch, grid)| Kernel { dispatch, grid, ..Kernel::default() });
+                Activity {
+                    start,
+                    end,
+                    correlation,
+                    thread,
+                    work: kernel.map_or(Work::Launch, Work::Kernel),
+                }
+            },
+        )
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn steps_come_back(steps in prop::collection::vec(any_step(), 0..50)) {
+            let payload = payload(|encoder| steps.iter().for_each(|step| encoder.step(step)));
+            let mut decoder = Decoder::new(&payload);
+            prop_assert_eq!(std::iter::from_fn(|| decoder.step()).collect::<Vec<_>>(), steps);
+        }
+
+        #[test]
+        fn activities_come_back(activities in prop::collection::vec(any_activity(), 0..50)) {
+            let payload = payload(|encoder| activities.iter().for_each(|each| encoder.activity(each)));
+            let mut decoder = Decoder::new(&payload);
+            prop_assert_eq!(std::iter::from_fn(|| decoder.activity()).collect::<Vec<_>>(), activities);
+        }
+
+        #[test]
+        fn any_bytes_end_in_time(length in 0..100u32, bytes in prop::collection::vec(0..12u8, 0..200)) {
+            let payload = [&length.to_le_bytes(), &bytes[..]].concat();
+            let (mut steps, mut activities) = (Decoder::new(&payload), Decoder::new(&payload));
+            prop_assert!(std::iter::from_fn(|| steps.step()).count() <= bytes.len());
+            prop_assert!(std::iter::from_fn(|| activities.activity()).count() <= bytes.len());
+        }
+    }
+}

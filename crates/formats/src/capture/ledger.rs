@@ -1,0 +1,64 @@
+//! The entries that say who recorded whom, and how it went.
+//!
+//! They are stored with postcard, which goes by position: a new variant goes at the end, and any
+//! other change needs a new [`VERSION`](super::VERSION).
+
+use serde::{Deserialize, Serialize};
+use wavetap_wire::{Counts, Fact};
+
+/// Each `process` numbers the program images of one file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Entry {
+    /// The first entry. `subjects` are the bits of the [`Subjects`](wavetap_wire::Subjects).
+    Opened {
+        host: Host,
+        subjects: u64,
+    },
+    Began {
+        process: u32,
+        pid: u32,
+        parent_pid: u32,
+        exec_count: u32,
+        time: u64,
+    },
+    Told {
+        process: u32,
+        fact: Fact,
+    },
+    /// All that the process has lost so far.
+    Lost {
+        process: u32,
+        counts: Counts<u64>,
+    },
+    Ended {
+        process: u32,
+        time: u64,
+        ending: Ending,
+    },
+    /// The recorder's own.
+    Warning(String),
+    /// The last entry, unless the recorder was killed.
+    Closed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Host {
+    pub name: String,
+    pub machine_id: String,
+    pub boot_id: String,
+    pub system: String,
+    pub release: String,
+    pub version: String,
+    pub hardware: String,
+    pub domain: String,
+    /// `CLOCK_REALTIME` less `CLOCK_BOOTTIME`, in nanoseconds.
+    pub wall_offset: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    Exec,
+    Gone,
+}

@@ -1,0 +1,21 @@
+//! The capture: wavetap's own format, which is written as a program runs.
+//!
+//! A capture is a folder with one file for each recorder that took part. A file is a run of
+//! checksummed chunks, only ever appended to, with no index and no trailer. So it opens while it is
+//! being written, or cut at any byte, and damage costs only the chunks that it touches.
+//! `docs/capture.md` describes the format.
+
+mod chunk;
+mod columns;
+pub mod ledger;
+mod read;
+mod write;
+
+pub use read::Capture;
+pub use write::Writer;
+
+/// The version of the format that is written, and the newest that is read.
+pub const VERSION: u16 = 1;
+
+/// The extension of the files in a capture's folder.
+pub const FILE_EXTENSION: &str = "chunks";

@@ -1,0 +1,250 @@
+//! Builds the catalog from the ledgers and the chunks' headers.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::path::Path;
+
+use wavetap_model::{
+    Catalog, CodeObject, CodeObjectId, Device, DeviceId, DeviceKind, Ending, Host, Process,
+    ProcessId, Rank, Span, StreamId, Tid, Time,
+};
+use wavetap_wire::{Fact, Subject, Subjects, fact};
+
+use super::{KINDS, Part};
+use crate::capture::chunk::Chunk;
+use crate::capture::ledger::{self, Entry};
+
+#[derive(Default)]
+pub struct Builder {
+    done: Vec<(Process, Part)>,
+    files: usize,
+    file: FileState,
+    subjects: Subjects,
+    warnings: Vec<String>,
+    /// With the pids of the processes that gave each.
+    told_warnings: BTreeMap<String, Vec<u32>>,
+}
+
+#[derive(Default)]
+struct FileState {
+    host: Host,
+    drafts: BTreeMap<u32, Draft>,
+    is_closed: bool,
+}
+
+#[derive(Default)]
+struct Draft {
+    process: Process,
+    part: Part,
+    span: Option<Span>,
+    devices: BTreeMap<u32, fact::Device>,
+    device_names: BTreeMap<u32, String>,
+    ordinal_names: BTreeMap<u32, String>,
+    warnings: Vec<String>,
+    is_collected: bool,
+}
+
+impl Builder {
+    pub fn add_ledger(&mut self, mut payload: &[u8]) {
+        while let Ok((entry, rest)) = postcard::take_from_bytes(payload) {
+            self.add_entry(entry);
+            payload = rest;
+        }
+    }
+
+    fn add_entry(&mut self, entry: Entry) {
+        match entry {
+            Entry::Opened { host: stored, subjects } => {
+                self.file.host = host(stored);
+                self.subjects |= Subjects::from_repr_truncated(subjects);
+            }
+            Entry::Began { process, pid, parent_pid, exec_count, time } => {
+                let process = &mut self.draft(process).saw(time).process;
+                (process.pid, process.parent_pid, process.exec_count) =
+                    (pid, Some(parent_pid), exec_count);
+            }
+            Entry::Told { process, fact } => self.draft(process).add_fact(fact),
+            Entry::Lost { process, counts } => {
+                let known = &mut self.draft(process).process.counts;
+                for (class, kind) in
+                    KINDS.into_iter().filter(|&(class, _)| counts[class as usize] > 0)
+                {
+                    known.entry(kind).or_default().lost = counts[class as usize];
+                }
+            }
+            Entry::Ended { process, time, ending: how } => {
+                self.draft(process).saw(time).process.ending = ending(how)
+            }
+            Entry::Warning(text) => self.warnings.push(text),
+            Entry::Closed => self.file.is_closed = true,
+        }
+    }
+
+    pub fn add_chunk(&mut self, chunk: Chunk) {
+        let (header, draft) = (chunk.header, self.draft(chunk.header.process));
+        for (class, kind) in
+            KINDS.into_iter().filter(|&(class, _)| header.counts[class as usize] > 0)
+        {
+            draft.process.counts.entry(kind).or_default().kept +=
+                u64::from(header.counts[class as usize]);
+        }
+        draft.saw(header.times.low).saw(header.times.high).part.chunks.push(chunk);
+    }
+
+    fn draft(&mut self, process: u32) -> &mut Draft {
+        self.file.drafts.entry(process).or_default()
+    }
+
+    pub fn end_file(&mut self, path: &Path, unreadable_bytes: u64) {
+        let (file, path) = (mem::take(&mut self.file), path.display());
+        if unreadable_bytes > 0 {
+            self.warnings.push(format!(
+                "{unreadable_bytes} bytes of {path} are damaged or cut off, and were left out."
+            ));
+        }
+        if !file.is_closed {
+            self.warnings.push(format!(
+                "{path} has no end: its recorder is still running, or was stopped short."
+            ));
+        }
+        for mut draft in file.drafts.into_values() {
+            for warning in draft.warnings.drain(..) {
+                self.told_warnings.entry(warning).or_default().push(draft.process.pid);
+            }
+            (draft.process.host, draft.part.file) = (file.host.clone(), self.files);
+            self.done.push(draft.finish());
+        }
+        self.files += 1;
+    }
+
+    pub fn finish(mut self) -> (Catalog, Vec<Part>) {
+        let order = |process: &Process| {
+            (process.rank.map(|rank| rank.index), process.host.name.clone(), process.span.start)
+        };
+        self.done.sort_by_cached_key(|(process, _)| order(process));
+        let (mut processes, parts): (Vec<Process>, _) = self.done.into_iter().unzip();
+        processes.iter_mut().zip(0..).for_each(|(process, id)| process.id = ProcessId(id));
+
+        let saw_no_runtime = processes.iter().all(|process| process.runtimes.is_empty());
+        if saw_no_runtime
+            && self.told_warnings.is_empty()
+            && !self.subjects.is_disjoint(Subject::of_gpus())
+        {
+            let text = "No GPU work was recorded: no process initialised HIP, HSA or CUDA.";
+            self.warnings.push(text.into());
+        }
+        self.warnings.extend(self.told_warnings.into_iter().map(|(text, mut pids)| {
+            pids.dedup();
+            match pids[..] {
+                [pid] => format!("Process {pid}: {text}"),
+                _ => format!("{} processes: {text}", pids.len()),
+            }
+        }));
+        (Catalog { processes, warnings: self.warnings }, parts)
+    }
+}
+
+impl Draft {
+    /// Notes a time at which the process existed.
+    fn saw(&mut self, time: u64) -> &mut Draft {
+        let instant = Span::new(time, time);
+        self.span = Some(self.span.map_or(instant, |span| span.union(instant)));
+        self
+    }
+
+    fn add_fact(&mut self, fact: Fact) {
+        let process = &mut self.process;
+        match fact {
+            Fact::Command(command) => process.command = command,
+            Fact::Environment(variables) => process.environment = variables.into_iter().collect(),
+            Fact::Runtime(runtime) => process.runtimes.push(runtime),
+            Fact::Warning(text) => self.warnings.push(text),
+            Fact::Device(device) => drop(self.devices.insert(device.id, device)),
+            Fact::CodeObject(object) => process.code_objects.push(code_object(object)),
+            Fact::Domain { scope, name } => drop(self.part.domains.insert(scope, name.into())),
+            Fact::ThreadName { thread, name } => {
+                drop(process.thread_names.insert(Tid(thread), name))
+            }
+            Fact::DeviceName { device, name } => drop(self.device_names.insert(device, name)),
+            Fact::OrdinalName { ordinal, name } => drop(self.ordinal_names.insert(ordinal, name)),
+            Fact::StreamName { stream, name } => {
+                drop(process.stream_names.insert(StreamId(stream), name))
+            }
+            Fact::Watermark(time) => process.watermark = process.watermark.max(Some(Time(time))),
+            Fact::Collected => self.is_collected = true,
+        }
+    }
+
+    fn finish(mut self) -> (Process, Part) {
+        let process = &mut self.process;
+        process.span = self.span.unwrap_or_default();
+        process.rank = Rank::from_environment(|name| process.environment.get(name).cloned());
+        let is_complete = self.is_collected || process.runtimes.is_empty();
+        process.watermark = (!is_complete).then(|| process.watermark.unwrap_or(process.span.start));
+        for (stored, index) in self.devices.into_values().zip(0..) {
+            let kind = if stored.is_gpu { DeviceKind::Gpu } else { DeviceKind::Cpu };
+            let by_ordinal = stored.ordinal.and_then(|ordinal| self.ordinal_names.remove(&ordinal));
+            process.devices.push(Device {
+                id: DeviceId(stored.id),
+                kind,
+                index,
+                kind_index: process.devices.iter().filter(|device| device.kind == kind).count()
+                    as u32,
+                name: stored.name,
+                vendor: stored.vendor,
+                product: stored.product,
+                model: stored.model,
+                label: self.device_names.remove(&stored.id).or(by_ordinal),
+                properties: stored.properties.into_iter().collect(),
+            });
+        }
+        (self.process, self.part)
+    }
+}
+
+fn host(stored: ledger::Host) -> Host {
+    let ledger::Host {
+        name,
+        machine_id,
+        boot_id,
+        system,
+        release,
+        version,
+        hardware,
+        domain,
+        wall_offset,
+    } = stored;
+    Host {
+        name,
+        machine_id,
+        boot_id,
+        system,
+        release,
+        version,
+        hardware,
+        domain,
+        wall_offset: Some(wall_offset),
+    }
+}
+
+fn ending(stored: ledger::Ending) -> Ending {
+    match stored {
+        ledger::Ending::Exited(status) => Ending::Exited(status),
+        ledger::Ending::Signalled(signal) => Ending::Signalled(signal),
+        ledger::Ending::Exec => Ending::Exec,
+        ledger::Ending::Gone => Ending::Gone,
+    }
+}
+
+fn code_object(stored: fact::CodeObject) -> CodeObject {
+    let fact::CodeObject { id, device, uri, load_base, load_size, load_delta, memory } = stored;
+    CodeObject {
+        id: CodeObjectId(id),
+        device: DeviceId(device),
+        uri,
+        load_base,
+        load_size,
+        load_delta,
+        memory,
+    }
+}

@@ -1,0 +1,152 @@
+//! Reads a capture as a [`Source`].
+
+mod catalog;
+mod file;
+mod join;
+mod names;
+mod steps;
+mod work;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use wavetap_model::{At, Catalog, Error, Event, Kind, Kinds, ProcessId, Result, Sink, Source};
+use wavetap_wire::Class;
+
+use super::FILE_EXTENSION;
+use super::chunk::{Chunk, Stream};
+use super::columns::Decoder;
+use file::{CaptureFile, Check};
+
+/// Events are handed on in batches of about this many, which stay in the processor's cache.
+const BATCH: usize = 1024;
+
+const KINDS: [(Class, Kind); 6] = [
+    (Class::Marker, Kind::Marker),
+    (Class::Call, Kind::Call),
+    (Class::Kernel, Kind::Kernel),
+    (Class::Transfer, Kind::Transfer),
+    (Class::Allocation, Kind::Allocation),
+    (Class::Graph, Kind::Graph),
+];
+
+/// A capture, as it stood when it was opened. It holds the headers of the chunks in memory, and
+/// reads their payloads as they are asked for.
+pub struct Capture {
+    catalog: Catalog,
+    files: Vec<CaptureFile>,
+    /// In the order of the catalog's processes.
+    parts: Vec<Part>,
+}
+
+/// Where one process's events are.
+#[derive(Default)]
+struct Part {
+    file: usize,
+    /// In the order in which they were written.
+    chunks: Vec<Chunk>,
+    domains: steps::Domains,
+}
+
+impl Capture {
+    /// Opens a capture's folder, or one file of it. Damage is left out, and is among the catalog's
+    /// warnings.
+    pub fn open(path: &Path) -> Result<Capture> {
+        Capture::open_files(files_of(path)?, Check::Everything)
+    }
+
+    /// Opens files that have just been written, in a time that hardly depends on their size. Events
+    /// that are damaged are left out of reads with no warning.
+    pub fn open_unchecked(files: &[PathBuf]) -> Result<Capture> {
+        Capture::open_files(files.to_vec(), Check::Headers)
+    }
+
+    fn open_files(paths: Vec<PathBuf>, check: Check) -> Result<Capture> {
+        let (mut files, mut builder) = (Vec::new(), catalog::Builder::default());
+        for path in paths {
+            files.push(CaptureFile::open(path, check, &mut builder)?);
+        }
+        let (catalog, parts) = builder.finish();
+        Ok(Capture { catalog, files, parts })
+    }
+}
+
+fn files_of(path: &Path) -> Result<Vec<PathBuf>> {
+    if !fs::metadata(path).at(path)?.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let entries = fs::read_dir(path).at(path)?.map(|entry| Ok(entry?.path()));
+    let mut files: Vec<PathBuf> = entries.collect::<std::io::Result<_>>().at(path)?;
+    files.retain(|file| file.extension().is_some_and(|extension| extension == FILE_EXTENSION));
+    files.sort();
+    if files.is_empty() {
+        return Err(Error::new(
+            path,
+            "this folder is not a capture. Give the one that `wavetap record` made",
+        ));
+    }
+    Ok(files)
+}
+
+impl Source for Capture {
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    fn read(&self, process: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()> {
+        let index = process.0 as usize;
+        let (part, process) = (&self.parts[index], &self.catalog.processes[index]);
+        let file = self.files[part.file].reader()?;
+        let mut out = Batches { events: Vec::with_capacity(BATCH), kinds, sink };
+        let mut threads = steps::Threads::new(part);
+        let mut work = work::Translator::new(part);
+
+        let wants_steps = !kinds.is_disjoint(Kind::Marker | Kind::Call);
+        for chunk in &part.chunks {
+            let header = &chunk.header;
+            let is_wanted =
+                |&(class, kind)| kinds.contains(kind) && header.counts[class as usize] > 0;
+            if header.is(Stream::Steps) && wants_steps {
+                let (payload, names) = (file.payload(chunk)?, file.names(chunk)?);
+                let (mut decoder, mut thread) =
+                    (Decoder::new(&payload), threads.get(header.thread));
+                while let Some(step) = decoder.step() {
+                    thread.step(step, &names, &mut out);
+                    out.send_if_full()?;
+                }
+            } else if !header.is(Stream::Steps) && KINDS.iter().any(is_wanted) {
+                work.chunk(&file, chunk, &mut out)?;
+            }
+        }
+        threads.finish(process.span.end, &mut out)?;
+        out.send()
+    }
+}
+
+struct Batches<'a, 'sink> {
+    events: Vec<Event>,
+    kinds: Kinds,
+    sink: &'a mut Sink<'sink>,
+}
+
+impl Batches<'_, '_> {
+    #[inline]
+    fn push(&mut self, event: Event) {
+        if self.kinds.contains(event.kind()) {
+            self.events.push(event);
+        }
+    }
+
+    #[inline]
+    fn send_if_full(&mut self) -> Result<()> {
+        if self.events.len() < BATCH { Ok(()) } else { self.send() }
+    }
+
+    fn send(&mut self) -> Result<()> {
+        if !self.events.is_empty() {
+            (self.sink)(&self.events)?;
+        }
+        self.events.clear();
+        Ok(())
+    }
+}

@@ -1,0 +1,207 @@
+//! Pairs each thread's steps into markers and calls.
+//!
+//! Any step may have been lost. An end with no beginning is dropped, and a beginning with no end
+//! becomes an unfinished event, as soon as a later step shows that it is over.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use wavetap_model::{
+    Api, Call, Correlation, Event, Marker, MarkerShape, Name, Result, Span, Tid, Time,
+};
+use wavetap_wire::{self as wire, Class, Step, StepKind};
+
+use super::names::Names;
+use super::{Batches, Part};
+
+/// The names of NVTX's domains, by scope.
+pub type Domains = BTreeMap<u16, Name>;
+
+/// All the threads of a process.
+pub struct Threads<'a> {
+    domains: &'a Domains,
+    stacks: BTreeMap<u32, Vec<Stack>>,
+    /// Ranges that were started, by id. Another thread may stop one, and be read first.
+    started: HashMap<u64, Open>,
+    stopped: HashMap<u64, u64>,
+    /// Markers are numbered on from the last call, so as to cost the program nothing.
+    last_correlation: u64,
+}
+
+/// A thread's open calls of one API, or its open ranges of one domain.
+struct Stack {
+    of: (Class, u16),
+    open: Vec<Open>,
+}
+
+struct Open {
+    step: Step,
+    name: Name,
+    thread: Tid,
+    correlation: Correlation,
+    parent: Option<Correlation>,
+}
+
+impl<'a> Threads<'a> {
+    pub fn new(part: &'a Part) -> Threads<'a> {
+        let last_correlation =
+            part.chunks.iter().map(|chunk| chunk.header.correlations.high).max().unwrap_or(0);
+        let (started, stopped) = Default::default();
+        Threads {
+            domains: &part.domains,
+            stacks: BTreeMap::new(),
+            started,
+            stopped,
+            last_correlation,
+        }
+    }
+
+    pub fn get(&mut self, tid: u32) -> Thread<'_, 'a> {
+        Thread { tid: Tid(tid), stacks: self.stacks.remove(&tid).unwrap_or_default(), all: self }
+    }
+
+    /// Ends all that is still open.
+    pub fn finish(self, end: Time, out: &mut Batches<'_, '_>) -> Result<()> {
+        let mut started: Vec<Open> = self.started.into_values().collect();
+        started.sort_by_key(|open| open.correlation);
+        let stacked = self.stacks.into_values().flatten().flat_map(|stack| stack.open);
+        for open in stacked.chain(started) {
+            open.close(end.0, false, self.domains, out);
+            out.send_if_full()?;
+        }
+        Ok(())
+    }
+}
+
+/// One thread, while a chunk of its is being read.
+pub struct Thread<'b, 'a> {
+    tid: Tid,
+    stacks: Vec<Stack>,
+    all: &'b mut Threads<'a>,
+}
+
+impl Drop for Thread<'_, '_> {
+    fn drop(&mut self) {
+        if self.stacks.iter().any(|stack| !stack.open.is_empty()) {
+            self.all.stacks.insert(self.tid.0, std::mem::take(&mut self.stacks));
+        }
+    }
+}
+
+impl Thread<'_, '_> {
+    #[inline]
+    pub fn step(&mut self, step: Step, names: &Names, out: &mut Batches<'_, '_>) {
+        let domains = self.all.domains;
+        match step.kind {
+            StepKind::Push | StepKind::Enter => {
+                let stack = self.unwind(step, out);
+                let open = self.begin(step, names);
+                self.stacks[stack].open.push(open);
+            }
+            StepKind::Pop | StepKind::Leave => drop(self.unwind(step, out)),
+            StepKind::Mark => self.begin(step, names).close(step.time, true, domains, out),
+            StepKind::Start => {
+                let open = self.begin(step, names);
+                match self.all.stopped.remove(&step.id) {
+                    Some(end) => open.close(end, true, domains, out),
+                    None => drop(self.all.started.insert(step.id, open)),
+                }
+            }
+            StepKind::Stop => match self.all.started.remove(&step.id) {
+                Some(open) => open.close(step.time, true, domains, out),
+                None => drop(self.all.stopped.insert(step.id, step.time)),
+            },
+            StepKind::Exit => {
+                for open in self.stacks.drain(..).flat_map(|stack| stack.open) {
+                    open.close(step.time, false, domains, out);
+                }
+            }
+        }
+    }
+
+    /// Closes what `step` ends or shows to be over, and gives the position of its stack. That is
+    /// every range at its depth or deeper, or any call of its API, since those do not nest.
+    #[inline]
+    fn unwind(&mut self, step: Step, out: &mut Batches<'_, '_>) -> usize {
+        let of = (step.kind.class(), step.scope);
+        let position = self.stacks.iter().position(|stack| stack.of == of).unwrap_or_else(|| {
+            self.stacks.push(Stack { of, open: Vec::new() });
+            self.stacks.len() - 1
+        });
+        let stack = &mut self.stacks[position].open;
+        while let Some(open) = stack.pop_if(|open| of.0 == Class::Call || open.step.id >= step.id) {
+            let finished = !step.kind.begins() && open.step.id == step.id;
+            open.close(step.time, finished, self.all.domains, out);
+        }
+        position
+    }
+
+    #[inline]
+    fn begin(&mut self, step: Step, names: &Names) -> Open {
+        let correlation = if step.kind == StepKind::Enter && step.id != 0 {
+            step.id
+        } else {
+            self.all.last_correlation = self.all.last_correlation.wrapping_add(1);
+            self.all.last_correlation
+        };
+        let innermost = self
+            .stacks
+            .iter()
+            .filter_map(|stack| stack.open.last())
+            .max_by_key(|open| open.step.time);
+        Open {
+            step,
+            name: names.get(step.name).clone(),
+            thread: self.tid,
+            correlation: Correlation(correlation),
+            parent: innermost.map(|open| open.correlation),
+        }
+    }
+}
+
+impl Open {
+    #[inline]
+    fn close(self, end: u64, finished: bool, domains: &Domains, out: &mut Batches<'_, '_>) {
+        let Open { step, name, thread, correlation, parent } = self;
+        let span = Span::new(step.time, end.max(step.time));
+        let shape = match step.kind {
+            StepKind::Push => MarkerShape::ThreadRange,
+            StepKind::Start => MarkerShape::ProcessRange,
+            StepKind::Mark => MarkerShape::Mark,
+            _ => {
+                if let Some(api) = wire::Api::from_scope(step.scope).map(api) {
+                    out.push(Event::Call(Call {
+                        span,
+                        api,
+                        name,
+                        thread,
+                        correlation,
+                        parent,
+                        finished,
+                    }));
+                }
+                return;
+            }
+        };
+        let domain = domains.get(&step.scope).cloned();
+        out.push(Event::Marker(Marker {
+            span,
+            name,
+            shape,
+            domain,
+            thread,
+            correlation,
+            parent,
+            finished,
+        }));
+    }
+}
+
+pub fn api(api: wire::Api) -> Api {
+    match api {
+        wire::Api::MarkerControl => Api::MarkerControl,
+        wire::Api::HipRuntime => Api::HipRuntime,
+        wire::Api::CudaRuntime => Api::CudaRuntime,
+        wire::Api::CudaDriver => Api::CudaDriver,
+    }
+}

@@ -1,0 +1,189 @@
+//! Activities, as the model's events.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use wavetap_model::{
+    Allocation, Call, CodeObjectId, Correlation, DeviceId, Direction, Endpoint, Event, Graph,
+    GraphId, GraphNode, GraphStep, Kernel, KernelCode, MemoryAction, Name, NodeId, Origin, QueueId,
+    Result, Span, StreamId, Symbol, SymbolId, Tid, Transfer,
+};
+use wavetap_wire::Activity;
+use wavetap_wire::activity::{self as wire, Action, Code, Memory, Work};
+
+use super::file::Reader;
+use super::join::{Caller, Calls};
+use super::names::Names;
+use super::{Batches, Part, steps};
+use crate::capture::chunk::Chunk;
+use crate::capture::columns::Decoder;
+use crate::demangle::{demangle, truncate};
+
+pub struct Translator<'a> {
+    calls: Calls<'a>,
+    symbols: HashMap<(Name, Code), Arc<Symbol>>,
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(part: &'a Part) -> Translator<'a> {
+        Translator { calls: Calls::new(part), symbols: HashMap::default() }
+    }
+
+    pub fn chunk(
+        &mut self,
+        file: &Reader<'_>,
+        chunk: &Chunk,
+        out: &mut Batches<'_, '_>,
+    ) -> Result<()> {
+        let (payload, names) = (file.payload(chunk)?, file.names(chunk)?);
+        let mut decoder = Decoder::new(&payload);
+        let activities: Vec<Activity> = std::iter::from_fn(|| decoder.activity()).collect();
+        let orphans = activities.iter().filter(|activity| activity.thread.is_none());
+        let callers =
+            self.calls.find(file, orphans.map(|activity| activity.correlation).collect())?;
+        for activity in &activities {
+            if let Some(event) = self.event(activity, callers.get(&activity.correlation), &names) {
+                out.push(event);
+                out.send_if_full()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn event(
+        &mut self,
+        activity: &Activity,
+        caller: Option<&Caller>,
+        names: &Names,
+    ) -> Option<Event> {
+        let span = Span::new(activity.start, activity.end);
+        let origin = Origin {
+            correlation: (activity.correlation != 0).then_some(Correlation(activity.correlation)),
+            thread: activity.thread.or(caller.and_then(|caller| caller.thread)).map(Tid),
+        };
+        Some(match activity.work {
+            Work::Kernel(work) => Event::Kernel(kernel(
+                span,
+                origin,
+                self.symbol(names.get(work.name), work.code),
+                work,
+            )),
+            Work::Transfer(work) => Event::Transfer(transfer(span, origin, work)),
+            // CUPTI gives an allocation one time. It took as long as its call did.
+            Work::Allocation(work) => {
+                Event::Allocation(allocation(caller.map_or(span, |call| call.span), origin, work))
+            }
+            Work::Graph(step) => Event::Graph(Graph { span, origin, step: graph_step(step) }),
+            Work::Call { api, name } => Event::Call(Call {
+                span,
+                api: steps::api(api),
+                name: names.get(name).clone(),
+                thread: origin.thread?,
+                correlation: Correlation(activity.correlation),
+                parent: None,
+                finished: true,
+            }),
+            Work::Launch => return None,
+        })
+    }
+
+    fn symbol(&mut self, mangled: &Name, code: Code) -> Arc<Symbol> {
+        let id = SymbolId(self.symbols.len() as u32 + 1);
+        let new = || {
+            let demangled = demangle(mangled);
+            let (mangled, truncated) = (mangled.clone(), truncate(&demangled).into());
+            Arc::new(Symbol {
+                id,
+                mangled,
+                demangled: demangled.into(),
+                truncated,
+                code: kernel_code(code),
+            })
+        };
+        self.symbols.entry((mangled.clone(), code)).or_insert_with(new).clone()
+    }
+}
+
+fn kernel_code(code: Code) -> KernelCode {
+    KernelCode {
+        static_lds: Some(code.static_lds),
+        static_scratch: Some(code.static_scratch),
+        vector_registers: Some(code.vector_registers),
+        ..code.amd.map_or_else(KernelCode::default, |amd| KernelCode {
+            code_object: Some(CodeObjectId(amd.code_object)),
+            descriptor: Some(amd.descriptor),
+            entry_offset: Some(amd.entry_offset),
+            argument_bytes: Some(amd.argument_bytes),
+            argument_alignment: Some(amd.argument_alignment),
+            accumulator_registers: Some(amd.accumulator_registers),
+            scalar_registers: Some(amd.scalar_registers),
+            ..KernelCode::default()
+        })
+    }
+}
+
+fn kernel(span: Span, origin: Origin, symbol: Arc<Symbol>, work: wire::Kernel) -> Kernel {
+    Kernel {
+        span,
+        origin,
+        symbol,
+        dispatch: work.dispatch,
+        device: DeviceId(work.device),
+        queue: Some(QueueId(work.queue)),
+        stream: work.stream.map(StreamId),
+        grid: work.grid,
+        workgroup: work.workgroup,
+        lds: Some(work.lds),
+        scratch: Some(work.scratch),
+        node: work.node.map(node),
+    }
+}
+
+fn transfer(span: Span, origin: Origin, work: wire::Transfer) -> Transfer {
+    let on_device = |place: wire::Place| place.memory == Memory::Device;
+    let direction = match (work.from.map(on_device), on_device(work.to)) {
+        (None, _) => Direction::Fill,
+        (Some(false), false) => Direction::HostToHost,
+        (Some(false), true) => Direction::HostToDevice,
+        (Some(true), false) => Direction::DeviceToHost,
+        (Some(true), true) => Direction::DeviceToDevice,
+    };
+    let end = |place: wire::Place| Endpoint {
+        device: DeviceId(place.device),
+        address: place.address,
+        pageable: (place.memory != Memory::Host).then_some(place.memory == Memory::Pageable),
+    };
+    let (from, to) = (end(work.from.unwrap_or(work.to)), end(work.to));
+    let (stream, node) = (work.stream.map(StreamId), work.node.map(node));
+    Transfer { span, origin, direction, bytes: Some(work.bytes), from, to, stream, node }
+}
+
+fn allocation(span: Span, origin: Origin, work: wire::Allocation) -> Allocation {
+    let action = match work.action {
+        Action::Allocate => MemoryAction::Allocate,
+        Action::Free => MemoryAction::Free,
+        Action::VirtualAllocate => MemoryAction::VirtualAllocate,
+        Action::VirtualFree => MemoryAction::VirtualFree,
+    };
+    let (device, stream) = (work.device.map(DeviceId), work.stream.map(StreamId));
+    Allocation { span, origin, action, device, address: work.address, bytes: work.bytes, stream }
+}
+
+fn node(node: wire::Node) -> GraphNode {
+    GraphNode { executable: GraphId(node.executable), node: NodeId(node.node) }
+}
+
+fn graph_step(step: wire::Graph) -> GraphStep {
+    match step {
+        wire::Graph::Captured { graph, stream } => {
+            GraphStep::Captured { graph: GraphId(graph), stream: StreamId(stream) }
+        }
+        wire::Graph::Instantiated { graph, executable } => {
+            GraphStep::Instantiated { graph: GraphId(graph), executable: GraphId(executable) }
+        }
+        wire::Graph::NodeAdded { node } => GraphStep::NodeAdded { node: NodeId(node) },
+        wire::Graph::NodeCloned { node, original } => {
+            GraphStep::NodeCloned { node: NodeId(node), original: NodeId(original) }
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Appends to a capture file.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use foldhash::HashMap;
+use wavetap_wire::activity::Work;
+use wavetap_wire::{Activity, Step};
+
+use super::chunk::{Header, Packer, Stream};
+use super::columns::Encoder;
+use super::ledger::Entry;
+
+/// A stream is written once it has this much, or at the next flush.
+const CHUNK_BYTES: usize = 256 << 10;
+
+/// A new dictionary is begun at either of these, so that a program whose every name is new costs
+/// the writer and the reader no more memory than any other.
+const DICTIONARY_NAMES: usize = 100_000;
+const DICTIONARY_BYTES: usize = 16 << 20;
+
+/// Gathers records in memory. Only [`Writer::write_full`] and [`Writer::flush`] write, or can fail.
+pub struct Writer<W> {
+    out: W,
+    packer: Packer,
+    packed: Vec<u8>,
+    dictionary: Dictionary,
+    /// By stream, process and thread.
+    streams: BTreeMap<(Stream, u32, u32), Encoder>,
+    has_full_stream: bool,
+    ledger: Vec<u8>,
+}
+
+#[derive(Default)]
+struct Dictionary {
+    number: u32,
+    entries: HashMap<Box<[u8]>, u32>,
+    bytes: usize,
+    /// Each an entry's number and text, in postcard.
+    unwritten: Vec<u8>,
+}
+
+impl<W: Write> Writer<W> {
+    pub fn new(out: W) -> Writer<W> {
+        Writer {
+            out,
+            packer: Packer::default(),
+            packed: Vec::new(),
+            dictionary: Dictionary::default(),
+            streams: BTreeMap::new(),
+            has_full_stream: false,
+            ledger: Vec::new(),
+        }
+    }
+
+    /// Changes when what [`Writer::name`] has given stops being valid, which is only in a write.
+    pub fn dictionary(&self) -> u32 {
+        self.dictionary.number
+    }
+
+    /// The number by which steps and activities refer to `text`.
+    pub fn name(&mut self, text: &[u8]) -> u32 {
+        let dictionary = &mut self.dictionary;
+        if let Some(&number) = dictionary.entries.get(text) {
+            return number;
+        }
+        let number = dictionary.entries.len() as u32;
+        dictionary.entries.insert(text.into(), number);
+        dictionary.bytes += text.len();
+        append(&mut dictionary.unwritten, &(number, text.len()));
+        dictionary.unwritten.extend_from_slice(text);
+        number
+    }
+
+    pub fn entry(&mut self, entry: &Entry) {
+        append(&mut self.ledger, entry);
+    }
+
+    pub fn steps(&mut self, process: u32, thread: u32, steps: &[Step]) {
+        if !steps.is_empty() {
+            self.encode(Stream::Steps, process, thread, |encoder| {
+                steps.iter().for_each(|step| encoder.step(step))
+            });
+        }
+    }
+
+    pub fn activity(&mut self, process: u32, activity: &Activity) {
+        let (stream, thread) = match activity.work {
+            Work::Call { .. } | Work::Launch => (Stream::Calls, activity.thread.unwrap_or(0)),
+            _ => (Stream::Work, 0),
+        };
+        self.encode(stream, process, thread, |encoder| encoder.activity(activity));
+    }
+
+    fn encode(
+        &mut self,
+        stream: Stream,
+        process: u32,
+        thread: u32,
+        add: impl FnOnce(&mut Encoder),
+    ) {
+        let new = || Encoder::new(Header::new(stream, process, thread, self.dictionary.number));
+        let encoder = self.streams.entry((stream, process, thread)).or_insert_with(new);
+        add(encoder);
+        self.has_full_stream |= encoder.bytes() >= CHUNK_BYTES;
+    }
+
+    /// Writes only what has grown large. To be called after each megabyte or so.
+    pub fn write_full(&mut self) -> io::Result<()> {
+        let Dictionary { entries, bytes, number, .. } = &self.dictionary;
+        if entries.len() >= DICTIONARY_NAMES || *bytes >= DICTIONARY_BYTES {
+            let number = number.wrapping_add(1);
+            let flushed = self.flush();
+            self.dictionary = Dictionary { number, ..Dictionary::default() };
+            flushed
+        } else if self.ledger.len() >= CHUNK_BYTES {
+            self.flush()
+        } else if self.has_full_stream {
+            self.pack_streams(CHUNK_BYTES)?;
+            self.write_packed()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Writes everything. The ledger goes last, so that it never claims more than is there.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.pack_streams(0)?;
+        let ledger = std::mem::take(&mut self.ledger);
+        self.pack_plain(Stream::Ledger, &ledger)?;
+        self.write_packed()
+    }
+
+    /// Names go before the chunks that use them.
+    fn pack_streams(&mut self, least_bytes: usize) -> io::Result<()> {
+        let names = std::mem::take(&mut self.dictionary.unwritten);
+        self.pack_plain(Stream::Names, &names)?;
+        self.has_full_stream = false;
+        for (_, mut encoder) in
+            self.streams.extract_if(.., |_, encoder| encoder.bytes() >= least_bytes)
+        {
+            self.packer.pack(encoder.header, &encoder.parts(), &mut self.packed)?;
+        }
+        Ok(())
+    }
+
+    fn pack_plain(&mut self, stream: Stream, payload: &[u8]) -> io::Result<()> {
+        if payload.is_empty() {
+            return Ok(());
+        }
+        self.packer.pack(
+            Header::new(stream, 0, 0, self.dictionary.number),
+            &[payload],
+            &mut self.packed,
+        )
+    }
+
+    fn write_packed(&mut self) -> io::Result<()> {
+        let written = self.out.write_all(&self.packed);
+        self.packed.clear();
+        written
+    }
+
+    /// Gives back the output. What has not been flushed is dropped.
+    pub fn into_inner(self) -> W {
+        self.out
+    }
+}
+
+fn append(bytes: &mut Vec<u8>, value: &impl serde::Serialize) {
+    postcard::to_io(value, bytes).expect("a vector takes any number of bytes");
+}
