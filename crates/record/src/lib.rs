@@ -1,0 +1,14 @@
+//! Runs a program with the injected library, and drains its rings into a capture.
+
+mod destination;
+mod launch;
+mod library;
+mod recorder;
+mod signals;
+mod standalone;
+
+pub use destination::{Destination, Files, Job};
+pub use launch::{Options, Outcome, record};
+pub use signals::exit_as;
+pub use standalone::serve;
+pub use wavetap_wire::{Subject, Subjects};

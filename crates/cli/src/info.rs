@@ -1,0 +1,128 @@
+//! `wavetap info`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use nix::sys::signal::Signal;
+use serde_json::{Map, Value, json};
+use wavetap_formats::capture::Capture;
+use wavetap_model::{Catalog, Device, DeviceKind, Ending, Process, Source};
+
+use crate::text;
+
+/// Show a trace's processes and devices, how each process ended, and what was kept and lost
+#[derive(Args)]
+pub struct Info {
+    /// A capture
+    trace: PathBuf,
+    /// Print JSON, with times in nanoseconds
+    #[arg(long)]
+    json: bool,
+}
+
+impl Info {
+    pub fn run(self) -> Result<()> {
+        let trace = Capture::open(&self.trace)?;
+        let (catalog, mut out) = (trace.catalog(), io::stdout().lock());
+        if self.json {
+            return Ok(writeln!(out, "{:#}", as_json(catalog))?);
+        }
+        for process in &catalog.processes {
+            writeln!(out, "{} on {}", process.label(), text::printable(&process.host.name))?;
+            for (title, value) in details(process) {
+                writeln!(out, "  {title:<9}{}", text::shortened(&value, 200))?;
+            }
+            writeln!(out)?;
+        }
+        let missing = catalog.missing();
+        if missing.is_empty() {
+            writeln!(out, "Nothing is missing.")?;
+        }
+        Ok(missing
+            .iter()
+            .try_for_each(|sentence| writeln!(out, "Missing: {}", text::printable(sentence)))?)
+    }
+}
+
+fn details(process: &Process) -> Vec<(&'static str, String)> {
+    let counts = process.counts.iter().map(|(kind, count)| match count.lost {
+        0 => format!("{} {}", count.kept, kind.plural()),
+        lost => format!("{} {} ({lost} lost)", count.kept, kind.plural()),
+    });
+    let gpus = process.devices.iter().filter(|device| device.kind == DeviceKind::Gpu).map(|gpu| {
+        let label = gpu.label.as_ref().map_or(String::new(), |label| format!(" \"{label}\""));
+        ("GPU", format!("{}: {} ({}){label}", gpu.kind_index, gpu.product, gpu.name))
+    });
+    let life =
+        format!("{} after {}", ending(process.ending), text::duration(process.span.nanos() as f64));
+    let mut details = vec![
+        ("command", process.command.join(" ")),
+        ("ending", life),
+        ("traced", process.runtimes.join(", ")),
+    ];
+    details.extend(gpus.chain([("events", counts.collect::<Vec<_>>().join(", "))]));
+    details.retain(|(_, value)| !value.is_empty());
+    details
+}
+
+fn ending(ending: Ending) -> String {
+    match ending {
+        Ending::NotSeen => "still running".into(),
+        Ending::Exited(status) => format!("exited with status {status}"),
+        Ending::Signalled(number) => match Signal::try_from(number) {
+            Ok(signal) => format!("killed by {signal}"),
+            Err(_) => format!("killed by signal {number}"),
+        },
+        Ending::Exec => "became another program".into(),
+        Ending::Gone => "ended without exiting, most likely by a signal,".into(),
+    }
+}
+
+fn as_json(catalog: &Catalog) -> Value {
+    let processes: Vec<Value> = catalog.processes.iter().map(process_json).collect();
+    json!({ "processes": processes, "missing": catalog.missing() })
+}
+
+fn process_json(process: &Process) -> Value {
+    let counts = process.counts.iter().map(|(kind, count)| {
+        (kind.plural().into(), json!({ "kept": count.kept, "lost": count.lost }))
+    });
+    json!({
+        "host": process.host.name,
+        "pid": process.pid,
+        "parent_pid": process.parent_pid,
+        "exec_count": process.exec_count,
+        "rank": process.rank.map(|rank| rank.index),
+        "world_size": process.rank.and_then(|rank| rank.size),
+        "command": process.command,
+        "environment": process.environment,
+        "start_ns": process.span.start.0,
+        "end_ns": process.span.end.0,
+        "wall_offset_ns": process.host.wall_offset,
+        "ending": match process.ending {
+            Ending::NotSeen => json!({ "how": "running" }),
+            Ending::Exited(status) => json!({ "how": "exit", "status": status }),
+            Ending::Signalled(signal) => json!({ "how": "signal", "signal": signal }),
+            Ending::Exec => json!({ "how": "exec" }),
+            Ending::Gone => json!({ "how": "unknown" }),
+        },
+        "watermark_ns": process.watermark.map(|time| time.0),
+        "runtimes": process.runtimes,
+        "devices": process.devices.iter().map(device_json).collect::<Value>(),
+        "counts": counts.collect::<Map<_, _>>(),
+    })
+}
+
+fn device_json(device: &Device) -> Value {
+    json!({
+        "id": device.id.0,
+        "kind": if device.kind == DeviceKind::Gpu { "GPU" } else { "CPU" },
+        "name": device.name,
+        "vendor": device.vendor,
+        "product": device.product,
+        "label": device.label,
+        "properties": device.properties,
+    })
+}

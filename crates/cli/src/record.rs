@@ -1,0 +1,159 @@
+//! `wavetap record`.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use wavetap_analysis::Statistics;
+use wavetap_formats::capture::Capture;
+use wavetap_formats::output::Template;
+use wavetap_model::{Naming, Source};
+use wavetap_record::{Destination, Job, Outcome, Subject, Subjects};
+
+use crate::convert::{self, Format};
+use crate::{summary, text};
+
+/// The most events that the closing summary reads, so that the command ends soon after the program.
+const SUMMARY_EVENTS: u64 = 3_000_000;
+const SUMMARY_ROWS: usize = 5;
+
+/// Run a program, and record it and all that it starts into a capture
+#[derive(Args, Default)]
+pub struct Record {
+    /// The capture's folder [default: the program's name, and a number if that is taken]
+    #[arg(short, long, value_name = "NAME.wavetap")]
+    pub output: Option<PathBuf>,
+    /// Replace an earlier run's capture of that name
+    #[arg(long)]
+    force: bool,
+    /// What to record [default: all of these]
+    #[arg(short, long, value_name = "KIND", value_delimiter = ',', ignore_case = true)]
+    trace: Vec<Kind>,
+    /// Record cheap queries such as hipGetDevice too
+    #[arg(long)]
+    all_calls: bool,
+    /// Afterwards, also write these beside the capture
+    #[arg(short, long = "format", value_name = "FORMAT", num_args = 1.., value_delimiter = ',', ignore_case = true)]
+    formats: Vec<Format>,
+    /// Fail if anything is missing from the capture, even though the program succeeded
+    #[arg(long)]
+    strict: bool,
+    /// Print only warnings
+    #[arg(short, long)]
+    quiet: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kind {
+    Kernels,
+    Copies,
+    Allocations,
+    /// ROCTx and NVTX
+    Markers,
+    /// The runtime's and the driver's calls that launch, copy, allocate or wait
+    Calls,
+}
+
+impl Kind {
+    fn subjects(&self) -> Subjects {
+        match self {
+            Kind::Kernels => Subject::Kernels.into(),
+            Kind::Copies => Subject::Copies.into(),
+            Kind::Allocations => Subject::Allocations.into(),
+            Kind::Markers => Subject::Markers.into(),
+            Kind::Calls => Subject::RuntimeCalls | Subject::DriverCalls,
+        }
+    }
+}
+
+impl Record {
+    /// Returns only with an error from before the program started.
+    pub fn run(self) -> Result<()> {
+        let job = Job::current();
+        let capture = self
+            .output
+            .clone()
+            .unwrap_or_else(|| free_name(Path::new(""), program_name(&self.command[0]), &job));
+        let destination = Destination::create(&capture, &job, self.force)?;
+        let options =
+            wavetap_record::Options { command: self.command.clone(), subjects: self.subjects() };
+        let outcome = wavetap_record::record(&options, destination, |message| text::tell(message))?;
+        if let Err(error) = self.report(&capture, &outcome) {
+            text::tell(format_args!("error: {error:#}"));
+            if outcome.status.success() {
+                std::process::exit(2);
+            }
+        }
+        wavetap_record::exit_as(outcome.status)
+    }
+
+    fn subjects(&self) -> Subjects {
+        let kinds = if self.trace.is_empty() { Kind::value_variants() } else { &self.trace };
+        let queries = self.all_calls.then(|| Kind::Calls.subjects() | Subject::Queries);
+        kinds.iter().map(Kind::subjects).chain(queries).flatten().collect()
+    }
+
+    /// All of it goes to standard error, since standard output is the program's.
+    fn report(&self, capture: &Path, outcome: &Outcome) -> Result<()> {
+        if let Some(error) = &outcome.write_error {
+            text::tell(format_args!("warning: {error}"));
+        }
+        let (trace, has_other_ranks) =
+            (Capture::open_unchecked(&outcome.files.paths)?, outcome.files.has_other_ranks);
+        if !self.quiet && !has_other_ranks {
+            print_summary(&trace)?;
+        }
+        text::tell_what_is_missing(trace.catalog());
+        let options = wavetap_formats::Options {
+            formats: convert::formats(&self.formats),
+            directory: Template::literal(capture.parent().unwrap_or(capture)),
+            prefix: convert::name_of(capture)?,
+            has_other_ranks,
+            ..Default::default()
+        };
+        let files = wavetap_formats::convert(&trace, &options)?;
+        if !self.quiet {
+            files.iter().for_each(|file| text::tell(format_args!("Wrote {}", file.display())));
+            let name = capture.display();
+            text::tell(format_args!(
+                "Recorded {name}. Next: wavetap summary {name}, or wavetap convert {name} -f rocpd"
+            ));
+        }
+        let is_whole = outcome.write_error.is_none() && trace.catalog().missing().is_empty();
+        ensure!(is_whole || !self.strict, "the capture is incomplete, and --strict was given");
+        Ok(())
+    }
+}
+
+fn print_summary(trace: &Capture) -> Result<()> {
+    let counts = trace.catalog().processes.iter().flat_map(|process| process.counts.values());
+    match counts.map(|count| count.kept).sum::<u64>() {
+        events @ SUMMARY_EVENTS.. => text::tell(format_args!("{events} events.")),
+        _ => {
+            let tables =
+                summary::as_text(&Statistics::of_trace(trace, Naming::Demangled)?, SUMMARY_ROWS);
+            let _ = writeln!(io::stderr(), "\n{tables}");
+        }
+    }
+    Ok(())
+}
+
+fn program_name(program: &OsStr) -> impl Display {
+    Path::new(program).file_stem().unwrap_or("trace".as_ref()).display()
+}
+
+/// `NAME.wavetap`, or else `NAME-2.wavetap` and so on.
+pub fn free_name(folder: &Path, name: impl Display, job: &Job) -> PathBuf {
+    let numbered = (2..).map(|number| format!("{name}-{number}.wavetap"));
+    let mut paths =
+        [format!("{name}.wavetap")].into_iter().chain(numbered).map(|name| folder.join(name));
+    paths
+        .find(|path| !path.exists() || Destination::is_free(path, job))
+        .expect("the numbers do not end")
+}

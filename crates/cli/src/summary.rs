@@ -1,0 +1,144 @@
+//! `wavetap summary`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::{Map, Value, json};
+use wavetap_analysis::{Domain, Row, Statistics};
+use wavetap_formats::capture::Capture;
+use wavetap_model::{Naming, Source};
+
+use crate::text;
+
+/// Each domain's title, and its key in JSON.
+const SECTIONS: [(Domain, &str, &str); 6] = [
+    (Domain::Kernel, "Kernels", "kernels"),
+    (Domain::Transfer, "Copies", "copies"),
+    (Domain::Marker, "Ranges and marks", "markers"),
+    (Domain::Runtime, "Runtime calls", "runtime_calls"),
+    (Domain::Driver, "Driver calls", "driver_calls"),
+    (Domain::Allocation, "Allocations", "allocations"),
+];
+
+const NAME_WIDTH: usize = 100;
+
+/// Show the time spent in each kernel, copy, range and call
+#[derive(Args)]
+pub struct Summary {
+    /// A capture
+    trace: PathBuf,
+    /// Rows in each table [default: 20; with --json, all]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    #[command(flatten)]
+    names: KernelNames,
+    /// Print JSON, with times in nanoseconds
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Args)]
+pub struct KernelNames {
+    /// Show kernels' symbols as they are
+    #[arg(short = 'M', long)]
+    mangled: bool,
+    /// Show kernels' bare function names
+    #[arg(short = 'T', long)]
+    truncate: bool,
+}
+
+impl KernelNames {
+    pub fn naming(&self) -> Naming {
+        naming(self.mangled, self.truncate)
+    }
+}
+
+pub fn naming(mangled: bool, truncate: bool) -> Naming {
+    match (mangled, truncate) {
+        (_, true) => Naming::Truncated,
+        (true, _) => Naming::Mangled,
+        _ => Naming::Demangled,
+    }
+}
+
+impl Summary {
+    pub fn run(self) -> Result<()> {
+        let trace = Capture::open(&self.trace)?;
+        let statistics = Statistics::of_trace(&trace, self.names.naming())?;
+        if self.json {
+            let mut report = as_json(&statistics, self.top.unwrap_or(usize::MAX));
+            report.insert("missing".into(), trace.catalog().missing().into());
+            writeln!(io::stdout(), "{:#}", Value::from(report))?;
+        } else {
+            write!(io::stdout(), "{}", as_text(&statistics, self.top.unwrap_or(20)))?;
+            text::tell_what_is_missing(trace.catalog());
+        }
+        Ok(())
+    }
+}
+
+pub fn as_text(statistics: &Statistics, top: usize) -> String {
+    let sections: Vec<String> = SECTIONS
+        .iter()
+        .filter_map(|&(domain, title, _)| section(statistics, domain, title, top))
+        .collect();
+    if sections.is_empty() { "Nothing was recorded.\n".into() } else { sections.join("\n") }
+}
+
+fn section(statistics: &Statistics, domain: Domain, title: &str, top: usize) -> Option<String> {
+    let (rows, all) = (statistics.rows(domain.into()), statistics.pooled(domain.into()));
+    if rows.is_empty() {
+        return None;
+    }
+    let has_bytes = rows.iter().any(|row| row.bytes.is_some());
+    let cells = |row: &&Row| {
+        let times = &row.durations;
+        let figures = [
+            text::duration(times.total() as f64),
+            format!("{:.1}%", times.percent_of(&all)),
+            times.count().to_string(),
+        ];
+        let spread = [times.mean(), times.min() as f64, times.max() as f64].map(text::duration);
+        let bytes = has_bytes.then(|| row.bytes.map(text::bytes).unwrap_or_default());
+        figures
+            .into_iter()
+            .chain(spread)
+            .chain(bytes)
+            .chain([text::shortened(row.name(), NAME_WIDTH)])
+            .collect()
+    };
+    let header = ["total", "share", "count", "mean", "min", "max", "bytes", "name"];
+    let header: Vec<_> =
+        header.into_iter().filter(|&title| has_bytes || title != "bytes").collect();
+    let table = text::table(&header, rows.iter().take(top).map(cells));
+    let rest = match rows.len().saturating_sub(top) {
+        0 => String::new(),
+        more => format!(" and {more} more\n"),
+    };
+    Some(format!(
+        "{title}: {} in {}\n{table}\n{rest}",
+        all.count(),
+        text::duration(all.total() as f64)
+    ))
+}
+
+fn as_json(statistics: &Statistics, top: usize) -> Map<String, Value> {
+    let row = |row: &Row| {
+        let times = &row.durations;
+        json!({
+            "name": row.name(),
+            "count": times.count(),
+            "total_ns": u64::try_from(times.total()).unwrap_or(u64::MAX),
+            "mean_ns": times.mean(),
+            "min_ns": times.min(),
+            "max_ns": times.max(),
+            "stddev_ns": times.deviation(),
+            "bytes": row.bytes,
+        })
+    };
+    let rows =
+        |domain: Domain| statistics.rows(domain.into()).into_iter().take(top).map(row).collect();
+    SECTIONS.into_iter().map(|(domain, _, key)| (key.into(), rows(domain))).collect()
+}

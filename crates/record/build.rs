@@ -1,0 +1,28 @@
+//! Builds the injected library, to be embedded. `cargo install` copies only executables, so this is
+//! what lets one file be the whole product.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+fn main() {
+    let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
+    // A target folder of its own, since the outer build holds the lock of the usual one.
+    let (folder, target) = (PathBuf::from(variable("OUT_DIR")).join("target"), variable("TARGET"));
+    let status = Command::new(variable("CARGO"))
+        .args(["build", "--locked", "--package", "wavetap-inject", "--profile", "inject"])
+        .args(["--target", &target, "--target-dir"])
+        .arg(&folder)
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()
+        .expect("cargo runs");
+    assert!(status.success(), "the injected library failed to build");
+
+    let library = folder.join(target).join("inject/libwavetap_inject.so");
+    println!("cargo::rustc-env=WAVETAP_LIBRARY={}", library.display());
+    for source in ["../inject", "../wire", "../../Cargo.toml", "../../Cargo.lock"] {
+        println!("cargo::rerun-if-changed={source}");
+    }
+    let checksum = crc32fast::hash(&fs::read(&library).expect("cargo has written the library"));
+    println!("cargo::rustc-env=WAVETAP_LIBRARY_CHECKSUM={checksum:08x}");
+}

@@ -1,0 +1,132 @@
+//! Starts the program, and records for as long as it runs.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+use std::{env, io};
+
+use anyhow::{Context, Result, anyhow};
+use nix::sys::signal::kill;
+use nix::unistd::Pid;
+use wavetap_wire::handoff::Listener;
+use wavetap_wire::{Settings, Subject, Subjects};
+
+use crate::recorder::Recorder;
+use crate::signals::Signals;
+use crate::{Destination, Files, library};
+
+/// How long to wait for recorded processes that outlive the program.
+const STRAGGLER_WAIT: Duration = Duration::from_secs(5);
+/// After this much of that wait, the user is told of it.
+const QUIET_WAIT: Duration = Duration::from_millis(500);
+
+pub struct Options {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    pub subjects: Subjects,
+}
+
+pub struct Outcome {
+    pub status: ExitStatus,
+    pub files: Files,
+    /// What went wrong with the capture's file, which can't say so itself.
+    pub write_error: Option<String>,
+}
+
+/// Fails only before the program has started, and then leaves nothing behind. `tell` is given
+/// messages for the user. To be called before any thread is started.
+pub fn record(options: &Options, destination: Destination, tell: impl Fn(&str)) -> Result<Outcome> {
+    let file = destination.file.try_clone()?;
+    let (signals, listener, mut child) =
+        start(options, &destination).inspect_err(|_| destination.abandon())?;
+    destination.commit();
+    let mut recorder = Recorder::new(listener, file, destination.path.clone(), options.subjects);
+
+    let status = loop {
+        recorder.turn(signals.queue());
+        while let Some(received) = signals.next() {
+            if !received.is_from_keyboard {
+                let _ = kill(Pid::from_raw(child.id() as i32), received.signal);
+            }
+        }
+        if let Some(status) = child.try_wait()? {
+            break status;
+        }
+    };
+    recorder.child_ended(child.id(), status);
+    wait_for_stragglers(&mut recorder, &signals, tell);
+    let write_error = recorder.finish();
+    Ok(Outcome { status, files: destination.files(), write_error })
+}
+
+fn start(options: &Options, destination: &Destination) -> Result<(Signals, Listener, Child)> {
+    let signals = Signals::take_over()?;
+    let settings = Settings {
+        recorder: destination.recorder.clone(),
+        subjects: options.subjects,
+        capture: destination.folder.clone(),
+        command: env::current_exe()?,
+    };
+    let listener =
+        Listener::bind(&settings.recorder).context("can't listen for the program's rings")?;
+    let (program, arguments) = options.command.split_first().context("no program was given")?;
+    let mut command = Command::new(program);
+    command.args(arguments).envs(environment(&settings, &library::unpack()?));
+    signals.restore_in(&mut command);
+    let child = command.spawn().map_err(|error| cannot_run(program, &error))?;
+    Ok((signals, listener, child))
+}
+
+/// Each runtime has its own way to load a tool.
+fn environment(settings: &Settings, library: &Path) -> Vec<(&'static str, OsString)> {
+    // The user's come first: a sanitizer's runtime must.
+    let added_to = |name, separator: &str| {
+        let theirs = env::var_os(name).filter(|list| !list.is_empty());
+        let list: Vec<OsString> = theirs.into_iter().chain([library.into()]).collect();
+        (name, list.join(OsStr::new(separator)))
+    };
+    let mut variables: Vec<_> =
+        settings.to_environment().chain([added_to("LD_PRELOAD", ":")]).collect();
+    if settings.subjects.contains(Subject::Markers) {
+        variables.push(("NVTX_INJECTION64_PATH", library.into()));
+    }
+    if !settings.subjects.is_disjoint(Subject::of_gpus()) {
+        // Only an HSA that is too old to be read needs the second, and so gets to be named.
+        variables
+            .extend([("CUDA_INJECTION64_PATH", library.into()), added_to("HSA_TOOLS_LIB", " ")]);
+    }
+    variables
+}
+
+fn cannot_run(program: &OsStr, error: &io::Error) -> anyhow::Error {
+    let path = Path::new(program);
+    let cause = match error.kind() {
+        io::ErrorKind::NotFound if path.is_file() && path.components().count() == 1 => {
+            format!("it is not on PATH. To run the one in this folder, write ./{}", path.display())
+        }
+        io::ErrorKind::NotFound if path.is_file() => {
+            "the interpreter that it names is missing".into()
+        }
+        io::ErrorKind::NotFound => "there is no such program. Check its path, or PATH".into(),
+        io::ErrorKind::PermissionDenied => {
+            "it is not an executable file. Check its permissions".into()
+        }
+        _ => error.to_string(),
+    };
+    anyhow!("can't run {}: {cause}", path.display())
+}
+
+/// A signal ends the wait.
+fn wait_for_stragglers(recorder: &mut Recorder, signals: &Signals, tell: impl Fn(&str)) {
+    let (since, mut has_told) = (Instant::now(), false);
+    while recorder.running() > 0 && since.elapsed() < STRAGGLER_WAIT && signals.next().is_none() {
+        if since.elapsed() > QUIET_WAIT && !std::mem::replace(&mut has_told, true) {
+            let (count, seconds) = (recorder.running(), STRAGGLER_WAIT.as_secs());
+            tell(&format!(
+                "The program has ended, and {count} of its processes have not. Waiting up to {seconds} s."
+            ));
+        }
+        recorder.turn(signals.queue());
+    }
+}

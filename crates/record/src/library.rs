@@ -1,0 +1,69 @@
+//! Unpacks the injected library from this executable.
+//!
+//! It has to be a real file: processes that start after this one has gone, or on other hosts, load
+//! it too. Code in it runs as the user, so it is kept where only the user can write.
+
+use std::env;
+use std::fs::{self, DirBuilder};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rustix::fs::StatVfsMountFlags;
+use rustix::process::geteuid;
+
+const LIBRARY: &[u8] = include_bytes!(env!("WAVETAP_LIBRARY"));
+const FILE_NAME: &str = concat!("libwavetap-", env!("WAVETAP_LIBRARY_CHECKSUM"), ".so");
+const OVERRIDE: &str = "WAVETAP_CACHE";
+
+/// Gives the library's path.
+pub fn unpack() -> Result<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let unpacked = match variable(OVERRIDE) {
+        Some(folder) => unpack_in(&folder),
+        None => {
+            // Containers often run as a user who has no home.
+            let cache =
+                variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+            let at_home = cache.and_then(|cache| unpack_in(&cache.join("wavetap")).ok());
+            at_home.map_or_else(
+                || unpack_in(&env::temp_dir().join(format!("wavetap-{}", geteuid().as_raw()))),
+                Ok,
+            )
+        }
+    };
+    unpacked.with_context(|| {
+        format!("can't unpack wavetap's library (set {OVERRIDE} to a folder for it)")
+    })
+}
+
+fn unpack_in(folder: &Path) -> Result<PathBuf> {
+    let path = path::absolute(folder)?.join(FILE_NAME);
+    let unpack = || {
+        let is_separator = |byte: &u8| b" :".contains(byte);
+        ensure!(
+            !path.as_os_str().as_bytes().iter().any(is_separator),
+            "LD_PRELOAD can't hold a space or a colon"
+        );
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        // The first is for a link that someone else has planted, the second for where it leads.
+        let (entry, target) = (fs::symlink_metadata(folder)?, fs::metadata(folder)?);
+        let is_private =
+            [entry.uid(), target.uid()] == [geteuid().as_raw(); 2] && target.mode() & 0o022 == 0;
+        ensure!(is_private, "other users can write to it");
+        ensure!(
+            !rustix::fs::statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC),
+            "it is mounted noexec"
+        );
+        if fs::read(&path).ok().as_deref() != Some(LIBRARY) {
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.write_all(LIBRARY)?;
+            file.persist(&path)?;
+        }
+        Ok(())
+    };
+    unpack().with_context(|| folder.display().to_string())?;
+    Ok(path)
+}

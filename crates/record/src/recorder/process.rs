@@ -1,0 +1,149 @@
+//! One program image, from its first ring to its end.
+
+use std::os::unix::process::ExitStatusExt;
+
+use wavetap_formats::capture::Writer;
+use wavetap_formats::capture::ledger::{Ending, Entry};
+use wavetap_wire::farewell::Farewell;
+use wavetap_wire::handoff::Hello;
+use wavetap_wire::ring::Consumer;
+use wavetap_wire::{Counts, Fact, clock};
+
+use super::Sink;
+use super::ring::Ring;
+use super::spool::Spool;
+use super::watch::Watch;
+
+pub struct Process {
+    /// Its number in the capture's file.
+    number: u32,
+    pub hello: Hello,
+    pub watch: Watch,
+    rings: Vec<Ring>,
+    /// When the next image of its pid began.
+    replaced_at: Option<u64>,
+    /// Only the latest is worth writing.
+    watermark: Option<u64>,
+    reported_lost: Counts<u64>,
+    is_damaged: bool,
+}
+
+impl Process {
+    /// `pid` is in the recorder's namespace.
+    pub fn begin(
+        number: u32,
+        pid: u32,
+        hello: Hello,
+        exec_count: u32,
+        capture: &mut Writer<Spool>,
+    ) -> Process {
+        let (process, parent_pid, time) = (number, hello.parent_pid, hello.began);
+        capture.entry(&Entry::Began { process, pid: hello.pid, parent_pid, exec_count, time });
+        Process {
+            number,
+            hello,
+            watch: Watch::new(pid),
+            rings: Vec::new(),
+            replaced_at: None,
+            watermark: None,
+            reported_lost: Counts::default(),
+            is_damaged: false,
+        }
+    }
+
+    pub fn is_same_process(&self, pid: u32, hello: Hello) -> bool {
+        (self.watch.pid, self.hello.process_start) == (pid, hello.process_start)
+    }
+
+    pub fn replaced_at(&mut self, time: u64) {
+        self.replaced_at.get_or_insert(time);
+    }
+
+    pub fn add_ring(&mut self, ring: Consumer) {
+        self.rings.push(Ring::new(ring, self.number, self.hello));
+    }
+
+    pub fn rings(&self) -> usize {
+        self.rings.len()
+    }
+
+    /// Gives the number of words that the ring had.
+    pub fn drain(&mut self, ring: usize, sink: &mut Sink) -> usize {
+        let process = self.number;
+        let is_whole = self.rings[ring].drain(sink, |fact, capture| match fact {
+            Fact::Watermark(time) => self.watermark = Some(time),
+            fact => capture.entry(&Entry::Told { process, fact }),
+        });
+        if !is_whole && !std::mem::replace(&mut self.is_damaged, true) {
+            let text =
+                "The program wrote over wavetap's memory, so some records are missing or wrong.";
+            sink.capture.entry(&Entry::Told { process, fact: Fact::Warning(text.into()) });
+        }
+        sink.words.len()
+    }
+
+    pub fn pulse(&self) {
+        self.rings.iter().for_each(|ring| ring.consumer.pulse());
+    }
+
+    /// Adds what has changed since the last flush.
+    pub fn report(&mut self, capture: &mut Writer<Spool>) {
+        let process = self.number;
+        if let Some(time) = self.watermark.take() {
+            capture.entry(&Entry::Told { process, fact: Fact::Watermark(time) });
+        }
+        let add = |sum: Counts<u64>, lost: Counts<u64>| {
+            std::array::from_fn(|class| sum[class].saturating_add(lost[class]))
+        };
+        let counts =
+            self.rings.iter().map(|ring| ring.consumer.lost()).fold(Counts::default(), add);
+        if std::mem::replace(&mut self.reported_lost, counts) != counts {
+            capture.entry(&Entry::Lost { process, counts });
+        }
+    }
+
+    /// Whether it can write no more.
+    pub fn is_over(&self) -> bool {
+        self.watch.end.is_some() || self.replaced_at.is_some()
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.is_over() && !matches!(self.farewell(), Some((Farewell::Exec, _)))
+    }
+
+    pub fn close(mut self, capture: &mut Writer<Spool>) {
+        self.report(capture);
+        let process = self.number;
+        capture.entry(&match self.ending() {
+            Some((ending, time)) => Entry::Ended { process, time, ending },
+            None => {
+                let text = "It was still running when the recording ended, and the rest of its run is missing.";
+                Entry::Told { process, fact: Fact::Warning(text.into()) }
+            }
+        });
+    }
+
+    fn farewell(&self) -> Option<(Farewell, u64)> {
+        let (farewell, time) = self.rings.iter().find_map(|ring| ring.consumer.farewell().get())?;
+        Some((farewell, time.min(clock::boottime()).max(self.hello.began)))
+    }
+
+    /// The kernel's word counts for more than the program's, which may crash as it exits.
+    fn ending(&self) -> Option<(Ending, u64)> {
+        let farewell = self.farewell();
+        let exec =
+            farewell.filter(|&(farewell, _)| farewell == Farewell::Exec).map(|(_, time)| time);
+        if let Some(time) = exec.or(self.replaced_at) {
+            return Some((Ending::Exec, time));
+        }
+        let end = self.watch.end?;
+        let ending = match (end.status, farewell) {
+            (Some(status), _) => status
+                .signal()
+                .map_or(Ending::Exited(status.code().unwrap_or(0)), Ending::Signalled),
+            (None, Some((Farewell::Exit(status), _))) => Ending::Exited(status.into()),
+            (None, _) => Ending::Gone,
+        };
+        Some((ending, end.time))
+    }
+}

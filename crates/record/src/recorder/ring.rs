@@ -1,0 +1,127 @@
+//! Turns what is in one ring into what a capture holds: times in nanoseconds, and names as entries
+//! of the dictionary.
+
+use std::io::Write;
+
+use wavetap_formats::capture::Writer;
+use wavetap_wire::clock::Clock;
+use wavetap_wire::handoff::Hello;
+use wavetap_wire::ring::Consumer;
+use wavetap_wire::{Fact, MAX_NAMES, NAME_TABLE_BYTES, Record, Records};
+
+use super::Sink;
+use super::spool::Spool;
+
+pub struct Ring {
+    pub consumer: Consumer,
+    process: u32,
+    clock: Clock,
+    thread: u32,
+    names: NameTable,
+}
+
+impl Ring {
+    pub fn new(consumer: Consumer, process: u32, hello: Hello) -> Ring {
+        Ring {
+            consumer,
+            process,
+            clock: hello.clock,
+            thread: hello.pid,
+            names: NameTable::default(),
+        }
+    }
+
+    /// Gives false if some of it was not what a writer writes.
+    pub fn drain(
+        &mut self,
+        sink: &mut Sink,
+        mut on_fact: impl FnMut(Fact, &mut Writer<Spool>),
+    ) -> bool {
+        let Sink { capture, timebase, words, steps } = sink;
+        let mut is_whole = self.consumer.drain(words).is_ok();
+        let mut records = Records::new(words);
+        self.names.follow(capture.dictionary());
+        for record in &mut records {
+            let understood = match record {
+                Record::Step(mut step) => {
+                    if self.clock == Clock::Ticks {
+                        step.time = timebase.nanos(step.time);
+                    }
+                    let name = if step.kind.begins() {
+                        self.names.entry(step.name, capture)
+                    } else {
+                        Some(0)
+                    };
+                    name.map(|name| steps.push(wavetap_wire::Step { name, ..step }))
+                }
+                Record::Thread(thread) => {
+                    capture.steps(self.process, std::mem::replace(&mut self.thread, thread), steps);
+                    steps.clear();
+                    Some(())
+                }
+                Record::Name { slot, text } => self.names.define(slot.into(), text),
+                Record::Activity(packed) => self.activity(packed, capture),
+                Record::Fact(packed) => Record::fact(packed).map(|fact| on_fact(fact, capture)),
+            };
+            is_whole &= understood.is_some();
+        }
+        capture.steps(self.process, self.thread, steps);
+        steps.clear();
+        is_whole && !records.is_damaged()
+    }
+
+    fn activity(&mut self, packed: &[u8], capture: &mut Writer<Spool>) -> Option<()> {
+        let mut activity = Record::activity(packed)?;
+        if let Some(name) = activity.work.name_mut() {
+            *name = self.names.entry(*name, capture)?;
+        }
+        capture.activity(self.process, &activity);
+        Some(())
+    }
+}
+
+/// The reader's copy of a ring's name table.
+#[derive(Default)]
+struct NameTable {
+    slots: Vec<Slot>,
+    text: Vec<u8>,
+    /// The one that the slots' entries are in.
+    dictionary: u32,
+}
+
+#[derive(Clone, Default)]
+struct Slot {
+    text: Option<std::ops::Range<usize>>,
+    entry: Option<u32>,
+}
+
+impl NameTable {
+    fn follow(&mut self, dictionary: u32) {
+        if std::mem::replace(&mut self.dictionary, dictionary) != dictionary {
+            self.slots.iter_mut().for_each(|slot| slot.entry = None);
+        }
+    }
+
+    fn define(&mut self, slot: usize, text: &[u8]) -> Option<()> {
+        if slot == 0 {
+            self.text.clear();
+        }
+        if slot >= MAX_NAMES || self.text.len() + text.len() > NAME_TABLE_BYTES {
+            return None;
+        }
+        self.slots.resize(slot, Slot::default());
+        self.slots
+            .push(Slot { text: Some(self.text.len()..self.text.len() + text.len()), entry: None });
+        self.text.extend_from_slice(text);
+        Some(())
+    }
+
+    #[inline]
+    fn entry(&mut self, slot: u32, capture: &mut Writer<impl Write>) -> Option<u32> {
+        let slot = self.slots.get_mut(slot as usize)?;
+        if slot.entry.is_none() {
+            slot.entry = Some(capture.name(&self.text[slot.text.clone()?]));
+        }
+        slot.entry
+    }
+}

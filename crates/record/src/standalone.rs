@@ -1,0 +1,64 @@
+//! A recorder that a process starts for itself, when it finds none on its host.
+
+use std::fs;
+use std::time::{Duration, Instant};
+use std::{io, process};
+
+use anyhow::{Context, Result};
+use wavetap_formats::capture::FILE_EXTENSION;
+use wavetap_wire::Settings;
+use wavetap_wire::handoff::Listener;
+
+use crate::destination::create_file;
+use crate::recorder::Recorder;
+use crate::signals::Signals;
+
+/// How long to wait for the first process, which is only waiting for this one to return.
+const FIRST_WAIT: Duration = Duration::from_secs(10);
+
+/// Leaves a recorder running in the background for as long as it has processes to record. When
+/// this returns, some recorder is listening. To be called before any thread is started.
+pub fn serve() -> Result<()> {
+    let settings =
+        Settings::from_environment().context("only wavetap's own library runs this command")?;
+    close_inherited_files()?;
+    let listener = match Listener::bind(&settings.recorder) {
+        Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Ok(()),
+        listener => listener?,
+    };
+    let name = format!(
+        "{}-{:x}-{}.{FILE_EXTENSION}",
+        settings.recorder,
+        wavetap_wire::clock::boottime(),
+        process::id()
+    );
+    let path = settings.capture.join(name);
+    let file = fs::create_dir_all(&settings.capture).and_then(|()| create_file(&path));
+    let file = file.with_context(|| format!("can't record into {}", settings.capture.display()))?;
+    // SAFETY: there is only this thread, so the child that carries on has all that there was.
+    if unsafe { libc::daemon(0, 0) } != 0 {
+        return Err(io::Error::last_os_error().into());
+    }
+
+    // Signals that end the job must not end its recording first.
+    let signals = Signals::take_over()?;
+    let mut recorder = Recorder::new(listener, file, path, settings.subjects);
+    let since = Instant::now();
+    while recorder.running() > 0 || !recorder.has_had_processes() && since.elapsed() < FIRST_WAIT {
+        recorder.turn(signals.queue());
+        while signals.next().is_some() {}
+    }
+    recorder.finish();
+    Ok(())
+}
+
+/// The program's pipes and sockets would stay open, and whoever reads them would wait for us.
+fn close_inherited_files() -> io::Result<()> {
+    let number = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok();
+    let files: Vec<i32> = fs::read_dir("/proc/self/fd")?.flatten().filter_map(number).collect();
+    for file in files.into_iter().filter(|&file| file > 2) {
+        // SAFETY: nothing in this process owns a descriptor yet. That of the listing is closed.
+        unsafe { libc::close(file) };
+    }
+    Ok(())
+}
