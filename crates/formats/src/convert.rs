@@ -48,6 +48,13 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    /// The deepest folder that every process's files are under.
+    pub fn fixed_folder(&self) -> PathBuf {
+        self.directory.fixed_folder(&self.prefix)
+    }
+}
+
 /// Writes the files of every process that had events, and returns their paths.
 pub fn convert(source: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
     let mut written = Vec::new();

@@ -43,6 +43,12 @@ pub fn is_work(function: &str) -> bool {
     mentions(WORK) && !mentions(TALK)
 }
 
+/// Whether a function may wait for the GPU, and so be where a hung job is stuck.
+pub fn may_block(function: &str) -> bool {
+    is_work(function)
+        && ["Synchronize", "Memcpy", "Free"].iter().any(|word| function.contains(word))
+}
+
 /// Whether calls of a function of `api` were asked for.
 pub fn is_wanted(function: &str, api: Subject, subjects: Subjects) -> bool {
     subjects.contains(api) && (subjects.contains(Subject::Queries) || is_work(function))

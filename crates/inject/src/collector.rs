@@ -26,8 +26,9 @@ pub trait Backend: Sync {
     /// Writes the work that has finished, and gives the time up to which none is left unwritten.
     fn collect(&self) -> Option<u64>;
 
-    /// Writes all that can still be had, and counts the rest as lost.
-    fn finish(&self);
+    /// Writes all that can still be had, and counts the rest as lost. If there is work that can't
+    /// even be counted, this gives the time up to which there is none.
+    fn finish(&self) -> Option<u64>;
 }
 
 #[derive(Default)]
@@ -102,8 +103,8 @@ impl Collector {
     fn finish(&self) {
         let backends = std::mem::take(&mut *lock(&self.backends));
         if !backends.is_empty() {
-            backends.into_iter().for_each(Backend::finish);
-            thread::tell(Fact::Collected);
+            let watermark = backends.into_iter().filter_map(Backend::finish).min();
+            thread::tell(watermark.map_or(Fact::Collected, Fact::Watermark));
         }
     }
 }

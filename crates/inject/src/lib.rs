@@ -12,6 +12,7 @@ mod amd;
 mod arch;
 mod calls;
 mod collector;
+mod dlsym;
 mod endings;
 mod environment;
 mod image;
@@ -20,6 +21,7 @@ mod markers;
 mod nvidia;
 mod output;
 mod pause;
+mod rivals;
 mod thread;
 
 use std::ffi::{CStr, c_char};

@@ -28,14 +28,19 @@ impl Library {
         NonNull::new(unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | flags) }).map(Library)
     }
 
+    /// The library's own, even where this library exports the same name.
+    pub fn address(self, name: &CStr) -> Option<usize> {
+        // SAFETY: the handle is open, and `name` is a C string.
+        let address = unsafe { crate::dlsym::real()(self.0.as_ptr(), name.as_ptr()) };
+        (!address.is_null()).then_some(address as usize)
+    }
+
     /// # Safety
     /// `F` is a function pointer type with the symbol's true signature.
     pub unsafe fn function<F: Copy>(self, name: &CStr) -> Option<F> {
-        const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
-        // SAFETY: the handle is open, and `name` is a C string.
-        let address = unsafe { libc::dlsym(self.0.as_ptr(), name.as_ptr()) };
+        const { assert!(size_of::<F>() == size_of::<usize>()) };
         // SAFETY: the caller's promise.
-        (!address.is_null()).then(|| unsafe { std::mem::transmute_copy(&address) })
+        self.address(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
     }
 }
 

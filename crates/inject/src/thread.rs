@@ -21,6 +21,7 @@ pub struct Thread {
     /// The pushed ranges of each marker scope.
     pub nests: Vec<Nest>,
     pub hip_call: Option<hip::Call>,
+    pub is_in_cuda_call: bool,
     writer: Option<Writer>,
     asked_for_writer: bool,
     ids: Range<u64>,
@@ -106,6 +107,7 @@ impl Thread {
             subjects: image::subjects(),
             nests: Vec::new(),
             hip_call: None,
+            is_in_cuda_call: false,
             writer: None,
             asked_for_writer: false,
             ids: 0..0,

@@ -9,10 +9,9 @@ use std::{env, io};
 use anyhow::{Context, Result, anyhow};
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
-use wavetap_wire::handoff::Listener;
 use wavetap_wire::{Settings, Subject, Subjects};
 
-use crate::recorder::Recorder;
+use crate::recorder::{Readiness, Recorder};
 use crate::signals::Signals;
 use crate::{Destination, Files, library};
 
@@ -38,10 +37,10 @@ pub struct Outcome {
 /// messages for the user. To be called before any thread is started.
 pub fn record(options: &Options, destination: Destination, tell: impl Fn(&str)) -> Result<Outcome> {
     let file = destination.file.try_clone()?;
-    let (signals, listener, mut child) =
+    let (signals, ready, mut child) =
         start(options, &destination).inspect_err(|_| destination.abandon())?;
     destination.commit();
-    let mut recorder = Recorder::new(listener, file, destination.path.clone(), options.subjects);
+    let mut recorder = Recorder::new(ready, file, destination.path.clone(), options.subjects);
 
     let status = loop {
         recorder.turn(signals.queue());
@@ -60,7 +59,7 @@ pub fn record(options: &Options, destination: Destination, tell: impl Fn(&str)) 
     Ok(Outcome { status, files: destination.files(), write_error })
 }
 
-fn start(options: &Options, destination: &Destination) -> Result<(Signals, Listener, Child)> {
+fn start(options: &Options, destination: &Destination) -> Result<(Signals, Readiness, Child)> {
     let signals = Signals::take_over()?;
     let settings = Settings {
         recorder: destination.recorder.clone(),
@@ -68,14 +67,14 @@ fn start(options: &Options, destination: &Destination) -> Result<(Signals, Liste
         capture: destination.folder.clone(),
         command: env::current_exe()?,
     };
-    let listener =
-        Listener::bind(&settings.recorder).context("can't listen for the program's rings")?;
+    let ready =
+        Readiness::new(&settings.recorder).context("can't listen for the program's rings")?;
     let (program, arguments) = options.command.split_first().context("no program was given")?;
     let mut command = Command::new(program);
     command.args(arguments).envs(environment(&settings, &library::unpack()?));
     signals.restore_in(&mut command);
     let child = command.spawn().map_err(|error| cannot_run(program, &error))?;
-    Ok((signals, listener, child))
+    Ok((signals, ready, child))
 }
 
 /// Each runtime has its own way to load a tool.

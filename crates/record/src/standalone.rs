@@ -7,10 +7,9 @@ use std::{io, process};
 use anyhow::{Context, Result};
 use wavetap_formats::capture::FILE_EXTENSION;
 use wavetap_wire::Settings;
-use wavetap_wire::handoff::Listener;
 
 use crate::destination::create_file;
-use crate::recorder::Recorder;
+use crate::recorder::{Readiness, Recorder};
 use crate::signals::Signals;
 
 /// How long to wait for the first process, which is only waiting for this one to return.
@@ -22,9 +21,9 @@ pub fn serve() -> Result<()> {
     let settings =
         Settings::from_environment().context("only wavetap's own library runs this command")?;
     close_inherited_files()?;
-    let listener = match Listener::bind(&settings.recorder) {
+    let ready = match Readiness::new(&settings.recorder) {
         Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Ok(()),
-        listener => listener?,
+        ready => ready?,
     };
     let name = format!(
         "{}-{:x}-{}.{FILE_EXTENSION}",
@@ -42,7 +41,7 @@ pub fn serve() -> Result<()> {
 
     // Signals that end the job must not end its recording first.
     let signals = Signals::take_over()?;
-    let mut recorder = Recorder::new(listener, file, path, settings.subjects);
+    let mut recorder = Recorder::new(ready, file, path, settings.subjects);
     let since = Instant::now();
     while recorder.running() > 0 || !recorder.has_had_processes() && since.elapsed() < FIRST_WAIT {
         recorder.turn(signals.queue());

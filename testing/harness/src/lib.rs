@@ -2,7 +2,9 @@
 
 pub mod amd;
 mod build;
+pub mod nvidia;
 mod paths;
+pub mod readers;
 
 pub use build::Build;
 pub use paths::{cache_dir, corpus, testing_dir};

@@ -124,7 +124,7 @@ impl Flags {
         let job = Job::current();
         let name =
             format!("rocprofv3-{}", job.word_for((&self.output_directory, &self.output_file)));
-        let capture = record::free_name(&options.directory.fixed_folder(), name, &job);
+        let capture = record::free_name(&options.fixed_folder(), name, &job);
         let destination = Destination::create(&capture, &job, false)?;
         let record = wavetap_record::Options { command: self.application.clone(), subjects };
         let outcome = wavetap_record::record(&record, destination, warn)?;

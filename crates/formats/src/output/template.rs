@@ -64,16 +64,18 @@ impl Template {
         Template(vec![Piece::Key(Key::Hostname), Piece::Byte(b'/'), Piece::Key(Key::Pid)])
     }
 
-    /// The folders before the first key, which are the same for every process.
-    pub fn fixed_folder(&self) -> PathBuf {
-        let byte = |piece: &Piece| if let Piece::Byte(byte) = piece { Some(*byte) } else { None };
-        let mut fixed: Vec<u8> = self.0.iter().map_while(byte).collect();
-        if fixed.len() < self.0.len() {
-            fixed.truncate(
-                fixed.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1),
-            );
-        }
-        OsString::from_vec(fixed).into()
+    /// The folders of `self/prefix` that come before its first key.
+    pub(crate) fn fixed_folder(&self, prefix: &Template) -> PathBuf {
+        let fixed = |template: &Template| {
+            let byte =
+                |piece: &Piece| if let Piece::Byte(byte) = piece { Some(*byte) } else { None };
+            let bytes: Vec<u8> = template.0.iter().map_while(byte).collect();
+            let folders = bytes.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
+            let path = |bytes: &[u8]| PathBuf::from(OsStr::from_bytes(bytes));
+            (path(&bytes[..folders]), (bytes.len() == template.0.len()).then(|| path(&bytes)))
+        };
+        let (folders, whole) = fixed(self);
+        whole.map_or(folders, |directory| directory.join(fixed(prefix).0))
     }
 
     pub(super) fn tells_ranks_apart(&self) -> bool {

@@ -3,8 +3,8 @@ use proptest::prelude::*;
 use wavetap_formats::{Format, Options, convert};
 use wavetap_model::{Count, Event, Kind, Naming, Time};
 
-use crate::readers::{csv, listing};
 use crate::trace::*;
+use wavetap_harness::readers::{csv, listing};
 
 fn column(output: &Output, suffix: &str, title: &str) -> Vec<String> {
     csv(&output.file(suffix)).iter().map(|row| row[title].as_str().unwrap().into()).collect()
@@ -131,8 +131,8 @@ fn what_is_missing_is_noted_until_a_whole_trace_replaces_it() {
     let output = trace.write(csv_with_stats());
     assert_eq!(
         output.text("missing.txt"),
-        "Process 42 lost 2 of 3 kernels.\n\
-         Process 42 may lack GPU records from its last 1 ms, after 77 ns.\n\
+        "Process 12 lost 2 of 3 kernels.\n\
+         Process 12 may lack GPU records from its last 1 ms, after 77 ns.\n\
          A chunk was damaged.\n"
     );
     convert(&tour(), &output.aim(Options { formats: Format::Csv.into(), ..Options::default() }))

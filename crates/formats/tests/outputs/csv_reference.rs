@@ -8,8 +8,8 @@ use wavetap_formats::summary::{Medium, Scope, Summary};
 use wavetap_harness::corpus;
 use wavetap_model::*;
 
-use crate::readers::{Record, csv};
 use crate::trace::*;
+use wavetap_harness::readers::{Record, csv};
 
 const TOUR: &str = "rocprofv3-reference/system-trace/tour";
 

@@ -3,7 +3,7 @@
 mod csv;
 mod csv_reference;
 mod naming;
-mod readers;
+
 mod rocpd;
 mod rocpd_reference;
 mod rocpd_views;

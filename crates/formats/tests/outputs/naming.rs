@@ -10,8 +10,8 @@ use wavetap_formats::output::{Template, UnsupportedKey, prefixes};
 use wavetap_formats::{Formats, Options, convert};
 use wavetap_model::{Host, Process, Rank};
 
-use crate::readers::listing;
 use crate::trace::*;
+use wavetap_harness::readers::listing;
 
 fn ranked(pid: u32, index: u32) -> Process {
     Process { rank: Some(Rank { index, size: Some(8) }), ..process(pid) }

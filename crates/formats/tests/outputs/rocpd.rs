@@ -8,8 +8,8 @@ use wavetap_formats::rocpd::guid;
 use wavetap_formats::{Options, convert};
 use wavetap_model::*;
 
-use crate::readers::{listing, rows, texts};
 use crate::trace::*;
+use wavetap_harness::readers::{listing, rows, texts};
 
 /// Converts, and checks that the database is sound.
 pub fn database(trace: &Trace) -> Output {

@@ -9,10 +9,10 @@ use wavetap_formats::rocpd::{SchemaPart, schema};
 use wavetap_harness::corpus;
 
 use crate::csv_reference::Run;
-use crate::readers::{Record, rows, sql, texts};
 use crate::rocpd::database;
 use crate::rocpd_views::tour_with_every_row;
 use crate::trace::{Output, orphans};
+use wavetap_harness::readers::{Record, rows, sql, texts};
 
 const REFERENCES: [&str; 4] = [
     "rocprofv3-reference/system-trace/tour_results.db",

@@ -6,9 +6,9 @@ use serde_json::json;
 use wavetap_formats::rocpd::{SchemaPart, schema};
 use wavetap_model::{Direction, Event};
 
-use crate::readers::{rows, sql, texts};
 use crate::rocpd::database;
 use crate::trace::*;
+use wavetap_harness::readers::{rows, sql, texts};
 
 /// The tour, and a row for each view that the writer leaves empty. Event 8 is the kernel's.
 pub fn tour_with_every_row() -> Output {

@@ -177,7 +177,7 @@ impl Backend for Runtime {
         self.while_open(|| self.queues.collect(self)).map(|()| began)
     }
 
-    fn finish(&self) {
+    fn finish(&self) -> Option<u64> {
         let deadline = Instant::now() + EXIT_WAIT;
         let is_busy = || self.queues.is_busy() || self.copies.is_busy();
         while self.collect().is_some() && is_busy() && Instant::now() < deadline {
@@ -185,5 +185,6 @@ impl Backend for Runtime {
         }
         self.give_up_on_work();
         self.is_exiting.store(true, Relaxed);
+        None
     }
 }

@@ -1,9 +1,8 @@
 //! Ranges and marks, as ROCTx and NVTX both have them. They work with no GPU, and give the right
 //! answers whether or not they are being recorded.
 
-mod dlsym;
 mod nvtx;
-mod roctx;
+pub mod roctx;
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

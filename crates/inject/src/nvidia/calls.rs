@@ -1,7 +1,8 @@
 //! Which of CUDA's functions CUPTI is to report.
 //!
 //! Each costs the program a record, and a PyTorch step makes fifteen calls for each launch. So
-//! where CUPTI can enable single functions (from 12.5), only those that are needed are enabled.
+//! where CUPTI can enable single functions, as 12.9 can and 12.4 cannot, only those are enabled
+//! that are needed.
 
 use wavetap_wire::{Api, Subject, Subjects};
 
@@ -14,10 +15,12 @@ const FUNCTIONS: u32 = 2048;
 
 pub struct Calls {
     pub api: Api,
+    /// CUPTI's numbers for the API's records, and for its callbacks.
     pub kind: u32,
+    pub domain: u32,
     /// By CUPTI's numbers for the functions.
     uses: Vec<Use>,
-    wants_all: bool,
+    /// Unless all are wanted.
     enable_one: Option<unsafe extern "C" fn(u32, u8) -> Status>,
 }
 
@@ -26,38 +29,42 @@ pub enum Use {
     None,
     /// Only a call says which thread made a piece of device work.
     Origin,
-    Record(String),
+    Record {
+        name: String,
+        may_block: bool,
+    },
 }
 
 impl Calls {
     pub fn of_both_apis(cupti: &Cupti, subjects: Subjects) -> [Calls; 2] {
-        const DRIVER_DOMAIN: u32 = 1;
-        const RUNTIME_DOMAIN: u32 = 2;
         let has_work =
             !subjects.is_disjoint(Subject::Kernels | Subject::Copies | Subject::Allocations);
-        let calls = |api, kind, domain, subject, enable_one| {
+        let calls = |api, kind, domain, subject, enable_one: Option<_>| {
             let choose = |number| match name(cupti, domain, number) {
-                Some(name) if calls::is_wanted(&name, subject, subjects) => Use::Record(name),
+                Some(name) if calls::is_wanted(&name, subject, subjects) => {
+                    Use::Record { may_block: calls::may_block(&name), name }
+                }
                 Some(name) if has_work && calls::is_work(&name) => Use::Origin,
                 _ => Use::None,
             };
-            let wants_all = subjects.is_superset(subject | Subject::Queries);
-            Calls { api, kind, uses: (0..FUNCTIONS).map(choose).collect(), wants_all, enable_one }
+            let enable_one =
+                enable_one.filter(|_| !subjects.is_superset(subject | Subject::Queries));
+            Calls { api, kind, domain, uses: (0..FUNCTIONS).map(choose).collect(), enable_one }
         };
         [
             calls(
-                Api::CudaRuntime,
-                kind::RUNTIME_CALL,
-                RUNTIME_DOMAIN,
-                Subject::RuntimeCalls,
-                cupti.enable_runtime_call,
-            ),
-            calls(
                 Api::CudaDriver,
                 kind::DRIVER_CALL,
-                DRIVER_DOMAIN,
+                1,
                 Subject::DriverCalls,
                 cupti.enable_driver_call,
+            ),
+            calls(
+                Api::CudaRuntime,
+                kind::RUNTIME_CALL,
+                2,
+                Subject::RuntimeCalls,
+                cupti.enable_runtime_call,
             ),
         ]
     }
@@ -66,9 +73,15 @@ impl Calls {
         self.uses.get(function as usize).unwrap_or(&Use::None)
     }
 
+    pub fn blocking(&self) -> impl Iterator<Item = u32> {
+        (0..FUNCTIONS).filter(|&function| {
+            matches!(self.use_of(function), Use::Record { may_block: true, .. })
+        })
+    }
+
     pub fn set_recording(&self, cupti: &Cupti, on: bool) -> Result<(), String> {
         let mut needed = (0..FUNCTIONS).filter(|&function| *self.use_of(function) != Use::None);
-        match self.enable_one.filter(|_| !self.wants_all) {
+        match self.enable_one {
             // SAFETY: it takes plain numbers.
             Some(enable) => {
                 needed.try_for_each(|function| cupti.check(unsafe { enable(function, on.into()) }))

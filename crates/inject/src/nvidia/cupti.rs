@@ -56,6 +56,7 @@ functions! {
     next_record = c"cuptiActivityGetNextRecord"(*mut u8, usize, *mut *const u32);
     dropped = c"cuptiActivityGetNumDroppedRecords"(Handle, u32, *mut usize);
     subscribe = c"cuptiSubscribe"(*mut Handle, Callback, Handle);
+    unsubscribe = c"cuptiUnsubscribe"(Handle);
     enable_callback = c"cuptiEnableCallback"(u32, Handle, u32, u32);
     stream_id = c"cuptiGetStreamIdEx"(Handle, Handle, u8, *mut u32);
     graph_id = c"cuptiGetGraphId"(Handle, *mut u32);

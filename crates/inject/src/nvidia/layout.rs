@@ -142,6 +142,11 @@ views! {
         name: *const c_char = 136 "name",
         is_visible: u8 = 144 "isCudaVisible",
     }
+    CallSite is "CUpti_CallbackData" {
+        phase: u32 = 0 "callbackSite",
+        scratch: *mut u64 = 56 "correlationData",
+        correlation: u32 = 64 "correlationId",
+    }
     Resource is "CUpti_ResourceData" {
         context: Handle = 0 "context",
         descriptor: Handle = 16 "resourceDescriptor",

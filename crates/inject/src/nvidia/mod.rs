@@ -1,25 +1,26 @@
 //! NVIDIA: device work and calls from CUPTI's activity records.
 //!
 //! The CUDA driver calls [`InitializeInjection`] in the library that `CUDA_INJECTION64_PATH` names,
-//! as it initialises. Nothing of ours then runs on a launching thread: CUPTI fills buffers, and
-//! they are turned into records on its thread or the collector's.
+//! as it initialises. Nothing of ours then runs in a launch: CUPTI fills buffers, and they are
+//! turned into records on its thread or the collector's.
 
 mod buffers;
+mod callbacks;
 mod calls;
 mod cupti;
 mod layout;
 mod records;
-mod resources;
 
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use wavetap_wire::{Subject, Subjects, clock};
 
 use crate::collector::{self, Backend};
 use crate::image::{self, Image};
-use crate::{guard, pause, thread};
+use crate::{guard, lock, pause, thread};
 use cupti::Cupti;
 use layout::kind;
 
@@ -29,11 +30,28 @@ struct Tracer {
     subjects: Subjects,
     calls: [calls::Calls; 2],
     buffers: buffers::Buffers,
+    subscription: callbacks::Subscription,
+    /// Once a rival has CUPTI: the time up to which our records are complete.
+    displaced_at: Mutex<Option<u64>>,
+    has_left: AtomicBool,
     /// CUPTI's ids of each context's default stream.
     default_streams: Mutex<Vec<u32>>,
 }
 
 static TRACER: OnceLock<Tracer> = OnceLock::new();
+/// The other client that has taken CUPTI's records.
+static RIVAL: OnceLock<String> = OnceLock::new();
+
+const SYSTEM_THREAD_IDS: u32 = 1;
+const EVEN_UNFINISHED: u32 = 1;
+
+/// CUPTI's clock can't be given back. A rival that sets none expects the default, the time of day.
+extern "C" fn now() -> u64 {
+    match TRACER.get().is_some_and(|tracer| tracer.has_left.load(Relaxed)) {
+        false => clock::boottime(),
+        true => SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64),
+    }
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn InitializeInjection() -> c_int {
@@ -48,9 +66,8 @@ extern "C" fn InitializeInjection() -> c_int {
 }
 
 fn start(subjects: Subjects) -> Result<(), String> {
-    const SYSTEM_THREAD_IDS: u32 = 1;
-    extern "C" fn now() -> u64 {
-        clock::boottime()
+    if let Some(rival) = RIVAL.get() {
+        return Err(format!("{rival} had CUPTI first. Run the program without it"));
     }
     let (cupti, description) = Cupti::find()?;
     let tracer = TRACER.get_or_init(|| Tracer {
@@ -59,10 +76,13 @@ fn start(subjects: Subjects) -> Result<(), String> {
         image: Image::current(),
         subjects,
         buffers: Default::default(),
+        subscription: Default::default(),
+        displaced_at: Default::default(),
+        has_left: Default::default(),
         default_streams: Default::default(),
     });
     let cupti = &tracer.cupti;
-    resources::subscribe(cupti)?;
+    tracer.subscription.begin(cupti, &tracer.calls);
     // SAFETY: the callbacks have CUPTI's signatures, and the other arguments are plain numbers.
     unsafe {
         cupti.check((cupti.set_thread_id_type)(SYSTEM_THREAD_IDS))?;
@@ -78,13 +98,39 @@ fn start(subjects: Subjects) -> Result<(), String> {
     Ok(())
 }
 
+/// While this process is being recorded.
+fn tracer() -> Option<&'static Tracer> {
+    TRACER.get().filter(|tracer| tracer.image.is_current() && !tracer.has_left.load(Relaxed))
+}
+
 /// CUPTI records all threads or none, so it follows only pauses of the whole process.
 pub fn set_paused(paused: bool) {
-    if let Some(tracer) = TRACER.get().filter(|tracer| tracer.image.is_current())
-        && let Err(why) = tracer.set_recording(!paused)
-    {
+    if let Some(Err(why)) = tracer().map(|tracer| tracer.set_recording(!paused)) {
         thread::warn(format!("A pause or resume did not reach CUDA: {why}."));
     }
+}
+
+pub fn give_up_callbacks(_rival: Option<String>) {
+    if let Some(tracer) = tracer() {
+        tracer.subscription.end(&tracer.cupti);
+    }
+}
+
+/// Takes what CUPTI has for us, and leaves it as a first client would find it.
+pub fn give_up_records(rival: Option<String>) {
+    let Some(rival) = rival.filter(|rival| RIVAL.set(rival.clone()).is_ok()) else { return };
+    let Some(tracer) = tracer() else { return };
+    let (mut displaced_at, now) = (lock(&tracer.displaced_at), clock::boottime());
+    let _ = tracer.set_recording(false);
+    tracer.subscription.end(&tracer.cupti);
+    tracer.flush(EVEN_UNFINISHED);
+    tracer.has_left.store(true, Relaxed);
+    // SAFETY: it takes a plain number.
+    unsafe { (tracer.cupti.set_thread_id_type)(0) };
+    *displaced_at = Some(now);
+    thread::warn(format!(
+        "{rival} took over CUPTI, so nothing more was recorded of CUDA. Use one profiler at a time."
+    ));
 }
 
 impl Tracer {
@@ -122,13 +168,18 @@ impl Backend for Tracer {
 
     /// CUPTI keeps back any buffer that has an unfinished record in it.
     fn collect(&self) -> Option<u64> {
-        let began = clock::boottime();
-        self.flush(0);
-        Some(self.buffers.oldest_lent().map_or(began, |lent| lent.min(began)))
+        let (displaced_at, began) = (lock(&self.displaced_at), clock::boottime());
+        displaced_at.or_else(|| {
+            self.flush(0);
+            Some(self.buffers.oldest_lent().map_or(began, |lent| lent.min(began)))
+        })
     }
 
-    fn finish(&self) {
-        const EVEN_UNFINISHED: u32 = 1;
+    fn finish(&self) -> Option<u64> {
+        let displaced_at = lock(&self.displaced_at);
+        if displaced_at.is_some() {
+            return *displaced_at;
+        }
         self.flush(EVEN_UNFINISHED);
         let mut dropped = 0;
         // SAFETY: no context stands for all of them, and `dropped` is writable.
@@ -136,5 +187,6 @@ impl Backend for Tracer {
         if dropped > 0 {
             thread::warn(format!("CUPTI dropped {dropped} records for want of memory."));
         }
+        None
     }
 }

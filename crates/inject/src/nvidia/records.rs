@@ -175,7 +175,12 @@ impl<'a> Translator<'a> {
         let (work, name) = match calls.use_of(record.function()) {
             Use::None => return,
             Use::Origin => (Work::Launch, ""),
-            Use::Record(name) => (Work::Call { api: calls.api, name: 0 }, name.as_str()),
+            Use::Record { may_block: true, .. }
+                if self.tracer.subscription.covered(record.start()) =>
+            {
+                (Work::Launch, "")
+            }
+            Use::Record { name, .. } => (Work::Call { api: calls.api, name: 0 }, name.as_str()),
         };
         let (correlation, thread) = (widen(record.correlation()), Some(record.thread()));
         let activity =
@@ -247,7 +252,7 @@ fn node(executable: u32, node: u64) -> Option<Node> {
 
 /// CUPTI's correlations have 32 bits, which a busy job uses up in hours. Records come roughly in
 /// order, so each is taken to be the one nearest to the highest so far.
-fn widen(correlation: u32) -> u64 {
+pub fn widen(correlation: u32) -> u64 {
     static HIGHEST: AtomicU64 = AtomicU64::new(0);
     if correlation == 0 {
         return 0;

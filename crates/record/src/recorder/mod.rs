@@ -38,6 +38,19 @@ const BUSY_SLEEP: Duration = Duration::from_micros(150);
 /// A turn that drains this many words is a busy one.
 const BUSY_WORDS: usize = 4096;
 
+/// What has to be in place before any process records: somewhere to send rings, and a reading of
+/// the clocks that is older than any in them.
+pub struct Readiness {
+    listener: Listener,
+    timebase: Timebase,
+}
+
+impl Readiness {
+    pub fn new(recorder: &str) -> std::io::Result<Readiness> {
+        Ok(Readiness { timebase: Timebase::new(), listener: Listener::bind(recorder)? })
+    }
+}
+
 pub struct Recorder {
     listener: Listener,
     processes: Vec<Process>,
@@ -59,12 +72,13 @@ struct Sink {
 }
 
 impl Recorder {
-    pub fn new(listener: Listener, file: File, path: PathBuf, subjects: Subjects) -> Recorder {
+    pub fn new(ready: Readiness, file: File, path: PathBuf, subjects: Subjects) -> Recorder {
+        let Readiness { listener, timebase } = ready;
         watch::allow_many();
         let mut capture = Writer::new(Spool::start(file, path));
         capture.entry(&Entry::Opened { host: host::describe(), subjects: subjects.as_repr() });
         let sink =
-            Sink { capture, timebase: Timebase::new(), words: Vec::new(), steps: Vec::new() };
+            Sink { capture, timebase, words: Vec::new(), steps: Vec::new() };
         let (processes, images, now) = (Vec::new(), HashMap::new(), Instant::now());
         let mut recorder = Recorder {
             listener,

@@ -19,4 +19,4 @@ pub mod tour;
 pub use log::{Dispatch, Log, Transfer};
 pub use sim::Sim;
 pub use stack::Stack;
-pub use standins::SdkCounts;
+pub use standins::{Roctx, SdkCounts};

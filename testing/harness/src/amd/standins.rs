@@ -50,3 +50,35 @@ impl SdkCounts {
         Some(Self { launches: launches.parse().ok()?, dispatches: dispatches.parse().ok()? })
     }
 }
+
+/// One of AMD's two ROCTx libraries.
+#[derive(Clone, Copy, Debug)]
+pub enum Roctx {
+    /// `libroctx64`. Programs are linked to the real one if the stack has it.
+    Old,
+    /// `librocprofiler-sdk-roctx`, which no package provides.
+    Sdk,
+}
+
+impl Roctx {
+    /// A library of that name which does nothing.
+    pub fn standin(self) -> PathBuf {
+        let (name, flag) = match self {
+            Roctx::Old => ("libroctx64.so.4", None),
+            Roctx::Sdk => ("librocprofiler-sdk-roctx.so.1", Some("-DSDK")),
+        };
+        Build::new("standins/amd/roctx.c")
+            .args(flag)
+            .arg(format!("-Wl,-soname={name}"))
+            .library_named(name)
+    }
+
+    pub fn link(self, build: Build) -> Build {
+        let stack = Stack::current();
+        if let (Roctx::Old, Some(real)) = (self, stack.roctx()) {
+            return stack.host(build).arg(real);
+        }
+        let library = self.standin();
+        build.arg(format!("-Wl,-rpath={}", library.with_file_name("").display())).arg(library)
+    }
+}

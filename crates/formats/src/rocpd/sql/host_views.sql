@@ -2,6 +2,9 @@
 --
 -- Ids are unique only within a guid, so every join is on both: the views also hold over the base
 -- views of a merged database. Whatever a table allows to be NULL is joined with LEFT JOIN.
+--
+-- A unary plus keeps SQLite from reaching a table of events by a guid, a name or a thread, which
+-- most of its rows may share. Without it, to join kernels to their calls takes quadratic time.
 
 CREATE VIEW IF NOT EXISTS processes AS
 SELECT
@@ -53,17 +56,17 @@ JOIN rocpd_info_process process ON (process.id, process.guid) = (symbol.pid, sym
 
 CREATE VIEW IF NOT EXISTS regions AS
 SELECT
-    region.id, region.guid, category.string AS category, label.string AS name,
+    region.id, +region.guid AS guid, category.string AS category, label.string AS name,
     region.nid, process.pid, thread.tid,
     region.start, region.end, region.end - region.start AS duration,
     region.event_id, event.stack_id, event.parent_stack_id, event.correlation_id AS corr_id,
     event.extdata, event.call_stack, event.line_info
 FROM rocpd_region region
-JOIN rocpd_string label ON (label.id, label.guid) = (region.name_id, region.guid)
-JOIN rocpd_info_process process ON (process.id, process.guid) = (region.pid, region.guid)
-JOIN rocpd_info_thread thread ON (thread.id, thread.guid) = (region.tid, region.guid)
-LEFT JOIN rocpd_event event ON (event.id, event.guid) = (region.event_id, region.guid)
-LEFT JOIN rocpd_string category ON (category.id, category.guid) = (event.category_id, event.guid);
+JOIN rocpd_string label ON (label.id, label.guid) = (+region.name_id, +region.guid)
+JOIN rocpd_info_process process ON (process.id, process.guid) = (+region.pid, +region.guid)
+JOIN rocpd_info_thread thread ON (thread.id, thread.guid) = (+region.tid, +region.guid)
+LEFT JOIN rocpd_event event ON (event.id, event.guid) = (region.event_id, +region.guid)
+LEFT JOIN rocpd_string category ON (category.id, category.guid) = (+event.category_id, +event.guid);
 
 CREATE VIEW IF NOT EXISTS samples AS
 SELECT
@@ -72,12 +75,12 @@ SELECT
     sample.event_id, event.stack_id, event.parent_stack_id, event.correlation_id AS corr_id,
     event.extdata, event.call_stack, event.line_info
 FROM rocpd_sample sample
-JOIN rocpd_track track ON (track.id, track.guid) = (sample.track_id, sample.guid)
+JOIN rocpd_track track ON (track.id, track.guid) = (+sample.track_id, +sample.guid)
 LEFT JOIN rocpd_string label ON (label.id, label.guid) = (track.name_id, track.guid)
 LEFT JOIN rocpd_info_process process ON (process.id, process.guid) = (track.pid, track.guid)
 LEFT JOIN rocpd_info_thread thread ON (thread.id, thread.guid) = (track.tid, track.guid)
-LEFT JOIN rocpd_event event ON (event.id, event.guid) = (sample.event_id, sample.guid)
-LEFT JOIN rocpd_string category ON (category.id, category.guid) = (event.category_id, event.guid);
+LEFT JOIN rocpd_event event ON (event.id, event.guid) = (sample.event_id, +sample.guid)
+LEFT JOIN rocpd_string category ON (category.id, category.guid) = (+event.category_id, +event.guid);
 
 -- The format has END in capitals here, and only here.
 CREATE VIEW IF NOT EXISTS sample_regions AS
@@ -102,7 +105,7 @@ SELECT
     event.call_stack, event.line_info, arg.extdata
 FROM rocpd_arg arg
 JOIN rocpd_event event ON (event.id, event.guid) = (arg.event_id, arg.guid)
-LEFT JOIN rocpd_string category ON (category.id, category.guid) = (event.category_id, event.guid);
+LEFT JOIN rocpd_string category ON (category.id, category.guid) = (+event.category_id, +event.guid);
 
 CREATE VIEW IF NOT EXISTS stream_args AS
 SELECT

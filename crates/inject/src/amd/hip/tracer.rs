@@ -5,9 +5,9 @@
 
 use std::ffi::{c_char, c_int};
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
-use wavetap_wire::Fact;
+use wavetap_wire::{Fact, clock};
 
 use super::functions::{FUNCTIONS, Function};
 use crate::library::{self, Library};
@@ -20,6 +20,10 @@ const OPERATIONS: u32 = 1024;
 
 /// By the tracer's own numbers for them.
 static FOLLOWED: OnceLock<Vec<Option<&'static Function>>> = OnceLock::new();
+
+/// The other client of the tracer.
+static RIVAL: OnceLock<String> = OnceLock::new();
+static WARNED: Once = Once::new();
 
 /// What HIP keeps on its stack for the tracer during a call. Most of it is not initialised.
 #[repr(C)]
@@ -40,6 +44,9 @@ pub fn register() {
         return;
     }
     let Some(path) = library::loaded_paths("libamdhip64").next() else { return };
+    if let Some(rival) = RIVAL.get() {
+        return WARNED.call_once(|| warn_of(rival, "from the start"));
+    }
     let hip = SONAMES.iter().find_map(|soname| Library::loaded(Path::new(soname)));
     if hip.and_then(register_with).is_none() {
         thread::warn(format!(
@@ -48,6 +55,22 @@ pub fn register() {
             path.display()
         ));
     }
+}
+
+/// The other client is about to take the callback's place, or with `None`, to leave it empty.
+pub fn give_up(rival: Option<String>) {
+    if rival.is_some_and(|rival| RIVAL.set(rival).is_ok())
+        && let (Some(rival), Some(_)) = (RIVAL.get(), FOLLOWED.get())
+    {
+        warn_of(rival, &format!("after {} ns", clock::boottime()));
+    }
+}
+
+fn warn_of(rival: &str, since: &str) {
+    thread::warn(format!(
+        "{rival} took HIP's tracer callback, so HIP calls are missing {since}, and so are the \
+         streams of kernels and copies. Use one profiler at a time."
+    ));
 }
 
 fn register_with(hip: Library) -> Option<()> {
@@ -61,8 +84,9 @@ fn register_with(hip: Library) -> Option<()> {
         let name = lossy(unsafe { c_bytes(name_of(operation)) });
         let unlisted =
             |name: String| &*Box::leak(Box::new(Function::parse(name.leak(), image::subjects())));
+        // The rest are "unknown", and the compiler's calls, which start with underscores.
         let listed = FUNCTIONS.iter().find(|function| function.name == name);
-        let function = listed.or_else(|| (name != "unknown").then(|| unlisted(name)))?;
+        let function = listed.or_else(|| name.starts_with("hip").then(|| unlisted(name)))?;
         function.is_followed.then_some(function)
     };
     FOLLOWED.get_or_init(|| (0..OPERATIONS).map(function).collect());

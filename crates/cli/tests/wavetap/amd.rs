@@ -1,0 +1,328 @@
+//! AMD's real runtimes on the simulated driver, held to the driver's log and the program's report.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::Output;
+use std::time::Duration;
+
+use serde_json::json;
+use wavetap_harness::amd::tour::{self, Report};
+use wavetap_harness::amd::{Log, SdkCounts, Sim, Stack};
+use wavetap_harness::readers;
+use wavetap_model::{
+    DeviceId, DeviceKind, Direction, GraphStep, Kernel, MemoryAction, StreamId, Tid,
+};
+
+use crate::support::*;
+
+/// The two ways in which the runtimes hand over their tables.
+#[derive(Clone, Copy)]
+pub enum Route {
+    OnLoad,
+    Register,
+}
+
+impl Route {
+    pub const BOTH: [Route; 2] = [Route::OnLoad, Route::Register];
+
+    pub fn sim(self) -> Sim {
+        match self {
+            Route::OnLoad => Sim::new(),
+            Route::Register => Sim::new().preload(Stack::current().bridge()),
+        }
+    }
+
+    fn hip(self) -> &'static str {
+        match self {
+            Route::OnLoad => "HIP (tracer callback)",
+            Route::Register => "HIP (dispatch table)",
+        }
+    }
+}
+
+/// Records the tour, as a program or as the library given, and checks all of it.
+fn check_tour(route: Route, library: Option<std::path::PathBuf>) -> (Trace, Output) {
+    let (stack, folder, sim) = (Stack::current(), Folder::new(), route.sim());
+    let program = if library.is_some() { stack.loader() } else { stack.program("tour") };
+    let output = succeed(sim.apply(folder.record("", program).args(library)));
+    let (trace, log, report) = (folder.trace(), sim.log(), Report::parse(&output.stdout));
+    trace.assert_whole();
+    assert!(only(&trace.processes).runtimes.iter().any(|runtime| runtime == route.hip()));
+    assert!(!report.intact.is_empty() && report.intact.iter().all(|&intact| intact));
+    assert_kernels_are_the_logs(&trace, &log);
+    assert_kernels_are_the_programs(&trace, &report);
+    assert_graphs_are_followed(&trace);
+    assert_copies(&trace, &log, &report);
+    assert_allocations(&trace);
+    assert_the_programs_own_timing_is_true(&trace, &report);
+    (trace, output)
+}
+
+fn assert_kernels_are_the_logs(trace: &Trace, log: &Log) {
+    let recorded = trace.kernels.iter().map(|kernel| {
+        let sizes = (kernel.grid, kernel.workgroup, kernel.lds.unwrap(), kernel.scratch.unwrap());
+        (
+            kernel.span.start.0,
+            kernel.span.end.0,
+            kernel.device.0,
+            sizes,
+            kernel.symbol.code.descriptor.unwrap(),
+        )
+    });
+    let logged = log.dispatches.iter().map(|run| {
+        let sizes =
+            (run.grid.map(u64::from), run.workgroup, run.group_segment, run.private_segment);
+        (run.start, run.end, run.node, sizes, run.kernel_object)
+    });
+    assert_eq!(trace.kernels.len(), log.dispatches.len());
+    let logged: BTreeSet<_> = logged.collect();
+    recorded.for_each(|kernel| assert!(logged.contains(&kernel), "{kernel:?} is not in the log"));
+    let dispatches: BTreeSet<u64> = trace.kernels.iter().map(|kernel| kernel.dispatch).collect();
+    assert!(dispatches.into_iter().eq(1..=log.dispatches.len() as u64));
+}
+
+fn kernels_of<'a>(trace: &'a Trace, launch: &tour::Launch) -> Vec<&'a Kernel> {
+    trace
+        .kernels
+        .iter()
+        .filter(|kernel| kernel.grid == launch.work_items().map(u64::from))
+        .collect()
+}
+
+fn assert_kernels_are_the_programs(trace: &Trace, report: &Report) {
+    let mut streams = BTreeMap::from([("null", StreamId(0))]);
+    for launch in &report.launches {
+        let kernels = kernels_of(trace, launch);
+        assert_eq!(kernels.len(), if launch.in_graph { 2 } else { 1 }, "{launch:?}");
+        for kernel in kernels {
+            let (symbol, call) = (&kernel.symbol, trace.call_of(kernel.origin));
+            assert_says(&symbol.demangled, &format!("{}(float*)", launch.kernel));
+            assert!(symbol.mangled.starts_with("_Z") && symbol.mangled.ends_with(".kd"));
+            assert!(
+                symbol.code.vector_registers > Some(0) && symbol.code.scalar_registers > Some(0)
+            );
+            assert_eq!(symbol.code.static_lds.unwrap() + launch.dynamic_lds, kernel.lds.unwrap());
+            assert_eq!(symbol.code.static_scratch >= Some(800), launch.kernel == "with_scratch");
+            assert_eq!(kernel.device, DeviceId(launch.device + 1));
+            assert_eq!([kernel.origin.thread, Some(call.thread)], [Some(Tid(launch.thread)); 2]);
+            assert!(call.name.contains("Launch") && call.span.start < kernel.span.start);
+            assert_eq!(
+                [call.name.as_str() == "hipGraphLaunch", kernel.node.is_some()],
+                [launch.in_graph; 2]
+            );
+            assert_eq!(
+                kernel.stream,
+                Some(*streams.entry(&launch.stream).or_insert(kernel.stream.unwrap()))
+            );
+        }
+    }
+    assert_eq!(streams.values().collect::<BTreeSet<_>>().len(), streams.len(), "{streams:?}");
+    trace.kernels.iter().for_each(|kernel| assert!(trace.call_of(kernel.origin).finished));
+}
+
+fn assert_graphs_are_followed(trace: &Trace) {
+    let steps: Vec<GraphStep> = trace.graphs.iter().map(|graph| graph.step).collect();
+    let [
+        GraphStep::Captured { graph: captured, .. },
+        GraphStep::Instantiated { graph, executable },
+    ] = steps[..]
+    else {
+        panic!("{steps:?}");
+    };
+    assert_eq!(captured, graph);
+    let nodes: Vec<_> = trace
+        .kernels
+        .iter()
+        .filter_map(|kernel| kernel.node)
+        .map(|at| (at.executable, at.node.0))
+        .collect();
+    assert_eq!(nodes, [0, 1, 2, 0, 1, 2].map(|node| (executable, node)));
+}
+
+fn assert_copies(trace: &Trace, log: &Log, report: &Report) {
+    let recorded: BTreeSet<_> = trace
+        .transfers
+        .iter()
+        .map(|copy| (copy.span.start.0, copy.span.end.0, copy.bytes.unwrap()))
+        .collect();
+    assert_eq!(
+        recorded,
+        log.transfers.iter().map(|copy| (copy.start, copy.end, copy.bytes)).collect()
+    );
+    assert!(recorded.len() >= 6 && recorded.len() == trace.transfers.len());
+    for transfer in &trace.transfers {
+        let copy = only(report.copies.iter().filter(|copy| Some(copy.bytes) == transfer.bytes));
+        let (host, gpu) = (DeviceId(0), DeviceId(copy.device + 1));
+        let expected = match copy.direction {
+            tour::Direction::HostToDevice => (Direction::HostToDevice, host, gpu),
+            tour::Direction::DeviceToHost => (Direction::DeviceToHost, gpu, host),
+        };
+        assert_eq!((transfer.direction, transfer.from.device, transfer.to.device), expected);
+        let call = trace.call_of(transfer.origin);
+        assert_eq!(
+            call.name.as_str(),
+            if copy.asynchronous { "hipMemcpyAsync" } else { "hipMemcpy" }
+        );
+        assert_eq!(call.thread, Tid(copy.thread));
+        assert_eq!(transfer.stream == Some(StreamId(0)), copy.stream == "null");
+    }
+}
+
+fn assert_allocations(trace: &Trace) {
+    let made_by = |name: &'static str| {
+        let calls = trace.calls.iter().filter(move |call| call.name.as_str() == name);
+        calls.map(|call| {
+            trace
+                .allocations
+                .iter()
+                .rfind(|each| each.origin.correlation == Some(call.correlation))
+                .unwrap()
+        })
+    };
+    let on_gpus: Vec<_> = made_by("hipMalloc").collect();
+    assert_eq!(
+        on_gpus.iter().map(|each| each.device.unwrap().0).collect::<BTreeSet<_>>(),
+        [1, 2].into()
+    );
+    assert!(
+        on_gpus.iter().all(|each| each.action == MemoryAction::Allocate && each.bytes > Some(0))
+    );
+    assert_eq!(
+        made_by("hipHostMalloc").map(|each| each.device).collect::<BTreeSet<_>>(),
+        [Some(DeviceId(0))].into()
+    );
+    let freed: BTreeSet<u64> = made_by("hipFree").map(|each| each.address).collect();
+    assert_eq!(freed, on_gpus.iter().map(|each| each.address).collect());
+}
+
+/// The events of `hipExtLaunchKernel` read the kernel's own signal, which wavetap replaces.
+fn assert_the_programs_own_timing_is_true(trace: &Trace, report: &Report) {
+    let timing = only(report.timings.iter().filter(|timing| timing.attached));
+    let launch = only(report.launches.iter().filter(|launch| launch.grid == timing.grid));
+    let (kernel, measured) =
+        (only(kernels_of(trace, launch)).span.nanos(), (timing.milliseconds * 1e6).round() as u64);
+    match Stack::current() {
+        Stack::Rocm633 => assert!(measured.abs_diff(kernel) <= 10, "{measured} and {kernel}"),
+        _ => assert!(measured + 10 >= kernel, "{measured} and {kernel}"),
+    }
+}
+
+#[test]
+fn the_tour_is_recorded_by_either_route() {
+    for route in Route::BOTH {
+        let (trace, _) = check_tour(route, None);
+        let devices = trace.processes[0]
+            .devices
+            .iter()
+            .map(|device| (device.kind, device.properties["gpu_id"]));
+        assert!(devices.eq([
+            (DeviceKind::Cpu, 0),
+            (DeviceKind::Gpu, 1000),
+            (DeviceKind::Gpu, 1001)
+        ]));
+        let gpu = &trace.processes[0].devices[1];
+        assert_eq!((gpu.name.as_str(), gpu.properties["cu_count"]), ("gfx90a", 32));
+    }
+}
+
+#[test]
+fn a_runtime_that_is_opened_locally_is_recorded() {
+    for route in Route::BOTH {
+        check_tour(route, Some(Stack::current().library("tour")));
+    }
+}
+
+#[test]
+fn amds_sdk_gets_the_tables_too() {
+    let (trace, output) =
+        check_tour(Route::Register, Some(Stack::current().library_with_sdk("tour")));
+    let launches =
+        trace.calls.iter().filter(|call| call.name.as_str() == "hipLaunchKernel").count();
+    assert_eq!(
+        SdkCounts::parse(&output.stderr),
+        Some(SdkCounts { launches, dispatches: trace.kernels.len() })
+    );
+}
+
+#[test]
+fn both_routes_see_the_same_calls() {
+    let [by_callback, by_table] = Route::BOTH.map(|route| {
+        let folder = Folder::new();
+        succeed(
+            route.sim().apply(&mut folder.record("--all-calls", Stack::current().program("tour"))),
+        );
+        let mut counts = BTreeMap::<String, usize>::new();
+        folder
+            .trace()
+            .calls
+            .iter()
+            .for_each(|call| *counts.entry(call.name.to_string()).or_default() += 1);
+        counts
+    });
+    assert!(by_table["hipSetDevice"] > 0);
+    assert_eq!(by_callback, by_table);
+}
+
+#[test]
+fn a_hundred_thousand_launches_give_as_many_records() {
+    for (route, threads) in [(Route::OnLoad, "1"), (Route::Register, "4")] {
+        let (folder, sim) = (Folder::new(), route.sim().kernel_duration(Duration::ZERO));
+        let mut record = folder.record("-f rocpd --strict", Stack::current().program("storm"));
+        succeed(sim.apply(record.args(["100000", threads])));
+        assert_kernels_are_the_logs(&folder.trace(), &sim.log());
+        let query = "SELECT count(*), count(DISTINCT r.id) FROM kernels k JOIN regions r USING (stack_id) \
+            WHERE k.name = 'empty()' AND r.name = 'hipLaunchKernel' AND r.start < k.start AND r.tid = k.tid";
+        assert_eq!(
+            readers::rows(&folder.join("run_results.db"), query),
+            json!([[100_000, 100_000]])
+        );
+    }
+}
+
+#[test]
+fn streams_are_told_apart_even_when_the_hardwares_queue_is_full() {
+    for route in Route::BOTH {
+        let (folder, sim) =
+            (Folder::new(), route.sim().slow_kernel(99, Duration::from_millis(200)));
+        let mut record = folder.record("", Stack::current().program("streams"));
+        succeed(sim.apply(record.arg("500").env("ROC_AQL_QUEUE_SIZE", "64")));
+        let trace = folder.trace();
+        trace.assert_whole();
+        let kernel = |blocks| only(trace.kernels.iter().filter(|kernel| kernel.grid[0] == blocks));
+        assert_eq!(
+            [1, 2, 3, 4, 5, 6, 7].map(|blocks| kernel(blocks).stream.unwrap().0),
+            [0, 1, 1, 2, 3, 4, 7]
+        );
+
+        let launches: Vec<_> =
+            trace.calls.iter().filter(|call| call.name.as_str() == "hipLaunchKernel").collect();
+        for (index, call) in (0..500).zip(&launches[8..]) {
+            let kernel = kernel(100 + index);
+            assert_eq!(kernel.origin.correlation, Some(call.correlation));
+            assert_eq!(kernel.stream, Some(StreamId(5 + index as u32 % 2)));
+        }
+    }
+}
+
+#[test]
+fn a_runtime_that_cannot_be_read_is_named() {
+    let (folder, sim) = (Folder::new(), Sim::new());
+    let output =
+        succeed(sim.apply(folder.record("", Stack::debian12().program("storm")).arg("10")));
+    assert_says(&stderr(&output), "tables have versions [1, 1, 1]");
+    assert_says(&stderr(&output), "Use ROCm 6.3 to 7.2");
+    assert_eq!(sim.log().dispatches.len(), 10);
+}
+
+#[test]
+fn the_demo_uses_an_amd_gpu() {
+    let stack = Stack::Rocm633;
+    let (folder, sim) = (Folder::new(), Sim::new());
+    let output =
+        succeed(sim.apply(folder.wavetap("demo").env("LD_LIBRARY_PATH", stack.library_dir())));
+    assert_says(&stderr(&output), "Kernels: 80 in");
+    let summary = folder.json("summary demo.wavetap");
+    assert_eq!(
+        [&summary["kernels"][0]["name"], &summary["copies"][0]["bytes"]],
+        [&json!("scale"), &json!(160 << 20)]
+    );
+}

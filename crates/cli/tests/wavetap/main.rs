@@ -1,0 +1,7 @@
+//! The command, run on real programs.
+
+mod amd;
+mod command;
+mod markers;
+mod rocprofv3;
+mod support;

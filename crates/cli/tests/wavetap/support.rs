@@ -1,0 +1,159 @@
+//! Runs `wavetap` in a folder of its own, and reads what it wrote.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+use wavetap_formats::capture::Capture;
+use wavetap_harness::Build;
+use wavetap_harness::amd::Roctx;
+use wavetap_model::{
+    Allocation, Call, Event, Graph, Kernel, Kinds, Marker, Process, Source, Transfer,
+};
+
+pub const WAVETAP: &str = env!("CARGO_BIN_EXE_wavetap");
+pub const CAPTURE: &str = "run.wavetap";
+
+/// `workloads/markers/NAME`, linked to a ROCTx library.
+pub fn marker_program(name: &str) -> PathBuf {
+    Roctx::Sdk.link(Build::new(format!("workloads/markers/{name}"))).program()
+}
+
+pub struct Folder(TempDir);
+
+impl Folder {
+    pub fn new() -> Folder {
+        Folder(TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap())
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn join(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.path().join(name)
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.path());
+        command
+    }
+
+    /// `arguments` are separated by spaces.
+    pub fn wavetap(&self, arguments: &str) -> Command {
+        let mut command = self.command(WAVETAP);
+        command.args(arguments.split_whitespace());
+        command
+    }
+
+    /// Records `program` into [`CAPTURE`].
+    pub fn record(&self, flags: &str, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.wavetap(&format!("record -o {CAPTURE} {flags} --"));
+        command.arg(program);
+        command
+    }
+
+    pub fn json(&self, arguments: &str) -> Value {
+        serde_json::from_slice(&succeed(self.wavetap(arguments).arg("--json")).stdout).unwrap()
+    }
+
+    pub fn trace(&self) -> Trace {
+        Trace::read(&self.join(CAPTURE))
+    }
+}
+
+#[track_caller]
+pub fn succeed(command: &mut Command) -> Output {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}\n{}", output.status, stderr(&output));
+    output
+}
+
+pub fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into()
+}
+
+pub fn stdout(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stdout).into()
+}
+
+#[track_caller]
+pub fn assert_says(text: &str, words: &str) {
+    assert!(text.contains(words), "{words:?} is not in:\n{text}");
+}
+
+/// A whole capture, with the events of all its processes, each kind in order of start.
+#[derive(Default)]
+pub struct Trace {
+    pub processes: Vec<Process>,
+    pub missing: Vec<String>,
+    pub markers: Vec<Marker>,
+    pub calls: Vec<Call>,
+    pub kernels: Vec<Kernel>,
+    pub transfers: Vec<Transfer>,
+    pub allocations: Vec<Allocation>,
+    pub graphs: Vec<Graph>,
+}
+
+impl Trace {
+    pub fn read(path: &Path) -> Trace {
+        let capture = Capture::open(path).unwrap();
+        let catalog = capture.catalog();
+        let mut events = Vec::new();
+        for process in &catalog.processes {
+            let mut sink = |batch: &[Event]| {
+                events.extend_from_slice(batch);
+                Ok(())
+            };
+            capture.read(process.id, Kinds::all(), &mut sink).unwrap();
+        }
+        events.sort_by_key(|event| event.span().start);
+
+        let mut trace = Trace {
+            processes: catalog.processes.clone(),
+            missing: catalog.missing(),
+            ..Trace::default()
+        };
+        for event in events {
+            match event {
+                Event::Marker(marker) => trace.markers.push(marker),
+                Event::Call(call) => trace.calls.push(call),
+                Event::Kernel(kernel) => trace.kernels.push(kernel),
+                Event::Transfer(transfer) => trace.transfers.push(transfer),
+                Event::Allocation(allocation) => trace.allocations.push(allocation),
+                Event::Graph(graph) => trace.graphs.push(graph),
+            }
+        }
+        trace
+    }
+
+    #[track_caller]
+    pub fn marker(&self, name: &str) -> &Marker {
+        only(self.markers.iter().filter(|marker| marker.name.as_str() == name))
+    }
+
+    pub fn marker_names(&self) -> Vec<&str> {
+        self.markers.iter().map(|marker| marker.name.as_str()).collect()
+    }
+
+    /// The call that has `origin`'s correlation.
+    #[track_caller]
+    pub fn call_of(&self, origin: wavetap_model::Origin) -> &Call {
+        only(self.calls.iter().filter(|call| Some(call.correlation) == origin.correlation))
+    }
+
+    #[track_caller]
+    pub fn assert_whole(&self) {
+        assert_eq!(self.missing, [""; 0]);
+    }
+}
+
+#[track_caller]
+pub fn only<T: std::fmt::Debug>(items: impl IntoIterator<Item = T>) -> T {
+    let mut items: Vec<T> = items.into_iter().collect();
+    assert_eq!(items.len(), 1, "{items:#?}");
+    items.remove(0)
+}

@@ -1,0 +1,144 @@
+//! CUPTI's callbacks: about contexts and graphs, and for the calls that may block. None of them is
+//! on the path of a launch.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
+
+use wavetap_wire::activity::{Graph, Work};
+use wavetap_wire::{Activity, StepKind, clock};
+
+use super::calls::{Calls, Use};
+use super::cupti::{Cupti, Handle, SUCCESS, Status};
+use super::layout::{CallSite, GraphData, Resource};
+use super::{TRACER, Tracer, records};
+use crate::{guard, lock, thread};
+
+const RESOURCE_DOMAIN: u32 = 3;
+const CONTEXT_CREATED: u32 = 1;
+const NODE_CREATED: u32 = 13;
+const EXECUTABLE_CREATED: u32 = 18;
+const NODE_CLONED: u32 = 20;
+
+/// CUPTI has one subscriber. Without being that, all but the callbacks still works.
+#[derive(Default)]
+pub struct Subscription {
+    subscriber: AtomicPtr<c_void>,
+    until: AtomicU64,
+}
+
+impl Subscription {
+    pub fn begin(&self, cupti: &Cupti, calls: &[Calls]) {
+        let mut subscriber = ptr::null_mut();
+        // SAFETY: `subscriber` is writable, and the callback has CUPTI's signature.
+        if unsafe { (cupti.subscribe)(&mut subscriber, callback, ptr::null_mut()) } != SUCCESS {
+            return;
+        }
+        self.subscriber.store(subscriber, Relaxed);
+        self.until.store(u64::MAX, Relaxed);
+        let resources = [CONTEXT_CREATED, NODE_CREATED, EXECUTABLE_CREATED, NODE_CLONED]
+            .map(|event| (RESOURCE_DOMAIN, event));
+        let blocking = calls
+            .iter()
+            .flat_map(|calls| calls.blocking().map(|function| (calls.domain, function)));
+        for (domain, event) in resources.into_iter().chain(blocking) {
+            // SAFETY: the subscriber is live.
+            unsafe { (cupti.enable_callback)(1, subscriber, domain, event) };
+        }
+    }
+
+    pub fn end(&self, cupti: &Cupti) {
+        let subscriber = self.subscriber.swap(ptr::null_mut(), Relaxed);
+        if !subscriber.is_null() {
+            // SAFETY: the subscriber is live, and this had the only copy of it.
+            unsafe { (cupti.unsubscribe)(subscriber) };
+            self.until.store(clock::boottime(), Relaxed);
+        }
+    }
+
+    /// Whether a blocking call that began then was recorded by its callbacks.
+    pub fn covered(&self, time: u64) -> bool {
+        time < self.until.load(Relaxed)
+    }
+}
+
+unsafe extern "C" fn callback(_: Handle, domain: u32, event: u32, data: *const c_void) {
+    let Some(tracer) = TRACER.get() else { return };
+    // SAFETY: these are what CUPTI passes in each domain.
+    guard(|| unsafe {
+        match tracer.calls.iter().find(|calls| calls.domain == domain) {
+            Some(calls) => call(calls, event, CallSite::new(data)),
+            None if domain == RESOURCE_DOMAIN => resource(tracer, event, Resource::new(data)),
+            None => {}
+        }
+    });
+}
+
+/// CUPTI makes a record of a call only once it has returned, and a hung job's never does.
+fn call(calls: &Calls, function: u32, site: CallSite) {
+    const ENTER: u32 = 0;
+    let Use::Record { name, .. } = calls.use_of(function) else { return };
+    let (scope, correlation) = (calls.api as u16, records::widen(site.correlation()));
+    // SAFETY: it points to a word that CUPTI keeps for us from a call's entry to its exit.
+    let Some(is_written) = (unsafe { site.scratch().as_mut() }) else { return };
+    thread::with(|thread| {
+        if site.phase() == ENTER {
+            // A driver call that a runtime call makes is part of that one.
+            let is_wanted = !thread.is_in_cuda_call && !thread.is_paused();
+            let writer = thread.writer().filter(|_| is_wanted);
+            *is_written = writer
+                .is_some_and(|writer| {
+                    writer.begin(StepKind::Enter, scope, name.as_bytes(), correlation)
+                })
+                .into();
+            thread.is_in_cuda_call |= *is_written == 1;
+        } else if *is_written == 1 {
+            thread.is_in_cuda_call = false;
+            thread.writer()?.end(StepKind::Leave, scope, correlation);
+        }
+        Some(())
+    });
+}
+
+fn resource(tracer: &Tracer, event: u32, resource: Resource) {
+    if event == CONTEXT_CREATED {
+        return note_default_stream(tracer, resource.context());
+    }
+    // SAFETY: every other event that is enabled is about a graph, and comes with this.
+    let step = graph_step(&tracer.cupti, event, unsafe { GraphData::new(resource.descriptor()) });
+    let (now, thread) = (clock::boottime(), Some(thread::tid()));
+    if let Some(work) = step.map(Work::Graph) {
+        thread::report(Activity { start: now, end: now, correlation: 0, thread, work });
+    }
+}
+
+fn note_default_stream(tracer: &Tracer, context: Handle) {
+    let mut stream = 0;
+    // SAFETY: the context is live, null is its default stream, and `stream` is writable.
+    if unsafe { (tracer.cupti.stream_id)(context, ptr::null_mut(), 0, &mut stream) } == SUCCESS {
+        lock(&tracer.default_streams).push(stream);
+    }
+}
+
+fn graph_step(cupti: &Cupti, event: u32, data: GraphData) -> Option<Graph> {
+    fn id<T: Default + Into<u64>>(
+        ask: unsafe extern "C" fn(Handle, *mut T) -> Status,
+        handle: Handle,
+    ) -> Option<u64> {
+        let mut id = T::default();
+        // SAFETY: the handle is from the callback that is under way, and `id` is writable.
+        (unsafe { ask(handle, &mut id) } == SUCCESS).then(|| id.into())
+    }
+    let node = |handle| id(cupti.node_id, handle);
+    Some(match event {
+        NODE_CREATED => Graph::NodeAdded { node: node(data.node())? },
+        NODE_CLONED => {
+            Graph::NodeCloned { node: node(data.node())?, original: node(data.original_node())? }
+        }
+        _ => Graph::Instantiated {
+            // A CUPTI without this function has no such field either.
+            executable: id(cupti.executable_id?, data.executable())?,
+            graph: id(cupti.graph_id, data.graph())?,
+        },
+    })
+}
