@@ -115,7 +115,7 @@ def check_tour(name: str, **variables: object) -> str:
     ], copies
     query = "SELECT r.name, type, size FROM memory_allocations JOIN regions r USING (stack_id) ORDER BY r.start"
     allocations = rows(database, query)[:3]
-    assert allocations == [("cudaMalloc", "ALLOC", 4 << 20), ("cudaMallocHost", "ALLOC", 2 << 20), ("cudaFree", "FREE", 4 << 20)], allocations
+    assert allocations == [("cudaMalloc", "ALLOC", 4 << 20), ("cudaHostAlloc", "ALLOC", 2 << 20), ("cudaFree", "FREE", 0)], allocations
     (process,) = trace.json("info")["processes"]
     assert process["counts"]["markers"]["kept"] == 1 and process["counts"]["graph_steps"]["kept"] >= 6, process["counts"]
     return f"{process['devices'][1]['product']} by {process['runtimes'][0]}"
@@ -213,9 +213,11 @@ def rival() -> str:
 
 @check
 def debugger() -> str:
+    """Whether CUPTI can be shared with one depends on the driver. Either way the trace must say."""
     info = Trace.record("gdb", "cuda-gdb", "-batch", "-ex", "run", "./tour").json("info")
-    assert "a debugger has CUPTI" in " ".join(info["missing"]), info["missing"]
-    return str(info["missing"])
+    kernels = sum(each["counts"].get("kernels", {}).get("kept", 0) for each in info["processes"])
+    assert kernels == 7 or "a debugger has CUPTI" in " ".join(info["missing"]), info
+    return f"{kernels} of 7 kernels; missing: {info['missing']}"
 
 
 def lag(process: Any, database: sqlite3.Connection, finished: list[tuple[int, int]]) -> float:

@@ -29,14 +29,19 @@ fn main() {
         }
     };
     let source = || Build::new("workloads/markers/push_pop.c").arg("-O2");
-    let (roctx, nvtx) = (Roctx::Sdk.link(source()).program(), nvidia::with_nvtx(source().arg("-DNVTX")).program());
+    let (roctx, nvtx) =
+        (Roctx::Sdk.link(source()).program(), nvidia::with_nvtx(source().arg("-DNVTX")).program());
     let two_readings = "two clock_gettime calls";
     row("ROCTx push and pop", two_readings, &|| markers(&roctx));
     row("NVTX push and pop", two_readings, &|| markers(&nvtx));
-    for (route, bridge) in [("tracer callback", None), ("dispatch table", Some(Stack::current().bridge()))] {
+    for (route, bridge) in
+        [("tracer callback", None), ("dispatch table", Some(Stack::current().bridge()))]
+    {
         let sim = || bridge.iter().fold(Sim::new().kernel_duration(Duration::ZERO), Sim::preload);
         row(&format!("added to a HIP call, {route}"), two_readings, &|| hip_call(&sim()));
-        row(&format!("added to a HIP launch, {route}"), "its CPU time alone", &|| hip_launch(&sim()));
+        row(&format!("added to a HIP launch, {route}"), "its CPU time alone", &|| {
+            hip_launch(&sim())
+        });
     }
     row("start-up and shut-down", "`true` alone", &start_up);
 }
@@ -47,10 +52,13 @@ fn print_row(title: &str, yardstick: &str, samples: Vec<Sample>) {
         values.sort_by(f64::total_cmp);
         values
     };
-    let (costs, yardsticks, ratios) = (sorted(|each| each.0), sorted(|each| each.1), sorted(|each| each.0 / each.1));
+    let (costs, yardsticks, ratios) =
+        (sorted(|each| each.0), sorted(|each| each.1), sorted(|each| each.0 / each.1));
     let [cost, base, ratio] = [&costs, &yardsticks, &ratios].map(|values| values[ROUNDS / 2]);
     let (least, most) = (ratios[0], ratios[ROUNDS - 1]);
-    println!("{title:<40}{cost:>12.1}{base:>12.1}{ratio:>8.2}   ({least:.2} to {most:.2}) of {yardstick}");
+    println!(
+        "{title:<40}{cost:>12.1}{base:>12.1}{ratio:>8.2}   ({least:.2} to {most:.2}) of {yardstick}"
+    );
 }
 
 fn capture() -> PathBuf {
@@ -61,7 +69,11 @@ fn capture() -> PathBuf {
 fn recording(flags: &str, program: &Path) -> Command {
     let _ = fs::remove_dir_all(capture());
     let mut command = Command::new(env!("CARGO_BIN_EXE_wavetap"));
-    command.args(["record", "--strict", "-qo"]).arg(capture()).args(flags.split_whitespace()).arg(program);
+    command
+        .args(["record", "--strict", "-qo"])
+        .arg(capture())
+        .args(flags.split_whitespace())
+        .arg(program);
     command
 }
 
@@ -79,7 +91,8 @@ fn markers(program: &Path) -> Sample {
 fn hip_call(sim: &Sim) -> Sample {
     let program = Stack::current().program("query");
     let [alone] = figures(&mut sim.command(&program), CALLS, ["work"]);
-    let [traced, clock] = figures(sim.apply(&mut recording("--all-calls", &program)), CALLS, ["work", "clock"]);
+    let [traced, clock] =
+        figures(sim.apply(&mut recording("--all-calls", &program)), CALLS, ["work", "clock"]);
     (traced - alone, clock)
 }
 

@@ -17,7 +17,7 @@ use crate::convert::{self, Format};
 use crate::{summary, text};
 
 /// The most events that the closing summary reads, so that the command ends soon after the program.
-const SUMMARY_EVENTS: u64 = 3_000_000;
+const SUMMARY_EVENTS: u64 = 1_000_000;
 const SUMMARY_ROWS: usize = 5;
 
 /// Run a program, and record it and all that it starts into a capture
@@ -104,8 +104,7 @@ impl Record {
         if let Some(error) = &outcome.write_error {
             text::tell(format_args!("warning: {error}"));
         }
-        let (trace, has_other_ranks) =
-            (Capture::open_unchecked(&outcome.files.paths)?, outcome.files.has_other_ranks);
+        let (trace, has_other_ranks) = (outcome.files.open()?, outcome.files.has_other_ranks);
         if !self.quiet && !has_other_ranks {
             print_summary(&trace)?;
         }

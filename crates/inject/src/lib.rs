@@ -15,6 +15,8 @@ mod collector;
 mod dlsym;
 mod endings;
 mod environment;
+#[cfg(test)]
+mod header_tests;
 mod image;
 mod library;
 mod markers;
@@ -29,7 +31,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Runs code of ours that was called from C. A panic, which would abort the program, gives `None`.
-#[inline]
+#[inline(always)]
 fn guard<T>(body: impl FnOnce() -> T) -> Option<T> {
     panic::catch_unwind(AssertUnwindSafe(body)).ok()
 }

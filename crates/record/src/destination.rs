@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use anyhow::{Context, Result, bail};
-use wavetap_formats::capture::FILE_EXTENSION;
+use wavetap_formats::capture::{Capture, FILE_EXTENSION};
 use wavetap_model::Rank;
 
 const REMOTE_WAIT: Duration = Duration::from_secs(2);
@@ -146,6 +146,7 @@ impl Destination {
         Files {
             folder: self.folder.clone(),
             paths: own,
+            is_one_ranks: self.job.rank.is_some(),
             has_other_ranks: others.iter().any(is_another_ranks),
         }
     }
@@ -162,12 +163,17 @@ pub(crate) fn create_file(path: &Path) -> io::Result<File> {
 /// One command's part of a capture.
 pub struct Files {
     folder: PathBuf,
-    pub paths: Vec<PathBuf>,
+    paths: Vec<PathBuf>,
+    is_one_ranks: bool,
     /// Whether other ranks of the job record into the same folder.
     pub has_other_ranks: bool,
 }
 
 impl Files {
+    pub fn open(&self) -> Result<Capture> {
+        Ok(Capture::open_unchecked(&self.paths, !self.is_one_ranks)?)
+    }
+
     /// Removes them, and the folder once no rank has anything in it. Until then each leaves an
     /// empty file, by which the ranks that end later know that they are not alone.
     pub fn remove(&self) {

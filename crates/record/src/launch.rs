@@ -1,7 +1,7 @@
 //! Starts the program, and records for as long as it runs.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{env, io};
@@ -71,7 +71,9 @@ fn start(options: &Options, destination: &Destination) -> Result<(Signals, Readi
         Readiness::new(&settings.recorder).context("can't listen for the program's rings")?;
     let (program, arguments) = options.command.split_first().context("no program was given")?;
     let mut command = Command::new(program);
-    command.args(arguments).envs(environment(&settings, &library::unpack()?));
+    let library = library::unpack()?;
+    let variables = environment(&settings, &library);
+    command.args(arguments).envs(for_open_mpi(&variables, &library)?).envs(variables);
     signals.restore_in(&mut command);
     let child = command.spawn().map_err(|error| cannot_run(program, &error))?;
     Ok((signals, ready, child))
@@ -96,6 +98,22 @@ fn environment(settings: &Settings, library: &Path) -> Vec<(&'static str, OsStri
             .extend([("CUDA_INJECTION64_PATH", library.into()), added_to("HSA_TOOLS_LIB", " ")]);
     }
     variables
+}
+
+/// Open MPI gives ranks on other hosts only the variables that it is told to. A file can tell it,
+/// and unlike its list of variables, that does not clash with the user's own `-x`.
+fn for_open_mpi(
+    variables: &[(&str, OsString)],
+    library: &Path,
+) -> Result<Option<(&'static str, PathBuf)>> {
+    const TUNE_FILE: &str = "OMPI_MCA_mca_base_envar_file_prefix";
+    if env::var_os(TUNE_FILE).is_some() || env::var_os("OMPI_MCA_mca_base_env_list").is_some() {
+        return Ok(None);
+    }
+    let text: String = variables.iter().map(|(name, _)| format!("-x {name}\n")).collect();
+    let path = library.with_extension(format!("{}.openmpi", variables.len()));
+    library::keep(&path, text.as_bytes()).with_context(|| path.display().to_string())?;
+    Ok(Some((TUNE_FILE, path)))
 }
 
 fn cannot_run(program: &OsStr, error: &io::Error) -> anyhow::Error {

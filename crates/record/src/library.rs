@@ -57,13 +57,18 @@ fn unpack_in(folder: &Path) -> Result<PathBuf> {
             !rustix::fs::statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC),
             "it is mounted noexec"
         );
-        if fs::read(&path).ok().as_deref() != Some(LIBRARY) {
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(LIBRARY)?;
-            file.persist(&path)?;
-        }
-        Ok(())
+        keep(&path, LIBRARY)
     };
     unpack().with_context(|| folder.display().to_string())?;
     Ok(path)
+}
+
+/// Sees to it that a file holds `content`. Other runs may be reading it, or doing the same.
+pub fn keep(path: &Path, content: &[u8]) -> Result<()> {
+    if fs::read(path).ok().as_deref() != Some(content) {
+        let mut file = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
+        file.write_all(content)?;
+        file.persist(path)?;
+    }
+    Ok(())
 }

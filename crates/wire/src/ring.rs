@@ -16,6 +16,7 @@
 //! sealed against shrinking, which would otherwise kill it with `SIGBUS`.
 
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicU64;
@@ -58,7 +59,7 @@ struct Mapping {
     capacity: usize,
 }
 
-// SAFETY: the mapping belongs to no thread, and is reached only through atomics.
+// SAFETY: the mapping belongs to no thread.
 unsafe impl Send for Mapping {}
 
 impl Mapping {
@@ -85,6 +86,19 @@ impl Mapping {
         let index = position as usize & (self.capacity - 1);
         // SAFETY: as for `header`; `capacity` words follow it, and the mask keeps `index` below.
         unsafe { self.base.byte_add(HEADER_BYTES).cast::<AtomicU64>().add(index).as_ref() }
+    }
+
+    /// In one piece, which is several times faster than an atomic load of each word.
+    fn copy_out(&self, words: Range<usize>, out: &mut Vec<[u8; 8]>) {
+        assert!(words.end <= self.capacity);
+        out.reserve(words.len());
+        // SAFETY: the source is within the data, and there is room for it after `out`'s contents.
+        // Only another process's stray write can change it meanwhile, and any bytes are valid.
+        unsafe {
+            let source = self.base.byte_add(HEADER_BYTES).cast::<[u8; 8]>().add(words.start);
+            source.as_ptr().copy_to_nonoverlapping(out.as_mut_ptr().add(out.len()), words.len());
+            out.set_len(out.len() + words.len());
+        }
     }
 }
 
@@ -184,8 +198,10 @@ impl Consumer {
         let tail = std::mem::replace(&mut self.tail, head);
         let sane = head >= tail && head - tail <= self.mapping.capacity as u64;
         if sane {
-            drained
-                .extend((tail..head).map(|at| self.mapping.word(at).load(Relaxed).to_le_bytes()));
+            let start = tail as usize % self.mapping.capacity;
+            let first = ((head - tail) as usize).min(self.mapping.capacity - start);
+            self.mapping.copy_out(start..start + first, drained);
+            self.mapping.copy_out(0..(head - tail) as usize - first, drained);
         }
         header.consumer.0.tail.store(head, Release);
         if sane { Ok(()) } else { Err(Overwritten) }

@@ -10,7 +10,7 @@ use crate::paths::{build_dir, testing_dir};
 
 /// One source file on its way to a program or a shared library.
 ///
-/// The result is kept under a hash of the command, the source and the headers beside it. Tests in
+/// The result is kept under a hash of the command, the source and the headers that it includes. Tests in
 /// any number of threads and processes may ask for the same one. A failure panics with the
 /// compiler's messages.
 ///
@@ -91,20 +91,21 @@ impl Build {
     }
 
     fn fingerprint(&self, command: &Command) -> u64 {
-        let siblings = fs::read_dir(self.source.with_file_name("")).into_iter().flatten().flatten();
-        let mut inputs: Vec<_> = siblings.map(|entry| entry.path()).collect();
-        inputs.retain(|path| path.extension() == Some("h".as_ref()));
-        inputs.sort();
-        inputs.push(self.source.clone());
-
         let mut hasher = DefaultHasher::new();
         format!("{command:?}").hash(&mut hasher);
-        for path in inputs {
-            let content = fs::read(&path);
-            content.unwrap_or_else(|error| panic!("{}: {error}", path.display())).hash(&mut hasher);
-        }
+        hash_with_includes(&self.source, &mut hasher);
         hasher.finish()
     }
+}
+
+fn hash_with_includes(path: &Path, hasher: &mut DefaultHasher) {
+    let content = fs::read(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+    content.hash(hasher);
+    let text = String::from_utf8_lossy(&content);
+    let included =
+        text.lines().filter_map(|line| line.strip_prefix("#include \"")?.strip_suffix('"'));
+    let own = included.map(|name| path.with_file_name(name)).filter(|header| header.exists());
+    own.for_each(|header| hash_with_includes(&header, hasher));
 }
 
 /// Runs a build tool, and panics with its messages if it fails.
@@ -113,4 +114,19 @@ pub(crate) fn run(command: &mut Command) {
     let output = output.unwrap_or_else(|error| panic!("{command:?}: {error}; run testing/setup"));
     let messages = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{command:?} failed:\n{messages}");
+}
+
+/// Has the C++ compiler check that each of `claims` holds after including `headers`.
+///
+/// # Panics
+/// With the compiler's messages, if one does not.
+pub fn assert_in_cpp(headers: &[&str], flags: &[String], claims: impl IntoIterator<Item = String>) {
+    let includes = ["cstddef"].iter().chain(headers).map(|name| format!("#include <{name}>\n"));
+    let claims = claims.into_iter().map(|claim| format!("static_assert({claim});\n"));
+    let source = tempfile::NamedTempFile::with_suffix(".cpp").expect("a temporary file");
+    fs::write(&source, includes.chain(claims).collect::<String>()).expect("a temporary file");
+    run(Command::new("g++")
+        .args(["-std=c++17", "-fsyntax-only", "-w"])
+        .args(flags)
+        .arg(source.path()));
 }

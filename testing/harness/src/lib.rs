@@ -6,5 +6,5 @@ pub mod nvidia;
 mod paths;
 pub mod readers;
 
-pub use build::Build;
+pub use build::{Build, assert_in_cpp};
 pub use paths::{cache_dir, corpus, testing_dir};

@@ -27,7 +27,12 @@ pub fn sql(database: &Path, script: &str) -> Vec<Record> {
     let mut input = tempfile::tempfile().unwrap();
     input.write_all(script.as_bytes()).unwrap();
     input.rewind().unwrap();
-    records(Command::new("timeout").args(["60", "sqlite3", "-bail", "-json"]).arg(database).stdin(input))
+    records(
+        Command::new("timeout")
+            .args(["60", "sqlite3", "-bail", "-json"])
+            .arg(database)
+            .stdin(input),
+    )
 }
 
 /// As [`sql`], as an array of rows that are arrays of cells.

@@ -9,7 +9,6 @@ use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
 use wavetap_analysis::Statistics;
 use wavetap_formats::Options;
-use wavetap_formats::capture::Capture;
 use wavetap_formats::output::Template;
 use wavetap_formats::summary::{Medium, Scope, Summary};
 use wavetap_model::Source;
@@ -182,7 +181,7 @@ impl Flags {
 
     fn write_results(&self, outcome: &Outcome, options: &Options) -> Result<()> {
         outcome.write_error.iter().for_each(|error| warn(error));
-        let trace = Capture::open_unchecked(&outcome.files.paths)?;
+        let trace = outcome.files.open()?;
         for file in wavetap_formats::convert(&trace, options)? {
             say(format_args!("Opened result file: {}", file.display()));
         }

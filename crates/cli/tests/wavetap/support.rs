@@ -1,8 +1,10 @@
 //! Runs `wavetap` in a folder of its own, and reads what it wrote.
 
 use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -19,6 +21,47 @@ pub const CAPTURE: &str = "run.wavetap";
 /// `workloads/markers/NAME`, linked to a ROCTx library.
 pub fn marker_program(name: &str) -> PathBuf {
     Roctx::Sdk.link(Build::new(format!("workloads/markers/{name}"))).program()
+}
+
+/// `workloads/lives/NAME.c`, likewise.
+pub fn life_program(name: &str) -> PathBuf {
+    Roctx::Sdk.link(Build::new(format!("workloads/lives/{name}.c"))).program()
+}
+
+/// Panics if it does not come true in a minute.
+#[track_caller]
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(60), "it never came true");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// A command that runs in a process group of its own, none of which outlives this.
+pub struct Job(pub Child);
+
+impl Job {
+    pub fn start(command: &mut Command) -> Job {
+        Job(command.process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+    }
+
+    pub fn pid(&self) -> i32 {
+        self.0.id() as i32
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        signal(-self.pid(), libc::SIGKILL);
+        let _ = self.0.wait();
+    }
+}
+
+pub fn signal(pid: i32, number: i32) {
+    assert!(pid.abs() > 1);
+    // SAFETY: it touches no memory, and the tests give it only processes that they started.
+    unsafe { libc::kill(pid, number) };
 }
 
 pub struct Folder(TempDir);
@@ -58,6 +101,12 @@ impl Folder {
 
     pub fn json(&self, arguments: &str) -> Value {
         serde_json::from_slice(&succeed(self.wavetap(arguments).arg("--json")).stdout).unwrap()
+    }
+
+    /// A word of the counts that a workload keeps of itself.
+    pub fn tally(&self, index: usize) -> u64 {
+        let bytes = std::fs::read(self.join("tally")).unwrap_or_default();
+        bytes.as_chunks().0.get(index).map_or(0, |word| u64::from_ne_bytes(*word))
     }
 
     pub fn trace(&self) -> Trace {
@@ -133,6 +182,10 @@ impl Trace {
     #[track_caller]
     pub fn marker(&self, name: &str) -> &Marker {
         only(self.markers.iter().filter(|marker| marker.name.as_str() == name))
+    }
+
+    pub fn count(&self, name: &str) -> usize {
+        self.markers.iter().filter(|marker| marker.name.as_str() == name).count()
     }
 
     pub fn marker_names(&self) -> Vec<&str> {

@@ -6,6 +6,8 @@ use std::os::unix::fs::FileExt;
 
 use bytemuck::{Pod, Zeroable};
 use wavetap_wire::Counts;
+use zstd::bulk::Compressor;
+use zstd::zstd_safe::{CParameter, ParamSwitch, compress_bound};
 
 use super::VERSION;
 
@@ -70,6 +72,13 @@ impl Bounds {
     pub fn add(&mut self, value: u64) {
         *self = Bounds { low: self.low.min(value), high: self.high.max(value) };
     }
+
+    #[inline]
+    pub fn add_unless_zero(&mut self, value: u64) {
+        if value != 0 {
+            self.add(value);
+        }
+    }
 }
 
 impl Header {
@@ -108,21 +117,29 @@ impl Header {
 
 /// Turns payloads into chunks.
 pub struct Packer {
-    compressor: zstd::bulk::Compressor<'static>,
+    /// For the first part of a payload, and for the second, which is all noise. Searching that for
+    /// repeats would take a quarter of the recorder's time, so its bytes are only entropy-coded.
+    compressors: [Compressor<'static>; 2],
     packed: Vec<u8>,
 }
 
 impl Default for Packer {
     fn default() -> Packer {
-        Packer {
-            compressor: zstd::bulk::Compressor::new(1).expect("1 is a level"),
-            packed: Vec::new(),
-        }
+        use CParameter::{HashLog, LiteralCompressionMode, MinMatch};
+        let new = |level, settings: &[CParameter]| {
+            let mut compressor = Compressor::new(level)?;
+            settings.iter().try_for_each(|&setting| compressor.set_parameter(setting))?;
+            io::Result::Ok(compressor)
+        };
+        let for_noise = [LiteralCompressionMode(ParamSwitch::Enable), MinMatch(7), HashLog(6)];
+        let compressors = [new(1, &[]), new(-1000, &for_noise)]
+            .map(|made| made.expect("these are valid settings"));
+        Packer { compressors, packed: Vec::new() }
     }
 }
 
 impl Packer {
-    /// Each part is a frame of its own, since it has statistics of its own.
+    /// There are one or two parts, and each is a frame of its own.
     pub fn pack(
         &mut self,
         mut header: Header,
@@ -131,10 +148,10 @@ impl Packer {
     ) -> io::Result<()> {
         let start = out.len();
         out.resize(start + HEADER_BYTES, 0);
-        for part in parts {
+        for (part, compressor) in parts.iter().zip(&mut self.compressors) {
             self.packed.clear();
-            self.packed.reserve(zstd::zstd_safe::compress_bound(part.len()));
-            self.compressor.compress_to_buffer(part, &mut self.packed)?;
+            self.packed.reserve(compress_bound(part.len()));
+            compressor.compress_to_buffer(part, &mut self.packed)?;
             out.extend_from_slice(&self.packed);
         }
         let (front, packed) = out[start..].split_at_mut(HEADER_BYTES);

@@ -5,13 +5,15 @@
 //! more slowly, and worse. The payload is the length of `shapes` in four bytes, `shapes`, and
 //! `noise`. Numbers are LEB128, and differences are zigzag first.
 
+use std::mem;
+
 use wavetap_wire::activity::Work;
-use wavetap_wire::{Activity, Step, StepKind};
+use wavetap_wire::{Activity, Class, Step, StepKind};
 
 use super::chunk::Header;
 
 /// The values that the next ones are written as differences from.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Last {
     time: u64,
     /// For steps, the ids of pushes, starts and calls. For activities, the correlation and the
@@ -19,6 +21,7 @@ struct Last {
     ids: [u64; 3],
 }
 
+#[inline]
 fn id_family(kind: StepKind) -> usize {
     match kind {
         StepKind::Start | StepKind::Stop => 1,
@@ -49,60 +52,72 @@ impl Encoder {
         [&self.shapes, &self.noise]
     }
 
-    #[inline]
-    pub fn step(&mut self, step: &Step) {
-        self.shapes.push(step.kind as u8);
-        put(&mut self.shapes, step.scope.into());
-        if step.kind.begins() {
-            put(&mut self.shapes, step.name.into());
-            self.header.counts[step.kind.class() as usize] += 1;
+    /// The recorder's inner loop, which has to keep up with a thread that does nothing else.
+    pub fn steps(&mut self, steps: &[Step]) {
+        // In locals, these stay in registers.
+        let (mut shapes, mut noise) = (mem::take(&mut self.shapes), mem::take(&mut self.noise));
+        let Header { mut times, mut correlations, .. } = self.header;
+        let (mut last, mut markers, mut calls) = (self.last, 0, 0);
+        for &Step { kind, scope, name, time, id } in steps {
+            let id_difference = difference(&mut last.ids[id_family(kind)], id);
+            if kind.begins() {
+                put_all(&mut shapes, [kind as u64, scope.into(), name.into(), id_difference]);
+                if kind != StepKind::Enter {
+                    markers += 1;
+                } else {
+                    calls += 1;
+                    correlations.add_unless_zero(id);
+                }
+            } else {
+                put_all(&mut shapes, [kind as u64, scope.into(), id_difference]);
+            }
+            put_all(&mut noise, [difference(&mut last.time, time)]);
+            times.add(time);
         }
-        put_difference(&mut self.shapes, &mut self.last.ids[id_family(step.kind)], step.id);
-        put_difference(&mut self.noise, &mut self.last.time, step.time);
-        self.header.times.add(step.time);
-        if step.kind == StepKind::Enter && step.id != 0 {
-            self.header.correlations.add(step.id);
-        }
+        self.header.counts[Class::Marker as usize] += markers;
+        self.header.counts[Class::Call as usize] += calls;
+        (self.header.times, self.header.correlations) = (times, correlations);
+        (self.shapes, self.noise, self.last) = (shapes, noise, last);
     }
 
     pub fn activity(&mut self, activity: &Activity) {
         let Activity { mut start, end, correlation, thread, mut work } = *activity;
         self.header.times.add(start);
         self.header.times.add(end);
-        if correlation != 0 {
-            self.header.correlations.add(correlation);
-        }
+        self.header.correlations.add_unless_zero(correlation);
         if let Some(class) = work.class() {
             self.header.counts[class as usize] += 1;
         }
-        put_difference(&mut self.noise, &mut self.last.time, start);
-        put_difference(&mut self.noise, &mut start, end);
-        put_difference(&mut self.noise, &mut self.last.ids[0], correlation);
+        let times = [difference(&mut self.last.time, start), difference(&mut start, end)];
+        put_all(&mut self.noise, times);
+        put_all(&mut self.noise, [difference(&mut self.last.ids[0], correlation)]);
         if let Work::Kernel(kernel) = &mut work {
-            put_difference(
-                &mut self.noise,
-                &mut self.last.ids[1],
-                std::mem::take(&mut kernel.dispatch),
-            );
+            let dispatch = mem::take(&mut kernel.dispatch);
+            put_all(&mut self.noise, [difference(&mut self.last.ids[1], dispatch)]);
         }
         postcard::to_io(&(thread, work), &mut self.shapes)
             .expect("a vector takes any number of bytes");
     }
 }
 
-#[inline]
-fn put(column: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        column.push(number as u8 | 0x80);
-        number >>= 7;
+#[inline(always)]
+fn put_all<const N: usize>(column: &mut Vec<u8>, numbers: [u64; N]) {
+    if numbers.iter().fold(0, |all, number| all | number) < 0x80 {
+        return column.extend_from_slice(&numbers.map(|number| number as u8));
     }
-    column.push(number as u8);
+    for mut number in numbers {
+        while number >= 0x80 {
+            column.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        column.push(number as u8);
+    }
 }
 
-#[inline]
-fn put_difference(column: &mut Vec<u8>, last: &mut u64, value: u64) {
-    let difference = value.wrapping_sub(std::mem::replace(last, value)) as i64;
-    put(column, (difference << 1 ^ difference >> 63) as u64);
+#[inline(always)]
+fn difference(last: &mut u64, value: u64) -> u64 {
+    let difference = value.wrapping_sub(mem::replace(last, value)) as i64;
+    (difference << 1 ^ difference >> 63) as u64
 }
 
 /// Each method gives `None` at the end, or at anything that an encoder could not have written.
@@ -209,7 +224,7 @@ mod tests {
 
         #[test]
         fn steps_come_back(steps in prop::collection::vec(any_step(), 0..50)) {
-            let payload = payload(|encoder| steps.iter().for_each(|step| encoder.step(step)));
+            let payload = payload(|encoder| encoder.steps(&steps));
             let mut decoder = Decoder::new(&payload);
             prop_assert_eq!(std::iter::from_fn(|| decoder.step()).collect::<Vec<_>>(), steps);
         }

@@ -78,9 +78,7 @@ impl<W: Write> Writer<W> {
 
     pub fn steps(&mut self, process: u32, thread: u32, steps: &[Step]) {
         if !steps.is_empty() {
-            self.encode(Stream::Steps, process, thread, |encoder| {
-                steps.iter().for_each(|step| encoder.step(step))
-            });
+            self.encode(Stream::Steps, process, thread, |encoder| encoder.steps(steps));
         }
     }
 

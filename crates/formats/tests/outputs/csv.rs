@@ -131,8 +131,8 @@ fn what_is_missing_is_noted_until_a_whole_trace_replaces_it() {
     let output = trace.write(csv_with_stats());
     assert_eq!(
         output.text("missing.txt"),
-        "Process 12 lost 2 of 3 kernels.\n\
-         Process 12 may lack GPU records from its last 1 ms, after 77 ns.\n\
+        "Process 400 lost 2 of 3 kernels.\n\
+         Process 400 may lack GPU records from its last 1 ms, after 77 ns.\n\
          A chunk was damaged.\n"
     );
     convert(&tour(), &output.aim(Options { formats: Format::Csv.into(), ..Options::default() }))

@@ -127,7 +127,7 @@ functions! {
     core[34] memory_free(u64) -> Status;
     core[38] signal_destroy(Signal) -> Status;
     core[40] signal_load_scacquire(Signal) -> i64;
-    core[66] signal_subtract_screlease(Signal, i64);
+    core[67] signal_subtract_screlease(Signal, i64);
     core[84] executable_destroy(Executable) -> Status;
     core[86] executable_freeze(Executable, Data) -> Status;
     core[93] executable_symbol_get_info(Handle, u32, Data) -> Status;

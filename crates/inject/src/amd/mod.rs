@@ -8,7 +8,7 @@ mod agents;
 mod code;
 mod copies;
 pub mod hip;
-mod hsa;
+pub mod hsa;
 mod memory;
 mod queues;
 mod register;

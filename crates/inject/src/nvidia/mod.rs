@@ -8,7 +8,7 @@ mod buffers;
 mod callbacks;
 mod calls;
 mod cupti;
-mod layout;
+pub mod layout;
 mod records;
 
 use std::ffi::c_int;

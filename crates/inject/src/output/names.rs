@@ -3,9 +3,12 @@
 //! It is keyed by content, never by address: programs format names into one buffer again and
 //! again. When it is full it is emptied, so a program whose every name is new costs no more memory
 //! than any other.
+//!
+//! An address is only a hint of which name to compare with first. A good hint saves the hash and
+//! the search, which are a fifth of the cost of a range.
 
-use std::hash::Hasher;
-use std::{hash::BuildHasher, ops::Range};
+use std::hash::BuildHasher;
+use std::ops::Range;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
@@ -15,8 +18,14 @@ pub struct NameCache {
     /// Both have their full capacity from the start, and never grow.
     entries: HashTable<Entry>,
     text: Vec<u8>,
+    hints: Box<[Entry; HINTS]>,
 }
 
+const HINTS: usize = 256;
+/// Its range is that of no text.
+const NO_HINT: Entry = Entry { start: 1, end: 0, slot: 0 };
+
+#[derive(Clone, Copy)]
 struct Entry {
     start: u32,
     end: u32,
@@ -30,35 +39,38 @@ impl Entry {
     }
 }
 
-#[inline]
 fn hash(name: &[u8]) -> u64 {
-    const STATE: FixedState = FixedState::with_seed(0);
-    let mut hasher = STATE.build_hasher();
-    hasher.write(name);
-    hasher.finish()
+    FixedState::default().hash_one(name)
 }
 
 impl NameCache {
     pub fn new() -> NameCache {
         let entries = HashTable::with_capacity(MAX_NAMES);
-        NameCache { entries, text: Vec::with_capacity(NAME_TABLE_BYTES) }
+        let text = Vec::with_capacity(NAME_TABLE_BYTES);
+        NameCache { entries, text, hints: Box::new([NO_HINT; HINTS]) }
     }
 
     /// The slot of `name`. A new name gets one only if `define` manages to tell the reader.
     #[inline(always)]
     pub fn slot(&mut self, name: &[u8], define: impl FnOnce(u16) -> bool) -> Option<u16> {
-        match self.entries.find(hash(name), |entry| self.text.get(entry.range()) == Some(name)) {
-            Some(entry) => Some(entry.slot),
-            None => self.add(name, define),
+        let address = name.as_ptr().addr();
+        let place = (address ^ address >> 8) % HINTS;
+        if self.text.get(self.hints[place].range()) != Some(name) {
+            self.hints[place] = self.find_or_add(name, define)?;
         }
+        Some(self.hints[place].slot)
     }
 
-    #[cold]
     #[inline(never)]
-    fn add(&mut self, name: &[u8], define: impl FnOnce(u16) -> bool) -> Option<u16> {
+    fn find_or_add(&mut self, name: &[u8], define: impl FnOnce(u16) -> bool) -> Option<Entry> {
+        let key = hash(name);
+        if let Some(&entry) = self.entries.find(key, |entry| self.text[entry.range()] == *name) {
+            return Some(entry);
+        }
         if self.entries.len() == MAX_NAMES || self.text.len() + name.len() > NAME_TABLE_BYTES {
             self.entries.clear();
             self.text.clear();
+            self.hints.fill(NO_HINT);
         }
         let slot = self.entries.len() as u16;
         if !define(slot) {
@@ -67,8 +79,8 @@ impl NameCache {
         let start = self.text.len() as u32;
         self.text.extend_from_slice(name);
         let entry = Entry { start, end: self.text.len() as u32, slot };
-        self.entries.insert_unique(hash(name), entry, |entry| hash(&self.text[entry.range()]));
-        Some(slot)
+        self.entries.insert_unique(key, entry, |entry| hash(&self.text[entry.range()]));
+        Some(entry)
     }
 }
 

@@ -96,21 +96,22 @@ impl Outlet {
     }
 
     fn wait_for_tail(&mut self, wanted: u64) -> bool {
-        let (mut seen, mut since) = (self.ring.progress(), None);
+        let (mut seen, mut waited) = (self.ring.progress(), Duration::ZERO);
         while self.ring.tail() < wanted {
             let progress = self.ring.progress();
             if self.stalled_at == Some(progress) {
                 return false;
             }
             if std::mem::replace(&mut seen, progress) != progress {
-                since = None;
+                waited = Duration::ZERO;
             }
-            if !self.wake(self.ring.tail())
-                || since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
-            {
+            if waited >= PATIENCE || !self.wake(self.ring.tail()) {
                 self.stalled_at = Some(progress);
             } else {
+                let start = Instant::now();
                 std::thread::sleep(NAP);
+                // A long nap means that the whole job was held up, the recorder too.
+                waited += start.elapsed().min(PATIENCE / 50);
             }
         }
         true

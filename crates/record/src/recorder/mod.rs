@@ -77,8 +77,7 @@ impl Recorder {
         watch::allow_many();
         let mut capture = Writer::new(Spool::start(file, path));
         capture.entry(&Entry::Opened { host: host::describe(), subjects: subjects.as_repr() });
-        let sink =
-            Sink { capture, timebase, words: Vec::new(), steps: Vec::new() };
+        let sink = Sink { capture, timebase, words: Vec::new(), steps: Vec::new() };
         let (processes, images, now) = (Vec::new(), HashMap::new(), Instant::now());
         let mut recorder = Recorder {
             listener,

@@ -117,7 +117,7 @@ impl Builder {
         self.files += 1;
     }
 
-    pub fn finish(mut self) -> (Catalog, Vec<Part>) {
+    pub fn finish(mut self, has_all_ranks: bool) -> (Catalog, Vec<Part>) {
         let order = |process: &Process| {
             (process.rank.map(|rank| rank.index), process.host.name.clone(), process.span.start)
         };
@@ -140,8 +140,26 @@ impl Builder {
                 _ => format!("{} processes: {text}", pids.len()),
             }
         }));
+        self.warnings.extend(unseen_ranks(&processes).filter(|_| has_all_ranks));
         (Catalog { processes, warnings: self.warnings }, parts)
     }
+}
+
+/// `processes` are in order of rank.
+fn unseen_ranks(processes: &[Process]) -> Option<String> {
+    let ranks = || processes.iter().filter_map(|process| process.rank);
+    let size = ranks().filter_map(|rank| rank.size).max()?;
+    let (mut gaps, mut next) = (Vec::new(), 0);
+    for seen in ranks().map(|rank| rank.index.min(size)).chain([size]) {
+        match seen.saturating_sub(next) {
+            0 => {}
+            1 => gaps.push(next.to_string()),
+            _ => gaps.push(format!("{next}-{}", seen - 1)),
+        }
+        next = seen.saturating_add(1);
+    }
+    (!gaps.is_empty())
+        .then(|| format!("Of {size} ranks, these were never seen: {}.", gaps.join(", ")))
 }
 
 impl Draft {

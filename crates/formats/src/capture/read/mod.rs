@@ -52,21 +52,22 @@ impl Capture {
     /// Opens a capture's folder, or one file of it. Damage is left out, and is among the catalog's
     /// warnings.
     pub fn open(path: &Path) -> Result<Capture> {
-        Capture::open_files(files_of(path)?, Check::Everything)
+        Capture::open_files(files_of(path)?, Check::Everything, true)
     }
 
     /// Opens files that have just been written, in a time that hardly depends on their size. Events
-    /// that are damaged are left out of reads with no warning.
-    pub fn open_unchecked(files: &[PathBuf]) -> Result<Capture> {
-        Capture::open_files(files.to_vec(), Check::Headers)
+    /// that are damaged are left out of reads with no warning, and so are other ranks unless
+    /// `has_all_ranks` says that they should be there.
+    pub fn open_unchecked(files: &[PathBuf], has_all_ranks: bool) -> Result<Capture> {
+        Capture::open_files(files.to_vec(), Check::Headers, has_all_ranks)
     }
 
-    fn open_files(paths: Vec<PathBuf>, check: Check) -> Result<Capture> {
+    fn open_files(paths: Vec<PathBuf>, check: Check, has_all_ranks: bool) -> Result<Capture> {
         let (mut files, mut builder) = (Vec::new(), catalog::Builder::default());
         for path in paths {
             files.push(CaptureFile::open(path, check, &mut builder)?);
         }
-        let (catalog, parts) = builder.finish();
+        let (catalog, parts) = builder.finish(has_all_ranks);
         Ok(Capture { catalog, files, parts })
     }
 }

@@ -1,0 +1,153 @@
+//! The NVIDIA back end, on records from a real GPU that a stand-in for CUPTI hands out. The checks
+//! that need the GPU itself are in `testing/nvidia`.
+
+use std::process::Command;
+
+use wavetap_harness::nvidia::{CUPTI_RELEASES, cupti_standin};
+use wavetap_harness::{Build, testing_dir};
+use wavetap_model::{Api, DeviceId, Direction, MemoryAction};
+
+use crate::support::*;
+
+fn replay(folder: &Folder, flags: &str) -> Command {
+    let mut command = folder.record(flags, Build::new("standins/nvidia/driver.c").program());
+    command.env("STANDIN_RECORDS", testing_dir().join("standins/nvidia/tour.records"));
+    command.env("WAVETAP_CUPTI", "/nowhere");
+    command
+}
+
+#[test]
+fn the_tour_is_read_from_each_release() {
+    for release in CUPTI_RELEASES {
+        let folder = Folder::new();
+        succeed(replay(&folder, "--strict").arg(cupti_standin(release)));
+        let trace = folder.trace();
+        assert_says(only(&trace.processes[0].runtimes), &format!("CUPTI {}", &release[..2]));
+        assert_kernels(&trace);
+        assert_memory(&trace);
+        assert!(trace.calls.iter().all(|call| !call.name.contains("Get")), "queries are left out");
+        let gpu = &trace.processes[0].devices[1];
+        assert_eq!(
+            (&*gpu.name, &*gpu.product, gpu.properties["cu_count"]),
+            ("sm_90", "NVIDIA H100 80GB HBM3", 132)
+        );
+    }
+}
+
+fn assert_kernels(trace: &Trace) {
+    let launch = |kernel: &wavetap_model::Kernel| {
+        let call = trace.call_of(kernel.origin);
+        assert!(kernel.origin.thread == Some(call.thread) && call.span.start < kernel.span.start);
+        (
+            call.name.to_string(),
+            call.api,
+            kernel.grid[0] / u64::from(kernel.workgroup[0]),
+            kernel.node.is_some(),
+        )
+    };
+    let expected = [
+        ("cudaLaunchKernel", Api::CudaRuntime, 2, false),
+        ("cudaLaunchKernel", Api::CudaRuntime, 3, false),
+        ("cuLaunchKernel", Api::CudaDriver, 4, false),
+        ("cudaGraphLaunch", Api::CudaRuntime, 5, true),
+        ("cudaGraphLaunch", Api::CudaRuntime, 6, true),
+        ("cudaGraphLaunch", Api::CudaRuntime, 5, true),
+        ("cudaGraphLaunch", Api::CudaRuntime, 6, true),
+    ];
+    let expected =
+        expected.map(|(name, api, blocks, in_graph)| (name.to_owned(), api, blocks, in_graph));
+    assert_eq!(trace.kernels.iter().map(launch).collect::<Vec<_>>(), expected);
+
+    let kernels = &trace.kernels;
+    assert_eq!(
+        (&*kernels[0].symbol.demangled, kernels[0].grid),
+        ("void scale<3>(float*)", [128, 3, 4])
+    );
+    assert_eq!((kernels[0].lds, kernels[0].symbol.code.static_lds), (Some(1280), Some(256)));
+    assert_ne!(kernels[0].origin.thread, kernels[1].origin.thread);
+    assert!(kernels[3].node == kernels[5].node && kernels[3].node != kernels[4].node);
+}
+
+fn assert_memory(trace: &Trace) {
+    let copies = trace
+        .transfers
+        .iter()
+        .map(|copy| (copy.direction, copy.bytes.unwrap(), copy.from.pageable.unwrap()));
+    let expected = [
+        (Direction::HostToDevice, 1 << 20, true),
+        (Direction::Fill, 3 << 10, false),
+        (Direction::Fill, 512, false),
+        (Direction::Fill, 512, false),
+        (Direction::DeviceToDevice, 1 << 19, false),
+        (Direction::DeviceToHost, 2 << 20, false),
+    ];
+    assert_eq!(copies.collect::<Vec<_>>(), expected);
+    let allocations = trace.allocations.iter().map(|each| {
+        assert_eq!(each.span, trace.call_of(each.origin).span);
+        (each.action, each.device.unwrap(), each.bytes.unwrap())
+    });
+    let (host, gpu) = (DeviceId(0), DeviceId(1));
+    let expected = [
+        (MemoryAction::Allocate, gpu, 4 << 20),
+        (MemoryAction::Allocate, host, 2 << 20),
+        (MemoryAction::Free, gpu, 4 << 20),
+    ];
+    assert_eq!(allocations.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn kernels_have_threads_when_calls_are_not_asked_for() {
+    let folder = Folder::new();
+    succeed(replay(&folder, "-t kernels").arg(cupti_standin("13.0")));
+    let trace = folder.trace();
+    assert_eq!((trace.calls.len(), trace.transfers.len(), trace.kernels.len()), (0, 0, 7));
+    assert!(trace.kernels.iter().all(|kernel| kernel.origin.thread.is_some()));
+}
+
+#[test]
+fn an_installed_cupti_is_found() {
+    let (folder, library) = (Folder::new(), cupti_standin("12.9"));
+    let installed = folder.join("toolkit/extras/CUPTI/lib64");
+    [&installed, &folder.join("toolkit/lib64")]
+        .iter()
+        .for_each(|path| std::fs::create_dir_all(path).unwrap());
+    std::fs::copy(library, installed.join("libcupti.so.12")).unwrap();
+    succeed(
+        replay(&folder, "--strict --all-calls")
+            .env_remove("WAVETAP_CUPTI")
+            .env("CUDA_HOME", folder.join("toolkit")),
+    );
+    assert!(folder.trace().calls.iter().any(|call| call.name.as_str() == "cudaGetFuncBySymbol"));
+}
+
+#[test]
+fn a_cupti_that_cannot_be_used_is_named() {
+    let warning = |change: &dyn Fn(&mut Command) -> &mut Command| {
+        stderr(&succeed(change(&mut replay(&Folder::new(), ""))))
+    };
+    let library = cupti_standin("13.0");
+    assert_says(&warning(&|command| command), "no CUPTI library was found. Install");
+    assert_says(
+        &warning(&|command| command.arg(&library).env("STANDIN_VERSION", "140000")),
+        "has version 140000",
+    );
+    assert_says(
+        &warning(&|command| command.arg(&library).env("STANDIN_STATUS", "39")),
+        "a debugger has CUPTI",
+    );
+    assert_says(
+        &warning(&|command| command.arg(&library).env("STANDIN_STATUS", "35")),
+        "failed with AN_ERROR (35)",
+    );
+}
+
+#[test]
+fn a_rival_is_named_with_the_time_at_which_it_took_over() {
+    let folder = Folder::new();
+    let output = succeed(replay(&folder, "").arg(cupti_standin("13.0")).arg("rival"));
+    assert_says(&stderr(&output), "Another profiler (driver) took over CUPTI");
+    assert_says(
+        &stderr(&output),
+        &format!("after {} ns", folder.trace().processes[0].watermark.unwrap()),
+    );
+}

@@ -1,0 +1,139 @@
+//! Processes and threads, however they are made.
+
+use std::collections::BTreeSet;
+
+use wavetap_harness::amd::Roctx;
+use wavetap_harness::readers::listing;
+use wavetap_harness::testing_dir;
+use wavetap_model::{Ending, Tid};
+
+use crate::support::*;
+
+fn family(how: &str) -> (Trace, std::process::Output) {
+    let folder = Folder::new();
+    let output = succeed(folder.record("-t markers", life_program("family")).args(how.split(' ')));
+    (folder.trace(), output)
+}
+
+#[test]
+fn children_forked_under_load_have_only_their_own_events() {
+    let (trace, _) = family("fork");
+    trace.assert_whole();
+    assert_eq!(
+        ["parent", "load", "forking", "child"].map(|name| trace.count(name)),
+        [1, 80_000, 80, 80]
+    );
+    assert!(trace.markers.iter().all(|marker| marker.finished));
+    assert!(trace.processes.iter().all(|process| process.ending == Ending::Exited(0)));
+    let children: BTreeSet<Tid> =
+        trace.processes[1..].iter().map(|process| Tid(process.pid)).collect();
+    let marking = trace
+        .markers
+        .iter()
+        .filter(|marker| marker.name.as_str() == "child")
+        .map(|marker| marker.thread);
+    assert_eq!(marking.collect::<BTreeSet<_>>(), children);
+}
+
+#[test]
+fn every_kind_of_child_is_recorded() {
+    for how in ["vfork", "posix_spawn", "close", "outlive 1"] {
+        let (trace, _) = family(how);
+        trace.assert_whole();
+        let [parent, child] = &trace.processes[..] else { panic!("{how}: {:?}", trace.processes) };
+        assert_eq!((child.parent_pid, trace.count("child")), (Some(parent.pid), 1), "{how}");
+        assert_eq!([parent.ending, child.ending], [Ending::Exited(0); 2], "{how}");
+        assert!(trace.marker("parent").finished);
+    }
+}
+
+#[test]
+fn a_process_that_execs_is_two_images() {
+    let (trace, _) = family("exec");
+    assert_eq!(trace.marker_names(), ["parent", "still here", "child"]);
+    let images: Vec<_> =
+        trace.processes.iter().map(|image| (image.pid, image.exec_count, image.ending)).collect();
+    let pid = images[0].0;
+    assert_eq!(images, [(pid, 0, Ending::Exec), (pid, 1, Ending::Exited(0))]);
+}
+
+#[test]
+fn the_death_of_a_grandchild_is_seen() {
+    assert_eq!(family("killed").0.processes[1].ending, Ending::Signalled(libc::SIGKILL));
+}
+
+#[test]
+fn a_child_that_lives_on_is_waited_for_only_so_long() {
+    let (trace, output) = family("outlive 30");
+    let child = &trace.processes[1];
+    signal(child.pid as i32, libc::SIGKILL);
+    assert_says(&stderr(&output), "1 of its processes have not. Waiting up to 5 s");
+    assert_says(&stderr(&output), "still running when the recording ended");
+    assert_eq!(
+        (child.ending, trace.count("before"), trace.count("child")),
+        (Ending::NotSeen, 1, 0)
+    );
+}
+
+#[test]
+fn thousands_of_threads_share_a_few_rings_and_their_destructors_are_recorded() {
+    let (trace, output) = family("threads");
+    trace.assert_whole();
+    assert_eq!((trace.count("child"), trace.count("destructor")), (4001, 4002));
+    assert!(trace.markers.iter().map(|marker| marker.thread).collect::<BTreeSet<_>>().len() > 4000);
+    assert!(stdout(&output).trim().parse::<u32>().unwrap() <= 5);
+}
+
+#[test]
+fn pythons_workers_are_recorded_however_they_start_and_end() {
+    for method in ["fork", "spawn", "forkserver"] {
+        for (ending, is_joined) in [("join", true), ("terminate", false)] {
+            let (folder, script) =
+                (Folder::new(), testing_dir().join("workloads/lives/workers.py"));
+            succeed(
+                folder
+                    .record("-t markers --strict", "python3")
+                    .arg(script)
+                    .arg(Roctx::Sdk.standin())
+                    .args([method, ending]),
+            );
+            let trace = folder.trace();
+            assert_eq!(
+                (trace.processes.len(), trace.count("parent"), trace.count("item")),
+                (4, 1, 300),
+                "{method}"
+            );
+            let work = trace.markers.iter().filter(|marker| marker.name.as_str() == "work");
+            assert_eq!(work.map(|range| range.finished).collect::<Vec<_>>(), [is_joined; 3]);
+            // Before Linux 6.15, the signal is known only if it is read before the parent reads it.
+            let endings = if is_joined {
+                [Ending::Exited(0); 2]
+            } else {
+                [Ending::Signalled(libc::SIGTERM), Ending::Gone]
+            };
+            assert!(
+                trace.processes[1..].iter().all(|worker| endings.contains(&worker.ending)),
+                "{:?}",
+                trace.processes
+            );
+        }
+    }
+}
+
+#[test]
+fn helpers_leave_no_files_and_workers_do_not_overwrite_each_other() {
+    let folder = Folder::new();
+    let script = r#"for i in $(seq 300); do /bin/true; done; for i in $(seq 17); do "$0" child & done; wait"#;
+    succeed(
+        folder
+            .wavetap("rocprofv3 --marker-trace -o out -- sh -c")
+            .arg(script)
+            .arg(life_program("family")),
+    );
+    let files = listing(folder.path());
+    assert!(
+        files.len() == 17
+            && files.iter().all(|name| name.starts_with("out_") && name.ends_with("_results.db")),
+        "{files:?}"
+    );
+}

@@ -1,0 +1,97 @@
+// family HOW
+//
+// Makes threads or processes in the way named. Every one of them marks "child" once.
+
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "../markers/roctx.h"
+#include "life.h"
+
+static char* again[] = {"/proc/self/exe", "child", NULL};
+
+static void wait_for(pid_t child) {
+    int status;
+    assert(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void in_threads(int count, void* (*body)(void*)) {
+    pthread_t threads[count];
+    for (int i = 0; i < count; i++) assert(pthread_create(&threads[i], NULL, body, NULL) == 0);
+    for (int i = 0; i < count; i++) pthread_join(threads[i], NULL);
+}
+
+// Forks inside a range, which the child pops too, while the other threads record.
+static void* fork_under_load(void*) {
+    for (int i = 0; i < 10; i++) {
+        for (int j = 0; j < 1000; j++) roctxMarkA("load");
+        roctxRangePushA("forking");
+        pid_t child = fork();
+        assert(roctxRangePop() == 0);
+        if (child == 0) roctxMarkA("child"), _exit(0);
+        wait_for(child);
+    }
+    return NULL;
+}
+
+static void mark_at_exit(void*) { roctxMarkA("destructor"); }
+
+static void* mark_and_leave(void*) {
+    static pthread_key_t key;
+    if (!key) pthread_key_create(&key, mark_at_exit);
+    pthread_setspecific(key, &key);
+    roctxMarkA("child");
+    return NULL;
+}
+
+static void print_rings(void) {
+    FILE* maps = fopen("/proc/self/maps", "r");
+    int rings = 0;
+    for (char line[4096]; fgets(line, sizeof line, maps);) rings += !!strstr(line, "memfd:wavetap");
+    printf("%d\n", rings);
+}
+
+static int has_destructor;
+
+__attribute__((destructor)) static void at_unload(void) {
+    if (has_destructor) roctxMarkA("destructor");
+}
+
+int main(int argc, char** argv) {
+    const char* how = argv[1];
+    pid_t child;
+    if (!strcmp(how, "child")) return roctxMarkA("child"), 0;
+    roctxRangePushA("parent");
+    if (!strcmp(how, "fork")) in_threads(8, fork_under_load);
+    if (!strcmp(how, "vfork")) {
+        if ((child = vfork()) == 0) execv(again[0], again), _exit(1);
+        wait_for(child);
+    }
+    if (!strcmp(how, "posix_spawn")) posix_spawn(&child, again[0], NULL, NULL, again, environ), wait_for(child);
+    if (!strcmp(how, "exec")) execv("/nowhere", again), roctxMarkA("still here"), execv(again[0], again);
+    if (!strcmp(how, "close")) {
+        if ((child = fork()) == 0) roctxMarkA("before"), closefrom(0), in_threads(1, mark_and_leave), _exit(0);
+        wait_for(child);
+    }
+    if (!strcmp(how, "killed")) {
+        if ((child = fork()) == 0) roctxMarkA("child"), usleep(100000), raise(SIGKILL);
+        usleep(500000);
+        waitpid(child, NULL, 0);
+    }
+    if (!strcmp(how, "outlive") && argc > 2) {
+        int ready[2];
+        assert(pipe(ready) == 0);
+        if (fork() == 0) roctxMarkA("before"), closefrom(0), sleep(atoi(argv[2])), roctxMarkA("child"), _exit(0);
+        close(ready[1]);
+        assert(read(ready[0], &child, 1) == 0);
+    }
+    if (!strcmp(how, "threads")) {
+        has_destructor = 1;
+        in_threads(1, mark_and_leave);
+        for (int i = 0; i < 1000; i++) in_threads(4, mark_and_leave);
+        print_rings();
+    }
+    roctxRangePop();
+}
