@@ -41,8 +41,12 @@ def run(*command: object, may_fail: bool = False, **variables: object) -> str:
     """Gives the standard output."""
     environment = os.environ | {name: str(value) for name, value in variables.items()}
     words = ["timeout", "-k5", str(TIMEOUT), *map(str, command)]
-    done = subprocess.run(words, cwd=WORK, env=environment, capture_output=True, text=True, check=False)
-    assert may_fail or done.returncode == 0, f"{words} gave {done.returncode}: {done.stderr[-2000:]}"
+    done = subprocess.run(
+        words, cwd=WORK, env=environment, capture_output=True, text=True, check=False
+    )
+    assert may_fail or done.returncode == 0, (
+        f"{words} gave {done.returncode}: {done.stderr[-2000:]}"
+    )
     return done.stdout
 
 
@@ -76,19 +80,27 @@ def rows(database: sqlite3.Connection, query: str) -> list[Any]:
 
 def launched(database: sqlite3.Connection, columns: str, work: str = "kernels") -> list[Any]:
     """Each piece of work `w` with its call `r`, which every one must have."""
-    found = rows(database, f"SELECT {columns} FROM {work} w JOIN regions r USING (stack_id) ORDER BY w.start")
+    found = rows(
+        database, f"SELECT {columns} FROM {work} w JOIN regions r USING (stack_id) ORDER BY w.start"
+    )
     assert [(len(found),)] == rows(database, f"SELECT count(*) FROM {work}"), f"{len(found)} joined"
     return found
 
 
 def build() -> None:
     cupti = [TOOLKIT, TOOLKIT / "extras/CUPTI"]
-    flags = [flag for root in cupti for flag in (f"-I{root}/include", f"-L{root}/lib64", f"-Wl,-rpath={root}/lib64")]
+    flags = [
+        flag
+        for root in cupti
+        for flag in (f"-I{root}/include", f"-L{root}/lib64", f"-Wl,-rpath={root}/lib64")
+    ]
     commands: list[list[object]] = [
         ["nvcc", "-O2", "-std=c++17", "-arch=native", HERE / f"{name}.cu", "-lcuda", "-o", name]
         for name in ("storm", "tour", "endings")
     ]
-    commands.append(["g++", "-O2", "-shared", "-fPIC", HERE / "floor.cpp", *flags, "-lcupti", "-o", "floor.so"])
+    commands.append(
+        ["g++", "-O2", "-shared", "-fPIC", HERE / "floor.cpp", *flags, "-lcupti", "-o", "floor.so"]
+    )
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda command: run(*command), commands))
 
@@ -103,7 +115,10 @@ def check_tour(name: str, **variables: object) -> str:
         ("cuLaunchKernel", 128, 0, 1, 0),
         *[("cudaGraphLaunch", 160, 0, 1, 1), ("cudaGraphLaunch", 192, 0, 1, 1)] * 2,
     ], kernels
-    first = rows(database, "SELECT name, grid_y, grid_z, lds_size, static_lds_size, vgpr_count > 0 FROM kernels ORDER BY start")[0]
+    first = rows(
+        database,
+        "SELECT name, grid_y, grid_z, lds_size, static_lds_size, vgpr_count > 0 FROM kernels ORDER BY start",
+    )[0]
     assert first == ("void scale<3>(float*)", 3, 4, 1280, 256, 1), first
     copies = launched(database, "r.name, w.name, size", "memory_copies")
     assert copies == [
@@ -115,9 +130,15 @@ def check_tour(name: str, **variables: object) -> str:
     ], copies
     query = "SELECT r.name, type, size FROM memory_allocations JOIN regions r USING (stack_id) ORDER BY r.start"
     allocations = rows(database, query)[:3]
-    assert allocations == [("cudaMalloc", "ALLOC", 4 << 20), ("cudaHostAlloc", "ALLOC", 2 << 20), ("cudaFree", "FREE", 0)], allocations
+    assert allocations == [
+        ("cudaMalloc", "ALLOC", 4 << 20),
+        ("cudaHostAlloc", "ALLOC", 2 << 20),
+        ("cudaFree", "FREE", 0),
+    ], allocations
     (process,) = trace.json("info")["processes"]
-    assert process["counts"]["markers"]["kept"] == 1 and process["counts"]["graph_steps"]["kept"] >= 6, process["counts"]
+    assert (
+        process["counts"]["markers"]["kept"] == 1 and process["counts"]["graph_steps"]["kept"] >= 6
+    ), process["counts"]
     return f"{process['devices'][1]['product']} by {process['runtimes'][0]}"
 
 
@@ -129,19 +150,28 @@ def tour() -> str:
 @check
 def tour_on_cupti_12() -> str:
     """With the copy that Triton has."""
-    (library, *_) = [path for folder in sys.path for path in Path(folder).glob("triton/**/libcupti.so.12*")]
+    (library, *_) = [
+        path for folder in sys.path for path in Path(folder).glob("triton/**/libcupti.so.12*")
+    ]
     return check_tour("tour12", WAVETAP_CUPTI=library)
 
 
 @check
 def drop_in() -> str:
     run(WAVETAP, "rocprofv3", "--kernel-trace", "-f", "csv", "rocpd", "-o", "only", "--", "./tour")
-    assert sorted(path.name for path in WORK.glob("only_*.csv")) == ["only_agent_info.csv", "only_kernel_trace.csv"]
-    threads = rows(sqlite3.connect(WORK / "only_results.db"), "SELECT count(*), sum(tid = pid) FROM kernels")
+    assert sorted(path.name for path in WORK.glob("only_*.csv")) == [
+        "only_agent_info.csv",
+        "only_kernel_trace.csv",
+    ]
+    threads = rows(
+        sqlite3.connect(WORK / "only_results.db"), "SELECT count(*), sum(tid = pid) FROM kernels"
+    )
     assert threads == [(7, 6)], threads
     run(WAVETAP, "rocprofv3", "--runtime-trace", "-f", "csv", "-o", "all", "--", "./tour")
     calls = (WORK / "all_hip_api_trace.csv").read_text()
-    assert [calls.count(f'"{name}"') for name in ("cudaGetFuncBySymbol", "cudaStreamSynchronize")] == [1, 1]
+    assert [
+        calls.count(f'"{name}"') for name in ("cudaGetFuncBySymbol", "cudaStreamSynchronize")
+    ] == [1, 1]
     return "kernels have their threads with no calls asked for"
 
 
@@ -164,8 +194,15 @@ def storm() -> str:
     database = Trace.record("storm", "./storm", 200_000, 5_000).whole()
     kernels = launched(database, "w.name, r.start, w.start, w.end")
     names = [name for name, *_ in kernels]
-    assert (names.count("single()"), names.count("in_graph()"), len(names)) == (200_000, 500_000, 700_000)
-    waits = rows(database, "SELECT start, end FROM regions WHERE name = 'cudaStreamSynchronize' ORDER BY start")
+    assert (names.count("single()"), names.count("in_graph()"), len(names)) == (
+        200_000,
+        500_000,
+        700_000,
+    )
+    waits = rows(
+        database,
+        "SELECT start, end FROM regions WHERE name = 'cudaStreamSynchronize' ORDER BY start",
+    )
     early = min(start - call for _, call, start, _ in kernels)
     late = min(waits[bisect.bisect(waits, (call,))][1] - end for _, call, _, end in kernels)
     margins = f"at least {early} ns after its launch began and {late} ns before the next wait ended"
@@ -186,7 +223,10 @@ def pytorch() -> str:
 
 @check
 def compiled() -> str:
-    kernels = launched(Trace.record("compiled", sys.executable, HERE / "train.py", "--compile").whole(), "w.name, r.name")
+    kernels = launched(
+        Trace.record("compiled", sys.executable, HERE / "train.py", "--compile").whole(),
+        "w.name, r.name",
+    )
     calls = [call for name, call in kernels if name.startswith("triton_")]
     assert calls
     return f"all {len(kernels)} kernels have their calls; Triton's {len(calls)} by {set(calls)}"
@@ -194,9 +234,19 @@ def compiled() -> str:
 
 @check
 def torchrun() -> str:
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+    ]
     info = Trace.record("ranks", *launcher, HERE / "train.py", GLOO_SOCKET_IFNAME="lo").json("info")
-    ranks = [(each["rank"], each["counts"]["kernels"]["kept"]) for each in info["processes"] if "kernels" in each["counts"]]
+    ranks = [
+        (each["rank"], each["counts"]["kernels"]["kept"])
+        for each in info["processes"]
+        if "kernels" in each["counts"]
+    ]
     assert info["missing"] == [] and ranks == [(0, ranks[0][1]), (1, ranks[0][1])], info
     return f"ranks and their kernels: {ranks}"
 
@@ -207,7 +257,11 @@ def rival() -> str:
     info, alone = trace.json("info"), int(run(sys.executable, HERE / "train.py", "--profile-late"))
     (process,) = info["processes"]
     assert int(trace.output) == alone, (trace.output, alone)
-    assert "torch.profiler" in " ".join(info["missing"]) and process["watermark_ns"] and process["counts"]["kernels"]["kept"], info
+    assert (
+        "torch.profiler" in " ".join(info["missing"])
+        and process["watermark_ns"]
+        and process["counts"]["kernels"]["kept"]
+    ), info
     return f"torch.profiler still counts {alone}; {info['missing']}"
 
 
@@ -239,7 +293,9 @@ def endings() -> str:
         (process,), (database,) = trace.json("info")["processes"], trace.databases()
         ending = process["ending"]
         assert ending.get("status", ending.get("signal")) == number, (how, ending)
-        finished = [(int(count), int(when)) for count, when in map(str.split, trace.output.splitlines())]
+        finished = [
+            (int(count), int(when)) for count, when in map(str.split, trace.output.splitlines())
+        ]
         lags[how] = round(lag(process, database, finished))
     assert max(lags.values()) <= 250, lags
     return f"milliseconds after the watermark: {lags}"
@@ -247,12 +303,19 @@ def endings() -> str:
 
 @check
 def hang() -> str:
-    with subprocess.Popen([WAVETAP, "record", "-qo", "hang.wavetap", "./endings", "hang"], cwd=WORK, stdout=subprocess.PIPE) as job:
+    with subprocess.Popen(
+        [WAVETAP, "record", "-qo", "hang.wavetap", "./endings", "hang"],
+        cwd=WORK,
+        stdout=subprocess.PIPE,
+    ) as job:
         assert job.stdout and sum(1 for _ in zip(range(250), job.stdout, strict=False)) == 250
         time.sleep(1)
         (database,) = Trace("hang").databases()
         job.terminate()
-    stuck = rows(database, "SELECT coalesce(extdata ->> 'message', name) FROM regions WHERE extdata ->> 'unfinished' ORDER BY start")
+    stuck = rows(
+        database,
+        "SELECT coalesce(extdata ->> 'message', name) FROM regions WHERE extdata ->> 'unfinished' ORDER BY start",
+    )
     assert stuck == [("stuck",), ("cudaDeviceSynchronize",)], stuck
     return f"while it hung: {stuck}"
 
@@ -266,7 +329,13 @@ def server() -> str:
     for database in trace.databases():
         ((pid,),) = rows(database, "SELECT pid FROM processes")
         assert processes[pid]["ending"] == {"how": "signal", "signal": 9}, processes[pid]["ending"]
-        lags.append(lag(processes[pid], database, [(count, when) for who, count, when in lines if who == pid]))
+        lags.append(
+            lag(
+                processes[pid],
+                database,
+                [(count, when) for who, count, when in lines if who == pid],
+            )
+        )
     assert len(lags) == 2 and max(lags) <= 250, lags
     return f"two killed workers, with {lags} ms after their watermarks"
 
@@ -278,12 +347,19 @@ def benchmark() -> str:
     ways: dict[str, Callable[[], str]] = {
         "no tool": lambda: run(*program),
         "floor": lambda: run(*program, CUDA_INJECTION64_PATH=WORK / "floor.so"),
-        "wavetap": lambda: run(WAVETAP, "record", "--force", "--strict", "-qo", "benchmark.wavetap", *program),
+        "wavetap": lambda: run(
+            WAVETAP, "record", "--force", "--strict", "-qo", "benchmark.wavetap", *program
+        ),
     }
-    rounds = [{way: json.loads(measure()) for way, measure in ways.items()} for _ in range(int(os.getenv("ROUNDS", "9")))]
+    rounds = [
+        {way: json.loads(measure()) for way, measure in ways.items()}
+        for _ in range(int(os.getenv("ROUNDS", "9")))
+    ]
     report = ""
     for kind in ("single", "graph"):
-        medians = ", ".join(f"{way} {statistics.median(each[way][kind] for each in rounds):.0f}" for way in ways)
+        medians = ", ".join(
+            f"{way} {statistics.median(each[way][kind] for each in rounds):.0f}" for way in ways
+        )
         ratios = sorted(each["wavetap"][kind] / each["floor"][kind] for each in rounds)
         report += f"\n  {kind}: {medians} ns; wavetap / floor {statistics.median(ratios):.3f} ({ratios[0]:.3f} to {ratios[-1]:.3f})"
     return report

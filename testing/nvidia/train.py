@@ -44,7 +44,9 @@ def main() -> None:
     if options.profile_late:
         train(5)
     wanted = options.profile or options.profile_late
-    with profile(activities=[ProfilerActivity.CUDA]) if wanted else contextlib.nullcontext() as seen:
+    with (
+        profile(activities=[ProfilerActivity.CUDA]) if wanted else contextlib.nullcontext() as seen
+    ):
         train(20)
     if seen:
         on_gpu = [event.name for event in seen.events() if event.device_type == DeviceType.CUDA]

@@ -40,7 +40,9 @@ STACK_WORDS = 10
 def parameter_types(parameters: str) -> list[str]:
     """`const void* f, dim3 grid` gives `void*` and `dim3`."""
     declarations = [text.strip() for text in parameters.split(",")]
-    types = [re.sub(r"(?<=[ *])\w+$", "", text) for text in declarations if text not in ("", "void")]
+    types = [
+        re.sub(r"(?<=[ *])\w+$", "", text) for text in declarations if text not in ("", "void")
+    ]
     return [re.sub(r"\bconst\b| (?=\*)", "", text).strip() for text in types]
 
 
@@ -120,7 +122,9 @@ def main() -> None:
     values = evaluate(sorted(sizes | offsets), include)
     for name, types in functions.items():
         words = argument_words(types, values)
-        print(name, *(f"{kind}={words[at]}@{values[offset(name, at)]}" for at, kind in wanted[name]))
+        print(
+            name, *(f"{kind}={words[at]}@{values[offset(name, at)]}" for at, kind in wanted[name])
+        )
 
 
 if __name__ == "__main__":

@@ -3,19 +3,25 @@
 //!
 //! Arguments choose the rows whose titles contain them.
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 use serde_json::Value;
+use wavetap_formats::capture::Capture;
 use wavetap_harness::amd::{Roctx, Sim, Stack};
 use wavetap_harness::{Build, nvidia};
+use wavetap_model::{Process, Source};
+use wavetap_wire::clock::boottime;
 
 const ROUNDS: usize = 7;
-const PAIRS: u64 = 30_000_000;
-const CALLS: u64 = 10_000_000;
-const LAUNCHES: u64 = 100_000;
+const PAIRS: &str = "30000000";
+const CALLS: &str = "10000000";
+const LAUNCHES: &str = "100000";
 
 /// A cost and its yardstick, in nanoseconds.
 type Sample = (f64, f64);
@@ -23,8 +29,10 @@ type Sample = (f64, f64);
 fn main() {
     let wanted: Vec<String> = env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!("{:<40}{:>12}{:>12}{:>8}   (range of {ROUNDS})", "", "cost, ns", "yardstick", "ratio");
+    let is_wanted =
+        |title: &str| wanted.is_empty() || wanted.iter().any(|word| title.contains(word));
     let row = |title: &str, yardstick: &str, measure: &dyn Fn() -> Sample| {
-        if wanted.is_empty() || wanted.iter().any(|word| title.contains(word)) {
+        if is_wanted(title) {
             print_row(title, yardstick, (0..ROUNDS).map(|_| measure()).collect());
         }
     };
@@ -44,6 +52,12 @@ fn main() {
         });
     }
     row("start-up and shut-down", "`true` alone", &start_up);
+    if is_wanted("memory") {
+        memory();
+    }
+    if is_wanted("sudden death") {
+        sudden_death();
+    }
 }
 
 fn print_row(title: &str, yardstick: &str, samples: Vec<Sample>) {
@@ -69,6 +83,7 @@ fn capture() -> PathBuf {
 fn recording(flags: &str, program: &Path) -> Command {
     let _ = fs::remove_dir_all(capture());
     let mut command = Command::new(env!("CARGO_BIN_EXE_wavetap"));
+    command.current_dir(env!("CARGO_TARGET_TMPDIR"));
     command
         .args(["record", "--strict", "-qo"])
         .arg(capture())
@@ -77,29 +92,29 @@ fn recording(flags: &str, program: &Path) -> Command {
     command
 }
 
-fn figures<const N: usize>(command: &mut Command, count: u64, keys: [&str; N]) -> [f64; N] {
-    let output = command.arg(count.to_string()).output().expect("the command starts");
+fn figures<const N: usize>(command: &mut Command, keys: [&str; N]) -> [f64; N] {
+    let output = command.output().expect("the command starts");
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     let printed: Value = serde_json::from_slice(&output.stdout).expect("the workload prints JSON");
     keys.map(|key| printed[key].as_f64().expect("the workload prints this figure"))
 }
 
 fn markers(program: &Path) -> Sample {
-    figures(&mut recording("-t markers", program), PAIRS, ["work", "clock"]).into()
+    figures(recording("-t markers", program).arg(PAIRS), ["work", "clock"]).into()
 }
 
 fn hip_call(sim: &Sim) -> Sample {
     let program = Stack::current().program("query");
-    let [alone] = figures(&mut sim.command(&program), CALLS, ["work"]);
+    let [alone] = figures(sim.command(&program).arg(CALLS), ["work"]);
     let [traced, clock] =
-        figures(sim.apply(&mut recording("--all-calls", &program)), CALLS, ["work", "clock"]);
+        figures(sim.apply(&mut recording("--all-calls", &program)).arg(CALLS), ["work", "clock"]);
     (traced - alone, clock)
 }
 
 fn hip_launch(sim: &Sim) -> Sample {
     let (program, key) = (Stack::current().program("storm"), ["cpu_ns_per_launch"]);
-    let [alone] = figures(&mut sim.command(&program), LAUNCHES, key);
-    let [traced] = figures(sim.apply(&mut recording("", &program)), LAUNCHES, key);
+    let [alone] = figures(sim.command(&program).arg(LAUNCHES), key);
+    let [traced] = figures(sim.apply(&mut recording("", &program)).arg(LAUNCHES), key);
     (traced - alone, alone)
 }
 
@@ -110,4 +125,73 @@ fn start_up() -> Sample {
         start.elapsed().as_nanos() as f64
     };
     (time(recording("-t markers", Path::new("true"))), time(Command::new("true")))
+}
+
+fn life_program(name: &str) -> PathBuf {
+    Roctx::Sdk.link(Build::new(format!("workloads/lives/{name}.c"))).program()
+}
+
+/// Peak memory as the trace grows tenfold, and how long the command outlasts the program.
+fn memory() {
+    println!(
+        "\n{:<40}{:>12}{:>12}{:>12}{:>12}",
+        "memory", "program, MB", "recorder", "B a range", "ms after"
+    );
+    let program = life_program("flood");
+    for (names, argument) in [("one name", None), ("every name new", Some("unique"))] {
+        for ranges in [10_000_000, 100_000_000] {
+            let mut command = recording("-t markers", &program);
+            let [program, recorder, end] = figures(
+                command.arg(ranges.to_string()).args(argument),
+                ["program", "recorder", "end"],
+            );
+            let after = (boottime() as f64 - end) / 1e6;
+            let files = fs::read_dir(capture()).expect("the capture is there").flatten();
+            let bytes: u64 = files.map(|file| file.metadata().map_or(0, |about| about.len())).sum();
+            let (title, each) = (
+                format!("{} million ranges, {names}", ranges / 1_000_000),
+                bytes as f64 / ranges as f64,
+            );
+            println!(
+                "{title:<40}{:>12.1}{:>12.1}{each:>12.1}{after:>12.0}",
+                program / 1e3,
+                recorder / 1e3
+            );
+        }
+    }
+}
+
+/// How much of the end of a run is missing after SIGKILL.
+fn sudden_death() {
+    let worst = |measure: &dyn Fn(u64) -> u64| (0..15).map(measure).max().unwrap_or(0) as f64 / 1e6;
+    println!("\n{:<40}{:>12}", "sudden death, worst of 15", "ms missing");
+    println!("{:<40}{:>12.0}", "the program: AMD's GPU records", worst(&|_| gap_after_watermark()));
+    println!(
+        "{:<40}{:>12.0}",
+        "the whole group: markers",
+        worst(&|round| gap_after_group_kill(300 + 11 * round))
+    );
+}
+
+fn recorded_process() -> Process {
+    Capture::open(&capture()).expect("the capture opens").catalog().processes[0].clone()
+}
+
+fn gap_after_watermark() -> u64 {
+    let (sim, mut command) = (Sim::new(), recording("", &Stack::current().program("ending")));
+    sim.apply(command.arg("SIGKILL")).output().expect("the command starts");
+    let process = recorded_process();
+    process.span.end.0 - process.watermark.expect("it was killed").0
+}
+
+fn gap_after_group_kill(millis: u64) -> u64 {
+    let mut job = recording("-t markers", &life_program("steady"))
+        .process_group(0)
+        .spawn()
+        .expect("the command starts");
+    std::thread::sleep(Duration::from_millis(millis));
+    killpg(Pid::from_raw(job.id() as i32), Signal::SIGKILL).expect("the group is ours");
+    let killed = boottime();
+    job.wait().expect("it is our child");
+    killed - recorded_process().span.end.0
 }

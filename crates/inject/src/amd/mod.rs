@@ -174,7 +174,7 @@ impl Backend for Runtime {
 
     fn collect(&self) -> Option<u64> {
         let began = clock::boottime();
-        self.while_open(|| self.queues.collect(self)).map(|()| began)
+        self.while_open(|| self.queues.collect(self).map_or(began, |time| time.min(began)))
     }
 
     fn finish(&self) -> Option<u64> {

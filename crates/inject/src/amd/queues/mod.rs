@@ -28,8 +28,9 @@ impl Queues {
         self.0.read().ok()?.iter().find(|(known, _)| *known == handle).map(|&(_, queue)| queue)
     }
 
-    pub fn collect(&self, runtime: &Runtime) {
-        self.all().into_iter().for_each(|queue| queue.collect(runtime));
+    /// Gives the earliest of the queues' watermarks.
+    pub fn collect(&self, runtime: &Runtime) -> Option<u64> {
+        self.all().into_iter().map(|queue| queue.collect(runtime)).min()
     }
 
     pub fn is_busy(&self) -> bool {

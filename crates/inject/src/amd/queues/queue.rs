@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use wavetap_wire::activity::{Kernel, Work};
-use wavetap_wire::{Activity, Class};
+use wavetap_wire::{Activity, Class, clock};
 
 use crate::amd::Runtime;
 use crate::amd::hip::{self, Origin};
@@ -33,6 +33,8 @@ pub struct Queue {
     front: Mutex<Front>,
     /// The collector's: what it has taken from the front, and found unfinished.
     running: Mutex<VecDeque<Dispatch>>,
+    /// No dispatch that is yet to be written can end before this.
+    watermark: AtomicU64,
 }
 
 #[derive(Default)]
@@ -64,7 +66,8 @@ impl Deref for Rewritten {
 
 impl Queue {
     pub fn new(number: u32, agent: Agent, device: u32) -> Queue {
-        Queue { number, agent, device, front: Mutex::default(), running: Mutex::default() }
+        let (front, running) = Default::default();
+        Queue { number, agent, device, front, running, watermark: clock::boottime().into() }
     }
 
     /// An `origin` of `None` is a paused thread.
@@ -125,9 +128,10 @@ impl Queue {
         Some(signal)
     }
 
-    /// Writes the dispatches that have finished.
-    pub fn collect(&self, runtime: &Runtime) {
-        let mut running = lock(&self.running);
+    /// Writes the dispatches that have finished, and gives the queue's watermark. A signal is
+    /// completed some time after its kernel ends, so on a busy queue that is not the present.
+    pub fn collect(&self, runtime: &Runtime) -> u64 {
+        let (mut running, began) = (lock(&self.running), clock::boottime());
         let mut front = lock(&self.front);
         if running.is_empty() {
             std::mem::swap(&mut *running, &mut front.submitted);
@@ -149,6 +153,10 @@ impl Queue {
         }
         unfinished.into_iter().rev().for_each(|dispatch| running.push_front(dispatch));
         lock(&self.front).signals.append(&mut signals);
+        if running.is_empty() {
+            self.watermark.fetch_max(began, Relaxed);
+        }
+        self.watermark.load(Relaxed)
     }
 
     /// Gives back the dispatch's signal, ready for another.
@@ -163,6 +171,7 @@ impl Queue {
         }
         // SAFETY: the signal is ours, and nothing waits on it.
         unsafe { (runtime.real.signal_silent_store_relaxed)(signal, 1) };
+        self.watermark.fetch_max(times.end, Relaxed);
 
         let symbols = lock(&runtime.symbols);
         let symbol = symbols.get(&packet.kernel_object);
