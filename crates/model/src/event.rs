@@ -101,7 +101,6 @@ pub struct Call {
     pub api: Api,
     pub name: Name,
     pub thread: Tid,
-    /// A CUDA driver call made by a runtime call shares that call's correlation.
     pub correlation: Correlation,
     /// As [`Marker::parent`], where the source knows it.
     pub parent: Option<Correlation>,

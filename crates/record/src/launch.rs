@@ -82,20 +82,24 @@ fn start(options: &Options, destination: &Destination) -> Result<(Signals, Readi
 /// Each runtime has its own way to load a tool.
 fn environment(settings: &Settings, library: &Path) -> Vec<(&'static str, OsString)> {
     // The user's come first: a sanitizer's runtime must.
-    let added_to = |name, separator: &str| {
+    let added_to = |name, separator: &str, item: &OsStr| {
         let theirs = env::var_os(name).filter(|list| !list.is_empty());
-        let list: Vec<OsString> = theirs.into_iter().chain([library.into()]).collect();
+        let list: Vec<OsString> = theirs.into_iter().chain([item.into()]).collect();
         (name, list.join(OsStr::new(separator)))
     };
     let mut variables: Vec<_> =
-        settings.to_environment().chain([added_to("LD_PRELOAD", ":")]).collect();
+        settings.to_environment().chain([added_to("LD_PRELOAD", ":", library.as_ref())]).collect();
+    // One that the program is linked to can't come first now, and would end it for that.
+    variables.push(added_to("ASAN_OPTIONS", ":", "verify_asan_link_order=0".as_ref()));
     if settings.subjects.contains(Subject::Markers) {
         variables.push(("NVTX_INJECTION64_PATH", library.into()));
     }
     if !settings.subjects.is_disjoint(Subject::of_gpus()) {
         // Only an HSA that is too old to be read needs the second, and so gets to be named.
-        variables
-            .extend([("CUDA_INJECTION64_PATH", library.into()), added_to("HSA_TOOLS_LIB", " ")]);
+        variables.extend([
+            ("CUDA_INJECTION64_PATH", library.into()),
+            added_to("HSA_TOOLS_LIB", " ", library.as_ref()),
+        ]);
     }
     variables
 }

@@ -108,3 +108,11 @@ fn every_way_that_nvtx_names_a_marker_is_recorded() {
     assert!(trace.marker("push A").span.end < trace.marker("reduce").span.end);
     assert_eq!(only(trace.processes[0].thread_names.values()), "häupt");
 }
+
+#[test]
+fn a_program_with_a_sanitizer_is_recorded() {
+    let (folder, build) =
+        (Folder::new(), Build::new("workloads/markers/ranges.c").arg("-fsanitize=address"));
+    succeed(&mut folder.record("-t markers", Roctx::Sdk.link(build).program()));
+    assert_eq!(folder.trace().markers.len(), 11);
+}

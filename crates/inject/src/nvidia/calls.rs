@@ -94,10 +94,10 @@ impl Calls {
 /// Without the release that CUPTI adds to it: `cudaLaunchKernel`, not `cudaLaunchKernel_v7000`.
 fn name(cupti: &Cupti, domain: u32, function: u32) -> Option<String> {
     let mut name = std::ptr::null();
-    // SAFETY: on success `name` points to a static string.
-    let name = unsafe {
-        ((cupti.call_name)(domain, function, &mut name) == SUCCESS).then(|| c_bytes(name))?
-    };
+    // SAFETY: `name` is writable.
+    let is_known = unsafe { (cupti.call_name)(domain, function, &mut name) } == SUCCESS;
+    // SAFETY: it is still null, or points to a static string.
+    let name = is_known.then_some(unsafe { c_bytes(name) })?;
     let name = lossy(name);
     let is_release = |text: &str| text.len() >= 4 && text.bytes().all(|byte| byte.is_ascii_digit());
     Some(
