@@ -11,6 +11,7 @@ use wavetap_formats::output::Template;
 use wavetap_formats::{Formats, Options};
 use wavetap_model::Source;
 
+use crate::interruptible::Interruptible;
 use crate::summary::KernelNames;
 use crate::text;
 
@@ -62,6 +63,11 @@ pub fn name_of(trace: &Path) -> io::Result<Template> {
     Ok(Template::literal(path::absolute(trace)?.file_stem().unwrap_or("trace".as_ref())))
 }
 
+/// Converts the trace at `path`, and gives the files.
+pub fn write(trace: &dyn Source, path: &Path, options: &Options) -> Result<Vec<PathBuf>> {
+    Ok(wavetap_formats::convert(&Interruptible::new(trace, path)?, options)?)
+}
+
 impl Convert {
     pub fn run(self) -> Result<()> {
         let options = Options {
@@ -74,7 +80,7 @@ impl Convert {
             spreadsheet_guard: !self.raw_text,
         };
         let trace = Capture::open(&self.trace)?;
-        let files = wavetap_formats::convert(&trace, &options)?;
+        let files = write(&trace, &self.trace, &options)?;
         let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
         if self.json {
             let report =

@@ -4,6 +4,7 @@ mod compat;
 mod convert;
 mod demo;
 mod info;
+mod interruptible;
 mod record;
 mod summary;
 mod text;
@@ -41,6 +42,9 @@ enum Command {
     /// What the injected library runs when it finds no recorder
     #[command(hide = true)]
     Recorder,
+    /// What a recording runs to tell signals to its group from signals to itself
+    #[command(hide = true)]
+    Witness,
 }
 
 fn main() -> ExitCode {
@@ -68,6 +72,7 @@ fn run(command: Command) -> Result<()> {
         Command::Demo => demo::record(),
         Command::DemoProgram => demo::program(),
         Command::Recorder => wavetap_record::serve(),
+        Command::Witness => Ok(wavetap_record::bear_witness()?),
         Command::Rocprofv3 => unreachable!("it is listed only for the help"),
     }
 }

@@ -16,8 +16,10 @@ use wavetap_record::{Destination, Job, Outcome, Subject, Subjects};
 use crate::convert::{self, Format};
 use crate::{summary, text};
 
-/// The most events that the closing summary reads, so that the command ends soon after the program.
-const SUMMARY_EVENTS: u64 = 1_000_000;
+/// The most events, and bytes of their names, that the closing summary reads, so that the command
+/// ends soon after the program.
+const SUMMARY_EVENTS: u64 = 2_000_000;
+const SUMMARY_NAME_BYTES: u64 = 2 << 20;
 const SUMMARY_ROWS: usize = 5;
 
 /// Run a program, and record it and all that it starts into a capture
@@ -116,7 +118,7 @@ impl Record {
             has_other_ranks,
             ..Default::default()
         };
-        let files = wavetap_formats::convert(&trace, &options)?;
+        let files = convert::write(&trace, capture, &options)?;
         if !self.quiet {
             files.iter().for_each(|file| text::tell(format_args!("Wrote {}", file.display())));
             let name = capture.display();
@@ -132,13 +134,12 @@ impl Record {
 
 fn print_summary(trace: &Capture) -> Result<()> {
     let counts = trace.catalog().processes.iter().flat_map(|process| process.counts.values());
-    match counts.map(|count| count.kept).sum::<u64>() {
-        events @ SUMMARY_EVENTS.. => text::tell(format_args!("{events} events.")),
-        _ => {
-            let tables =
-                summary::as_text(&Statistics::of_trace(trace, Naming::Demangled)?, SUMMARY_ROWS);
-            let _ = writeln!(io::stderr(), "\n{tables}");
-        }
+    let events: u64 = counts.map(|count| count.kept).sum();
+    if events > SUMMARY_EVENTS || trace.name_bytes() > SUMMARY_NAME_BYTES {
+        text::tell(format_args!("{events} events."));
+    } else {
+        let statistics = Statistics::of_trace(trace, Naming::Demangled)?;
+        let _ = writeln!(io::stderr(), "\n{}", summary::as_text(&statistics, SUMMARY_ROWS));
     }
     Ok(())
 }

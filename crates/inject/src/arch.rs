@@ -29,7 +29,32 @@ macro_rules! export_detour {
     };
 }
 
-pub(crate) use export_detour;
+/// Exports a function that takes a word and then any number of words, as `execl` does. It calls
+/// `$body` with the first word and a pointer to all the others.
+macro_rules! export_with_list {
+    ($name:ident, $body:path) => {
+        // SAFETY: the five words that came in registers are pushed where the return address was,
+        // just below those that came on the stack. That leaves it aligned, and is undone after.
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name() {
+            std::arch::naked_asm!(
+                "pop r11",
+                "push r9; push r8; push rcx; push rdx; push rsi",
+                "mov rsi, rsp",
+                "push r11",
+                "call {body}",
+                "pop r11",
+                "add rsp, 40",
+                "push r11",
+                "ret",
+                body = sym $body,
+            )
+        }
+    };
+}
+
+pub(crate) use {export_detour, export_with_list};
 
 /// The first version of `dlsym`, which every later C library still has.
 pub const DLSYM_VERSION: &std::ffi::CStr = c"GLIBC_2.2.5";

@@ -13,6 +13,7 @@ use std::{ptr, thread as os_thread};
 use wavetap_wire::Fact;
 
 use crate::image::Image;
+use crate::unnoticed::Unnoticed;
 use crate::{environment, guard, lock, thread};
 
 /// The longest that the end of a process waits for the collector.
@@ -74,6 +75,7 @@ impl Collector {
     /// Safe in a signal handler.
     pub fn ask(&self, request: Request) {
         let Some(Some(thread)) = self.thread.get() else { return };
+        let _unnoticed = Unnoticed::begin();
         let is_first = self.request.swap(request as u8, Release) == 0;
         thread.unpark();
         // One that did not answer the last time is not waited for twice.
@@ -110,7 +112,7 @@ impl Collector {
 }
 
 /// The program's signals are for its own threads.
-fn spawn_without_signals(
+pub fn spawn_without_signals(
     body: impl FnOnce() + Send + 'static,
 ) -> std::io::Result<os_thread::Thread> {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());

@@ -7,9 +7,9 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use wavetap_wire::farewell::Farewell;
+use wavetap_wire::board::Farewell;
 
-use crate::arch::export_detour;
+use crate::arch::{export_detour, export_with_list};
 use crate::collector::Request;
 use crate::image::Image;
 
@@ -63,28 +63,15 @@ macro_rules! exit {
 macro_rules! exec {
     ($name:ident) => {
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize) -> c_int {
+        pub unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize) -> c_int {
             type Exec = unsafe extern "C" fn(usize, usize, usize, usize) -> c_int;
             say(Farewell::Exec);
             // SAFETY: the program's own call, to the function that it meant.
             let failure = unsafe { std::mem::transmute::<usize, Exec>(REAL.get())(a, b, c, d) };
-            if let Some((_, farewell)) = Image::recorded() {
-                farewell.set(None);
+            if let Some((_, board)) = Image::recorded() {
+                board.set_farewell(None);
             }
             failure
-        }
-    };
-}
-
-/// A list of any length can't be passed on by a call, so these do not see a failure. An exit
-/// nearly always follows one, and says so.
-macro_rules! exec_with_list {
-    ($name:ident) => {
-        export_detour!($name, before);
-
-        extern "C" fn before() -> usize {
-            say(Farewell::Exec);
-            REAL.get()
         }
     };
 }
@@ -92,7 +79,31 @@ macro_rules! exec_with_list {
 replace! {
     exit: _exit _Exit quick_exit;
     exec: execv execve execvp execvpe fexecve;
-    exec_with_list: execl execle execlp;
+}
+
+// The C library's own call its `execve` directly, and not ours.
+export_with_list!(execl, exec_at_path);
+export_with_list!(execlp, exec_on_path);
+export_with_list!(execle, exec_with_environment);
+
+unsafe extern "C" fn exec_at_path(path: usize, list: usize) -> c_int {
+    // SAFETY: the program's own call, with its list as an array.
+    unsafe { execv::execv(path, list, 0, 0) }
+}
+
+unsafe extern "C" fn exec_on_path(name: usize, list: usize) -> c_int {
+    // SAFETY: as in `exec_at_path`.
+    unsafe { execvp::execvp(name, list, 0, 0) }
+}
+
+/// # Safety
+/// `list` is arguments, a null, and then the environment.
+unsafe extern "C" fn exec_with_environment(path: usize, list: *const usize) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let end = (0..).take_while(|&at| *list.add(at) != 0).count();
+        execve::execve(path, list as usize, *list.add(end + 1), 0)
+    }
 }
 
 /// Does at load time what would not be safe later.
@@ -111,13 +122,13 @@ pub fn prepare() {
 }
 
 fn say(farewell: Farewell) {
-    if let Some((image, cell)) = Image::recorded() {
+    if let Some((image, board)) = Image::recorded() {
         // An `exec` may fail, and the program go on using its GPU.
         image.collector.ask(if farewell == Farewell::Exec {
             Request::Collect
         } else {
             Request::Finish
         });
-        cell.set(Some(farewell));
+        board.set_farewell(Some(farewell));
     }
 }

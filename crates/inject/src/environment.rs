@@ -35,7 +35,6 @@ const PREFIXES: &[&str] = &["CUDA_", "HIP_", "HSA_", "ROCR_", "ROC_", "GPU_", "N
 
 const SECRET_WORDS: &[&str] = &[
     "key",
-    "apikey",
     "token",
     "secret",
     "password",
@@ -67,30 +66,31 @@ pub fn command() -> Vec<String> {
     masked(env::args_os().map(|word| word.to_string_lossy().into_owned()))
 }
 
-/// Whether a flag or variable such as `--api-key` or `HF_TOKEN` holds a secret. `--max-tokens`
-/// and `--tokenizer` do not.
+/// Whether a flag or variable such as `--api-key`, `--hfToken` or `HF_TOKEN` holds a secret.
+/// `--max-tokens` and `--tokenizer` do not.
 fn names_a_secret(name: &str) -> bool {
-    let mut parts = name.split(|letter: char| !letter.is_ascii_alphabetic());
-    parts.any(|part| SECRET_WORDS.iter().any(|secret| part.eq_ignore_ascii_case(secret)))
+    let mut parts =
+        name.split(|letter: char| !letter.is_ascii_alphabetic()).map(str::to_ascii_lowercase);
+    parts.any(|part| SECRET_WORDS.iter().any(|secret| part.ends_with(secret)))
 }
 
-/// Masks `--secret VALUE`, `secret=VALUE` and the `user:password@` of a URL, also inside one
-/// argument, as in `sh -c '...'`.
+/// Masks all from a secret's name up to the next flag, and the `user:password@` of a URL. It looks
+/// inside each argument too, as `sh -c '...'` and `{"api_key": "..."}` need.
 fn masked(arguments: impl Iterator<Item = String>) -> Vec<String> {
-    let mut value_is_next = false;
+    let mut is_value = false;
     let mut mask = |word: &str| {
-        let is_flag = word.starts_with('-');
-        if std::mem::take(&mut value_is_next) && !word.starts_with("--") {
-            return MASK.to_owned();
+        is_value &= !word.starts_with("--");
+        if is_value {
+            return if word.is_empty() { String::new() } else { MASK.into() };
         }
-        match word.split_once('=') {
-            Some((name, _)) if names_a_secret(name) => format!("{}={MASK}", without_login(name)),
-            Some(_) => without_login(word),
-            None => {
-                value_is_next = is_flag && names_a_secret(word);
-                without_login(word)
-            }
-        }
+        let word = without_login(word);
+        let mut names = word.match_indices(['=', ':']).map(|(at, _)| &word[..=at]);
+        let Some(name) = names.find(|name| names_a_secret(name)) else {
+            is_value = word.starts_with('-') && !word.contains('=') && names_a_secret(&word);
+            return word;
+        };
+        is_value = name == word;
+        if is_value { word } else { format!("{name}{MASK}") }
     };
     arguments.map(|text| text.split(' ').map(&mut mask).collect::<Vec<_>>().join(" ")).collect()
 }
@@ -114,10 +114,19 @@ mod tests {
         let given = ["vllm", "--api-key", "sk-1", "--hf_token=hf_2", "--db", "pg://me:pw@host/x"];
         let stored = ["vllm", "--api-key", "***", "--hf_token=***", "--db", "pg://***@host/x"];
         assert_eq!(mask(&given), stored);
-        assert_eq!(
-            mask(&["sh", "-c", "HF_TOKEN=a run --password b c"])[2],
-            "HF_TOKEN=*** run --password *** c"
-        );
+        for (given, stored) in [
+            (
+                "HF_TOKEN=a run --password  b c --lr 1",
+                "HF_TOKEN=*** run --password  *** *** --lr 1",
+            ),
+            ("--env=HF_TOKEN=a", "--env=HF_TOKEN=***"),
+            (r#"{"api_key":"a"}"#, r#"{"api_key":***"#),
+            ("Authorization: Bearer a", "Authorization: *** ***"),
+            ("--hfToken a", "--hfToken ***"),
+            ("https://host/?a=1&token=b", "https://host/?a=1&token=***"),
+        ] {
+            assert_eq!(mask(&[given]), [stored]);
+        }
     }
 
     #[test]

@@ -6,17 +6,19 @@
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::sync::{LazyLock, Mutex, OnceLock};
 use std::{process, ptr};
 
+use wavetap_wire::board::Board;
 use wavetap_wire::clock::{self, Clock};
-use wavetap_wire::farewell::FarewellCell;
 use wavetap_wire::handoff::Hello;
 use wavetap_wire::stat::Stat;
-use wavetap_wire::{Fact, Settings, Subjects};
+use wavetap_wire::{Class, Fact, Settings, Subjects};
 
+use crate::amd::hip;
 use crate::collector::Collector;
+use crate::markers::nvtx;
 use crate::output::Writer;
 use crate::{endings, environment, lock, lossy, thread};
 
@@ -50,8 +52,12 @@ pub fn subjects() -> Subjects {
 pub struct Image {
     hello: OnceLock<Hello>,
     /// In the first ring.
-    farewell: OnceLock<&'static FarewellCell>,
+    board: OnceLock<&'static Board>,
+    /// Records that were lost before there was one.
+    unwritable: AtomicU64,
     pub collector: Collector,
+    pub nvtx: nvtx::Handles,
+    pub hip: hip::handles::Handles,
     complained: AtomicBool,
     /// The writers of threads that have ended.
     spare: Mutex<Vec<Writer>>,
@@ -68,12 +74,12 @@ impl Image {
         unsafe { &*current }
     }
 
-    /// The image and its farewell, if it has recorded anything. Safe in a signal handler, and
+    /// The image and its board, if it has recorded anything. Safe in a signal handler, and
     /// `None` in a child of `vfork`, which shares this memory and is another process.
-    pub fn recorded() -> Option<(&'static Image, &'static FarewellCell)> {
+    pub fn recorded() -> Option<(&'static Image, &'static Board)> {
         // SAFETY: the pointer is null, or from a box that is never freed.
         let image = unsafe { CURRENT.load(Acquire).as_ref() }?;
-        (image.hello.get()?.pid == process::id()).then_some((image, *image.farewell.get()?))
+        (image.hello.get()?.pid == process::id()).then_some((image, *image.board.get()?))
     }
 
     /// False in a child that was forked after this image began.
@@ -90,6 +96,17 @@ impl Image {
         Some(writer)
     }
 
+    /// Counts a record that its thread had no way to write. Safe in a signal handler.
+    #[cold]
+    pub fn count_unwritable() {
+        // SAFETY: the pointer is null, or from a box that is never freed.
+        let Some(image) = (unsafe { CURRENT.load(Acquire).as_ref() }) else { return };
+        match image.board.get() {
+            Some(board) => board.count_lost(Class::Unwritable, 1),
+            None => drop(image.unwritable.fetch_add(1, Relaxed)),
+        }
+    }
+
     pub fn give_back(&self, writer: Writer) {
         lock(&self.spare).push(writer);
     }
@@ -104,7 +121,8 @@ impl Image {
         });
         let writer = self.connect(SETTINGS.as_ref()?, hello);
         let mut writer = writer.inspect_err(|error| self.complain(error)).ok()?;
-        if self.farewell.set(writer.farewell()).is_ok() {
+        if self.board.set(writer.board()).is_ok() {
+            writer.count_lost(Class::Unwritable, self.unwritable.load(Relaxed));
             writer.fact(&Fact::Command(environment::command()));
             writer.fact(&Fact::Environment(environment::allowed_variables()));
         }
@@ -119,7 +137,7 @@ impl Image {
             match Writer::open(&settings.recorder, hello) {
                 Err(error)
                     if error.kind() == io::ErrorKind::ConnectionRefused
-                        && self.farewell.get().is_none() =>
+                        && self.board.get().is_none() =>
                 {
                     start_recorder(settings)?;
                 }
@@ -134,7 +152,7 @@ impl Image {
         if !self.complained.swap(true, Relaxed) {
             let pid = process::id();
             let line = format!(
-                "wavetap: process {pid} can't reach its recorder, and runs unrecorded: {error}\n"
+                "wavetap: a thread of process {pid} can't reach its recorder, and is losing records: {error}\n"
             );
             let _ = io::stderr().write_all(line.as_bytes());
         }

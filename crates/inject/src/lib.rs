@@ -25,6 +25,7 @@ mod output;
 mod pause;
 mod rivals;
 mod thread;
+mod unnoticed;
 
 use std::ffi::{CStr, c_char};
 use std::panic::{self, AssertUnwindSafe};

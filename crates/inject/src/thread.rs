@@ -13,6 +13,7 @@ use crate::amd::hip;
 use crate::image::{self, Image};
 use crate::markers::Nest;
 use crate::output::Writer;
+use crate::unnoticed::Unnoticed;
 use crate::{guard, pause};
 
 pub struct Thread {
@@ -23,7 +24,8 @@ pub struct Thread {
     pub hip_call: Option<hip::Call>,
     pub is_in_cuda_call: bool,
     writer: Option<Writer>,
-    asked_for_writer: bool,
+    /// How often it has wanted a writer and had none.
+    requests: u64,
     ids: Range<u64>,
     /// How often the C library has run thread-exit destructors.
     exit_rounds: u32,
@@ -46,6 +48,7 @@ pub fn with<T>(body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     let current = unsafe { &*current };
     let mut thread = current.replace(BUSY);
     if thread == BUSY {
+        Image::count_unwritable();
         return None;
     }
     guard(|| {
@@ -86,7 +89,7 @@ pub fn after_fork() {
     if !CURRENT.get().is_null() {
         with(|thread| {
             std::mem::forget(thread.writer.take());
-            thread.asked_for_writer = false;
+            thread.requests = 0;
             thread.tid = tid();
             thread.nests.iter_mut().for_each(Nest::forget_writes);
         });
@@ -109,7 +112,7 @@ impl Thread {
             hip_call: None,
             is_in_cuda_call: false,
             writer: None,
-            asked_for_writer: false,
+            requests: 0,
             ids: 0..0,
             exit_rounds: 0,
         }))
@@ -123,11 +126,17 @@ impl Thread {
         self.writer.as_mut()
     }
 
+    /// What went wrong may pass, so this tries again, ever more seldom.
     #[cold]
     #[inline(never)]
     fn ask_for_writer(&mut self) {
-        if !std::mem::replace(&mut self.asked_for_writer, true) {
+        self.requests += 1;
+        if self.requests.is_power_of_two() {
+            let _unnoticed = Unnoticed::begin();
             self.writer = Image::current().take_writer(self.tid);
+        }
+        if self.writer.is_none() {
+            Image::count_unwritable();
         }
     }
 
@@ -163,12 +172,12 @@ fn call_at_thread_exit() {
     }
 }
 
-/// Passes the thread's ring on. Other destructors may still record, so this waits for the last of
-/// the four rounds of them that POSIX promises.
+/// Passes the thread's ring on. Another destructor may yet pop a range that is open, so for one of
+/// those this waits, up to the last of the four rounds of destructors that POSIX promises.
 extern "C" fn at_thread_exit(_: *mut c_void) {
     let is_last_round = with(|thread| {
         thread.exit_rounds += 1;
-        if thread.exit_rounds < 4 {
+        if thread.exit_rounds < 4 && thread.nests.iter().any(Nest::is_open) {
             call_at_thread_exit();
             return false;
         }

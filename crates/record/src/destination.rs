@@ -43,7 +43,7 @@ impl Job {
     pub fn current() -> Job {
         let rank = Rank::from_environment(|name| env::var(name).ok());
         let mut shared = DefaultHasher::new();
-        JOB_VARIABLES.map(env::var_os).hash(&mut shared);
+        (JOB_VARIABLES.map(env::var_os), rank.and_then(|rank| rank.size)).hash(&mut shared);
         Job {
             key: format!("{:016x}", if rank.is_some() { shared.finish() } else { random() }),
             rank,

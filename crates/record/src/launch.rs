@@ -1,24 +1,25 @@
 //! Starts the program, and records for as long as it runs.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{env, io};
 
 use anyhow::{Context, Result, anyhow};
-use nix::sys::signal::kill;
-use nix::unistd::Pid;
+use rustix::process::{WaitOptions, getpid, set_child_subreaper, wait};
 use wavetap_wire::{Settings, Subject, Subjects};
 
 use crate::recorder::{Readiness, Recorder};
 use crate::signals::Signals;
+use crate::witness::Witness;
 use crate::{Destination, Files, library};
 
-/// How long to wait for recorded processes that outlive the program.
+/// How long to wait for processes that outlive the program: those that are being recorded, and
+/// those that have yet to record anything, which may be daemons that never will.
 const STRAGGLER_WAIT: Duration = Duration::from_secs(5);
-/// After this much of that wait, the user is told of it.
-const QUIET_WAIT: Duration = Duration::from_millis(500);
+const UNRECORDED_WAIT: Duration = Duration::from_millis(700);
 
 pub struct Options {
     /// The program and its arguments.
@@ -37,30 +38,35 @@ pub struct Outcome {
 /// messages for the user. To be called before any thread is started.
 pub fn record(options: &Options, destination: Destination, tell: impl Fn(&str)) -> Result<Outcome> {
     let file = destination.file.try_clone()?;
-    let (signals, ready, mut child) =
+    let (signals, mut witness, ready, child) =
         start(options, &destination).inspect_err(|_| destination.abandon())?;
     destination.commit();
     let mut recorder = Recorder::new(ready, file, destination.path.clone(), options.subjects);
 
+    let pid = child.id();
     let status = loop {
         recorder.turn(signals.queue());
-        while let Some(received) = signals.next() {
-            if !received.is_from_keyboard {
-                let _ = kill(Pid::from_raw(child.id() as i32), received.signal);
-            }
-        }
-        if let Some(status) = child.try_wait()? {
+        witness.pass_on(&signals, pid);
+        if let Some((_, status)) =
+            reap(&mut recorder).ended.into_iter().find(|&(ended, _)| ended == pid)
+        {
             break status;
         }
     };
-    recorder.child_ended(child.id(), status);
-    wait_for_stragglers(&mut recorder, &signals, tell);
+    drop(witness);
+    wait_for_stragglers(&mut recorder, &signals, &destination.folder, tell);
     let write_error = recorder.finish();
     Ok(Outcome { status, files: destination.files(), write_error })
 }
 
-fn start(options: &Options, destination: &Destination) -> Result<(Signals, Readiness, Child)> {
+fn start(
+    options: &Options,
+    destination: &Destination,
+) -> Result<(Signals, Witness, Readiness, Child)> {
     let signals = Signals::take_over()?;
+    let witness = Witness::start().context("can't start wavetap's helper process")?;
+    // Orphans become this process's children, so it knows if any are left, and how each ended.
+    let _ = set_child_subreaper(Some(getpid()));
     let settings = Settings {
         recorder: destination.recorder.clone(),
         subjects: options.subjects,
@@ -76,7 +82,7 @@ fn start(options: &Options, destination: &Destination) -> Result<(Signals, Readi
     command.args(arguments).envs(for_open_mpi(&variables, &library)?).envs(variables);
     signals.restore_in(&mut command);
     let child = command.spawn().map_err(|error| cannot_run(program, &error))?;
-    Ok((signals, ready, child))
+    Ok((signals, witness, ready, child))
 }
 
 /// Each runtime has its own way to load a tool.
@@ -138,15 +144,50 @@ fn cannot_run(program: &OsStr, error: &io::Error) -> anyhow::Error {
     anyhow!("can't run {}: {cause}", path.display())
 }
 
+struct Children {
+    ended: Vec<(u32, ExitStatus)>,
+    are_any_left: bool,
+}
+
+fn reap(recorder: &mut Recorder) -> Children {
+    let mut ended = Vec::new();
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some((pid, status))) => {
+                let (pid, status) =
+                    (pid.as_raw_pid() as u32, ExitStatus::from_raw(status.as_raw()));
+                recorder.child_ended(pid, status);
+                ended.push((pid, status));
+            }
+            none => return Children { ended, are_any_left: none.is_ok() },
+        }
+    }
+}
+
 /// A signal ends the wait.
-fn wait_for_stragglers(recorder: &mut Recorder, signals: &Signals, tell: impl Fn(&str)) {
+fn wait_for_stragglers(
+    recorder: &mut Recorder,
+    signals: &Signals,
+    capture: &Path,
+    tell: impl Fn(&str),
+) {
     let (since, mut has_told) = (Instant::now(), false);
-    while recorder.running() > 0 && since.elapsed() < STRAGGLER_WAIT && signals.next().is_none() {
-        if since.elapsed() > QUIET_WAIT && !std::mem::replace(&mut has_told, true) {
-            let (count, seconds) = (recorder.running(), STRAGGLER_WAIT.as_secs());
-            tell(&format!(
-                "The program has ended, and {count} of its processes have not. Waiting up to {seconds} s."
-            ));
+    while since.elapsed() < STRAGGLER_WAIT && signals.take().is_empty() {
+        match (reap(recorder).are_any_left, recorder.running()) {
+            (false, 0) => return,
+            _ if since.elapsed() < UNRECORDED_WAIT => {}
+            (true, 0) => {
+                return tell(&format!(
+                    "The program has left processes running. What they record from now on is not in \
+                     these results, and will be added to {}.",
+                    capture.display()
+                ));
+            }
+            (_, count) if !std::mem::replace(&mut has_told, true) => tell(&format!(
+                "The program has ended, and {count} of its processes have not. Waiting up to {} s.",
+                STRAGGLER_WAIT.as_secs()
+            )),
+            _ => {}
         }
         recorder.turn(signals.queue());
     }

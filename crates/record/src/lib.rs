@@ -6,9 +6,11 @@ mod library;
 mod recorder;
 mod signals;
 mod standalone;
+mod witness;
 
 pub use destination::{Destination, Files, Job};
 pub use launch::{Options, Outcome, record};
 pub use signals::exit_as;
 pub use standalone::serve;
 pub use wavetap_wire::{Subject, Subjects};
+pub use witness::bear_witness;

@@ -4,57 +4,70 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Command, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+use nix::sys::signal::Signal::*;
+use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 
-/// What people and schedulers send to a job. All of them would end this process.
-const PASSED_ON: [Signal; 7] = [
-    Signal::SIGHUP,
-    Signal::SIGINT,
-    Signal::SIGQUIT,
-    Signal::SIGTERM,
-    Signal::SIGUSR1,
-    Signal::SIGUSR2,
-    Signal::SIGALRM,
-];
+/// Rust's runtime ignores SIGPIPE before `main`, so what it was has to be read before that.
+static WAS_PIPE_IGNORED: AtomicBool = AtomicBool::new(false);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn read() {
+        // SAFETY: this changes nothing, and a zeroed `sigaction` is a valid one to fill in.
+        let action = unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
+            action
+        };
+        WAS_PIPE_IGNORED.store(action.sa_sigaction == libc::SIG_IGN, Relaxed);
+    }
+    read
+};
 
 pub struct Signals {
     queue: SignalFd,
     /// The signals that were blocked when this process started.
     inherited: SigSet,
-    children_were_ignored: bool,
-}
-
-pub struct Received {
-    pub signal: Signal,
-    /// The terminal sends Ctrl-C and Ctrl-\ to the whole group, so the program has it already.
-    pub is_from_keyboard: bool,
+    were_children_ignored: bool,
 }
 
 impl Signals {
-    /// From here on they are queued. To be called before any thread is started. They stay blocked
-    /// afterwards, so that a second SIGTERM does not cut short the writing of results.
+    /// From here on, signals that would end this process are queued, but for those of its own
+    /// faults. To be called before any thread is started. They stay blocked afterwards, so that a
+    /// second SIGTERM does not cut short the writing of results.
     pub fn take_over() -> io::Result<Signals> {
-        let queued: SigSet = PASSED_ON.into_iter().chain([Signal::SIGCHLD]).collect();
+        let mut queued = SigSet::all();
+        let faults = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGABRT, SIGPIPE, SIGXFSZ];
+        let harmless = [SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH, SIGURG];
+        faults.into_iter().chain(harmless).for_each(|signal| queued.remove(signal));
         // With SIGXFSZ blocked, to pass the file size limit is an error like any other.
-        let inherited = (queued | Signal::SIGXFSZ).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        let mut blocked = queued;
+        blocked.add(SIGXFSZ);
+        let inherited = blocked.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         // SAFETY: no handler is installed. While SIGCHLD is ignored, children leave no status.
-        let children_were_ignored =
+        let were_children_ignored =
             unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) } == libc::SIG_IGN;
         let queue = SignalFd::with_flags(&queued, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
-        Ok(Signals { queue, inherited, children_were_ignored })
+        Ok(Signals { queue, inherited, were_children_ignored })
     }
 
     /// Makes `command` start as it would have without this process in between.
     pub fn restore_in(&self, command: &mut Command) {
-        let (mask, ignore_children) = (self.inherited, self.children_were_ignored);
+        let mask = self.inherited;
+        let ignored = [
+            (libc::SIGCHLD, self.were_children_ignored),
+            (libc::SIGPIPE, WAS_PIPE_IGNORED.load(Relaxed)),
+        ];
         // SAFETY: both calls are safe between `fork` and `exec`, and install no handler.
         unsafe {
             command.pre_exec(move || {
-                if ignore_children {
-                    libc::signal(libc::SIGCHLD, libc::SIG_IGN);
+                for (signal, _) in ignored.into_iter().filter(|&(_, was_ignored)| was_ignored) {
+                    libc::signal(signal, libc::SIG_IGN);
                 }
                 Ok(mask.thread_set_mask()?)
             });
@@ -65,14 +78,10 @@ impl Signals {
         self.queue.as_fd()
     }
 
-    /// The next that is meant for the program.
-    pub fn next(&self) -> Option<Received> {
-        let mut queued = std::iter::from_fn(|| self.queue.read_signal().ok().flatten());
-        let info = queued.find(|info| info.ssi_signo != libc::SIGCHLD as u32)?;
-        let signal = Signal::try_from(info.ssi_signo as i32).ok()?;
-        let is_from_keyboard =
-            info.ssi_code == libc::SI_KERNEL && matches!(signal, Signal::SIGINT | Signal::SIGQUIT);
-        Some(Received { signal, is_from_keyboard })
+    /// The numbers of those that have come since the last time, but for SIGCHLD.
+    pub fn take(&self) -> Vec<u8> {
+        let queued = std::iter::from_fn(|| self.queue.read_signal().ok().flatten());
+        queued.map(|info| info.ssi_signo as u8).filter(|&number| number != SIGCHLD as u8).collect()
     }
 }
 

@@ -45,7 +45,7 @@ pub fn serve() -> Result<()> {
     let since = Instant::now();
     while recorder.running() > 0 || !recorder.has_had_processes() && since.elapsed() < FIRST_WAIT {
         recorder.turn(signals.queue());
-        while signals.next().is_some() {}
+        signals.take();
     }
     recorder.finish();
     Ok(())

@@ -8,9 +8,9 @@
 //! variant goes at the end, and any other change needs a new format version.
 
 pub mod activity;
+pub mod board;
 pub mod clock;
 pub mod fact;
-pub mod farewell;
 pub mod handoff;
 mod record;
 pub mod ring;

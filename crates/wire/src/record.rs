@@ -1,10 +1,10 @@
 //! How records lie in a ring.
 //!
-//! A record is a whole number of 64-bit words. The low byte of the first says what it is, and is
+//! A record is a whole number of 64-bit words. The low 16 bits of the first say what it is, and are
 //! never zero.
 //!
 //! ```text
-//!            bits 0-7   16-31   32-63     then
+//!            bits 0-15  16-31   32-63     then
 //! step       1 to 8     scope   slot      time, id
 //! thread     0x80               tid
 //! name       0x81       slot    length    the text, padded with zeroes
@@ -51,6 +51,8 @@ pub enum Class {
     Transfer,
     Allocation,
     Graph,
+    /// Records of a thread that could not write at all, whatever they were. Never kept.
+    Unwritable,
 }
 
 /// Indexed by [`Class`], with room for classes to come.
@@ -97,49 +99,69 @@ pub mod words {
     }
 }
 
-/// Parses what was drained from a ring. It stops at the first thing that is not a record.
+/// Parses what was drained from a ring, and skips what is not a record.
 pub struct Records<'a> {
     rest: &'a [[u8; 8]],
+    is_damaged: bool,
 }
 
 impl<'a> Records<'a> {
     pub fn new(drained: &'a [[u8; 8]]) -> Records<'a> {
-        Records { rest: drained }
+        Records { rest: drained, is_damaged: false }
     }
 
-    /// After the last record: whether there was more, which the program must have written over.
+    /// Whether anything has been skipped, which the program must have written over.
     pub fn is_damaged(&self) -> bool {
-        !self.rest.is_empty()
+        self.is_damaged
+    }
+
+    /// Most records are steps, so the next one is most likely three words on.
+    #[cold]
+    fn skip_damage(&mut self) {
+        let after_step = self.rest.get(3..).filter(|rest| parse(rest).is_some());
+        self.rest = after_step.unwrap_or(&self.rest[1..]);
+        self.is_damaged = true;
     }
 }
 
 impl<'a> Iterator for Records<'a> {
     type Item = Record<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Record<'a>> {
-        let (first, body) = self.rest.split_first()?;
-        let first = u64::from_le_bytes(*first);
-        let (tag, middle, high) = (first as u8, (first >> 16) as u16, (first >> 32) as u32);
-        if let Some(kind) = StepKind::from_byte(tag) {
-            let ([time, id], rest) = body.split_first_chunk()?;
-            self.rest = rest;
-            let (time, id) = (u64::from_le_bytes(*time), u64::from_le_bytes(*id));
-            return Some(Record::Step(Step { kind, scope: middle, name: high, time, id }));
+        while !self.rest.is_empty() {
+            if let Some((record, rest)) = parse(self.rest) {
+                self.rest = rest;
+                return Some(record);
+            }
+            self.skip_damage();
         }
-        if tag == THREAD {
-            self.rest = body;
-            return Some(Record::Thread(high));
-        }
-        let (padded, rest) = body.split_at_checked((high as usize).div_ceil(8))?;
-        let bytes = &padded.as_flattened()[..high as usize];
-        let record = match tag {
-            NAME => Record::Name { slot: middle, text: bytes },
-            ACTIVITY => Record::Activity(bytes),
-            FACT => Record::Fact(bytes),
-            _ => return None,
-        };
-        self.rest = rest;
-        Some(record)
+        None
     }
+}
+
+/// The first record, and the words after it.
+#[inline(always)]
+fn parse(words: &[[u8; 8]]) -> Option<(Record<'_>, &[[u8; 8]])> {
+    let (first, body) = words.split_first()?;
+    let first = u64::from_le_bytes(*first);
+    let (tag, middle, high) =
+        (u8::try_from(first as u16).ok()?, (first >> 16) as u16, (first >> 32) as u32);
+    if let Some(kind) = StepKind::from_byte(tag) {
+        let ([time, id], rest) = body.split_first_chunk()?;
+        let (time, id) = (u64::from_le_bytes(*time), u64::from_le_bytes(*id));
+        return Some((Record::Step(Step { kind, scope: middle, name: high, time, id }), rest));
+    }
+    if tag == THREAD {
+        return Some((Record::Thread(high), body));
+    }
+    let (padded, rest) = body.split_at_checked((high as usize).div_ceil(8))?;
+    let bytes = &padded.as_flattened()[..high as usize];
+    let record = match tag {
+        NAME => Record::Name { slot: middle, text: bytes },
+        ACTIVITY => Record::Activity(bytes),
+        FACT => Record::Fact(bytes),
+        _ => return None,
+    };
+    Some((record, rest))
 }

@@ -1,8 +1,8 @@
 //! A queue of words in shared memory, from one thread of a program to the recorder.
 //!
 //! ```text
-//! | head | tail, pulse | lost counts | farewell | ... | data, a power of two of words ... |
-//! 0      128           256           384              4096
+//! | head | tail, pulse | board | ... | data, a power of two of words ... |
+//! 0      128           256           4096
 //! ```
 //!
 //! `head` and `tail` count words since the ring was made, and never wrap. The [`Producer`] owns
@@ -25,8 +25,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use rustix::fs::{self, MemfdFlags, SealFlags};
 use rustix::mm::{self, MapFlags, ProtFlags};
 
-use crate::farewell::FarewellCell;
-use crate::{Class, Counts};
+use crate::board::Board;
 
 pub const HEADER_BYTES: usize = 4096;
 /// The data of a full-size ring: small enough to stay in a core's second-level cache.
@@ -36,8 +35,7 @@ pub const DATA_BYTES: usize = 1 << 20;
 struct Header {
     head: Apart<AtomicU64>,
     consumer: Apart<Progress>,
-    lost: Apart<Counts<AtomicU64>>,
-    farewell: Apart<FarewellCell>,
+    board: Apart<Board>,
 }
 
 #[repr(C)]
@@ -51,7 +49,7 @@ struct Progress {
 #[repr(C, align(128))]
 struct Apart<T>(T);
 
-const _: () = assert!(size_of::<Header>() == 512);
+const _: () = assert!(size_of::<Header>() == 384);
 
 struct Mapping {
     base: NonNull<Header>,
@@ -162,13 +160,8 @@ impl Producer {
         self.mapping.header().head.0.store(head, Release);
     }
 
-    pub fn farewell(&self) -> &FarewellCell {
-        &self.mapping.header().farewell.0
-    }
-
-    /// Losses are counted in the header, which has room when the ring has none.
-    pub fn count_lost(&self, class: Class, events: u64) {
-        self.mapping.header().lost.0[class as usize].fetch_add(events, Relaxed);
+    pub fn board(&self) -> &Board {
+        &self.mapping.header().board.0
     }
 }
 
@@ -212,11 +205,7 @@ impl Consumer {
         self.mapping.header().consumer.0.pulse.fetch_add(1, Relaxed);
     }
 
-    pub fn farewell(&self) -> &FarewellCell {
-        &self.mapping.header().farewell.0
-    }
-
-    pub fn lost(&self) -> Counts<u64> {
-        self.mapping.header().lost.0.each_ref().map(|count| count.load(Relaxed))
+    pub fn board(&self) -> &Board {
+        &self.mapping.header().board.0
     }
 }

@@ -97,3 +97,13 @@ fn the_program_cannot_shrink_a_ring_under_its_reader() {
     rustix::fs::ftruncate(&unsealed, (HEADER_BYTES + BYTES) as u64).unwrap();
     assert!(Consumer::open(unsealed.as_fd()).is_err());
 }
+
+#[test]
+fn a_damaged_step_costs_only_itself() {
+    let mut drained = [1, 2, 3].map(|id| words::step(step(id))).concat();
+    drained[3] = 0xdead;
+    let drained: Vec<_> = drained.into_iter().map(u64::to_le_bytes).collect();
+    let mut records = Records::new(&drained);
+    assert_eq!(records.by_ref().collect::<Vec<_>>(), [1, 3].map(|id| Record::Step(step(id))));
+    assert!(records.is_damaged());
+}

@@ -1,10 +1,12 @@
 // family HOW
 //
-// Makes threads or processes in the way named. Every one of them marks "child" once.
+// Makes threads or processes in the way named. They mark "child".
 
 #define _GNU_SOURCE
+#include <errno.h>
 #include <pthread.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "../markers/roctx.h"
@@ -38,11 +40,35 @@ static void* fork_under_load(void*) {
 
 static void mark_at_exit(void*) { roctxMarkA("destructor"); }
 
-static void* mark_and_leave(void*) {
+static void* only_leave(void*) {
     static pthread_key_t key;
     if (!key) pthread_key_create(&key, mark_at_exit);
     pthread_setspecific(key, &key);
+    return NULL;
+}
+
+static void* mark_and_leave(void*) {
     roctxMarkA("child");
+    return only_leave(NULL);
+}
+
+static void* mark_while_cancelled(void*) {
+    pthread_cancel(pthread_self());
+    roctxMarkA("child");
+    pause();
+    abort();
+}
+
+// Can open no file for the first three of its ten marks.
+static void* mark_with_no_files(void*) {
+    struct rlimit usual;
+    getrlimit(RLIMIT_NOFILE, &usual);
+    for (int i = 0; i < 10; i++) {
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){i < 3 ? 0 : usual.rlim_cur, usual.rlim_max});
+        errno = 0;
+        roctxMarkA("child");
+        assert(errno == 0);
+    }
     return NULL;
 }
 
@@ -70,7 +96,20 @@ int main(int argc, char** argv) {
         wait_for(child);
     }
     if (!strcmp(how, "posix_spawn")) posix_spawn(&child, again[0], NULL, NULL, again, environ), wait_for(child);
-    if (!strcmp(how, "exec")) execv("/nowhere", again), roctxMarkA("still here"), execv(again[0], again);
+    if (!strcmp(how, "exec")) {
+        execv("/nowhere", again);
+        roctxMarkA("still here");
+        setenv("RANK", "9", 1);
+        execle(again[0], again[0], "child", "2", "3", "4", "5", "6", "7", NULL, environ);
+    }
+    if (!strcmp(how, "fail")) assert(execl("/nowhere", "a", NULL) == -1 && errno == ENOENT), raise(SIGKILL);
+    if (!strcmp(how, "late") && fork() == 0) closefrom(0), usleep(1000 * atoi(argv[2])), roctxMarkA("child"), _exit(0);
+    if (!strcmp(how, "cancel")) in_threads(1, mark_while_cancelled);
+    if (!strcmp(how, "no_files")) in_threads(1, mark_with_no_files);
+    if (!strcmp(how, "destructors")) {
+        for (int i = 0; i < 200; i++) in_threads(1, only_leave);
+        print_rings();
+    }
     if (!strcmp(how, "close")) {
         if ((child = fork()) == 0) roctxMarkA("before"), closefrom(0), in_threads(1, mark_and_leave), _exit(0);
         wait_for(child);

@@ -6,7 +6,7 @@
 #include "life.h"
 
 int main(int, char** argv) {
-    roctxMarkA("before");
+    roctxMarkA("before"), roctxRangePushA("during"), roctxRangePop();
     usleep(100000);
     char line[4096], *start = NULL, *end = NULL;
     for (FILE* maps = fopen("/proc/self/maps", "r"); fgets(line, sizeof line, maps);) {
@@ -15,8 +15,6 @@ int main(int, char** argv) {
     srand(atoi(argv[1]));
     for (int i = 0; i < 200000; i++) {
         roctxRangePushA("during"), roctxRangePop();
-        start[rand() % (i % 1000 ? end - start : 512)] = rand();
+        if (i % 10 == 0) start[rand() % (i % 1000 ? end - start : 512)] = rand();
     }
-    usleep(100000);
-    roctxMarkA("after");
 }

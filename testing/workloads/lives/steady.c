@@ -16,6 +16,7 @@ static void on_signal(int number) { number == SIGUSR1 ? is_told = 1 : tally[SIGN
 int main(void) {
     tally = open_tally();
     signal(SIGUSR1, on_signal), signal(SIGINT, on_signal), signal(SIGTERM, on_signal);
+    signal(SIGRTMIN, on_signal);
     roctxRangePushA("serving");
     tally[PID] = getpid();
     for (tally[MARKERS]++; !is_told && tally[MARKERS] < 20000; tally[MARKERS]++) {

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -129,7 +130,7 @@ impl Flags {
         let outcome = wavetap_record::record(&record, destination, warn)?;
 
         options.has_other_ranks = outcome.files.has_other_ranks;
-        match self.write_results(&outcome, &options) {
+        match self.write_results(&capture, &outcome, &options) {
             Ok(()) => outcome.files.remove(),
             Err(error) => {
                 fatal(&error.context(format!(
@@ -179,10 +180,10 @@ impl Flags {
         })
     }
 
-    fn write_results(&self, outcome: &Outcome, options: &Options) -> Result<()> {
+    fn write_results(&self, capture: &Path, outcome: &Outcome, options: &Options) -> Result<()> {
         outcome.write_error.iter().for_each(|error| warn(error));
         let trace = outcome.files.open()?;
-        for file in wavetap_formats::convert(&trace, options)? {
+        for file in convert::write(&trace, capture, options)? {
             say(format_args!("Opened result file: {}", file.display()));
         }
         for process in trace.catalog().processes.iter().filter(|_| self.summary == Some(true)) {

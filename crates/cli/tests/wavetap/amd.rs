@@ -47,7 +47,8 @@ fn check_tour(route: Route, library: Option<std::path::PathBuf>) -> (Trace, Outp
     let (trace, log, report) = (folder.trace(), sim.log(), Report::parse(&output.stdout));
     trace.assert_whole();
     assert!(only(&trace.processes).runtimes.iter().any(|runtime| runtime == route.hip()));
-    assert!(!report.intact.is_empty() && report.intact.iter().all(|&intact| intact));
+    // Later versions make some copies with kernels, which on the simulator move no data.
+    assert!(stack != Stack::Rocm633 || report.intact == [true; 5]);
     assert_kernels_are_the_logs(&trace, &log);
     assert_kernels_are_the_programs(&trace, &report);
     assert_graphs_are_followed(&trace);
@@ -325,4 +326,16 @@ fn the_demo_uses_an_amd_gpu() {
         [&summary["kernels"][0]["name"], &summary["copies"][0]["bytes"]],
         [&json!("scale"), &json!(160 << 20)]
     );
+}
+
+#[test]
+fn copies_keep_their_timing_and_do_not_wait_for_callbacks() {
+    for flags in ["", "-t copies", "-t kernels"] {
+        let (folder, sim) = (Folder::new(), Sim::new());
+        succeed(sim.apply(
+            &mut folder.record(&format!("--strict {flags}"), Stack::current().program("copies")),
+        ));
+        let expected = if flags == "-t kernels" { 0 } else { sim.log().transfers.len() };
+        assert_eq!(folder.trace().transfers.len(), expected);
+    }
 }

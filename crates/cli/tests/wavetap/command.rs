@@ -36,9 +36,16 @@ fn the_programs_arguments_and_output_are_untouched() {
 
 #[test]
 fn the_program_starts_with_the_signals_that_it_would_have_had() {
-    let (folder, arguments) = (Folder::new(), ["^Sig[BI]", "/proc/self/status"]);
-    let alone = succeed(folder.command("grep").args(arguments));
-    assert_eq!(stdout(&succeed(folder.record("", "grep").args(arguments))), stdout(&alone));
+    let script = r#"grep ^Sig[BI] /proc/self/status; "$0" record --force -o a grep ^Sig[BI] /proc/self/status"#;
+    for set_up in ["", "trap '' PIPE HUP;"] {
+        let output = stdout(&succeed(Folder::new().command("sh").args([
+            "-c",
+            &format!("{set_up} {script}"),
+            WAVETAP,
+        ])));
+        let (alone, recorded) = output.split_at(output.len() / 2);
+        assert_eq!(recorded, alone);
+    }
 }
 
 #[test]

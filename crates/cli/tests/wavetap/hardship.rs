@@ -124,7 +124,12 @@ fn a_ring_that_is_written_over_gives_its_intact_parts_and_a_message() {
         let output =
             succeed(folder.record("-t markers -f csv rocpd", life_program("scribble")).arg(seed));
         assert_says(&stderr(&output), "wrote over wavetap's memory");
-        assert_eq!(folder.trace().count("before"), 1);
+        let trace = folder.trace();
+        assert!(
+            trace.count("before") >= 1 && trace.count("during") > 1000,
+            "{}",
+            trace.count("during")
+        );
     }
 }
 

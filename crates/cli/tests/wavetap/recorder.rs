@@ -72,14 +72,25 @@ fn what_a_stopped_recorder_misses_is_counted_exactly() {
 }
 
 #[test]
-fn a_signal_to_wavetap_reaches_the_program_once() {
+fn a_signal_to_wavetap_or_to_its_group_reaches_the_program_once() {
     let folder = Folder::new();
     let mut job = start_steady(&folder, "--strict");
-    signal(job.pid(), libc::SIGTERM);
-    wait_until(|| folder.tally(SIGNALS) > 0);
+    let (alone, group) = (job.pid(), -job.pid());
+    let signals = [
+        (alone, libc::SIGTERM),
+        (group, libc::SIGTERM),
+        (alone, libc::SIGTERM),
+        (alone, libc::SIGRTMIN()),
+    ];
+    for ((to, number), count) in signals.into_iter().zip(1..) {
+        signal(to, number);
+        wait_until(|| folder.tally(SIGNALS) == count);
+        let ticks = folder.tally(MARKERS);
+        wait_until(|| folder.tally(MARKERS) > ticks + 200);
+    }
     signal(job.pid(), libc::SIGUSR1);
     assert!(job.0.wait().unwrap().success());
-    assert_eq!(folder.tally(SIGNALS), 1);
+    assert_eq!(folder.tally(SIGNALS), 4);
     assert_eq!(
         folder.json("info run.wavetap")["processes"][0]["counts"]["markers"]["kept"],
         folder.tally(MARKERS)
@@ -115,4 +126,19 @@ fn the_drop_in_writes_its_files_when_the_whole_job_is_told_to_end() {
     assert_eq!(job.0.wait().unwrap().signal(), Some(libc::SIGHUP));
     let rows = wavetap_harness::readers::csv(&folder.join("a_marker_api_trace.csv")).len() as u64;
     assert!((folder.tally(MARKERS)..=folder.tally(MARKERS) + 1).contains(&rows));
+}
+
+#[test]
+fn ctrl_c_stops_a_conversion_and_leaves_only_the_capture() {
+    let (folder, listing) = (Folder::new(), wavetap_harness::readers::listing);
+    let mut job = Job::start(
+        folder
+            .wavetap("rocprofv3 --marker-trace -o a --")
+            .arg(life_program("flood"))
+            .arg("5000000"),
+    );
+    wait_until(|| listing(folder.path()).iter().any(|name| name.starts_with('.')));
+    signal(job.pid(), libc::SIGINT);
+    assert_eq!(job.0.wait().unwrap().code(), Some(1));
+    assert!(only(listing(folder.path())).ends_with(".wavetap"));
 }

@@ -51,6 +51,8 @@ fn every_kind_of_child_is_recorded() {
 fn a_process_that_execs_is_two_images() {
     let (trace, _) = family("exec");
     assert_eq!(trace.marker_names(), ["parent", "still here", "child"]);
+    assert_eq!(trace.processes[1].command[1..], ["child", "2", "3", "4", "5", "6", "7"]);
+    assert_eq!(trace.processes[1].environment["RANK"], "9");
     let images: Vec<_> =
         trace.processes.iter().map(|image| (image.pid, image.exec_count, image.ending)).collect();
     let pid = images[0].0;
@@ -135,5 +137,57 @@ fn helpers_leave_no_files_and_workers_do_not_overwrite_each_other() {
         files.len() == 17
             && files.iter().all(|name| name.starts_with("out_") && name.ends_with("_results.db")),
         "{files:?}"
+    );
+}
+
+#[test]
+fn threads_that_record_only_as_they_end_reuse_rings_too() {
+    let (trace, output) = family("destructors");
+    assert_eq!((trace.count("destructor"), stdout(&output).trim()), (200, "2"));
+}
+
+#[test]
+fn a_child_that_first_records_after_its_parent_has_gone_is_not_lost() {
+    assert_eq!(family("late 200").0.count("child"), 1);
+
+    let folder = Folder::new();
+    let output =
+        succeed(folder.record("-t markers", life_program("family")).args(["late", "2000"]));
+    assert_says(&stderr(&output), "The program has left processes running");
+    wait_until(|| folder.trace().count("child") == 1 && folder.trace().missing.is_empty());
+}
+
+#[test]
+fn a_failed_exec_does_not_hide_the_real_ending() {
+    let folder = Folder::new();
+    folder.record("-t markers", life_program("family")).arg("fail").output().unwrap();
+    assert_eq!(only(folder.trace().processes).ending, Ending::Signalled(libc::SIGKILL));
+}
+
+#[test]
+fn a_thread_may_be_cancelled_as_it_first_records() {
+    assert_eq!(family("cancel").0.count("child"), 1);
+}
+
+#[test]
+fn what_a_thread_without_a_ring_loses_is_counted() {
+    let (trace, _) = family("no_files");
+    assert_says(only(&trace.missing), "3 records were lost by threads that could not get a ring");
+    assert_eq!(trace.count("child"), 7);
+}
+
+#[test]
+fn a_child_can_use_nvtx_whatever_other_threads_were_doing_at_the_fork() {
+    let (folder, build) =
+        (Folder::new(), wavetap_harness::Build::new("workloads/lives/fork_nvtx.c"));
+    succeed(&mut folder.record("-t markers", wavetap_harness::nvidia::with_nvtx(build).program()));
+    assert_eq!(
+        folder
+            .trace()
+            .markers
+            .iter()
+            .filter(|marker| marker.domain.as_deref() == Some("children"))
+            .count(),
+        20
     );
 }

@@ -47,7 +47,7 @@ pub struct Header {
     pub correlations: Bounds,
     /// The events that begin in it.
     pub counts: Counts<u32>,
-    payload_bytes: u32,
+    pub payload_bytes: u32,
     reserved: u32,
     /// CRC-32 of the compressed payload, and of the header up to the last field.
     packed_checksum: u32,

@@ -138,7 +138,7 @@ functions! {
     amd[3] profiling_async_copy_enable(bool) -> Status;
     amd[4] profiling_get_dispatch_time(Agent, Signal, *mut Times) -> Status;
     amd[5] profiling_get_async_copy_time(Signal, *mut Times) -> Status;
-    amd[7] signal_async_handler(Signal, u32, i64, unsafe extern "C" fn(i64, Data) -> bool, Data) -> Status;
+    amd[9] signal_wait_any(u32, *const Signal, *const u32, *const i64, u64, u32, *mut i64) -> u32;
     amd[12] agent_iterate_memory_pools(Agent, Visitor, Data) -> Status;
     amd[13] memory_pool_allocate(Pool, usize, u32, *mut u64) -> Status;
     amd[14] memory_pool_free(u64) -> Status;

@@ -42,7 +42,7 @@ struct Runtime {
     agents: agents::Agents,
     symbols: code::Symbols,
     queues: queues::Queues,
-    copies: copies::Copies,
+    copies: copies::Relay,
     substitutes: substitutes::Substitutes,
 }
 

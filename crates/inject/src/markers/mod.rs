@@ -1,7 +1,7 @@
 //! Ranges and marks, as ROCTx and NVTX both have them. They work with no GPU, and give the right
 //! answers whether or not they are being recorded.
 
-mod nvtx;
+pub mod nvtx;
 pub mod roctx;
 
 use std::ffi::c_int;
@@ -30,6 +30,10 @@ pub struct Nest {
 }
 
 impl Nest {
+    pub fn is_open(&self) -> bool {
+        self.depth > 0
+    }
+
     /// The ring that was written to is gone.
     pub fn forget_writes(&mut self) {
         *self = Nest { depth: self.depth, unwritten: u64::MAX, scope_is_named: false };

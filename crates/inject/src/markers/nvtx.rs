@@ -6,11 +6,13 @@
 
 use std::collections::HashMap;
 use std::ffi::{c_char, c_int, c_uint};
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use wavetap_wire::NVTX_SCOPE;
 
 use super::Scope;
+use crate::image::Image;
 use crate::{c_bytes, guard, lock, lossy};
 
 const DEFAULT: Scope = Scope { number: NVTX_SCOPE, name: None };
@@ -179,15 +181,19 @@ extern "C" fn domain_pop(domain: Domain) -> c_int {
 }
 
 /// Handles last for good, as NVTX requires, so the same text always gives the same one.
-type Handles<T> = LazyLock<Mutex<HashMap<&'static [u8], &'static T>>>;
+#[derive(Default)]
+pub struct Handles {
+    domains: Mutex<HashMap<&'static [u8], &'static Scope>>,
+    strings: Mutex<HashMap<&'static [u8], &'static Registered>>,
+}
 
 /// Past 65,000 domains, new ones are the default domain.
 unsafe extern "C" fn domain<T: Text>(text: *const T) -> Domain {
-    static DOMAINS: Handles<Scope> = LazyLock::new(Mutex::default);
+    static NEXT: AtomicU32 = AtomicU32::new(NVTX_SCOPE as u32 + 1);
     let find = |name: &[u8]| {
-        let mut domains = lock(&DOMAINS);
+        let mut domains = lock(&Image::current().nvtx.domains);
         if !domains.contains_key(name) {
-            let number = u16::try_from(usize::from(NVTX_SCOPE) + 1 + domains.len()).ok()?;
+            let number = u16::try_from(NEXT.fetch_add(1, Relaxed)).ok()?;
             let scope = Scope { number, name: Some(lossy(name).leak()) };
             domains.insert(name.to_vec().leak(), Box::leak(Box::new(scope)));
         }
@@ -201,9 +207,8 @@ unsafe extern "C" fn domain<T: Text>(text: *const T) -> Domain {
 type Registered = &'static [u8];
 
 unsafe extern "C" fn register<T: Text>(_: Domain, text: *const T) -> Option<&'static Registered> {
-    static STRINGS: Handles<Registered> = LazyLock::new(Mutex::default);
     let find = |text: &[u8]| {
-        let mut strings = lock(&STRINGS);
+        let mut strings = lock(&Image::current().nvtx.strings);
         if !strings.contains_key(text) {
             let text: Registered = text.to_vec().leak();
             strings.insert(text, Box::leak(Box::new(text)));

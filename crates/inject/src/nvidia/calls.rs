@@ -82,10 +82,10 @@ impl Calls {
     pub fn set_recording(&self, cupti: &Cupti, on: bool) -> Result<(), String> {
         let mut needed = (0..FUNCTIONS).filter(|&function| *self.use_of(function) != Use::None);
         match self.enable_one {
-            // SAFETY: it takes plain numbers.
-            Some(enable) => {
-                needed.try_for_each(|function| cupti.check(unsafe { enable(function, on.into()) }))
-            }
+            Some(enable) => needed.try_for_each(|function| {
+                // SAFETY: it takes plain numbers.
+                cupti.check(unsafe { enable(function, on.into()) })
+            }),
             None => needed.next().map_or(Ok(()), |_| cupti.set_kind(self.kind, on)),
         }
     }

@@ -5,8 +5,8 @@ mod outlet;
 
 use std::io;
 
+use wavetap_wire::board::Board;
 use wavetap_wire::clock::Clock;
-use wavetap_wire::farewell::FarewellCell;
 use wavetap_wire::handoff::Hello;
 use wavetap_wire::{Activity, Class, Fact, Step, StepKind, words};
 
@@ -68,12 +68,12 @@ impl Writer {
         }
     }
 
-    pub fn farewell(&self) -> &'static FarewellCell {
-        self.outlet.farewell()
+    pub fn board(&self) -> &'static Board {
+        self.outlet.board()
     }
 
     pub fn count_lost(&self, class: Class, events: u64) {
-        self.outlet.count_lost(class, events);
+        self.board().count_lost(class, events);
     }
 
     #[inline(always)]

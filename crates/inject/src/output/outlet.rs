@@ -10,16 +10,18 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Resource, getrlimit};
-use wavetap_wire::farewell::FarewellCell;
+use wavetap_wire::board::Board;
 use wavetap_wire::handoff::{self, Hello};
 use wavetap_wire::ring::{DATA_BYTES, HEADER_BYTES, Producer};
-use wavetap_wire::{Class, MAX_NAME_BYTES, words};
+use wavetap_wire::{MAX_NAME_BYTES, words};
+
+use crate::unnoticed::Unnoticed;
 
 const PATIENCE: Duration = Duration::from_millis(100);
 const NAP: Duration = Duration::from_micros(50);
 
 pub struct Outlet {
-    /// Never unmapped: a signal handler may write its farewell at any time.
+    /// Never unmapped: a signal handler may write on its board at any time.
     ring: ManuallyDrop<Producer>,
     /// The ring can be written up to here with no second thought.
     limit: u64,
@@ -66,18 +68,15 @@ impl Outlet {
         has_room
     }
 
-    pub fn farewell(&self) -> &'static FarewellCell {
+    pub fn board(&self) -> &'static Board {
         // SAFETY: it is in the ring's mapping, which lasts as long as the process.
-        unsafe { &*std::ptr::from_ref(self.ring.farewell()) }
-    }
-
-    pub fn count_lost(&self, class: Class, events: u64) {
-        self.ring.count_lost(class, events);
+        unsafe { &*std::ptr::from_ref(self.ring.board()) }
     }
 
     #[cold]
     #[inline(never)]
     fn make_room(&mut self, length: u64) -> bool {
+        let _unnoticed = Unnoticed::begin();
         let (capacity, length) = (self.ring.capacity(), length + 1);
         let end = self.ring.head() + length;
         if length > capacity || !self.wait_for_tail(end.saturating_sub(capacity)) {

@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use wavetap_formats::capture::Writer;
 use wavetap_formats::capture::ledger::{Ending, Entry};
-use wavetap_wire::farewell::Farewell;
+use wavetap_wire::board::Farewell;
 use wavetap_wire::handoff::Hello;
 use wavetap_wire::ring::Consumer;
 use wavetap_wire::{Counts, Fact, clock};
@@ -96,7 +96,7 @@ impl Process {
             std::array::from_fn(|class| sum[class].saturating_add(lost[class]))
         };
         let counts =
-            self.rings.iter().map(|ring| ring.consumer.lost()).fold(Counts::default(), add);
+            self.rings.iter().map(|ring| ring.consumer.board().lost()).fold(Counts::default(), add);
         if std::mem::replace(&mut self.reported_lost, counts) != counts {
             capture.entry(&Entry::Lost { process, counts });
         }
@@ -124,7 +124,8 @@ impl Process {
     }
 
     fn farewell(&self) -> Option<(Farewell, u64)> {
-        let (farewell, time) = self.rings.iter().find_map(|ring| ring.consumer.farewell().get())?;
+        let (farewell, time) =
+            self.rings.iter().find_map(|ring| ring.consumer.board().farewell())?;
         Some((farewell, time.min(clock::boottime()).max(self.hello.began)))
     }
 

@@ -8,7 +8,7 @@ use wavetap_model::{
     Catalog, CodeObject, CodeObjectId, Device, DeviceId, DeviceKind, Ending, Host, Process,
     ProcessId, Rank, Span, StreamId, Tid, Time,
 };
-use wavetap_wire::{Fact, Subject, Subjects, fact};
+use wavetap_wire::{Class, Fact, Subject, Subjects, fact};
 
 use super::{KINDS, Part};
 use crate::capture::chunk::Chunk;
@@ -41,6 +41,7 @@ struct Draft {
     device_names: BTreeMap<u32, String>,
     ordinal_names: BTreeMap<u32, String>,
     warnings: Vec<String>,
+    unwritable: u64,
     is_collected: bool,
 }
 
@@ -65,7 +66,9 @@ impl Builder {
             }
             Entry::Told { process, fact } => self.draft(process).add_fact(fact),
             Entry::Lost { process, counts } => {
-                let known = &mut self.draft(process).process.counts;
+                let draft = self.draft(process);
+                draft.unwritable = counts[Class::Unwritable as usize];
+                let known = &mut draft.process.counts;
                 for (class, kind) in
                     KINDS.into_iter().filter(|&(class, _)| counts[class as usize] > 0)
                 {
@@ -108,6 +111,13 @@ impl Builder {
             ));
         }
         for mut draft in file.drafts.into_values() {
+            if draft.unwritable > 0 {
+                draft.warnings.push(format!(
+                    "{} records were lost by threads that could not get a ring, or that a signal \
+                     handler interrupted as they wrote.",
+                    draft.unwritable
+                ));
+            }
             for warning in draft.warnings.drain(..) {
                 self.told_warnings.entry(warning).or_default().push(draft.process.pid);
             }

@@ -64,6 +64,10 @@ impl CaptureFile {
         Ok(CaptureFile { path, name_chunks, dictionary: Mutex::default() })
     }
 
+    pub fn name_bytes(&self) -> u64 {
+        self.name_chunks.iter().map(|chunk| u64::from(chunk.header.payload_bytes)).sum()
+    }
+
     pub fn reader(&self) -> Result<Reader<'_>> {
         Ok(Reader { of: self, file: File::open(&self.path).at(&self.path)? })
     }

@@ -62,6 +62,11 @@ impl Capture {
         Capture::open_files(files.to_vec(), Check::Headers, has_all_ranks)
     }
 
+    /// The size of the dictionaries, which is about that of all the names that differ.
+    pub fn name_bytes(&self) -> u64 {
+        self.files.iter().map(CaptureFile::name_bytes).sum()
+    }
+
     fn open_files(paths: Vec<PathBuf>, check: Check, has_all_ranks: bool) -> Result<Capture> {
         let (mut files, mut builder) = (Vec::new(), catalog::Builder::default());
         for path in paths {

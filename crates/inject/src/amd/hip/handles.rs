@@ -1,16 +1,24 @@
 //! Small numbers for HIP's streams and graphs. Their handles are addresses, which get reused.
 
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
 
 use foldhash::HashMap;
 
+use crate::image::Image;
 use crate::lock;
 
 const LEGACY_STREAM: u64 = 1;
 pub const PER_THREAD_STREAM: u64 = 2;
 
-static STREAMS: LazyLock<Mutex<Numbers>> = LazyLock::new(Mutex::default);
-static GRAPHS: LazyLock<Mutex<Numbers>> = LazyLock::new(Mutex::default);
+#[derive(Default)]
+pub struct Handles {
+    streams: Mutex<Numbers>,
+    graphs: Mutex<Numbers>,
+}
+
+fn handles() -> &'static Handles {
+    &Image::current().hip
+}
 
 /// Gives out numbers from 1, in order of first use.
 #[derive(Default)]
@@ -33,20 +41,20 @@ pub fn stream_number(handle: u64, tid: u32) -> u32 {
     match handle {
         0 | LEGACY_STREAM => 0,
         // No address has all its high bits set.
-        PER_THREAD_STREAM => lock(&STREAMS).of(!u64::from(tid)),
-        _ => lock(&STREAMS).of(handle),
+        PER_THREAD_STREAM => lock(&handles().streams).of(!u64::from(tid)),
+        _ => lock(&handles().streams).of(handle),
     }
 }
 
 pub fn forget_stream(handle: u64) -> Option<u32> {
-    lock(&STREAMS).live.remove(&handle)
+    lock(&handles().streams).live.remove(&handle)
 }
 
 /// Of a graph or an executable.
 pub fn graph_number(handle: u64) -> u64 {
-    lock(&GRAPHS).of(handle).into()
+    lock(&handles().graphs).of(handle).into()
 }
 
 pub fn forget_graph(handle: u64) -> Option<u32> {
-    lock(&GRAPHS).live.remove(&handle)
+    lock(&handles().graphs).live.remove(&handle)
 }

@@ -109,7 +109,7 @@ impl Queue {
             return None;
         };
         if packet.completion != 0 {
-            runtime.substitutes.begin(packet.completion, signal);
+            runtime.substitutes.begin(Class::Kernel, packet.completion, signal);
         }
         let kernel = Kernel {
             dispatch: NEXT.fetch_add(1, Relaxed),

@@ -1,40 +1,15 @@
 //! Copies by the DMA engines. HIP does small and device-to-device ones with kernels instead.
-//!
-//! A copy completes a signal of ours. The runtime's event thread then records it, and completes the
-//! program's signal in turn, so a copy that the program has waited for is always in the trace.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+mod relay;
 
+use wavetap_wire::Class;
 use wavetap_wire::activity::{Memory, Place, Transfer, Work};
-use wavetap_wire::{Activity, Class};
 
-use super::hsa::{Agent, Data, Functions, Pitched, PointerInfo, SUCCESS, Signal, Status, Times};
+use super::hsa::{Agent, Data, Functions, Pitched, PointerInfo, SUCCESS, Signal, Status};
 use super::{Runtime, hip, runtime};
-use crate::{guard, lock, thread};
-
-#[derive(Default)]
-pub struct Copies {
-    signals: Mutex<Vec<Signal>>,
-    /// How many have been submitted, and neither written nor counted as lost.
-    running: AtomicU64,
-}
-
-impl Copies {
-    pub fn is_busy(&self) -> bool {
-        self.running.load(Relaxed) > 0
-    }
-
-    pub fn give_up(&self) {
-        thread::write(|writer| writer.count_lost(Class::Transfer, self.running.swap(0, Relaxed)));
-    }
-}
-
-struct Copy {
-    ours: Signal,
-    theirs: Signal,
-    activity: Activity,
-}
+use crate::{guard, thread};
+use relay::Copy;
+pub use relay::Relay;
 
 /// An address, and the agent that the program gave with it.
 type End = (u64, Agent);
@@ -122,7 +97,6 @@ fn trace(
     theirs: Signal,
     submit: impl FnOnce(Signal) -> Status,
 ) -> Status {
-    const LESS_THAN: u32 = 2;
     let runtime = runtime();
     if !runtime.is_traced() {
         return submit(theirs);
@@ -131,25 +105,27 @@ fn trace(
     let Some(copy) = guard(|| prepare(runtime, from, to, bytes, theirs)).flatten() else {
         return submit(theirs);
     };
-    let (ours, status) = (copy.ours, submit(copy.ours));
-    if status != SUCCESS {
-        lock(&runtime.copies.signals).push(ours);
-        return status;
+    let status = submit(copy.ours);
+    if status == SUCCESS {
+        runtime.copies.watch(runtime, copy);
+    } else {
+        runtime.copies.give_back(copy.ours);
     }
-    runtime.copies.running.fetch_add(1, Relaxed);
-    runtime.substitutes.begin(theirs, ours);
-    let copy = Box::into_raw(Box::new(copy)).cast();
-    // SAFETY: the signal is live, and the handler takes its argument for the box that it is.
-    unsafe { (runtime.real.signal_async_handler)(ours, LESS_THAN, 1, finished, copy) }
+    status
 }
 
 /// `None` for a copy that is not to be recorded. An empty one may never complete its signal.
-fn prepare(runtime: &Runtime, from: End, to: End, bytes: u64, theirs: Signal) -> Option<Copy> {
+fn prepare(
+    runtime: &'static Runtime,
+    from: End,
+    to: End,
+    bytes: u64,
+    theirs: Signal,
+) -> Option<Copy> {
     let origin = hip::origin().filter(|_| bytes > 0 && theirs != 0)?;
     let (from, to) = (Some(place(runtime, from)), place(runtime, to));
     let transfer = Transfer { from, to, bytes, stream: origin.stream, node: origin.next_node() };
-    let spare = lock(&runtime.copies.signals).pop();
-    let Some(ours) = spare.or_else(|| runtime.real.new_signal(true)) else {
+    let Some(ours) = runtime.copies.take_signal(runtime) else {
         thread::write(|writer| writer.count_lost(Class::Transfer, 1));
         return None;
     };
@@ -172,31 +148,4 @@ fn place(runtime: &Runtime, (address, given): End) -> Place {
         if owner.is_some_and(|owner| owner.is_gpu) { Memory::Device } else { Memory::Host };
     let device = owner.map_or_else(|| runtime.agents.first_cpu(), |owner| owner.device);
     Place { device, memory, address: Some(address) }
-}
-
-unsafe extern "C" fn finished(_: i64, copy: Data) -> bool {
-    // SAFETY: this is the box that `trace` registered, and giving false makes this the only call.
-    let Copy { ours, theirs, activity } = *unsafe { Box::from_raw(copy.cast::<Copy>()) };
-    let runtime = runtime();
-    let mut times = Times::default();
-    // SAFETY: the signal is ours, and has been completed by a copy.
-    let status = unsafe { (runtime.real.profiling_get_async_copy_time)(ours, &mut times) };
-    // Otherwise it has been given up on, and counted.
-    if runtime.copies.is_busy() {
-        thread::write(|writer| match status {
-            SUCCESS => {
-                writer.activity(Activity { start: times.start, end: times.end, ..activity }, &[])
-            }
-            _ => writer.count_lost(Class::Transfer, 1),
-        });
-    }
-    let _ = runtime.copies.running.fetch_update(Relaxed, Relaxed, |running| running.checked_sub(1));
-    runtime.substitutes.finish(theirs, ours, times);
-    // SAFETY: the program keeps its signal live until it is completed, and ours is ours.
-    unsafe {
-        (runtime.real.signal_subtract_screlease)(theirs, 1);
-        (runtime.real.signal_silent_store_relaxed)(ours, 1);
-    }
-    lock(&runtime.copies.signals).push(ours);
-    false
 }

@@ -1,0 +1,57 @@
+//! The part of a ring's header for what can't go through the ring: that it had no room, or that the
+//! program is ending. Any thread may write here, even in a signal handler.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::{Class, Counts, clock};
+
+/// A program image's last word. Only a process's parent learns its exit status, and nobody is told
+/// of an `exec`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Farewell {
+    Exit(u8),
+    Exec,
+}
+
+const EXIT: u64 = 1 << 8;
+const EXEC: u64 = 2 << 8;
+
+#[repr(C)]
+pub struct Board {
+    lost: Counts<AtomicU64>,
+    farewell: AtomicU64,
+    farewell_time: AtomicU64,
+}
+
+impl Board {
+    pub fn count_lost(&self, class: Class, events: u64) {
+        self.lost[class as usize].fetch_add(events, Relaxed);
+    }
+
+    pub fn lost(&self) -> Counts<u64> {
+        self.lost.each_ref().map(|count| count.load(Relaxed))
+    }
+
+    /// `None` takes it back, after an `exec` that failed.
+    pub fn set_farewell(&self, farewell: Option<Farewell>) {
+        self.farewell_time.store(clock::boottime(), Relaxed);
+        let word = match farewell {
+            Some(Farewell::Exit(status)) => EXIT | u64::from(status),
+            Some(Farewell::Exec) => EXEC,
+            None => 0,
+        };
+        self.farewell.store(word, Release);
+    }
+
+    /// With its time.
+    pub fn farewell(&self) -> Option<(Farewell, u64)> {
+        let word = self.farewell.load(Acquire);
+        let farewell = match word & !0xff {
+            EXIT => Farewell::Exit(word as u8),
+            EXEC => Farewell::Exec,
+            _ => return None,
+        };
+        Some((farewell, self.farewell_time.load(Relaxed)))
+    }
+}
