@@ -10,7 +10,7 @@ use wavetap_harness::nvidia::{CUPTI_RELEASES, cupti_flags};
 use wavetap_harness::{Build, assert_in_cpp, testing_dir};
 
 use crate::amd::hip::tracer;
-use crate::amd::hsa::{Packet, PointerInfo, SLOTS};
+use crate::amd::hsa::{Packet, PointerInfo, QueueHead, SLOTS};
 use crate::nvidia::layout::{FIELDS, kind};
 
 const HIP_FUNCTIONS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/amd/hip/functions.txt");
@@ -34,6 +34,9 @@ fn hsa_is_as_its_headers_say() {
         ("hsa_kernel_dispatch_packet_t, group_segment_size", offset_of!(Packet, lds)),
         ("hsa_kernel_dispatch_packet_t, kernel_object", offset_of!(Packet, kernel_object)),
         ("hsa_barrier_and_packet_t, completion_signal", offset_of!(Packet, completion)),
+        ("hsa_queue_t, base_address", offset_of!(QueueHead, packets)),
+        ("hsa_queue_t, doorbell_signal", offset_of!(QueueHead, doorbell)),
+        ("hsa_queue_t, size", offset_of!(QueueHead, size)),
         ("hsa_amd_pointer_info_t, agentOwner", offset_of!(PointerInfo, owner)),
     ];
     let fields = fields.map(|(field, offset)| format!("offsetof({field}) == {offset}"));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 use wavetap_harness::amd::tour::{self, Report};
 use wavetap_harness::amd::{Log, SdkCounts, Sim, Stack};
-use wavetap_harness::readers;
+use wavetap_harness::{Build, readers};
 use wavetap_model::{
     DeviceId, DeviceKind, Direction, GraphStep, Kernel, MemoryAction, StreamId, Tid,
 };
@@ -338,4 +338,31 @@ fn copies_keep_their_timing_and_do_not_wait_for_callbacks() {
         let expected = if flags == "-t kernels" { 0 } else { sim.log().transfers.len() };
         assert_eq!(folder.trace().transfers.len(), expected);
     }
+}
+
+#[test]
+fn a_host_that_runs_far_ahead_of_its_gpu_is_recorded() {
+    let (folder, sim) = (Folder::new(), Sim::new().kernel_duration(Duration::from_micros(20)));
+    succeed(sim.apply(folder.record("--strict", Stack::current().program("storm")).arg("50000")));
+    assert_kernels_are_the_logs(&folder.trace(), &sim.log());
+}
+
+#[test]
+fn hsa_can_be_shut_down_and_started_again() {
+    let (stack, folder, sim) = (Stack::current(), Folder::new(), Sim::new());
+    let build = Build::new("workloads/hip/restart.c").arg("-isystem").arg(stack.include_dir());
+    succeed(sim.apply(
+        &mut folder.record("--strict", stack.host(build).arg(stack.hsa_runtime()).program()),
+    ));
+    let trace = folder.trace();
+    assert_eq!(
+        trace.transfers.iter().map(|copy| copy.bytes.unwrap()).collect::<Vec<_>>(),
+        [1 << 20, 2 << 20]
+    );
+    assert!(
+        trace
+            .transfers
+            .iter()
+            .all(|copy| copy.origin.correlation.is_none() && copy.stream.is_none())
+    );
 }

@@ -40,6 +40,15 @@ pub struct Packet {
     pub completion: Signal,
 }
 
+/// The start of an `hsa_queue_t`.
+#[repr(C)]
+pub struct QueueHead {
+    pub kind_and_features: u64,
+    pub packets: *const Packet,
+    pub doorbell: Signal,
+    pub size: u32,
+}
+
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct Times {
@@ -118,6 +127,8 @@ functions! {
     core[6] agent_get_info(Agent, u32, Data) -> Status;
     core[7] queue_create(Agent, u32, u32, Data, Data, u32, u32, *mut Queue) -> Status;
     core[9] queue_destroy(Queue) -> Status;
+    core[11] queue_load_read_index_scacquire(Queue) -> u64;
+    core[14] queue_load_write_index_relaxed(Queue) -> u64;
     core[21] queue_add_write_index_scacq_screl(Queue, u64) -> u64;
     core[22] queue_add_write_index_scacquire(Queue, u64) -> u64;
     core[23] queue_add_write_index_relaxed(Queue, u64) -> u64;
@@ -127,6 +138,7 @@ functions! {
     core[34] memory_free(u64) -> Status;
     core[38] signal_destroy(Signal) -> Status;
     core[40] signal_load_scacquire(Signal) -> i64;
+    core[42] signal_store_screlease(Signal, i64);
     core[67] signal_subtract_screlease(Signal, i64);
     core[84] executable_destroy(Executable) -> Status;
     core[86] executable_freeze(Executable, Data) -> Status;
@@ -138,6 +150,7 @@ functions! {
     amd[3] profiling_async_copy_enable(bool) -> Status;
     amd[4] profiling_get_dispatch_time(Agent, Signal, *mut Times) -> Status;
     amd[5] profiling_get_async_copy_time(Signal, *mut Times) -> Status;
+    amd[8] async_function(unsafe extern "C" fn(Data), Data) -> Status;
     amd[9] signal_wait_any(u32, *const Signal, *const u32, *const i64, u64, u32, *mut i64) -> u32;
     amd[12] agent_iterate_memory_pools(Agent, Visitor, Data) -> Status;
     amd[13] memory_pool_allocate(Pool, usize, u32, *mut u64) -> Status;

@@ -7,6 +7,7 @@
 mod agents;
 mod code;
 mod copies;
+mod faults;
 pub mod hip;
 pub mod hsa;
 mod memory;
@@ -125,9 +126,9 @@ unsafe extern "C" fn init() -> Status {
 
 unsafe extern "C" fn shut_down() -> Status {
     let runtime = runtime();
-    let is_open = runtime.is_traced().then(|| {
+    let is_open = (runtime.is_traced() && runtime.while_open(|| ()).is_some()).then(|| {
         guard(|| runtime.collect());
-        runtime.is_open.write()
+        runtime.copies.stand_aside(runtime, || runtime.is_open.write())
     });
     // SAFETY: the program's own call.
     let status = unsafe { (runtime.real.shut_down)() };

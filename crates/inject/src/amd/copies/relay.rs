@@ -4,7 +4,7 @@
 //! HSA's own event thread can't do this: it also runs the program's stream callbacks, and one of
 //! those may be waiting for the copy.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst, fence};
 use std::sync::{Mutex, OnceLock};
 use std::thread::{self as os_thread, Thread};
 
@@ -13,9 +13,6 @@ use wavetap_wire::{Activity, Class};
 use crate::amd::Runtime;
 use crate::amd::hsa::{SUCCESS, Signal, Times};
 use crate::{collector, lock, thread};
-
-/// A wait holds up `hsa_shut_down`, so it lasts no longer than this.
-const WAIT_NANOS: u64 = 10_000_000;
 
 pub struct Copy {
     pub ours: Signal,
@@ -32,6 +29,7 @@ pub struct Relay {
     signals: Mutex<Vec<Signal>>,
     /// How many have been submitted, and neither written nor counted as lost.
     unwritten: AtomicU64,
+    is_standing_aside: AtomicBool,
 }
 
 impl Relay {
@@ -57,6 +55,19 @@ impl Relay {
         runtime.substitutes.begin(Class::Transfer, copy.theirs, copy.ours);
         self.unwritten.fetch_add(1, Relaxed);
         lock(&self.submitted).push(copy);
+        self.wake(runtime);
+    }
+
+    /// Keeps the thread from waiting inside the runtime until `take` has got its lock on that.
+    pub fn stand_aside<T>(&self, runtime: &Runtime, take: impl FnOnce() -> T) -> T {
+        self.is_standing_aside.store(true, SeqCst);
+        self.wake(runtime);
+        let taken = take();
+        self.is_standing_aside.store(false, SeqCst);
+        taken
+    }
+
+    fn wake(&self, runtime: &Runtime) {
         if let Some(Some((thread, news))) = self.thread.get() {
             // SAFETY: the signal is ours and live.
             unsafe { (runtime.real.signal_subtract_screlease)(*news, 1) };
@@ -89,9 +100,15 @@ impl Relay {
     fn turn(&self, runtime: &Runtime, news: Signal, running: &mut Vec<Copy>) {
         const LESS_THAN: u32 = 2;
         const BLOCKED: u32 = 0;
+        // ROCm 7.2 crashes if this wait times out.
+        const FOR_EVER: u64 = u64::MAX;
         let hsa = &runtime.real;
         // SAFETY: the signal is ours. A copy that is submitted after this lowers it again.
         unsafe { (hsa.signal_silent_store_relaxed)(news, 1) };
+        fence(SeqCst);
+        if self.is_standing_aside.load(SeqCst) {
+            return;
+        }
         running.append(&mut lock(&self.submitted));
 
         let signals: Vec<Signal> = running.iter().map(|copy| copy.ours).chain([news]).collect();
@@ -104,7 +121,7 @@ impl Relay {
                 signals.as_ptr(),
                 conditions.as_ptr(),
                 ones.as_ptr(),
-                WAIT_NANOS,
+                FOR_EVER,
                 BLOCKED,
                 &mut 0,
             );

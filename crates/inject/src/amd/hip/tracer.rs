@@ -10,6 +10,7 @@ use std::sync::{Once, OnceLock};
 use wavetap_wire::{Fact, clock};
 
 use super::functions::{FUNCTIONS, Function};
+use crate::amd::faults;
 use crate::library::{self, Library};
 use crate::{c_bytes, image, lossy, thread};
 
@@ -117,6 +118,9 @@ unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut Data) -> c
 
 unsafe extern "C" fn on_enter(operation: u32, data: *mut Data) {
     let Some(function) = followed(operation) else { return };
+    if function.name == "hipGraphExecDestroy" {
+        faults::let_event_thread_catch_up();
+    }
     // SAFETY: HIP has just copied the call's arguments into `data`, at the offsets that are listed.
     unsafe {
         if super::enter(function, |argument| data.byte_add(argument.offset).cast::<u64>().read()) {

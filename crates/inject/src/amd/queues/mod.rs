@@ -10,7 +10,7 @@ use std::sync::RwLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::hsa::{self, Agent, Data, Functions, Packet, PacketWriter, SUCCESS, Status};
-use super::{Runtime, hip, runtime};
+use super::{Runtime, faults, hip, runtime};
 use crate::collector::Backend;
 use crate::{guard, thread};
 use queue::Queue;
@@ -135,7 +135,11 @@ unsafe extern "C" fn reserve(handle: hsa::Queue, packets: u64) -> u64 {
     // SAFETY: the program's own call, with the strongest of the four orderings.
     let add = || unsafe { (runtime.real.queue_add_write_index_scacq_screl)(handle, packets) };
     match runtime.is_traced().then(|| runtime.queues.find(handle)).flatten() {
-        Some(queue) => queue.reserve(hip::origin(), packets, add),
+        Some(queue) => {
+            // SAFETY: it is among the live queues.
+            unsafe { faults::keep_backlog_short(&runtime.real, handle, packets) };
+            queue.reserve(hip::origin(), packets, add)
+        }
         None => add(),
     }
 }

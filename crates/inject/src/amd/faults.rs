@@ -1,0 +1,69 @@
+//! Faults in AMD's runtimes that only a profiled program meets, and the ways around them.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU16};
+use std::time::{Duration, Instant};
+
+use super::hsa::{self, Data, Functions, QueueHead, SUCCESS};
+use super::latest_runtime;
+
+const NAP: Duration = Duration::from_micros(20);
+
+/// Waits while the hardware's queue is full, as the program would on a plain queue.
+///
+/// An intercept queue goes on taking packets then, and later handles them all at once. If they wrap
+/// around its end, ROCm 7.2 copies them to a buffer of fixed size, and overruns it.
+///
+/// # Safety
+/// `queue` is a live intercept queue, on which `more` slots are about to be reserved.
+pub unsafe fn keep_backlog_short(hsa: &Functions, queue: hsa::Queue, more: u64) {
+    const MOST_PACKETS: u64 = 64;
+    const NOT_YET_WRITTEN: u16 = 1;
+    // SAFETY: the caller's promise. A doorbell may be rung at any time: it only has the packets
+    // that are ready looked at. A packet's header is written atomically.
+    unsafe {
+        let head = &*(queue as *const QueueHead);
+        loop {
+            let (read, written) = (
+                (hsa.queue_load_read_index_scacquire)(queue),
+                (hsa.queue_load_write_index_relaxed)(queue),
+            );
+            if read >= written || written - read + more <= MOST_PACKETS {
+                return;
+            }
+            // It may be this very thread that has yet to write the oldest.
+            let oldest = head.packets.add((read % u64::from(head.size)) as usize);
+            if (*oldest.cast::<AtomicU16>()).load(Acquire) & 0xff == NOT_YET_WRITTEN {
+                return;
+            }
+            (hsa.signal_store_screlease)(head.doorbell, read as i64);
+            if (hsa.queue_load_read_index_scacquire)(queue) == read {
+                std::thread::sleep(NAP);
+            }
+        }
+    }
+}
+
+/// Lets HSA's event thread handle all that has finished, before a graph's executable is destroyed.
+///
+/// With a tracer callback in place, HIP 7.2 reads the executable's kernel names on that thread,
+/// perhaps after a wait for the launch has returned, and does not keep the executable alive for it.
+pub fn let_event_thread_catch_up() {
+    unsafe extern "C" fn answer(flag: Data) {
+        // SAFETY: it is the reference that was given up below, and this is called once.
+        unsafe { Arc::from_raw(flag.cast::<AtomicBool>()) }.store(true, Release);
+    }
+    let Some(runtime) = latest_runtime().filter(|runtime| runtime.is_traced()) else { return };
+    let deadline = Instant::now() + Duration::from_millis(200);
+    // It takes up new handlers on one round, and runs them on the next.
+    for _ in 0..3 {
+        let has_answered = Arc::new(AtomicBool::new(false));
+        let flag = Arc::into_raw(has_answered.clone()).cast_mut().cast();
+        // SAFETY: `answer` takes its argument for what it is.
+        let is_asked = unsafe { (runtime.real.async_function)(answer, flag) } == SUCCESS;
+        while is_asked && !has_answered.load(Acquire) && Instant::now() < deadline {
+            std::thread::sleep(NAP);
+        }
+    }
+}
