@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cuda_runtime.h>
-#include <time.h>
 
 #include <cstdio>
 #include <cstdlib>
+
+#include "../workloads/lives/life.h"
 
 // Ends the program if a CUDA call fails.
 #define CHECK(call)                                                                \
@@ -15,9 +16,3 @@
             std::exit(1);                                                          \
         }                                                                          \
     } while (false)
-
-inline long now() {
-    timespec time;
-    clock_gettime(CLOCK_BOOTTIME, &time);
-    return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}

@@ -96,7 +96,7 @@ def build() -> None:
     ]
     commands: list[list[object]] = [
         ["nvcc", "-O2", "-std=c++17", "-arch=native", HERE / f"{name}.cu", "-lcuda", "-o", name]
-        for name in ("storm", "tour", "endings")
+        for name in ("storm", "tour", "endings", "pause")
     ]
     commands.append(
         ["g++", "-O2", "-shared", "-fPIC", HERE / "floor.cpp", *flags, "-lcupti", "-o", "floor.so"]
@@ -173,6 +173,13 @@ def drop_in() -> str:
         calls.count(f'"{name}"') for name in ("cudaGetFuncBySymbol", "cudaStreamSynchronize")
     ] == [1, 1]
     return "kernels have their threads with no calls asked for"
+
+
+@check
+def pause() -> str:
+    kernels = launched(Trace.record("pause", "./pause").whole(), "grid_x")
+    assert kernels == [(1,), (3,)], kernels
+    return "the kernel that was launched in the pause is left out"
 
 
 @check
@@ -285,18 +292,18 @@ def lag(process: Any, database: sqlite3.Connection, finished: list[tuple[int, in
 
 @check
 def endings() -> str:
-    expected = {"return": 0, "exit": 0, "_exit": 0, "quick_exit": 0, "exec": None}
-    expected |= {"abort": 6, "SIGSEGV": 11, "SIGTERM": 15, "SIGHUP": 1, "SIGKILL": 9}
+    exits = {"return": 0, "exit": 3, "_exit": 4, "quick_exit": 5, "exec": None}
+    signals = {"abort": 6, "SIGSEGV": 11, "SIGTERM": 15, "SIGHUP": 1}
+    handled = {f"{how} handlers": 100 + number for how, number in signals.items()}
     lags = {}
-    for how, number in expected.items():
-        trace = Trace.record(how, "./endings", how, may_fail=True)
+    for how, number in (exits | signals | handled | {"SIGKILL": 9}).items():
+        trace = Trace.record(how.replace(" ", "-"), "./endings", *how.split(), may_fail=True)
         (process,), (database,) = trace.json("info")["processes"], trace.databases()
-        ending = process["ending"]
+        ending, counts = process["ending"], process["counts"]["kernels"]
         assert ending.get("status", ending.get("signal")) == number, (how, ending)
-        finished = [
-            (int(count), int(when)) for count, when in map(str.split, trace.output.splitlines())
-        ]
-        lags[how] = round(lag(process, database, finished))
+        assert ending["how"] != "exit" or counts["kept"] + counts["lost"] == 1004, (how, counts)
+        lines = map(str.split, trace.output.splitlines())
+        lags[how] = round(lag(process, database, [(int(n), int(when)) for n, when in lines]))
     assert max(lags.values()) <= 250, lags
     return f"milliseconds after the watermark: {lags}"
 

@@ -1,14 +1,10 @@
-// endings HOW
+// endings HOW [handlers]
 //
 // Runs kernels of a millisecond, a few at a time, for a second. Prints how many have finished and
-// when, after each batch. Then it ends in the way named, with the GPU still busy. With "hang", it
-// waits in the range "stuck" for a kernel that runs for ten seconds.
+// when, after each batch. Then it ends in the way named, with the GPU still busy. With "handlers", a
+// fatal signal makes it _exit. With "hang", it waits in the range "stuck" for a kernel of ten seconds.
 
 #include <nvtx3/nvToolsExt.h>
-#include <signal.h>
-#include <unistd.h>
-
-#include <string>
 
 #include "check.h"
 
@@ -19,7 +15,8 @@ __global__ void spin(long nanos) {
     while (time - start < nanos);
 }
 
-int main(int, char** argv) {
+int main(int argc, char** argv) {
+    if (argc > 2) handle_fatal_signals([](int number) { _exit(100 + number); });
     constexpr int BATCH = 4;
     cudaEvent_t done[2];
     for (auto& event : done) CHECK(cudaEventCreate(&event));
@@ -33,19 +30,10 @@ int main(int, char** argv) {
     }
     std::fflush(stdout);
 
-    std::string how = argv[1];
-    if (how == "exit") std::exit(0);
-    if (how == "_exit") _exit(0);
-    if (how == "quick_exit") std::quick_exit(0);
-    if (how == "abort") std::abort();
-    if (how == "exec") execlp("true", "true", nullptr);
-    if (how == "SIGSEGV") raise(SIGSEGV);
-    if (how == "SIGTERM") raise(SIGTERM);
-    if (how == "SIGHUP") raise(SIGHUP);
-    if (how == "SIGKILL") raise(SIGKILL);
-    if (how == "hang") {
+    if (!strcmp(argv[1], "hang")) {
         nvtxRangePushA("stuck");
         spin<<<1, 1>>>(10'000'000'000);
         CHECK(cudaDeviceSynchronize());
     }
+    end(argv[1]);
 }

@@ -349,7 +349,8 @@ fn a_host_that_runs_far_ahead_of_its_gpu_is_recorded() {
 
 #[test]
 fn hsa_can_be_shut_down_and_started_again() {
-    let (stack, folder, sim) = (Stack::current(), Folder::new(), Sim::new());
+    // On the simulator ROCm 7.2 can't be started again, profiled or not.
+    let (stack, folder, sim) = (Stack::Rocm633, Folder::new(), Sim::new());
     let build = Build::new("workloads/hip/restart.c").arg("-isystem").arg(stack.include_dir());
     succeed(sim.apply(
         &mut folder.record("--strict", stack.host(build).arg(stack.hsa_runtime()).program()),
