@@ -274,11 +274,20 @@ def rival() -> str:
 
 @check
 def debugger() -> str:
-    """Whether CUPTI can be shared with one depends on the driver. Either way the trace must say."""
     info = Trace.record("gdb", "cuda-gdb", "-batch", "-ex", "run", "./tour").json("info")
-    kernels = sum(each["counts"].get("kernels", {}).get("kept", 0) for each in info["processes"])
-    assert kernels == 7 or "a debugger has CUPTI" in " ".join(info["missing"]), info
-    return f"{kernels} of 7 kernels; missing: {info['missing']}"
+    seen = [(each["command"][0], each["runtimes"], each["counts"]) for each in info["processes"]]
+    assert "a debugger has CUPTI" in " ".join(info["missing"]), (seen, info["missing"])
+    return str(info["missing"])
+
+
+@check
+def passed_over() -> str:
+    trace = Trace.record("unset", "env", "-u", "CUDA_INJECTION64_PATH", "./tour")
+    (missing,) = trace.json("info")["missing"]
+    assert "its driver did not load wavetap" in missing
+    loads_only = Trace.record("loads", sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')")
+    assert loads_only.json("info")["processes"] == []
+    return str(missing)
 
 
 def lag(process: Any, database: sqlite3.Connection, finished: list[tuple[int, int]]) -> float:

@@ -82,6 +82,7 @@ fn capture() -> PathBuf {
 /// With `--strict`, a run that lost anything fails.
 fn recording(flags: &str, program: &Path) -> Command {
     let _ = fs::remove_dir_all(capture());
+    let _ = fs::remove_file(capture().with_file_name("tally"));
     let mut command = Command::new(env!("CARGO_BIN_EXE_wavetap"));
     command.current_dir(env!("CARGO_TARGET_TMPDIR"));
     command

@@ -112,6 +112,7 @@ pub fn prepare() {
         fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     }
     extern "C" fn exiting(status: c_int, _: *mut c_void) {
+        crate::guard(crate::nvidia::warn_if_passed_over);
         say(Farewell::Exit(status as u8));
     }
     for real in ALL {

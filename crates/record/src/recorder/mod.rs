@@ -29,7 +29,7 @@ use spool::Spool;
 use timebase::Timebase;
 
 /// All that is drained reaches the file this often, which bounds what a killed recorder loses.
-const FLUSH_PERIOD: Duration = Duration::from_millis(150);
+const FLUSH_PERIOD: Duration = Duration::from_millis(100);
 /// Waiting writers hear from the recorder this often, however many rings are ahead of theirs.
 const PULSE_PERIOD: Duration = Duration::from_millis(10);
 const IDLE_SLEEP: Duration = Duration::from_millis(20);
