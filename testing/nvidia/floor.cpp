@@ -15,7 +15,8 @@
 
 namespace {
 
-constexpr size_t BUFFER_BYTES = 4 << 20;
+// Small enough for malloc to reuse, so that no page is ever fresh.
+constexpr size_t BUFFER_BYTES = 256 << 10;
 FILE* dump;
 
 void write_record(CUpti_Activity* record, uint32_t length) {

@@ -42,6 +42,7 @@ fn main() {
     let two_readings = "two clock_gettime calls";
     row("ROCTx push and pop", two_readings, &|| markers(&roctx));
     row("NVTX push and pop", two_readings, &|| markers(&nvtx));
+    row("ROCTx, with the recorder stopped", two_readings, &|| without_recorder(&roctx));
     for (route, bridge) in
         [("tracer callback", None), ("dispatch table", Some(Stack::current().bridge()))]
     {
@@ -96,12 +97,27 @@ fn recording(flags: &str, program: &Path) -> Command {
 fn figures<const N: usize>(command: &mut Command, keys: [&str; N]) -> [f64; N] {
     let output = command.output().expect("the command starts");
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    let printed: Value = serde_json::from_slice(&output.stdout).expect("the workload prints JSON");
+    parse(&output.stdout, keys)
+}
+
+fn parse<const N: usize>(output: &[u8], keys: [&str; N]) -> [f64; N] {
+    let printed: Value = serde_json::from_slice(output).expect("the workload prints JSON");
     keys.map(|key| printed[key].as_f64().expect("the workload prints this figure"))
 }
 
 fn markers(program: &Path) -> Sample {
     figures(recording("-t markers", program).arg(PAIRS), ["work", "clock"]).into()
+}
+
+fn without_recorder(program: &Path) -> Sample {
+    let mut command = recording("-t markers", Path::new("sh"));
+    command
+        .args(["-c", r#"kill -STOP $PPID; "$0" "$1"; kill -CONT $PPID"#])
+        .arg(program)
+        .arg(PAIRS);
+    let output = command.output().expect("the command starts");
+    assert!(!output.status.success(), "records were lost, and --strict says so");
+    parse(&output.stdout, ["work", "clock"]).into()
 }
 
 fn hip_call(sim: &Sim) -> Sample {

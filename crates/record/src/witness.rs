@@ -5,6 +5,7 @@
 //! stands in the group, and a signal that it got too is one that the program got.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -27,7 +28,7 @@ impl Witness {
     /// `pkill wavetap` would look like a signal to the group.
     pub fn start() -> io::Result<Witness> {
         let (line, far_end) = UnixStream::pair()?;
-        line.set_read_timeout(Some(Duration::from_millis(50)))?;
+        line.set_read_timeout(Some(Duration::from_millis(500)))?;
         let mut command = Command::new("/proc/self/exe");
         command.arg0("signal-witness").arg("witness").env_clear().stderr(Stdio::null());
         command.stdin(OwnedFd::from(far_end.try_clone()?)).stdout(OwnedFd::from(far_end));
@@ -54,14 +55,14 @@ impl Witness {
         }
     }
 
-    /// One that does not answer has seen nothing: twice is better than never.
+    /// One that does not answer has seen nothing, since twice is better than never. It is not asked
+    /// again, or its late answer would be taken for the next.
     fn ask(&mut self) -> Vec<u8> {
         let mut numbers = Vec::new();
-        let _ = self
-            .line
-            .get_ref()
-            .write_all(&[0])
-            .and_then(|()| self.line.read_until(0, &mut numbers));
+        let asked = self.line.get_ref().write_all(&[0]);
+        if asked.and_then(|()| self.line.read_until(0, &mut numbers)).is_err() {
+            let _ = self.line.get_ref().shutdown(Shutdown::Both);
+        }
         numbers
     }
 }

@@ -2,12 +2,12 @@
 //
 // Inside the range "serving", makes a mark each millisecond, until SIGUSR1 or for 20 seconds. Then it
 // makes two million ranges as fast as it can. The tally has: the markers begun, its pid, how many
-// other signals it got, the milliseconds that the ranges took, and whether it has finished.
+// other signals it got, and whether it has finished.
 
 #include "../markers/roctx.h"
 #include "life.h"
 
-enum { MARKERS, PID, SIGNALS, BURST_MS, FINISHED };
+enum { MARKERS, PID, SIGNALS, FINISHED };
 static volatile long* tally;
 static volatile sig_atomic_t is_told;
 
@@ -23,9 +23,7 @@ int main(void) {
         roctxMarkA("tick");
         usleep(1000);
     }
-    long start = now();
     for (int i = 0; i < 2000000; i++, tally[MARKERS]++) roctxRangePushA("burst"), roctxRangePop();
-    tally[BURST_MS] = (now() - start) / 1000000;
     roctxRangePop();
     tally[FINISHED] = 1;
 }

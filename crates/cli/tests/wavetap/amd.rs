@@ -367,3 +367,11 @@ fn hsa_can_be_shut_down_and_started_again() {
             .all(|copy| copy.origin.correlation.is_none() && copy.stream.is_none())
     );
 }
+
+#[test]
+fn launches_that_give_no_dispatches_are_not_taken_for_success() {
+    let output = succeed(
+        Sim::new().apply(&mut Folder::new().record("", Stack::current().program("bad_launch"))),
+    );
+    assert_says(&stderr(&output), "Kernels were launched, and none reached a queue");
+}

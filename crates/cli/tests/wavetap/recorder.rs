@@ -14,7 +14,7 @@ use crate::support::*;
 const MARKERS: usize = 0;
 const PID: usize = 1;
 const SIGNALS: usize = 2;
-const FINISHED: usize = 4;
+const FINISHED: usize = 3;
 
 fn start_steady(folder: &Folder, flags: &str) -> Job {
     let job =

@@ -40,6 +40,7 @@ struct Runtime {
     /// Written only while the runtime is being shut down.
     is_open: RwLock<bool>,
     is_exiting: AtomicBool,
+    has_dispatched: AtomicBool,
     agents: agents::Agents,
     symbols: code::Symbols,
     queues: queues::Queues,
@@ -92,6 +93,7 @@ unsafe fn take_hsa_table(root: *mut hsa::Root) {
         image: Image::current(),
         is_open: RwLock::new(true),
         is_exiting: AtomicBool::new(false),
+        has_dispatched: AtomicBool::new(false),
         agents: agents::Agents::discover(&real),
         symbols: Default::default(),
         queues: Default::default(),
@@ -186,6 +188,13 @@ impl Backend for Runtime {
         }
         self.give_up_on_work();
         self.is_exiting.store(true, Relaxed);
+        let wants_kernels = image::subjects().contains(Subject::Kernels);
+        if wants_kernels && hip::has_launched() && !self.has_dispatched.load(Relaxed) {
+            thread::warn(
+                "Kernels were launched, and none reached a queue that wavetap watches. Either every \
+                 launch failed, or this runtime submits them in a way that wavetap does not know.",
+            );
+        }
         None
     }
 }

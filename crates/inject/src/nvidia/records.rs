@@ -26,6 +26,17 @@ pub fn tell_of_host() {
     thread::tell(Fact::Device(Device { id: HOST, name, vendor, ..Device::default() }));
 }
 
+/// Writes any of the three records of a transfer, which have these fields in different places.
+macro_rules! transfer {
+    ($translator:ident, $record:ident, $from:expr, $to:expr) => {
+        let (stream, node) =
+            ($translator.stream($record.stream()), node($record.graph(), $record.node()));
+        let transfer = Transfer { from: $from, to: $to, bytes: $record.bytes(), stream, node };
+        let times = [$record.start(), $record.end()];
+        $translator.work(times, $record.correlation(), Work::Transfer(transfer), &[]);
+    };
+}
+
 pub struct Translator<'a> {
     tracer: &'a Tracer,
     writer: &'a mut Writer,
@@ -108,52 +119,20 @@ impl<'a> Translator<'a> {
         let end = |on_host: [u8; 3], kind: u8| {
             place(on_host.contains(&record.direction()), kind.into(), record.device())
         };
-        let transfer = Transfer {
-            from: Some(end(FROM_HOST, record.source_memory())),
-            to: end(TO_HOST, record.target_memory()),
-            bytes: record.bytes(),
-            stream: self.stream(record.stream()),
-            node: node(record.graph(), record.node()),
-        };
-        self.work(
-            [record.start(), record.end()],
-            record.correlation(),
-            Work::Transfer(transfer),
-            &[],
-        );
+        let (from, to) =
+            (end(FROM_HOST, record.source_memory()), end(TO_HOST, record.target_memory()));
+        transfer!(self, record, Some(from), to);
     }
 
     fn peer_copy(&mut self, record: layout::PeerCopy) {
-        let transfer = Transfer {
-            from: Some(place(false, 0, record.source_device())),
-            to: place(false, 0, record.target_device()),
-            bytes: record.bytes(),
-            stream: self.stream(record.stream()),
-            node: node(record.graph(), record.node()),
-        };
-        self.work(
-            [record.start(), record.end()],
-            record.correlation(),
-            Work::Transfer(transfer),
-            &[],
-        );
+        let [from, to] =
+            [record.source_device(), record.target_device()].map(|gpu| place(false, 0, gpu));
+        transfer!(self, record, Some(from), to);
     }
 
     fn fill(&mut self, record: layout::Fill) {
         let kind = record.memory().into();
-        let transfer = Transfer {
-            from: None,
-            to: place(is_host(kind), kind, record.device()),
-            bytes: record.bytes(),
-            stream: self.stream(record.stream()),
-            node: node(record.graph(), record.node()),
-        };
-        self.work(
-            [record.start(), record.end()],
-            record.correlation(),
-            Work::Transfer(transfer),
-            &[],
-        );
+        transfer!(self, record, None, place(is_host(kind), kind, record.device()));
     }
 
     fn memory(&mut self, record: layout::Memory) {

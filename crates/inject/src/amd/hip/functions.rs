@@ -23,6 +23,7 @@ pub struct Function {
     pub is_recorded: bool,
     /// Whether it is recorded, or may submit work that is.
     pub is_followed: bool,
+    pub launches_kernel: bool,
     stream: Stream,
     /// With the arguments that it needs, the out-pointer first.
     pub role: Option<(Role, [Argument; 2])>,
@@ -80,7 +81,8 @@ impl Function {
         };
         let is_recorded = calls::is_wanted(name, Subject::RuntimeCalls, subjects);
         let is_followed = is_recorded || role.is_some() || calls::is_work(name);
-        Function { name, is_recorded, is_followed, stream, role }
+        let launches_kernel = name.contains("LaunchKernel");
+        Function { name, is_recorded, is_followed, launches_kernel, stream, role }
     }
 
     /// The handle of the stream that a call works on.

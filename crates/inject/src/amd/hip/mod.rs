@@ -11,13 +11,20 @@ pub mod tracer;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use wavetap_wire::activity::{Graph, Node, Work};
 use wavetap_wire::{Activity, Api, StepKind, clock};
 
 use crate::thread::{self, Thread};
 use functions::{Argument, Function, Role};
+
+static HAS_LAUNCHED: AtomicBool = AtomicBool::new(false);
+
+/// Whether the program has asked HIP to launch any kernel.
+pub fn has_launched() -> bool {
+    HAS_LAUNCHED.load(Relaxed)
+}
 
 /// The call that a thread is in. Those that HIP makes to itself are part of the outer one.
 pub struct Call {
@@ -85,6 +92,9 @@ unsafe fn enter(function: &'static Function, read: impl Fn(Argument) -> u64) -> 
     // SAFETY: the caller's promise.
     let stream = unsafe { function.stream(&read) };
     let operands = function.role.map_or([0; 2], |(_, operands)| operands.map(read));
+    if function.launches_kernel && !has_launched() {
+        HAS_LAUNCHED.store(true, Relaxed);
+    }
     let entered = thread::with(|thread| {
         if thread.hip_call.is_some() {
             return false;

@@ -102,6 +102,7 @@ impl Queue {
         if packet.header & TYPE_MASK != DISPATCH {
             return None;
         }
+        runtime.has_dispatched.store(true, Relaxed);
         let reserved = front.reserved.front().filter(|(slots, _)| slots.contains(&slot));
         let origin = reserved.map_or_else(hip::origin, |(_, origin)| origin.clone())?;
         let Some(signal) = front.signals.pop().or_else(|| runtime.real.new_signal(false)) else {
