@@ -2,7 +2,7 @@
 
 Usage: python3 check.py WAVETAP [CHECK...]
 
-With no CHECK it runs them all, at once but for the benchmark, which has the GPU to itself. It
+With no CHECK it runs them all, at once but for those that need the GPU to themselves. It
 judges traces by their rocpd databases, which Python's own sqlite3 reads.
 """
 
@@ -14,7 +14,6 @@ import sqlite3
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 import traceback
 from collections.abc import Callable
@@ -22,11 +21,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-HERE = Path(__file__).resolve().parent
-WAVETAP = Path(sys.argv[1]).resolve()
-WORK = Path(tempfile.mkdtemp())
-TOOLKIT = Path(shutil.which("nvcc") or "nvcc").resolve().parents[1]
-TIMEOUT = 200
+from support import HERE, WAVETAP, WORK, Trace, build, launched, rows, run
 
 Check = Callable[[], str]
 CHECKS: dict[str, Check] = {}
@@ -35,74 +30,6 @@ CHECKS: dict[str, Check] = {}
 def check(function: Check) -> Check:
     CHECKS[function.__name__] = function
     return function
-
-
-def run(*command: object, may_fail: bool = False, **variables: object) -> str:
-    """Gives the standard output."""
-    environment = os.environ | {name: str(value) for name, value in variables.items()}
-    words = ["timeout", "-k5", str(TIMEOUT), *map(str, command)]
-    done = subprocess.run(
-        words, cwd=WORK, env=environment, capture_output=True, text=True, check=False
-    )
-    assert may_fail or done.returncode == 0, (
-        f"{words} gave {done.returncode}: {done.stderr[-2000:]}"
-    )
-    return done.stdout
-
-
-class Trace:
-    def __init__(self, name: str) -> None:
-        self.name = f"{name}.wavetap"
-        self.output = ""
-
-    @classmethod
-    def record(cls, name: str, *command: object, **options: Any) -> "Trace":
-        trace = cls(name)
-        trace.output = run(WAVETAP, "record", "-o", trace.name, *command, **options)
-        return trace
-
-    def json(self, *command: object) -> Any:
-        return json.loads(run(WAVETAP, command[0], self.name, *command[1:], "--json"))
-
-    def databases(self) -> list[sqlite3.Connection]:
-        return [sqlite3.connect(WORK / file) for file in self.json("convert", "-frocpd")["files"]]
-
-    def whole(self) -> sqlite3.Connection:
-        """The one database of a trace from which nothing is missing."""
-        assert (missing := self.json("info")["missing"]) == [], missing
-        (database,) = self.databases()
-        return database
-
-
-def rows(database: sqlite3.Connection, query: str) -> list[Any]:
-    return database.execute(query).fetchall()
-
-
-def launched(database: sqlite3.Connection, columns: str, work: str = "kernels") -> list[Any]:
-    """Each piece of work `w` with its call `r`, which every one must have."""
-    found = rows(
-        database, f"SELECT {columns} FROM {work} w JOIN regions r USING (stack_id) ORDER BY w.start"
-    )
-    assert [(len(found),)] == rows(database, f"SELECT count(*) FROM {work}"), f"{len(found)} joined"
-    return found
-
-
-def build() -> None:
-    cupti = [TOOLKIT, TOOLKIT / "extras/CUPTI"]
-    flags = [
-        flag
-        for root in cupti
-        for flag in (f"-I{root}/include", f"-L{root}/lib64", f"-Wl,-rpath={root}/lib64")
-    ]
-    commands: list[list[object]] = [
-        ["nvcc", "-O2", "-std=c++17", "-arch=native", HERE / f"{name}.cu", "-lcuda", "-o", name]
-        for name in ("storm", "tour", "endings", "pause")
-    ]
-    commands.append(
-        ["g++", "-O2", "-shared", "-fPIC", HERE / "floor.cpp", *flags, "-lcupti", "-o", "floor.so"]
-    )
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda command: run(*command), commands))
 
 
 def check_tour(name: str, **variables: object) -> str:
@@ -285,7 +212,9 @@ def passed_over() -> str:
     trace = Trace.record("unset", "env", "-u", "CUDA_INJECTION64_PATH", "./tour")
     (missing,) = trace.json("info")["missing"]
     assert "its driver did not load wavetap" in missing
-    loads_only = Trace.record("loads", sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')")
+    loads_only = Trace.record(
+        "loads", sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')"
+    )
     assert loads_only.json("info")["processes"] == []
     return str(missing)
 

@@ -1,0 +1,86 @@
+"""Builds the CUDA workloads, runs wavetap on them, and reads what it wrote."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+WAVETAP = Path(sys.argv[1]).resolve()
+WORK = Path(tempfile.mkdtemp())
+TOOLKIT = Path(shutil.which("nvcc") or "nvcc").resolve().parents[1]
+TIMEOUT = 200
+
+
+def run(*command: object, may_fail: bool = False, **variables: object) -> str:
+    """Gives the standard output."""
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    words = ["timeout", "-k5", str(TIMEOUT), *map(str, command)]
+    done = subprocess.run(
+        words, cwd=WORK, env=environment, capture_output=True, text=True, check=False
+    )
+    assert may_fail or done.returncode == 0, (
+        f"{words} gave {done.returncode}: {done.stderr[-2000:]}"
+    )
+    return done.stdout
+
+
+class Trace:
+    def __init__(self, name: str) -> None:
+        self.name = f"{name}.wavetap"
+        self.output = ""
+
+    @classmethod
+    def record(cls, name: str, *command: object, **options: Any) -> "Trace":
+        trace = cls(name)
+        trace.output = run(WAVETAP, "record", "-o", trace.name, *command, **options)
+        return trace
+
+    def json(self, *command: object) -> Any:
+        return json.loads(run(WAVETAP, command[0], self.name, *command[1:], "--json"))
+
+    def databases(self) -> list[sqlite3.Connection]:
+        return [sqlite3.connect(WORK / file) for file in self.json("convert", "-frocpd")["files"]]
+
+    def whole(self) -> sqlite3.Connection:
+        """The one database of a trace from which nothing is missing."""
+        assert (missing := self.json("info")["missing"]) == [], missing
+        (database,) = self.databases()
+        return database
+
+
+def rows(database: sqlite3.Connection, query: str) -> list[Any]:
+    return database.execute(query).fetchall()
+
+
+def launched(database: sqlite3.Connection, columns: str, work: str = "kernels") -> list[Any]:
+    """Each piece of work `w` with its call `r`, which every one must have."""
+    found = rows(
+        database, f"SELECT {columns} FROM {work} w JOIN regions r USING (stack_id) ORDER BY w.start"
+    )
+    assert [(len(found),)] == rows(database, f"SELECT count(*) FROM {work}"), f"{len(found)} joined"
+    return found
+
+
+def build() -> None:
+    cupti = [TOOLKIT, TOOLKIT / "extras/CUPTI"]
+    flags = [
+        flag
+        for root in cupti
+        for flag in (f"-I{root}/include", f"-L{root}/lib64", f"-Wl,-rpath={root}/lib64")
+    ]
+    commands: list[list[object]] = [
+        ["nvcc", "-O2", "-std=c++17", "-arch=native", HERE / f"{name}.cu", "-lcuda", "-o", name]
+        for name in ("storm", "tour", "endings", "pause")
+    ]
+    commands.append(
+        ["g++", "-O2", "-shared", "-fPIC", HERE / "floor.cpp", *flags, "-lcupti", "-o", "floor.so"]
+    )
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda command: run(*command), commands))
