@@ -241,7 +241,12 @@ def endings() -> str:
         assert ending.get("status", ending.get("signal")) == number, (how, ending)
         assert ending["how"] != "exit" or counts["kept"] + counts["lost"] == 1004, (how, counts)
         lines = map(str.split, trace.output.splitlines())
-        lags[how] = round(lag(process, database, [(int(n), int(when)) for n, when in lines]))
+        finished = [(int(count), int(when)) for count, when in lines]
+        lags[how] = round(lag(process, database, finished))
+        # The calls that CUPTI buffers are complete up to the watermark too.
+        watermark = process["watermark_ns"] or process["end_ns"]
+        (calls,) = rows(database, "SELECT count(*) FROM regions WHERE name = 'cudaLaunchKernel'")[0]
+        assert calls >= max(count for count, when in finished if when <= watermark), (how, calls)
     assert max(lags.values()) <= 250, lags
     return f"milliseconds after the watermark: {lags}"
 

@@ -13,7 +13,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use serde_json::Value;
 use wavetap_formats::capture::Capture;
-use wavetap_harness::amd::{Roctx, Sim, Stack};
+use wavetap_harness::amd::{Roctx, Sim, Stack, life_program};
 use wavetap_harness::{Build, nvidia};
 use wavetap_model::{Process, Source};
 use wavetap_wire::clock::boottime;
@@ -142,10 +142,6 @@ fn start_up() -> Sample {
         start.elapsed().as_nanos() as f64
     };
     (time(recording("-t markers", Path::new("true"))), time(Command::new("true")))
-}
-
-fn life_program(name: &str) -> PathBuf {
-    Roctx::Sdk.link(Build::new(format!("workloads/lives/{name}.c"))).program()
 }
 
 /// Peak memory as the trace grows tenfold, and how long the command outlasts the program.

@@ -74,11 +74,16 @@ impl Image {
         unsafe { &*current }
     }
 
+    /// As [`Image::current`], but it allocates nothing.
+    fn existing() -> Option<&'static Image> {
+        // SAFETY: the pointer is null, or from a box that is never freed.
+        unsafe { CURRENT.load(Acquire).as_ref() }
+    }
+
     /// The image and its board, if it has recorded anything. Safe in a signal handler, and
     /// `None` in a child of `vfork`, which shares this memory and is another process.
     pub fn recorded() -> Option<(&'static Image, &'static Board)> {
-        // SAFETY: the pointer is null, or from a box that is never freed.
-        let image = unsafe { CURRENT.load(Acquire).as_ref() }?;
+        let image = Image::existing()?;
         (image.hello.get()?.pid == process::id()).then_some((image, *image.board.get()?))
     }
 
@@ -99,8 +104,7 @@ impl Image {
     /// Counts a record that its thread had no way to write. Safe in a signal handler.
     #[cold]
     pub fn count_unwritable() {
-        // SAFETY: the pointer is null, or from a box that is never freed.
-        let Some(image) = (unsafe { CURRENT.load(Acquire).as_ref() }) else { return };
+        let Some(image) = Image::existing() else { return };
         match image.board.get() {
             Some(board) => board.count_lost(Class::Unwritable, 1),
             None => drop(image.unwritable.fetch_add(1, Relaxed)),

@@ -100,7 +100,7 @@ fn environment(settings: &Settings, library: &Path) -> Vec<(&'static str, OsStri
     if settings.subjects.contains(Subject::Markers) {
         variables.push(("NVTX_INJECTION64_PATH", library.into()));
     }
-    if !settings.subjects.is_disjoint(Subject::of_gpus()) {
+    if Subject::any_needs_gpu(settings.subjects) {
         // Only an HSA that is too old to be read needs the second, and so gets to be named.
         variables.extend([
             ("CUDA_INJECTION64_PATH", library.into()),

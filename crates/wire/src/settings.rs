@@ -25,9 +25,9 @@ pub enum Subject {
 pub type Subjects = EnumSet<Subject>;
 
 impl Subject {
-    /// Those that need a GPU runtime.
-    pub fn of_gpus() -> Subjects {
-        !(Subject::Markers | Subject::Queries)
+    /// Whether any of `subjects` can be recorded only from a GPU runtime.
+    pub fn any_needs_gpu(subjects: Subjects) -> bool {
+        !subjects.is_subset(Subject::Markers | Subject::Queries)
     }
 }
 

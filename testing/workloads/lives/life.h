@@ -8,14 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
-static inline long now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_BOOTTIME, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
-}
+#include "../clock.h"
 
 // The program's own counts: 64 words in the file "tally", which survive any ending.
 static inline volatile long* open_tally(void) {

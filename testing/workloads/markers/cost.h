@@ -2,13 +2,8 @@
 #pragma once
 
 #include <stdio.h>
-#include <time.h>
 
-static inline long now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_BOOTTIME, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
-}
+#include "../clock.h"
 
 // Prints the nanoseconds that each takes, as JSON. They take turns, since a shared machine's speed
 // drifts. A turn of work is long enough to fill a ring many times, and is timed by the wall clock,

@@ -4,16 +4,10 @@
 #include <assert.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "../clock.h"
 #include "roctx.h"
-
-static long now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_BOOTTIME, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
-}
 
 static void* stop_elsewhere(void* id) {
     assert(roctxRangePushA("worker") == 0);

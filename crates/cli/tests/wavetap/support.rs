@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use wavetap_formats::capture::Capture;
 use wavetap_harness::Build;
 use wavetap_harness::amd::Roctx;
+pub use wavetap_harness::amd::life_program;
 use wavetap_model::{
     Allocation, Call, Event, Graph, Kernel, Kinds, Marker, Process, Source, Transfer,
 };
@@ -21,11 +22,6 @@ pub const CAPTURE: &str = "run.wavetap";
 /// `workloads/markers/NAME`, linked to a ROCTx library.
 pub fn marker_program(name: &str) -> PathBuf {
     Roctx::Sdk.link(Build::new(format!("workloads/markers/{name}"))).program()
-}
-
-/// `workloads/lives/NAME.c`, likewise.
-pub fn life_program(name: &str) -> PathBuf {
-    Roctx::Sdk.link(Build::new(format!("workloads/lives/{name}.c"))).program()
 }
 
 /// Panics if it does not come true in a minute.

@@ -20,7 +20,7 @@ use wavetap_wire::{Subject, Subjects, clock};
 
 use crate::collector::{self, Backend};
 use crate::image::{self, Image};
-use crate::{guard, library, lock, lossy, pause, thread};
+use crate::{guard, lock, lossy, pause, thread};
 use cupti::Cupti;
 use layout::kind;
 
@@ -58,7 +58,7 @@ extern "C" fn now() -> u64 {
 extern "C" fn InitializeInjection() -> c_int {
     let subjects = image::subjects();
     if !WAS_INJECTED.swap(true, Relaxed)
-        && !subjects.is_disjoint(Subject::of_gpus())
+        && Subject::any_needs_gpu(subjects)
         && let Some(Err(why)) = guard(|| start(subjects))
     {
         thread::warn(format!("Nothing was recorded of CUDA: {why}."));
@@ -69,19 +69,17 @@ extern "C" fn InitializeInjection() -> c_int {
 /// The driver does not call us under cuda-gdb, or if something has changed the variable. That shows
 /// only afterwards, so this is for when the process exits.
 pub fn warn_if_passed_over() {
-    let is_asked_for = !image::subjects().is_disjoint(Subject::of_gpus());
+    if WAS_INJECTED.load(Relaxed) || !Subject::any_needs_gpu(image::subjects()) {
+        return;
+    }
+    // Not the loader's list of libraries, whose lock a forked child may have inherited.
+    let maps = lossy(&std::fs::read("/proc/self/maps").unwrap_or_default());
     // Loading the driver maps nothing of the device, and nor does NVML. Initialising it does.
-    let is_initialised = || {
-        library::loaded_paths("libcuda.so").next().is_some()
-            && std::fs::read("/proc/self/maps")
-                .is_ok_and(|maps| lossy(&maps).contains("/dev/nvidiactl"))
-    };
-    if is_asked_for && !WAS_INJECTED.load(Relaxed) && is_initialised() {
-        let cause = match library::loaded_paths("libcudadebugger").next() {
-            Some(_) => "a debugger has CUPTI. Run the program without it",
-            None => {
-                "its driver did not load wavetap. Check that nothing changes CUDA_INJECTION64_PATH"
-            }
+    if maps.contains("/libcuda.so") && maps.contains("/dev/nvidiactl") {
+        let cause = if maps.contains("/libcudadebugger") {
+            "a debugger has CUPTI. Run the program without it"
+        } else {
+            "its driver did not load wavetap. Check that nothing changes CUDA_INJECTION64_PATH"
         };
         thread::warn(format!("Nothing was recorded of CUDA: {cause}."));
     }

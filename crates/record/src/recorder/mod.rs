@@ -95,11 +95,10 @@ impl Recorder {
 
     /// Sleeps, unless or until `interrupt` is readable, and then does all that is due.
     pub fn turn(&mut self, interrupt: BorrowedFd<'_>) {
-        let watched = self.processes.iter().filter_map(|process| process.watch.file());
-        let always = self.listener.sockets().chain([interrupt]).count();
-        let files = self.listener.sockets().chain([interrupt]).chain(watched);
-        let mut files: Vec<_> =
-            files.map(|file| PollFd::from_borrowed_fd(file, PollFlags::IN)).collect();
+        let readable = |file| PollFd::from_borrowed_fd(file, PollFlags::IN);
+        let mut files: Vec<_> = self.listener.sockets().chain([interrupt]).map(readable).collect();
+        let always = files.len();
+        files.extend(self.processes.iter().filter_map(|each| each.watch.file()).map(readable));
         let _ = poll(&mut files, self.sleep.try_into().ok().as_ref());
         let some_ended = files[always..].iter().any(|file| !file.revents().is_empty());
 

@@ -19,4 +19,4 @@ pub mod tour;
 pub use log::{Dispatch, Log, Transfer};
 pub use sim::Sim;
 pub use stack::Stack;
-pub use standins::{Roctx, SdkCounts};
+pub use standins::{Roctx, SdkCounts, life_program};

@@ -82,3 +82,8 @@ impl Roctx {
         build.arg(format!("-Wl,-rpath={}", library.with_file_name("").display())).arg(library)
     }
 }
+
+/// `workloads/lives/NAME.c`, linked to a ROCTx library.
+pub fn life_program(name: &str) -> PathBuf {
+    Roctx::Sdk.link(Build::new(format!("workloads/lives/{name}.c"))).program()
+}

@@ -136,9 +136,7 @@ impl Builder {
         processes.iter_mut().zip(0..).for_each(|(process, id)| process.id = ProcessId(id));
 
         let saw_no_runtime = processes.iter().all(|process| process.runtimes.is_empty());
-        if saw_no_runtime
-            && self.told_warnings.is_empty()
-            && !self.subjects.is_disjoint(Subject::of_gpus())
+        if saw_no_runtime && self.told_warnings.is_empty() && Subject::any_needs_gpu(self.subjects)
         {
             let text = "No GPU work was recorded: no process initialised HIP, HSA or CUDA.";
             self.warnings.push(text.into());

@@ -25,6 +25,8 @@ pub struct Function {
     pub is_followed: bool,
     pub launches_kernel: bool,
     stream: Stream,
+    /// The handle that a null stream stands for.
+    default_stream: u64,
     /// With the arguments that it needs, the out-pointer first.
     pub role: Option<(Role, [Argument; 2])>,
 }
@@ -82,7 +84,9 @@ impl Function {
         let is_recorded = calls::is_wanted(name, Subject::RuntimeCalls, subjects);
         let is_followed = is_recorded || role.is_some() || calls::is_work(name);
         let launches_kernel = name.contains("LaunchKernel");
-        Function { name, is_recorded, is_followed, launches_kernel, stream, role }
+        // In these variants of the functions, the default stream is the thread's own.
+        let default_stream = if name.ends_with("_spt") { PER_THREAD_STREAM } else { 0 };
+        Function { name, is_recorded, is_followed, launches_kernel, stream, default_stream, role }
     }
 
     /// The handle of the stream that a call works on.
@@ -99,7 +103,6 @@ impl Function {
             Stream::Configured(config) => unsafe { (read(config) as *const [u64; 5]).as_ref() }?[4],
             Stream::Unknown => return None,
         };
-        // In these variants of the functions, the default stream is the thread's own.
-        Some(if handle == 0 && self.name.ends_with("_spt") { PER_THREAD_STREAM } else { handle })
+        Some(if handle == 0 { self.default_stream } else { handle })
     }
 }

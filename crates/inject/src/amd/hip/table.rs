@@ -18,7 +18,7 @@ pub fn is_taken() -> bool {
 /// `table` is HIP's dispatch table, not yet in use: its size in bytes, and then the functions.
 pub unsafe fn take(table: *mut usize) {
     let subjects = image::subjects();
-    if subjects.is_disjoint(Subject::of_gpus()) {
+    if !Subject::any_needs_gpu(subjects) {
         return;
     }
     if TAKEN.swap(true, Relaxed) {
