@@ -5,7 +5,7 @@
 //! use wavetap_model::{Naming, Result, Source};
 //!
 //! fn print_top_kernels(trace: &dyn Source) -> Result<()> {
-//!     let statistics = Statistics::of_trace(trace, Naming::Demangled)?;
+//!     let statistics = Statistics::of_trace(trace, Naming::default())?;
 //!     for row in statistics.rows(Domain::Kernel.into()).iter().take(10) {
 //!         println!("{} ns in {}", row.durations.total(), row.name());
 //!     }

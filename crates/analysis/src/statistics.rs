@@ -47,7 +47,8 @@ impl Statistics {
 
     pub fn of_process(source: &dyn Source, process: ProcessId, naming: Naming) -> Result<Self> {
         let mut statistics = Statistics::new(naming);
-        source.read(process, !Kind::Graph, &mut |events| {
+        let timed = !(Kind::Graph | Kind::Reading | Kind::Sample | Kind::Counter | Kind::Detail);
+        source.read(process, timed, &mut |events| {
             statistics.add(events);
             Ok(())
         })?;
@@ -63,16 +64,19 @@ impl Statistics {
         Ok(all)
     }
 
-    /// Counts all but the steps of graphs, which take no time.
+    /// Counts the events that have a duration.
     pub fn add(&mut self, events: &[Event]) {
         for event in events {
-            let (activity, name, bytes) = match event {
-                Event::Marker(marker) => (Activity::Marker, Some(&marker.name), None),
-                Event::Call(call) => (Activity::Call(call.api), Some(&call.name), None),
-                Event::Kernel(run) => (Activity::Kernel, Some(run.symbol.name(self.naming)), None),
-                Event::Transfer(copy) => (Activity::Transfer(copy.direction), None, copy.bytes),
-                Event::Allocation(step) => (Activity::Allocation(step.action), None, step.bytes),
-                Event::Graph(_) => continue,
+            let Some(activity) = Activity::of(event) else { continue };
+            let (name, bytes) = match event {
+                Event::Marker(marker) => (Some(&marker.name), None),
+                Event::Call(call) => (Some(&call.name), None),
+                Event::Kernel(kernel) if !kernel.timed => continue,
+                Event::Kernel(kernel) => (Some(kernel.name(self.naming)), None),
+                Event::Transfer(transfer) => (None, transfer.bytes),
+                Event::Allocation(allocation) => (None, allocation.bytes),
+                Event::Paging(paging) => (None, paging.bytes),
+                _ => (None, None),
             };
             let row = self.row(activity, name);
             row.durations.add(event.span().nanos());

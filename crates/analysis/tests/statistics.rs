@@ -33,6 +33,7 @@ impl Source for Trace {
 
 fn call(api: Api, name: &str, nanos: u64) -> Event {
     Event::Call(Call {
+        detail: None,
         span: Span::new(10, 10 + nanos),
         api,
         name: name.into(),
@@ -59,8 +60,11 @@ fn kernel(demangled: &str, truncated: &str, nanos: u64) -> Event {
         device: DeviceId(1),
         queue: None,
         stream: None,
-        grid: [1; 3],
-        workgroup: [1; 3],
+        grid: None,
+        timed: true,
+        range: None,
+        counters: Vec::new(),
+        workgroup: None,
         lds: None,
         scratch: None,
         node: None,
@@ -107,9 +111,12 @@ fn the_longest_durations_do_not_overflow() {
 #[test]
 fn rows_are_sorted_by_total_and_then_by_name() {
     let events = [("b", 5), ("c", 4), ("a", 5), ("c", 4)].map(|(name, ns)| kernel(name, "k", ns));
-    let statistics = of(&events, Naming::Demangled);
+    let statistics = of(&events, Naming::default());
     assert_eq!(totals(&statistics, Domains::all()), [("c", 8), ("a", 5), ("b", 5)]);
-    assert_eq!(totals(&of(&events, Naming::Truncated), Domains::all()), [("k", 18)]);
+    assert_eq!(
+        totals(&of(&events, wavetap_model::Spelling::Truncated.into()), Domains::all()),
+        [("k", 18)]
+    );
 }
 
 #[test]
@@ -117,7 +124,7 @@ fn equal_names_stay_apart_across_activities() {
     let apis = [Api::HipRuntime, Api::CudaRuntime, Api::CudaDriver, Api::MarkerControl];
     let mut events = Vec::from(apis.map(|api| call(api, "same", 2)));
     events.push(kernel("same", "same", 9));
-    let statistics = of(&events, Naming::Demangled);
+    let statistics = of(&events, Naming::default());
 
     let runtime = statistics.rows(Domain::Runtime.into());
     let runtime: Vec<_> = runtime.iter().map(|row| row.activity).collect();
@@ -135,7 +142,7 @@ fn bytes_add_up_across_processes_where_they_are_known() {
         vec![up(Some(10)), up(None)],
         vec![up(Some(5)), copy(Direction::Fill, None, 1)],
     ]);
-    let statistics = Statistics::of_trace(&trace, Naming::Demangled).unwrap();
+    let statistics = Statistics::of_trace(&trace, Naming::default()).unwrap();
     let rows = statistics.rows(Domains::all());
     let rows: Vec<_> =
         rows.iter().map(|row| (row.name(), row.durations.count(), row.bytes)).collect();
@@ -171,7 +178,7 @@ proptest! {
         let event = |(name, nanos): &(String, u64)| call(Api::HipRuntime, name, *nanos);
         let events = processes.iter().map(|calls| calls.iter().map(event).collect());
         let trace = Trace::new(events.collect());
-        let statistics = Statistics::of_trace(&trace, Naming::Demangled).unwrap();
+        let statistics = Statistics::of_trace(&trace, Naming::default()).unwrap();
         let rows = statistics.rows(Domains::all());
         prop_assert_eq!(rows.len(), expected.len());
         for row in rows {

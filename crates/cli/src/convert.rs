@@ -6,7 +6,6 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use wavetap_formats::capture::Capture;
 use wavetap_formats::output::Template;
 use wavetap_formats::{Formats, Options};
 use wavetap_model::Source;
@@ -46,6 +45,13 @@ pub struct Convert {
 pub enum Format {
     /// rocprofv3's CSV files
     Csv,
+    /// rocprofv3's JSON
+    Json,
+    /// A timeline for ui.perfetto.dev
+    #[value(alias = "perfetto")]
+    Pftrace,
+    /// A timeline for Vampir and other HPC tools
+    Otf2,
     /// rocprofv3's SQLite database
     Rocpd,
 }
@@ -53,6 +59,9 @@ pub enum Format {
 pub fn formats(chosen: &[Format]) -> Formats {
     let format = |format: &Format| match format {
         Format::Csv => wavetap_formats::Format::Csv,
+        Format::Json => wavetap_formats::Format::Json,
+        Format::Pftrace => wavetap_formats::Format::Perfetto,
+        Format::Otf2 => wavetap_formats::Format::Otf2,
         Format::Rocpd => wavetap_formats::Format::Rocpd,
     };
     chosen.iter().map(format).collect()
@@ -74,12 +83,13 @@ impl Convert {
             formats: formats(&self.formats),
             directory: Template::parse(self.directory.unwrap_or_default())?,
             prefix: self.output.map(Template::parse).transpose()?.unwrap_or(name_of(&self.trace)?),
-            has_other_ranks: false,
+            layout: wavetap_formats::Layout::Native,
             naming: self.names.naming(),
             stats: self.stats,
             spreadsheet_guard: !self.raw_text,
+            ..Options::default()
         };
-        let trace = Capture::open(&self.trace)?;
+        let trace = wavetap_formats::open(&[&self.trace])?;
         let files = write(&trace, &self.trace, &options)?;
         let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
         if self.json {

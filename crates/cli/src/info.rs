@@ -7,7 +7,6 @@ use anyhow::Result;
 use clap::Args;
 use nix::sys::signal::Signal;
 use serde_json::{Map, Value, json};
-use wavetap_formats::capture::Capture;
 use wavetap_model::{Catalog, Device, DeviceKind, Ending, Process, Source};
 
 use crate::text;
@@ -24,7 +23,7 @@ pub struct Info {
 
 impl Info {
     pub fn run(self) -> Result<()> {
-        let trace = Capture::open(&self.trace)?;
+        let trace = wavetap_formats::open(&[&self.trace])?;
         let (catalog, mut out) = (trace.catalog(), io::stdout().lock());
         if self.json {
             return Ok(writeln!(out, "{:#}", as_json(catalog))?);
@@ -69,6 +68,7 @@ fn details(process: &Process) -> Vec<(&'static str, String)> {
 
 fn ending(ending: Ending) -> String {
     match ending {
+        Ending::Unrecorded => "the trace ends".into(),
         Ending::NotSeen => "still running".into(),
         Ending::Exited(status) => format!("exited with status {status}"),
         Ending::Signalled(number) => match Signal::try_from(number) {
@@ -106,7 +106,7 @@ fn process_json(process: &Process) -> Value {
             Ending::Exited(status) => json!({ "how": "exit", "status": status }),
             Ending::Signalled(signal) => json!({ "how": "signal", "signal": signal }),
             Ending::Exec => json!({ "how": "exec" }),
-            Ending::Gone => json!({ "how": "unknown" }),
+            Ending::Gone | Ending::Unrecorded => json!({ "how": "unknown" }),
         },
         "watermark_ns": process.watermark.map(|time| time.0),
         "runtimes": process.runtimes,

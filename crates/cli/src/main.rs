@@ -1,21 +1,23 @@
 //! The `wavetap` command. Results go to standard output, and messages to standard error.
 
+mod avail;
 mod compat;
 mod convert;
 mod demo;
+mod doctor;
 mod info;
+mod install;
 mod interruptible;
 mod record;
 mod summary;
 mod text;
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::process::ExitCode;
 use std::{env, io};
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// A GPU profiler for AMD and NVIDIA.
 #[derive(Parser)]
@@ -31,11 +33,11 @@ enum Command {
     Info(info::Info),
     Summary(summary::Summary),
     Convert(convert::Convert),
+    Avail(avail::Avail),
+    Doctor(doctor::Doctor),
+    Install(install::Install),
     /// Record a small example, on the GPU if there is one
     Demo,
-    /// Stand in for AMD's rocprofv3, with its flags and files
-    #[command(disable_help_flag = true)]
-    Rocprofv3,
     /// The program that `demo` records
     #[command(hide = true)]
     DemoProgram,
@@ -50,11 +52,13 @@ enum Command {
 fn main() -> ExitCode {
     // A replaced tool has its own rules for arguments. It is named by a link, or by the first word.
     let arguments: Vec<OsString> = env::args_os().collect();
-    let is_rocprofv3 = |word: &OsString| Path::new(word).ends_with("rocprofv3");
-    if let Some(at) = arguments.iter().take(2).position(is_rocprofv3) {
-        return compat::rocprofv3::main(&arguments[at..]);
+    for (at, word) in arguments.iter().enumerate().take(2) {
+        if let Some(tool) = compat::named(word) {
+            return (tool.main)(&arguments[at..]);
+        }
     }
-    match run(Cli::parse_from(arguments).command) {
+    let cli = Cli::from_arg_matches(&command().get_matches_from(arguments));
+    match run(cli.unwrap_or_else(|error| error.exit()).command) {
         Err(error) if !is_closed_pipe(&error) => {
             text::tell(format_args!("error: {error:#}"));
             ExitCode::from(2)
@@ -63,17 +67,24 @@ fn main() -> ExitCode {
     }
 }
 
+/// The whole command line, with the tools that it replaces.
+fn command() -> clap::Command {
+    Cli::command().subcommands(compat::TOOLS.iter().map(|tool| (tool.command)().name(tool.name)))
+}
+
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Record(record) => record.run(),
         Command::Info(info) => info.run(),
         Command::Summary(summary) => summary.run(),
         Command::Convert(convert) => convert.run(),
+        Command::Avail(avail) => avail.run(),
+        Command::Doctor(doctor) => doctor.run(),
+        Command::Install(install) => install.run(),
         Command::Demo => demo::record(),
         Command::DemoProgram => demo::program(),
         Command::Recorder => wavetap_record::serve(),
         Command::Witness => Ok(wavetap_record::bear_witness()?),
-        Command::Rocprofv3 => unreachable!("it is listed only for the help"),
     }
 }
 

@@ -138,7 +138,7 @@ fn print_summary(trace: &Capture) -> Result<()> {
     if events > SUMMARY_EVENTS || trace.name_bytes() > SUMMARY_NAME_BYTES {
         text::tell(format_args!("{events} events."));
     } else {
-        let statistics = Statistics::of_trace(trace, Naming::Demangled)?;
+        let statistics = Statistics::of_trace(trace, Naming::default())?;
         let _ = writeln!(io::stderr(), "\n{}", summary::as_text(&statistics, SUMMARY_ROWS));
     }
     Ok(())

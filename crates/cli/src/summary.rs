@@ -7,7 +7,6 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::{Map, Value, json};
 use wavetap_analysis::{Domain, Row, Statistics};
-use wavetap_formats::capture::Capture;
 use wavetap_model::{Naming, Source};
 
 use crate::text;
@@ -57,15 +56,15 @@ impl KernelNames {
 
 pub fn naming(mangled: bool, truncate: bool) -> Naming {
     match (mangled, truncate) {
-        (_, true) => Naming::Truncated,
-        (true, _) => Naming::Mangled,
-        _ => Naming::Demangled,
+        (_, true) => wavetap_model::Spelling::Truncated.into(),
+        (true, _) => wavetap_model::Spelling::Mangled.into(),
+        _ => Naming::default(),
     }
 }
 
 impl Summary {
     pub fn run(self) -> Result<()> {
-        let trace = Capture::open(&self.trace)?;
+        let trace = wavetap_formats::open(&[&self.trace])?;
         let statistics = Statistics::of_trace(&trace, self.names.naming())?;
         if self.json {
             let mut report = as_json(&statistics, self.top.unwrap_or(usize::MAX));

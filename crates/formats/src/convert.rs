@@ -3,20 +3,44 @@
 use std::path::PathBuf;
 
 use enumset::{EnumSet, EnumSetType};
-use wavetap_model::{Naming, Result, Source};
+use wavetap_model::{Naming, Process, Result, Source};
 
-use crate::output::{Template, prefixes};
-use crate::{csv, rocpd};
+use crate::output::{Prefix, Template, prefixes};
+use crate::{AgentIndex, csv, json, otf2, perfetto, rocpd};
 
 #[derive(EnumSetType, Debug)]
 pub enum Format {
-    /// rocprofv3's direct CSV: a file for each domain.
+    /// A file for each domain.
     Csv,
+    /// rocprofv3's JSON.
+    Json,
+    Perfetto,
+    Otf2,
     /// A SQLite database.
     Rocpd,
 }
 
 pub type Formats = EnumSet<Format>;
+
+/// Whose files to imitate, where the tools differ.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Layout {
+    /// Every process has its own files.
+    #[default]
+    Rocprofv3,
+    /// As `rocpd convert`: one set of files for all, and CSV with a `Guid` column, sorted by time.
+    Rocpd,
+    /// As `Rocprofv3`, but one Perfetto or OTF2 timeline for all, laid out as `Rocpd`'s.
+    Native,
+}
+
+/// What a Perfetto slice may carry beyond its own fields.
+#[derive(EnumSetType, Debug)]
+pub enum Annotation {
+    Arguments,
+    Counters,
+    Paging,
+}
 
 /// What to write, and where. The defaults are rocprofv3's.
 #[derive(Clone, Debug)]
@@ -27,7 +51,14 @@ pub struct Options {
     pub prefix: Template,
     /// Whether ranks that are not in this trace are written under the same names.
     pub has_other_ranks: bool,
+    pub layout: Layout,
     pub naming: Naming,
+    pub agent_index: AgentIndex,
+    /// Whether timelines have a track for each hardware queue, rather than for each stream.
+    pub group_by_queue: bool,
+    pub annotations: EnumSet<Annotation>,
+    /// Cuts a Perfetto trace into files of about this many bytes, each of which opens by itself.
+    pub split_bytes: Option<u64>,
     /// Whether CSV output includes the `*_stats.csv` files.
     pub stats: bool,
     /// Whether CSV text that a spreadsheet would run as a formula gets a leading apostrophe.
@@ -41,7 +72,12 @@ impl Default for Options {
             directory: Template::default(),
             prefix: Template::host_and_pid(),
             has_other_ranks: false,
+            layout: Layout::default(),
             naming: Naming::default(),
+            agent_index: AgentIndex::default(),
+            group_by_queue: false,
+            annotations: Annotation::Counters | Annotation::Paging,
+            split_bytes: None,
             stats: false,
             spreadsheet_guard: true,
         }
@@ -57,16 +93,50 @@ impl Options {
 
 /// Writes the files of every process that had events, and returns their paths.
 pub fn convert(source: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
+    let named = prefixes(source.catalog(), options);
+    let all: Vec<&Process> = named.iter().map(|&(process, _)| process).collect();
+    let Some(first) = all.first() else { return Ok(Vec::new()) };
     let mut written = Vec::new();
-    for (process, prefix) in prefixes(source.catalog(), options) {
-        for format in options.formats {
-            match format {
-                Format::Csv => written.extend(csv::write(source, process, &prefix, options)?),
-                Format::Rocpd => {
-                    written.push(rocpd::write(source, process, &prefix, options.naming)?);
-                }
+    for format in options.formats {
+        // One rank's timeline must not take the name of the whole job's.
+        if options.layout.is_shared(format) && !options.has_other_ranks {
+            let prefix = Prefix::plain(first, options);
+            written.extend(write(format, source, &all, &prefix, options)?);
+        } else {
+            for (process, prefix) in &named {
+                written.extend(write(format, source, &[process], prefix, options)?);
             }
         }
     }
     Ok(written)
+}
+
+impl Layout {
+    /// Whether all processes go into the same files.
+    pub fn is_shared(self, format: Format) -> bool {
+        match format {
+            Format::Json | Format::Rocpd => false,
+            Format::Csv => self == Layout::Rocpd,
+            Format::Perfetto | Format::Otf2 => self != Layout::Rocprofv3,
+        }
+    }
+}
+
+fn write(
+    format: Format,
+    source: &dyn Source,
+    processes: &[&Process],
+    prefix: &Prefix,
+    options: &Options,
+) -> Result<Vec<PathBuf>> {
+    match format {
+        Format::Csv if options.layout == Layout::Rocpd => {
+            csv::write_converted(source, processes, prefix, options)
+        }
+        Format::Csv => csv::write(source, processes[0], prefix, options),
+        Format::Json => Ok(vec![json::write(source, processes[0], prefix, options)?]),
+        Format::Perfetto => perfetto::write(source, processes, prefix, options),
+        Format::Otf2 => otf2::write(source, processes, prefix, options),
+        Format::Rocpd => Ok(vec![rocpd::write(source, processes[0], prefix, options)?]),
+    }
 }

@@ -1,12 +1,20 @@
 //! The names of a kernel, from its symbol.
 
-use cpp_demangle::Symbol;
+use wavetap_model::{KernelCode, Symbol, SymbolId};
+
+/// A symbol, from whichever of its names a source has.
+pub fn symbol(id: SymbolId, name: &str, code: KernelCode) -> Symbol {
+    let demangled = demangle(name);
+    let truncated = truncate(&demangled).into();
+    Symbol { id, mangled: name.into(), demangled: demangled.into(), truncated, code }
+}
 
 /// A symbol that is not mangled is its own name. AMD's `.kd` is dropped.
 pub fn demangle(symbol: &str) -> String {
     let symbol = symbol.strip_suffix(".kd").unwrap_or(symbol);
     // Without the prefix, a kernel called `f` would be read as the type `float`.
-    let mangled = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
+    let mangled =
+        symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
     mangled.and_then(|mangled| mangled.demangle().ok()).unwrap_or_else(|| symbol.to_owned())
 }
 

@@ -1,6 +1,7 @@
 //! What is known of a trace without reading its events.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use crate::{CodeObjectId, DeviceId, Kind, ProcessId, Span, StreamId, Tid, Time};
 
@@ -29,7 +30,12 @@ impl Catalog {
 #[derive(Clone, Debug, Default)]
 pub struct Process {
     pub id: ProcessId,
+    /// The file that it was read from, or the first of them.
+    pub file: PathBuf,
+    /// What rocpd called it, if it has been through such a database.
+    pub guid: Option<String>,
     pub host: Host,
+    /// 0 if the source does not say.
     pub pid: u32,
     pub parent_pid: Option<u32>,
     /// How many recorded images of this pid came before this one.
@@ -140,8 +146,10 @@ impl Rank {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Ending {
-    /// It was still running when the trace was last written.
+    /// The source is of a kind that does not record it.
     #[default]
+    Unrecorded,
+    /// It was still running when the trace was last written.
     NotSeen,
     Exited(i32),
     Signalled(i32),
@@ -168,6 +176,24 @@ pub struct Device {
     pub label: Option<String>,
     /// Numbers, under the lower-case names of rocprofv3's agent columns where it has one.
     pub properties: BTreeMap<String, u64>,
+}
+
+impl Device {
+    /// A device of which nothing more is known. Both its positions are taken to be its id.
+    pub fn unknown(id: DeviceId, kind: DeviceKind) -> Device {
+        Device {
+            id,
+            kind,
+            index: id.0,
+            kind_index: id.0,
+            name: "Unknown Agent".into(),
+            vendor: String::new(),
+            product: String::new(),
+            model: String::new(),
+            label: None,
+            properties: BTreeMap::new(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -17,7 +17,8 @@ macro_rules! numbers {
 }
 
 numbers! {
-    /// Nanoseconds of `CLOCK_BOOTTIME` on the process's host. Hosts are not aligned.
+    /// Nanoseconds of `CLOCK_BOOTTIME` on the process's host, or of the clock that another tool
+    /// used. Hosts are not aligned.
     Time(u64);
     /// A position in [`Catalog::processes`](crate::Catalog::processes). Unlike a pid, it is unique.
     ProcessId(u32);
@@ -35,6 +36,8 @@ numbers! {
     SymbolId(u32);
     /// A code object of a process, from 1.
     CodeObjectId(u32);
+    /// A counter of a process.
+    CounterId(u64);
     /// A graph of a process, or an executable made from one.
     GraphId(u64);
     /// A node of a graph.

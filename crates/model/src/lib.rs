@@ -20,15 +20,25 @@
 //! ```
 
 mod catalog;
+mod counter;
 mod event;
+mod graph;
+mod host;
 mod ids;
 mod name;
+mod paging;
 mod source;
 mod symbol;
+mod work;
 
 pub use catalog::*;
+pub use counter::*;
 pub use event::*;
+pub use graph::*;
+pub use host::*;
 pub use ids::*;
 pub use name::Name;
+pub use paging::*;
 pub use source::*;
 pub use symbol::*;
+pub use work::*;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::{Catalog, Event, Kinds, ProcessId};
 
 /// A trace that can be read any number of times, without ever being held in memory.
-pub trait Source {
+pub trait Source: Send + Sync {
     fn catalog(&self) -> &Catalog;
 
     /// Hands `sink` every event of `kinds` in one process, a batch at a time and in no set order.

@@ -32,21 +32,36 @@ pub struct KernelCode {
     pub scalar_registers: Option<u32>,
 }
 
-/// Which of a kernel's names to show.
+/// What to call a kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Naming {
+pub struct Naming {
+    pub spelling: Spelling,
+    /// Whether one that has a [range](crate::Kernel::range) goes by that instead.
+    pub by_range: bool,
+}
+
+/// Which of a symbol's names to show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Spelling {
     #[default]
     Demangled,
     Mangled,
     Truncated,
 }
 
+impl From<Spelling> for Naming {
+    fn from(spelling: Spelling) -> Naming {
+        Naming { spelling, by_range: false }
+    }
+}
+
 impl Symbol {
+    #[inline]
     pub fn name(&self, naming: Naming) -> &Name {
-        match naming {
-            Naming::Demangled => &self.demangled,
-            Naming::Mangled => &self.mangled,
-            Naming::Truncated => &self.truncated,
+        match naming.spelling {
+            Spelling::Demangled => &self.demangled,
+            Spelling::Mangled => &self.mangled,
+            Spelling::Truncated => &self.truncated,
         }
     }
 }

@@ -100,6 +100,9 @@ fn environment(settings: &Settings, library: &Path) -> Vec<(&'static str, OsStri
     if settings.subjects.contains(Subject::Markers) {
         variables.push(("NVTX_INJECTION64_PATH", library.into()));
     }
+    if settings.subjects.contains(Subject::Kokkos) {
+        variables.push(added_to("KOKKOS_TOOLS_LIBS", ";", library.as_ref()));
+    }
     if Subject::any_needs_gpu(settings.subjects) {
         // Only an HSA that is too old to be read needs the second, and so gets to be named.
         variables.extend([

@@ -20,6 +20,39 @@ pub enum Subject {
     DriverCalls = 5,
     /// With either of those two, all its other calls as well.
     Queries = 6,
+    /// HIP's `__hip*` calls.
+    CompilerCalls = 7,
+    /// HSA's four tables, whole.
+    HsaCoreCalls = 8,
+    HsaAmdCalls = 9,
+    HsaImageCalls = 10,
+    HsaFinalizerCalls = 11,
+    /// With HIP's calls, their arguments and results.
+    Arguments = 12,
+    GraphLaunches = 13,
+    Scratch = 14,
+    /// This and the next three come from AMD's kernel driver, or from CUPTI's unified memory.
+    PageMigrations = 15,
+    /// Faults and unmaps.
+    PageMappings = 16,
+    QueueEvictions = 17,
+    /// How many of those three the driver dropped.
+    DroppedPaging = 18,
+    /// RCCL's and NCCL's calls that communicate. With `Queries`, all their others as well.
+    Collectives = 19,
+    VideoDecodeCalls = 20,
+    JpegDecodeCalls = 21,
+    /// Kokkos's kernels and regions, as ranges.
+    Kokkos = 22,
+    /// This and the rest are the groups of OMPT's events.
+    OpenMpThreads = 23,
+    OpenMpParallel = 24,
+    OpenMpTasks = 25,
+    OpenMpSync = 26,
+    OpenMpMutexes = 27,
+    OpenMpTargets = 28,
+    OpenMpDevices = 29,
+    OpenMpErrors = 30,
 }
 
 pub type Subjects = EnumSet<Subject>;

@@ -1,3 +1,30 @@
-//! The tools that wavetap replaces. Each only turns its own flags into the native options.
+//! The tools that wavetap stands in for. Each parses its own flags into wavetap's options.
 
-pub mod rocprofv3;
+mod rocprofv3;
+mod rocprofv3_avail;
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::process::ExitCode;
+
+pub struct Tool {
+    /// Both a subcommand, and the name of a link to wavetap.
+    pub name: &'static str,
+    /// Its flags, for help, completions and manual pages.
+    pub command: fn() -> clap::Command,
+    /// Takes the arguments from the tool's name on.
+    pub main: fn(&[OsString]) -> ExitCode,
+}
+
+pub const TOOLS: &[Tool] = &[
+    Tool { name: "rocprofv3", command: rocprofv3::command, main: rocprofv3::main },
+    Tool {
+        name: "rocprofv3-avail",
+        command: rocprofv3_avail::command,
+        main: rocprofv3_avail::main,
+    },
+];
+
+pub fn named(word: &OsStr) -> Option<&'static Tool> {
+    TOOLS.iter().find(|tool| Path::new(word).ends_with(tool.name))
+}

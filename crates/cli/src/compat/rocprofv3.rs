@@ -198,3 +198,7 @@ impl Flags {
         Ok(())
     }
 }
+
+pub fn command() -> clap::Command {
+    Flags::command()
+}

@@ -60,7 +60,12 @@ fn check_tour(route: Route, library: Option<std::path::PathBuf>) -> (Trace, Outp
 
 fn assert_kernels_are_the_logs(trace: &Trace, log: &Log) {
     let recorded = trace.kernels.iter().map(|kernel| {
-        let sizes = (kernel.grid, kernel.workgroup, kernel.lds.unwrap(), kernel.scratch.unwrap());
+        let sizes = (
+            kernel.grid.unwrap(),
+            kernel.workgroup.unwrap(),
+            kernel.lds.unwrap(),
+            kernel.scratch.unwrap(),
+        );
         (
             kernel.span.start.0,
             kernel.span.end.0,
@@ -85,7 +90,7 @@ fn kernels_of<'a>(trace: &'a Trace, launch: &tour::Launch) -> Vec<&'a Kernel> {
     trace
         .kernels
         .iter()
-        .filter(|kernel| kernel.grid == launch.work_items().map(u64::from))
+        .filter(|kernel| kernel.grid == Some(launch.work_items().map(u64::from)))
         .collect()
 }
 
@@ -191,8 +196,8 @@ fn assert_allocations(trace: &Trace) {
         made_by("hipHostMalloc").map(|each| each.device).collect::<BTreeSet<_>>(),
         [Some(DeviceId(0))].into()
     );
-    let freed: BTreeSet<u64> = made_by("hipFree").map(|each| each.address).collect();
-    assert_eq!(freed, on_gpus.iter().map(|each| each.address).collect());
+    let freed: BTreeSet<u64> = made_by("hipFree").map(|each| each.address.unwrap()).collect();
+    assert_eq!(freed, on_gpus.iter().map(|each| each.address.unwrap()).collect());
 }
 
 /// The events of `hipExtLaunchKernel` read the kernel's own signal, which wavetap replaces.
@@ -288,7 +293,8 @@ fn streams_are_told_apart_even_when_the_hardwares_queue_is_full() {
         succeed(sim.apply(record.arg("500").env("ROC_AQL_QUEUE_SIZE", "64")));
         let trace = folder.trace();
         trace.assert_whole();
-        let kernel = |blocks| only(trace.kernels.iter().filter(|kernel| kernel.grid[0] == blocks));
+        let kernel =
+            |blocks| only(trace.kernels.iter().filter(|kernel| kernel.grid.unwrap()[0] == blocks));
         assert_eq!(
             [1, 2, 3, 4, 5, 6, 7].map(|blocks| kernel(blocks).stream.unwrap().0),
             [0, 1, 1, 2, 3, 4, 7]

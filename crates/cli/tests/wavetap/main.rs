@@ -1,9 +1,12 @@
 //! The command, run on real programs.
 
 mod amd;
+mod amd_domains;
 mod command;
 mod endings;
 mod hardship;
+mod libraries;
+mod machine;
 mod markers;
 mod nvidia;
 mod ranks;

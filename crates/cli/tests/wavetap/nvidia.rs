@@ -41,7 +41,7 @@ fn assert_kernels(trace: &Trace) {
         (
             call.name.to_string(),
             call.api,
-            kernel.grid[0] / u64::from(kernel.workgroup[0]),
+            kernel.grid.unwrap()[0] / u64::from(kernel.workgroup.unwrap()[0]),
             kernel.node.is_some(),
         )
     };
@@ -61,7 +61,7 @@ fn assert_kernels(trace: &Trace) {
     let kernels = &trace.kernels;
     assert_eq!(
         (&*kernels[0].symbol.demangled, kernels[0].grid),
-        ("void scale<3>(float*)", [128, 3, 4])
+        ("void scale<3>(float*)", Some([128, 3, 4]))
     );
     assert_eq!((kernels[0].lds, kernels[0].symbol.code.static_lds), (Some(1280), Some(256)));
     assert_ne!(kernels[0].origin.thread, kernels[1].origin.thread);

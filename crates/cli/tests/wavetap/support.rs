@@ -170,6 +170,7 @@ impl Trace {
                 Event::Transfer(transfer) => trace.transfers.push(transfer),
                 Event::Allocation(allocation) => trace.allocations.push(allocation),
                 Event::Graph(graph) => trace.graphs.push(graph),
+                _ => {}
             }
         }
         trace

@@ -47,3 +47,27 @@ fn note_missing(prefix: &Prefix, sentences: &[String]) -> Result<Option<PathBuf>
     }
     write_text(path, sentences.join("\n") + "\n").map(Some)
 }
+
+pub(crate) fn write_converted(
+    _: &dyn Source,
+    _: &[&Process],
+    prefix: &crate::output::Prefix,
+    _: &crate::Options,
+) -> Result<Vec<std::path::PathBuf>> {
+    Err(wavetap_model::Error::new(&prefix.0, "this format is not written yet"))
+}
+
+/// Whether a file that starts with `head` holds events or agents.
+pub(crate) fn is_trace(_head: &[u8]) -> bool {
+    false
+}
+
+/// What the paths of all the files of one run start with.
+pub(crate) fn run_of(path: &std::path::Path) -> PathBuf {
+    path.into()
+}
+
+/// Opens the files of one run.
+pub(crate) fn open(paths: &[PathBuf]) -> Result<Box<dyn Source>> {
+    Err(wavetap_model::Error::new(&paths[0], "this format is not read yet"))
+}

@@ -18,10 +18,6 @@ const LDS_BLOCK: u64 = 512;
 #[rustfmt::skip]
 fn header(domain: Domain) -> &'static [&'static str] {
     match domain {
-        Domain::Driver | Domain::Runtime | Domain::Marker => &[
-            "Domain", "Function", "Process_Id", "Thread_Id",
-            "Correlation_Id", "Start_Timestamp", "End_Timestamp",
-        ],
         Domain::Kernel => &[
             "Kind", "Agent_Id", "Queue_Id", "Stream_Id", "Thread_Id",
             "Dispatch_Id", "Kernel_Id", "Kernel_Name",
@@ -36,6 +32,10 @@ fn header(domain: Domain) -> &'static [&'static str] {
         ],
         Domain::Allocation => &[
             "Kind", "Operation", "Agent_Id", "Allocation_Size", "Address",
+            "Correlation_Id", "Start_Timestamp", "End_Timestamp",
+        ],
+        _ => &[
+            "Domain", "Function", "Process_Id", "Thread_Id",
             "Correlation_Id", "Start_Timestamp", "End_Timestamp",
         ],
     }
@@ -65,7 +65,7 @@ impl<'a> Traces<'a> {
             Event::Kernel(kernel) => self.kernel(kernel),
             Event::Transfer(transfer) => self.transfer(transfer),
             Event::Allocation(allocation) => self.allocation(allocation),
-            Event::Graph(_) => Ok(()),
+            _ => Ok(()),
         }
     }
 
@@ -88,7 +88,7 @@ impl<'a> Traces<'a> {
 
     fn kernel(&mut self, kernel: &Kernel) -> Result<()> {
         let agent = self.agent(kernel.device);
-        let name = kernel.symbol.name(self.naming);
+        let name = kernel.name(self.naming);
         let code = &kernel.symbol.code;
         let lds = kernel.lds.or(code.static_lds).unwrap_or(0);
         let row = self
@@ -106,7 +106,13 @@ impl<'a> Traces<'a> {
             .number(code.vector_registers.unwrap_or(0))
             .number(code.accumulator_registers.unwrap_or(0))
             .number(code.scalar_registers.unwrap_or(0));
-        for size in kernel.workgroup.map(u64::from).into_iter().chain(kernel.grid) {
+        for size in kernel
+            .workgroup
+            .unwrap_or_default()
+            .map(u64::from)
+            .into_iter()
+            .chain(kernel.grid.unwrap_or_default())
+        {
             row.number(size);
         }
         row.end_row()
@@ -130,7 +136,7 @@ impl<'a> Traces<'a> {
             .text(names::memory_operation(allocation.action))
             .text(&agent)
             .number(size)
-            .text(&format!("{:#018x}", allocation.address))
+            .text(&format!("{:#018x}", allocation.address.unwrap_or(0)))
             .timing(allocation.origin.correlation, allocation.span)
             .end_row()
     }

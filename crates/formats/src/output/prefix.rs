@@ -13,6 +13,11 @@ use crate::Options;
 pub struct Prefix(pub PathBuf);
 
 impl Prefix {
+    /// `directory/prefix`, whether or not other processes would have the same.
+    pub fn plain(process: &Process, options: &Options) -> Prefix {
+        Prefix(options.directory.expand(process).join(options.prefix.expand(process)))
+    }
+
     /// `<prefix>_<suffix>`.
     pub fn file(&self, suffix: &str) -> PathBuf {
         let mut path = self.0.clone().into_os_string();
@@ -41,7 +46,7 @@ pub fn prefixes<'a>(catalog: &'a Catalog, options: &Options) -> Vec<(&'a Process
         *has_other_ranks && !directory.tells_ranks_apart() && !prefix.tells_ranks_apart();
     let mut groups = BTreeMap::<Prefix, Vec<&Process>>::new();
     for process in catalog.processes.iter().filter(|process| had_events(process)) {
-        let plain = Prefix(directory.expand(process).join(prefix.expand(process)));
+        let plain = Prefix::plain(process, options);
         let plain = if needs_rank { Prefix(plain.file(&QUALIFIERS[0](process))) } else { plain };
         groups.entry(plain).or_default().push(process);
     }

@@ -5,15 +5,38 @@ pub mod code;
 pub mod names;
 pub mod number;
 
-use wavetap_model::{Allocation, DeviceId, MemoryAction};
+use wavetap_model::{Allocation, DeviceId, Process};
 
-/// The agent and size of an allocation row. A free has neither, and scripts that add up sizes
-/// count on that.
+/// The agent and size of an allocation row. A free has no size, and scripts that add up sizes
+/// count on that. Nor has it an agent, unless it is of scratch.
 pub fn agent_and_size(allocation: &Allocation) -> (Option<DeviceId>, u64) {
     match allocation.action {
-        MemoryAction::Allocate | MemoryAction::VirtualAllocate => {
-            (allocation.device, allocation.bytes.unwrap_or(0))
+        action if action.takes() => (allocation.device, allocation.bytes.unwrap_or(0)),
+        action => (allocation.device.filter(|_| action.is_scratch()), 0),
+    }
+}
+
+/// How files refer to a CPU or GPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum AgentIndex {
+    /// `Agent` and its topology node.
+    Absolute,
+    /// `Agent` and its place among those that the process could see.
+    #[default]
+    Relative,
+    /// `GPU` or `CPU`, and its place among those of its kind.
+    TypeRelative,
+}
+
+impl AgentIndex {
+    /// The word and the number.
+    pub fn of(self, process: &Process, id: DeviceId) -> (&'static str, u32) {
+        match (self, process.device(id)) {
+            (AgentIndex::Absolute, _) | (_, None) => ("Agent", id.0),
+            (AgentIndex::Relative, Some(device)) => ("Agent", device.index),
+            (AgentIndex::TypeRelative, Some(device)) => {
+                (names::agent_type(device.kind), device.kind_index)
+            }
         }
-        MemoryAction::Free | MemoryAction::VirtualFree => (None, 0),
     }
 }

@@ -71,7 +71,7 @@ impl<'a> Events<'a> {
             Event::Kernel(kernel) => self.kernel(kernel),
             Event::Transfer(transfer) => self.transfer(transfer),
             Event::Allocation(allocation) => self.allocation(allocation),
-            Event::Graph(_) => return Ok(()),
+            _ => return Ok(()),
         };
         written.map(drop)
     }
@@ -117,6 +117,8 @@ impl<'a> Events<'a> {
 
     fn kernel(&mut self, kernel: &Kernel) -> Result<u64> {
         let [executable, node] = graph_ids(kernel.node);
+        let (workgroup, grid) =
+            (kernel.workgroup.unwrap_or_default(), kernel.grid.unwrap_or_default());
         let row = [
             self.caused_event(Activity::Kernel, kernel.origin)?,
             self.rows.thread(kernel.origin.thread)?,
@@ -129,12 +131,12 @@ impl<'a> Events<'a> {
             self.rows.stream(kernel.stream)?,
             int_or_null(kernel.scratch),
             int_or_null(kernel.lds),
-            int(kernel.workgroup[0]),
-            int(kernel.workgroup[1]),
-            int(kernel.workgroup[2]),
-            int(kernel.grid[0]),
-            int(kernel.grid[1]),
-            int(kernel.grid[2]),
+            int(workgroup[0]),
+            int(workgroup[1]),
+            int(workgroup[2]),
+            int(grid[0]),
+            int(grid[1]),
+            int(grid[2]),
             executable,
             node,
             self.rows.string("")?,
@@ -174,7 +176,7 @@ impl<'a> Events<'a> {
             device.map_or(Ok(Cell::Null), |device| self.rows.device(device, DeviceKind::Gpu))?,
             text(kind),
             text(level),
-            int(allocation.address),
+            int_or_null(allocation.address),
             int(size),
             self.rows.queue(None)?,
             self.rows.stream(allocation.stream)?,
@@ -214,6 +216,6 @@ fn ends(direction: Direction) -> (DeviceKind, DeviceKind) {
         Direction::HostToHost => (Cpu, Cpu),
         Direction::HostToDevice => (Cpu, Gpu),
         Direction::DeviceToHost => (Gpu, Cpu),
-        Direction::DeviceToDevice | Direction::Fill => (Gpu, Gpu),
+        Direction::DeviceToDevice | Direction::Fill | Direction::Unknown => (Gpu, Gpu),
     }
 }

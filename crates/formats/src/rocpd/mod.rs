@@ -5,7 +5,6 @@ mod identity;
 mod info;
 mod insert;
 mod referents;
-mod schema;
 
 use std::path::{Path, PathBuf};
 
@@ -16,8 +15,8 @@ use self::events::Events;
 pub use self::identity::guid;
 use self::insert::{Database, int};
 use self::referents::Referents;
-pub use self::schema::{SchemaPart, schema};
 use crate::output::{Prefix, Staged, remove_stale};
+pub use wavetap_schema::{SchemaPart, schema};
 
 /// The file is staged, so it needs no journal. `Referents` makes every key valid by construction,
 /// and checking them again would halve the speed.
@@ -34,8 +33,9 @@ pub(crate) fn write(
     source: &dyn Source,
     process: &Process,
     prefix: &Prefix,
-    naming: Naming,
+    options: &crate::Options,
 ) -> Result<PathBuf> {
+    let naming = options.naming;
     let staged = Staged::create(prefix.file("results.db"))?;
     let path = staged.destination();
     let guid = guid(process);
@@ -84,4 +84,8 @@ fn remove_journals(prefix: &Prefix) -> Result<()> {
         remove_stale(&prefix.file(suffix))?;
     }
     Ok(())
+}
+
+pub(crate) fn open(file: crate::input::Sqlite) -> Result<Box<dyn Source>> {
+    Err(wavetap_model::Error::new(file.path(), "this format is not read yet"))
 }

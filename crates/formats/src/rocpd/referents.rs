@@ -116,7 +116,7 @@ impl<'a> Referents<'a> {
     /// A device that is not in the catalog is taken to be of the `likely` kind.
     pub fn device(&mut self, id: DeviceId, likely: DeviceKind) -> Result<Cell<'static>> {
         if self.devices.insert(id) {
-            info::device(self.db, &unknown_device(id, likely))?;
+            info::device(self.db, &Device::unknown(id, likely))?;
         }
         Ok(int(id.0))
     }
@@ -137,21 +137,6 @@ impl<'a> Referents<'a> {
 /// The name of the last of `count` queues or streams. The default comes first, then 0, 1, ….
 fn numbered(noun: &str, count: usize) -> String {
     count.checked_sub(2).map_or(format!("Default {noun}"), |number| format!("{noun} {number}"))
-}
-
-fn unknown_device(id: DeviceId, kind: DeviceKind) -> Device {
-    Device {
-        id,
-        kind,
-        index: id.0,
-        kind_index: id.0,
-        name: "Unknown Agent".into(),
-        vendor: String::new(),
-        product: String::new(),
-        model: String::new(),
-        label: None,
-        properties: Default::default(),
-    }
 }
 
 fn unknown_code_object(id: CodeObjectId, device: DeviceId) -> CodeObject {

@@ -95,11 +95,15 @@ impl Builder {
     }
 
     fn draft(&mut self, process: u32) -> &mut Draft {
-        self.file.drafts.entry(process).or_default()
+        let process_of_capture = || Process { ending: Ending::NotSeen, ..Process::default() };
+        let new = || Draft { process: process_of_capture(), ..Draft::default() };
+        self.file.drafts.entry(process).or_insert_with(new)
     }
 
     pub fn end_file(&mut self, path: &Path, unreadable_bytes: u64) {
-        let (file, path) = (mem::take(&mut self.file), path.display());
+        let mut file = mem::take(&mut self.file);
+        file.drafts.values_mut().for_each(|draft| draft.process.file = path.into());
+        let path = path.display();
         if unreadable_bytes > 0 {
             self.warnings.push(format!(
                 "{unreadable_bytes} bytes of {path} are damaged or cut off, and were left out."

@@ -178,6 +178,7 @@ impl Open {
                         correlation,
                         parent,
                         finished,
+                        detail: None,
                     }));
                 }
                 return;

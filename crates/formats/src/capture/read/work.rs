@@ -17,7 +17,7 @@ use super::names::Names;
 use super::{Batches, Part, steps};
 use crate::capture::chunk::Chunk;
 use crate::capture::columns::Decoder;
-use crate::demangle::{demangle, truncate};
+use crate::demangle;
 
 pub struct Translator<'a> {
     calls: Calls<'a>,
@@ -82,6 +82,7 @@ impl<'a> Translator<'a> {
                 correlation: Correlation(activity.correlation),
                 parent: None,
                 finished: true,
+                detail: None,
             }),
             Work::Launch => return None,
         })
@@ -89,17 +90,7 @@ impl<'a> Translator<'a> {
 
     fn symbol(&mut self, mangled: &Name, code: Code) -> Arc<Symbol> {
         let id = SymbolId(self.symbols.len() as u32 + 1);
-        let new = || {
-            let demangled = demangle(mangled);
-            let (mangled, truncated) = (mangled.clone(), truncate(&demangled).into());
-            Arc::new(Symbol {
-                id,
-                mangled,
-                demangled: demangled.into(),
-                truncated,
-                code: kernel_code(code),
-            })
-        };
+        let new = || Arc::new(demangle::symbol(id, mangled, kernel_code(code)));
         self.symbols.entry((mangled.clone(), code)).or_insert_with(new).clone()
     }
 }
@@ -124,18 +115,15 @@ fn kernel_code(code: Code) -> KernelCode {
 
 fn kernel(span: Span, origin: Origin, symbol: Arc<Symbol>, work: wire::Kernel) -> Kernel {
     Kernel {
-        span,
         origin,
-        symbol,
-        dispatch: work.dispatch,
-        device: DeviceId(work.device),
         queue: Some(QueueId(work.queue)),
         stream: work.stream.map(StreamId),
-        grid: work.grid,
-        workgroup: work.workgroup,
+        grid: Some(work.grid),
+        workgroup: Some(work.workgroup),
         lds: Some(work.lds),
         scratch: Some(work.scratch),
         node: work.node.map(node),
+        ..Kernel::new(span, symbol, work.dispatch, DeviceId(work.device))
     }
 }
 
@@ -166,7 +154,17 @@ fn allocation(span: Span, origin: Origin, work: wire::Allocation) -> Allocation 
         Action::VirtualFree => MemoryAction::VirtualFree,
     };
     let (device, stream) = (work.device.map(DeviceId), work.stream.map(StreamId));
-    Allocation { span, origin, action, device, address: work.address, bytes: work.bytes, stream }
+    Allocation {
+        span,
+        origin,
+        action,
+        device,
+        address: Some(work.address),
+        bytes: work.bytes,
+        stream,
+        queue: None,
+        flags: None,
+    }
 }
 
 fn node(node: wire::Node) -> GraphNode {

@@ -5,7 +5,7 @@ use wavetap_model::{Event, Naming};
 use crate::trace::*;
 
 fn table(trace: &Trace, scope: Scope, medium: Medium) -> String {
-    let statistics = &Statistics::of_trace(trace, Naming::Demangled).unwrap();
+    let statistics = &Statistics::of_trace(trace, Naming::default()).unwrap();
     Summary { statistics, scope, medium }.to_string()
 }
 

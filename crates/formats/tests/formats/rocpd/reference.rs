@@ -8,9 +8,9 @@ use tempfile::TempDir;
 use wavetap_formats::rocpd::{SchemaPart, schema};
 use wavetap_harness::corpus;
 
-use crate::csv_reference::Run;
+use crate::csv::reference::Run;
 use crate::rocpd::database;
-use crate::rocpd_views::tour_with_every_row;
+use crate::rocpd::views::tour_with_every_row;
 use crate::trace::{Output, orphans};
 use wavetap_harness::readers::{Record, rows, sql, texts};
 

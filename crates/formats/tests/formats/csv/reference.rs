@@ -112,8 +112,11 @@ impl Row {
             device: self.agent("Agent_Id").unwrap(),
             queue: Some(QueueId(self.small("Queue_Id"))),
             stream: Some(StreamId(self.small("Stream_Id"))),
-            grid: axes.map(|axis| self.number(&format!("Grid_Size_{axis}"))),
-            workgroup: axes.map(|axis| self.small(&format!("Workgroup_Size_{axis}"))),
+            timed: true,
+            range: None,
+            counters: Vec::new(),
+            grid: Some(axes.map(|axis| self.number(&format!("Grid_Size_{axis}")))),
+            workgroup: Some(axes.map(|axis| self.small(&format!("Workgroup_Size_{axis}")))),
             lds: Some(self.small("LDS_Block_Size")),
             scratch: Some(self.small("Scratch_Size")),
             node: None,
@@ -149,7 +152,7 @@ impl Row {
         Event::Allocation(Allocation {
             origin: self.origin(),
             device,
-            address: u64::from_str_radix(&self.text("Address")[2..], 16).unwrap(),
+            address: u64::from_str_radix(&self.text("Address")[2..], 16).ok(),
             bytes: Some(self.number("Allocation_Size")),
             ..allocation(action, start, end)
         })
@@ -206,7 +209,7 @@ fn kernel_files_from_real_gpus_are_reproduced() {
 fn the_summary_text_is_reproduced() {
     let Some(corpus) = corpus() else { return };
     let run = Run::tour(&corpus);
-    let statistics = &Statistics::of_trace(&run.trace(), Naming::Demangled).unwrap();
+    let statistics = &Statistics::of_trace(&run.trace(), Naming::default()).unwrap();
     let scopes = Domains::all().iter().map(|domain| Scope::Only(domain.into()));
     let table = |scope| Summary { statistics, scope, medium: Medium::File }.to_string();
     let ours: String = scopes.chain([Scope::Overall]).map(table).collect();

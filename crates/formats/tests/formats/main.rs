@@ -1,12 +1,14 @@
-//! The files that `convert` writes, as other programs read them.
+//! Each format, against other programs' readers and files.
 
 mod csv;
-mod csv_reference;
+mod json;
 mod naming;
-
+mod otf2;
+mod perfetto;
+mod pytorch;
 mod rocpd;
-mod rocpd_reference;
-mod rocpd_views;
+mod rocprof;
+mod rpd;
 mod summary;
 mod trace;
 

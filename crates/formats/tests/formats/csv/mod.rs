@@ -1,7 +1,9 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use wavetap_formats::{Format, Options, convert};
-use wavetap_model::{Count, Event, Kind, Naming, Time};
+use wavetap_model::{Count, Event, Kind, Time};
+
+pub mod reference;
 
 use crate::trace::*;
 use wavetap_harness::readers::{csv, listing};
@@ -84,7 +86,10 @@ fn only_domains_with_events_have_files() {
 
 #[test]
 fn kernels_are_named_as_asked() {
-    for (naming, name) in [(Naming::Mangled, "_Z2.kd"), (Naming::Truncated, "k2")] {
+    for (naming, name) in [
+        (wavetap_model::Spelling::Mangled.into(), "_Z2.kd"),
+        (wavetap_model::Spelling::Truncated.into(), "k2"),
+    ] {
         let output = tour().write(Options { naming, ..csv_with_stats() });
         assert_eq!(column(&output, "kernel_trace.csv", "Kernel_Name"), [name]);
         assert_eq!(column(&output, "kernel_stats.csv", "Name"), [name]);

@@ -153,6 +153,7 @@ pub fn call(api: Api, name: &str, start: u64, end: u64) -> Call {
         correlation: Correlation(start),
         parent: None,
         finished: true,
+        detail: None,
     }
 }
 
@@ -163,20 +164,9 @@ pub fn symbol(id: u32, name: &str, code: KernelCode) -> Arc<Symbol> {
 
 /// A kernel of which as little is known as the model allows. So it is with the next two.
 pub fn kernel(id: u32, name: &str, start: u64, end: u64) -> Kernel {
-    Kernel {
-        span: Span::new(start, end),
-        origin: Origin::default(),
-        symbol: symbol(id, name, KernelCode::default()),
-        dispatch: start,
-        device: GPU,
-        queue: None,
-        stream: None,
-        grid: [64, 1, 1],
-        workgroup: [64, 1, 1],
-        lds: None,
-        scratch: None,
-        node: None,
-    }
+    let symbol = symbol(id, name, KernelCode::default());
+    let (grid, workgroup) = (Some([64, 1, 1]), Some([64, 1, 1]));
+    Kernel { grid, workgroup, ..Kernel::new(Span::new(start, end), symbol, start, GPU) }
 }
 
 pub fn transfer(direction: Direction, ends: [DeviceId; 2], start: u64, end: u64) -> Transfer {
@@ -187,7 +177,17 @@ pub fn transfer(direction: Direction, ends: [DeviceId; 2], start: u64, end: u64)
 
 pub fn allocation(action: MemoryAction, start: u64, end: u64) -> Allocation {
     let (span, origin) = (Span::new(start, end), Origin::default());
-    Allocation { span, origin, action, device: None, address: 0, bytes: None, stream: None }
+    Allocation {
+        span,
+        origin,
+        action,
+        device: None,
+        address: None,
+        bytes: None,
+        stream: None,
+        queue: None,
+        flags: None,
+    }
 }
 
 /// A CUDA program that does one of everything, with all that can be known of it.
@@ -223,8 +223,8 @@ pub fn tour() -> Trace {
             dispatch: 1,
             queue: Some(QueueId(9)),
             stream,
-            grid: [1 << 33, 2, 3],
-            workgroup: [128, 4, 1],
+            grid: Some([1 << 33, 2, 3]),
+            workgroup: Some([128, 4, 1]),
             lds: Some(600),
             scratch: Some(8),
             node,
@@ -243,13 +243,13 @@ pub fn tour() -> Trace {
         Event::Allocation(Allocation {
             origin: origin(50),
             device,
-            address: 0xab00,
+            address: Some(0xab00),
             bytes,
             ..allocation(MemoryAction::VirtualAllocate, 50, 60)
         }),
         Event::Allocation(Allocation {
             device,
-            address: 0xab00,
+            address: Some(0xab00),
             bytes,
             ..allocation(MemoryAction::Free, 70, 75)
         }),

@@ -1,6 +1,9 @@
 use std::fs;
 use std::path::Path;
 
+mod reference;
+mod views;
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::{Value, json};

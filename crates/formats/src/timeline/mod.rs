@@ -1,0 +1,1 @@
+//! What Perfetto and OTF2 have in common.

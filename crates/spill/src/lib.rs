@@ -1,0 +1,189 @@
+//! Sorts more records than fit in memory.
+//!
+//! Sources give their events in no set order, and some formats and analyses need them by time.
+//! What does not fit goes to a nameless file in `TMPDIR`, in sorted runs that are merged as they
+//! are read back.
+//!
+//! ```
+//! let mut sorter = wavetap_spill::Sorter::new();
+//! sorter.push([20], b"later")?;
+//! sorter.push([10], b"sooner")?;
+//! assert_eq!(sorter.finish()?.pop()?, Some(([10], &b"sooner"[..])));
+//! # Ok::<(), wavetap_model::Error>(())
+//! ```
+
+use std::cmp::Reverse;
+use std::collections::binary_heap::{BinaryHeap, PeekMut};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::{env, mem, vec};
+
+use wavetap_model::{Error, Result};
+
+const MEMORY_BYTES: usize = 32 << 20;
+
+/// Orders records by a key of `N` words. Those with equal keys stay in the order of their coming.
+pub struct Sorter<const N: usize> {
+    memory: usize,
+    entries: Vec<Entry<N>>,
+    bytes: Vec<u8>,
+    file: Option<Arc<File>>,
+    /// Where each run ends in the file.
+    ends: Vec<u64>,
+}
+
+struct Entry<const N: usize> {
+    key: [u64; N],
+    start: u32,
+    length: u32,
+}
+
+impl<const N: usize> Entry<N> {
+    fn record<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        &bytes[self.start as usize..][..self.length as usize]
+    }
+}
+
+impl<const N: usize> Default for Sorter<N> {
+    fn default() -> Self {
+        Sorter::new()
+    }
+}
+
+impl<const N: usize> Sorter<N> {
+    pub fn new() -> Self {
+        Sorter::with_memory(MEMORY_BYTES)
+    }
+
+    /// One that spills whenever it holds `memory` bytes.
+    pub fn with_memory(memory: usize) -> Self {
+        Sorter { memory, entries: Vec::new(), bytes: Vec::new(), file: None, ends: Vec::new() }
+    }
+
+    #[inline]
+    pub fn push(&mut self, key: [u64; N], record: &[u8]) -> Result<()> {
+        let (start, length) = (self.bytes.len() as u32, record.len() as u32);
+        self.entries.push(Entry { key, start, length });
+        self.bytes.extend_from_slice(record);
+        if self.bytes.len() + size_of_val(&*self.entries) >= self.memory {
+            self.spill().map_err(in_temporary_folder)?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Sorted<N>> {
+        if self.file.is_none() {
+            self.entries.sort_by_key(|entry| entry.key);
+            return Ok(Sorted(Store::Memory(self.entries.into_iter(), self.bytes)));
+        }
+        self.merge().map(|merge| Sorted(Store::File(merge))).map_err(in_temporary_folder)
+    }
+
+    fn spill(&mut self) -> io::Result<()> {
+        let file = match &self.file {
+            Some(file) => file,
+            None => self.file.insert(tempfile::tempfile()?.into()),
+        };
+        let mut out = BufWriter::with_capacity(1 << 18, &**file);
+        // Events come nearly in order, which this sort is quick to notice.
+        self.entries.sort_by_key(|entry| entry.key);
+        for entry in self.entries.drain(..) {
+            out.write_all(bytemuck::cast_slice(&entry.key))?;
+            out.write_all(&entry.length.to_ne_bytes())?;
+            out.write_all(entry.record(&self.bytes))?;
+        }
+        self.bytes.clear();
+        self.ends.push(out.stream_position()?);
+        Ok(())
+    }
+
+    fn merge(mut self) -> io::Result<Merge<N>> {
+        self.spill()?;
+        let file = self.file.expect("it has just spilled");
+        let buffer = (self.memory / self.ends.len()).clamp(4 << 10, 256 << 10);
+        let mut merge = Merge { runs: Vec::new(), heads: BinaryHeap::new(), record: Vec::new() };
+        let mut start = 0;
+        for end in self.ends {
+            let run = Run { file: file.clone(), at: mem::replace(&mut start, end), end };
+            let mut run = BufReader::with_capacity(buffer, run);
+            merge.heads.extend(next_key(&mut run)?.map(|key| Reverse((key, merge.runs.len()))));
+            merge.runs.push(run);
+        }
+        Ok(merge)
+    }
+}
+
+fn in_temporary_folder(error: io::Error) -> Error {
+    let cause = format!("can't sort here ({error}). Set TMPDIR to a folder with more room");
+    Error::new(&env::temp_dir(), cause)
+}
+
+/// The records, from the least key up.
+pub struct Sorted<const N: usize>(Store<N>);
+
+enum Store<const N: usize> {
+    Memory(vec::IntoIter<Entry<N>>, Vec<u8>),
+    File(Merge<N>),
+}
+
+impl<const N: usize> Sorted<N> {
+    #[inline]
+    pub fn pop(&mut self) -> Result<Option<([u64; N], &[u8])>> {
+        match &mut self.0 {
+            Store::Memory(entries, bytes) => {
+                Ok(entries.next().map(|entry| (entry.key, entry.record(bytes))))
+            }
+            Store::File(merge) => merge.pop().map_err(in_temporary_folder),
+        }
+    }
+}
+
+struct Merge<const N: usize> {
+    runs: Vec<BufReader<Run>>,
+    /// The next key of each run that has one.
+    heads: BinaryHeap<Reverse<([u64; N], usize)>>,
+    record: Vec<u8>,
+}
+
+impl<const N: usize> Merge<N> {
+    fn pop(&mut self) -> io::Result<Option<([u64; N], &[u8])>> {
+        let Some(mut head) = self.heads.peek_mut() else { return Ok(None) };
+        let Reverse((key, number)) = *head;
+        let (run, mut length) = (&mut self.runs[number], [0; 4]);
+        run.read_exact(&mut length)?;
+        self.record.resize(u32::from_ne_bytes(length) as usize, 0);
+        run.read_exact(&mut self.record)?;
+        match next_key(run)? {
+            Some(next) => *head = Reverse((next, number)),
+            None => drop(PeekMut::pop(head)),
+        }
+        Ok(Some((key, &self.record)))
+    }
+}
+
+fn next_key<const N: usize>(run: &mut BufReader<Run>) -> io::Result<Option<[u64; N]>> {
+    if run.fill_buf()?.is_empty() {
+        return Ok(None);
+    }
+    let mut key = [0; N];
+    run.read_exact(bytemuck::cast_slice_mut(&mut key))?;
+    Ok(Some(key))
+}
+
+/// What is left of one run.
+struct Run {
+    file: Arc<File>,
+    at: u64,
+    end: u64,
+}
+
+impl Read for Run {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = buffer.len().min((self.end - self.at) as usize);
+        let read = self.file.read_at(&mut buffer[..wanted], self.at)?;
+        self.at += read as u64;
+        Ok(read)
+    }
+}
