@@ -1,7 +1,9 @@
 //! A device as rocprofv3 describes an agent.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value, json};
-use wavetap_model::{Device, DeviceKind};
+use wavetap_model::{Device, DeviceId, DeviceKind};
 
 /// The columns of `agent_info.csv` that come from [`Device::properties`], in order.
 #[rustfmt::skip]
@@ -33,6 +35,16 @@ const CAPABILITY: BitFields = &[
     ("DEPRECATED_SRAM_EDCSupport", 1), ("Mem_EDCSupport", 1), ("RASEventNotify", 1),
     ("ASICRevision", 4), ("SRAM_EDCSupport", 1), ("SVMAPISupported", 1),
     ("CoherentHostAccess", 1), ("DebugSupportedFirmware", 1),
+];
+
+const WORDS: [(&str, BitFields); 3] =
+    [("sdma_fw_version", SDMA_FIRMWARE), ("fw_version", FIRMWARE), ("capability", CAPABILITY)];
+
+/// Numbers of the object that are fields of a [`Device`], or describe lists that it does not keep.
+#[rustfmt::skip]
+const NOT_PROPERTIES: [&str; 9] = [
+    "size", "type", "node_id", "logical_node_id", "logical_node_type_id", "gpu_index",
+    "mem_banks_count", "caches_count", "io_links_count",
 ];
 
 /// The size of the C struct, which rocprofv3 puts first in the object.
@@ -91,6 +103,51 @@ pub fn object(device: &Device) -> Value {
         }
     }
     object
+}
+
+/// The inverse of [`object`]. The id is the topology node: the object's own `id` is a handle that
+/// differs from run to run. `None` if this is no agent.
+pub fn parse(object: &Value) -> Option<Device> {
+    let number = |key: &str| u32::try_from(object[key].as_i64()?).ok();
+    let text = |key: &str| object[key].as_str().unwrap_or_default().to_owned();
+    let id = number("node_id")?;
+    let index = number("logical_node_id").unwrap_or(id);
+    Some(Device {
+        id: DeviceId(id),
+        kind: if number("type")? == 1 { DeviceKind::Cpu } else { DeviceKind::Gpu },
+        index,
+        kind_index: number("logical_node_type_id").or(number("gpu_index")).unwrap_or(index),
+        name: text("name"),
+        vendor: text("vendor_name"),
+        product: text("product_name"),
+        model: text("model_name"),
+        label: None,
+        properties: properties(object),
+    })
+}
+
+fn properties(object: &Value) -> BTreeMap<String, u64> {
+    let mut properties = BTreeMap::new();
+    for (key, value) in object.as_object().into_iter().flatten() {
+        if key.ends_with("_max_dim") {
+            let side = |axis| Some((format!("{key}_{axis}"), value[axis].as_u64()?));
+            properties.extend(["x", "y", "z"].into_iter().filter_map(side));
+        } else if !NOT_PROPERTIES.contains(&key.as_str()) {
+            let word = WORDS.iter().find(|(name, _)| name == key);
+            let number = value.as_u64().or(word.map(|(_, fields)| pack(value, fields)));
+            properties.extend(number.map(|number| (key.clone(), number)));
+        }
+    }
+    let byte = |i| object["uuid"]["bytes"][format!("value{i}")].as_u64().unwrap_or(0) as u8;
+    let unique_id = u64::from_le_bytes(std::array::from_fn(byte));
+    properties.extend((unique_id != 0).then(|| ("unique_id".into(), unique_id)));
+    properties
+}
+
+fn pack(unpacked: &Value, fields: BitFields) -> u64 {
+    fields.iter().rev().fold(0, |word, &(name, width)| {
+        (word << width) | (unpacked[name].as_u64().unwrap_or(0) & ((1 << width) - 1))
+    })
 }
 
 fn unpack(mut word: u64, fields: BitFields) -> Map<String, Value> {

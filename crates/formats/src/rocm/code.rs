@@ -3,7 +3,9 @@
 //! AMD's readers want a number under every key, so what is unknown is 0.
 
 use serde_json::{Value, json};
-use wavetap_model::{CodeObject, Naming, Symbol};
+use wavetap_model::{CodeObject, CodeObjectId, DeviceId, KernelCode, Naming, Symbol, SymbolId};
+
+use crate::demangle;
 
 /// The size of both C structs, which rocprofv3 puts first in their objects.
 const STRUCT_SIZE: u32 = 88;
@@ -52,4 +54,52 @@ pub fn symbol(symbol: &Symbol, naming: Naming) -> Value {
         "demangled_kernel_name": symbol.demangled.as_str(),
         "truncated_kernel_name": symbol.truncated.as_str(),
     })
+}
+
+/// The inverse of [`code_object`]. The caller finds the device, since files differ in how they
+/// refer to one. `None` for the blanks that fill the gaps in a table.
+pub fn parse_code_object(object: &Value, device: DeviceId) -> Option<CodeObject> {
+    let number = |key: &str| object[key].as_u64();
+    Some(CodeObject {
+        id: CodeObjectId(id(&object["code_object_id"])?),
+        device,
+        uri: object["uri"].as_str().unwrap_or_default().into(),
+        load_base: number("load_base").unwrap_or(0),
+        load_size: number("load_size").unwrap_or(0),
+        load_delta: object["load_delta"].as_i64().unwrap_or(0),
+        memory: number("memory_base").zip(number("memory_size")),
+    })
+}
+
+/// The inverse of [`symbol`]. `None` for the blanks that fill the gaps in a table.
+pub fn parse_symbol(object: &Value) -> Option<Symbol> {
+    let size = |key: &str| u32::try_from(object[key].as_u64()?).ok();
+    let text = |key: &str| object[key].as_str().filter(|text| !text.is_empty());
+    let descriptor = object["kernel_object"].as_u64().filter(|&address| address != 0);
+    let code = KernelCode {
+        code_object: id(&object["code_object_id"]).map(CodeObjectId),
+        descriptor,
+        entry_offset: descriptor.and(object["kernel_code_entry_byte_offset"].as_i64()),
+        argument_bytes: size("kernarg_segment_size"),
+        argument_alignment: size("kernarg_segment_alignment"),
+        static_lds: size("group_segment_size"),
+        static_scratch: size("private_segment_size"),
+        vector_registers: size("arch_vgpr_count"),
+        accumulator_registers: size("accum_vgpr_count"),
+        scalar_registers: size("sgpr_count"),
+    };
+    let (id, mangled) = (SymbolId(id(&object["kernel_id"])?), text("kernel_name")?);
+    // The file's spelling is kept, so that names match those in the files beside it.
+    let Some(demangled) = text("demangled_kernel_name") else {
+        return Some(demangle::symbol(id, mangled, code));
+    };
+    let bare = demangled.strip_suffix(" [clone .kd]").or(demangled.strip_suffix(".kd"));
+    let demangled = bare.unwrap_or(demangled);
+    let truncated = demangle::truncate(demangled).into();
+    Some(Symbol { id, mangled: mangled.into(), demangled: demangled.into(), truncated, code })
+}
+
+/// Ids count from 1.
+fn id(value: &Value) -> Option<u32> {
+    u32::try_from(value.as_u64()?).ok().filter(|&id| id != 0)
 }
