@@ -16,7 +16,10 @@
 mod activity;
 mod durations;
 mod statistics;
+pub mod view;
+mod window;
 
 pub use activity::{Activity, Domain, Domains};
 pub use durations::Durations;
 pub use statistics::{Row, Statistics};
+pub use window::{Bound, Window, WindowError};

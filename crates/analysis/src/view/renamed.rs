@@ -1,0 +1,108 @@
+//! Kernels, with the ranges that they were launched in.
+
+use foldhash::{HashMap, HashSet};
+use wavetap_model::{
+    Catalog, Correlation, Event, Kind, Kinds, MarkerShape, Name, ProcessId, Result, Sink, Source,
+    Span, Tid,
+};
+use wavetap_spill::Sorter;
+
+/// Gives each kernel that has no stored [range](wavetap_model::Kernel::range) the innermost pushed
+/// range that was open on its thread when its call began. That needs the calls to be in the trace.
+pub struct Renamed<'a>(&'a dyn Source);
+
+type Ranges = HashMap<Correlation, Option<Name>>;
+
+impl<'a> Renamed<'a> {
+    pub fn new(source: &'a dyn Source) -> Renamed<'a> {
+        Renamed(source)
+    }
+
+    /// An entry for each call that launched a kernel.
+    fn ranges(&self, process: ProcessId) -> Result<Ranges> {
+        let mut ranges = Ranges::default();
+        self.0.read(process, Kind::Kernel.into(), &mut |events| {
+            let launches = events.iter().filter_map(|event| match event {
+                Event::Kernel(kernel) if kernel.range.is_none() => kernel.origin.correlation,
+                _ => None,
+            });
+            ranges.extend(launches.map(|launch| (launch, None)));
+            Ok(())
+        })?;
+        if !ranges.is_empty() {
+            walk(self.threads(process, &ranges)?, &mut ranges)?;
+        }
+        Ok(ranges)
+    }
+
+    /// Each thread's ranges, with their names, and its launches, with their correlations.
+    fn threads(&self, process: ProcessId, launches: &Ranges) -> Result<Sorter<3>> {
+        let mut sorter = Sorter::new();
+        self.0.read(process, Kind::Marker | Kind::Call, &mut |events| {
+            events.iter().try_for_each(|event| match event {
+                Event::Marker(range) if range.shape == MarkerShape::ThreadRange => {
+                    sorter.push(key(range.thread, range.span, RANGE), range.name.as_bytes())
+                }
+                Event::Call(call) if launches.contains_key(&call.correlation) => {
+                    let correlation = call.correlation.0.to_ne_bytes();
+                    sorter.push(key(call.thread, call.span, LAUNCH), &correlation)
+                }
+                _ => Ok(()),
+            })
+        })?;
+        Ok(sorter)
+    }
+}
+
+const RANGE: u64 = 0;
+const LAUNCH: u64 = 1;
+
+/// By thread and start. Of those that start together, ranges come first, and the longest of them.
+fn key(thread: Tid, span: Span, what: u64) -> [u64; 3] {
+    let from_longest = (u64::MAX >> 1).saturating_sub(span.nanos());
+    [thread.0.into(), span.start.0, what << 63 | from_longest]
+}
+
+fn walk(threads: Sorter<3>, ranges: &mut Ranges) -> Result<()> {
+    let mut sorted = threads.finish()?;
+    let mut names = HashSet::<Name>::default();
+    // The thread, end and name of each range that is open.
+    let mut open: Vec<(u64, u64, Name)> = Vec::new();
+    while let Some(([thread, start, rest], record)) = sorted.pop()? {
+        while open.pop_if(|(of, end, _)| *of != thread || *end <= start).is_some() {}
+        if rest >> 63 == RANGE {
+            let end = start.saturating_add((u64::MAX >> 1) - rest);
+            open.push((thread, end, String::from_utf8_lossy(record).into()));
+        } else if let (Some((.., name)), Ok(launch)) = (open.last(), record.try_into()) {
+            names.insert(name.clone());
+            ranges.insert(Correlation(u64::from_ne_bytes(launch)), names.get(name).cloned());
+        }
+    }
+    Ok(())
+}
+
+impl Source for Renamed<'_> {
+    fn catalog(&self) -> &Catalog {
+        self.0.catalog()
+    }
+
+    fn read(&self, process: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()> {
+        let has_markers = self.catalog().processes[process.0 as usize].kept(Kind::Marker) > 0;
+        if !has_markers || !kinds.contains(Kind::Kernel) {
+            return self.0.read(process, kinds, sink);
+        }
+        let ranges = self.ranges(process)?;
+        self.0.read(process, kinds, &mut |events| {
+            let mut events = events.to_vec();
+            for event in &mut events {
+                if let Event::Kernel(kernel) = event
+                    && kernel.range.is_none()
+                {
+                    let launch = kernel.origin.correlation;
+                    kernel.range = launch.and_then(|launch| ranges.get(&launch)?.clone());
+                }
+            }
+            sink(&events)
+        })
+    }
+}

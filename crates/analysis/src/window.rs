@@ -1,0 +1,148 @@
+//! A stretch of time to keep, chosen by percentages, times or markers.
+
+use std::str::FromStr;
+
+use wavetap_model::{Event, Kind, Source, Span, Time};
+
+/// One end of a window, as the user gives it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Bound {
+    /// Of the way from the trace's first event to its last.
+    Percent(f64),
+    Time(Time),
+    /// The start or the end of the one marker that has this text.
+    Marker(String),
+}
+
+impl FromStr for Bound {
+    type Err = &'static str;
+
+    /// `30%`, or a time. Times are too long for floats, so a fraction of a nanosecond is cut off.
+    fn from_str(text: &str) -> Result<Bound, Self::Err> {
+        let text = text.trim();
+        let bound = match text.strip_suffix('%') {
+            Some(percent) => {
+                percent.trim().parse().ok().filter(|n: &f64| n.is_finite()).map(Bound::Percent)
+            }
+            None => {
+                let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+                let is_decimal = fraction.bytes().all(|byte| byte.is_ascii_digit());
+                whole.parse().ok().filter(|_| is_decimal).map(|nanos| Bound::Time(Time(nanos)))
+            }
+        };
+        bound.ok_or("give a percentage such as 30%, or all the digits of a time in nanoseconds")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub span: Span,
+    /// Whether an event must lie wholly inside, rather than overlap. None is ever cut.
+    pub wholly: bool,
+    /// From the trace's first event to its last.
+    pub trace: Span,
+    /// Whether what was asked for reached beyond the trace.
+    pub is_clamped: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum WindowError {
+    #[error(transparent)]
+    Read(#[from] wavetap_model::Error),
+    #[error("the trace has no timed events, so a time window can't be placed in it")]
+    NoEvents,
+    #[error("no marker has the text {0:?}. `wavetap summary` lists those that there are")]
+    NoMarker(String),
+    #[error("{1} markers have the text {0:?}. Choose one that occurs once, or give a time")]
+    ManyMarkers(String, u64),
+    #[error("the time window ends at {1} ns, before it starts at {0} ns")]
+    Reversed(i128, i128),
+    #[error(
+        "the time window is outside the trace, which runs from {} to {} ns. A number is a \
+         timestamp, not an offset; a percentage may be easier", .0.start, .0.end
+    )]
+    Outside(Span),
+}
+
+impl Window {
+    /// Reads the source once. An absent bound is the trace's own.
+    pub fn place(
+        source: &dyn Source,
+        bounds: [Option<&Bound>; 2],
+        wholly: bool,
+    ) -> Result<Window, WindowError> {
+        let (trace, [first, last]) = survey(source, bounds)?;
+        let trace = trace.ok_or(WindowError::NoEvents)?;
+        let start = time(bounds[0], trace, first, |span| span.start)?;
+        let end = time(bounds[1], trace, last, |span| span.end)?;
+        let (least, most) = (i128::from(trace.start.0), i128::from(trace.end.0));
+        if end < start && bounds.iter().all(Option::is_some) {
+            return Err(WindowError::Reversed(start, end));
+        }
+        if end < least || start > most {
+            return Err(WindowError::Outside(trace));
+        }
+        let span = Span::new(start.max(least) as u64, end.min(most) as u64);
+        Ok(Window { span, wholly, trace, is_clamped: start < least || end > most })
+    }
+
+    pub fn keeps(&self, event: &Event) -> bool {
+        let Span { start, end } = event.span();
+        match self.wholly {
+            true => start >= self.span.start && end <= self.span.end,
+            false => start <= self.span.end && end >= self.span.start,
+        }
+    }
+}
+
+/// The markers that match a bound: how many, and where the last is.
+#[derive(Clone, Copy, Default)]
+struct Matches(u64, Span);
+
+fn survey(
+    source: &dyn Source,
+    bounds: [Option<&Bound>; 2],
+) -> wavetap_model::Result<(Option<Span>, [Matches; 2])> {
+    let (mut trace, mut matches) = (None::<Span>, [Matches::default(); 2]);
+    let mut see = |event: &Event| {
+        let span = event.span();
+        trace = Some(trace.map_or(span, |so_far| so_far.union(span)));
+        for (bound, found) in bounds.iter().zip(&mut matches) {
+            if let (Some(Bound::Marker(text)), Event::Marker(marker)) = (bound, event)
+                && marker.name.as_str() == text
+            {
+                *found = Matches(found.0 + 1, span);
+            }
+        }
+    };
+    for process in &source.catalog().processes {
+        source.read(process.id, !(Kind::Counter | Kind::Detail), &mut |events| {
+            let is_timed =
+                |event: &&Event| !matches!(event, Event::Kernel(kernel) if !kernel.timed);
+            events.iter().filter(is_timed).for_each(&mut see);
+            Ok(())
+        })?;
+    }
+    Ok((trace, matches))
+}
+
+fn time(
+    bound: Option<&Bound>,
+    trace: Span,
+    matches: Matches,
+    edge: fn(Span) -> Time,
+) -> Result<i128, WindowError> {
+    match (bound, matches) {
+        (None, _) => Ok(edge(trace).0.into()),
+        (Some(Bound::Time(time)), _) => Ok(time.0.into()),
+        (Some(Bound::Percent(percent)), _) => {
+            let millionths = i128::from((percent * 1e6).round() as i64);
+            Ok(i128::from(trace.start.0) + i128::from(trace.nanos()) * millionths / 100_000_000)
+        }
+        (Some(Bound::Marker(_)), Matches(1, span)) => Ok(edge(span).0.into()),
+        (Some(Bound::Marker(text)), Matches(0, _)) => Err(WindowError::NoMarker(text.clone())),
+        (Some(Bound::Marker(text)), Matches(many, _)) => {
+            Err(WindowError::ManyMarkers(text.clone(), many))
+        }
+    }
+}
