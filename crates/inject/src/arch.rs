@@ -1,7 +1,12 @@
 //! All that is particular to x86-64 and its calling convention.
 
 use std::arch::naked_asm;
+use std::sync::Mutex;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use crate::lock;
 
 /// Exports a function of any signature that first calls `$choose`, with the same arguments, and
 /// then jumps to the function whose address that gives. The function sees its true caller, and
@@ -83,6 +88,12 @@ impl Arguments {
         self.registers.get(index).or_else(|| self.stack.get(index - 6)).copied()
     }
 
+    /// The bits of a floating-point argument.
+    #[inline]
+    pub fn float(&self, index: usize) -> Option<u64> {
+        self.floats.get(index).map(|float| float.to_bits())
+    }
+
     /// Passes the call on, and gives what comes back in the first register.
     ///
     /// # Safety
@@ -100,16 +111,31 @@ impl Arguments {
 }
 
 /// How many functions can be wrapped.
-pub const WRAPPERS: usize = 1024;
+const WRAPPERS: usize = 2048;
 const WRAPPER_BYTES: usize = 16;
 
-/// The functions that the wrappers stand in for.
-pub static WRAPPED: [AtomicUsize; WRAPPERS] = [const { AtomicUsize::new(0) }; WRAPPERS];
+/// Runs in the place of a wrapped function. It is given the key and the function that [`wrap`] was.
+pub type Handler = unsafe fn(usize, usize, &Arguments) -> u64;
 
-/// A function of any signature, which hands `index` and its [`Arguments`] to the HIP back end.
-pub fn wrapper(index: usize) -> usize {
-    assert!(index < WRAPPERS);
-    (wrappers as *const () as usize).next_multiple_of(WRAPPER_BYTES) + index * WRAPPER_BYTES
+/// For each wrapper: its handler, its key, and the function that it stands in for.
+static WRAPPED: [OnceLock<(Handler, usize, AtomicUsize)>; WRAPPERS] =
+    [const { OnceLock::new() }; WRAPPERS];
+
+/// Gives a function of any signature that calls `handler`, unless there are none left. `key` is an
+/// address that stands for `function`: with the same again, the same wrapper is used again.
+pub fn wrap(function: usize, handler: Handler, key: usize) -> Option<usize> {
+    static WRAPPING: Mutex<()> = Mutex::new(());
+    let _held = lock(&WRAPPING);
+    let index = WRAPPED.iter().position(|slot| slot.get().is_none_or(|slot| slot.1 == key))?;
+    WRAPPED[index].get_or_init(|| (handler, key, function.into())).2.store(function, Release);
+    Some((wrappers as *const () as usize).next_multiple_of(WRAPPER_BYTES) + index * WRAPPER_BYTES)
+}
+
+/// Where every wrapper leads.
+unsafe extern "C-unwind" fn handle(index: u32, arguments: &Arguments) -> u64 {
+    let Some((handler, key, function)) = WRAPPED[index as usize].get() else { return 0 };
+    // SAFETY: the wrapper stands in for that function, so these are its arguments.
+    unsafe { handler(*key, function.load(Acquire), arguments) }
 }
 
 // SAFETY: each wrapper only sets r11, which no call preserves, and goes to the shared tail. That
@@ -140,13 +166,13 @@ unsafe extern "C" fn wrappers() {
         "movsd [rsp + 56], xmm1",
         "mov edi, r11d",
         "mov rsi, rsp",
-        "call {traced}",
+        "call {handle}",
         "add rsp, 72",
         ".cfi_adjust_cfa_offset -72",
         "ret",
         ".cfi_endproc",
         count = const WRAPPERS,
         bytes = const WRAPPER_BYTES,
-        traced = sym crate::amd::hip::table::traced,
+        handle = sym handle,
     )
 }

@@ -1,10 +1,108 @@
-//! Which calls are worth recording by default.
+//! Recording calls into libraries, and which of them are worth recording by default.
 //!
 //! Cheap queries such as `hipGetDevice` are most of a PyTorch program's calls, and say nothing
 //! about where its time went. HIP and CUDA name their functions alike, so one rule serves both, and
 //! the functions that they have yet to add.
 
-use wavetap_wire::{Subject, Subjects};
+use wavetap_wire::detail::{Collective, Part, Values};
+use wavetap_wire::{Api, Detail, StepKind, Subject, Subjects};
+
+use crate::thread::{self, Thread};
+
+/// A thread's calls that have been recorded as begun, and not as ended.
+#[derive(Default)]
+pub struct OpenCalls {
+    depths: [u8; Api::ALL.len()],
+    /// The correlation of the innermost that has one, or 0.
+    pub innermost: u64,
+}
+
+/// A call whose beginning was recorded. All its methods are for the thread that began it.
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Call {
+    api: Api,
+    depth: u8,
+    correlation: u64,
+    outer: u64,
+}
+
+/// Begins a call now, unless the thread is paused or can't write. Calls may nest, in one API too.
+pub fn enter(api: Api, name: &str) -> Option<Call> {
+    thread::with(|thread| {
+        // These may share a process with CUPTI, whose correlations also start from 1. The reader
+        // numbers them instead.
+        let is_numbered_later = matches!(api, Api::Nccl | Api::OpenMp);
+        let correlation = if is_numbered_later { 0 } else { thread.next_correlation() };
+        thread.enter(api, name, correlation)
+    })?
+}
+
+impl Call {
+    /// Ends it now. Any that it has inside it and that have not ended become unfinished.
+    pub fn leave(self) {
+        thread::with(|thread| thread.leave(self));
+    }
+
+    /// To be told at the start, so that a collective that hangs has it. `operation` is `AllReduce`,
+    /// `Send` and so on.
+    #[allow(dead_code)]
+    pub fn collective(self, operation: &str, collective: Collective) {
+        thread::with(|thread| thread.detail(self, Part::Collective(collective), operation));
+    }
+
+    /// [`wavetap_wire::detail`] describes signatures.
+    pub fn arguments(self, signature: &str, values: &Values) {
+        let part = Part::Arguments { signature: 0, values: values.bytes() };
+        thread::with(|thread| thread.detail(self, part, signature));
+    }
+
+    pub fn result(self, result: u64) {
+        thread::with(|thread| thread.detail(self, Part::Result(result), ""));
+    }
+
+    /// By the number that its kernels have.
+    pub fn stream(self, stream: u32) {
+        thread::with(|thread| thread.detail(self, Part::Stream(stream), ""));
+    }
+}
+
+impl Thread {
+    #[inline(always)]
+    pub fn enter(&mut self, api: Api, name: &str, correlation: u64) -> Option<Call> {
+        let (depth, outer) = (self.calls.depths[api as usize], self.calls.innermost);
+        if self.is_paused()
+            || depth == u8::MAX
+            || !self.writer()?.begin(
+                StepKind::Enter,
+                api.scope(depth),
+                name.as_bytes(),
+                correlation,
+            )
+        {
+            return None;
+        }
+        self.calls.depths[api as usize] = depth + 1;
+        if correlation != 0 {
+            self.calls.innermost = correlation;
+        }
+        Some(Call { api, depth, correlation, outer })
+    }
+
+    #[inline(always)]
+    pub fn leave(&mut self, Call { api, depth, correlation, outer }: Call) {
+        (self.calls.depths[api as usize], self.calls.innermost) = (depth, outer);
+        if let Some(writer) = self.writer() {
+            writer.end(StepKind::Leave, api.scope(depth), correlation);
+        }
+    }
+
+    fn detail(&mut self, call: Call, part: Part<'_>, name: &str) {
+        if let Some(writer) = self.writer() {
+            writer.detail(Detail { scope: call.api.scope(call.depth), part }, name.as_bytes());
+        }
+    }
+}
 
 const WORK: &[&str] = &[
     "Launch",

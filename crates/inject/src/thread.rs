@@ -7,9 +7,11 @@ use std::ptr;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed, Ordering::SeqCst, compiler_fence};
 
-use wavetap_wire::{Activity, Fact, StepKind, Subjects};
+use wavetap_wire::activity::{Paging, Work};
+use wavetap_wire::{Activity, Class, Fact, StepKind, Subjects};
 
 use crate::amd::hip;
+use crate::calls::OpenCalls;
 use crate::image::{self, Image};
 use crate::markers::Nest;
 use crate::output::Writer;
@@ -21,6 +23,7 @@ pub struct Thread {
     pub subjects: Subjects,
     /// The pushed ranges of each marker scope.
     pub nests: Vec<Nest>,
+    pub calls: OpenCalls,
     pub hip_call: Option<hip::Call>,
     pub is_in_cuda_call: bool,
     writer: Option<Writer>,
@@ -85,6 +88,18 @@ pub fn report(activity: Activity) {
     write(|writer| writer.activity(activity, &[]));
 }
 
+/// Records a paging event, which is no thread's. `cause` is in the vendor's words.
+pub fn report_paging(times: Range<u64>, paging: Paging, cause: Option<&str>) {
+    let work = Work::Paging(Paging { cause: cause.map(|_| 0), ..paging });
+    let activity =
+        Activity { start: times.start, end: times.end, correlation: 0, thread: None, work };
+    write(|writer| writer.activity(activity, cause.unwrap_or_default().as_bytes()));
+}
+
+pub fn count_lost(class: Class, events: u64) {
+    write(|writer| writer.count_lost(class, events));
+}
+
 pub fn after_fork() {
     if !CURRENT.get().is_null() {
         with(|thread| {
@@ -109,6 +124,7 @@ impl Thread {
             tid: tid(),
             subjects: image::subjects(),
             nests: Vec::new(),
+            calls: OpenCalls::default(),
             hip_call: None,
             is_in_cuda_call: false,
             writer: None,

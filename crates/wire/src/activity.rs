@@ -22,13 +22,16 @@ pub enum Work {
     Transfer(Transfer),
     Allocation(Allocation),
     Graph(Graph),
-    /// A call that CUPTI timed.
+    /// A call that was timed elsewhere, as CUPTI's are.
     Call {
         api: Api,
         name: u32,
     },
     /// A call that was not asked for, kept only to give the work that it made a thread.
     Launch,
+    GraphLaunch(GraphLaunch),
+    Scratch(Scratch),
+    Paging(Paging),
 }
 
 impl Work {
@@ -36,6 +39,7 @@ impl Work {
     pub fn name_mut(&mut self) -> Option<&mut u32> {
         match self {
             Work::Kernel(Kernel { name, .. }) | Work::Call { name, .. } => Some(name),
+            Work::Paging(paging) => paging.cause.as_mut(),
             _ => None,
         }
     }
@@ -44,7 +48,9 @@ impl Work {
         match self {
             Work::Kernel(_) => Some(Class::Kernel),
             Work::Transfer(_) => Some(Class::Transfer),
-            Work::Allocation(_) => Some(Class::Allocation),
+            Work::Allocation(_) | Work::Scratch(_) => Some(Class::Allocation),
+            Work::GraphLaunch(_) => Some(Class::GraphLaunch),
+            Work::Paging(_) => Some(Class::Paging),
             Work::Graph(_) => Some(Class::Graph),
             Work::Call { .. } => Some(Class::Call),
             Work::Launch => None,
@@ -67,6 +73,31 @@ pub struct Kernel {
     pub lds: u32,
     pub scratch: u32,
     pub node: Option<Node>,
+}
+
+/// Stands for a size or a count that was not recorded, where zero would be a true one.
+pub const UNKNOWN: u32 = u32::MAX;
+
+impl Kernel {
+    /// A kernel of which nothing is known. No queue is numbered 0, and no grid is empty.
+    pub const UNKNOWN: Kernel = Kernel {
+        name: 0,
+        code: Code {
+            static_lds: UNKNOWN,
+            static_scratch: UNKNOWN,
+            vector_registers: UNKNOWN,
+            amd: None,
+        },
+        dispatch: 0,
+        device: 0,
+        queue: 0,
+        stream: None,
+        grid: [0; 3],
+        workgroup: [0; 3],
+        lds: UNKNOWN,
+        scratch: UNKNOWN,
+        node: None,
+    };
 }
 
 /// What is fixed when a kernel is compiled and loaded.
@@ -144,4 +175,56 @@ pub enum Graph {
     Instantiated { graph: u64, executable: u64 },
     NodeAdded { node: u64 },
     NodeCloned { node: u64, original: u64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GraphLaunch {
+    pub executable: u64,
+    pub device: Option<u32>,
+    pub queue: Option<u32>,
+    pub kernels: Option<u64>,
+}
+
+/// AMD's runtime changed a queue's scratch memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scratch {
+    pub action: ScratchAction,
+    pub device: Option<u32>,
+    pub queue: Option<u32>,
+    pub bytes: Option<u64>,
+    pub flags: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ScratchAction {
+    Allocate,
+    Free,
+    Reclaim,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Paging {
+    pub action: PagingAction,
+    /// A name, which the writer fills in.
+    pub cause: Option<u32>,
+    /// Where it happened, or where pages went.
+    pub device: Option<u32>,
+    pub from: Option<u32>,
+    pub address: Option<u64>,
+    pub bytes: Option<u64>,
+}
+
+impl Paging {
+    /// One of which nothing more is known.
+    pub fn new(action: PagingAction) -> Paging {
+        Paging { action, cause: None, device: None, from: None, address: None, bytes: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PagingAction {
+    Migration,
+    Fault,
+    QueueEviction,
+    Unmap,
 }

@@ -3,13 +3,14 @@
 //! The recorder passes [`Settings`] down through the environment. Each thread of a profiled
 //! process then makes a [`ring`], [hands it over](handoff), and writes [`Record`]s into it.
 //!
-//! Captures store [`Step`]s, [`Activity`]s and [`Fact`]s, with postcard where they derive
-//! `Serialize`. Postcard goes by position, so these types are part of the capture format: a new
-//! variant goes at the end, and any other change needs a new format version.
+//! Captures store [`Step`]s, [`Detail`]s, [`Activity`]s and [`Fact`]s, with postcard where they
+//! derive `Serialize`. Postcard goes by position, so these types are part of the capture format: a
+//! new variant goes at the end, and any other change needs a new format version.
 
 pub mod activity;
 pub mod board;
 pub mod clock;
+pub mod detail;
 pub mod fact;
 pub mod handoff;
 mod record;
@@ -19,6 +20,7 @@ pub mod stat;
 mod step;
 
 pub use activity::Activity;
+pub use detail::Detail;
 pub use fact::Fact;
 pub use record::{
     Class, Counts, MAX_NAME_BYTES, MAX_NAMES, NAME_TABLE_BYTES, Record, Records, words,

@@ -10,11 +10,12 @@
 //! name       0x81       slot    length    the text, padded with zeroes
 //! activity   0x82               length    postcard, padded
 //! fact       0x83               length    postcard, padded
+//! detail     0x84               length    postcard, padded
 //! ```
 //!
 //! Each ring has a table of names that the writer fills in order. Defining slot 0 empties it.
 
-use crate::{Activity, Fact, Step, StepKind};
+use crate::{Activity, Detail, Fact, Step, StepKind};
 
 /// The slots of a ring's name table.
 pub const MAX_NAMES: usize = 4096;
@@ -27,6 +28,7 @@ const THREAD: u8 = 0x80;
 const NAME: u8 = 0x81;
 const ACTIVITY: u8 = 0x82;
 const FACT: u8 = 0x83;
+const DETAIL: u8 = 0x84;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record<'a> {
@@ -40,6 +42,7 @@ pub enum Record<'a> {
     /// See [`Record::activity`]. Left packed so that a `Record` stays small.
     Activity(&'a [u8]),
     Fact(&'a [u8]),
+    Detail(&'a [u8]),
 }
 
 /// What kept and lost events are counted by.
@@ -53,6 +56,8 @@ pub enum Class {
     Graph,
     /// Records of a thread that could not write at all, whatever they were. Never kept.
     Unwritable,
+    GraphLaunch,
+    Paging,
 }
 
 /// Indexed by [`Class`], with room for classes to come.
@@ -60,6 +65,10 @@ pub type Counts<T> = [T; 12];
 
 impl Record<'_> {
     pub fn activity(packed: &[u8]) -> Option<Activity> {
+        postcard::from_bytes(packed).ok()
+    }
+
+    pub fn detail(packed: &[u8]) -> Option<Detail<'_>> {
         postcard::from_bytes(packed).ok()
     }
 
@@ -91,6 +100,10 @@ pub mod words {
 
     pub fn fact(packed: &[u8]) -> [u64; 1] {
         [first(FACT, 0, packed.len() as u32)]
+    }
+
+    pub fn detail(packed: &[u8]) -> [u64; 1] {
+        [first(DETAIL, 0, packed.len() as u32)]
     }
 
     #[inline]
@@ -161,6 +174,7 @@ fn parse(words: &[[u8; 8]]) -> Option<(Record<'_>, &[[u8; 8]])> {
         NAME => Record::Name { slot: middle, text: bytes },
         ACTIVITY => Record::Activity(bytes),
         FACT => Record::Fact(bytes),
+        DETAIL => Record::Detail(bytes),
         _ => return None,
     };
     Some((record, rest))

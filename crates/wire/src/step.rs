@@ -9,7 +9,7 @@ use crate::Class;
 pub struct Step {
     pub kind: StepKind,
     /// For markers, the domain: [`ROCTX_SCOPE`], [`NVTX_SCOPE`], or one that a
-    /// [`Fact::Domain`](crate::Fact::Domain) names. For calls, the [`Api`].
+    /// [`Fact::Domain`](crate::Fact::Domain) names. For calls, an [`Api::scope`].
     pub scope: u16,
     /// If the kind [begins](StepKind::begins) something: in a ring, a slot of its name table; in a
     /// capture, an entry of the dictionary. Otherwise 0.
@@ -34,7 +34,7 @@ pub enum StepKind {
     /// `id` is unique in the process.
     Start = 4,
     Stop = 5,
-    /// `id` is the call's correlation.
+    /// `id` is the call's correlation, or 0 to have the reader give it one.
     Enter = 6,
     Leave = 7,
     /// The thread ended.
@@ -77,11 +77,48 @@ pub enum Api {
     HipRuntime = 1,
     CudaRuntime = 2,
     CudaDriver = 3,
+    HipCompiler = 4,
+    HsaCore = 5,
+    HsaAmd = 6,
+    HsaImage = 7,
+    HsaFinalizer = 8,
+    Rccl = 9,
+    Nccl = 10,
+    RocDecode = 11,
+    RocJpeg = 12,
+    OpenMp = 13,
 }
 
 impl Api {
+    /// In the order of their numbers.
+    pub const ALL: [Api; 14] = {
+        use Api::*;
+        [
+            MarkerControl,
+            HipRuntime,
+            CudaRuntime,
+            CudaDriver,
+            HipCompiler,
+            HsaCore,
+            HsaAmd,
+            HsaImage,
+            HsaFinalizer,
+            Rccl,
+            Nccl,
+            RocDecode,
+            RocJpeg,
+            OpenMp,
+        ]
+    };
+
+    /// The scope of a call that begins inside `depth` others of this API.
+    #[inline]
+    pub fn scope(self, depth: u8) -> u16 {
+        u16::from_le_bytes([self as u8, depth])
+    }
+
+    #[inline]
     pub fn from_scope(scope: u16) -> Option<Api> {
-        let all = [Api::MarkerControl, Api::HipRuntime, Api::CudaRuntime, Api::CudaDriver];
-        all.get(usize::from(scope)).copied()
+        Api::ALL.get(usize::from(scope as u8)).copied()
     }
 }

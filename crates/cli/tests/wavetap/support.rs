@@ -13,7 +13,8 @@ use wavetap_harness::Build;
 use wavetap_harness::amd::Roctx;
 pub use wavetap_harness::amd::life_program;
 use wavetap_model::{
-    Allocation, Call, Event, Graph, Kernel, Kinds, Marker, Process, Source, Transfer,
+    Allocation, Call, Event, Graph, GraphLaunch, Kernel, Kinds, Marker, Paging, Process, Source,
+    Transfer,
 };
 
 pub const WAVETAP: &str = env!("CARGO_BIN_EXE_wavetap");
@@ -141,6 +142,8 @@ pub struct Trace {
     pub transfers: Vec<Transfer>,
     pub allocations: Vec<Allocation>,
     pub graphs: Vec<Graph>,
+    pub graph_launches: Vec<GraphLaunch>,
+    pub paging: Vec<Paging>,
 }
 
 impl Trace {
@@ -170,6 +173,8 @@ impl Trace {
                 Event::Transfer(transfer) => trace.transfers.push(transfer),
                 Event::Allocation(allocation) => trace.allocations.push(allocation),
                 Event::Graph(graph) => trace.graphs.push(graph),
+                Event::GraphLaunch(launch) => trace.graph_launches.push(launch),
+                Event::Paging(paging) => trace.paging.push(paging),
                 _ => {}
             }
         }

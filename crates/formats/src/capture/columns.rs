@@ -8,9 +8,12 @@
 use std::mem;
 
 use wavetap_wire::activity::Work;
-use wavetap_wire::{Activity, Class, Step, StepKind};
+use wavetap_wire::{Activity, Class, Detail, Step, StepKind};
 
 use super::chunk::Header;
+
+/// Stands where a step's kind would, before a detail.
+const DETAIL: u8 = 9;
 
 /// The values that the next ones are written as differences from.
 #[derive(Clone, Copy, Default)]
@@ -80,6 +83,11 @@ impl Encoder {
         (self.shapes, self.noise, self.last) = (shapes, noise, last);
     }
 
+    pub fn detail(&mut self, detail: &Detail<'_>) {
+        postcard::to_io(&(DETAIL, detail), &mut self.shapes)
+            .expect("a vector takes any number of bytes");
+    }
+
     pub fn activity(&mut self, activity: &Activity) {
         let Activity { mut start, end, correlation, thread, mut work } = *activity;
         self.header.times.add(start);
@@ -136,9 +144,12 @@ impl<'a> Decoder<'a> {
         Decoder { shapes, noise, last: Last::default() }
     }
 
+    /// Also gives `None` where a [detail](Decoder::detail) is next.
     #[inline]
     pub fn step(&mut self) -> Option<Step> {
-        let kind = StepKind::from_byte(*self.shapes.split_off_first()?)?;
+        let (&kind, rest) = self.shapes.split_first()?;
+        let kind = StepKind::from_byte(kind)?;
+        self.shapes = rest;
         Some(Step {
             kind,
             scope: take(&mut self.shapes)? as u16,
@@ -146,6 +157,13 @@ impl<'a> Decoder<'a> {
             id: take_difference(&mut self.shapes, &mut self.last.ids[id_family(kind)])?,
             time: take_difference(&mut self.noise, &mut self.last.time)?,
         })
+    }
+
+    pub fn detail(&mut self) -> Option<Detail<'a>> {
+        let (detail, rest) =
+            postcard::take_from_bytes(self.shapes.strip_prefix(&[DETAIL])?).ok()?;
+        self.shapes = rest;
+        Some(detail)
     }
 
     pub fn activity(&mut self) -> Option<Activity> {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use foldhash::HashMap;
 use wavetap_wire::activity::Work;
-use wavetap_wire::{Activity, Step};
+use wavetap_wire::{Activity, Detail, Step};
 
 use super::chunk::{Header, Packer, Stream};
 use super::columns::Encoder;
@@ -80,6 +80,11 @@ impl<W: Write> Writer<W> {
         if !steps.is_empty() {
             self.encode(Stream::Steps, process, thread, |encoder| encoder.steps(steps));
         }
+    }
+
+    /// Goes between the steps of its call.
+    pub fn detail(&mut self, process: u32, thread: u32, detail: &Detail<'_>) {
+        self.encode(Stream::Steps, process, thread, |encoder| encoder.detail(detail));
     }
 
     pub fn activity(&mut self, process: u32, activity: &Activity) {

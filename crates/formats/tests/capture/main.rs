@@ -1,5 +1,6 @@
 //! The capture format: that stored ones keep opening, and that damage costs only what it touches.
 
+mod domains;
 mod sample;
 
 use std::fs;

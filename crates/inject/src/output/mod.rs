@@ -7,8 +7,9 @@ use std::io;
 
 use wavetap_wire::board::Board;
 use wavetap_wire::clock::Clock;
+use wavetap_wire::detail::MAX_VALUE_BYTES;
 use wavetap_wire::handoff::Hello;
-use wavetap_wire::{Activity, Class, Fact, Step, StepKind, words};
+use wavetap_wire::{Activity, Class, Detail, Fact, Step, StepKind, words};
 
 use names::NameCache;
 use outlet::Outlet;
@@ -46,7 +47,7 @@ impl Writer {
         self.step(kind, scope, 0, id);
     }
 
-    /// `name` is that of a kernel or a call. Other work has none.
+    /// `name` is that of a kernel or a call, or the cause of paging. Other work has none.
     pub fn activity(&mut self, mut activity: Activity, name: &[u8]) {
         let class = activity.work.class();
         let mut write = || {
@@ -59,6 +60,18 @@ impl Writer {
         };
         if let (None, Some(class)) = (write(), class) {
             self.count_lost(class, 1);
+        }
+    }
+
+    /// For a call that has begun and not ended. `name` is a signature, or a collective's operation.
+    pub fn detail(&mut self, mut detail: Detail<'_>, name: &[u8]) {
+        if let Some(slot) = detail.part.name_mut() {
+            let Some(found) = self.slot(name) else { return };
+            *slot = found;
+        }
+        let mut space = [0; MAX_VALUE_BYTES + size_of::<Detail<'_>>()];
+        if let Ok(packed) = postcard::to_slice(&detail, &mut space) {
+            self.outlet.write(words::detail(packed), packed);
         }
     }
 

@@ -61,6 +61,11 @@ impl Ring {
                 }
                 Record::Name { slot, text } => self.names.define(slot.into(), text),
                 Record::Activity(packed) => self.activity(packed, capture),
+                Record::Detail(packed) => {
+                    capture.steps(self.process, self.thread, steps);
+                    steps.clear();
+                    self.detail(packed, capture)
+                }
                 Record::Fact(packed) => Record::fact(packed).map(|fact| on_fact(fact, capture)),
             };
             is_whole &= understood.is_some();
@@ -68,6 +73,15 @@ impl Ring {
         capture.steps(self.process, self.thread, steps);
         steps.clear();
         is_whole && !records.is_damaged()
+    }
+
+    fn detail(&mut self, packed: &[u8], capture: &mut Writer<Spool>) -> Option<()> {
+        let mut detail = Record::detail(packed)?;
+        if let Some(name) = detail.part.name_mut() {
+            *name = self.names.entry(*name, capture)?;
+        }
+        capture.detail(self.process, self.thread, &detail);
+        Some(())
     }
 
     fn activity(&mut self, packed: &[u8], capture: &mut Writer<Spool>) -> Option<()> {

@@ -91,7 +91,11 @@ impl Builder {
             draft.process.counts.entry(kind).or_default().kept +=
                 u64::from(header.counts[class as usize]);
         }
-        draft.saw(header.times.low).saw(header.times.high).part.chunks.push(chunk);
+        // One that holds only details has no times.
+        if header.times.low <= header.times.high {
+            draft.saw(header.times.low).saw(header.times.high);
+        }
+        draft.part.chunks.push(chunk);
     }
 
     fn draft(&mut self, process: u32) -> &mut Draft {

@@ -1,6 +1,7 @@
 //! Reads a capture as a [`Source`].
 
 mod catalog;
+mod details;
 mod file;
 mod join;
 mod names;
@@ -15,19 +16,20 @@ use wavetap_wire::Class;
 
 use super::FILE_EXTENSION;
 use super::chunk::{Chunk, Stream};
-use super::columns::Decoder;
 use file::{CaptureFile, Check};
 
 /// Events are handed on in batches of about this many, which stay in the processor's cache.
 const BATCH: usize = 1024;
 
-const KINDS: [(Class, Kind); 6] = [
+const KINDS: [(Class, Kind); 8] = [
     (Class::Marker, Kind::Marker),
     (Class::Call, Kind::Call),
     (Class::Kernel, Kind::Kernel),
     (Class::Transfer, Kind::Transfer),
     (Class::Allocation, Kind::Allocation),
     (Class::Graph, Kind::Graph),
+    (Class::GraphLaunch, Kind::GraphLaunch),
+    (Class::Paging, Kind::Paging),
 ];
 
 /// A capture, as it stood when it was opened. It holds the headers of the chunks in memory, and
@@ -114,12 +116,7 @@ impl Source for Capture {
                 |&(class, kind)| kinds.contains(kind) && header.counts[class as usize] > 0;
             if header.is(Stream::Steps) && wants_steps {
                 let (payload, names) = (file.payload(chunk)?, file.names(chunk)?);
-                let (mut decoder, mut thread) =
-                    (Decoder::new(&payload), threads.get(header.thread));
-                while let Some(step) = decoder.step() {
-                    thread.step(step, &names, &mut out);
-                    out.send_if_full()?;
-                }
+                threads.get(header.thread).chunk(&payload, &names, &mut out)?;
             } else if !header.is(Stream::Steps) && KINDS.iter().any(is_wanted) {
                 work.chunk(&file, chunk, &mut out)?;
             }

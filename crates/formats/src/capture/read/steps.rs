@@ -7,12 +7,15 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use wavetap_model::{
-    Api, Call, Correlation, Event, Marker, MarkerShape, Name, Result, Span, Tid, Time,
+    Api, Call, CallDetail, Correlation, Event, Kind, Marker, MarkerShape, Name, Result, Span, Tid,
+    Time,
 };
-use wavetap_wire::{self as wire, Class, Step, StepKind};
+use wavetap_wire::{self as wire, Class, Detail, Step, StepKind};
 
+use super::details::Signatures;
 use super::names::Names;
 use super::{Batches, Part};
+use crate::capture::columns::Decoder;
 
 /// The names of NVTX's domains, by scope.
 pub type Domains = BTreeMap<u16, Name>;
@@ -26,6 +29,7 @@ pub struct Threads<'a> {
     stopped: HashMap<u64, u64>,
     /// Markers are numbered on from the last call, so as to cost the program nothing.
     last_correlation: u64,
+    signatures: Signatures,
 }
 
 /// A thread's open calls of one API, or its open ranges of one domain.
@@ -40,6 +44,16 @@ struct Open {
     thread: Tid,
     correlation: Correlation,
     parent: Option<Correlation>,
+    detail: Option<Box<CallDetail>>,
+}
+
+/// The stack that a step is of, and its depth there.
+#[inline]
+fn place(step: &Step) -> ((Class, u16), u64) {
+    match step.kind.class() {
+        Class::Call => ((Class::Call, step.scope & 0xff), (step.scope >> 8).into()),
+        class => ((class, step.scope), step.id),
+    }
 }
 
 impl<'a> Threads<'a> {
@@ -53,6 +67,7 @@ impl<'a> Threads<'a> {
             started,
             stopped,
             last_correlation,
+            signatures: Signatures::default(),
         }
     }
 
@@ -89,8 +104,35 @@ impl Drop for Thread<'_, '_> {
 }
 
 impl Thread<'_, '_> {
+    pub fn chunk(
+        &mut self,
+        payload: &[u8],
+        names: &Names,
+        out: &mut Batches<'_, '_>,
+    ) -> Result<()> {
+        let mut decoder = Decoder::new(payload);
+        loop {
+            while let Some(step) = decoder.step() {
+                self.step(step, names, out);
+                out.send_if_full()?;
+            }
+            let Some(detail) = decoder.detail() else { return Ok(()) };
+            if out.kinds.contains(Kind::Detail) {
+                self.detail(detail, names);
+            }
+        }
+    }
+
+    fn detail(&mut self, detail: Detail<'_>, names: &Names) {
+        let mut open = self.stacks.iter_mut().flat_map(|stack| &mut stack.open);
+        let is_its_call = |step: Step| step.kind == StepKind::Enter && step.scope == detail.scope;
+        if let Some(call) = open.find(|open| is_its_call(open.step)) {
+            self.all.signatures.add(detail.part, names, call.detail.get_or_insert_default());
+        }
+    }
+
     #[inline]
-    pub fn step(&mut self, step: Step, names: &Names, out: &mut Batches<'_, '_>) {
+    fn step(&mut self, step: Step, names: &Names, out: &mut Batches<'_, '_>) {
         let domains = self.all.domains;
         match step.kind {
             StepKind::Push | StepKind::Enter => {
@@ -120,17 +162,18 @@ impl Thread<'_, '_> {
     }
 
     /// Closes what `step` ends or shows to be over, and gives the position of its stack. That is
-    /// every range at its depth or deeper, or any call of its API, since those do not nest.
+    /// all there that is at its depth or deeper.
     #[inline]
     fn unwind(&mut self, step: Step, out: &mut Batches<'_, '_>) -> usize {
-        let of = (step.kind.class(), step.scope);
+        let (of, depth) = place(&step);
         let position = self.stacks.iter().position(|stack| stack.of == of).unwrap_or_else(|| {
             self.stacks.push(Stack { of, open: Vec::new() });
             self.stacks.len() - 1
         });
         let stack = &mut self.stacks[position].open;
-        while let Some(open) = stack.pop_if(|open| of.0 == Class::Call || open.step.id >= step.id) {
-            let finished = !step.kind.begins() && open.step.id == step.id;
+        while let Some(open) = stack.pop_if(|open| place(&open.step).1 >= depth) {
+            let finished =
+                !step.kind.begins() && (open.step.id, open.step.scope) == (step.id, step.scope);
             open.close(step.time, finished, self.all.domains, out);
         }
         position
@@ -155,6 +198,7 @@ impl Thread<'_, '_> {
             thread: self.tid,
             correlation: Correlation(correlation),
             parent: innermost.map(|open| open.correlation),
+            detail: None,
         }
     }
 }
@@ -162,7 +206,7 @@ impl Thread<'_, '_> {
 impl Open {
     #[inline]
     fn close(self, end: u64, finished: bool, domains: &Domains, out: &mut Batches<'_, '_>) {
-        let Open { step, name, thread, correlation, parent } = self;
+        let Open { step, name, thread, correlation, parent, detail } = self;
         let span = Span::new(step.time, end.max(step.time));
         let shape = match step.kind {
             StepKind::Push => MarkerShape::ThreadRange,
@@ -178,7 +222,7 @@ impl Open {
                         correlation,
                         parent,
                         finished,
-                        detail: None,
+                        detail,
                     }));
                 }
                 return;
@@ -204,5 +248,15 @@ pub fn api(api: wire::Api) -> Api {
         wire::Api::HipRuntime => Api::HipRuntime,
         wire::Api::CudaRuntime => Api::CudaRuntime,
         wire::Api::CudaDriver => Api::CudaDriver,
+        wire::Api::HipCompiler => Api::HipCompiler,
+        wire::Api::HsaCore => Api::HsaCore,
+        wire::Api::HsaAmd => Api::HsaAmd,
+        wire::Api::HsaImage => Api::HsaImage,
+        wire::Api::HsaFinalizer => Api::HsaFinalizer,
+        wire::Api::Rccl => Api::Rccl,
+        wire::Api::Nccl => Api::Nccl,
+        wire::Api::RocDecode => Api::RocDecode,
+        wire::Api::RocJpeg => Api::RocJpeg,
+        wire::Api::OpenMp => Api::OpenMp,
     }
 }

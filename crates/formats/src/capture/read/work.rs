@@ -5,11 +5,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use wavetap_model::{
     Allocation, Call, CodeObjectId, Correlation, DeviceId, Direction, Endpoint, Event, Graph,
-    GraphId, GraphNode, GraphStep, Kernel, KernelCode, MemoryAction, Name, NodeId, Origin, QueueId,
-    Result, Span, StreamId, Symbol, SymbolId, Tid, Transfer,
+    GraphId, GraphLaunch, GraphNode, GraphStep, Kernel, KernelCode, MemoryAction, Name, NodeId,
+    Origin, Paging, PagingAction, QueueId, Result, Span, StreamId, Symbol, SymbolId, Tid, Transfer,
 };
 use wavetap_wire::Activity;
-use wavetap_wire::activity::{self as wire, Action, Code, Memory, Work};
+use wavetap_wire::activity::{self as wire, Action, Code, Memory, ScratchAction, Work};
 
 use super::file::Reader;
 use super::join::{Caller, Calls};
@@ -85,6 +85,9 @@ impl<'a> Translator<'a> {
                 detail: None,
             }),
             Work::Launch => return None,
+            Work::GraphLaunch(work) => Event::GraphLaunch(graph_launch(span, origin, work)),
+            Work::Scratch(work) => Event::Allocation(scratch(span, origin, work)),
+            Work::Paging(work) => Event::Paging(paging(span, origin.thread, work, names)),
         })
     }
 
@@ -95,11 +98,15 @@ impl<'a> Translator<'a> {
     }
 }
 
+fn known(number: u32) -> Option<u32> {
+    (number != wire::UNKNOWN).then_some(number)
+}
+
 fn kernel_code(code: Code) -> KernelCode {
     KernelCode {
-        static_lds: Some(code.static_lds),
-        static_scratch: Some(code.static_scratch),
-        vector_registers: Some(code.vector_registers),
+        static_lds: known(code.static_lds),
+        static_scratch: known(code.static_scratch),
+        vector_registers: known(code.vector_registers),
         ..code.amd.map_or_else(KernelCode::default, |amd| KernelCode {
             code_object: Some(CodeObjectId(amd.code_object)),
             descriptor: Some(amd.descriptor),
@@ -116,12 +123,12 @@ fn kernel_code(code: Code) -> KernelCode {
 fn kernel(span: Span, origin: Origin, symbol: Arc<Symbol>, work: wire::Kernel) -> Kernel {
     Kernel {
         origin,
-        queue: Some(QueueId(work.queue)),
+        queue: (work.queue != 0).then_some(QueueId(work.queue)),
         stream: work.stream.map(StreamId),
-        grid: Some(work.grid),
-        workgroup: Some(work.workgroup),
-        lds: Some(work.lds),
-        scratch: Some(work.scratch),
+        grid: (work.grid != [0; 3]).then_some(work.grid),
+        workgroup: (work.workgroup != [0; 3]).then_some(work.workgroup),
+        lds: known(work.lds),
+        scratch: known(work.scratch),
         node: work.node.map(node),
         ..Kernel::new(span, symbol, work.dispatch, DeviceId(work.device))
     }
@@ -165,6 +172,35 @@ fn allocation(span: Span, origin: Origin, work: wire::Allocation) -> Allocation 
         queue: None,
         flags: None,
     }
+}
+
+fn scratch(span: Span, origin: Origin, work: wire::Scratch) -> Allocation {
+    let action = match work.action {
+        ScratchAction::Allocate => MemoryAction::ScratchAllocate,
+        ScratchAction::Free => MemoryAction::ScratchFree,
+        ScratchAction::Reclaim => MemoryAction::ScratchReclaim,
+    };
+    let (device, queue) = (work.device.map(DeviceId), work.queue.map(QueueId));
+    let (bytes, flags) = (work.bytes, Some(work.flags));
+    Allocation { span, origin, action, device, address: None, bytes, stream: None, queue, flags }
+}
+
+fn paging(span: Span, thread: Option<Tid>, work: wire::Paging, names: &Names) -> Paging {
+    let action = match work.action {
+        wire::PagingAction::Migration => PagingAction::Migration,
+        wire::PagingAction::Fault => PagingAction::Fault,
+        wire::PagingAction::QueueEviction => PagingAction::QueueEviction,
+        wire::PagingAction::Unmap => PagingAction::Unmap,
+    };
+    let cause = work.cause.map(|cause| names.get(cause).clone());
+    let (device, from) = (work.device.map(DeviceId), work.from.map(DeviceId));
+    Paging { span, action, cause, thread, device, from, address: work.address, bytes: work.bytes }
+}
+
+fn graph_launch(span: Span, origin: Origin, work: wire::GraphLaunch) -> GraphLaunch {
+    let (executable, kernels) = (GraphId(work.executable), work.kernels);
+    let (device, queue) = (work.device.map(DeviceId), work.queue.map(QueueId));
+    GraphLaunch { span, origin, executable, device, queue, kernels }
 }
 
 fn node(node: wire::Node) -> GraphNode {

@@ -14,8 +14,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use wavetap_wire::activity::{Graph, Node, Work};
-use wavetap_wire::{Activity, Api, StepKind, clock};
+use wavetap_wire::{Activity, Api, clock};
 
+use crate::calls;
 use crate::thread::{self, Thread};
 use functions::{Argument, Function, Role};
 
@@ -30,7 +31,7 @@ pub fn has_launched() -> bool {
 pub struct Call {
     function: &'static Function,
     correlation: u64,
-    is_written: bool,
+    written: Option<calls::Call>,
     /// The stream's handle, if it is known.
     stream: Option<u64>,
     /// The arguments that the function's [`Role`] names.
@@ -102,18 +103,9 @@ unsafe fn enter(function: &'static Function, read: impl Fn(Argument) -> u64) -> 
         let launch = matches!(function.role, Some((Role::LaunchGraph, _)))
             .then(|| graph_launch(operands[0]));
         let correlation = thread.next_correlation();
-        let is_written = function.is_recorded
-            && !thread.is_paused()
-            && thread.writer().is_some_and(|writer| {
-                writer.begin(
-                    StepKind::Enter,
-                    Api::HipRuntime as u16,
-                    function.name.as_bytes(),
-                    correlation,
-                )
-            });
-        thread.hip_call =
-            Some(Call { function, correlation, is_written, stream, operands, launch });
+        let write = || thread.enter(Api::HipRuntime, function.name, correlation);
+        let written = function.is_recorded.then(write).flatten();
+        thread.hip_call = Some(Call { function, correlation, written, stream, operands, launch });
         true
     });
     entered == Some(true)
@@ -133,8 +125,8 @@ fn graph_launch(executable: u64) -> Arc<GraphLaunch> {
 unsafe fn leave() {
     thread::with(|thread| {
         let call = thread.hip_call.take()?;
-        if call.is_written {
-            thread.writer()?.end(StepKind::Leave, Api::HipRuntime as u16, call.correlation);
+        if let Some(written) = call.written {
+            thread.leave(written);
         }
         // SAFETY: the caller's promise.
         unsafe { follow_handles(thread, call.function.role?.0, &call) }

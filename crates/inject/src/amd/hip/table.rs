@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use wavetap_wire::{Fact, Subject};
 
-use super::functions::FUNCTIONS;
-use crate::arch::{self, Arguments, WRAPPED};
+use super::functions::{FUNCTIONS, Function};
+use crate::arch::{self, Arguments};
 use crate::{image, thread};
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
@@ -29,10 +29,10 @@ pub unsafe fn take(table: *mut usize) {
     // SAFETY: the caller's promise.
     let slots =
         unsafe { std::slice::from_raw_parts_mut(table.add(1), (*table / 8).saturating_sub(1)) };
-    for (index, (slot, function)) in slots.iter_mut().zip(FUNCTIONS.iter()).enumerate() {
+    for (slot, function) in slots.iter_mut().zip(FUNCTIONS.iter()) {
         if function.is_followed && *slot != 0 {
-            WRAPPED[index].store(*slot, Relaxed);
-            *slot = arch::wrapper(index);
+            *slot =
+                arch::wrap(*slot, traced, std::ptr::from_ref(function) as usize).unwrap_or(*slot);
         }
     }
     thread::tell(Fact::Runtime("HIP (dispatch table)".into()));
@@ -44,17 +44,14 @@ pub unsafe fn take(table: *mut usize) {
     }
 }
 
-/// Where every wrapper leads.
-///
 /// # Safety
-/// The wrapper at `index` was put in the table by [`take`], and was called with `arguments`.
-pub unsafe extern "C-unwind" fn traced(index: u32, arguments: &Arguments) -> u64 {
-    let index = index as usize;
+/// `key` is the address of the [`Function`] that `real` is, and that was called with `arguments`.
+unsafe fn traced(key: usize, real: usize, arguments: &Arguments) -> u64 {
     // SAFETY: the caller's promise.
     unsafe {
-        let entered =
-            super::enter(&FUNCTIONS[index], |argument| arguments.word(argument.word).unwrap_or(0));
-        let result = arguments.call(WRAPPED[index].load(Relaxed));
+        let function = &*(key as *const Function);
+        let entered = super::enter(function, |argument| arguments.word(argument.word).unwrap_or(0));
+        let result = arguments.call(real);
         if entered {
             super::leave();
         }
