@@ -4,21 +4,21 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use wavetap_formats::output::Template;
-use wavetap_formats::{Formats, Options};
+use wavetap_formats::{Annotation, Formats, Layout, Options, Trace};
 use wavetap_model::Source;
 
-use crate::interruptible::Interruptible;
-use crate::summary::KernelNames;
+use crate::progress::Watched;
+use crate::selection::{self, KernelNames, Traces, WindowFlags};
 use crate::text;
 
-/// Write a trace in other formats, a set of files for each process
+/// Write a trace in other formats
 #[derive(Args)]
 pub struct Convert {
-    /// A capture
-    trace: PathBuf,
+    #[command(flatten)]
+    traces: Traces,
     /// What to write
     #[arg(short, long = "format", value_name = "FORMAT", required = true, num_args = 1.., value_delimiter = ',', ignore_case = true)]
     formats: Vec<Format>,
@@ -28,7 +28,7 @@ pub struct Convert {
     /// What the files' names start with; may hold keys such as %rank% [default: the trace's name]
     #[arg(short, long, value_name = "NAME")]
     output: Option<OsString>,
-    /// With csv, also write the statistics files
+    /// With csv, also write the statistics files; with json, its summary
     #[arg(long)]
     stats: bool,
     #[command(flatten)]
@@ -36,12 +36,20 @@ pub struct Convert {
     /// In CSV, put no apostrophe before text that a spreadsheet would run as a formula
     #[arg(long)]
     raw_text: bool,
+    /// In timelines, give each hardware queue a track, rather than each stream
+    #[arg(long)]
+    group_by_queue: bool,
+    /// Cut the Perfetto trace into files of about this size, such as 200M
+    #[arg(long, value_name = "SIZE", value_parser = text::parse_bytes)]
+    split: Option<u64>,
     /// Print the files' paths as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    window: WindowFlags,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
     /// rocprofv3's CSV files
     Csv,
@@ -72,25 +80,20 @@ pub fn name_of(trace: &Path) -> io::Result<Template> {
     Ok(Template::literal(path::absolute(trace)?.file_stem().unwrap_or("trace".as_ref())))
 }
 
-/// Converts the trace at `path`, and gives the files.
-pub fn write(trace: &dyn Source, path: &Path, options: &Options) -> Result<Vec<PathBuf>> {
-    Ok(wavetap_formats::convert(&Interruptible::new(trace, path)?, options)?)
+/// Converts a trace, and gives the files.
+pub fn write(trace: &dyn Source, _path: &Path, options: &Options) -> Result<Vec<PathBuf>> {
+    Ok(wavetap_formats::convert(&Watched::new(trace, "Converting")?, options)?)
 }
 
 impl Convert {
     pub fn run(self) -> Result<()> {
-        let options = Options {
-            formats: formats(&self.formats),
-            directory: Template::parse(self.directory.unwrap_or_default())?,
-            prefix: self.output.map(Template::parse).transpose()?.unwrap_or(name_of(&self.trace)?),
-            layout: wavetap_formats::Layout::Native,
-            naming: self.names.naming(),
-            stats: self.stats,
-            spreadsheet_guard: !self.raw_text,
-            ..Options::default()
-        };
-        let trace = wavetap_formats::open(&[&self.trace])?;
-        let files = write(&trace, &self.trace, &options)?;
+        let has_perfetto = self.formats.contains(&Format::Pftrace);
+        ensure!(self.split.is_none() || has_perfetto, "--split is only for the pftrace format");
+        let trace = selection::open(&self.traces.paths)?;
+        let (options, window) = (self.options(&trace)?, self.window.place(&trace)?);
+        let files = selection::with_view(&trace, window, options.naming, "Converting", |view| {
+            Ok(wavetap_formats::convert(view, &options)?)
+        })?;
         let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
         if self.json {
             let report =
@@ -98,9 +101,31 @@ impl Convert {
             return Ok(writeln!(io::stdout(), "{report:#}")?);
         }
         if files.is_empty() {
-            text::tell("The trace has no events, so no file was written.");
+            text::tell("There are no events, so no file was written.");
         }
         text::tell_what_is_missing(trace.catalog());
         Ok(files.iter().try_for_each(|file| writeln!(io::stdout(), "{file}"))?)
+    }
+
+    fn options(&self, trace: &Trace) -> Result<Options> {
+        let prefix = match (&self.output, trace.runs(), &self.traces.paths[..]) {
+            (Some(given), ..) => Template::parse(given)?,
+            (None, [run], _) => Template::literal(run.file_name().unwrap_or("trace".as_ref())),
+            (None, _, [folder]) if folder.is_dir() => name_of(folder)?,
+            _ => Template::literal("trace"),
+        };
+        Ok(Options {
+            formats: formats(&self.formats),
+            directory: Template::parse(self.directory.clone().unwrap_or_default())?,
+            prefix,
+            layout: Layout::Native,
+            naming: self.names.naming(),
+            group_by_queue: self.group_by_queue,
+            annotations: Annotation::Arguments | Annotation::Counters | Annotation::Paging,
+            split_bytes: self.split,
+            stats: self.stats,
+            spreadsheet_guard: !self.raw_text,
+            ..Options::default()
+        })
     }
 }

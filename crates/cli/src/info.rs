@@ -1,7 +1,6 @@
 //! `wavetap info`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
@@ -9,13 +8,14 @@ use nix::sys::signal::Signal;
 use serde_json::{Map, Value, json};
 use wavetap_model::{Catalog, Device, DeviceKind, Ending, Process, Source};
 
+use crate::selection::{self, Traces};
 use crate::text;
 
 /// Show a trace's processes and devices, how each process ended, and what was kept and lost
 #[derive(Args)]
 pub struct Info {
-    /// A capture
-    trace: PathBuf,
+    #[command(flatten)]
+    traces: Traces,
     /// Print JSON, with times in nanoseconds
     #[arg(long)]
     json: bool,
@@ -23,13 +23,16 @@ pub struct Info {
 
 impl Info {
     pub fn run(self) -> Result<()> {
-        let trace = wavetap_formats::open(&[&self.trace])?;
+        let trace = selection::open(&self.traces.paths)?;
         let (catalog, mut out) = (trace.catalog(), io::stdout().lock());
         if self.json {
             return Ok(writeln!(out, "{:#}", as_json(catalog))?);
         }
         for process in &catalog.processes {
-            writeln!(out, "{} on {}", process.label(), text::printable(&process.host.name))?;
+            match text::printable(&process.host.name) {
+                host if host.is_empty() => writeln!(out, "{}", process.label())?,
+                host => writeln!(out, "{} on {host}", process.label())?,
+            }
             for (title, value) in details(process) {
                 writeln!(out, "  {title:<9}{}", text::shortened(&value, 200))?;
             }
@@ -57,6 +60,7 @@ fn details(process: &Process) -> Vec<(&'static str, String)> {
     let life =
         format!("{} after {}", ending(process.ending), text::duration(process.span.nanos() as f64));
     let mut details = vec![
+        ("file", process.file.display().to_string()),
         ("command", process.command.join(" ")),
         ("ending", life),
         ("traced", process.runtimes.join(", ")),
@@ -90,6 +94,7 @@ fn process_json(process: &Process) -> Value {
         (kind.plural().into(), json!({ "kept": count.kept, "lost": count.lost }))
     });
     json!({
+        "file": process.file.to_string_lossy(),
         "host": process.host.name,
         "pid": process.pid,
         "parent_pid": process.parent_pid,

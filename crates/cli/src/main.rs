@@ -7,7 +7,10 @@ mod demo;
 mod doctor;
 mod info;
 mod install;
-mod interruptible;
+mod index;
+mod progress;
+mod query;
+mod selection;
 mod record;
 mod summary;
 mod text;
@@ -32,6 +35,7 @@ enum Command {
     Record(record::Record),
     Info(info::Info),
     Summary(summary::Summary),
+    Query(query::Query),
     Convert(convert::Convert),
     Avail(avail::Avail),
     Doctor(doctor::Doctor),
@@ -77,6 +81,7 @@ fn run(command: Command) -> Result<()> {
         Command::Record(record) => record.run(),
         Command::Info(info) => info.run(),
         Command::Summary(summary) => summary.run(),
+        Command::Query(query) => query.run(),
         Command::Convert(convert) => convert.run(),
         Command::Avail(avail) => avail.run(),
         Command::Doctor(doctor) => doctor.run(),

@@ -116,6 +116,7 @@ impl Record {
             directory: Template::literal(capture.parent().unwrap_or(capture)),
             prefix: convert::name_of(capture)?,
             has_other_ranks,
+            layout: wavetap_formats::Layout::Native,
             ..Default::default()
         };
         let files = convert::write(&trace, capture, &options)?;

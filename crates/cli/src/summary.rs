@@ -1,24 +1,36 @@
 //! `wavetap summary`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Map, Value, json};
 use wavetap_analysis::{Domain, Row, Statistics};
-use wavetap_model::{Naming, Source};
+use wavetap_model::Source;
 
+pub use crate::selection::naming;
+use crate::selection::{self, KernelNames, Traces, WindowFlags};
 use crate::text;
 
 /// Each domain's title, and its key in JSON.
-const SECTIONS: [(Domain, &str, &str); 6] = [
+const SECTIONS: [(Domain, &str, &str); 17] = [
     (Domain::Kernel, "Kernels", "kernels"),
     (Domain::Transfer, "Copies", "copies"),
     (Domain::Marker, "Ranges and marks", "markers"),
+    (Domain::Collective, "RCCL and NCCL calls", "collective_calls"),
+    (Domain::Operator, "Operators", "operators"),
+    (Domain::Python, "Python functions", "python_functions"),
     (Domain::Runtime, "Runtime calls", "runtime_calls"),
     (Domain::Driver, "Driver calls", "driver_calls"),
     (Domain::Allocation, "Allocations", "allocations"),
+    (Domain::Scratch, "Scratch memory", "scratch"),
+    (Domain::Paging, "Paging", "paging"),
+    (Domain::GraphLaunch, "Graph launches", "graph_launches"),
+    (Domain::Barrier, "Barriers", "barriers"),
+    (Domain::OpenMp, "OpenMP", "openmp"),
+    (Domain::VideoDecode, "rocDecode calls", "rocdecode_calls"),
+    (Domain::JpegDecode, "rocJPEG calls", "rocjpeg_calls"),
+    (Domain::Other, "Other calls", "other_calls"),
 ];
 
 const NAME_WIDTH: usize = 100;
@@ -26,8 +38,8 @@ const NAME_WIDTH: usize = 100;
 /// Show the time spent in each kernel, copy, range and call
 #[derive(Args)]
 pub struct Summary {
-    /// A capture
-    trace: PathBuf,
+    #[command(flatten)]
+    traces: Traces,
     /// Rows in each table [default: 20; with --json, all]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
@@ -36,36 +48,17 @@ pub struct Summary {
     /// Print JSON, with times in nanoseconds
     #[arg(long)]
     json: bool,
-}
-
-#[derive(Args)]
-pub struct KernelNames {
-    /// Show kernels' symbols as they are
-    #[arg(short = 'M', long)]
-    mangled: bool,
-    /// Show kernels' bare function names
-    #[arg(short = 'T', long)]
-    truncate: bool,
-}
-
-impl KernelNames {
-    pub fn naming(&self) -> Naming {
-        naming(self.mangled, self.truncate)
-    }
-}
-
-pub fn naming(mangled: bool, truncate: bool) -> Naming {
-    match (mangled, truncate) {
-        (_, true) => wavetap_model::Spelling::Truncated.into(),
-        (true, _) => wavetap_model::Spelling::Mangled.into(),
-        _ => Naming::default(),
-    }
+    #[command(flatten)]
+    window: WindowFlags,
 }
 
 impl Summary {
     pub fn run(self) -> Result<()> {
-        let trace = wavetap_formats::open(&[&self.trace])?;
-        let statistics = Statistics::of_trace(&trace, self.names.naming())?;
+        let trace = selection::open(&self.traces.paths)?;
+        let (window, naming) = (self.window.place(&trace)?, self.names.naming());
+        let statistics = selection::with_view(&trace, window, naming, "Summarising", |view| {
+            Ok(Statistics::of_trace(view, naming)?)
+        })?;
         if self.json {
             let mut report = as_json(&statistics, self.top.unwrap_or(usize::MAX));
             report.insert("missing".into(), trace.catalog().missing().into());
@@ -83,7 +76,7 @@ pub fn as_text(statistics: &Statistics, top: usize) -> String {
         .iter()
         .filter_map(|&(domain, title, _)| section(statistics, domain, title, top))
         .collect();
-    if sections.is_empty() { "Nothing was recorded.\n".into() } else { sections.join("\n") }
+    if sections.is_empty() { "There are no timed events.\n".into() } else { sections.join("\n") }
 }
 
 fn section(statistics: &Statistics, domain: Domain, title: &str, top: usize) -> Option<String> {

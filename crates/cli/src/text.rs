@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
+pub use wavetap_formats::output::text::printable;
 use wavetap_model::Catalog;
 
 /// A message on standard error. A terminal that has gone away must not stop results being written.
@@ -18,18 +19,10 @@ pub fn tell_what_is_missing(catalog: &Catalog) {
         .for_each(|sentence| tell(format_args!("warning: {}", printable(sentence))));
 }
 
-/// The program's own text, with control characters escaped so that a terminal does not obey them.
-pub fn printable(text: &str) -> String {
-    let escape = |letter: char| {
-        if letter.is_control() { letter.escape_default().collect() } else { String::from(letter) }
-    };
-    text.chars().map(escape).collect()
-}
-
 pub fn shortened(text: &str, letters: usize) -> String {
     match text.char_indices().nth(letters) {
-        Some((end, _)) => printable(&text[..end]) + "…",
-        None => printable(text),
+        Some((end, _)) => format!("{}…", printable(&text[..end])),
+        None => printable(text).into(),
     }
 }
 
@@ -50,6 +43,16 @@ pub fn duration(nanos: f64) -> String {
 
 pub fn bytes(bytes: u64) -> String {
     scaled(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"])
+}
+
+/// `200M`, `1.5GiB` or `4096`. Every unit is 1,024 of the last.
+pub fn parse_bytes(text: &str) -> Result<u64, &'static str> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit = unit.to_ascii_lowercase();
+    let units = ["", "k", "m", "g", "t"];
+    let power = units.iter().position(|&letter| letter == unit.trim_end_matches(['i', 'b']));
+    let bytes = number.trim().parse::<f64>().ok().zip(power).map(|(n, power)| n * 1024f64.powi(power as i32));
+    bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as u64).ok_or("give a size such as 200M or 1G")
 }
 
 /// With three digits, in the largest unit that leaves one before the point.
@@ -74,6 +77,13 @@ mod tests {
         let shown = [0.0, 999.0, 1234.0, 56_789.0, 2.5e8, 7.2e12].map(duration);
         assert_eq!(shown, ["0 ns", "999 ns", "1.23 µs", "56.8 µs", "250 ms", "7200 s"]);
         assert_eq!(bytes(4 << 20), "4.00 MiB");
+    }
+
+    #[test]
+    fn sizes_are_read_as_people_write_them() {
+        let sizes = ["4096", "2k", "200MB", "1.5 GiB", "0", "-1M", "M", "3x"].map(parse_bytes);
+        let expected = [Some(4096), Some(2048), Some(200 << 20), Some(3 << 29), None, None, None, None];
+        assert_eq!(sizes.map(Result::ok), expected);
     }
 
     #[test]

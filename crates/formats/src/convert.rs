@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use enumset::{EnumSet, EnumSetType};
 use wavetap_model::{Naming, Process, Result, Source};
 
-use crate::output::{Prefix, Template, prefixes};
+use crate::output::{Prefix, Template, check_not_input, prefixes};
 use crate::{AgentIndex, csv, json, otf2, perfetto, rocpd};
 
 #[derive(EnumSetType, Debug)]
@@ -96,12 +96,15 @@ pub fn convert(source: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
     let named = prefixes(source.catalog(), options);
     let all: Vec<&Process> = named.iter().map(|&(process, _)| process).collect();
     let Some(first) = all.first() else { return Ok(Vec::new()) };
+    let shared = Prefix::plain(first, options);
+    for prefix in named.iter().map(|(_, prefix)| prefix).chain([&shared]) {
+        check_inputs(source, prefix, options.formats)?;
+    }
     let mut written = Vec::new();
     for format in options.formats {
         // One rank's timeline must not take the name of the whole job's.
         if options.layout.is_shared(format) && !options.has_other_ranks {
-            let prefix = Prefix::plain(first, options);
-            written.extend(write(format, source, &all, &prefix, options)?);
+            written.extend(write(format, source, &all, &shared, options)?);
         } else {
             for (process, prefix) in &named {
                 written.extend(write(format, source, &[process], prefix, options)?);
@@ -109,6 +112,19 @@ pub fn convert(source: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
         }
     }
     Ok(written)
+}
+
+/// Refuses to write over the files that are being read.
+fn check_inputs(source: &dyn Source, prefix: &Prefix, formats: Formats) -> Result<()> {
+    let inputs: Vec<_> = source.catalog().processes.iter().map(|process| &process.file).collect();
+    let is_like = |input: &&&PathBuf| csv::run_of(input).file_name() == prefix.0.file_name();
+    let tables = inputs.iter().filter(is_like).filter_map(|input| input.file_name());
+    let tables = tables.map(|name| (Format::Csv, prefix.0.with_file_name(name)));
+    [(Format::Rocpd, prefix.file("results.db")), (Format::Json, prefix.file("results.json"))]
+        .into_iter()
+        .chain(tables.filter(|(_, table)| table.extension().is_some_and(|end| end == "csv")))
+        .filter(|(format, _)| formats.contains(*format))
+        .try_for_each(|(_, output)| check_not_input(&output, &inputs))
 }
 
 impl Layout {

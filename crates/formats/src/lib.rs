@@ -14,7 +14,9 @@ pub mod rocm;
 pub mod rocpd;
 mod rocprof;
 mod rpd;
+pub mod sql;
 pub mod summary;
+pub mod table;
 mod timeline;
 
 pub use convert::{Annotation, Format, Formats, Layout, Options, convert};

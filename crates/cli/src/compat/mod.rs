@@ -1,5 +1,6 @@
 //! The tools that wavetap stands in for. Each parses its own flags into wavetap's options.
 
+mod rocpd;
 mod rocprofv3;
 mod rocprofv3_avail;
 
@@ -23,6 +24,11 @@ pub const TOOLS: &[Tool] = &[
         command: rocprofv3_avail::command,
         main: rocprofv3_avail::main,
     },
+    rocpd::ROCPD,
+    rocpd::TO_CSV,
+    rocpd::TO_OTF2,
+    rocpd::TO_PERFETTO,
+    rocpd::TO_SUMMARY,
 ];
 
 pub fn named(word: &OsStr) -> Option<&'static Tool> {

@@ -3,8 +3,9 @@
 mod prefix;
 mod staged;
 mod template;
+pub mod text;
 
 pub use prefix::{Prefix, prefixes};
-pub(crate) use staged::remove_stale;
-pub use staged::{Staged, write_text};
+pub(crate) use staged::{remove_journals, remove_stale};
+pub use staged::{Staged, check_not_input, write_text};
 pub use template::{Template, UnsupportedKey};

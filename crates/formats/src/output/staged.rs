@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
-use wavetap_model::{At, Result};
+use wavetap_model::{At, Error, Result};
 
 /// A hidden file beside its destination. Unless it is published, dropping it removes it.
 #[derive(Debug)]
@@ -71,4 +71,22 @@ pub(crate) fn remove_stale(path: &Path) -> Result<()> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed.at(path),
     }
+}
+
+/// SQLite would play the journal of a replaced database into the new one.
+pub(crate) fn remove_journals(database: &Path) -> Result<()> {
+    ["-journal", "-wal", "-shm"].into_iter().try_for_each(|suffix| {
+        let mut path = database.as_os_str().to_owned();
+        path.push(suffix);
+        remove_stale(path.as_ref())
+    })
+}
+
+/// Refuses an output that would replace one of the inputs.
+pub fn check_not_input(output: &Path, inputs: &[impl AsRef<Path>]) -> Result<()> {
+    let Ok(real) = output.canonicalize() else { return Ok(()) };
+    if inputs.iter().any(|input| input.as_ref().canonicalize().is_ok_and(|input| input == real)) {
+        return Err(Error::new(output, "this is an input. Choose another name or folder"));
+    }
+    Ok(())
 }

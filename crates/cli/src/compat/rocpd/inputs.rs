@@ -1,0 +1,107 @@
+//! The flags that rocpd's subcommands share: what to read, and where to write.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{env, fmt, fs};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use wavetap_analysis::Window;
+use wavetap_formats::Trace;
+use wavetap_formats::output::Template;
+use wavetap_model::Span;
+
+use super::say;
+use crate::selection::{self, WindowFlags};
+use crate::index;
+
+#[derive(Args)]
+pub struct Inputs {
+    /// Databases, patterns, folders, .rpdb packages or YAML indexes
+    #[arg(short, long, value_name = "PATH", required = true, num_args = 1..)]
+    input: Vec<PathBuf>,
+}
+
+/// Marks the error of an input that is not there, which is a mistake of usage.
+#[derive(Debug)]
+pub struct Absent;
+
+impl fmt::Display for Absent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("in --input")
+    }
+}
+
+impl Inputs {
+    /// A folder stands for its own `*.db`. One that has none is left to be searched for any trace.
+    pub fn paths(&self) -> Result<Vec<PathBuf>> {
+        for pattern in &self.input {
+            index::matching(Path::new(""), pattern).context(Absent)?;
+        }
+        let own = |path: PathBuf| index::matching(&path, "*.db".as_ref()).unwrap_or(vec![path]);
+        let mut paths: Vec<_> = index::expand(&self.input)?.into_iter().flat_map(own).collect();
+        let mut seen = std::collections::HashSet::new();
+        paths.retain(|path| seen.insert(fs::canonicalize(path).unwrap_or(path.clone())));
+        Ok(paths)
+    }
+}
+
+#[derive(Args)]
+pub struct Destination {
+    /// What the files' names start with [default: $ROCPD_OUTPUT_NAME, or out]
+    #[arg(short, long, value_name = "NAME")]
+    output_file: Option<OsString>,
+    /// Where to write them [default: $ROCPD_OUTPUT_PATH, or ./rocpd-output-data]
+    #[arg(short = 'd', long, value_name = "DIR")]
+    output_path: Option<OsString>,
+}
+
+impl Destination {
+    /// The folder and the prefix.
+    pub fn templates(&self, default_name: &str) -> Result<(Template, Template)> {
+        let template = |given: &Option<OsString>, variable, default: &str| {
+            Template::parse(given.clone().or(env::var_os(variable)).unwrap_or(default.into()))
+        };
+        Ok((
+            template(&self.output_path, "ROCPD_OUTPUT_PATH", "./rocpd-output-data")?,
+            template(&self.output_file, "ROCPD_OUTPUT_NAME", default_name)?,
+        ))
+    }
+
+    /// The same, with keys that stand for the trace's first process.
+    pub fn expand(&self, default_name: &str, trace: &Trace) -> Result<(PathBuf, PathBuf)> {
+        let first = wavetap_model::Source::catalog(trace).processes.first().cloned();
+        let (first, (folder, prefix)) = (first.unwrap_or_default(), self.templates(default_name)?);
+        Ok((folder.expand(&first), prefix.expand(&first)))
+    }
+}
+
+/// The flags of the subcommands that read events.
+#[derive(Args)]
+pub struct Reading {
+    #[command(flatten)]
+    inputs: Inputs,
+    #[command(flatten)]
+    pub destination: Destination,
+    /// Accepted. Any number of inputs are read where they are
+    #[arg(long, value_name = "N")]
+    automerge_limit: Option<u32>,
+    #[command(flatten)]
+    window: WindowFlags,
+}
+
+impl Reading {
+    pub fn open(&self) -> Result<(Trace, Option<Window>)> {
+        let trace = selection::open(&self.inputs.paths()?)?;
+        let window = self.window.place(&trace)?;
+        if let Some(Window { trace: whole, span, .. }) = window {
+            let bounds =
+                |span: Span| format!("{} : {} nsec (delta={} nsec)", span.start, span.end, span.nanos());
+            let cut = (whole.nanos() - span.nanos()) as f64 / whole.nanos().max(1) as f64;
+            say(format_args!("#  Initial time bounds: {}", bounds(whole)))?;
+            say(format_args!("# Windowed time bounds: {}", bounds(span)))?;
+            say(format_args!("# Time windowing reduced the duration by {:6.2}%", 100.0 * cut))?;
+        }
+        Ok((trace, window))
+    }
+}

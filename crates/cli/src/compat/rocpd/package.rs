@@ -1,0 +1,141 @@
+//! `rocpd merge` and `rocpd package`, which gather databases and leave them as they are.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use tempfile::NamedTempFile;
+use wavetap_formats::Trace;
+use wavetap_formats::output::write_text;
+
+use super::inputs::{Destination, Inputs};
+use super::say;
+use crate::progress::{self, Interrupts};
+use crate::{index, selection};
+
+/// Put databases into one file
+#[derive(Args)]
+#[command(mut_arg("output_file", |flag| flag.help("The file's name [default: merged]")))]
+pub struct Merge {
+    #[command(flatten)]
+    inputs: Inputs,
+    #[command(flatten)]
+    destination: Destination,
+}
+
+impl Merge {
+    pub fn run(self) -> Result<()> {
+        let (inputs, trace) = databases(&self.inputs)?;
+        let (folder, name) = self.destination.expand("merged", &trace)?;
+        let output = with_extension(folder.join(name), "db");
+        let interrupts = Interrupts::hold()?;
+        let bar = progress::bar("Merging", inputs.len() as u64);
+        let merged = wavetap_formats::sql::merge(&inputs, &output, |input| {
+            bar.inc(1);
+            interrupts.check(input)
+        })?;
+        drop(bar);
+        say(format_args!("Merged {} databases into {}", inputs.len(), merged.display()))
+    }
+}
+
+/// List databases in an index, which any command takes in their place
+#[derive(Args)]
+pub struct Package {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Copy the databases into the package
+    #[arg(short, long)]
+    consolidate: bool,
+    /// The same: the originals always stay
+    #[arg(long)]
+    copy: bool,
+    /// The package, to which .rpdb is added [default: the working folder, or with -c a new one]
+    #[arg(short = 'd', long, value_name = "DIR")]
+    output_path: Option<PathBuf>,
+}
+
+impl Package {
+    pub fn run(self) -> Result<()> {
+        let (inputs, _) = databases(&self.inputs)?;
+        let is_consolidated = self.consolidate || self.copy;
+        let dated = || jiff::Zoned::now().strftime("rocpd-%Y%m%d-%H%M%S").to_string().into();
+        let folder = match self.output_path.or_else(|| is_consolidated.then(dated)) {
+            Some(name) if name.file_name().is_some() => with_extension(name, "rpdb"),
+            other => other.unwrap_or(".".into()),
+        };
+        fs::create_dir_all(&folder).with_context(|| folder.display().to_string())?;
+        let (folder, interrupts) = (folder.canonicalize()?, Interrupts::hold()?);
+        let index = folder.join(index::FILE_NAME);
+
+        // What an earlier call copied into the package stays in it.
+        let mut files = if is_consolidated && index.exists() { index::read(&index)? } else { vec![] };
+        let mut copies = Vec::new();
+        for input in progress::bar("Packaging", inputs.len() as u64).wrap_iter(inputs.iter()) {
+            interrupts.check(input)?;
+            match input.canonicalize()? {
+                real if !is_consolidated || real.starts_with(&folder) => files.push(real),
+                _ => copies.push((copy_into(&folder, input)?, input)),
+            }
+        }
+        for (copy, input) in copies {
+            files.push(name_copy(copy, &folder.join(input.file_name().unwrap_or_default()))?);
+        }
+        let mut files: Vec<PathBuf> =
+            files.iter().map(|file| file.strip_prefix(&folder).unwrap_or(file).into()).collect();
+        files.sort();
+        files.dedup();
+        let count = files.len();
+        let index = write_text(index, index::text_of(files)?)?;
+        say(format_args!("Listed {count} databases in {}", index.display()))
+    }
+}
+
+/// The inputs, each of which has been found to be a rocpd database.
+fn databases(inputs: &Inputs) -> Result<(Vec<PathBuf>, Trace)> {
+    let paths = inputs.paths()?;
+    for path in &paths {
+        ensure!(path.is_file(), "{}: this folder has no *.db files", path.display());
+        wavetap_formats::sql::check_database(path)?;
+    }
+    let first = selection::open(&paths[..1])?;
+    Ok((paths, first))
+}
+
+fn with_extension(path: PathBuf, extension: &str) -> PathBuf {
+    let has_it = path.extension().is_some_and(|end| end == extension);
+    if has_it { path } else { path.with_added_extension(extension) }
+}
+
+fn copy_into(folder: &Path, input: &Path) -> Result<NamedTempFile> {
+    let mut journal = path::absolute(input)?.into_os_string();
+    journal.push("-wal");
+    ensure!(
+        fs::metadata(journal).map_or(0, |journal| journal.len()) == 0,
+        "{}: part of it is still in its -wal file. Close whatever is writing it",
+        input.display()
+    );
+    let copy = || {
+        let mut original = File::open(input)?;
+        let mut copy = tempfile::Builder::new().prefix(".wavetap-").tempfile_in(folder)?;
+        io::copy(&mut original, copy.as_file_mut())?;
+        copy.as_file().set_permissions(original.metadata()?.permissions()).map(|()| copy)
+    };
+    copy().with_context(|| format!("can't copy {} into {}", input.display(), folder.display()))
+}
+
+/// Gives a copy the name `wanted`, or else `wanted` with a number. It replaces nothing.
+fn name_copy(mut copy: NamedTempFile, wanted: &Path) -> Result<PathBuf> {
+    let name = wanted.file_name().unwrap_or_default().display();
+    let numbered = (2..).map(|number| wanted.with_file_name(format!("{number}_{name}")));
+    for path in [wanted.to_owned()].into_iter().chain(numbered) {
+        match copy.persist_noclobber(&path) {
+            Ok(_) => return Ok(path),
+            Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => copy = taken.file,
+            Err(other) => return Err(other.error).with_context(|| path.display().to_string()),
+        }
+    }
+    unreachable!("the numbers do not end")
+}

@@ -1,0 +1,89 @@
+//! `rocpd query`.
+
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use minijinja::{Environment, Value, context};
+use wavetap_formats::table::Style;
+use wavetap_model::Source;
+
+use super::export::Format;
+use super::inputs::Reading;
+use crate::query::{Rows, print};
+use crate::text;
+
+/// Run SQL over the databases' tables and views
+#[derive(Args)]
+pub struct Query {
+    /// One statement
+    #[arg(long, value_name = "SQL")]
+    query: String,
+    /// A file of SQL to run first
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+    /// Where the rows go
+    #[arg(long, default_value = "console", ignore_case = true)]
+    format: Format,
+    /// A Jinja template for the dashboard, which is given title, timestamp and table_html
+    #[arg(long, value_name = "FILE")]
+    template_path: Option<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
+    /// Refused by name, with whatever value
+    #[arg(
+        long = "email-to",
+        aliases = ["email-from", "email-subject", "smtp-server", "smtp-port", "smtp-user",
+            "smtp-password", "zip-attachments", "inline-preview"],
+        num_args = 0..=1, default_missing_value = "", hide = true
+    )]
+    mail: Option<String>,
+}
+
+impl Query {
+    pub fn run(self) -> Result<()> {
+        ensure!(
+            self.mail.is_none(),
+            "e-mail (--email-to, --smtp-server and their like) is not offered. Export a file with \
+             --format, and send that with your mail program"
+        );
+        self.format.style()?;
+        let (trace, window) = self.reading.open()?;
+        let (folder, prefix) = self.reading.destination.expand("out", &trace)?;
+        let stem = folder.join(prefix);
+        crate::query::run(&trace, window, self.script.as_deref(), &self.query, |titles, rows| {
+            let mut rows = rows.peekable();
+            if rows.peek().is_none() {
+                text::tell("The query gave no rows.");
+                Ok(())
+            } else if self.format == Format::Dashboard {
+                let page = self.dashboard(titles, &mut rows)?;
+                self.format.to_file(&trace, &stem, |file| Ok(file.write_all(page.as_bytes())?))
+            } else {
+                self.format.export(&trace, &stem, titles, &mut rows)
+            }
+        })?;
+        text::tell_what_is_missing(trace.catalog());
+        Ok(())
+    }
+
+    fn dashboard(&self, titles: Vec<String>, rows: Rows) -> Result<String> {
+        let mut table = Vec::new();
+        print(&mut table, Style::Html, titles, rows)?;
+        let values = context! {
+            title => "Query results",
+            timestamp => jiff::Zoned::now().strftime("%F %T").to_string(),
+            table_html => Value::from_safe_string(String::from_utf8(table)?),
+        };
+        let render = |template: &str| anyhow::Ok(Environment::new().render_str(template, &values)?);
+        match &self.template_path {
+            None => render(include_str!("dashboard.html")),
+            Some(path) => fs::read_to_string(path)
+                .map_err(Into::into)
+                .and_then(|template| render(&template))
+                .with_context(|| path.display().to_string()),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The `index.yaml` that lists a package's databases, and the paths that stand for several files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+pub const FILE_NAME: &str = "index.yaml";
+const VERSION: &str = "1.0";
+
+#[derive(Deserialize, Serialize)]
+struct Root {
+    #[serde(rename = "rocprofiler-sdk")]
+    sdk: Sdk,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Sdk {
+    rocpd: Index,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Index {
+    #[serde(default)]
+    rocpd_package_version: serde_json::Value,
+    #[serde(default)]
+    path: PathBuf,
+    files: Files,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(untagged, expecting = "`files` is a path, or a list of paths")]
+enum Files {
+    Many(Vec<PathBuf>),
+    One(PathBuf),
+}
+
+/// The text of an index. Relative paths are from the index's own folder.
+pub fn text_of(files: Vec<PathBuf>) -> Result<String> {
+    let (rocpd_package_version, files) = (VERSION.into(), Files::Many(files));
+    let rocpd = Index { rocpd_package_version, path: ".".into(), files };
+    Ok(serde_saphyr::to_string(&Root { sdk: Sdk { rocpd } })?)
+}
+
+/// The files that an index lists, all of which exist.
+pub fn read(path: &Path) -> Result<Vec<PathBuf>> {
+    let read = || {
+        let index = serde_saphyr::from_reader::<_, Root>(fs::File::open(path)?)?.sdk.rocpd;
+        let version = index.rocpd_package_version.to_string();
+        if !version.trim_matches('"').parse().is_ok_and(|version: f64| version >= 1.0) {
+            let path = path.display();
+            text::tell(format_args!("warning: {path} is older than package version {VERSION}."));
+        }
+        let files = match index.files {
+            Files::Many(files) => files,
+            Files::One(file) => vec![file],
+        };
+        let folder = path.with_file_name("").join(index.path);
+        let matches = files.iter().map(|file| matching(&folder, file));
+        let files = matches.collect::<Result<Vec<_>>>()?.concat();
+        ensure!(!files.is_empty(), "it lists no files");
+        Ok(files)
+    };
+    read().with_context(|| path.display().to_string())
+}
+
+/// The path itself if there is such a file, and otherwise what it matches as a pattern.
+pub fn matching(folder: &Path, pattern: &Path) -> Result<Vec<PathBuf>> {
+    let plain: PathBuf = folder.join(pattern).components().collect();
+    let Err(absent) = fs::metadata(&plain) else { return Ok(vec![plain]) };
+    let pattern = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(pattern);
+    let files: Vec<_> = glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten().collect();
+    ensure!(!files.is_empty(), "{}: {absent}", plain.display());
+    Ok(files)
+}
+
+/// Replaces patterns, indexes and folders that have an index by the files that they stand for.
+pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for pattern in paths {
+        for path in matching(Path::new(""), pattern)? {
+            let is_index = path.extension().is_some_and(|end| end == "yaml" || end == "yml");
+            match path.join(FILE_NAME) {
+                _ if is_index => files.extend(read(&path)?),
+                index if index.is_file() => files.extend(read(&index)?),
+                _ => files.push(path),
+            }
+        }
+    }
+    Ok(files)
+}

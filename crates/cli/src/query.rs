@@ -1,0 +1,156 @@
+//! `wavetap query`.
+
+use std::fs;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::{Args, ValueEnum};
+use rusqlite::Connection;
+use wavetap_analysis::Window;
+use wavetap_formats::output::Template;
+use wavetap_formats::sql::Session;
+use wavetap_formats::table::{Cell, Style, Table, cell};
+use wavetap_formats::{Options, Trace};
+use wavetap_model::{Catalog, Kinds, ProcessId, Sink, Source};
+
+use crate::progress::{Interrupts, Watched};
+use crate::selection::{self, Traces, WindowFlags};
+use crate::text;
+
+/// Run SQL over rocpd's tables and views, such as `kernels`, whatever the trace's format
+#[derive(Args)]
+pub struct Query {
+    #[command(flatten)]
+    traces: Traces,
+    /// One statement
+    sql: String,
+    /// A file of SQL to run first, such as definitions of temporary views
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+    /// How to print the rows
+    #[arg(short, long, default_value = "table", ignore_case = true)]
+    format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+    #[command(flatten)]
+    window: WindowFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Csv,
+    Json,
+    Html,
+    Md,
+}
+
+impl Query {
+    pub fn run(self) -> Result<()> {
+        let style = match if self.json { Format::Json } else { self.format } {
+            Format::Table => Style::Console,
+            Format::Csv => Style::Csv,
+            Format::Json => Style::Json,
+            Format::Html => Style::Html,
+            Format::Md => Style::Markdown,
+        };
+        let trace = selection::open(&self.traces.paths)?;
+        let window = self.window.place(&trace)?;
+        run(&trace, window, self.script.as_deref(), &self.sql, |titles, rows| {
+            print(BufWriter::new(io::stdout().lock()), style, titles, rows)
+        })?;
+        text::tell_what_is_missing(trace.catalog());
+        Ok(())
+    }
+}
+
+pub type Rows<'a> = &'a mut dyn Iterator<Item = Result<Vec<Cell>>>;
+
+pub fn print(out: impl Write, style: Style, titles: Vec<String>, rows: Rows) -> Result<()> {
+    // Many errors of a query come with its first row, and should find nothing printed.
+    let first = rows.next().transpose()?;
+    let mut table = Table::new(out, style, titles)?;
+    for row in first.map(Ok).into_iter().chain(rows) {
+        table.row(&row?)?;
+    }
+    Ok(table.finish()?)
+}
+
+/// Gives `show` the titles and rows of `sql`. What is not rocpd already is converted for the while.
+pub fn run<T>(
+    trace: &Trace,
+    window: Option<Window>,
+    script: Option<&Path>,
+    sql: &str,
+    show: impl FnOnce(Vec<String>, Rows) -> Result<T>,
+) -> Result<T> {
+    let (interrupts, scratch) = (Interrupts::hold()?, tempfile::tempdir()?);
+    let options = Options { directory: Template::literal(scratch.path()), ..Options::default() };
+    let others = NotRocpd::new(trace);
+    let converted = wavetap_formats::convert(&Watched::new(&others, "Loading")?, &options)?;
+    let mut session = Session::new(&[trace.databases(), &converted].concat(), window)?;
+    session.connection.progress_handler(100_000, Some(interrupts.poller()))?;
+    if let Some(path) = script {
+        let run = || anyhow::Ok(session.connection.execute_batch(&fs::read_to_string(path)?)?);
+        run().with_context(|| path.display().to_string())?;
+    }
+    rows_of(&session.connection, sql, show)
+}
+
+fn rows_of<T>(
+    db: &Connection,
+    sql: &str,
+    show: impl FnOnce(Vec<String>, Rows) -> Result<T>,
+) -> Result<T> {
+    ensure!(!sql.trim().is_empty(), "the query is empty. Try: SELECT * FROM top_kernels");
+    let mut statement = db.prepare(sql).map_err(explain)?;
+    let titles: Vec<String> = statement.column_names().into_iter().map(Into::into).collect();
+    let width = titles.len();
+    let cells = |row: &rusqlite::Row| (0..width).map(|at| row.get_ref(at).map(cell)).collect();
+    let rows = statement.query_map((), cells).map_err(explain)?;
+    show(titles, &mut rows.map(|row| row.map_err(explain)))
+}
+
+fn explain(error: rusqlite::Error) -> anyhow::Error {
+    let cause = match error {
+        rusqlite::Error::MultipleStatement => {
+            "it has several statements. Put all but the last in a --script".into()
+        }
+        rusqlite::Error::SqlInputError { msg, .. } => msg,
+        other => other.to_string(),
+    };
+    let advice = match () {
+        _ if cause.starts_with("no such table") => {
+            ". To list the views: SELECT name FROM sqlite_temp_schema"
+        }
+        _ if cause.starts_with("no such column") => {
+            ". To list a view's columns: SELECT name FROM pragma_table_info('kernels')"
+        }
+        _ => "",
+    };
+    anyhow!("the query failed: {}{advice}", text::printable(&cause))
+}
+
+/// A trace in which the processes of rocpd databases have nothing to write.
+struct NotRocpd<'a>(&'a Trace, Catalog);
+
+impl NotRocpd<'_> {
+    fn new(trace: &Trace) -> NotRocpd<'_> {
+        let mut catalog = trace.catalog().clone();
+        let stored = catalog.processes.iter_mut().filter(|one| trace.databases().contains(&one.file));
+        stored.for_each(|process| process.counts.clear());
+        NotRocpd(trace, catalog)
+    }
+}
+
+impl Source for NotRocpd<'_> {
+    fn catalog(&self) -> &Catalog {
+        &self.1
+    }
+
+    fn read(&self, id: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> wavetap_model::Result<()> {
+        self.0.read(id, kinds, sink)
+    }
+}

@@ -1,0 +1,100 @@
+//! Tells one format from another.
+
+use std::path::{Path, PathBuf};
+
+use memchr::memmem;
+use wavetap_model::{Result, Source};
+
+use super::bytes::head;
+use super::{Sqlite, sqlite};
+use crate::capture::{Capture, FILE_EXTENSION};
+use crate::{csv, json, pytorch, rocpd, rocprof, rpd};
+
+/// From the format that holds most of a run to the one that holds least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Content {
+    Capture,
+    Database,
+    Json,
+    PyTorch,
+    Csv,
+    /// Perhaps PyTorch's, with its keys in another order. Only reading it will tell.
+    OtherJson,
+    Empty,
+    Unknown,
+}
+
+impl Content {
+    pub fn of(path: &Path) -> Result<Content> {
+        let head = head(path)?;
+        let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head).trim_ascii_start();
+        let is_json = matches!(text.first(), Some(b'{' | b'['));
+        let has_key = |key: &str| is_json && memmem::find(text, key.as_bytes()).is_some();
+        Ok(match () {
+            _ if head.starts_with(b"WTAP") || is_of_capture(path) => Content::Capture,
+            _ if head.starts_with(sqlite::MAGIC) => Content::Database,
+            _ if has_key("\"rocprofiler-sdk-tool\"") => Content::Json,
+            _ if has_key("\"schemaVersion\"") || has_key("\"deviceProperties\"") => {
+                Content::PyTorch
+            }
+            _ if csv::is_trace(&head) => Content::Csv,
+            _ if is_json => Content::OtherJson,
+            _ if text.is_empty() => Content::Empty,
+            _ => Content::Unknown,
+        })
+    }
+}
+
+/// Goes by the name, since a capture's file opens however much of its start is damaged.
+pub fn is_of_capture(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == FILE_EXTENSION)
+}
+
+/// The files of one source. Only CSV has several.
+pub struct Input {
+    pub content: Content,
+    pub paths: Vec<PathBuf>,
+}
+
+pub enum Opened {
+    Rocpd(Box<dyn Source>),
+    Other(Box<dyn Source>),
+    /// With the reason why it is no trace.
+    Foreign(&'static str),
+}
+
+const UNKNOWN: &str = "this is not a trace that wavetap reads. Give a capture, a rocpd or .rpd \
+    database, rocprofv3's CSV or JSON, rocprof's database or CSV, or PyTorch's JSON";
+
+impl Input {
+    pub fn open(&self) -> Result<Opened> {
+        let path = &self.paths[0];
+        Ok(Opened::Other(match self.content {
+            Content::Capture => Box::new(Capture::open(path)?),
+            Content::Database => return database(path),
+            Content::Json => json::open(path)?,
+            Content::PyTorch | Content::OtherJson => pytorch::open(path)?,
+            Content::Csv => csv::open(&self.paths)?,
+            Content::Empty => {
+                let cause = "this file is empty. Whatever wrote it may have been stopped short";
+                return Ok(Opened::Foreign(cause));
+            }
+            Content::Unknown => return Ok(Opened::Foreign(UNKNOWN)),
+        }))
+    }
+}
+
+fn database(path: &Path) -> Result<Opened> {
+    let file = Sqlite::open(path)?;
+    let tables = file.tables()?;
+    let has = |wanted: &str| tables.iter().any(|name| name == wanted);
+    Ok(if tables.iter().any(|name| name.starts_with("rocpd_info_process")) {
+        Opened::Rocpd(rocpd::open(file)?)
+    } else if has("rocpd_api") {
+        Opened::Other(rpd::open(file)?)
+    } else if ["A", "HIP", "HSA", "OPS", "COPY", "rocTX"].into_iter().any(has) {
+        Opened::Other(rocprof::open(file)?)
+    } else {
+        Opened::Foreign("this database has none of the tables of rocpd, rocprof or an .rpd file")
+    })
+}

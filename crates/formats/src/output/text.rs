@@ -1,0 +1,22 @@
+//! Keeps a program's own text from being obeyed by whatever shows it.
+
+use std::borrow::Cow;
+
+/// Escapes control characters, which would break a line or steer a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return text.into();
+    }
+    let escape =
+        |c: char| if c.is_control() { c.escape_default().collect() } else { c.to_string() };
+    text.chars().map(escape).collect::<String>().into()
+}
+
+/// Whether a spreadsheet would run `text` as a formula, or would once its apostrophes are gone.
+///
+/// Guarding the second sort too makes the guard reversible: a cell that starts with an apostrophe
+/// and meets this test has been given exactly one.
+pub(crate) fn needs_guard(text: &str) -> bool {
+    let first = text.bytes().find(|byte| !matches!(byte, b'\'' | b' '));
+    matches!(first, Some(b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r' | b'\n'))
+}
