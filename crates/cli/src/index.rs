@@ -72,7 +72,8 @@ pub fn matching(folder: &Path, pattern: &Path) -> Result<Vec<PathBuf>> {
     let plain: PathBuf = folder.join(pattern).components().collect();
     let Err(absent) = fs::metadata(&plain) else { return Ok(vec![plain]) };
     let pattern = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(pattern);
-    let files: Vec<_> = glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten().collect();
+    let files: Vec<_> =
+        glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten().collect();
     ensure!(!files.is_empty(), "{}: {absent}", plain.display());
     Ok(files)
 }

@@ -5,13 +5,13 @@ mod compat;
 mod convert;
 mod demo;
 mod doctor;
+mod index;
 mod info;
 mod install;
-mod index;
 mod progress;
 mod query;
-mod selection;
 mod record;
+mod selection;
 mod summary;
 mod text;
 

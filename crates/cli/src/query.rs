@@ -139,7 +139,8 @@ struct NotRocpd<'a>(&'a Trace, Catalog);
 impl NotRocpd<'_> {
     fn new(trace: &Trace) -> NotRocpd<'_> {
         let mut catalog = trace.catalog().clone();
-        let stored = catalog.processes.iter_mut().filter(|one| trace.databases().contains(&one.file));
+        let stored =
+            catalog.processes.iter_mut().filter(|one| trace.databases().contains(&one.file));
         stored.for_each(|process| process.counts.clear());
         NotRocpd(trace, catalog)
     }

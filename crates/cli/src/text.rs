@@ -51,8 +51,16 @@ pub fn parse_bytes(text: &str) -> Result<u64, &'static str> {
     let unit = unit.to_ascii_lowercase();
     let units = ["", "k", "m", "g", "t"];
     let power = units.iter().position(|&letter| letter == unit.trim_end_matches(['i', 'b']));
-    let bytes = number.trim().parse::<f64>().ok().zip(power).map(|(n, power)| n * 1024f64.powi(power as i32));
-    bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as u64).ok_or("give a size such as 200M or 1G")
+    let bytes = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .zip(power)
+        .map(|(n, power)| n * 1024f64.powi(power as i32));
+    bytes
+        .filter(|&bytes| bytes >= 1.0)
+        .map(|bytes| bytes as u64)
+        .ok_or("give a size such as 200M or 1G")
 }
 
 /// With three digits, in the largest unit that leaves one before the point.
@@ -82,7 +90,8 @@ mod tests {
     #[test]
     fn sizes_are_read_as_people_write_them() {
         let sizes = ["4096", "2k", "200MB", "1.5 GiB", "0", "-1M", "M", "3x"].map(parse_bytes);
-        let expected = [Some(4096), Some(2048), Some(200 << 20), Some(3 << 29), None, None, None, None];
+        let expected =
+            [Some(4096), Some(2048), Some(200 << 20), Some(3 << 29), None, None, None, None];
         assert_eq!(sizes.map(Result::ok), expected);
     }
 

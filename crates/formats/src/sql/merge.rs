@@ -26,8 +26,10 @@ pub fn merge(
 
     let staged = Staged::create(output.into())?;
     let db = Connection::open(staged.path()).at(output)?;
-    db.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF")
-        .at(output)?;
+    db.execute_batch(
+        "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF",
+    )
+    .at(output)?;
     for set in &sets {
         before_each(set.file.path())?;
         copy(set, &db).at(set.file.path())?;
@@ -44,7 +46,8 @@ fn check_compatible(sets: &[TableSet]) -> Result<()> {
     for set in sets {
         let (path, version) = (set.file.path(), version(set)?);
         if let Some(earlier) = suffixes.insert(&set.suffix, path) {
-            let cause = format!("it holds a process that {} holds too. Give one", earlier.display());
+            let cause =
+                format!("it holds a process that {} holds too. Give one", earlier.display());
             return Err(Error::new(path, cause));
         }
         let (other, expected) = first.get_or_insert((path, version.clone()));

@@ -26,10 +26,12 @@ impl Session {
     pub fn new(databases: &[PathBuf], window: Option<Window>) -> Result<Session> {
         let (mut sets, mut suffixes) = (Vec::new(), HashSet::new());
         for path in databases {
-            let is_new = |set: &TableSet| set.suffix.is_empty() || suffixes.insert(set.suffix.clone());
+            let is_new =
+                |set: &TableSet| set.suffix.is_empty() || suffixes.insert(set.suffix.clone());
             sets.extend(TableSet::all_in(path)?.into_iter().filter(is_new));
         }
-        let (sets, first) = (Arc::<[_]>::from(sets), databases.first().map_or(Path::new(""), |path| path));
+        let (sets, first) =
+            (Arc::<[_]>::from(sets), databases.first().map_or(Path::new(""), |path| path));
         let mut connection = Connection::open("").at(first)?;
         if let [only] = &*sets {
             only.show_in(&connection, window)?;

@@ -34,7 +34,8 @@ fn relations(kind: &str) -> Vec<Relation> {
         db.execute_batch(&schema(SchemaPart::DataViews, "", ""))?;
         let names = "SELECT name FROM sqlite_schema WHERE type = ? AND name NOT LIKE 'sqlite%'";
         let mut columns = db.prepare("SELECT name, dflt_value IS '0' FROM pragma_table_info(?)")?;
-        let column = |row: &rusqlite::Row| Ok((row.get(0)?, if row.get(1)? { "0" } else { "NULL" }));
+        let column =
+            |row: &rusqlite::Row| Ok((row.get(0)?, if row.get(1)? { "0" } else { "NULL" }));
         let relation = |name: String| {
             let columns = columns.query_map([&name], column)?.collect::<rusqlite::Result<_>>()?;
             Ok(Relation { name, columns })

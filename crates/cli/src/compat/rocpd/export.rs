@@ -50,7 +50,8 @@ impl Format {
         if style == Style::Console {
             return print(BufWriter::new(io::stdout().lock()), style, titles, rows);
         }
-        let titles = if style == Style::Csv { titles.iter().map(title_case).collect() } else { titles };
+        let titles =
+            if style == Style::Csv { titles.iter().map(title_case).collect() } else { titles };
         self.to_file(trace, stem, |file| print(BufWriter::new(file), style, titles, rows))
     }
 

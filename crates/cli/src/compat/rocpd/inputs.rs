@@ -12,8 +12,8 @@ use wavetap_formats::output::Template;
 use wavetap_model::Span;
 
 use super::say;
-use crate::selection::{self, WindowFlags};
 use crate::index;
+use crate::selection::{self, WindowFlags};
 
 #[derive(Args)]
 pub struct Inputs {
@@ -95,8 +95,9 @@ impl Reading {
         let trace = selection::open(&self.inputs.paths()?)?;
         let window = self.window.place(&trace)?;
         if let Some(Window { trace: whole, span, .. }) = window {
-            let bounds =
-                |span: Span| format!("{} : {} nsec (delta={} nsec)", span.start, span.end, span.nanos());
+            let bounds = |span: Span| {
+                format!("{} : {} nsec (delta={} nsec)", span.start, span.end, span.nanos())
+            };
             let cut = (whole.nanos() - span.nanos()) as f64 / whole.nanos().max(1) as f64;
             say(format_args!("#  Initial time bounds: {}", bounds(whole)))?;
             say(format_args!("# Windowed time bounds: {}", bounds(span)))?;

@@ -12,7 +12,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{
+    ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand,
+};
 
 use self::convert::{Convert, Format};
 use self::inputs::Absent;
@@ -56,7 +58,9 @@ pub const ROCPD: Tool = Tool {
 pub const TO_SUMMARY: Tool = Tool {
     name: "rocpd2summary",
     command: summary_command,
-    main: |arguments| run(summary_command(), arguments, |flags| Summary::from_arg_matches(flags)?.run()),
+    main: |arguments| {
+        run(summary_command(), arguments, |flags| Summary::from_arg_matches(flags)?.run())
+    },
 };
 
 fn summary_command() -> Command {

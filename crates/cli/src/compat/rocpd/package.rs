@@ -71,7 +71,8 @@ impl Package {
         let index = folder.join(index::FILE_NAME);
 
         // What an earlier call copied into the package stays in it.
-        let mut files = if is_consolidated && index.exists() { index::read(&index)? } else { vec![] };
+        let mut files =
+            if is_consolidated && index.exists() { index::read(&index)? } else { vec![] };
         let mut copies = Vec::new();
         for input in progress::bar("Packaging", inputs.len() as u64).wrap_iter(inputs.iter()) {
             interrupts.check(input)?;

@@ -6,8 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use minijinja::{Environment, Value, context};
-use wavetap_formats::table::Style;
+use wavetap_formats::table::{Style, page};
 use wavetap_model::Source;
 
 use super::export::Format;
@@ -72,18 +71,11 @@ impl Query {
     fn dashboard(&self, titles: Vec<String>, rows: Rows) -> Result<String> {
         let mut table = Vec::new();
         print(&mut table, Style::Html, titles, rows)?;
-        let values = context! {
-            title => "Query results",
-            timestamp => jiff::Zoned::now().strftime("%F %T").to_string(),
-            table_html => Value::from_safe_string(String::from_utf8(table)?),
-        };
-        let render = |template: &str| anyhow::Ok(Environment::new().render_str(template, &values)?);
-        match &self.template_path {
-            None => render(include_str!("dashboard.html")),
-            Some(path) => fs::read_to_string(path)
-                .map_err(Into::into)
-                .and_then(|template| render(&template))
-                .with_context(|| path.display().to_string()),
-        }
+        let (table, now) = (String::from_utf8(table)?, jiff::Zoned::now());
+        let timestamp = now.strftime("%F %T").to_string();
+        let Some(path) = &self.template_path else { return Ok(page(None, &timestamp, &table)?) };
+        fs::read_to_string(path)
+            .and_then(|template| page(Some(&template), &timestamp, &table))
+            .with_context(|| path.display().to_string())
     }
 }

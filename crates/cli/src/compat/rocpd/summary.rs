@@ -61,7 +61,8 @@ impl Summary {
     pub fn run(self) -> Result<()> {
         ensure!(self.format != Format::Dashboard, "only `rocpd query` has the dashboard format");
         self.format.style()?;
-        let naming = selection::naming(self.mangled_kernels, self.truncate_kernels && !self.mangled_kernels);
+        let naming =
+            selection::naming(self.mangled_kernels, self.truncate_kernels && !self.mangled_kernels);
         let (trace, window) = self.reading.open()?;
         let mut processes = Vec::from_iter(&trace.catalog().processes);
         processes.sort_by_key(|process| process.pid);
@@ -85,7 +86,8 @@ impl Summary {
             [owner(one, has_ranks), vec![one.file.display().to_string().into()]].concat()
         };
         export("files", &[whose, &["Filename"]], processes.iter().map(file).collect())?;
-        let (whose, suffix) = if self.summary_by_rank { (whose, "_by_rank") } else { (&[][..], "") };
+        let (whose, suffix) =
+            if self.summary_by_rank { (whose, "_by_rank") } else { (&[][..], "") };
         for (name, rows) in tables {
             export(&format!("{}_summary{suffix}", name.as_str()), &[whose, &TITLES], rows)?;
         }
@@ -118,7 +120,8 @@ impl Summary {
             if !self.wants(&table) {
                 continue;
             }
-            let domain = self.domain_summary.then(|| (TableName::Domains, table.as_str().to_uppercase()));
+            let domain =
+                self.domain_summary.then(|| (TableName::Domains, table.as_str().to_uppercase()));
             for (table, name) in domain.into_iter().chain([(table, name.into())]) {
                 groups.entry(table).or_default().entry(name).or_default().merge(&row.durations);
             }
@@ -187,7 +190,8 @@ fn owner(process: &Process, has_ranks: bool) -> Vec<Cell> {
 }
 
 fn figures(name: String, durations: &Durations, whole: &Durations) -> [Cell; TITLES.len()] {
-    let whole_number = |number: u128| i64::try_from(number).map_or((number as f64).into(), Cell::Integer);
+    let whole_number =
+        |number: u128| i64::try_from(number).map_or((number as f64).into(), Cell::Integer);
     [
         name.into(),
         whole_number(durations.count().into()),

@@ -34,6 +34,13 @@ pub fn cell(value: ValueRef) -> Cell {
     }
 }
 
+/// A web page around a table of [`Style::Html`], from a Jinja template or else our own.
+pub fn page(template: Option<&str>, timestamp: &str, table_html: &str) -> io::Result<String> {
+    let values = minijinja::context! { title => "Query results", timestamp, table_html };
+    let template = template.unwrap_or(include_str!("page.html"));
+    minijinja::Environment::new().render_str(template, values).map_err(io::Error::other)
+}
+
 pub struct Table<W: Write> {
     out: W,
     style: Style,
@@ -111,9 +118,10 @@ impl<W: Write> Table<W> {
         }
         for line in self.waiting.drain(..) {
             // By hand, since a name can be wider than the 65,535 columns that `format!` allows.
-            let padded = line.iter().zip(&self.widths).map(|(text, width)| {
-                " ".repeat(width.saturating_sub(text.chars().count())) + text
-            });
+            let padded = line
+                .iter()
+                .zip(&self.widths)
+                .map(|(text, width)| " ".repeat(width.saturating_sub(text.chars().count())) + text);
             writeln!(self.out, "{}", padded.collect::<Vec<_>>().join("  "))?;
         }
         Ok(())
@@ -159,11 +167,13 @@ fn for_json(cell: &Cell) -> serde_json::Value {
 
 /// Quoted, and made to differ: most readers keep only one of two equal keys.
 fn json_keys(titles: &[String]) -> Vec<String> {
-    let key = |(at, title): (usize, &String)| {
-        match titles[..at].iter().filter(|earlier| *earlier == title).count() {
-            0 => serde_json::json!(title).to_string(),
-            repeats => serde_json::json!(format!("{title}:{repeats}")).to_string(),
-        }
+    let key = |(at, title): (usize, &String)| match titles[..at]
+        .iter()
+        .filter(|earlier| *earlier == title)
+        .count()
+    {
+        0 => serde_json::json!(title).to_string(),
+        repeats => serde_json::json!(format!("{title}:{repeats}")).to_string(),
     };
     titles.iter().enumerate().map(key).collect()
 }
@@ -171,7 +181,8 @@ fn json_keys(titles: &[String]) -> Vec<String> {
 fn for_markdown(cell: &Cell) -> String {
     let mut escaped = String::new();
     for letter in printable(&plain(cell)).chars() {
-        escaped.extend("\\`*_[]<>|&~$".contains(letter).then_some('\\').into_iter().chain([letter]));
+        escaped
+            .extend("\\`*_[]<>|&~$".contains(letter).then_some('\\').into_iter().chain([letter]));
     }
     escaped
 }
