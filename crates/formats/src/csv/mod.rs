@@ -1,19 +1,26 @@
-//! The CSV files that rocprofv3 writes directly, in the layouts of ROCm 7.0.
+//! The CSV files that rocprofv3 writes directly, and those that `rocpd convert` makes.
 
 mod agents;
+mod files;
+mod rows;
+mod sorted;
 mod stats;
 mod table;
-mod trace;
 
 use std::path::PathBuf;
 
 use wavetap_analysis::Statistics;
-use wavetap_model::{Kind, Process, Result, Source};
+use wavetap_model::{Process, Result, Source};
 
+use self::files::{Files, Style};
+use self::rows::{Row, Rows};
+use self::sorted::SortedRows;
 use self::table::Tables;
-use self::trace::Traces;
-use crate::Options;
-use crate::output::{Prefix, remove_stale, write_text};
+use crate::output::{Prefix, Staged, remove_stale, write_text};
+use crate::{Options, rocpd};
+
+/// CSV has no place for remarks, so they go in a file of their own, which exists only if needed.
+const MISSING: &str = "missing.txt";
 
 /// Writes one process's files. None appears until all of its events have been read.
 pub(crate) fn write(
@@ -23,38 +30,54 @@ pub(crate) fn write(
     options: &Options,
 ) -> Result<Vec<PathBuf>> {
     let tables = Tables { prefix, guard: options.spreadsheet_guard };
-    let mut traces = Traces::new(tables, process, options.naming);
+    let mut files = Files::new(tables, Style::Direct);
     let mut statistics = Statistics::new(options.naming);
-    source.read(process.id, !Kind::Graph, &mut |events| {
-        if options.stats {
-            statistics.add(events);
-        }
-        events.iter().try_for_each(|event| traces.write(event))
-    })?;
+    let mut sink = |row: Row<'_>| {
+        let file = files.open(row.file)?;
+        files.table(file).row(|cells| row.fill(cells))
+    };
+    let left_out =
+        Rows::new(process, options, Style::Direct, &mut sink).make(source, |events| {
+            if options.stats {
+                statistics.add(events);
+            }
+        })?;
 
-    let mut files = Vec::from_iter(agents::write(tables, &process.devices)?);
-    files.extend(traces.finish()?);
+    let mut files = files.finish()?;
     files.extend(stats::write(tables, &statistics)?);
-    let note = note_missing(prefix, &source.catalog().missing_of(process))?;
-    files.into_iter().map(|file| file.publish()).chain(note.map(Ok)).collect()
+    let mut missing = source.catalog().missing_of(process);
+    missing.extend(left_out);
+    publish(files, prefix, &missing)
 }
 
-/// CSV has no place for remarks, so they go in a file of their own, which exists only if needed.
-fn note_missing(prefix: &Prefix, sentences: &[String]) -> Result<Option<PathBuf>> {
-    let path = prefix.file("missing.txt");
-    if sentences.is_empty() {
-        return remove_stale(&path).map(|()| None);
-    }
-    write_text(path, sentences.join("\n") + "\n").map(Some)
-}
-
+/// Writes one set of files for all of `processes`, in order of guid and then of time.
 pub(crate) fn write_converted(
-    _: &dyn Source,
-    _: &[&Process],
-    prefix: &crate::output::Prefix,
-    _: &crate::Options,
-) -> Result<Vec<std::path::PathBuf>> {
-    Err(wavetap_model::Error::new(&prefix.0, "this format is not written yet"))
+    source: &dyn Source,
+    processes: &[&Process],
+    prefix: &Prefix,
+    options: &Options,
+) -> Result<Vec<PathBuf>> {
+    let guard = options.spreadsheet_guard;
+    let mut files = Files::new(Tables { prefix, guard }, Style::Converted);
+    let mut missing = source.catalog().missing();
+    let mut processes = Vec::from_iter(processes.iter().map(|&one| (rocpd::guid(one), one)));
+    processes.sort_by(|a, b| a.0.cmp(&b.0));
+    for (guid, process) in processes {
+        let mut sorted = SortedRows::new(guard);
+        let mut sink = |row: Row<'_>| sorted.push(files.open(row.file)?, row);
+        let rows = Rows::new(process, options, Style::Converted, &mut sink);
+        missing.extend(rows.make(source, |_| ())?);
+        sorted.write(&mut files, &guid)?;
+    }
+    publish(files.finish()?, prefix, &missing)
+}
+
+fn publish(files: Vec<Staged>, prefix: &Prefix, missing: &[String]) -> Result<Vec<PathBuf>> {
+    let note = match missing {
+        [] => remove_stale(&prefix.file(MISSING)).map(|()| None)?,
+        _ => Some(write_text(prefix.file(MISSING), missing.join("\n") + "\n")?),
+    };
+    files.into_iter().map(Staged::publish).chain(note.map(Ok)).collect()
 }
 
 /// Whether a file that starts with `head` holds events or agents.

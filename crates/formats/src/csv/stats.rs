@@ -34,16 +34,12 @@ fn write_table<'a>(
     let whole: Durations = rows.clone().map(|(_, durations)| durations).sum();
     let mut table = tables.create(&format!("{stem}_stats.csv"), HEADER)?;
     for (name, durations) in rows {
-        table
-            .text(name)
-            .number(durations.count())
-            .number(durations.total())
-            .bare(&statistic(durations.mean()))
-            .bare(&percentage(durations.percent_of(&whole)))
-            .number(durations.min())
-            .number(durations.max())
-            .bare(&statistic(durations.deviation()))
-            .end_row()?;
+        table.row(|row| {
+            row.text(name).number(durations.count()).number(durations.total());
+            row.bare(&statistic(durations.mean())).bare(&percentage(durations.percent_of(&whole)));
+            row.number(durations.min()).number(durations.max());
+            row.bare(&statistic(durations.deviation()))
+        })?;
     }
     table.finish()
 }

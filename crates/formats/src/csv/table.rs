@@ -9,7 +9,7 @@ use crate::output::{Prefix, Staged};
 /// How much is gathered before it is written.
 const BUFFER_BYTES: usize = 256 << 10;
 
-/// What the tables of one process have in common.
+/// What the tables of one set have in common.
 #[derive(Clone, Copy)]
 pub struct Tables<'a> {
     pub prefix: &'a Prefix,
@@ -17,54 +17,25 @@ pub struct Tables<'a> {
 }
 
 impl Tables<'_> {
-    pub fn create(self, suffix: &str, header: &[&str]) -> Result<Table> {
+    pub fn create(self, suffix: &str, header: &[impl AsRef<str>]) -> Result<Table> {
         let file = Staged::create(self.prefix.file(suffix))?;
-        let mut table = Table { file, buffer: Vec::new(), guard: self.guard };
-        for title in header {
-            table.text(title);
-        }
-        table.end_row()?;
+        let mut table = Table { file, cells: Cells::new(self.guard) };
+        table.row(|row| header.iter().fold(row, |row, title| row.text(title.as_ref())))?;
         Ok(table)
     }
 }
 
 pub struct Table {
     file: Staged,
-    /// Each cell is followed by a comma, until the end of its row replaces the last.
-    buffer: Vec<u8>,
-    guard: bool,
+    cells: Cells,
 }
 
 impl Table {
-    pub fn text(&mut self, mut text: &str) -> &mut Table {
-        self.buffer.push(b'"');
-        if self.guard && needs_guard(text) {
-            self.buffer.push(b'\'');
-        }
-        while let Some(quote) = memchr::memchr(b'"', text.as_bytes()) {
-            self.buffer.extend_from_slice(&text.as_bytes()[..=quote]);
-            self.buffer.push(b'"');
-            text = &text[quote + 1..];
-        }
-        self.buffer.extend_from_slice(text.as_bytes());
-        self.bare("\"")
-    }
-
-    pub fn number(&mut self, number: impl itoa::Integer) -> &mut Table {
-        self.bare(itoa::Buffer::new().format(number))
-    }
-
-    /// A number that is already formatted.
-    pub fn bare(&mut self, digits: &str) -> &mut Table {
-        self.buffer.extend_from_slice(digits.as_bytes());
-        self.buffer.push(b',');
-        self
-    }
-
-    pub fn end_row(&mut self) -> Result<()> {
-        self.buffer.pop();
-        self.buffer.push(b'\n');
-        if self.buffer.len() < BUFFER_BYTES { Ok(()) } else { self.flush() }
+    pub fn row(&mut self, fill: impl FnOnce(&mut Cells) -> &mut Cells) -> Result<()> {
+        let bytes = &mut fill(&mut self.cells).bytes;
+        bytes.pop();
+        bytes.push(b'\n');
+        if bytes.len() < BUFFER_BYTES { Ok(()) } else { self.flush() }
     }
 
     pub fn finish(mut self) -> Result<Staged> {
@@ -73,9 +44,73 @@ impl Table {
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.file.write_all(&self.buffer).at(self.file.destination())?;
-        self.buffer.clear();
+        self.file.write_all(&self.cells.bytes).at(self.file.destination())?;
+        self.cells.bytes.clear();
         Ok(())
+    }
+}
+
+pub struct Cells {
+    /// Each cell is followed by a comma, until the end of its row replaces the last.
+    pub bytes: Vec<u8>,
+    guard: bool,
+}
+
+impl Cells {
+    pub fn new(guard: bool) -> Cells {
+        Cells { bytes: Vec::new(), guard }
+    }
+
+    pub fn text(&mut self, text: &str) -> &mut Cells {
+        self.word(if self.guard && needs_guard(text) { "\"'" } else { "\"" }).close(text)
+    }
+
+    /// A member of one of rocprofv3's enums, all of whose names start with `prefix`.
+    pub fn member(&mut self, prefix: &str, name: Option<&str>) -> &mut Cells {
+        match name {
+            Some(name) => self.word("\"").word(prefix).close(name),
+            None => self.text(""),
+        }
+    }
+
+    #[inline]
+    pub fn number(&mut self, number: impl itoa::Integer) -> &mut Cells {
+        self.bare(itoa::Buffer::new().format(number))
+    }
+
+    /// A number, or an empty cell.
+    pub fn optional(&mut self, number: Option<impl itoa::Integer>) -> &mut Cells {
+        match number {
+            Some(number) => self.number(number),
+            None => self.bare(""),
+        }
+    }
+
+    /// A number that is already formatted.
+    #[inline]
+    pub fn bare(&mut self, digits: &str) -> &mut Cells {
+        self.word(digits).word(",")
+    }
+
+    /// The start of a cell, which needs no escapes.
+    #[inline]
+    pub fn word(&mut self, word: &str) -> &mut Cells {
+        self.raw(word.as_bytes())
+    }
+
+    /// The bytes of other cells.
+    #[inline]
+    pub fn raw(&mut self, bytes: &[u8]) -> &mut Cells {
+        self.bytes.extend_from_slice(bytes);
+        self
+    }
+
+    fn close(&mut self, mut text: &str) -> &mut Cells {
+        while let Some(quote) = memchr::memchr(b'"', text.as_bytes()) {
+            self.word(&text[..=quote]).word("\"");
+            text = &text[quote + 1..];
+        }
+        self.word(text).bare("\"")
     }
 }
 
@@ -83,7 +118,7 @@ impl Table {
 ///
 /// Guarding the second sort too makes the guard reversible: a cell that starts with an apostrophe
 /// and meets this test has been given exactly one.
-fn needs_guard(text: &str) -> bool {
+pub fn needs_guard(text: &str) -> bool {
     let first = text.bytes().find(|byte| !matches!(byte, b'\'' | b' '));
     matches!(first, Some(b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r' | b'\n'))
 }

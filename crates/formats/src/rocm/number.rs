@@ -8,6 +8,11 @@ pub fn scientific(value: f64, decimals: usize) -> String {
     format!("{mantissa}e{sign}{digits:0>2}")
 }
 
+/// A counter's value.
+pub fn counter(value: f64) -> String {
+    if value >= 1.0 { format!("{value:.6}") } else { scientific(value, 8) }
+}
+
 /// A mean or a deviation in a stats file.
 pub fn statistic(value: f64) -> String {
     if value > 0.01 { format!("{value:.6}") } else { scientific(value, 8) }
