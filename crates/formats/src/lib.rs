@@ -1,4 +1,13 @@
 //! Readers and writers of GPU traces: one module for each format.
+//!
+//! [`open`] recognises files by their content, and gives a [`Source`](wavetap_model::Source).
+//! [`convert`] writes any source, one of your own included, in any [`Format`]. Neither holds a trace
+//! in memory. [`sql`] queries and merges rocpd databases, and [`table`] and [`summary`] print
+//! results.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/longest_kernels.rs")]
+//! ```
 
 pub mod capture;
 mod convert;

@@ -63,8 +63,8 @@ fn mistakes_are_refused_before_the_program_runs() {
         ("record -t kernel -- touch ran", "'kernel'"),
         ("record", "<PROGRAM>"),
         ("info missing.wavetap", "missing.wavetap: No such file"),
-        ("summary data", "data: this is not a capture"),
-        ("convert . -f csv", "this folder is not a capture"),
+        ("summary data", "data: this is not a trace"),
+        ("convert . -f csv", "this folder holds no trace"),
     ] {
         let folder = Folder::new();
         fs::write(folder.join("data"), "some text").unwrap();

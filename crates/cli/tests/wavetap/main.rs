@@ -13,4 +13,5 @@ mod ranks;
 mod recorder;
 mod rocprofv3;
 mod support;
+mod toolkit;
 mod trees;
