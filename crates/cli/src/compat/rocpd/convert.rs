@@ -25,6 +25,7 @@ enum Index {
 }
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Convert {
     /// Name each kernel after the range that it was launched in
     #[arg(long)]
