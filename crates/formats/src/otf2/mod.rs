@@ -1,9 +1,160 @@
-use wavetap_model::{Process, Result, Source};
+//! OTF2 3.0 archives, with rocprofv3's locations and regions.
+//!
+//! An archive has an anchor file, a file of definitions, and a folder with the events of each
+//! location: a thread, or a queue of a device. Those are in order of time, and nest.
+
+mod archive;
+mod definitions;
+mod encoding;
+mod events;
+mod places;
+mod system;
+
+use std::path::PathBuf;
+
+use foldhash::HashMap;
+use wavetap_analysis::Activity;
+use wavetap_model::{Event, Kind, Process, Result, Source, Span, Tid};
+use wavetap_spill::{Sorted, Sorter};
+
+use self::archive::Archive;
+use self::definitions::Definitions;
+use self::events::{EventFile, Visit};
+use self::places::{Namer, Place};
+use self::system::System;
+use crate::Options;
+use crate::output::Prefix;
+use crate::timeline::{self, Clocks, Lanes, Shift, Titles};
+
+/// Writes one archive for all of `processes`. The anchor is the first of the paths.
 pub(crate) fn write(
-    _: &dyn Source,
-    _: &[&Process],
-    prefix: &crate::output::Prefix,
-    _: &crate::Options,
-) -> Result<Vec<std::path::PathBuf>> {
-    Err(wavetap_model::Error::new(&prefix.0, "this format is not written yet"))
+    source: &dyn Source,
+    processes: &[&Process],
+    prefix: &Prefix,
+    options: &Options,
+) -> Result<Vec<PathBuf>> {
+    let archive = Archive::create(prefix)?;
+    let mut definitions = Definitions::create(prefix.file("results.def"))?;
+    let system = System::define(&mut definitions)?;
+    let titles = Titles::new(options.naming);
+    let mut writer =
+        Writer { options, archive, definitions, system, titles, span: None, untimed: 0 };
+
+    let clocks = Clocks::of(processes);
+    for (process, &shift) in processes.iter().zip(&clocks.shifts) {
+        if process.span.nanos() > 0 {
+            writer.cover(shift.apply(process.span));
+        }
+        let (places, visits) = writer.gather(source, process, shift)?;
+        writer.locations(process, &places, by_lane(&places, visits)?)?;
+    }
+    let notes = timeline::notes(source.catalog(), processes, &clocks, writer.untimed);
+    let summary = writer.definitions.finish(writer.span.unwrap_or_default())?;
+    writer.archive.publish(summary, processes, &notes)
+}
+
+struct Writer<'a> {
+    options: &'a Options,
+    archive: Archive,
+    definitions: Definitions,
+    system: System,
+    titles: Titles,
+    /// Of everything so far.
+    span: Option<Span>,
+    /// How many kernels were left out for want of times.
+    untimed: u64,
+}
+
+impl Writer<'_> {
+    /// The places of a process, and its visits to regions by the position of their place and time.
+    fn gather(
+        &mut self,
+        source: &dyn Source,
+        process: &Process,
+        shift: Shift,
+    ) -> Result<(Vec<Place>, Sorted<3>)> {
+        let (mut places, mut positions) = (Vec::new(), HashMap::default());
+        let mut sorter = Sorter::new();
+        let kinds = !(Kind::Graph | Kind::Reading | Kind::Sample | Kind::Counter | Kind::Detail);
+        source.read(process.id, kinds, &mut |events| {
+            for event in events {
+                if matches!(event, Event::Kernel(kernel) if !kernel.timed) {
+                    self.untimed += 1;
+                } else if let Some((activity, place)) = Activity::of(event).zip(Place::of(event)) {
+                    let position = *positions.entry(place).or_insert_with(|| {
+                        places.push(place);
+                        places.len() as u64 - 1
+                    });
+                    let [start, end] = timeline::key(shift.apply(event.span()));
+                    self.cover(timeline::span([start, end]));
+                    let visit = self.visit(process, event, activity, place)?;
+                    sorter.push([position, start, end], bytemuck::bytes_of(&visit))?;
+                }
+            }
+            Ok(())
+        })?;
+        Ok((places, sorter.finish()?))
+    }
+
+    fn visit(
+        &mut self,
+        process: &Process,
+        event: &Event,
+        activity: Activity,
+        place: Place,
+    ) -> Result<Visit> {
+        let device = place.device().and_then(|id| process.device(id));
+        let is_nvidia = device.is_some_and(|device| device.vendor.contains("NVIDIA"));
+        let region =
+            self.definitions.region(self.titles.of(event, activity), activity, is_nvidia)?;
+        Ok(Visit { region, category: definitions::category(activity.domain()) })
+    }
+
+    /// Writes and defines a location for each lane of each place.
+    fn locations(
+        &mut self,
+        process: &Process,
+        places: &[Place],
+        mut visits: Sorted<3>,
+    ) -> Result<()> {
+        let namer = Namer::new(process, self.options, places);
+        let mut groups = self.system.groups(process, &mut self.definitions)?;
+        let mut pop = || -> Result<_> {
+            Ok(visits.pop()?.map(|(key, visit)| (key, bytemuck::pod_read_unaligned(visit))))
+        };
+        let mut next = pop()?;
+        // Readers refuse an archive without locations, so a process with no events gets one.
+        let mut location = Some(next.map_or(0, |([location, ..], _)| location));
+        while let Some(current) = location {
+            let mut file = EventFile::create(&self.archive, self.definitions.locations())?;
+            while let Some(([_, start, end], visit)) = next.filter(|(key, _)| key[0] == current) {
+                file.visit(timeline::span([start, end]), visit)?;
+                next = pop()?;
+            }
+            let main_thread = Place::Thread(Tid(process.pid));
+            let place = places.get((current >> 32) as usize).copied().unwrap_or(main_thread);
+            let group = groups.of(place.device(), &mut self.definitions)?;
+            let name = namer.name(place, current as u32);
+            self.definitions.location(&name, place.is_thread(), file.finish()?, group)?;
+            location = next.map(|([location, ..], _)| location);
+        }
+        Ok(())
+    }
+
+    fn cover(&mut self, span: Span) {
+        self.span = Some(self.span.unwrap_or(span).union(span));
+    }
+}
+
+/// Sorts visits again with their lane in the low half of the key's first word, so that only one
+/// location's file is open at a time, however many lanes there are.
+fn by_lane(places: &[Place], mut visits: Sorted<3>) -> Result<Sorted<3>> {
+    let depth = |place: &Place| if place.is_thread() { usize::MAX } else { 1 };
+    let mut lanes: Vec<Lanes> = places.iter().map(depth).map(Lanes::new).collect();
+    let mut sorter = Sorter::new();
+    while let Some(([position, start, end], visit)) = visits.pop()? {
+        let lane = lanes[position as usize].place(timeline::span([start, end]));
+        sorter.push([position << 32 | u64::from(lane), start, end], visit)?;
+    }
+    sorter.finish()
 }

@@ -1,9 +1,49 @@
+//! Perfetto's track events, with rocprofv3's tracks, categories and annotations.
+//!
+//! Lanes, running totals and split files all need events in order of time. So each event is first
+//! [gathered](gather) into a sorter, with most of its packet already encoded, and the records are
+//! then [drawn](draw) in order.
+
+mod annotations;
+mod counters;
+mod dictionary;
+mod draw;
+mod file;
+mod gather;
+mod places;
+mod proto;
+mod tracks;
+mod vocabulary;
+
+use std::path::PathBuf;
+
 use wavetap_model::{Process, Result, Source};
+
+use self::draw::Drawing;
+use self::file::Files;
+use self::gather::Gatherer;
+use crate::Options;
+use crate::output::Prefix;
+use crate::timeline::{self, Clocks};
+
+/// Writes one timeline for all of `processes`. No file appears until all their events are read.
 pub(crate) fn write(
-    _: &dyn Source,
-    _: &[&Process],
-    prefix: &crate::output::Prefix,
-    _: &crate::Options,
-) -> Result<Vec<std::path::PathBuf>> {
-    Err(wavetap_model::Error::new(&prefix.0, "this format is not written yet"))
+    source: &dyn Source,
+    processes: &[&Process],
+    prefix: &Prefix,
+    options: &Options,
+) -> Result<Vec<PathBuf>> {
+    let clocks = Clocks::of(processes);
+    let mut gatherer = Gatherer::new(options);
+    for (process, &shift) in processes.iter().zip(&clocks.shifts) {
+        gatherer.read(source, process, shift)?;
+    }
+    let Gatherer { sorter, tracks, names, vocabulary, untimed, .. } = gatherer;
+
+    let mut header = Vec::new();
+    vocabulary.intern(&mut header);
+    let tracks = tracks.describe(processes, &clocks, options, &mut header);
+    let notes = timeline::notes(source.catalog(), processes, &clocks, untimed);
+    let files = Files::new(prefix, options.split_bytes);
+    Drawing::new(header, notes, tracks, names.into_texts()).write(sorter.finish()?, files)
 }

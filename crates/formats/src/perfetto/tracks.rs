@@ -1,0 +1,224 @@
+//! The tracks of all processes, and the packets that describe them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use wavetap_model::{Counter, CounterId, Process, Span, Tid};
+
+use super::places::{Namer, Place};
+use super::proto::{Message, track};
+use crate::Options;
+use crate::timeline::{Clocks, Lanes, Shift, program};
+
+/// Some versions of Perfetto drop slices that are nested more than 255 deep.
+const THREAD_DEPTH: usize = 250;
+
+/// Linux's pids are all less than this.
+const PID_LIMIT: u32 = 1 << 22;
+
+/// The uuid of the track for remarks on the whole trace. Those of the others follow it.
+pub const NOTES: u64 = 1;
+
+/// Numbers tracks as they are first used.
+#[derive(Default)]
+pub struct Tracks {
+    processes: Vec<Used>,
+    count: u32,
+}
+
+#[derive(Default)]
+struct Used {
+    places: HashMap<Place, u32>,
+    counters: BTreeMap<CounterId, Arc<Counter>>,
+}
+
+/// What it takes to draw on a track.
+pub struct Track {
+    pub uuid: u64,
+    pub shift: Shift,
+    lanes: Lanes,
+    /// How many extra lanes the present file has described.
+    pub extra_lanes: u32,
+    /// The name and the parent of those.
+    name: String,
+    parent: u64,
+}
+
+impl Track {
+    /// The uuid of the lane for `span`, which is described first if it is new.
+    #[inline]
+    pub fn lane(&mut self, span: Span, out: &mut Vec<u8>) -> u64 {
+        let lane = self.lanes.place(span);
+        let uuid = |lane| u64::from(lane) << 32 | self.uuid;
+        while self.extra_lanes < lane {
+            self.extra_lanes += 1;
+            // Perfetto shows siblings of the same name as one track with several rows.
+            out.track(uuid(self.extra_lanes), |out| {
+                out.text(track::NAME, &self.name);
+                out.uint(track::PARENT, self.parent);
+            });
+        }
+        uuid(lane)
+    }
+}
+
+impl Tracks {
+    pub fn begin_process(&mut self) {
+        self.processes.push(Used::default());
+    }
+
+    /// The number of a track of the latest process.
+    #[inline]
+    pub fn number(&mut self, place: Place) -> u32 {
+        self.latest().places.get(&place).copied().unwrap_or_else(|| self.add(place))
+    }
+
+    /// Keeps `counter` for the naming of its tracks.
+    pub fn counter(&mut self, counter: &Arc<Counter>) -> CounterId {
+        self.latest().counters.entry(counter.id).or_insert_with(|| counter.clone()).id
+    }
+
+    #[cold]
+    fn add(&mut self, place: Place) -> u32 {
+        if let Place::Ranges(thread) = place {
+            self.number(Place::Thread(thread));
+        }
+        let number = self.count;
+        self.count += 1;
+        self.latest().places.insert(place, number);
+        number
+    }
+
+    fn latest(&mut self) -> &mut Used {
+        self.processes.last_mut().expect("a process has begun")
+    }
+
+    /// Appends a descriptor for each process and track, and returns the tracks by number.
+    pub fn describe(
+        self,
+        processes: &[&Process],
+        clocks: &Clocks,
+        options: &Options,
+        out: &mut Vec<u8>,
+    ) -> Vec<Track> {
+        let mut ids = Ids::default();
+        let pids: Vec<u32> = processes.iter().map(|process| ids.claim(process.pid)).collect();
+        let hosts = BTreeSet::from_iter(processes.iter().map(|process| &process.host.name));
+        let mut tracks = Vec::new();
+        for (position, used) in self.processes.iter().enumerate() {
+            let owner = Owner {
+                process: processes[position],
+                uuid: uuid(self.count + position as u32),
+                pid: pids[position],
+                shift: clocks.shifts[position],
+                used,
+            };
+            owner.describe(hosts.len() > 1, out);
+            let namer =
+                Namer::new(owner.process, options, &used.counters, used.places.keys().copied());
+            for &place in BTreeSet::from_iter(used.places.keys()) {
+                tracks.push(owner.track(place, namer.name(place), &mut ids, out));
+            }
+        }
+        tracks.sort_by_key(|track| track.uuid);
+        tracks
+    }
+}
+
+fn uuid(number: u32) -> u64 {
+    NOTES + 1 + u64::from(number)
+}
+
+/// Perfetto takes equal pids or tids to be one process or thread, and 0 to be the kernel's.
+#[derive(Default)]
+struct Ids {
+    taken: HashSet<u32>,
+    substitutes: u32,
+}
+
+impl Ids {
+    /// `id` if it can be used, and otherwise one that no real thread has.
+    fn claim(&mut self, mut id: u32) -> u32 {
+        while id == 0 || id > i32::MAX as u32 || !self.taken.insert(id) {
+            id = PID_LIMIT + self.substitutes;
+            self.substitutes += 1;
+        }
+        id
+    }
+}
+
+/// A process, as the timeline knows it.
+struct Owner<'a> {
+    process: &'a Process,
+    uuid: u64,
+    pid: u32,
+    shift: Shift,
+    used: &'a Used,
+}
+
+impl Owner<'_> {
+    fn describe(&self, with_host: bool, out: &mut Vec<u8>) {
+        let process = self.process;
+        let remarks = [
+            process.rank.map(|rank| format!("rank {}", rank.index)),
+            with_host.then(|| process.host.name.clone()),
+            (self.pid != process.pid && process.pid != 0).then(|| format!("pid {}", process.pid)),
+        ];
+        let name = match Vec::from_iter(remarks.into_iter().flatten()).join(", ").as_str() {
+            "" => program(process).to_owned(),
+            remarks => format!("{} ({remarks})", program(process)),
+        };
+        out.track(self.uuid, |out| {
+            out.message(track::PROCESS, |out| {
+                out.uint(track::PID, self.pid);
+                out.text(track::PROCESS_NAME, &name);
+                out.uint(track::PROCESS_START, self.shift.apply(process.span).start.0);
+                process.command.iter().for_each(|word| out.text(track::PROCESS_CMDLINE, word));
+            });
+        });
+    }
+
+    fn track(&self, place: Place, name: String, ids: &mut Ids, out: &mut Vec<u8>) -> Track {
+        let uuid_of = |place| uuid(self.used.places[&place]);
+        let (parent, depth) = match place {
+            Place::Thread(id) | Place::Ranges(id) => (uuid_of(Place::Thread(id)), THREAD_DEPTH),
+            _ => (self.uuid, 1),
+        };
+        out.track(uuid_of(place), |out| {
+            out.text(track::NAME, &name);
+            match place {
+                Place::Thread(id) => self.thread(id, &name, ids, out),
+                _ => out.uint(track::PARENT, parent),
+            }
+            self.counter(place, out);
+        });
+        let (uuid, shift, lanes) = (uuid_of(place), self.shift, Lanes::new(depth));
+        Track { uuid, shift, lanes, extra_lanes: 0, name, parent }
+    }
+
+    fn thread(&self, Tid(id): Tid, name: &str, ids: &mut Ids, out: &mut Vec<u8>) {
+        out.uint(track::PARENT, self.uuid);
+        out.message(track::THREAD, |out| {
+            out.uint(track::PID, self.pid);
+            out.uint(
+                track::THREAD_TID,
+                if id == self.process.pid { self.pid } else { ids.claim(id) },
+            );
+            out.text(track::THREAD_NAME, name);
+        });
+    }
+
+    fn counter(&self, place: Place, out: &mut Vec<u8>) {
+        match place {
+            Place::CopyBytes(_) | Place::Allocated(_) | Place::Scratch(_) => {
+                out.message(track::COUNTER, |out| out.uint(track::COUNTER_UNIT, track::UNIT_BYTES));
+            }
+            Place::KernelCounter(_, id) | Place::Reading(_, id, _) => {
+                let unit = &self.used.counters[&id].unit;
+                out.message(track::COUNTER, |out| out.text(track::COUNTER_UNIT_NAME, unit));
+            }
+            _ => {}
+        }
+    }
+}
