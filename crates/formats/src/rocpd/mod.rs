@@ -1,91 +1,26 @@
 //! rocpd, the SQLite database that is rocprofv3's default output.
 
-mod events;
+mod extdata;
 mod identity;
-mod info;
-mod insert;
-mod referents;
+mod kfd;
+mod read;
+pub(crate) mod sql;
+mod write;
 
-use std::path::{Path, PathBuf};
+use wavetap_model::{DeviceKind, Direction};
 
-use rusqlite::Connection;
-use wavetap_model::{At, Catalog, Kind, Naming, Process, Result, Source};
-
-use self::events::Events;
 pub use self::identity::guid;
-use self::insert::{Database, int};
-use self::referents::Referents;
-use crate::output::{Prefix, Staged, remove_stale};
+pub(crate) use self::read::open;
+pub(crate) use self::write::write;
 pub use wavetap_schema::{SchemaPart, schema};
 
-/// The file is staged, so it needs no journal. `Referents` makes every key valid by construction,
-/// and checking them again would halve the speed.
-const BULK_LOAD: &str = "
-    PRAGMA page_size = 16384;
-    PRAGMA journal_mode = OFF;
-    PRAGMA synchronous = OFF;
-    PRAGMA foreign_keys = OFF;
-    BEGIN;
-";
-
-/// Writes one process's database.
-pub(crate) fn write(
-    source: &dyn Source,
-    process: &Process,
-    prefix: &Prefix,
-    options: &crate::Options,
-) -> Result<PathBuf> {
-    let naming = options.naming;
-    let staged = Staged::create(prefix.file("results.db"))?;
-    let path = staged.destination();
-    let guid = guid(process);
-    let suffix = identity::table_suffix(&guid);
-    let connection = create(staged.path(), &suffix, &guid).at(path)?;
-    let owner = [int(identity::node_id(&process.host)), int(process.pid)];
-    let db = Database { connection: &connection, suffix: &suffix, owner };
-
-    let mut events = describe(db, source.catalog(), process, naming).at(path)?;
-    source.read(process.id, !Kind::Graph, &mut |batch| {
-        batch.iter().try_for_each(|event| events.write(event)).at(path)
-    })?;
-    events.finish().at(path)?;
-    connection.execute_batch("COMMIT").at(path)?;
-    connection.close().map_err(|(_, error)| error).at(path)?;
-
-    remove_journals(prefix)?;
-    staged.publish()
-}
-
-fn create(path: &Path, suffix: &str, guid: &str) -> rusqlite::Result<Connection> {
-    let connection = Connection::open(path)?;
-    connection.execute_batch(BULK_LOAD)?;
-    for part in SchemaPart::ALL {
-        connection.execute_batch(&schema(part, suffix, guid))?;
+/// The kinds of the devices that a copy is from and to, for when its rows do not name them.
+fn ends(direction: Direction) -> (DeviceKind, DeviceKind) {
+    use DeviceKind::{Cpu, Gpu};
+    match direction {
+        Direction::HostToHost => (Cpu, Cpu),
+        Direction::HostToDevice => (Cpu, Gpu),
+        Direction::DeviceToHost => (Gpu, Cpu),
+        Direction::DeviceToDevice | Direction::Fill | Direction::Unknown => (Gpu, Gpu),
     }
-    Ok(connection)
-}
-
-/// Writes all that the catalog knows, and returns the writer for the rest.
-fn describe<'a>(
-    db: Database<'a>,
-    catalog: &Catalog,
-    process: &'a Process,
-    naming: Naming,
-) -> rusqlite::Result<Events<'a>> {
-    info::provenance(db, catalog, process)?;
-    info::node(db, process)?;
-    info::process(db, process)?;
-    Events::new(db, Referents::new(db, process, naming)?)
-}
-
-/// SQLite would play the journal of a replaced database into the new one.
-fn remove_journals(prefix: &Prefix) -> Result<()> {
-    for suffix in ["results.db-journal", "results.db-wal", "results.db-shm"] {
-        remove_stale(&prefix.file(suffix))?;
-    }
-    Ok(())
-}
-
-pub(crate) fn open(file: crate::input::Sqlite) -> Result<Box<dyn Source>> {
-    Err(wavetap_model::Error::new(file.path(), "this format is not read yet"))
 }

@@ -1,7 +1,12 @@
 use std::fs;
 use std::path::Path;
 
+mod bad;
+mod corpus;
+pub mod read;
 mod reference;
+mod round_trip;
+mod versions;
 mod views;
 
 use proptest::collection::vec;
@@ -54,7 +59,7 @@ fn host_events_become_regions_and_samples() {
             [3, marker, marker, 12, 0, 12, 0, r#"{"message":"tick"}"#],
             [4, "MARKER_CONTROL_API", "roctxProfilerResume", 13, 0, 13, 0, "{}"],
             [5, "HIP_RUNTIME_API_EXT", "cudaLaunchKernel", 20, 10, 20, 10, "{}"],
-            [6, "HSA_CORE_API", "cuLaunchKernel", 22, 6, 20, 0, "{}"],
+            [6, "HSA_CORE_API", "cuLaunchKernel", 22, 6, 20, 0, r#"{"nested":true}"#],
             [7, "HIP_RUNTIME_API_EXT", "cudaFree", 700, 200, 700, 0, r#"{"unfinished":true}"#],
         ])
     );

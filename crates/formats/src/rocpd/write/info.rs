@@ -2,11 +2,12 @@
 
 use rusqlite::Result;
 use serde_json::json;
-use wavetap_model::{Catalog, CodeObject, Device, Naming, Process, Symbol, Tid};
+use wavetap_model::{Catalog, CodeObject, Counter, Device, Kind, Naming, Process, Symbol, Tid};
 
-use super::identity::{node_hash, node_id};
 use super::insert::{Cell, Database, int, int_or_null, text};
 use crate::rocm::{agent, code, names};
+use crate::rocpd::extdata::ProcessNotes;
+use crate::rocpd::identity::{node_hash, node_id};
 
 /// Adds what wrote the file, and what the file lacks, to the metadata.
 pub fn provenance(db: Database, catalog: &Catalog, process: &Process) -> Result<()> {
@@ -16,6 +17,11 @@ pub fn provenance(db: Database, catalog: &Catalog, process: &Process) -> Result<
     }
     rows.extend(process.watermark.map(|time| ("wavetap_watermark".into(), time.to_string())));
     rows.extend(catalog.warnings.iter().map(|text| ("wavetap_warning".into(), text.clone())));
+    if let samples @ 1.. = process.kept(Kind::Sample) {
+        let label = process.label();
+        let text = format!("{label} had {samples} PC samples, for which rocpd has no table.");
+        rows.push(("wavetap_warning".into(), text));
+    }
     for (tag, value) in &rows {
         db.insert("metadata", &[("tag", text(tag)), ("value", text(value))])?;
     }
@@ -42,6 +48,7 @@ pub fn process(db: Database, process: &Process) -> Result<u64> {
     let (start, end) = (int(process.span.start.0), int(process.span.end.0));
     let (command, environment) =
         (process.command.join(" "), json!(process.environment).to_string());
+    let extdata = json!({ "wavetap": ProcessNotes::of(process) }).to_string();
     let row = [
         ("id", int(process.pid)),
         ("ppid", int_or_null(process.parent_pid)),
@@ -51,6 +58,7 @@ pub fn process(db: Database, process: &Process) -> Result<u64> {
         ("end", end),
         ("command", text(&command)),
         ("environment", text(&environment)),
+        ("extdata", text(&extdata)),
     ];
     db.insert_owned("info_process", &row)
 }
@@ -96,6 +104,25 @@ pub fn code_object(db: Database, object: &CodeObject) -> Result<u64> {
         ("extdata", text(&extdata)),
     ];
     db.insert_owned("info_code_object", &row)
+}
+
+pub fn counter(db: Database, counter: &Counter, agent: Cell) -> Result<u64> {
+    let row = [
+        ("id", int(counter.id.0)),
+        ("agent_id", agent),
+        ("target_arch", text("GPU")),
+        ("name", text(&counter.name)),
+        ("symbol", text(&counter.name)),
+        ("description", text(&counter.description)),
+        ("component", text("rocm")),
+        ("units", text(&counter.unit)),
+        ("value_type", text("ABS")),
+        ("block", text(&counter.block)),
+        ("expression", text(&counter.expression)),
+        ("is_constant", int(false)),
+        ("is_derived", int(!counter.expression.is_empty())),
+    ];
+    db.insert_owned("info_pmc", &row)
 }
 
 pub fn symbol(db: Database, symbol: &Symbol, naming: Naming) -> Result<u64> {

@@ -1,7 +1,7 @@
 //! Rows into tables, always through bound parameters.
 
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Result, Statement, params_from_iter};
+use rusqlite::{Connection, OptionalExtension, Result, Statement, params_from_iter};
 
 /// A value to bind.
 pub type Cell<'a> = ValueRef<'a>;
@@ -45,6 +45,16 @@ impl<'a> Database<'a> {
     pub fn insert_owned(&self, table: &str, row: &[(&str, Cell)]) -> Result<u64> {
         let [nid, pid] = self.owner;
         self.insert(table, &[&[("nid", nid), ("pid", pid)], row].concat())
+    }
+
+    /// The id of a string's row, which is made if there is none.
+    pub fn intern(&self, string: &str) -> Result<u64> {
+        let sql = format!("SELECT id FROM rocpd_string{} WHERE string = ?", self.suffix);
+        let mut query = self.connection.prepare_cached(&sql)?;
+        match query.query_row([string], |row| row.get(0)).optional()? {
+            Some(id) => Ok(i64::cast_unsigned(id)),
+            None => self.insert("string", &[("string", text(string))]),
+        }
     }
 
     /// Prepares to fill an empty table, whose rows will be numbered from 1.
@@ -114,6 +124,10 @@ impl<const COLUMNS: usize> Bulk<'_, COLUMNS> {
             self.flush()?;
         }
         Ok(self.rows)
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.rows
     }
 
     pub fn flush(&mut self) -> Result<()> {

@@ -6,8 +6,8 @@
 use foldhash::{HashMap, HashSet};
 use rusqlite::Result;
 use wavetap_model::{
-    CodeObject, CodeObjectId, Device, DeviceId, DeviceKind, Kernel, Naming, Process, QueueId,
-    StreamId, SymbolId, Tid,
+    CodeObject, CodeObjectId, Counter, CounterId, Device, DeviceId, DeviceKind, Kernel, Naming,
+    Process, QueueId, StreamId, SymbolId, Tid,
 };
 
 use super::info;
@@ -16,19 +16,23 @@ use super::insert::{Cell, Database, int, text};
 /// Stands for every thread that the trace does not identify. No real thread has this id.
 const UNKNOWN_THREAD: Tid = Tid(0);
 
+/// Every range may have a name of its own, so the cache starts afresh at this size.
+const CACHED_STRINGS: usize = 1 << 16;
+
 /// What has been written. Each method returns the cell that refers to its row.
 pub struct Referents<'a> {
     db: Database<'a>,
     process: &'a Process,
     naming: Naming,
     strings: HashMap<Box<str>, u64>,
-    tracks: HashMap<Tid, u64>,
+    tracks: HashMap<(Tid, u64), u64>,
     threads: HashSet<Tid>,
     devices: HashSet<DeviceId>,
     queues: HashSet<QueueId>,
     streams: HashSet<StreamId>,
     code_objects: HashSet<CodeObjectId>,
     symbols: HashSet<SymbolId>,
+    counters: HashSet<CounterId>,
 }
 
 impl<'a> Referents<'a> {
@@ -46,6 +50,7 @@ impl<'a> Referents<'a> {
             streams: HashSet::default(),
             code_objects: process.code_objects.iter().map(|object| object.id).collect(),
             symbols: HashSet::default(),
+            counters: HashSet::default(),
         };
         rows.string("")?;
         rows.queue(None)?;
@@ -63,14 +68,21 @@ impl<'a> Referents<'a> {
         Ok(rows)
     }
 
-    /// For the names of categories and functions. The endless texts of markers are not interned.
+    /// For the names of categories, functions and kernels' ranges. Markers' texts are not interned.
     pub fn string(&mut self, string: &str) -> Result<Cell<'static>> {
+        self.string_id(string).map(int)
+    }
+
+    fn string_id(&mut self, string: &str) -> Result<u64> {
         if let Some(&id) = self.strings.get(string) {
-            return Ok(int(id));
+            return Ok(id);
         }
-        let id = self.db.insert("string", &[("string", text(string))])?;
+        if self.strings.len() == CACHED_STRINGS {
+            self.strings.clear();
+        }
+        let id = self.db.intern(string)?;
         self.strings.insert(string.into(), id);
-        Ok(int(id))
+        Ok(id)
     }
 
     pub fn thread(&mut self, tid: Option<Tid>) -> Result<Cell<'static>> {
@@ -83,14 +95,14 @@ impl<'a> Referents<'a> {
         Ok(int(tid.0))
     }
 
-    /// The track of a thread's marks, which gets `name` if it is new.
-    pub fn track(&mut self, tid: Tid, name: &str) -> Result<Cell<'static>> {
-        if let Some(&id) = self.tracks.get(&tid) {
+    pub fn track(&mut self, tid: Option<Tid>, name: &str) -> Result<Cell<'static>> {
+        let key = (tid.unwrap_or(UNKNOWN_THREAD), self.string_id(name)?);
+        if let Some(&id) = self.tracks.get(&key) {
             return Ok(int(id));
         }
-        let row = [("tid", self.thread(Some(tid))?), ("name_id", self.string(name)?)];
+        let row = [("tid", self.thread(tid)?), ("name_id", int(key.1))];
         let id = self.db.insert_owned("track", &row)?;
-        self.tracks.insert(tid, id);
+        self.tracks.insert(key, id);
         Ok(int(id))
     }
 
@@ -119,6 +131,18 @@ impl<'a> Referents<'a> {
             info::device(self.db, &Device::unknown(id, likely))?;
         }
         Ok(int(id.0))
+    }
+
+    pub fn gpu_or_null(&mut self, id: Option<DeviceId>) -> Result<Cell<'static>> {
+        id.map_or(Ok(Cell::Null), |id| self.device(id, DeviceKind::Gpu))
+    }
+
+    /// A new counter is filed under the device that it is first seen on.
+    pub fn counter(&mut self, counter: &Counter, on: Option<DeviceId>) -> Result<Cell<'static>> {
+        if self.counters.insert(counter.id) {
+            info::counter(self.db, counter, self.gpu_or_null(on)?)?;
+        }
+        Ok(int(counter.id.0))
     }
 
     pub fn symbol(&mut self, kernel: &Kernel) -> Result<Cell<'static>> {

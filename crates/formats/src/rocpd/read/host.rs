@@ -1,0 +1,176 @@
+//! The rows of threads: markers, calls, and the kernel driver's events.
+
+use foldhash::HashMap;
+use wavetap_analysis::Activity;
+use wavetap_model::{
+    Api, Argument, Call, CallDetail, Correlation, Event, Kind, Kinds, Marker, MarkerShape, Name,
+    PagingAction, Result, StreamId,
+};
+
+use super::lookup::{CACHED_NAMES, Lookup};
+use crate::rocm::names;
+use crate::rocpd::extdata::Extdata;
+use crate::rocpd::kfd;
+use crate::rocpd::sql::{Batch, Children};
+
+pub const REGIONS: &str = "region";
+
+/// Samples, in the shape of regions. Those that only give counters' values a time are left out.
+pub const INSTANTS: &str = "(
+    SELECT t.tid, s.timestamp AS start, s.timestamp AS end, t.name_id, s.event_id
+    FROM sample s CROSS JOIN track t ON t.id = s.track_id
+    WHERE s.id NOT IN (SELECT sample_id FROM pmc_event WHERE sample_id IS NOT NULL)
+        AND (s.event_id IN (SELECT event_id FROM pmc_event)) IS NOT TRUE)";
+
+const ARGUMENTS: &str = "SELECT event_id, name, type, value, nullif(extdata, '{}') FROM arg ORDER BY event_id, position";
+
+#[derive(Clone, Copy)]
+pub enum Class {
+    Marker,
+    Call(Api),
+    Paging(PagingAction),
+    /// The driver's count of the events that it dropped.
+    Loss,
+}
+
+impl Class {
+    /// The name decides only between APIs.
+    pub fn of(category: &str, name: &str) -> Class {
+        match kfd::action(category) {
+            Some(action) => Class::Paging(action),
+            None if kfd::reports_loss(category) => Class::Loss,
+            None => match names::host_activity(category, name) {
+                Activity::Call(api) => Class::Call(api),
+                _ => Class::Marker,
+            },
+        }
+    }
+}
+
+pub fn read(lookup: &mut Lookup, kinds: Kinds, batch: &mut Batch) -> Result<()> {
+    read_rows(lookup, REGIONS, kinds, batch)?;
+    read_rows(lookup, INSTANTS, kinds, batch)
+}
+
+fn read_rows(lookup: &mut Lookup, rows: &str, kinds: Kinds, batch: &mut Batch) -> Result<()> {
+    let (scope, are_instants) = (lookup.scope, rows == INSTANTS);
+    let has_detail = kinds.is_superset(Kind::Call | Kind::Detail);
+    let mut argument_query = scope.prepare(ARGUMENTS)?;
+    let mut details = Details { arguments: argument_query.children(), names: HashMap::default() };
+    let mut classes = Classes::default();
+    let order = if has_detail { "ORDER BY r.event_id" } else { "" };
+    let sql = format!(
+        "SELECT e.category_id, r.name_id, r.tid, r.start, r.end, e.stack_id, e.parent_stack_id,
+            nullif(e.extdata, '{{}}'), r.event_id
+         FROM {rows} r LEFT JOIN event e ON e.id = r.event_id {order}"
+    );
+    scope.each(&sql, |mut row| {
+        let (class, name) = classes.get(lookup, row.numbers())?;
+        let kind = match class {
+            Class::Marker => Kind::Marker,
+            Class::Call(_) => Kind::Call,
+            Class::Paging(_) => Kind::Paging,
+            Class::Loss => return Ok(()),
+        };
+        if !kinds.contains(kind) {
+            return Ok(());
+        }
+        let [tid, start, end, id, parent] = row.numbers();
+        let (span, known_thread) = (scope.span(start, end)?, lookup.ids.thread(tid));
+        let (thread, correlation) =
+            (known_thread.unwrap_or_default(), Correlation(id.unwrap_or(0)));
+        let extdata = Extdata::parse(&row.text());
+        let parent = if extdata.nested { id } else { parent.filter(|&parent| parent != 0) };
+        let (parent, finished) = (parent.map(Correlation), !extdata.unfinished);
+        batch.push(match class {
+            Class::Call(api) => {
+                let api = if extdata.nvidia { nvidias(api) } else { api };
+                let detail = if has_detail { details.of(row.number(), extdata)? } else { None };
+                Event::Call(Call { span, api, name, thread, correlation, parent, finished, detail })
+            }
+            Class::Paging(action) => {
+                let (object, cause) = (extdata.kfd.unwrap_or_default(), kfd::cause(action, &name));
+                Event::Paging(kfd::parse(&object, span, action, cause, known_thread))
+            }
+            _ => {
+                let shape = if are_instants { MarkerShape::Mark } else { shape(&name) };
+                let name = extdata.message.map_or_else(|| own_text(name), Name::from);
+                let domain = extdata.domain.map(Name::from);
+                let marker =
+                    Marker { span, name, shape, domain, thread, correlation, parent, finished };
+                Event::Marker(marker)
+            }
+        })
+    })
+}
+
+/// By the ids of a category and a name.
+#[derive(Default)]
+struct Classes(HashMap<[Option<u64>; 2], (Class, Name)>);
+
+impl Classes {
+    #[inline]
+    fn get(&mut self, lookup: &mut Lookup, ids: [Option<u64>; 2]) -> Result<(Class, Name)> {
+        if let Some(known) = self.0.get(&ids) {
+            return Ok(known.clone());
+        }
+        if self.0.len() == CACHED_NAMES {
+            self.0.clear();
+        }
+        let category = lookup.string(ids[0])?;
+        let name = lookup.string(ids[1])?.unwrap_or_else(|| "".into());
+        let class = Class::of(category.as_deref().unwrap_or("OTHER"), &name);
+        Ok(self.0.entry(ids).or_insert((class, name)).clone())
+    }
+}
+
+/// The library of NVIDIA's that goes by the name of one of AMD's.
+fn nvidias(api: Api) -> Api {
+    match api {
+        Api::HipRuntime => Api::CudaRuntime,
+        Api::HsaCore => Api::CudaDriver,
+        Api::Rccl => Api::Nccl,
+        api => api,
+    }
+}
+
+fn shape(operation: &str) -> MarkerShape {
+    match operation {
+        "roctxProcessRangeA" | "roctxRangeStartA" => MarkerShape::ProcessRange,
+        _ => MarkerShape::ThreadRange,
+    }
+}
+
+/// The text of a marker that has no message. Other producers store that as the name.
+fn own_text(name: Name) -> Name {
+    use MarkerShape::*;
+    let operations = [Mark, ThreadRange, ProcessRange].map(names::marker_operation);
+    if operations.contains(&name.as_str()) { "".into() } else { name }
+}
+
+struct Details<'a> {
+    arguments: Children<'a>,
+    /// Of parameters and their types.
+    names: HashMap<Box<str>, Name>,
+}
+
+impl Details<'_> {
+    fn of(&mut self, event: Option<u64>, extdata: Extdata) -> Result<Option<Box<CallDetail>>> {
+        let (mut arguments, mut stream) = (Vec::new(), extdata.stream_id);
+        if self.names.len() >= CACHED_NAMES {
+            self.names.clear();
+        }
+        let mut share = |text: &str| match self.names.get(text) {
+            Some(name) => name.clone(),
+            None => self.names.entry(text.into()).or_insert(text.into()).clone(),
+        };
+        self.arguments.of(event, |mut row| {
+            let (name, type_name) = (share(&row.text()), share(&row.text()));
+            arguments.push(Argument { name, type_name, value: row.text().into() });
+            stream = stream.or(Extdata::parse(&row.text()).stream_id);
+        })?;
+        let (stream, collective) = (stream.map(StreamId), extdata.collective.map(|c| (*c).into()));
+        let detail = CallDetail { arguments, result: extdata.result, stream, collective };
+        Ok((detail != CallDetail::default()).then(|| detail.into()))
+    }
+}
