@@ -2,6 +2,7 @@
 
 mod agents;
 mod files;
+mod read;
 mod rows;
 mod sorted;
 mod stats;
@@ -13,6 +14,7 @@ use wavetap_analysis::Statistics;
 use wavetap_model::{Process, Result, Source};
 
 use self::files::{Files, Style};
+pub(crate) use self::read::{is_trace, open, run_of};
 use self::rows::{Row, Rows};
 use self::sorted::SortedRows;
 use self::table::Tables;
@@ -78,19 +80,4 @@ fn publish(files: Vec<Staged>, prefix: &Prefix, missing: &[String]) -> Result<Ve
         _ => Some(write_text(prefix.file(MISSING), missing.join("\n") + "\n")?),
     };
     files.into_iter().map(Staged::publish).chain(note.map(Ok)).collect()
-}
-
-/// Whether a file that starts with `head` holds events or agents.
-pub(crate) fn is_trace(_head: &[u8]) -> bool {
-    false
-}
-
-/// What the paths of all the files of one run start with.
-pub(crate) fn run_of(path: &std::path::Path) -> PathBuf {
-    path.into()
-}
-
-/// Opens the files of one run.
-pub(crate) fn open(paths: &[PathBuf]) -> Result<Box<dyn Source>> {
-    Err(wavetap_model::Error::new(&paths[0], "this format is not read yet"))
 }

@@ -1,9 +1,16 @@
+use std::path::{Path, PathBuf};
+
 use proptest::collection::vec;
 use proptest::prelude::*;
-use wavetap_formats::{Format, Options, convert};
-use wavetap_model::{Count, Event, Kind, Time};
+use wavetap_formats::{Format, Layout, Options, convert, open};
+use wavetap_model::{Count, Event, Kind, Kinds, Source, Time};
 
+mod converted;
+mod corpus;
+mod domains;
+mod reading;
 pub mod reference;
+mod resaved;
 
 use crate::trace::*;
 use wavetap_harness::readers::{csv, listing};
@@ -14,6 +21,43 @@ fn column(output: &Output, suffix: &str, title: &str) -> Vec<String> {
 
 fn body(output: &Output, suffix: &str) -> Vec<String> {
     output.text(suffix).lines().skip(1).map(String::from).collect()
+}
+
+fn converted_csv() -> Options {
+    Options { formats: Format::Csv.into(), layout: Layout::Rocpd, ..Options::default() }
+}
+
+/// Reads files into memory, and checks that the catalog's counts are those of the events.
+fn load(paths: &[impl AsRef<Path>]) -> Trace {
+    let source = open(paths).unwrap();
+    let mut trace = Trace { catalog: source.catalog().clone(), ..Trace::default() };
+    for process in &source.catalog().processes {
+        let mut all = Vec::new();
+        let mut keep = |events: &[Event]| {
+            all.extend_from_slice(events);
+            Ok(())
+        };
+        source.read(process.id, Kinds::all(), &mut keep).unwrap();
+        for kind in Kinds::all() {
+            let count = |event: &Event| match (kind, event) {
+                (Kind::Counter, Event::Kernel(kernel)) => kernel.counter_totals().count() as u64,
+                _ => u64::from(event.kind() == kind),
+            };
+            assert_eq!(process.kept(kind), all.iter().map(count).sum::<u64>(), "{kind:?}");
+        }
+        trace.events.push(all);
+    }
+    trace
+}
+
+/// Writes files into a folder, and returns their paths.
+fn save(folder: &Path, files: &[(&str, impl AsRef<[u8]>)]) -> Vec<PathBuf> {
+    files.iter().for_each(|(name, bytes)| std::fs::write(folder.join(name), bytes).unwrap());
+    files.iter().map(|(name, _)| folder.join(name)).collect()
+}
+
+fn load_files(files: &[(&str, impl AsRef<[u8]>)]) -> Trace {
+    load(&save(tempfile::tempdir().unwrap().path(), files))
 }
 
 /// The rule that the manual gives to readers.

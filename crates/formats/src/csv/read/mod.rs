@@ -1,0 +1,139 @@
+//! Reads the CSV files of rocprofv3, `rocpd convert`, rocprof and rocprofv2.
+//!
+//! Opening a set reads each [`Sheet`] through, to check it and to cut it into a part for each
+//! process. A process's parts are read again whenever its events are asked for.
+
+mod agents;
+mod decoder;
+mod header;
+mod kernels;
+mod members;
+mod numbers;
+mod parts;
+mod records;
+mod sheet;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use wavetap_model::{Catalog, Error, Event, Kind, Kinds, ProcessId, Result, Sink, Source};
+
+use self::decoder::Decoder;
+use self::header::{Column, Content, Header};
+use self::members::Member;
+use self::parts::Survey;
+use self::sheet::Sheet;
+use super::MISSING;
+use super::files::File;
+use crate::output::Prefix;
+
+const BATCH: usize = 1024;
+
+/// Whether a file that starts with `head` holds events or agents.
+pub(crate) fn is_trace(head: &[u8]) -> bool {
+    Header::find(head).is_some()
+}
+
+/// What the paths of all the files of one run start with.
+pub(crate) fn run_of(path: &Path) -> PathBuf {
+    let path = unzipped(path);
+    let bytes = path.as_os_str().as_bytes();
+    let lower = bytes.to_ascii_lowercase();
+    let prefixes = File::suffixes().filter_map(|suffix| {
+        let prefix = lower.strip_suffix(suffix.as_bytes())?.strip_suffix(b"_")?;
+        Some(prefix.len())
+    });
+    // The shortest, since one suffix ends in another.
+    prefixes.min().map_or(path.with_extension(""), |end| OsStr::from_bytes(&bytes[..end]).into())
+}
+
+fn unzipped(path: &Path) -> PathBuf {
+    if path.extension() == Some("gz".as_ref()) { path.with_extension("") } else { path.into() }
+}
+
+/// Opens the files of one run.
+pub(crate) fn open(paths: &[PathBuf]) -> Result<Box<dyn Source>> {
+    let run = Prefix(run_of(&paths[0]));
+    let noted = fs::read_to_string(run.file(MISSING)).unwrap_or_default();
+    let mut catalog = Catalog::default();
+    catalog.warnings.extend(noted.lines().map(String::from));
+
+    let sheets = sheets(paths)?;
+    let has_scratch = sheets.iter().any(|sheet| sheet.header.content == Content::Scratch);
+    let converted = sheets.iter().any(|sheet| sheet.header.has(Column::Guid));
+    let (mut survey, mut parts) =
+        (Survey { decoder: Decoder::new(has_scratch), converted }, vec![]);
+    for sheet in sheets {
+        parts.extend(survey.parts(Arc::new(sheet))?);
+    }
+
+    let mut members = members::gather(parts, &mut catalog.warnings);
+    let name = run.0.file_name().and_then(OsStr::to_str).filter(|_| members.len() == 1);
+    for (id, member) in (0..).zip(&mut members) {
+        catalog.processes.push(member.describe(ProcessId(id), &paths[0], name.unwrap_or(""))?);
+    }
+    let untimed: u64 = members.iter().map(|member| member.tally.untimed).sum();
+    if untimed > 0 {
+        let run = run.0.file_name().unwrap_or_default().display();
+        catalog.warnings.push(format!("The CSV of {run} has no times for {untimed} kernels."));
+    }
+    Ok(Box::new(Set { catalog, members, has_scratch }))
+}
+
+/// The files, in order of content. None may repeat another's rows.
+fn sheets(paths: &[PathBuf]) -> Result<Vec<Sheet>> {
+    let mut sheets = paths.iter().map(|path| Sheet::open(path)).collect::<Result<Vec<_>>>()?;
+    sheets.sort_by_key(|sheet| (sheet.header.content, unzipped(&sheet.path)));
+    sheets.dedup_by(|a, b| a.path == b.path);
+    for [a, b] in sheets.array_windows() {
+        let has_guids = |sheet: &Sheet| sheet.header.has(Column::Guid);
+        let mixed = a.header.content == b.header.content && has_guids(a) != has_guids(b);
+        if mixed || unzipped(&a.path) == unzipped(&b.path) {
+            let cause = format!("it repeats {}. Leave one of them out", a.path.display());
+            return Err(Error::new(&b.path, cause));
+        }
+    }
+    Ok(sheets)
+}
+
+struct Set {
+    catalog: Catalog,
+    members: Vec<Member>,
+    has_scratch: bool,
+}
+
+impl Source for Set {
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    fn read(&self, process: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()> {
+        let member = &self.members[process.0 as usize];
+        let mut decoder = Decoder::new(self.has_scratch);
+        decoder.agents = member.tally.agents.clone();
+        let mut batch = Vec::with_capacity(BATCH);
+        let mut emit = |event: Event| {
+            if kinds.contains(event.kind()) {
+                batch.push(event);
+            }
+            if batch.len() == BATCH {
+                sink(&batch)?;
+                batch.clear();
+            }
+            Ok(())
+        };
+        if kinds.contains(Kind::Kernel) {
+            let parts = member.parts(Content::has_kernels);
+            decoder.kernels(&parts, &mut |kernel| emit(Event::Kernel(kernel)))?;
+        }
+        for part in member.parts(|content| !content.has_kernels()) {
+            if !part.kinds.is_disjoint(kinds) {
+                part.rows(&mut |row| decoder.event(row)?.map_or(Ok(()), &mut emit))?;
+            }
+        }
+        if batch.is_empty() { Ok(()) } else { sink(&batch) }
+    }
+}
