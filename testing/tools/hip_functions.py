@@ -1,95 +1,154 @@
-"""Prints the table of HIP's functions that the injected library is built with.
+"""Prints a table of HIP's functions that the injected library is built with.
 
-Usage: python3 hip_functions.py ROCM_INCLUDE_DIR > crates/inject/src/amd/hip/functions.txt
+Usage, in crates/inject/src/amd/hip:
+    python3 hip_functions.py ROCM_INCLUDE_DIR HipDispatchTable > functions.txt
+    python3 hip_functions.py ROCM_INCLUDE_DIR HipCompilerDispatchTable > compiler_functions.txt
 
 The names and their order come from `hip_api_trace.hpp`, and the tracer's layouts from
-`hip_prof_str.h`. Sizes and offsets are the compiler's. `functions.rs` describes the format.
+`hip_prof_str.h`. Types, sizes and offsets are the compiler's. `functions.rs` describes the format.
 """
 
+import os
 import re
 import subprocess
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
+# The parameters that matter even when arguments are not recorded.
 KINDS = {
-    "hipStream_t": "stream",
-    "hipLaunchConfig_t*": "config",
-    "HIP_LAUNCH_CONFIG*": "config",
-    "hipGraph_t": "graph",
-    "hipGraph_t*": "new_graph",
-    "hipGraphExec_t": "executable",
-    "hipGraphExec_t*": "new_executable",
+    "ihipStream_t*": "stream",
+    "hipLaunchConfig_st const*": "config",
+    "HIP_LAUNCH_CONFIG_st const*": "config",
+    "ihipGraph*": "graph",
+    "ihipGraph**": "new_graph",
+    "hipGraphExec*": "executable",
+    "hipGraphExec**": "new_executable",
 }
-
-HEADERS = [
-    "cstdio",
-    "hip/hip_runtime.h",
-    "hip/hip_deprecated.h",
-    "hip/hip_gl_interop.h",
-    "hip/amd_detail/hip_api_trace.hpp",
-    "hip/amd_detail/hip_prof_str.h",
-]
+FORMS = {"dim3": "{x,y,z}", "hipExtent": "{width,height,depth}", "char const*": "text"}
+# As rocprofv3 names it.
+RENAMED = {"dim3": "rocprofiler_dim3_t"}
+# The tracer's data has these at another offset in ROCm 6.
+MOVED = {"hipDrvGraphAddMemsetNode.ctx", "hipDrvGraphExecMemsetNodeSetParams.ctx"}
+# Every call would have to be compared with a longer list of names.
+MOST_ENUMERATORS = 12
 
 # What the library's wrappers pass on.
 REGISTERS = 6
-FLOATS = 2
 STACK_WORDS = 10
+FLOATS = 2
+
+PROBE = """
+#include <cstdio>
+#include <cxxabi.h>
+#include <hip/hip_runtime.h>
+#include <hip/hip_deprecated.h>
+#include <hip/hip_gl_interop.h>
+#include <hip/amd_detail/hip_api_trace.hpp>
+#include <hip/amd_detail/hip_prof_str.h>
+
+template <class T> const char* form() {
+    using Target = std::remove_pointer_t<T>;
+    if (std::is_pointer_v<T>) return requires { sizeof(Target); } ? "pointer" : "address";
+    if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? "float" : "double";
+    if (std::is_signed_v<T> || std::is_enum_v<T>) return sizeof(T) == 4 ? "int" : "long";
+    return std::is_unsigned_v<T> ? "unsigned" : "";
+}
+template <class T> void describe() {
+    printf("%s|%s|%zu\\n", abi::__cxa_demangle(typeid(T).name(), 0, 0, 0), form<T>(), sizeof(T));
+}
+void number(long value) { printf("%ld\\n", value); }
+"""
 
 
-def parameter_types(parameters: str) -> list[str]:
-    """`const void* f, dim3 grid` gives `void*` and `dim3`."""
-    declarations = [text.strip() for text in parameters.split(",")]
-    types = [
-        re.sub(r"(?<=[ *])\w+$", "", text) for text in declarations if text not in ("", "void")
-    ]
-    return [re.sub(r"\bconst\b| (?=\*)", "", text).strip() for text in types]
+@dataclass
+class Function:
+    name: str
+    result: str
+    # The type and the name of each.
+    parameters: list[tuple[str, str]]
+    # The tracer's field for each parameter, if it fills that in.
+    fields: list[str | None]
 
 
-def table(header: str) -> dict[str, list[str]]:
-    """The parameter types of each function, in the dispatch table's order."""
-    text = " ".join(re.sub(r"//.*", "", header).split())
-    signatures = dict(re.findall(r"\(\*t_(\w+)\) ?\(([^;]*)\);", text))
-    slots = text.split("struct HipDispatchTable {")[1].split("};")[0]
-    pairs = re.findall(r"t_(\w+) (\w+)_fn;", slots)
-    return {name: parameter_types(signatures[kind]) for kind, name in pairs}
+def read_header(path: Path) -> str:
+    return " ".join(re.sub(r"//.*|/\*(?s:.*?)\*/", "", path.read_text()).split())
 
 
-def tracer_fields(header: str) -> dict[str, list[str]]:
-    """The fields that hold each function's arguments, in the order of its parameters."""
-    structs = re.findall(r"struct \{([^{}]*)\} (\w+);", header)
+def parse_parameters(text: str) -> list[tuple[str, str]]:
+    """`const void* f, int a[]` gives `const void*` and `f`, then `int*` and `a`."""
+    declarations = [re.sub(r"(\w+)\[\]", r"*\1", part.strip()) for part in text.split(",")]
+    found = [re.fullmatch(r"(.*?[ *])(\w+)", part) for part in declarations]
+    return [(match[1].strip(), match[2]) for match in found if match]
+
+
+def tracer_fields(header: str) -> dict[str, list[str | None]]:
+    filled = set(re.findall(r"cb_data\.args\.(\w+\.\w+) =", header)) - MOVED
     return {
-        name: [field for field in re.findall(r"(\w+);", body) if not field.endswith("__val")]
-        for body, name in structs
+        name: [
+            f"{name}.{field}" if f"{name}.{field}" in filled else None
+            for field in re.findall(r"(\w+);", body)
+            if not field.endswith("__val")
+        ]
+        for body, name in re.findall(r"struct \{([^{}]*)\} (\w+);", header)
     }
 
 
-def evaluate(expressions: list[str], include: Path) -> dict[str, int]:
-    """The values of constant expressions in HIP's headers."""
-    source = "\n".join(
-        [f"#include <{header}>" for header in HEADERS]
-        + ["int main() {"]
-        + [f'printf("%zu\\n", {expression});' for expression in expressions]
-        + ["}"]
+def read_table(include: Path, table: str) -> list[Function]:
+    header = read_header(include / "hip/amd_detail/hip_api_trace.hpp")
+    fields = tracer_fields(read_header(include / "hip/amd_detail/hip_prof_str.h"))
+    typedefs = re.findall(r"typedef ([^;(]*?) ?\(\*t_(\w+)\) ?\(([^;]*)\);", header)
+    types = {kind: (result, parse_parameters(text)) for result, kind, text in typedefs}
+    slots = header.split(f"struct {table} {{")[1].split("};")[0]
+    return [
+        Function(name, *types[kind], fields.get(name.removesuffix("_spt"), []))
+        for kind, name in re.findall(r"t_(\w+) (\w+)_fn;", slots)
+    ]
+
+
+def read_enums(include: Path) -> dict[str, list[str]]:
+    """The enumerators of each small enum."""
+    header = " ".join(
+        read_header(include / "hip" / name) for name in ("hip_runtime_api.h", "driver_types.h")
     )
+    enums = {
+        name: re.findall(r"(?:^|,) ?(\w+)", body)
+        for name, body in re.findall(r"enum (\w+) \{([^{}#]*)\}", header)
+    }
+    return {name: items for name, items in enums.items() if 1 < len(items) <= MOST_ENUMERATORS}
+
+
+def evaluate(statements: set[str], include: Path) -> dict[str, str]:
+    """The line that each statement prints."""
+    ordered = sorted(statements)
+    source = PROBE + "int main() {" + ";\n".join(ordered) + ";}"
     with tempfile.TemporaryDirectory() as folder:
         # Only HIP's own headers: the C library's beside them may be newer than the compiler's.
         for name in ("hip", "hsa"):
             Path(folder, name).symlink_to(include.resolve() / name)
         program = f"{folder}/probe"
-        flags = ["-w", "-D__HIP_PLATFORM_AMD__", f"-I{folder}", "-xc++", "-", "-o", program]
-        subprocess.run(["g++", *flags], input=source, text=True, check=True)
-        values = subprocess.check_output([program], text=True).split()
-    return dict(zip(expressions, map(int, values), strict=True))
+        flags = ["-std=c++20", "-w", "-D__HIP_PLATFORM_AMD__", f"-I{folder}", "-xc++", "-"]
+        subprocess.run(["g++", *flags, "-o", program], input=source, text=True, check=True)
+        lines = subprocess.check_output([program], text=True).splitlines()
+    return dict(zip(ordered, lines, strict=True))
 
 
-def argument_words(types: list[str], sizes: dict[str, int]) -> list[int]:
-    """Where x86-64 passes each argument, counting the registers and then the stack."""
-    words, registers, floats, stack = [], 0, 0, 0
-    for kind in types:
-        length = -(-sizes[f"sizeof({kind})"] // 8)
-        if kind in ("float", "double"):
-            words.append(-1)
+def describe(kind: str) -> str:
+    return f"describe<{kind}>()"
+
+
+def offset(field: str | None) -> str:
+    return f"number(offsetof(hip_api_data_t, args.{field}))" if field else "number(0)"
+
+
+def argument_words(types: list[list[str]], returns_struct: bool) -> list[int]:
+    """Where x86-64 passes each argument: in registers, on the stack, or in those for floats."""
+    words, registers, floats, stack = [], int(returns_struct), 0, 0
+    for _, form, size in types:
+        length = -(-int(size) // 8)
+        if form in ("float", "double"):
+            words.append(REGISTERS + STACK_WORDS + floats)
             floats += 1
         elif length <= 2 and registers + length <= REGISTERS:
             words.append(registers)
@@ -102,29 +161,40 @@ def argument_words(types: list[str], sizes: dict[str, int]) -> list[int]:
     return words
 
 
+def enum_form(items: list[str], values: dict[str, str]) -> str:
+    """`0=HostToHost,…`, without the words that all the names start with."""
+    prefix = os.path.commonprefix(items)
+    while prefix and not all(item[len(prefix) :][:1].isupper() for item in items):
+        prefix = prefix[:-1]
+    return ",".join(f"{values[f'number({item})']}={item.removeprefix(prefix)}" for item in items)
+
+
+def line(function: Function, forms: dict[str, str], values: dict[str, str]) -> str:
+    types = [values[describe(kind)].split("|") for kind, _ in function.parameters]
+    fields = function.fields if len(function.fields) == len(types) else [None] * len(types)
+    result = "pointer" if function.result.endswith("*") else function.result.split()[-1]
+    words = argument_words(types, result not in ("hipError_t", "int", "pointer", "void"))
+    kinds, signature, places = [function.name], [], []
+    for (_, name), (kind, form, size), word, field in zip(
+        function.parameters, types, words, fields, strict=True
+    ):
+        place = f"{word}@{values[offset(field)]}"
+        kinds += [f"{KINDS[kind]}={place}"] if kind in KINDS else []
+        signature.append(f"{name}|{RENAMED.get(kind, kind)}|{forms.get(kind, form)}")
+        places.append(f"{place}:{size}")
+    return "\t".join([" ".join(kinds), result, ";".join(signature), " ".join(places)]).rstrip()
+
+
 def main() -> None:
     include = Path(sys.argv[1])
-    functions = table((include / "hip/amd_detail/hip_api_trace.hpp").read_text())
-    fields = tracer_fields((include / "hip/amd_detail/hip_prof_str.h").read_text())
-
-    def offset(name: str, position: int) -> str:
-        name = name.removesuffix("_spt")
-        if name not in fields:
-            return "size_t(0)"  # The tracer never reports this function.
-        return f"offsetof(hip_api_data_t, args.{name}.{fields[name][position]})"
-
-    wanted = {
-        name: [(at, KINDS[kind]) for at, kind in enumerate(types) if kind in KINDS]
-        for name, types in functions.items()
-    }
-    sizes = {f"sizeof({kind})" for types in functions.values() for kind in types}
-    offsets = {offset(name, at) for name in functions for at, _ in wanted[name]}
-    values = evaluate(sorted(sizes | offsets), include)
-    for name, types in functions.items():
-        words = argument_words(types, values)
-        print(
-            name, *(f"{kind}={words[at]}@{values[offset(name, at)]}" for at, kind in wanted[name])
-        )
+    functions, enums = read_table(include, sys.argv[2]), read_enums(include)
+    statements = {describe(kind) for each in functions for kind, _ in each.parameters}
+    statements |= {offset(field) for each in functions for field in [*each.fields, None]}
+    statements |= {f"number({item})" for items in enums.values() for item in items}
+    values = evaluate(statements, include)
+    forms = FORMS | {name: enum_form(items, values) for name, items in enums.items()}
+    for function in functions:
+        print(line(function, forms, values))
 
 
 if __name__ == "__main__":

@@ -75,23 +75,18 @@ pub struct Arguments {
     stack: [u64; STACK_WORDS],
 }
 
-const STACK_WORDS: usize = 10;
+pub const STACK_WORDS: usize = 10;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct Stack([u64; STACK_WORDS]);
+struct Stack<const N: usize>([u64; N]);
 
 impl Arguments {
-    /// Counts the six registers first, and then the stack.
+    /// Counts the six registers first, then the stack, and then the bits of the two floats.
     #[inline]
     pub fn word(&self, index: usize) -> Option<u64> {
-        self.registers.get(index).or_else(|| self.stack.get(index - 6)).copied()
-    }
-
-    /// The bits of a floating-point argument.
-    #[inline]
-    pub fn float(&self, index: usize) -> Option<u64> {
-        self.floats.get(index).map(|float| float.to_bits())
+        let float = || self.floats.get(index - 6 - STACK_WORDS).map(|float| float.to_bits());
+        self.registers.get(index).or_else(|| self.stack.get(index - 6)).copied().or_else(float)
     }
 
     /// Passes the call on, and gives what comes back in the first register.
@@ -100,12 +95,24 @@ impl Arguments {
     /// These are the arguments of `function`. Any that it does not take, it ignores.
     #[inline]
     pub unsafe fn call(&self, function: usize) -> u64 {
-        type Any =
-            unsafe extern "C-unwind" fn(u64, u64, u64, u64, u64, u64, f64, f64, Stack) -> u64;
+        // SAFETY: the caller's promise.
+        unsafe { self.call_with::<STACK_WORDS>(function) }
+    }
+
+    /// As [`Arguments::call`], for a function that takes up to `N` words on the stack.
+    ///
+    /// # Safety
+    /// As for that. If `N` is more than [`STACK_WORDS`], the function takes all of them.
+    #[inline]
+    pub unsafe fn call_with<const N: usize>(&self, function: usize) -> u64 {
+        type Any<const N: usize> =
+            unsafe extern "C-unwind" fn(u64, u64, u64, u64, u64, u64, f64, f64, Stack<N>) -> u64;
         let ([a, b, c, d, e, f], [x, y]) = (self.registers, self.floats);
-        // SAFETY: the caller's promise; every argument is put back where it was found.
+        // SAFETY: the caller's promise; every argument is put back where it was found. The stack
+        // is the wrapper's caller's, and goes on past the end of this struct.
         unsafe {
-            std::mem::transmute::<usize, Any>(function)(a, b, c, d, e, f, x, y, Stack(self.stack))
+            let stack = *(self.stack.as_ptr() as usize as *const Stack<N>);
+            std::mem::transmute::<usize, Any<N>>(function)(a, b, c, d, e, f, x, y, stack)
         }
     }
 }
@@ -127,8 +134,12 @@ pub fn wrap(function: usize, handler: Handler, key: usize) -> Option<usize> {
     static WRAPPING: Mutex<()> = Mutex::new(());
     let _held = lock(&WRAPPING);
     let index = WRAPPED.iter().position(|slot| slot.get().is_none_or(|slot| slot.1 == key))?;
-    WRAPPED[index].get_or_init(|| (handler, key, function.into())).2.store(function, Release);
-    Some((wrappers as *const () as usize).next_multiple_of(WRAPPER_BYTES) + index * WRAPPER_BYTES)
+    let first = (wrappers as *const () as usize).next_multiple_of(WRAPPER_BYTES);
+    let wrapper = first + index * WRAPPER_BYTES;
+    if function != wrapper {
+        WRAPPED[index].get_or_init(|| (handler, key, function.into())).2.store(function, Release);
+    }
+    Some(wrapper)
 }
 
 /// Where every wrapper leads.

@@ -57,8 +57,9 @@ impl Call {
         thread::with(|thread| thread.detail(self, part, signature));
     }
 
+    #[allow(dead_code)]
     pub fn result(self, result: u64) {
-        thread::with(|thread| thread.detail(self, Part::Result(result), ""));
+        thread::with(|thread| thread.result(self, result));
     }
 
     /// By the number that its kernels have.
@@ -95,6 +96,10 @@ impl Thread {
         if let Some(writer) = self.writer() {
             writer.end(StepKind::Leave, api.scope(depth), correlation);
         }
+    }
+
+    pub fn result(&mut self, call: Call, result: u64) {
+        self.detail(call, Part::Result(result), "");
     }
 
     fn detail(&mut self, call: Call, part: Part<'_>, name: &str) {

@@ -10,7 +10,11 @@ use wavetap_harness::nvidia::{CUPTI_RELEASES, cupti_flags};
 use wavetap_harness::{Build, assert_in_cpp, testing_dir};
 
 use crate::amd::hip::tracer;
-use crate::amd::hsa::{Packet, PointerInfo, QueueHead, SLOTS};
+use crate::amd::hsa::{Packet, PointerInfo, QueueHead, Root, SLOTS};
+use crate::amd::hsa_calls::{self, LARGE_FUNCTION};
+use crate::amd::paging::{self, lines};
+use crate::amd::scratch;
+use crate::arch::STACK_WORDS;
 use crate::nvidia::layout::{FIELDS, kind};
 
 const HIP_FUNCTIONS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/amd/hip/functions.txt");
@@ -38,13 +42,70 @@ fn hsa_is_as_its_headers_say() {
         ("hsa_queue_t, doorbell_signal", offset_of!(QueueHead, doorbell)),
         ("hsa_queue_t, size", offset_of!(QueueHead, size)),
         ("hsa_amd_pointer_info_t, agentOwner", offset_of!(PointerInfo, owner)),
+        ("HsaApiTable, finalizer_ext_", offset_of!(Root, finalizer)),
+        ("HsaApiTable, image_ext_", offset_of!(Root, image)),
+        ("HsaApiTable, tools_", offset_of!(Root, tools)),
+        ("ToolsApiTable, hsa_amd_tool_scratch_event_async_reclaim_end_fn", 16 + 8 * 5),
+        ("hsa_amd_event_scratch_free_end_t, queue", offset_of!(scratch::Event, queue)),
+        ("hsa_amd_event_scratch_free_end_t, flags", offset_of!(scratch::Event, flags)),
+        ("hsa_amd_event_scratch_alloc_end_t, size", offset_of!(scratch::Event, bytes)),
     ];
     let fields = fields.map(|(field, offset)| format!("offsetof({field}) == {offset}"));
+    assert_in_hsa(slots.chain(fields));
+}
+
+fn assert_in_hsa(claims: impl IntoIterator<Item = String>) {
     let flags = [
         "-DAMD_INTERNAL_BUILD".into(),
         format!("-I{}/hsa", Stack::current().include_dir().display()),
+        format!("-I{}/tools", testing_dir().display()),
     ];
-    assert_in_cpp(&["hsa_api_trace.h"], &flags, slots.chain(fields));
+    assert_in_cpp(&["hsa_api_trace.h", "stack_words.h"], &flags, claims);
+}
+
+#[test]
+fn hsas_tables_are_listed_whole_and_the_wrappers_can_pass_their_calls_on() {
+    let header = Stack::current().include_dir().join("hsa/hsa_api_trace.h");
+    let (header, mut claims) = (fs::read_to_string(header).unwrap(), Vec::new());
+    let tables = ["CoreApiTable", "AmdExtTable", "FinalizerExtTable", "ImageExtTable"];
+    for (table, functions) in tables.into_iter().zip(&*hsa_calls::FUNCTIONS) {
+        let names = functions.iter().map(|function| function.name);
+        let names: Vec<_> =
+            names.take_while(|name| header.contains(&format!("{name}_fn"))).collect();
+        claims.push(format!("sizeof({table}) == 16 + 8 * {}", names.len()));
+        for (index, name) in names.into_iter().enumerate() {
+            let most = if name == LARGE_FUNCTION.0 { LARGE_FUNCTION.1 } else { STACK_WORDS };
+            claims.push(format!("offsetof({table}, {name}_fn) == 16 + 8 * {index}"));
+            claims.push(format!("stack_words(decltype({table}::{name}_fn)()) <= {most}"));
+        }
+    }
+    assert_in_hsa(claims);
+}
+
+#[test]
+fn the_drivers_events_are_as_linuxs_header_says() {
+    use lines::kind::*;
+    let kinds = [
+        ("MIGRATE_START", MIGRATE_START),
+        ("MIGRATE_END", MIGRATE_END),
+        ("PAGE_FAULT_START", FAULT_START),
+        ("PAGE_FAULT_END", FAULT_END),
+        ("QUEUE_EVICTION", EVICTION),
+        ("QUEUE_RESTORE", RESTORE),
+        ("UNMAP_FROM_GPU", UNMAP),
+    ];
+    let mut claims = vec![format!("AMDKFD_IOC_SMI_EVENTS == {}", paging::OPEN_STREAM)];
+    claims.extend(kinds.map(|(name, number)| format!("KFD_SMI_EVENT_{name} == {number}")));
+    for (prefix, causes) in [
+        ("MIGRATE", lines::MIGRATION_CAUSES),
+        ("QUEUE_EVICTION", lines::EVICTION_CAUSES),
+        ("SVM_UNMAP", lines::UNMAP_CAUSES),
+    ] {
+        let claim = |(number, cause)| format!("KFD_{prefix}_TRIGGER_{cause} == {number}");
+        let claim = |pair| claim(pair).replace("TRIGGER_CRIU", "CRIU");
+        claims.extend(causes.iter().enumerate().map(claim));
+    }
+    assert_in_cpp(&["linux/kfd_ioctl.h"], &[], claims);
 }
 
 /// ROCm 6.3.3 comes with no HIP headers, so this asks the library itself.
@@ -58,7 +119,8 @@ fn hips_functions_are_in_the_slots_that_its_library_calls() {
     );
 
     let listed = fs::read_to_string(HIP_FUNCTIONS).unwrap();
-    let listed: Vec<&str> = listed.lines().map(|line| line.split(' ').next().unwrap()).collect();
+    let listed: Vec<&str> =
+        listed.lines().map(|line| line.split([' ', '\t']).next().unwrap()).collect();
     for (slot, name) in found.lines().map(|line| line.split_once(' ').unwrap()) {
         // The plain symbol is the first version's. The header gives the name to the second.
         let name = if name == "hipChooseDevice" { "hipChooseDeviceR0000" } else { name };
@@ -68,8 +130,13 @@ fn hips_functions_are_in_the_slots_that_its_library_calls() {
 
     if stack.include_dir().join("hip").exists() {
         let script = testing_dir().join("tools/hip_functions.py");
-        let generated = output_of(Command::new("python3").arg(script).arg(stack.include_dir()));
-        assert_eq!(generated, fs::read_to_string(HIP_FUNCTIONS).unwrap());
+        for (table, list) in [
+            ("HipDispatchTable", include_str!("amd/hip/functions.txt")),
+            ("HipCompilerDispatchTable", include_str!("amd/hip/compiler_functions.txt")),
+        ] {
+            let mut generate = Command::new("python3");
+            assert_eq!(output_of(generate.arg(&script).arg(stack.include_dir()).arg(table)), list);
+        }
         let headers =
             ["hip/hip_runtime.h", "hip/hip_deprecated.h", "hip/amd_detail/hip_prof_str.h"];
         let flags =

@@ -1,11 +1,12 @@
 //! The command processor, which takes a queue's AQL packets one at a time.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::clock::Time;
 use crate::driver::Driver;
 use crate::memory::Address;
 use crate::queues::{Engine, Ring};
+use crate::scratch::Scratch;
 
 const PACKET_BYTES: u64 = 64;
 const COMPLETION_SIGNAL: u64 = 56;
@@ -20,7 +21,7 @@ const BARRIER_OR: u8 = 5;
 const BARRIER_VALUE: u8 = 2;
 
 /// How far a queue's properties are from its read index, in `amd_queue_t`.
-const PROPERTIES: u64 = 180 - 128;
+pub const PROPERTIES: u64 = 180 - 128;
 const PROFILING: u32 = 1 << 3;
 /// The size of the rings that the HSA runtime makes for itself. HIP's are far larger.
 const INTERNAL_RING_BYTES: u64 = 4096;
@@ -41,6 +42,7 @@ pub struct Kernel {
 pub struct CommandProcessor {
     /// When the packet at the head was first seen.
     started: Option<Time>,
+    scratch: Scratch,
 }
 
 impl Engine for CommandProcessor {
@@ -48,6 +50,10 @@ impl Engine for CommandProcessor {
         let packet = ring.at(head * PACKET_BYTES);
         let [kind, _, format, _] = packet.as_u32().load(Ordering::Acquire).to_le_bytes();
         if kind == INVALID {
+            return false;
+        }
+        let scratch = if kind == DISPATCH { packet.read::<Kernel>().private_segment } else { 0 };
+        if !self.scratch.is_ready(driver, ring, scratch) {
             return false;
         }
         let start = *self.started.get_or_insert_with(Time::now);
@@ -61,6 +67,9 @@ impl Engine for CommandProcessor {
         };
         let Some(end) = end else { return false };
         self.started = None;
+        if scratch > 0 {
+            self.scratch.release(driver, ring);
+        }
         retire(driver, ring, packet, [start, end]);
         true
     }
@@ -78,6 +87,9 @@ fn run_kernel(
     let end = start.after(if internal { 1_000 } else { driver.durations.of(kernel.grid[0], head) });
     (Time::now() >= end).then(|| {
         driver.log.dispatch(ring, internal, &kernel, [start, end]);
+        if let Some((_, dropped)) = driver.paging.filter(|&(width, _)| width == kernel.grid[0]) {
+            driver.streams.raise_all(driver, ring, dropped);
+        }
         end
     })
 }
@@ -107,12 +119,12 @@ fn retire(driver: &Driver, ring: &Ring, packet: Address, span: [Time; 2]) {
     if ring.read_index.plus(PROPERTIES).read::<u32>() & PROFILING != 0 {
         signal.stamp(span.map(|time| time.ticks(ring.node)));
     }
-    signal.complete(driver);
+    signal.change(driver, |value| _ = value.fetch_sub(1, Ordering::AcqRel));
 }
 
 /// An `amd_signal_t`.
 #[derive(Clone, Copy)]
-struct Signal(Address);
+pub struct Signal(Address);
 
 impl Signal {
     const VALUE: u64 = 8;
@@ -122,13 +134,13 @@ impl Signal {
     const END: u64 = 40;
 
     /// The signal whose handle is in a packet's `field`, unless that is null.
-    fn named_at(field: Address) -> Option<Self> {
+    pub fn named_at(field: Address) -> Option<Self> {
         let handle = field.read();
         // SAFETY: a handle is its signal's address, and signals outlive the packets that name them.
         (handle != 0).then(|| Self(unsafe { Address::new(handle) }))
     }
 
-    fn value(self) -> i64 {
+    pub fn value(self) -> i64 {
         self.0.plus(Self::VALUE).as_u64().load(Ordering::Acquire).cast_signed()
     }
 
@@ -137,11 +149,11 @@ impl Signal {
         self.0.plus(Self::END).as_u64().store(end, Ordering::Relaxed);
     }
 
-    fn complete(self, driver: &Driver) {
+    pub fn change(self, driver: &Driver, change: impl FnOnce(&AtomicU64)) {
         // Read first: the runtime may destroy the signal as soon as its value changes.
         let interrupts = self.0.plus(Self::MAILBOX).read::<u64>() != 0;
         let event = self.0.plus(Self::EVENT).read();
-        self.0.plus(Self::VALUE).as_u64().fetch_sub(1, Ordering::AcqRel);
+        change(self.0.plus(Self::VALUE).as_u64());
         if interrupts {
             driver.events.set(event);
         }

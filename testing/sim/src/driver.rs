@@ -10,6 +10,7 @@ use crate::doorbell::Doorbells;
 use crate::events::Events;
 use crate::log::Log;
 use crate::memory::Memory;
+use crate::paging::Streams;
 use crate::queues::Queues;
 use crate::settings::{self, Durations};
 use crate::topology::{self, Gpu};
@@ -27,6 +28,8 @@ pub struct Driver {
     pub events: Events,
     pub memory: Memory,
     pub queues: Queues,
+    pub paging: Option<(u32, u32)>,
+    pub streams: Streams,
     pub log: Log,
 }
 
@@ -75,6 +78,8 @@ impl Driver {
             events: Events::default(),
             memory: Memory::default(),
             queues: Queues::default(),
+            paging: settings::paging(),
+            streams: Streams::default(),
             log: Log::open(),
         }
     }

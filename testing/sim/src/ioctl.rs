@@ -29,6 +29,7 @@ const MAP_MEMORY: u8 = 0x18;
 const UNMAP_MEMORY: u8 = 0x19;
 const SET_CU_MASK: u8 = 0x1a;
 const ALLOC_QUEUE_GWS: u8 = 0x1e;
+const SMI_EVENTS: u8 = 0x1f;
 const SET_XNACK_MODE: u8 = 0x21;
 const AVAILABLE_MEMORY: u8 = 0x23;
 const RUNTIME_ENABLE: u8 = 0x25;
@@ -91,6 +92,7 @@ pub unsafe fn handle(driver: &'static Driver, request: c_ulong, args: *mut c_voi
             CREATE_EVENT => driver.events.create(&mut *args.cast())?,
             DESTROY_EVENT => driver.events.destroy(*args.cast()),
             SET_EVENT => driver.events.set(*args.cast()),
+            SMI_EVENTS => driver.streams.open(driver, &mut *args.cast())?,
             WAIT_EVENTS => {
                 driver.queues.wake();
                 driver.events.wait(&mut *args.cast())?;

@@ -42,6 +42,16 @@ impl Log {
         self.write("transfer", ring, [*start, end], fields);
     }
 
+    /// From the request to when the answer was seen.
+    pub fn scratch(&self, ring: &Ring, is_given_back: bool, span: [Time; 2]) {
+        self.write("scratch", ring, span, format_args!("\"is_given_back\":{is_given_back}"));
+    }
+
+    pub fn paging(&self, ring: &Ring, action: &str, span: [Time; 2], [address, bytes]: [u64; 2]) {
+        let fields = format_args!("\"action\":{action:?},\"address\":{address},\"bytes\":{bytes}");
+        self.write("paging", ring, span, fields);
+    }
+
     fn write(&self, kind: &str, ring: &Ring, span: [Time; 2], fields: Arguments) {
         let Some(mut file) = self.0.as_ref() else { return };
         let (node, queue, [start, end]) = (ring.node, ring.id, span.map(Time::nanos));

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 pub fn topology_dir() -> Option<PathBuf> {
     env::var_os("WAVETAP_SIM_TOPOLOGY").map(PathBuf::from)
@@ -9,6 +10,11 @@ pub fn topology_dir() -> Option<PathBuf> {
 
 pub fn log_dir() -> Option<PathBuf> {
     env::var_os("WAVETAP_SIM_LOG").map(PathBuf::from)
+}
+
+/// The width of the kernels that raise paging events, and how many more each drops.
+pub fn paging() -> Option<(u32, u32)> {
+    parse("WAVETAP_SIM_PAGING", pair)
 }
 
 /// How long kernels run.
@@ -22,10 +28,7 @@ impl Durations {
     pub fn from_env() -> Self {
         Self {
             every: parse("WAVETAP_SIM_KERNEL_NS", |text| text.parse().ok()),
-            slow: parse("WAVETAP_SIM_SLOW_KERNEL", |text| {
-                let (width, nanos) = text.split_once(':')?;
-                Some((width.parse().ok()?, nanos.parse().ok()?))
-            }),
+            slow: parse("WAVETAP_SIM_SLOW_KERNEL", pair),
         }
     }
 
@@ -37,6 +40,11 @@ impl Durations {
             _ => self.every.unwrap_or(2_000 + scrambled % 38_000),
         }
     }
+}
+
+fn pair<A: FromStr, B: FromStr>(text: &str) -> Option<(A, B)> {
+    let (first, second) = text.split_once(':')?;
+    Some((first.parse().ok()?, second.parse().ok()?))
 }
 
 fn parse<T>(name: &str, parser: impl Fn(&str) -> Option<T>) -> Option<T> {

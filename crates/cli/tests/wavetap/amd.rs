@@ -15,7 +15,7 @@ use wavetap_model::{
 use crate::support::*;
 
 /// The two ways in which the runtimes hand over their tables.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Route {
     OnLoad,
     Register,

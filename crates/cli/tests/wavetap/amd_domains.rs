@@ -1,1 +1,292 @@
-//! amd_domains
+//! What is recorded on AMD only when it is asked for, held to the simulated driver's log and to
+//! what the programs did.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use wavetap_harness::Build;
+use wavetap_harness::amd::{Sim, Stack};
+use wavetap_model::{
+    Api, Call, CallDetail, DeviceId, Kind, MemoryAction, PagingAction, QueueId, Span,
+};
+use wavetap_record::{Subject, Subjects};
+
+use crate::amd::Route;
+use crate::support::*;
+
+fn hsa() -> Subjects {
+    Subject::HsaCoreCalls
+        | Subject::HsaAmdCalls
+        | Subject::HsaImageCalls
+        | Subject::HsaFinalizerCalls
+}
+
+/// Records just these subjects, which no one flag of the command may stand for.
+fn recording(folder: &Folder, subjects: Subjects, program: PathBuf) -> Command {
+    let mut command = folder.record("", "env");
+    command.arg(format!("WAVETAP_SUBJECTS={}", subjects.as_repr())).arg(program);
+    command
+}
+
+/// Gives the trace, and what the program printed.
+fn record(sim: &Sim, subjects: Subjects, program: PathBuf, arguments: &[&str]) -> (Trace, String) {
+    let folder = Folder::new();
+    let output = succeed(sim.apply(recording(&folder, subjects, program).args(arguments)));
+    (folder.trace(), stdout(&output))
+}
+
+fn program(name: &str) -> PathBuf {
+    Stack::current().program(name)
+}
+
+fn hsa_program(stack: Stack, name: &str) -> PathBuf {
+    let build = Build::new(format!("workloads/hip/{name}.c")).arg("-isystem");
+    stack.host(build.arg(stack.include_dir())).arg(stack.hsa_runtime()).program()
+}
+
+fn calls<'a>(trace: &'a Trace, name: &str) -> Vec<&'a Call> {
+    trace.calls.iter().filter(|call| &*call.name == name).collect()
+}
+
+fn parent<'a>(trace: &'a Trace, call: &Call) -> &'a Call {
+    only(trace.calls.iter().filter(|outer| Some(outer.correlation) == call.parent))
+}
+
+fn is_inside(inner: Span, outer: Span) -> bool {
+    outer.union(inner) == outer
+}
+
+#[test]
+fn hsa_calls_are_the_programs_own_and_none_of_ours() {
+    let ours = Subject::Kernels | Subject::Copies | Subject::Allocations | Subject::Scratch;
+    for route in Route::BOTH {
+        let calls_all = hsa_program(Stack::current(), "hsa_calls");
+        let (trace, made) = record(&route.sim(), hsa() | ours, calls_all.clone(), &[]);
+        trace.assert_whole();
+        let names: Vec<&str> = trace.calls.iter().map(|call| &*call.name).collect();
+        assert_eq!(names, made.lines().collect::<Vec<_>>());
+        assert!(trace.calls.iter().all(|call| call.finished));
+        for call in calls(&trace, "hsa_agent_get_info") {
+            assert_eq!(&*parent(&trace, call).name, "hsa_iterate_agents");
+        }
+        let apis: Vec<_> = trace.calls[names.len() - 5..].iter().map(|call| call.api).collect();
+        assert_eq!(
+            apis,
+            [Api::HsaAmd, Api::HsaCore, Api::HsaCore, Api::HsaImage, Api::HsaFinalizer]
+        );
+
+        let (trace, _) = record(&route.sim(), Subject::HsaAmdCalls.into(), calls_all, &[]);
+        assert_eq!(&*only(&trace.calls).name, "hsa_amd_signal_create");
+    }
+}
+
+#[test]
+fn hsa_calls_are_recorded_in_each_life_of_the_runtime() {
+    let (trace, _) = record(&Sim::new(), hsa(), hsa_program(Stack::Rocm633, "restart"), &[]);
+    let count = |name| calls(&trace, name).len();
+    assert_eq!(["hsa_amd_memory_async_copy", "hsa_shut_down"].map(count), [2, 2]);
+}
+
+#[test]
+fn work_carries_the_innermost_call_and_kernels_their_launch() {
+    let work = Subject::Kernels | Subject::Copies | Subject::Allocations;
+    for route in Route::BOTH {
+        let (sim, subjects) =
+            (route.sim(), hsa() | work | Subject::RuntimeCalls | Subject::Queries);
+        let (trace, _) = record(&sim, subjects, program("tour"), &[]);
+        trace.assert_whole();
+        let log = sim.log();
+        let counts = [trace.kernels.len(), trace.transfers.len()];
+        assert_eq!(counts, [log.dispatches.len(), log.transfers.len()]);
+        for kernel in &trace.kernels {
+            assert_eq!(trace.call_of(kernel.origin).api, Api::HipRuntime);
+        }
+        for copy in &trace.transfers {
+            let call = trace.call_of(copy.origin);
+            assert_says(&call.name, "hsa_amd_memory_async_copy");
+            assert_says(&parent(&trace, call).name, "hipMemcpy");
+        }
+        for allocation in &trace.allocations {
+            assert_says(&trace.call_of(allocation.origin).name, "memory_");
+        }
+        let by_id: BTreeMap<_, _> =
+            trace.calls.iter().map(|call| (call.correlation, call)).collect();
+        assert_eq!(by_id.len(), trace.calls.len());
+        for (call, outer) in
+            trace.calls.iter().filter_map(|call| Some((call, by_id[&call.parent?])))
+        {
+            assert!(call.thread == outer.thread && is_inside(call.span, outer.span), "{call:?}");
+        }
+    }
+}
+
+#[test]
+fn the_compilers_calls_are_recorded() {
+    for route in Route::BOTH {
+        let (trace, _) =
+            record(&route.sim(), Subject::CompilerCalls.into(), program("arguments"), &[]);
+        assert!(
+            trace.calls.iter().all(|call| call.api == Api::HipCompiler && call.detail.is_none())
+        );
+        let names: Vec<_> = trace.calls.iter().map(|call| &call.name["__hip".len()..]).collect();
+        let launch = ["PushCallConfiguration", "PopCallConfiguration"];
+        let all =
+            [&["RegisterFatBinary", "RegisterFunction"], &launch[..], &["UnregisterFatBinary"]];
+        // HIP does not tell its tracer callback of the others.
+        assert_eq!(names, if route == Route::OnLoad { launch.to_vec() } else { all.concat() });
+    }
+}
+
+fn detail(call: &Call) -> &CallDetail {
+    call.detail.as_ref().unwrap_or_else(|| panic!("{call:?}"))
+}
+
+fn values(call: &Call) -> Vec<&str> {
+    detail(call).arguments.iter().map(|argument| &*argument.value).collect()
+}
+
+#[test]
+fn arguments_and_results_are_those_of_the_program() {
+    let hip = Subject::RuntimeCalls | Subject::Queries | Subject::CompilerCalls;
+    for route in Route::BOTH {
+        let subjects = hip | Subject::Arguments | Subject::Kernels;
+        let (trace, printed) = record(&route.sim(), subjects, program("arguments"), &[]);
+        let [host, device, stream] = printed.split_whitespace().collect::<Vec<_>>()[..] else {
+            panic!("{printed}")
+        };
+        let call = |name| only(calls(&trace, name));
+        assert_eq!(values(call("hipMemcpy")), [host, device, "4096", "DeviceToHost"]);
+        let shape = ["{z=4, y=3, x=2}", "{z=7, y=6, x=5}", "128", stream];
+        assert_eq!(values(call("__hipPushCallConfiguration")), shape);
+        let launch = call("hipLaunchKernel");
+        assert_eq!([1, 2, 4, 5].map(|at| values(launch)[at]), shape);
+        assert_eq!(
+            (detail(launch).result, detail(launch).stream),
+            (Some(0), trace.kernels.iter().find(|kernel| kernel.lds == Some(128)).unwrap().stream)
+        );
+        assert_eq!(values(call("hipMemset3D")), ["{...}", "-1", "{depth=3, height=2, width=16}"]);
+
+        const INVALID_DEVICE: u64 = 101;
+        let failed = call("hipSetDevice");
+        assert_eq!((values(failed), detail(failed).result), (vec!["-7"], Some(INVALID_DEVICE)));
+        assert_eq!(detail(call("hipFree")).result, Some(0));
+        let paths = calls(&trace, "hipModuleLoad").into_iter().map(|call| values(call)[1]);
+        assert_eq!(paths.collect::<Vec<_>>(), ["missing.co", &"x".repeat(256), "(null)"]);
+        assert!(calls(&trace, "hipPeekAtLastError").is_empty());
+    }
+}
+
+#[test]
+fn parameters_have_the_names_and_types_that_rocprofv3_gives_them() {
+    let Some(corpus) = wavetap_harness::corpus() else { return };
+    // It calls a buffer of characters a `void*`.
+    let query = "SELECT DISTINCT r.name AS function, a.position, a.name, a.type FROM rocpd_arg a \
+        JOIN regions r USING (event_id) WHERE a.name != 'pLogBuffer'";
+    let reference = corpus.join("rocprofv3-reference/system-trace/tour_results.db");
+    let reference: Vec<(String, usize, String, String)> =
+        serde_json::from_value(wavetap_harness::readers::rows(&reference, query)).unwrap();
+    let subjects = Subject::RuntimeCalls | Subject::Queries | Subject::Arguments;
+    let (trace, _) = record(&Sim::new(), subjects, program("tour"), &[]);
+    assert_eq!(reference.len(), 27);
+    for (function, position, name, type_name) in reference {
+        let argument = &detail(calls(&trace, &function)[0]).arguments[position];
+        assert_eq!((&*argument.name, &*argument.type_name), (&*name, &*type_name), "{function}");
+    }
+}
+
+#[test]
+fn each_graph_launch_counts_its_kernels_even_when_the_hardwares_queue_is_full() {
+    for (route, with_kernels) in
+        [(Route::OnLoad, true), (Route::Register, true), (Route::OnLoad, false)]
+    {
+        let (folder, sim) =
+            (Folder::new(), route.sim().slow_kernel(99, Duration::from_millis(100)));
+        let more =
+            if with_kernels { Subject::Kernels | Subject::RuntimeCalls } else { Subjects::new() };
+        let mut command = recording(&folder, more | Subject::GraphLaunches, program("graphs"));
+        succeed(sim.apply(command.arg("40").env("ROC_AQL_QUEUE_SIZE", "64")));
+        let trace = folder.trace();
+        trace.assert_whole();
+        let counts = trace.graph_launches.iter().map(|launch| launch.kernels.unwrap());
+        assert_eq!(counts.collect::<Vec<_>>(), [2, 3].repeat(40));
+        assert_eq!(trace.kernels.len(), if with_kernels { 1 + 5 * 40 } else { 0 });
+        let executables =
+            trace.graph_launches.iter().map(|launch| (launch.executable, launch.kernels));
+        assert_eq!(executables.collect::<BTreeMap<_, _>>().len(), 2);
+
+        for launch in trace.graph_launches.iter().filter(|_| with_kernels) {
+            assert_eq!(&*trace.call_of(launch.origin).name, "hipGraphLaunch");
+            let kernels = trace.kernels.iter().filter(|kernel| kernel.origin == launch.origin);
+            for (node, kernel) in (0..).zip(kernels.clone()) {
+                let at = kernel.node.unwrap();
+                assert_eq!((at.executable, at.node.0), (launch.executable, node));
+                assert_eq!(kernel.grid.unwrap()[0], launch.kernels.unwrap() * 10 + node);
+                assert_eq!((Some(kernel.device), kernel.queue), (launch.device, launch.queue));
+            }
+            assert_eq!(Some(kernels.count() as u64), launch.kernels);
+        }
+    }
+}
+
+#[test]
+fn scratch_is_what_the_gpu_asked_the_runtime_for() {
+    use MemoryAction::{ScratchAllocate, ScratchFree};
+    const USE_ONCE: u32 = 1;
+    for route in Route::BOTH {
+        let sim = route.sim();
+        let (trace, _) = record(&sim, Subject::Scratch.into(), program("scratch"), &[]);
+        trace.assert_whole();
+        let found = trace.allocations.iter().map(|each| (each.action, each.flags.unwrap()));
+        let once = [(ScratchAllocate, USE_ONCE), (ScratchFree, USE_ONCE)];
+        assert_eq!(found.collect::<Vec<_>>(), [&[(ScratchAllocate, 0)][..], &once, &once].concat());
+
+        let log = sim.log();
+        for (each, request) in trace.allocations.iter().zip(&log.scratch) {
+            assert_eq!(each.action == ScratchFree, request.is_given_back);
+            assert!((request.start..request.end + 10).contains(&each.span.start.0), "{each:?}");
+            assert_eq!((each.device, each.queue), (Some(DeviceId(request.node)), Some(QueueId(1))));
+        }
+        // The runtime provides for all the GPU's 1,024 waves of 64, in steps of 16 bytes for each.
+        let needed = u64::from(log.dispatches[0].private_segment).next_multiple_of(16) * 64 * 1024;
+        assert_eq!(trace.allocations[0].bytes, Some(needed));
+    }
+}
+
+#[test]
+fn paging_is_what_the_driver_raised_and_what_it_dropped_is_lost() {
+    let all = Subject::PageMigrations | Subject::PageMappings | Subject::QueueEvictions;
+    for route in Route::BOTH {
+        let sim = route.sim().paging_kernel(1, 5);
+        let (trace, _) = record(&sim, all | Subject::DroppedPaging, program("storm"), &["20"]);
+        let log = sim.log().paging;
+        assert_eq!((trace.paging.len(), log.len()), (80, 80));
+        for (each, raised) in trace.paging.iter().zip(log) {
+            let (address, bytes) = (Some(raised.address), Some(raised.bytes));
+            let expected = match each.action {
+                PagingAction::Migration => ("PAGEFAULT_GPU", Some(DeviceId(0)), address, bytes),
+                PagingAction::Fault => ("WRITE_FAULT_MIGRATED", None, address, None),
+                PagingAction::QueueEviction => ("USERPTR", None, None, None),
+                PagingAction::Unmap => ("UNMAP_FROM_CPU", None, address, bytes),
+            };
+            assert_eq!(
+                (each.cause.as_deref().unwrap(), each.from, each.address, each.bytes),
+                expected
+            );
+            assert_eq!(format!("{:?}", each.action), raised.action);
+            let place = (Span::new(raised.start, raised.end), Some(DeviceId(raised.node)));
+            assert_eq!((each.span, each.device), place);
+        }
+        assert_eq!(only(&trace.processes).counts[&Kind::Paging].lost, 100);
+    }
+}
+
+#[test]
+fn only_the_paging_that_was_asked_for_is_recorded() {
+    let sim = Sim::new().paging_kernel(1, 0);
+    let (trace, _) = record(&sim, Subject::PageMappings.into(), program("storm"), &["2"]);
+    trace.assert_whole();
+    let actions: BTreeSet<_> = trace.paging.iter().map(|each| each.action).collect();
+    assert_eq!(actions, [PagingAction::Fault, PagingAction::Unmap].into());
+}

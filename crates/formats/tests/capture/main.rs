@@ -37,7 +37,11 @@ fn read_bytes(bytes: &[u8]) -> Result<(Catalog, Vec<Event>)> {
 fn version_1_opens_whole() {
     let (catalog, events) =
         read(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/capture/v1.wavetap"))).unwrap();
-    let (fresh_catalog, fresh_events) = read_bytes(&sample()).unwrap();
+    let (mut fresh_catalog, fresh_events) = read_bytes(&sample()).unwrap();
+    fresh_catalog
+        .processes
+        .iter_mut()
+        .for_each(|it| it.file.clone_from(&catalog.processes[0].file));
     assert_eq!((format!("{catalog:?}"), &events), (format!("{fresh_catalog:?}"), &fresh_events));
 
     let endings: Vec<_> =

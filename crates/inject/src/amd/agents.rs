@@ -35,6 +35,8 @@ pub struct Agent {
     /// Its node in the topology.
     pub device: u32,
     pub is_gpu: bool,
+    /// The kernel driver's name for a GPU.
+    gpu_id: Option<u32>,
     /// Such as `gfx942`.
     pub name: String,
 }
@@ -63,8 +65,14 @@ impl Agents {
                     found.pools.entry(pool).or_insert(device.id);
                 }
             }
-            let agent =
-                Agent { device: device.id, is_gpu: device.is_gpu, name: device.name.clone() };
+            let gpu_id = device.properties.iter().find(|(name, id)| name == "gpu_id" && *id != 0);
+            let gpu_id = gpu_id.map(|&(_, id)| id as u32);
+            let agent = Agent {
+                device: device.id,
+                is_gpu: device.is_gpu,
+                gpu_id,
+                name: device.name.clone(),
+            };
             found.agents.insert(handle, agent);
         }
         devices.into_values().for_each(|device| thread::tell(Fact::Device(device)));
@@ -77,6 +85,11 @@ impl Agents {
 
     pub fn device_of_pool(&self, pool: Pool) -> Option<u32> {
         self.pools.get(&pool).copied()
+    }
+
+    /// The kernel driver's id of each GPU, with its device.
+    pub fn gpu_ids(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.agents.values().filter_map(|agent| Some((agent.gpu_id?, agent.device)))
     }
 
     pub fn first_cpu(&self) -> u32 {

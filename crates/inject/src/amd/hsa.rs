@@ -4,6 +4,8 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use wavetap_wire::Api;
+
 pub type Status = u32;
 pub const SUCCESS: Status = 0;
 
@@ -73,7 +75,7 @@ pub struct Pitched {
 }
 
 #[repr(C)]
-struct Version {
+pub struct Version {
     major: u32,
     bytes: u32,
     step: u32,
@@ -85,10 +87,14 @@ pub struct Root {
     version: Version,
     core: *mut Version,
     amd: *mut Version,
+    pub finalizer: *mut Version,
+    pub image: *mut Version,
+    pub tools: *mut Version,
 }
 
-/// The runtime's two tables. Each is a [`Version`] and then function pointers.
+/// The runtime's tables. Each is a [`Version`] and then function pointers.
 pub struct Tables {
+    root: *mut Root,
     core: *mut Version,
     amd: *mut Version,
 }
@@ -170,6 +176,19 @@ fn slot<F>(table: *mut Version, index: usize) -> *mut F {
     table.wrapping_add(1).cast::<F>().wrapping_add(index)
 }
 
+/// # Safety
+/// `table` is null, or may be written for `'a`. It has the size that it states, or `fewest` slots.
+unsafe fn slots<'a>(table: *mut Version, fewest: usize) -> &'a mut [usize] {
+    if table.is_null() {
+        return &mut [];
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        let stated = ((*table).bytes as usize).saturating_sub(size_of::<Version>()) / 8;
+        std::slice::from_raw_parts_mut(slot(table, 0), stated.max(fewest))
+    }
+}
+
 /// The major versions of the root, core and AMD tables from ROCm 6.3 to 7.2.
 const MAJORS: [u32; 3] = [3, 2, 2];
 /// From this step of the AMD table on, queues can be made in a way that is not intercepted.
@@ -180,8 +199,8 @@ impl Tables {
     /// `root` is the runtime's root table, which starts in this way in every version.
     pub unsafe fn check(root: *mut Root) -> Result<Tables, String> {
         // SAFETY: the caller's promise.
-        let (root, core, amd) = unsafe { (&*root, &*(*root).core, &*(*root).amd) };
-        let majors = [root.version.major, core.major, amd.major];
+        let (version, core, amd) = unsafe { (&(*root).version, &*(*root).core, &*(*root).amd) };
+        let majors = [version.major, core.major, amd.major];
         let fits = |&(table, index, _): &(&str, usize, &str)| {
             let bytes = if table == "core" { core.bytes } else { amd.bytes };
             size_of::<Version>() + 8 * index < bytes as usize
@@ -198,7 +217,28 @@ impl Tables {
                  hsa_amd_queue_create are not recorded.",
             );
         }
-        Ok(Tables { core: root.core, amd: root.amd })
+        // SAFETY: as above.
+        Ok(unsafe { Tables { root, core: (*root).core, amd: (*root).amd } })
+    }
+
+    /// The addresses of all the functions of one of HSA's four APIs.
+    pub fn slots(&mut self, api: Api) -> &mut [usize] {
+        // SAFETY: `check` found a version of the root that has these. Without a finalizer, which no
+        // release has now, that table has its six functions and does not state its size.
+        unsafe {
+            match api {
+                Api::HsaCore => slots(self.core, 0),
+                Api::HsaAmd => slots(self.amd, 0),
+                Api::HsaFinalizer => slots((*self.root).finalizer, 6),
+                _ => slots((*self.root).image, 0),
+            }
+        }
+    }
+
+    /// The addresses of the functions that the runtime calls to tell a tool of events, or 0.
+    pub fn tool_slots(&mut self) -> &mut [usize] {
+        // SAFETY: as for `slots`.
+        unsafe { slots((*self.root).tools, 0) }
     }
 
     pub fn describe(&self) -> String {

@@ -10,9 +10,12 @@ mod copies;
 mod faults;
 pub mod hip;
 pub mod hsa;
+pub mod hsa_calls;
 mod memory;
+pub mod paging;
 mod queues;
 mod register;
+pub mod scratch;
 mod substitutes;
 
 use std::ffi::c_char;
@@ -45,6 +48,7 @@ struct Runtime {
     symbols: code::Symbols,
     queues: queues::Queues,
     copies: copies::Relay,
+    scratch: scratch::Starts,
     substitutes: substitutes::Substitutes,
 }
 
@@ -98,6 +102,7 @@ unsafe fn take_hsa_table(root: *mut hsa::Root) {
         symbols: Default::default(),
         queues: Default::default(),
         copies: Default::default(),
+        scratch: Default::default(),
         substitutes: Default::default(),
     }));
     RUNTIME.store(ptr::from_ref(runtime).cast_mut(), Release);
@@ -105,6 +110,8 @@ unsafe fn take_hsa_table(root: *mut hsa::Root) {
     let mut hooks = Functions { init, shut_down, ..real };
     if subjects.contains(Subject::Kernels) {
         code::hook(&mut hooks);
+    }
+    if !subjects.is_disjoint(Subject::Kernels | Subject::GraphLaunches | Subject::Scratch) {
         queues::hook(&mut hooks);
     }
     if subjects.contains(Subject::Copies) {
@@ -115,7 +122,12 @@ unsafe fn take_hsa_table(root: *mut hsa::Root) {
     }
     substitutes::hook(&mut hooks);
     tables.replace(&hooks);
+    if subjects.contains(Subject::Scratch) {
+        scratch::hook(&mut tables);
+    }
+    hsa_calls::hook(&mut tables, subjects);
     collector::start(tables.describe(), runtime);
+    paging::start(&runtime.agents, subjects);
     hip::tracer::register();
 }
 

@@ -40,6 +40,7 @@ unsafe extern "C" fn rocprofiler_set_api_table(
         match c_bytes(name) {
             b"hsa" => super::take_hsa_table((*tables).cast()),
             b"hip" => hip::table::take((*tables).cast()),
+            b"hip_compiler" => hip::table::take_compilers((*tables).cast()),
             _ => {}
         }
     });

@@ -41,11 +41,35 @@ pub struct Transfer {
     pub destination: u64,
 }
 
+/// A queue's request for scratch memory, until the GPU saw the runtime's answer.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+pub struct Scratch {
+    pub node: u32,
+    pub start: u64,
+    pub end: u64,
+    pub is_given_back: bool,
+}
+
+/// An event that the driver raised.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+pub struct Paging {
+    pub node: u32,
+    pub start: u64,
+    pub end: u64,
+    /// `Migration`, `Fault`, `QueueEviction` or `Unmap`.
+    pub action: String,
+    /// Of the pages that it was all about.
+    pub address: u64,
+    pub bytes: u64,
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Entry {
     Dispatch(Dispatch),
     Transfer(Transfer),
+    Scratch(Scratch),
+    Paging(Paging),
 }
 
 /// The work of every process that ran on a [`Sim`](super::Sim), each list in order of start.
@@ -56,6 +80,8 @@ pub struct Log {
     /// Kernels on queues that the HSA runtime keeps to itself.
     pub internal_dispatches: Vec<Dispatch>,
     pub transfers: Vec<Transfer>,
+    pub scratch: Vec<Scratch>,
+    pub paging: Vec<Paging>,
 }
 
 impl Log {
@@ -73,6 +99,8 @@ impl Log {
         log.dispatches.sort_by_key(|dispatch| dispatch.start);
         log.internal_dispatches.sort_by_key(|dispatch| dispatch.start);
         log.transfers.sort_by_key(|transfer| transfer.start);
+        log.scratch.sort_by_key(|scratch| scratch.start);
+        log.paging.sort_by_key(|paging| paging.start);
         log
     }
 
@@ -83,6 +111,8 @@ impl Log {
             }
             Entry::Dispatch(entry) => self.dispatches.push(Dispatch { pid, ..entry }),
             Entry::Transfer(entry) => self.transfers.push(Transfer { pid, ..entry }),
+            Entry::Scratch(entry) => self.scratch.push(entry),
+            Entry::Paging(entry) => self.paging.push(entry),
         }
     }
 }

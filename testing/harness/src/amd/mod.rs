@@ -16,7 +16,7 @@ mod standins;
 mod topology;
 pub mod tour;
 
-pub use log::{Dispatch, Log, Transfer};
+pub use log::{Dispatch, Log, Paging, Scratch, Transfer};
 pub use sim::Sim;
 pub use stack::Stack;
 pub use standins::{Roctx, SdkCounts, life_program};

@@ -52,6 +52,12 @@ impl Sim {
         self.set("WAVETAP_SIM_SLOW_KERNEL", format!("{width}:{}", duration.as_nanos()))
     }
 
+    /// Makes each kernel whose grid is `width` work-items wide raise a paging event of each kind,
+    /// and the driver say that it dropped `dropped` more.
+    pub fn paging_kernel(self, width: u32, dropped: u32) -> Self {
+        self.set("WAVETAP_SIM_PAGING", format!("{width}:{dropped}"))
+    }
+
     /// Preloads `library` too, ahead of those given so far.
     pub fn preload(mut self, library: impl Into<PathBuf>) -> Self {
         self.preloads.insert(0, library.into());

@@ -1,25 +1,36 @@
 //! HIP's functions, and where in a call to each the arguments are that matter here.
 //!
-//! `functions.txt` is made from HIP's headers by `testing/tools/hip_functions.py`. It has a line for
-//! each slot of the dispatch table, which only ever grows at its end: the function's name, and then
-//! `kind=WORD@OFFSET` for each such argument. `WORD` counts registers and then stack words, and
-//! `OFFSET` is into the data that the tracer callback is given.
+//! The two lists are made from HIP's headers by `testing/tools/hip_functions.py`. Each has a line
+//! for each slot of its dispatch table, which only ever grows at its end. Tabs separate:
+//!
+//! 1. The function's name, and then `kind=WORD@OFFSET` for each such argument. `WORD` is as
+//!    [`Arguments::word`](crate::arch::Arguments::word) counts. `OFFSET` is into the data that the
+//!    tracer callback is given, or 0 if that lacks it.
+//! 2. The type of its result.
+//! 3. Its signature, and 4. the places of all its arguments, for [`Parameters`].
 
 use std::sync::LazyLock;
 
-use wavetap_wire::{Subject, Subjects};
+use wavetap_wire::{Api, Subject, Subjects};
 
+use super::arguments::Parameters;
 use super::handles::PER_THREAD_STREAM;
 use crate::{calls, image};
 
 /// In the order of the dispatch table.
-pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
+pub static FUNCTIONS: LazyLock<Vec<Function>> =
+    LazyLock::new(|| list(include_str!("functions.txt")));
+pub static COMPILER_FUNCTIONS: LazyLock<Vec<Function>> =
+    LazyLock::new(|| list(include_str!("compiler_functions.txt")));
+
+fn list(lines: &'static str) -> Vec<Function> {
     let subjects = image::subjects();
-    include_str!("functions.txt").lines().map(|line| Function::parse(line, subjects)).collect()
-});
+    lines.lines().map(|line| Function::parse(line, subjects)).collect()
+}
 
 pub struct Function {
     pub name: &'static str,
+    pub api: Api,
     pub is_recorded: bool,
     /// Whether it is recorded, or may submit work that is.
     pub is_followed: bool,
@@ -29,12 +40,25 @@ pub struct Function {
     default_stream: u64,
     /// With the arguments that it needs, the out-pointer first.
     pub role: Option<(Role, [Argument; 2])>,
+    /// If its arguments are recorded.
+    pub parameters: Option<Parameters>,
+    /// Whether it gives a `hipError_t`, and that matters.
+    pub wants_status: bool,
+    /// The bits of the register that hold its result, if that matters.
+    result_mask: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Argument {
     pub word: usize,
     pub offset: usize,
+}
+
+impl Argument {
+    pub fn parse(place: &str) -> Option<Argument> {
+        let (word, offset) = place.split_once('@')?;
+        Some(Argument { word: word.parse().ok()?, offset: offset.parse().ok()? })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -57,14 +81,16 @@ pub enum Role {
 }
 
 impl Function {
-    /// A line of `functions.txt`, or the bare name of a function that is not in it.
+    /// A line of a list, or the bare name of a function that is in neither.
     pub fn parse(line: &'static str, subjects: Subjects) -> Function {
+        let mut columns = line.split('\t');
+        let [line, result, signature, places] =
+            [(); 4].map(|()| columns.next().unwrap_or_default());
         let name = line.split(' ').next().unwrap_or(line);
         let argument = |kind: &str| {
             let place =
                 line.split(' ').find_map(|item| item.strip_prefix(kind)?.strip_prefix('='))?;
-            let (word, offset) = place.split_once('@')?;
-            Some(Argument { word: word.parse().ok()?, offset: offset.parse().ok()? })
+            Argument::parse(place)
         };
         let role = |role, first, second| Some((role, [argument(first)?, argument(second)?]));
         let role = match name.trim_end_matches("_spt") {
@@ -81,12 +107,46 @@ impl Function {
             _ if name.contains("Launch") => Stream::Unknown,
             _ => Stream::Default,
         };
-        let is_recorded = calls::is_wanted(name, Subject::RuntimeCalls, subjects);
+        let (api, is_recorded) = if name.starts_with("__") {
+            (Api::HipCompiler, subjects.contains(Subject::CompilerCalls))
+        } else {
+            (Api::HipRuntime, calls::is_wanted(name, Subject::RuntimeCalls, subjects))
+        };
+        let has_details =
+            is_recorded && subjects.contains(Subject::Arguments) && !result.is_empty();
+        let wants_result = has_details
+            || subjects.contains(Subject::GraphLaunches)
+                && matches!(role, Some((Role::LaunchGraph, _)));
+        let result_mask = match result {
+            "hipError_t" | "int" if wants_result => Some(u32::MAX.into()),
+            "pointer" if wants_result => Some(u64::MAX),
+            _ => None,
+        };
         let is_followed = is_recorded || role.is_some() || calls::is_work(name);
-        let launches_kernel = name.contains("LaunchKernel");
-        // In these variants of the functions, the default stream is the thread's own.
-        let default_stream = if name.ends_with("_spt") { PER_THREAD_STREAM } else { 0 };
-        Function { name, is_recorded, is_followed, launches_kernel, stream, default_stream, role }
+        Function {
+            name,
+            api,
+            is_recorded,
+            is_followed,
+            launches_kernel: name.contains("LaunchKernel"),
+            stream,
+            // In these variants of the functions, the default stream is the thread's own.
+            default_stream: if name.ends_with("_spt") { PER_THREAD_STREAM } else { 0 },
+            role,
+            parameters: has_details.then(|| Parameters::parse(signature, places)).flatten(),
+            wants_status: wants_result && result == "hipError_t",
+            result_mask,
+        }
+    }
+
+    /// Its result, if it has one that matters, from the register that holds it.
+    #[inline]
+    pub fn result(&self, register: u64) -> Option<u64> {
+        self.result_mask.map(|mask| register & mask)
+    }
+
+    pub fn takes_stream(&self) -> bool {
+        matches!(self.stream, Stream::Given(_) | Stream::Configured(_))
     }
 
     /// The handle of the stream that a call works on.

@@ -4,21 +4,27 @@
 //! thread knows of it, and the HSA hooks ask for its [`origin`]. Calls are followed for that reason
 //! even when they are not themselves recorded.
 
+mod arguments;
 mod functions;
 pub mod handles;
+mod last_error;
+mod launch;
 pub mod table;
 pub mod tracer;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use wavetap_wire::activity::{Graph, Node, Work};
-use wavetap_wire::{Activity, Api, clock};
+use wavetap_wire::detail::Values;
+use wavetap_wire::{Activity, Subject, clock};
 
 use crate::calls;
 use crate::thread::{self, Thread};
+use arguments::Parameters;
 use functions::{Argument, Function, Role};
+use launch::Launch;
 
 static HAS_LAUNCHED: AtomicBool = AtomicBool::new(false);
 
@@ -36,13 +42,8 @@ pub struct Call {
     stream: Option<u64>,
     /// The arguments that the function's [`Role`] names.
     operands: [u64; 2],
-    launch: Option<Arc<GraphLaunch>>,
-}
-
-/// One launch of a graph. HIP does not say which node a dispatch is, so they are numbered in order.
-struct GraphLaunch {
-    executable: u64,
-    nodes: AtomicU64,
+    /// With the time at which it began, if it is to be recorded.
+    launch: Option<(Arc<Launch>, Option<u64>)>,
 }
 
 /// Who is submitting work.
@@ -51,13 +52,12 @@ pub struct Origin {
     correlation: u64,
     thread: u32,
     pub stream: Option<u32>,
-    launch: Option<Arc<GraphLaunch>>,
+    pub launch: Option<Arc<Launch>>,
 }
 
 impl Origin {
     pub fn next_node(&self) -> Option<Node> {
-        let launch = self.launch.as_ref()?;
-        Some(Node { executable: launch.executable, node: launch.nodes.fetch_add(1, Relaxed) })
+        self.launch.as_deref().map(Launch::next_node)
     }
 
     pub fn activity(&self, times: Range<u64>, work: Work) -> Activity {
@@ -66,20 +66,39 @@ impl Origin {
     }
 }
 
-/// That of the calling thread, unless it is paused.
+/// That of the calling thread, unless it is paused. Its call is the innermost that is recorded.
 pub fn origin() -> Option<Origin> {
     thread::with(|thread| (!thread.is_paused()).then(|| thread.origin(thread.hip_call.as_ref())))?
+}
+
+/// As [`origin`], but HIP's call counts before HSA's, several of which go into one launch.
+pub fn kernel_origin() -> Option<Origin> {
+    thread::with(|thread| {
+        (!thread.is_paused()).then(|| thread.hip_origin(thread.hip_call.as_ref()))
+    })?
 }
 
 impl Thread {
     fn origin(&self, call: Option<&Call>) -> Origin {
         Origin {
-            correlation: call.map_or(0, |call| call.correlation),
+            correlation: match self.calls.innermost {
+                0 => call.map_or(0, |call| call.correlation),
+                innermost => innermost,
+            },
             thread: self.tid,
             stream: call
                 .and_then(|call| call.stream)
                 .map(|stream| handles::stream_number(stream, self.tid)),
-            launch: call.and_then(|call| call.launch.clone()),
+            launch: call.and_then(|call| Some(call.launch.as_ref()?.0.clone())),
+        }
+    }
+
+    fn hip_origin(&self, call: Option<&Call>) -> Origin {
+        let origin = self.origin(call);
+        let written = call.filter(|call| call.written.is_some());
+        Origin {
+            correlation: written.map_or(origin.correlation, |call| call.correlation),
+            ..origin
         }
     }
 }
@@ -88,49 +107,87 @@ impl Thread {
 ///
 /// # Safety
 /// `read` gives the arguments of a call to `function`, with which HIP has yet to do anything.
+/// `parameters` are the function's, if they are to be recorded.
 #[inline(always)]
-unsafe fn enter(function: &'static Function, read: impl Fn(Argument) -> u64) -> bool {
+unsafe fn enter(
+    function: &'static Function,
+    parameters: Option<&Parameters>,
+    read: impl Fn(Argument) -> u64,
+) -> bool {
     // SAFETY: the caller's promise.
     let stream = unsafe { function.stream(&read) };
-    let operands = function.role.map_or([0; 2], |(_, operands)| operands.map(read));
+    let operands = function.role.map_or([0; 2], |(_, operands)| operands.map(&read));
     if function.launches_kernel && !has_launched() {
         HAS_LAUNCHED.store(true, Relaxed);
     }
     let entered = thread::with(|thread| {
         if thread.hip_call.is_some() {
-            return false;
+            return None;
         }
-        let launch = matches!(function.role, Some((Role::LaunchGraph, _)))
-            .then(|| graph_launch(operands[0]));
         let correlation = thread.next_correlation();
-        let write = || thread.enter(Api::HipRuntime, function.name, correlation);
+        let write = || thread.enter(function.api, function.name, correlation);
         let written = function.is_recorded.then(write).flatten();
+        let launch = matches!(function.role, Some((Role::LaunchGraph, _)))
+            .then(|| begin_launch(thread, operands[0]));
         thread.hip_call = Some(Call { function, correlation, written, stream, operands, launch });
-        true
+        Some((written, thread.tid))
     });
-    entered == Some(true)
-}
-
-#[cold]
-fn graph_launch(executable: u64) -> Arc<GraphLaunch> {
-    Arc::new(GraphLaunch {
-        executable: handles::graph_number(executable),
-        nodes: AtomicU64::new(0),
-    })
+    if let (Some(parameters), Some(Some((Some(call), tid)))) = (parameters, entered) {
+        let stream = stream.filter(|_| function.takes_stream());
+        // SAFETY: the caller's promise.
+        unsafe {
+            describe(call, parameters, stream.map(|it| handles::stream_number(it, tid)), read)
+        }
+    }
+    entered.flatten().is_some()
 }
 
 /// # Safety
+/// As for [`enter`].
+#[inline(never)]
+unsafe fn describe(
+    call: calls::Call,
+    parameters: &Parameters,
+    stream: Option<u32>,
+    read: impl Fn(Argument) -> u64,
+) {
+    let mut values = Values::default();
+    // SAFETY: the caller's promise.
+    unsafe { parameters.copy(read, &mut values) };
+    call.arguments(parameters.signature, &values);
+    if let Some(stream) = stream {
+        call.stream(stream);
+    }
+}
+
+#[cold]
+fn begin_launch(thread: &Thread, executable: u64) -> (Arc<Launch>, Option<u64>) {
+    let is_recorded = thread.subjects.contains(Subject::GraphLaunches) && !thread.is_paused();
+    (Arc::new(Launch::new(handles::graph_number(executable))), is_recorded.then(clock::boottime))
+}
+
+/// `result` is the call's, if that is known and matters.
+///
+/// # Safety
 /// The call that [`enter`] was told of is returning.
 #[inline(always)]
-unsafe fn leave() {
-    thread::with(|thread| {
+unsafe fn leave(result: Option<u64>) {
+    // A launch is handed out, since it can't be dropped in here.
+    let launch = thread::with(|thread| {
         let call = thread.hip_call.take()?;
+        if let Some((role, _)) = call.function.role {
+            // SAFETY: the caller's promise.
+            unsafe { follow_handles(thread, role, &call, result) };
+        }
         if let Some(written) = call.written {
+            if let Some(result) = result.filter(|_| call.function.parameters.is_some()) {
+                thread.result(written, result);
+            }
             thread.leave(written);
         }
-        // SAFETY: the caller's promise.
-        unsafe { follow_handles(thread, call.function.role?.0, &call) }
+        call.launch
     });
+    drop(launch);
     super::collect_if_exiting();
 }
 
@@ -139,12 +196,21 @@ unsafe fn leave() {
 /// # Safety
 /// As for [`leave`], so that the call's out-pointer is still the caller's live variable, or null.
 #[cold]
-unsafe fn follow_handles(thread: &mut Thread, role: Role, call: &Call) -> Option<()> {
-    let [first, second] = call.operands;
+unsafe fn follow_handles(
+    thread: &mut Thread,
+    role: Role,
+    call: &Call,
+    result: Option<u64>,
+) -> Option<()> {
+    let ([first, second], now) = (call.operands, clock::boottime());
     // SAFETY: the caller's promise.
     let made = || unsafe { (first as *const u64).as_ref() }.copied().filter(|&handle| handle != 0);
     let step = match role {
-        Role::LaunchGraph => return None,
+        Role::LaunchGraph => {
+            let (launch, start) = call.launch.as_ref().filter(|_| result == Some(0))?;
+            launch.record_as(thread.hip_origin(Some(call)).activity((*start)?..now, Work::Launch));
+            return None;
+        }
         Role::DestroyStream => return handles::forget_stream(first).map(drop),
         Role::DestroyGraph => return handles::forget_graph(first).map(drop),
         Role::EndCapture => {
@@ -156,7 +222,6 @@ unsafe fn follow_handles(thread: &mut Thread, role: Role, call: &Call) -> Option
             Graph::Instantiated { graph, executable: handles::graph_number(made()?) }
         }
     };
-    let now = clock::boottime();
-    let activity = thread.origin(Some(call)).activity(now..now, Work::Graph(step));
+    let activity = thread.hip_origin(Some(call)).activity(now..now, Work::Graph(step));
     thread.writer().map(|writer| writer.activity(activity, &[]))
 }

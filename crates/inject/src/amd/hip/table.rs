@@ -1,10 +1,11 @@
-//! HIP's calls through its dispatch table, where rocprofiler-register offers that.
+//! HIP's calls through its dispatch tables, where rocprofiler-register offers those.
 
+use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use wavetap_wire::{Fact, Subject};
 
-use super::functions::{FUNCTIONS, Function};
+use super::functions::{COMPILER_FUNCTIONS, FUNCTIONS, Function};
 use crate::arch::{self, Arguments};
 use crate::{image, thread};
 
@@ -27,21 +28,39 @@ pub unsafe fn take(table: *mut usize) {
         );
     }
     // SAFETY: the caller's promise.
-    let slots =
-        unsafe { std::slice::from_raw_parts_mut(table.add(1), (*table / 8).saturating_sub(1)) };
-    for (slot, function) in slots.iter_mut().zip(FUNCTIONS.iter()) {
-        if function.is_followed && *slot != 0 {
-            *slot =
-                arch::wrap(*slot, traced, std::ptr::from_ref(function) as usize).unwrap_or(*slot);
-        }
-    }
+    let newer = unsafe { wrap(table, &FUNCTIONS) };
     thread::tell(Fact::Runtime("HIP (dispatch table)".into()));
-    if slots.len() > FUNCTIONS.len() && subjects.contains(Subject::RuntimeCalls) {
-        let newer = slots.len() - FUNCTIONS.len();
+    if newer > 0 && subjects.contains(Subject::RuntimeCalls) {
         thread::warn(format!(
             "Calls to the {newer} functions that HIP has gained since ROCm 7.2 were not recorded."
         ));
     }
+}
+
+/// # Safety
+/// As for [`take`], with the table of the calls that the compiler makes.
+pub unsafe fn take_compilers(table: *mut usize) {
+    static TAKEN: AtomicBool = AtomicBool::new(false);
+    if image::subjects().contains(Subject::CompilerCalls) && !TAKEN.swap(true, Relaxed) {
+        // SAFETY: the caller's promise.
+        unsafe { wrap(table, &COMPILER_FUNCTIONS) };
+    }
+}
+
+/// Gives the number of slots that are past the last of `functions`.
+///
+/// # Safety
+/// As for [`take`], and these are the table's functions.
+unsafe fn wrap(table: *mut usize, functions: &'static [Function]) -> usize {
+    // SAFETY: the caller's promise.
+    let slots =
+        unsafe { std::slice::from_raw_parts_mut(table.add(1), (*table / 8).saturating_sub(1)) };
+    for (slot, function) in slots.iter_mut().zip(functions) {
+        if function.is_followed && *slot != 0 {
+            *slot = arch::wrap(*slot, traced, ptr::from_ref(function) as usize).unwrap_or(*slot);
+        }
+    }
+    slots.len().saturating_sub(functions.len())
 }
 
 /// # Safety
@@ -50,10 +69,11 @@ unsafe fn traced(key: usize, real: usize, arguments: &Arguments) -> u64 {
     // SAFETY: the caller's promise.
     unsafe {
         let function = &*(key as *const Function);
-        let entered = super::enter(function, |argument| arguments.word(argument.word).unwrap_or(0));
+        let read = |argument: super::Argument| arguments.word(argument.word).unwrap_or(0);
+        let entered = super::enter(function, function.parameters.as_ref(), read);
         let result = arguments.call(real);
         if entered {
-            super::leave();
+            super::leave(function.result(result));
         }
         result
     }

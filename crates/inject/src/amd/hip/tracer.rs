@@ -9,7 +9,8 @@ use std::sync::{Once, OnceLock};
 
 use wavetap_wire::{Fact, clock};
 
-use super::functions::{FUNCTIONS, Function};
+use super::functions::{COMPILER_FUNCTIONS, FUNCTIONS, Function};
+use super::last_error::LastError;
 use crate::amd::faults;
 use crate::library::{self, Library};
 use crate::{c_bytes, image, lossy, thread};
@@ -21,6 +22,8 @@ const OPERATIONS: u32 = 1024;
 
 /// By the tracer's own numbers for them.
 static FOLLOWED: OnceLock<Vec<Option<&'static Function>>> = OnceLock::new();
+
+static LAST_ERROR: OnceLock<Option<LastError>> = OnceLock::new();
 
 /// The other client of the tracer.
 static RIVAL: OnceLock<String> = OnceLock::new();
@@ -85,11 +88,13 @@ fn register_with(hip: Library) -> Option<()> {
         let name = lossy(unsafe { c_bytes(name_of(operation)) });
         let unlisted =
             |name: String| &*Box::leak(Box::new(Function::parse(name.leak(), image::subjects())));
-        // The rest are "unknown", and the compiler's calls, which start with underscores.
-        let listed = FUNCTIONS.iter().find(|function| function.name == name);
+        let listed =
+            FUNCTIONS.iter().chain(&*COMPILER_FUNCTIONS).find(|function| function.name == name);
+        // The rest are "unknown".
         let function = listed.or_else(|| name.starts_with("hip").then(|| unlisted(name)))?;
         function.is_followed.then_some(function)
     };
+    LAST_ERROR.get_or_init(|| LastError::of(hip));
     FOLLOWED.get_or_init(|| (0..OPERATIONS).map(function).collect());
     // SAFETY: the callback has the signature that HIP calls it with.
     unsafe { register(callback) };
@@ -121,15 +126,19 @@ unsafe extern "C" fn on_enter(operation: u32, data: *mut Data) {
     if function.name == "hipGraphExecDestroy" {
         faults::let_event_thread_catch_up();
     }
+    let parameters = function.parameters.as_ref().filter(|all| all.are_given_to_tracer);
     // SAFETY: HIP has just copied the call's arguments into `data`, at the offsets that are listed.
     unsafe {
-        if super::enter(function, |argument| data.byte_add(argument.offset).cast::<u64>().read()) {
+        let read = |at: super::Argument| data.byte_add(at.offset).cast::<u64>().read_unaligned();
+        if super::enter(function, parameters, read) {
             (*data).on_exit = Some(on_exit);
         }
     }
 }
 
-unsafe extern "C" fn on_exit(_: u32, _: *mut Data) {
+unsafe extern "C" fn on_exit(operation: u32, _: *mut Data) {
+    let function = followed(operation).filter(|function| function.wants_status);
+    let result = function.and_then(|function| LAST_ERROR.get()?.as_ref()?.after(function.name));
     // SAFETY: HIP calls this as the call returns, if `on_enter` asked it to.
-    unsafe { super::leave() }
+    unsafe { super::leave(result.map(u64::from)) }
 }

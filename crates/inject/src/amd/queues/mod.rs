@@ -24,8 +24,14 @@ impl Queues {
         self.0.read().map_or(Vec::new(), |queues| queues.iter().map(|&(_, queue)| queue).collect())
     }
 
+    /// One that is being destroyed may already have passed its handle to a later one.
     fn find(&self, handle: hsa::Queue) -> Option<&'static Queue> {
-        self.0.read().ok()?.iter().find(|(known, _)| *known == handle).map(|&(_, queue)| queue)
+        self.0.read().ok()?.iter().rfind(|(known, _)| *known == handle).map(|&(_, queue)| queue)
+    }
+
+    /// The device and the number of a queue.
+    pub fn place(&self, handle: hsa::Queue) -> Option<(u32, u32)> {
+        self.find(handle).map(Queue::place)
     }
 
     /// Gives the earliest of the queues' watermarks.
@@ -110,17 +116,18 @@ unsafe extern "C" fn destroy(handle: hsa::Queue) -> Status {
     if let Some(queue) = queue {
         guard(|| {
             runtime.collect();
-            runtime
-                .queues
-                .0
-                .write()
-                .map(|mut queues| queues.retain(|(known, _)| *known != handle))
-                .ok();
             queue.close(runtime);
         });
     }
     // SAFETY: the program's own call.
-    unsafe { (runtime.real.queue_destroy)(handle) }
+    let status = unsafe { (runtime.real.queue_destroy)(handle) };
+    // It stays listed until now, since the runtime may report that its scratch is freed.
+    if let Some(queue) = queue
+        && let Ok(mut queues) = runtime.queues.0.write()
+    {
+        queues.retain(|&(_, known)| !ptr::eq(known, queue));
+    }
+    status
 }
 
 unsafe extern "C" fn keep_profiling(handle: hsa::Queue, _: i32) -> Status {
@@ -138,7 +145,7 @@ unsafe extern "C" fn reserve(handle: hsa::Queue, packets: u64) -> u64 {
         Some(queue) => {
             // SAFETY: it is among the live queues.
             unsafe { faults::keep_backlog_short(&runtime.real, handle, packets) };
-            queue.reserve(hip::origin(), packets, add)
+            queue.reserve(hip::kernel_origin(), packets, add)
         }
         None => add(),
     }

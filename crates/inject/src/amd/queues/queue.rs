@@ -9,12 +9,12 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use wavetap_wire::activity::{Kernel, Work};
-use wavetap_wire::{Activity, Class, clock};
+use wavetap_wire::{Activity, Class, Subject, clock};
 
 use crate::amd::Runtime;
 use crate::amd::hip::{self, Origin};
 use crate::amd::hsa::{Agent, Packet, SUCCESS, Signal, Times};
-use crate::{guard, lock, thread};
+use crate::{guard, image, lock, thread};
 
 const TYPE_MASK: u16 = 0xff;
 const DISPATCH: u16 = 2;
@@ -45,6 +45,19 @@ struct Front {
     signals: Vec<Signal>,
 }
 
+impl Front {
+    /// Whose packet is in `slot`, if that was reserved. A reservation is let go with its last
+    /// packet, since a graph's launch is written only when nothing holds it.
+    fn take_origin(&mut self, slot: u64) -> Option<Option<Origin>> {
+        while self.reserved.pop_front_if(|(slots, _)| slots.end <= slot).is_some() {}
+        let (slots, origin) = self.reserved.front().filter(|(slots, _)| slots.contains(&slot))?;
+        if slots.end - 1 > slot {
+            return Some(origin.clone());
+        }
+        self.reserved.pop_front().map(|(_, origin)| origin)
+    }
+}
+
 struct Dispatch {
     /// With the program's own completion signal, if it had one.
     packet: Packet,
@@ -68,6 +81,10 @@ impl Queue {
     pub fn new(number: u32, agent: Agent, device: u32) -> Queue {
         let (front, running) = Default::default();
         Queue { number, agent, device, front, running, watermark: clock::boottime().into() }
+    }
+
+    pub fn place(&self) -> (u32, u32) {
+        (self.device, self.number)
     }
 
     /// An `origin` of `None` is a paused thread.
@@ -98,15 +115,20 @@ impl Queue {
     fn submit(&self, runtime: &Runtime, packet: &Packet, slot: u64) -> Option<Signal> {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let mut front = lock(&self.front);
-        while front.reserved.pop_front_if(|(slots, _)| slots.end <= slot).is_some() {}
+        let reserved = front.take_origin(slot);
         if packet.header & TYPE_MASK != DISPATCH {
             return None;
         }
         runtime.has_dispatched.store(true, Relaxed);
-        let reserved = front.reserved.front().filter(|(slots, _)| slots.contains(&slot));
-        let origin = reserved.map_or_else(hip::origin, |(_, origin)| origin.clone())?;
+        let origin = reserved.unwrap_or_else(hip::kernel_origin)?;
+        if let Some(launch) = &origin.launch {
+            launch.count_kernel(self.device, self.number);
+        }
+        if !image::subjects().contains(Subject::Kernels) {
+            return None;
+        }
         let Some(signal) = front.signals.pop().or_else(|| runtime.real.new_signal(false)) else {
-            thread::write(|writer| writer.count_lost(Class::Kernel, 1));
+            thread::count_lost(Class::Kernel, 1);
             return None;
         };
         if packet.completion != 0 {
@@ -122,7 +144,7 @@ impl Queue {
             lds: packet.lds,
             scratch: packet.scratch,
             node: origin.next_node(),
-            ..Kernel::default()
+            ..Kernel::UNKNOWN
         };
         let activity = origin.activity(0..0, Work::Kernel(kernel));
         front.submitted.push_back(Dispatch { packet: *packet, signal, activity });
@@ -197,7 +219,12 @@ impl Queue {
     pub fn give_up(&self) {
         let running = std::mem::take(&mut *lock(&self.running));
         let lost = running.len() + std::mem::take(&mut lock(&self.front).submitted).len();
-        thread::write(|writer| writer.count_lost(Class::Kernel, lost as u64));
+        thread::count_lost(Class::Kernel, lost as u64);
+        lock(&self.front)
+            .reserved
+            .iter_mut()
+            .flat_map(|(_, origin)| origin)
+            .for_each(|origin| origin.launch = None);
     }
 
     /// Frees all but the struct itself.

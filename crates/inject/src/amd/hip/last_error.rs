@@ -1,0 +1,47 @@
+//! The result of a call, which the tracer callback is not given. HIP keeps it for the thread, and
+//! it is read from there in a way that leaves it for the program to read too.
+
+use std::ffi::c_int;
+use std::path::Path;
+
+use crate::library::Library;
+
+type Ask = unsafe extern "C" fn() -> c_int;
+
+pub struct LastError {
+    /// In HIP 6, this gives the last result. In HIP 7 it gives the last failure, and makes that
+    /// the last result.
+    peek: Ask,
+    /// In HIP 7, this gives the last result and clears it.
+    take: Option<Ask>,
+}
+
+impl LastError {
+    pub fn of(hip: Library) -> Option<LastError> {
+        let is_version_7 = Library::loaded(Path::new("libamdhip64.so.7")).is_some();
+        // SAFETY: these are their signatures in HIP's header.
+        let (peek, take) =
+            unsafe { (hip.function(c"hipPeekAtLastError")?, hip.function(c"hipExtGetLastError")?) };
+        Some(LastError { peek, take: is_version_7.then_some(take) })
+    }
+
+    /// The result of the call to `function` that is returning on this thread.
+    pub fn after(&self, function: &str) -> Option<u32> {
+        // These have already cleared it.
+        if function.ends_with("GetLastError") {
+            return None;
+        }
+        // SAFETY: neither takes an argument, and both may be called at any time.
+        let ask = |function: Ask| unsafe { function() } as u32;
+        let Some(take) = self.take else { return Some(ask(self.peek)) };
+        // These may say "not ready". That is no failure, and so could not be put back.
+        if function.ends_with("Query") || function == "hipEventElapsedTime" {
+            return None;
+        }
+        let result = ask(take);
+        if result != 0 {
+            ask(self.peek);
+        }
+        Some(result)
+    }
+}

@@ -1,0 +1,151 @@
+//! Page faults, migrations, queue evictions and unmaps, from the kernel driver's stream of events.
+//!
+//! Each GPU has a descriptor that gives this process's events as [`lines`] of text. The driver
+//! keeps 8 KiB of them and drops the rest, so a thread reads them as they come.
+
+pub mod lines;
+mod pairs;
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::{Mutex, Once};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use wavetap_wire::activity::{Paging, PagingAction};
+use wavetap_wire::{Class, Subject, Subjects};
+
+use super::agents::Agents;
+use crate::collector::{self, Backend};
+use crate::{guard, lock, pause, thread};
+use lines::{Line, Lines, kind};
+use pairs::{Interval, Pairs};
+
+/// `AMDKFD_IOC_SMI_EVENTS`.
+pub const OPEN_STREAM: libc::c_ulong = 0xc008_4b1f;
+const PAGE_BYTES: u64 = 4096;
+
+const KINDS: [(Subject, &[u64]); 3] = [
+    (Subject::PageMigrations, &[kind::MIGRATE_START, kind::MIGRATE_END]),
+    (Subject::PageMappings, &[kind::FAULT_START, kind::FAULT_END, kind::UNMAP]),
+    (Subject::QueueEvictions, &[kind::EVICTION, kind::RESTORE]),
+];
+
+struct Streams {
+    /// By the driver's ids for them. That of host memory is 0.
+    devices: HashMap<u64, u32>,
+    state: Mutex<State>,
+}
+
+struct State {
+    streams: Vec<(File, Lines)>,
+    pairs: Pairs,
+}
+
+/// The streams outlive the HSA runtime, and so are opened only in its first life.
+pub fn start(agents: &Agents, subjects: Subjects) {
+    static STARTED: Once = Once::new();
+    let wanted = KINDS.iter().filter(|(subject, _)| subjects.contains(*subject));
+    let mask = wanted.flat_map(|(_, kinds)| *kinds).fold(0, |mask, kind| mask | 1 << (kind - 1));
+    if mask != 0 {
+        STARTED.call_once(|| {
+            if let Err(error) = follow(agents, mask) {
+                thread::warn(format!(
+                    "Page faults, migrations and queue evictions were not recorded, since the \
+                     kernel driver gave no stream of them: {error}. That needs Linux 6.0."
+                ));
+            }
+        });
+    }
+}
+
+fn follow(agents: &Agents, mask: u64) -> io::Result<()> {
+    let driver = File::options().read(true).write(true).open("/dev/kfd")?;
+    let open = |(gpu, _)| Ok((open_stream(&driver, gpu, mask)?, Lines::default()));
+    let streams: Vec<_> = agents.gpu_ids().map(open).collect::<io::Result<_>>()?;
+    let descriptors = streams.iter().map(|(file, _)| file.as_raw_fd()).collect();
+    let devices = agents.gpu_ids().chain([(0, agents.first_cpu())]);
+    let streams: &Streams = Box::leak(Box::new(Streams {
+        devices: devices.map(|(id, device)| (id.into(), device)).collect(),
+        state: Mutex::new(State { streams, pairs: Pairs::default() }),
+    }));
+    collector::spawn_without_signals(move || streams.watch(descriptors))?;
+    collector::start("KFD (event stream)".into(), streams);
+    Ok(())
+}
+
+fn open_stream(driver: &File, gpu: u32, mask: u64) -> io::Result<File> {
+    let mut arguments = [gpu, 0];
+    // SAFETY: the request takes a GPU's id, and writes after it a new descriptor that nothing owns.
+    let mut stream = unsafe {
+        if libc::ioctl(driver.as_raw_fd(), OPEN_STREAM, &raw mut arguments) != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        File::from_raw_fd(arguments[1] as i32)
+    };
+    rustix::io::fcntl_setfd(&stream, rustix::io::FdFlags::CLOEXEC)?;
+    stream.write_all(&mask.to_ne_bytes())?;
+    Ok(stream)
+}
+
+impl Streams {
+    /// Ends if the program closes one of the descriptors.
+    fn watch(&self, descriptors: Vec<i32>) {
+        let entry = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
+        let mut entries: Vec<_> = descriptors.into_iter().map(entry).collect();
+        loop {
+            // SAFETY: there are this many entries.
+            unsafe { libc::poll(entries.as_mut_ptr(), entries.len() as _, -1) };
+            if entries.iter().any(|entry| entry.revents & !libc::POLLIN != 0) {
+                return lock(&self.state).streams.drain(..).for_each(std::mem::forget);
+            }
+            guard(|| self.drain());
+        }
+    }
+
+    /// A read never waits: an empty stream gives an error.
+    fn drain(&self) {
+        let State { streams, pairs } = &mut *lock(&self.state);
+        let mut bytes = [0; 8192];
+        for (file, lines) in streams {
+            while let Ok(length @ 1..) = file.read(&mut bytes) {
+                lines.add(&bytes[..length], |line| match line {
+                    Line::Dropped(lines) => thread::count_lost(Class::Paging, lines),
+                    Line::Edge(edge) => pairs.add(edge).into_iter().for_each(|it| self.write(it)),
+                });
+            }
+        }
+    }
+
+    fn write(&self, Interval { times, place, cause, pages }: Interval) {
+        let device = |id| self.devices.get(&id).copied();
+        let paging = Paging {
+            device: device(place.gpu),
+            from: place.from.and_then(device),
+            address: (place.action != PagingAction::QueueEviction)
+                .then(|| place.page.wrapping_mul(PAGE_BYTES)),
+            bytes: pages.and_then(|pages| pages.checked_mul(PAGE_BYTES)),
+            ..Paging::new(place.action)
+        };
+        if !pause::covers_all() {
+            thread::report_paging(times, paging, cause.as_deref());
+        }
+    }
+}
+
+impl Backend for Streams {
+    fn period(&self) -> Duration {
+        Duration::from_millis(100)
+    }
+
+    fn collect(&self) -> Option<u64> {
+        None
+    }
+
+    fn finish(&self) -> Option<u64> {
+        self.drain();
+        lock(&self.state).pairs.unpaired().for_each(|interval| self.write(interval));
+        None
+    }
+}
