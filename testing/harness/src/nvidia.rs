@@ -1,8 +1,8 @@
-//! NVIDIA's headers, from its wheels, and a stand-in for CUPTI that is built on them.
+//! NVIDIA's and RCCL's headers, the stand-ins that are built on them, and LLVM's OpenMP.
 
 use std::path::PathBuf;
 
-use crate::{Build, cache_dir};
+use crate::{Build, cache_dir, testing_dir};
 
 /// The oldest and the newest release of CUDA 12 and 13.
 pub const CUPTI_RELEASES: [&str; 4] = ["12.0", "12.9", "13.0", "13.5"];
@@ -10,7 +10,10 @@ pub const CUPTI_RELEASES: [&str; 4] = ["12.0", "12.9", "13.0", "13.5"];
 /// # Panics
 /// If the headers are not installed.
 fn headers(name: &str) -> PathBuf {
-    let folder = cache_dir().join("nvidia").join(name);
+    installed(cache_dir().join("nvidia").join(name))
+}
+
+fn installed(folder: PathBuf) -> PathBuf {
     assert!(folder.is_dir(), "{} is missing: run testing/setup", folder.display());
     folder
 }
@@ -30,4 +33,24 @@ pub fn cupti_flags(release: &str) -> [String; 2] {
 pub fn cupti_standin(release: &str) -> PathBuf {
     let name = format!("libcupti.so.{}", &release[..2]);
     Build::new("standins/nvidia/cupti.cpp").args(cupti_flags(release)).library_named(&name)
+}
+
+/// Holds `rccl.h`, which declares NCCL's functions.
+pub fn rccl_dir() -> PathBuf {
+    installed(cache_dir().join("rccl"))
+}
+
+/// The compiler's flags for including `<omp-tools.h>`, and the headers in `standins/libraries`.
+pub fn library_flags() -> [String; 3] {
+    let openmp = installed("/usr/lib/llvm-15/lib/clang/15.0.6/include".into());
+    [
+        format!("-I{}", testing_dir().join("standins/libraries").display()),
+        format!("-isystem{}", rccl_dir().display()),
+        format!("-idirafter{}", openmp.display()),
+    ]
+}
+
+/// Has C source compiled with OpenMP, for LLVM's runtime. GCC's has no interface for tools.
+pub fn with_openmp(build: Build) -> Build {
+    build.compiler("clang-15").args(["-fopenmp", "-fopenmp-version=51"])
 }
