@@ -2,12 +2,13 @@
 //!
 //! Preloading replaces functions for programs that are linked to them, but `dlsym` on a handle goes
 //! straight to that library. So this library has a `dlsym` of its own, which answers for the ROCTx
-//! functions and those of [`rivals`], and leaves every other name alone.
+//! functions and those of [`rivals`] and [`libraries`], and leaves every other name alone.
 
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use crate::arch::{DLSYM_VERSION, export_detour};
+use crate::libraries::{self, kokkos};
 use crate::markers::roctx;
 use crate::{c_bytes, guard, rivals};
 
@@ -32,7 +33,18 @@ unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char) -> Dlsym {
     };
     let is_library = handle != libc::RTLD_DEFAULT && handle != libc::RTLD_NEXT;
     let may_be_ours = starts_with(b"roctx") || rivals::PREFIXES.into_iter().any(starts_with);
-    if is_library && may_be_ours { replacing } else { real() }
+    let may_be_wrapped =
+        libraries::are_followed() && libraries::PREFIXES.into_iter().any(starts_with);
+    // What is in the global scope is the same whoever asks.
+    // SAFETY: these are the arguments that the program gave to `dlsym`.
+    let is_global = || handle == libc::RTLD_DEFAULT && !unsafe { real()(handle, name) }.is_null();
+    if (is_library && (may_be_ours || may_be_wrapped)) || (may_be_wrapped && is_global()) {
+        replacing
+    } else if is_library && starts_with(kokkos::PREFIX) {
+        kokkos_tool
+    } else {
+        real()
+    }
 }
 
 /// Gives ours only where the library has the function, so that probing still tells the truth.
@@ -42,7 +54,20 @@ unsafe extern "C" fn replacing(handle: *mut c_void, name: *const c_char) -> *mut
     if theirs.is_null() {
         return theirs;
     }
-    roctx::address(name).or_else(|| guard(|| rivals::replacement(name, theirs))?).unwrap_or(theirs)
+    let other =
+        || rivals::replacement(name, theirs).or_else(|| libraries::replacement(name, theirs));
+    roctx::address(name).or_else(|| guard(other)?).unwrap_or(theirs)
+}
+
+/// Answers only for this library, which is known by a function that no other has.
+unsafe extern "C" fn kokkos_tool(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    #[unsafe(no_mangle)]
+    extern "C" fn wavetap_is_here() {}
+    // SAFETY: these are the arguments that the program gave to `dlsym`.
+    unsafe {
+        let is_ours = !real()(handle, c"wavetap_is_here".as_ptr()).is_null();
+        kokkos::address(c_bytes(name)).filter(|_| is_ours).unwrap_or_else(|| real()(handle, name))
+    }
 }
 
 /// The C library's `dlsym`.

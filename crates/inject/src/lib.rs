@@ -6,7 +6,8 @@
 //! recording; it never ends or hangs the program.
 //!
 //! The ways in are the ROCTx functions and NVTX's injection hook ([`markers`]), the tool hooks of
-//! HSA and rocprofiler-register ([`amd`]), and the CUDA driver's injection hook ([`nvidia`]).
+//! HSA and rocprofiler-register ([`amd`]), the CUDA driver's injection hook ([`nvidia`]), and those
+//! of the [`libraries`] above them.
 
 mod amd;
 mod arch;
@@ -18,6 +19,7 @@ mod environment;
 #[cfg(test)]
 mod header_tests;
 mod image;
+mod libraries;
 mod library;
 mod markers;
 mod nvidia;

@@ -1,0 +1,205 @@
+//! The functions that are wrapped. One that a newer library has and this list lacks is left alone,
+//! since a wrapper can't pass on every signature: NCCL has some that return a struct.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use wavetap_wire::{Api, Subject, Subjects};
+
+use crate::image;
+
+/// What their names start with.
+pub const PREFIXES: [&[u8]; 4] = [b"nccl", b"msccl", b"rocDec", b"rocJpeg"];
+
+#[derive(Clone, Copy)]
+pub struct Function {
+    pub name: &'static str,
+    pub role: Role,
+    needs: Subjects,
+}
+
+/// What a function has to do with communicators.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    None,
+    Operation(Operation),
+    /// `(made, ranks, id, ...)`
+    Join,
+    /// `(made, ranks, rank, count of ids, ids, ...)`
+    JoinScalable,
+    /// `(made, ranks, ...)`, which makes one for each rank.
+    JoinAll,
+    /// `(parent, colour, key, made, ...)`
+    Split,
+    /// `(parent, ranks left out, count of them, made, ...)`
+    Shrink,
+    Destroy,
+    EndGroup,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Operation {
+    pub name: &'static str,
+    /// The positions of these arguments.
+    pub count: usize,
+    pub element: usize,
+    pub communicator: usize,
+}
+
+impl Operation {
+    /// Whether it is between two ranks, and not all of them.
+    pub fn is_pairwise(&self) -> bool {
+        matches!(self.name, "Send" | "Recv" | "PutSignal")
+    }
+
+    /// Whether its count is an array, with an entry for each rank.
+    pub fn has_many_counts(&self) -> bool {
+        self.name == "AllToAllv"
+    }
+}
+
+const fn operation(name: &'static str, [count, element, communicator]: [usize; 3]) -> Role {
+    Role::Operation(Operation { name, count, element, communicator })
+}
+
+/// Up to RCCL 7.2 and NCCL 2.30.
+const COMMUNICATING: &[(&str, Role)] = &[
+    ("ncclAllGather", operation("AllGather", [2, 3, 4])),
+    ("ncclAllReduce", operation("AllReduce", [2, 3, 5])),
+    ("ncclAllReduceWithBias", operation("AllReduceWithBias", [2, 3, 5])),
+    ("ncclAllToAll", operation("AllToAll", [2, 3, 4])),
+    ("ncclAlltoAll", operation("AllToAll", [2, 3, 4])),
+    ("ncclAllToAllv", operation("AllToAllv", [1, 6, 7])),
+    ("ncclBcast", operation("Broadcast", [1, 2, 4])),
+    ("ncclBroadcast", operation("Broadcast", [2, 3, 5])),
+    ("ncclGather", operation("Gather", [2, 3, 5])),
+    ("ncclPutSignal", operation("PutSignal", [1, 2, 9])),
+    ("ncclRecv", operation("Recv", [1, 2, 4])),
+    ("ncclReduce", operation("Reduce", [2, 3, 6])),
+    ("ncclReduceScatter", operation("ReduceScatter", [2, 3, 5])),
+    ("ncclScatter", operation("Scatter", [2, 3, 5])),
+    ("ncclSend", operation("Send", [1, 2, 4])),
+    ("mscclRunAlgo", operation("RunAlgo", [6, 7, 12])),
+    ("ncclCommInitRank", Role::Join),
+    ("ncclCommInitRankConfig", Role::Join),
+    ("ncclCommInitRankScalable", Role::JoinScalable),
+    ("ncclCommInitAll", Role::JoinAll),
+    ("ncclCommSplit", Role::Split),
+    ("ncclCommShrink", Role::Shrink),
+    ("ncclCommDestroy", Role::Destroy),
+    ("ncclCommAbort", Role::Destroy),
+    ("ncclGroupEnd", Role::EndGroup),
+    ("ncclGroupStart", Role::None),
+    ("ncclCommFinalize", Role::None),
+    ("ncclCommGrow", Role::None),
+    ("ncclSignal", Role::None),
+    ("ncclWaitSignal", Role::None),
+];
+
+const COLLECTIVE_QUERIES: &str = "\
+    ncclCommCount ncclCommCuDevice ncclCommDeregister ncclCommGetAsyncError ncclCommGetUniqueId \
+    ncclCommMemStats ncclCommRegister ncclCommResume ncclCommRevoke ncclCommSuspend \
+    ncclCommUserRank ncclCommWindowDeregister ncclCommWindowRegister ncclGetErrorString \
+    ncclGetLastError ncclGetUniqueId ncclGetVersion ncclGroupSimulateEnd ncclMemAlloc ncclMemFree \
+    ncclRedOpCreatePreMulSum ncclRedOpDestroy ncclResetDebugInit ncclWinGetUserPtr mscclLoadAlgo \
+    mscclUnloadAlgo";
+
+const VIDEO: &str = "\
+    rocDecCreateBitstreamReader rocDecCreateDecoder rocDecCreateVideoParser rocDecDecodeFrame \
+    rocDecDestroyBitstreamReader rocDecDestroyDecoder rocDecDestroyVideoParser \
+    rocDecGetBitstreamBitDepth rocDecGetBitstreamCodecType rocDecGetBitstreamPicData \
+    rocDecGetDecodeStatus rocDecGetDecoderCaps rocDecGetErrorName rocDecGetVideoFrame \
+    rocDecParseVideoData rocDecParserMarkFrameForReuse rocDecReconfigureDecoder";
+
+const JPEG: &str = "\
+    rocJpegCreate rocJpegDecode rocJpegDecodeAsync rocJpegDecodeBatched rocJpegDecodeBatchedAsync \
+    rocJpegDecodeBatchedSync rocJpegDecodeSync rocJpegDestroy rocJpegGetDecoderCaps \
+    rocJpegGetErrorName rocJpegGetImageInfo rocJpegStreamCreate rocJpegStreamDestroy \
+    rocJpegStreamParse";
+
+static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
+    let plain = |names: &'static str, needs: Subjects| {
+        names.split(' ').map(move |name| Function { name, role: Role::None, needs })
+    };
+    let needs = Subject::Collectives.into();
+    (COMMUNICATING.iter().map(|&(name, role)| Function { name, role, needs }))
+        .chain(plain(COLLECTIVE_QUERIES, needs | Subject::Queries))
+        .chain(plain(VIDEO, Subject::VideoDecodeCalls.into()))
+        .chain(plain(JPEG, Subject::JpegDecodeCalls.into()))
+        .collect()
+});
+
+/// The function of that name, if its calls were asked for.
+pub fn followed(name: &[u8]) -> Option<&'static Function> {
+    PREFIXES.iter().find(|prefix| name.starts_with(prefix))?;
+    let function = FUNCTIONS.iter().find(|function| function.name.as_bytes() == name)?;
+    image::subjects().is_superset(function.needs).then_some(function)
+}
+
+/// Which library this is. Wheels add a hash to the name, as in `librccl-1a2b3c4d.so.1`.
+pub fn api_of(library: &Path) -> Option<Api> {
+    let name = library.file_name()?.to_str()?.strip_prefix("lib")?;
+    let apis = [
+        ("rccl", Api::Rccl),
+        ("nccl", Api::Nccl),
+        ("rocdecode", Api::RocDecode),
+        ("rocjpeg", Api::RocJpeg),
+    ];
+    apis.into_iter().find(|(start, _)| name.starts_with(start)).map(|(_, api)| api)
+}
+
+/// The size of an `ncclDataType_t`.
+pub fn element_bytes(element: u32) -> Option<u64> {
+    [1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1].get(element as usize).copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use wavetap_harness::assert_in_cpp;
+    use wavetap_harness::nvidia::{library_flags, rccl_dir};
+
+    use super::*;
+    use crate::libraries::communicators::UniqueId;
+
+    /// The arguments that are read, by position and type.
+    fn arguments(role: Role) -> Vec<(usize, &'static str)> {
+        let (made, communicator) = ("ncclComm_t*", "ncclComm_t");
+        match role {
+            Role::None | Role::EndGroup => vec![],
+            Role::Operation(it) => vec![
+                (it.count, if it.has_many_counts() { "const size_t*" } else { "size_t" }),
+                (it.element, "ncclDataType_t"),
+                (it.communicator, communicator),
+            ],
+            Role::Join => vec![(0, made), (1, "int"), (2, "ncclUniqueId"), (3, "int")],
+            Role::JoinScalable => vec![(0, made), (4, "ncclUniqueId*")],
+            Role::JoinAll => vec![(0, made), (1, "int")],
+            Role::Split => vec![(0, communicator), (1, "int"), (3, made)],
+            Role::Shrink => vec![(0, communicator), (1, "int*"), (2, "int"), (3, made)],
+            Role::Destroy => vec![(0, communicator)],
+        }
+    }
+
+    /// The header is Debian's newest, which moves. So it may lack functions, or have others.
+    #[test]
+    fn collectives_are_as_the_header_says() {
+        let header = std::fs::read_to_string(rccl_dir().join("rccl.h")).unwrap();
+        let is_declared = |it: &&Function| header.contains(&format!(" {}(", it.name));
+        let declared: Vec<_> = FUNCTIONS.iter().filter(is_declared).collect();
+        assert!(declared.len() >= 25);
+        let mut claims = vec![format!("sizeof(ncclUniqueId) == {}", size_of::<UniqueId>())];
+        for &Function { name, role, .. } in declared {
+            claims.extend((role != Role::Join).then(|| format!("can_be_wrapped({name})")));
+            claims.extend(
+                arguments(role).iter().map(|(at, of)| format!("takes<{at}, {of}>({name})")),
+            );
+        }
+        let types = "Int8 Uint8 Int32 Uint32 Int64 Uint64 Float16 Float32 Float64 Bfloat16";
+        for (number, name) in (0..).zip(types.split(' ')) {
+            let bits = name.trim_start_matches(char::is_alphabetic).parse::<u64>().unwrap();
+            assert_eq!(element_bytes(number), Some(bits / 8));
+            claims.push(format!("nccl{name} == {number}"));
+        }
+        assert_in_cpp(&["collectives.h", "signatures.h"], &library_flags(), claims);
+    }
+}

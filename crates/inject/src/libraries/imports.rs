@@ -1,0 +1,78 @@
+//! Points the imports of loaded code at our wrappers, as soon as it is loaded.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use wavetap_wire::Subject;
+
+use super::elf::{self, Object};
+use super::functions::{self, Function};
+use super::hooks;
+use crate::unnoticed::Unnoticed;
+use crate::{guard, image};
+
+static ARE_FOLLOWED: AtomicBool = AtomicBool::new(false);
+
+/// Whether any library's calls were asked for. It uses nothing of the C library's.
+pub fn are_followed() -> bool {
+    ARE_FOLLOWED.load(Relaxed)
+}
+
+pub fn begin() {
+    let calls = Subject::Collectives | Subject::VideoDecodeCalls | Subject::JpegDecodeCalls;
+    if !image::subjects().is_disjoint(calls) {
+        ARE_FOLLOWED.store(true, Relaxed);
+        redirect_new_objects();
+    }
+}
+
+/// Every library's start-up code calls this hook of `gprof`'s, if it exists: once all that is being
+/// loaded has been relocated, and before the library's constructors. Wrapping `dlopen` would be too
+/// late for those, and would hide the caller, whose search path it uses.
+#[unsafe(no_mangle)]
+extern "C" fn __gmon_start__() {
+    if are_followed() {
+        let _unnoticed = Unnoticed::begin();
+        guard(redirect_new_objects);
+    }
+}
+
+fn redirect_new_objects() {
+    /// The count of unloads, and the bases of the objects that have been seen to since the last.
+    static DONE: Mutex<(u64, BTreeSet<usize>)> = Mutex::new((0, BTreeSet::new()));
+    let objects = elf::objects();
+    if !objects.iter().any(|object| functions::api_of(&object.path).is_some()) {
+        return;
+    }
+    // The loader lets one thread in at a time, so only a forked child can find this held.
+    let Ok(mut done) = DONE.try_lock() else { return };
+    if done.0 != objects[0].unloads {
+        *done = (objects[0].unloads, BTreeSet::new());
+    }
+    for object in objects.iter().filter(|object| done.1.insert(object.base)) {
+        let visit = |name: &[u8], slot: &AtomicUsize| {
+            let wrapper = functions::followed(name)
+                .and_then(|function| wrapper(function, slot.load(Relaxed), object, &objects));
+            if let Some(wrapper) = wrapper {
+                object.store(slot, wrapper);
+            }
+        };
+        // SAFETY: this runs inside the loader, which unloads nothing meanwhile.
+        unsafe { object.imports(visit) };
+    }
+}
+
+/// A slot that is bound lazily points into its own object until the first call.
+fn wrapper(
+    function: &'static Function,
+    bound_to: usize,
+    importer: &Object,
+    objects: &[Object],
+) -> Option<usize> {
+    if importer.contains(bound_to) {
+        hooks::wrap_unbound(function, bound_to, importer)
+    } else {
+        hooks::wrap(function, bound_to, objects)
+    }
+}

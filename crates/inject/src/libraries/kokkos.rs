@@ -1,0 +1,141 @@
+//! Kokkos's interface for tools, as ROCTx ranges with the names that AMD's tool gives them.
+//!
+//! Kokkos opens the library that `KOKKOS_TOOLS_LIBS` names, and asks `dlsym` for each function.
+//! They are not exported, or they would take the place of another tool's.
+//!
+//! # Safety
+//! Every pointer is as Kokkos passes it: a C string, or a variable to fill in.
+
+use std::env;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::io::Write;
+use std::sync::Mutex;
+
+use wavetap_wire::Subject;
+
+use crate::{c_bytes, dlsym, image, lock};
+
+pub const PREFIX: &[u8] = b"kokkosp_";
+
+// This library's own.
+unsafe extern "C" {
+    fn roctxMarkA(message: *const c_char);
+    fn roctxRangePushA(message: *const c_char) -> c_int;
+    safe fn roctxRangePop() -> c_int;
+    fn roctxRangeStartA(message: *const c_char) -> u64;
+    safe fn roctxRangeStop(id: u64);
+}
+
+/// The name of each section, and its range while that is open.
+static SECTIONS: Mutex<Vec<(CString, Option<u64>)>> = Mutex::new(Vec::new());
+
+pub fn address(name: &[u8]) -> Option<*mut c_void> {
+    // Arguments that a function does not take, it ignores.
+    Some(match name.strip_prefix(PREFIX)? {
+        b"request_tool_settings" => choose_settings as _,
+        b"init_library" => initialised as _,
+        b"finalize_library" => finalised as _,
+        b"profile_event" => roctxMarkA as _,
+        b"begin_parallel_for"
+        | b"begin_parallel_reduce"
+        | b"begin_parallel_scan"
+        | b"push_profile_region" => roctxRangePushA as _,
+        b"begin_deep_copy" => begin_copy as _,
+        b"end_parallel_for"
+        | b"end_parallel_reduce"
+        | b"end_parallel_scan"
+        | b"pop_profile_region"
+        | b"end_deep_copy" => roctxRangePop as _,
+        b"begin_fence" => begin_fence as _,
+        b"end_fence" => roctxRangeStop as _,
+        b"create_profile_section" => create_section as _,
+        b"start_profile_section" => start_section as _,
+        b"stop_profile_section" | b"destroy_profile_section" => stop_section as _,
+        _ => return None,
+    })
+}
+
+/// Kokkos before 3.7 reads another variable, of which later ones complain. So it is set only in a
+/// program that is linked to a `Kokkos::initialize`, and not to the one that 3.7 added.
+pub fn reach_old_releases() {
+    // SAFETY: `name` is a C string.
+    let has = |name: &CStr| !unsafe { dlsym::real()(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null();
+    // SAFETY: these are C strings, and the program has yet to start.
+    unsafe {
+        let tools = libc::getenv(c"KOKKOS_TOOLS_LIBS".as_ptr());
+        if tools.is_null() || !image::subjects().contains(Subject::Kokkos) {
+            return;
+        }
+        if has(c"_ZN6Kokkos10initializeERiPPc")
+            && !has(c"_ZN6Kokkos10initializeERKNS_22InitializationSettingsE")
+        {
+            libc::setenv(c"KOKKOS_PROFILE_LIBRARY".as_ptr(), tools, 0);
+        }
+        libc::dlerror();
+    }
+}
+
+/// Left to itself, Kokkos waits for the GPU around each kernel when there is a tool.
+unsafe extern "C" fn choose_settings(_: u32, fences_every_kernel: *mut bool) {
+    let given = env::var("KOKKOS_TOOLS_GLOBALFENCES").unwrap_or_default().to_ascii_lowercase();
+    // SAFETY: the module's contract. This is the first of the settings.
+    unsafe { *fences_every_kernel = matches!(&*given, "1" | "on" | "true" | "yes") };
+}
+
+extern "C" fn initialised() {
+    // SAFETY: it is a C string.
+    unsafe { roctxMarkA(c"Kokkos::Initialization Complete".as_ptr()) };
+}
+
+extern "C" fn finalised() {
+    // SAFETY: it is a C string.
+    unsafe { roctxMarkA(c"Kokkos::Finalization Complete".as_ptr()) };
+}
+
+#[repr(C)]
+struct Space([c_char; 64]);
+
+unsafe extern "C" fn begin_copy(
+    _: Space,
+    to: *const c_char,
+    _: *const c_void,
+    _: Space,
+    from: *const c_char,
+) {
+    let mut name = [0; 256];
+    let mut room = &mut name[..255];
+    // SAFETY: the module's contract, and the last byte of the name stays zero.
+    unsafe {
+        for part in [b"Kokkos::deep_copy ", c_bytes(from), b" to ", c_bytes(to)] {
+            let _ = room.write(part);
+        }
+        roctxRangePushA(name.as_ptr().cast());
+    }
+}
+
+unsafe extern "C" fn begin_fence(name: *const c_char, _: u32, id: *mut u64) {
+    // SAFETY: the module's contract.
+    unsafe { *id = roctxRangeStartA(name) };
+}
+
+unsafe extern "C" fn create_section(name: *const c_char, section: *mut u32) {
+    let mut sections = lock(&SECTIONS);
+    // SAFETY: the module's contract.
+    unsafe {
+        *section = sections.len() as u32;
+        sections.push((CStr::from_ptr(name).into(), None));
+    }
+}
+
+extern "C" fn start_section(section: u32) {
+    if let Some((name, range)) = lock(&SECTIONS).get_mut(section as usize) {
+        // SAFETY: it is a C string.
+        range.get_or_insert_with(|| unsafe { roctxRangeStartA(name.as_ptr()) });
+    }
+}
+
+extern "C" fn stop_section(section: u32) {
+    if let Some(range) = lock(&SECTIONS).get_mut(section as usize).and_then(|it| it.1.take()) {
+        roctxRangeStop(range);
+    }
+}

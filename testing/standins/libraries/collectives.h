@@ -1,0 +1,24 @@
+// RCCL's real header, which has NCCL's functions, without HIP.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct Stream* hipStream_t;
+
+#include <rccl.h>
+
+extern "C" {
+// The header is whichever Debian has, and its oldest lacks this.
+#if NCCL_VERSION_CODE < 21800
+ncclResult_t ncclCommSplit(ncclComm_t, int, int, ncclComm_t*, void*);
+typedef void ncclConfig_t;
+#endif
+
+// As a function that is newer than wavetap, and that a wrapper would break.
+struct Future {
+    long whole;
+    double fraction;
+};
+Future ncclFromTheFuture();
+}
