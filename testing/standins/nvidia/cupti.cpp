@@ -3,7 +3,8 @@
 // At a flush it hands out the records in the file STANDIN_RECORDS, of the kinds and functions that
 // were enabled. `tour.records` has those that CUPTI 13.0 made of testing/nvidia/tour.cu on an H100;
 // testing/nvidia/floor.cpp writes such files. STANDIN_VERSION and STANDIN_STATUS change what it
-// gives for its version, and for enabling anything.
+// gives for its version, and for enabling anything; STANDIN_PAGING_STATUS, for choosing counters of
+// unified memory. The records of those are made up here, one for each counter.
 
 #include <cupti.h>
 
@@ -110,6 +111,18 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t function,
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete) {
     give = request, take = complete;
     return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig* counters, uint32_t count) {
+    std::lock_guard guard(mutex);
+    for (uint32_t i = 0; i < count; i++) {
+        CUpti_ActivityUnifiedMemoryCounter2 made{};
+        made.kind = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, made.counterKind = counters[i].kind;
+        made.start = 1000 * made.counterKind, made.end = made.start + 50;
+        made.address = 0x7000, made.value = 4096 * made.counterKind, made.srcId = 2, made.dstId = 4, made.flags = 2;
+        records.push_back({std::string(reinterpret_cast<char*>(&made), sizeof made), ""});
+    }
+    return CUptiResult(setting("STANDIN_PAGING_STATUS", CUPTI_SUCCESS));
 }
 
 CUptiResult cuptiGetVersion(uint32_t* version) { return *version = setting("STANDIN_VERSION", CUPTI_API_VERSION), CUPTI_SUCCESS; }

@@ -5,12 +5,24 @@ use std::process::Command;
 
 use wavetap_harness::nvidia::{CUPTI_RELEASES, cupti_standin};
 use wavetap_harness::{Build, testing_dir};
-use wavetap_model::{Api, DeviceId, Direction, MemoryAction};
+use wavetap_model::{Api, DeviceId, Direction, Event, MemoryAction, PagingAction};
+use wavetap_record::{Subject, Subjects};
 
+use crate::libraries::{events, only_these};
 use crate::support::*;
 
 fn replay(folder: &Folder, flags: &str) -> Command {
-    let mut command = folder.record(flags, Build::new("standins/nvidia/driver.c").program());
+    with_records(folder.record(flags, Build::new("standins/nvidia/driver.c").program()))
+}
+
+fn replay_subjects(folder: &Folder, subjects: Subjects) -> Command {
+    let mut command = folder.record("", "env");
+    command.arg(only_these(subjects)).arg(Build::new("standins/nvidia/driver.c").program());
+    command.arg(cupti_standin("13.0"));
+    with_records(command)
+}
+
+fn with_records(mut command: Command) -> Command {
     command.env("STANDIN_RECORDS", testing_dir().join("standins/nvidia/tour.records"));
     command.env("WAVETAP_CUPTI", "/nowhere");
     command
@@ -150,4 +162,71 @@ fn a_rival_is_named_with_the_time_at_which_it_took_over() {
         &stderr(&output),
         &format!("after {} ns", folder.trace().processes[0].watermark.unwrap()),
     );
+}
+
+#[test]
+fn every_driver_call_is_recorded_with_queries() {
+    let folder = Folder::new();
+    succeed(&mut replay_subjects(&folder, Subject::DriverCalls | Subject::Queries));
+    let records = std::fs::read(testing_dir().join("standins/nvidia/tour.records")).unwrap();
+    let (records, calls) = (String::from_utf8_lossy(&records), folder.trace().calls);
+    assert!(calls.iter().all(|call| call.api == Api::CudaDriver));
+    for name in ["cuDeviceGetAttribute", "cuKernelGetName", "cuLaunchKernel"] {
+        let count = calls.iter().filter(|call| call.name.as_str() == name).count();
+        assert!(count > 0 && count == records.matches(&format!("{name}\0")).count(), "{name}");
+    }
+}
+
+#[test]
+fn a_graphs_launch_has_its_call_its_executable_and_a_count_of_kernels() {
+    let launches = |subjects| {
+        let folder = Folder::new();
+        succeed(&mut replay_subjects(&folder, subjects));
+        let launches = events(&folder).into_iter().filter_map(|(_, event)| match event {
+            Event::GraphLaunch(launch) => Some(launch),
+            _ => None,
+        });
+        (launches.collect::<Vec<_>>(), folder.trace())
+    };
+    let (all, trace) = launches(Subject::GraphLaunches | Subject::Kernels | Subject::RuntimeCalls);
+    assert_eq!(all.len(), 2);
+    for (launch, kernel) in all.iter().zip([&trace.kernels[3], &trace.kernels[5]]) {
+        assert_eq!(
+            (launch.span, launch.origin),
+            (trace.call_of(kernel.origin).span, kernel.origin)
+        );
+        assert_eq!((launch.executable, launch.kernels), (kernel.node.unwrap().executable, Some(2)));
+        assert_eq!((launch.device, launch.queue), (Some(kernel.device), kernel.queue));
+    }
+    let (alone, trace) = launches(Subject::GraphLaunches.into());
+    assert_eq!((alone, trace.kernels.len(), trace.transfers.len()), (all, 0, 0));
+}
+
+#[test]
+fn managed_memory_is_followed_or_the_refusal_is_named() {
+    let (folder, subjects) = (Folder::new(), Subject::PageMigrations | Subject::PageMappings);
+    succeed(&mut replay_subjects(&folder, subjects));
+    let found = events(&folder).into_iter().map(|(_, event)| {
+        let Event::Paging(it) = event else { panic!("{event:?}") };
+        let (from, to) = (it.from.map(|device| device.0), it.device.unwrap().0);
+        (it.action, it.cause.unwrap().to_string(), from, to, it.bytes, it.span.nanos())
+    });
+    let moved = |from, to, bytes| {
+        (PagingAction::Migration, "COHERENCE".to_owned(), Some(from), to, Some(bytes), 50)
+    };
+    let fault = |at, nanos| (PagingAction::Fault, "WRITE".to_owned(), None, at, None, nanos);
+    let expected =
+        [moved(0, 5, 4096), moved(3, 0, 8192), fault(0, 0), fault(3, 50), moved(3, 5, 32768)];
+    assert_eq!(found.collect::<Vec<_>>(), expected);
+
+    let folder = Folder::new();
+    succeed(
+        replay_subjects(&folder, subjects | Subject::Kernels).env("STANDIN_PAGING_STATUS", "31"),
+    );
+    let trace = folder.trace();
+    assert_says(
+        only(&trace.missing),
+        "managed memory were not recorded: CUPTI failed with AN_ERROR (31)",
+    );
+    assert_eq!(trace.kernels.len(), 7);
 }

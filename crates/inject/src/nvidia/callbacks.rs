@@ -16,6 +16,7 @@ use crate::{guard, lock, thread};
 
 const RESOURCE_DOMAIN: u32 = 3;
 const CONTEXT_CREATED: u32 = 1;
+pub const INITIALISED: u32 = 5;
 const NODE_CREATED: u32 = 13;
 const EXECUTABLE_CREATED: u32 = 18;
 const NODE_CLONED: u32 = 20;
@@ -36,8 +37,9 @@ impl Subscription {
         }
         self.subscriber.store(subscriber, Relaxed);
         self.until.store(u64::MAX, Relaxed);
-        let resources = [CONTEXT_CREATED, NODE_CREATED, EXECUTABLE_CREATED, NODE_CLONED]
-            .map(|event| (RESOURCE_DOMAIN, event));
+        let resources =
+            [INITIALISED, CONTEXT_CREATED, NODE_CREATED, EXECUTABLE_CREATED, NODE_CLONED]
+                .map(|event| (RESOURCE_DOMAIN, event));
         let blocking = calls
             .iter()
             .flat_map(|calls| calls.blocking().map(|function| (calls.domain, function)));
@@ -54,6 +56,10 @@ impl Subscription {
             unsafe { (cupti.unsubscribe)(subscriber) };
             self.until.store(clock::boottime(), Relaxed);
         }
+    }
+
+    pub fn is_live(&self) -> bool {
+        !self.subscriber.load(Relaxed).is_null()
     }
 
     /// Whether a blocking call that began then was recorded by its callbacks.
@@ -101,7 +107,12 @@ fn call(calls: &Calls, function: u32, site: CallSite) {
 }
 
 fn resource(tracer: &Tracer, event: u32, resource: Resource) {
+    if event == INITIALISED {
+        // If this is too early, the first context has it tried again.
+        return drop(tracer.paging.begin(tracer));
+    }
     if event == CONTEXT_CREATED {
+        tracer.paging.begin_or_warn(tracer);
         return note_default_stream(tracer, resource.context());
     }
     // SAFETY: every other event that is enabled is about a graph, and comes with this.

@@ -20,6 +20,8 @@ pub struct Calls {
     pub domain: u32,
     /// By CUPTI's numbers for the functions.
     uses: Vec<Use>,
+    /// The functions that launch a graph.
+    pub graph_launches: Vec<u32>,
     /// Unless all are wanted.
     enable_one: Option<unsafe extern "C" fn(u32, u8) -> Status>,
 }
@@ -37,10 +39,15 @@ pub enum Use {
 
 impl Calls {
     pub fn of_both_apis(cupti: &Cupti, subjects: Subjects) -> [Calls; 2] {
-        let has_work =
-            !subjects.is_disjoint(Subject::Kernels | Subject::Copies | Subject::Allocations);
+        let work = Subject::Kernels | Subject::Copies | Subject::Allocations;
+        let has_work = !subjects.is_disjoint(work | Subject::GraphLaunches);
         let calls = |api, kind, domain, subject, enable_one: Option<_>| {
-            let choose = |number| match name(cupti, domain, number) {
+            let names: Vec<_> = (0..FUNCTIONS).map(|number| name(cupti, domain, number)).collect();
+            let launches_graph = |&number: &u32| {
+                names[number as usize].as_ref().is_some_and(|name| name.contains("GraphLaunch"))
+            };
+            let graph_launches = (0..FUNCTIONS).filter(launches_graph).collect();
+            let choose = |name: Option<String>| match name {
                 Some(name) if calls::is_wanted(&name, subject, subjects) => {
                     Use::Record { may_block: calls::may_block(&name), name }
                 }
@@ -49,7 +56,8 @@ impl Calls {
             };
             let enable_one =
                 enable_one.filter(|_| !subjects.is_superset(subject | Subject::Queries));
-            Calls { api, kind, domain, uses: (0..FUNCTIONS).map(choose).collect(), enable_one }
+            let uses = names.into_iter().map(choose).collect();
+            Calls { api, kind, domain, uses, graph_launches, enable_one }
         };
         [
             calls(

@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::{CStr, c_char, c_void};
 use std::path::{Path, PathBuf};
 
+use super::paging::Counter;
 use crate::library::{self, Library};
 use crate::{c_bytes, lossy};
 
@@ -61,6 +62,7 @@ functions! {
     stream_id = c"cuptiGetStreamIdEx"(Handle, Handle, u8, *mut u32);
     graph_id = c"cuptiGetGraphId"(Handle, *mut u32);
     node_id = c"cuptiGetGraphNodeId"(Handle, *mut u64);
+    configure_paging = c"cuptiActivityConfigureUnifiedMemoryCounter"(*mut Counter, u32);
     @later {
         executable_id = c"cuptiGetGraphExecId"(Handle, *mut u32);
         enable_runtime_call = c"cuptiActivityEnableRuntimeApi"(u32, u8);

@@ -15,6 +15,7 @@ pub mod kind {
     pub const DEVICE: u32 = 8;
     pub const KERNEL: u32 = 10;
     pub const PEER_COPY: u32 = 22;
+    pub const PAGING: u32 = 25;
     pub const MEMORY: u32 = 49;
 }
 
@@ -115,6 +116,16 @@ views! {
         device: u32 = 52 "deviceId",
         stream: u32 = 60 "streamId",
         is_async: u32 = 72 "isAsync",
+    }
+    Paging is "CUpti_ActivityUnifiedMemoryCounter" {
+        counter: u32 = 4 "counterKind",
+        bytes: u64 = 8 "value",
+        start: u64 = 16 "start",
+        end: u64 = 24 "end",
+        address: u64 = 32 "address",
+        source: u32 = 40 "srcId",
+        target: u32 = 44 "dstId",
+        cause: u32 = 56 "flags",
     }
     Call is "CUpti_ActivityAPI" {
         function: u32 = 4 "cbid",

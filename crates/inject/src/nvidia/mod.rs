@@ -8,7 +8,9 @@ mod buffers;
 mod callbacks;
 mod calls;
 mod cupti;
+mod graphs;
 pub mod layout;
+mod paging;
 mod records;
 
 use std::ffi::c_int;
@@ -31,6 +33,8 @@ struct Tracer {
     calls: [calls::Calls; 2],
     buffers: buffers::Buffers,
     subscription: callbacks::Subscription,
+    graph_launches: Mutex<graphs::Launches>,
+    paging: paging::Counters,
     /// Once a rival has CUPTI: the time up to which our records are complete.
     displaced_at: Mutex<Option<u64>>,
     has_left: AtomicBool,
@@ -97,6 +101,8 @@ fn start(subjects: Subjects) -> Result<(), String> {
         subjects,
         buffers: Default::default(),
         subscription: Default::default(),
+        graph_launches: Default::default(),
+        paging: Default::default(),
         displaced_at: Default::default(),
         has_left: Default::default(),
         default_streams: Default::default(),
@@ -112,6 +118,9 @@ fn start(subjects: Subjects) -> Result<(), String> {
     }
     if !pause::covers_all() {
         tracer.set_recording(true)?;
+    }
+    if !tracer.subscription.is_live() {
+        tracer.paging.begin_or_warn(tracer);
     }
     records::tell_of_host();
     collector::start(description, tracer);
@@ -144,6 +153,7 @@ pub fn give_up_records(rival: Option<String>) {
     let _ = tracer.set_recording(false);
     tracer.subscription.end(&tracer.cupti);
     tracer.flush(EVEN_UNFINISHED);
+    tracer.report_graph_launches(u64::MAX);
     tracer.has_left.store(true, Relaxed);
     // SAFETY: it takes a plain number.
     unsafe { (tracer.cupti.set_thread_id_type)(0) };
@@ -155,17 +165,25 @@ pub fn give_up_records(rival: Option<String>) {
 
 impl Tracer {
     fn set_recording(&self, on: bool) -> Result<(), String> {
+        // Only its work says which executable a launch was of.
+        let graphs = Subject::GraphLaunches;
         let kinds = [
-            (Subject::Kernels, kind::KERNEL),
-            (Subject::Copies, kind::COPY),
-            (Subject::Copies, kind::PEER_COPY),
-            (Subject::Copies, kind::FILL),
-            (Subject::Allocations, kind::MEMORY),
+            (Subject::Kernels | graphs, kind::KERNEL),
+            (Subject::Copies | graphs, kind::COPY),
+            (Subject::Copies | graphs, kind::PEER_COPY),
+            (Subject::Copies | graphs, kind::FILL),
+            (Subject::Allocations.into(), kind::MEMORY),
         ];
-        for (_, kind) in kinds.into_iter().filter(|&(subject, _)| self.subjects.contains(subject)) {
+        for (_, kind) in kinds.into_iter().filter(|&(users, _)| !self.subjects.is_disjoint(users)) {
             self.cupti.set_kind(kind, on)?;
         }
-        self.calls.iter().try_for_each(|calls| calls.set_recording(&self.cupti, on))
+        self.calls.iter().try_for_each(|calls| calls.set_recording(&self.cupti, on))?;
+        self.paging.set_recording(&self.cupti, on)
+    }
+
+    fn report_graph_launches(&self, watermark: u64) {
+        let complete = lock(&self.graph_launches).take_complete(watermark);
+        complete.into_iter().for_each(thread::report);
     }
 
     fn flush(&self, flags: u32) {
@@ -191,7 +209,9 @@ impl Backend for Tracer {
         let (displaced_at, began) = (lock(&self.displaced_at), clock::boottime());
         displaced_at.or_else(|| {
             self.flush(0);
-            Some(self.buffers.oldest_lent().map_or(began, |lent| lent.min(began)))
+            let watermark = self.buffers.oldest_lent().map_or(began, |lent| lent.min(began));
+            self.report_graph_launches(watermark);
+            Some(watermark)
         })
     }
 
@@ -201,6 +221,7 @@ impl Backend for Tracer {
             return *displaced_at;
         }
         self.flush(EVEN_UNFINISHED);
+        self.report_graph_launches(u64::MAX);
         let mut dropped = 0;
         // SAFETY: no context stands for all of them, and `dropped` is writable.
         unsafe { (self.cupti.dropped)(std::ptr::null_mut(), 0, &mut dropped) };

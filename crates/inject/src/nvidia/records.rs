@@ -6,18 +6,18 @@ use wavetap_wire::activity::{
     Action, Allocation, Code, Kernel, Memory, Node, Place, Transfer, Work,
 };
 use wavetap_wire::fact::Device;
-use wavetap_wire::{Activity, Fact};
+use wavetap_wire::{Activity, Fact, Subject};
 
-use super::Tracer;
 use super::calls::{Calls, Use};
 use super::layout::{self, kind, memory};
+use super::{Tracer, paging};
 use crate::output::Writer;
 use crate::{c_bytes, lock, lossy, thread};
 
 /// As on AMD, the CPU is a device too, and comes first.
-const HOST: u32 = 0;
+pub const HOST: u32 = 0;
 
-fn gpu(ordinal: u32) -> u32 {
+pub fn gpu(ordinal: u32) -> u32 {
     ordinal.wrapping_add(1)
 }
 
@@ -59,6 +59,7 @@ impl<'a> Translator<'a> {
                 kind::PEER_COPY => self.peer_copy(layout::PeerCopy::new(record)),
                 kind::FILL => self.fill(layout::Fill::new(record)),
                 kind::MEMORY => self.memory(layout::Memory::new(record)),
+                kind::PAGING => paging::write(layout::Paging::new(record), self.writer),
                 kind::DEVICE => self.device(layout::Device::new(record)),
                 kind => {
                     if let Some(calls) = self.tracer.calls.iter().find(|calls| calls.kind == kind) {
@@ -71,11 +72,20 @@ impl<'a> Translator<'a> {
 
     /// Work that had not finished when it was flushed has no times, and is counted as lost.
     fn work(&mut self, [start, end]: [u64; 2], correlation: u32, work: Work, name: &[u8]) {
+        let activity = Activity { start, end, correlation: widen(correlation), thread: None, work };
+        if self.tracer.subjects.contains(Subject::GraphLaunches) {
+            lock(&self.tracer.graph_launches).add_work(&activity);
+        }
+        let subject = match work {
+            Work::Kernel(_) => Subject::Kernels,
+            Work::Transfer(_) => Subject::Copies,
+            _ => Subject::Allocations,
+        };
+        if !self.tracer.subjects.contains(subject) {
+            return;
+        }
         if start != 0 && end != 0 {
-            self.writer.activity(
-                Activity { start, end, correlation: widen(correlation), thread: None, work },
-                name,
-            );
+            self.writer.activity(activity, name);
         } else if let Some(class) = work.class() {
             self.writer.count_lost(class, 1);
         }
@@ -164,6 +174,11 @@ impl<'a> Translator<'a> {
         let (correlation, thread) = (widen(record.correlation()), Some(record.thread()));
         let activity =
             Activity { start: record.start(), end: record.end(), correlation, thread, work };
+        if self.tracer.subjects.contains(Subject::GraphLaunches)
+            && calls.graph_launches.contains(&record.function())
+        {
+            lock(&self.tracer.graph_launches).add_call(&activity);
+        }
         self.writer.activity(activity, name.as_bytes());
     }
 
