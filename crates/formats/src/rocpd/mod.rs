@@ -15,7 +15,7 @@ pub(crate) use self::write::write;
 pub use wavetap_schema::{SchemaPart, schema};
 
 /// The kinds of the devices that a copy is from and to, for when its rows do not name them.
-fn ends(direction: Direction) -> (DeviceKind, DeviceKind) {
+pub(crate) fn ends(direction: Direction) -> (DeviceKind, DeviceKind) {
     use DeviceKind::{Cpu, Gpu};
     match direction {
         Direction::HostToHost => (Cpu, Cpu),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use wavetap_model::Result;
 
 use crate::input::Sqlite;
-use crate::rocpd::sql::{Db, Scope, Shape, Tables};
+use crate::rocpd::sql::{Db, Scope, Shape, Tables, shape};
 
 const METADATA: Shape = shape("metadata", "tag value", "");
 
@@ -51,14 +51,6 @@ const OTHERS: [Shape; 14] = [
         tid agent_id queue_id stream_id hip_event_handle source_queue_id"),
 ];
 
-const fn shape(
-    name: &'static str,
-    required: &'static str,
-    optional: &'static str,
-) -> Shape<'static> {
-    Shape { name, required, optional }
-}
-
 /// The tables that share a suffix: each one's full name, by its name without that and `rocpd_`.
 pub struct Stored(BTreeMap<String, String>);
 
@@ -83,9 +75,7 @@ impl Stored {
         let stored = |shape: Shape| self.0.get(shape.name).map(String::as_str);
         let mut tables = Tables::default();
         tables.add(db, METADATA, stored(METADATA), "this rocpd database")?;
-        let sql = "SELECT value FROM metadata WHERE tag = 'schema_version'";
-        let version = Scope::new(db, &tables).all(sql, |mut row| row.text().into_owned())?.pop();
-        let version = version.as_deref().unwrap_or("unstated").escape_debug();
+        let version = Scope::new(db, &tables).schema_version()?;
         let kind = format!("rocpd schema version {version} (wavetap knows 3.0.0 to 3.1.0)");
         if let Some(Shape { name, .. }) = ESSENTIAL.iter().find(|&&shape| stored(shape).is_none()) {
             return Err(db.error(format!("cannot read {kind}: it has no table rocpd_{name}")));

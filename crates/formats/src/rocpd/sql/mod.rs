@@ -84,6 +84,10 @@ pub struct Shape<'a> {
     pub optional: &'a str,
 }
 
+pub const fn shape<'a>(name: &'static str, required: &'a str, optional: &'a str) -> Shape<'a> {
+    Shape { name, required, optional }
+}
+
 /// A file's tables, each fitted to its shape.
 #[derive(Default)]
 pub struct Tables(Vec<Table>);
@@ -171,6 +175,13 @@ impl<'a> Scope<'a> {
     /// The first cell of a query, or 0.
     pub fn number(self, sql: &str) -> Result<u64> {
         Ok(self.all(sql, |mut row| row.number())?.pop().flatten().unwrap_or(0))
+    }
+
+    /// What the table `metadata` says, fit for a message.
+    pub fn schema_version(self) -> Result<String> {
+        let sql = "SELECT substr(value, 1, 20) FROM metadata WHERE tag = 'schema_version' LIMIT 1";
+        let version = self.all(sql, |mut row| row.text().escape_debug().to_string())?.pop();
+        Ok(version.unwrap_or("unstated".into()))
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use wavetap_harness::readers::rows;
+use wavetap_harness::readers::{rows, sql};
 use wavetap_model::*;
 
 /// A file, read whole.
@@ -117,4 +117,11 @@ pub fn copy(original: &Path) -> tempfile::NamedTempFile {
     let copy = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(copy.path(), std::fs::read(original).unwrap()).unwrap();
     copy
+}
+
+/// The database that the `sqlite3` command makes of a script.
+pub fn made(script: &str) -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    sql(file.path(), &format!("BEGIN; {script}; COMMIT"));
+    file
 }
