@@ -1,0 +1,109 @@
+//! The C libraries, with their headers, data and CMake packages.
+//!
+//! One more library is a crate `crates/c-NAME` called `wavetap-c-NAME`, which `build.rs` finds by
+//! itself, and a row here.
+
+use wavetap_schema::{SchemaPart, schema};
+
+use super::prefix::Entry;
+
+struct Library {
+    /// Between `lib` and `.so`. It is the CMake package's name too.
+    name: &'static str,
+    /// Its first number is the one in the `SONAME` that the crate's build script sets.
+    version: &'static str,
+    /// Other names for the linker's `-l`.
+    aliases: &'static [&'static str],
+    code: &'static [u8],
+    /// Paths under `include`, and their text.
+    headers: &'static [(&'static str, &'static str)],
+    /// Files for `share/NAME`, and their text.
+    data: fn() -> Vec<(&'static str, String)>,
+}
+
+macro_rules! code {
+    ($name:literal) => {
+        include_bytes!(concat!(env!("WAVETAP_C_LIBRARIES"), "/libwavetap_c_", $name, ".so"))
+    };
+}
+
+macro_rules! headers {
+    ($name:literal: $($path:literal),*) => {
+        &[$(($path, include_str!(concat!("../../../c-", $name, "/include/", $path)))),*]
+    };
+}
+
+static LIBRARIES: &[Library] = &[
+    Library {
+        name: "rocprofiler-sdk-roctx",
+        version: "1.1.0",
+        // Not `libroctx64.so.4`, by which AMD's own libraries look for functions that this lacks.
+        aliases: &["roctx64"],
+        code: code!("roctx"),
+        headers: headers!("roctx": "rocprofiler-sdk-roctx/roctx.h", "roctracer/roctx.h"),
+        data: Vec::new,
+    },
+    Library {
+        name: "rocprofiler-sdk-rocpd",
+        version: "1.1.0",
+        aliases: &[],
+        code: code!("rocpd"),
+        headers: headers!("rocpd":
+            "rocprofiler-sdk-rocpd/rocpd.h",
+            "rocprofiler-sdk-rocpd/sql.h",
+            "rocprofiler-sdk-rocpd/types.h"
+        ),
+        data: schema_files,
+    },
+];
+
+const CMAKE_FILES: [(&str, &str); 2] = [
+    ("config.cmake", include_str!("config.cmake")),
+    ("config-version.cmake", include_str!("config-version.cmake")),
+];
+
+pub fn entries() -> impl Iterator<Item = Entry> {
+    LIBRARIES.iter().flat_map(Library::entries)
+}
+
+impl Library {
+    /// A link comes after what it leads to.
+    fn entries(&self) -> Vec<Entry> {
+        let Library { name, version, .. } = *self;
+        let major = version.split('.').next().unwrap_or(version);
+        let [file, soname] = [version, major].map(|number| format!("lib{name}.so.{number}"));
+        let mut entries = vec![
+            Entry::program(format!("lib/{file}"), self.code),
+            Entry::link(format!("lib/{soname}"), &file),
+        ];
+        for alias in [name].iter().chain(self.aliases) {
+            entries.push(Entry::link(format!("lib/lib{alias}.so"), &soname));
+        }
+        for &(path, text) in self.headers {
+            entries.push(Entry::file(format!("include/{path}"), text));
+        }
+        for (path, text) in (self.data)() {
+            entries.push(Entry::file(format!("share/{name}/{path}"), text));
+        }
+        for (ending, text) in CMAKE_FILES {
+            let values = [("@NAME@", name), ("@VERSION@", version), ("@MAJOR@", major)];
+            let text = values.iter().fold(text.to_owned(), |text, (key, to)| text.replace(key, to));
+            entries.push(Entry::file(format!("lib/cmake/{name}/{name}-{ending}"), text));
+        }
+        entries
+    }
+}
+
+/// With their placeholders, which the library fills in.
+fn schema_files() -> Vec<(&'static str, String)> {
+    let part = |part| schema(part, "{{uuid}}", "{{guid}}");
+    let empty = || "-- This part of the schema has no statements.\n".into();
+    vec![
+        ("rocpd_tables.sql", part(SchemaPart::Tables)),
+        ("rocpd_indexes.sql", empty()),
+        ("rocpd_views.sql", part(SchemaPart::BaseViews)),
+        ("data_views.sql", part(SchemaPart::DataViews)),
+        ("summary_views.sql", part(SchemaPart::SummaryViews)),
+        ("marker_views.sql", empty()),
+    ]
+}
