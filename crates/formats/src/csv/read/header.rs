@@ -124,16 +124,18 @@ impl Content {
 }
 
 /// The columns that give a file's content away. The first match holds.
-const SIGNS: [(Content, &[Column]); 16] = {
+const SIGNS: &[(Content, &[Column])] = {
     use Column::*;
-    [
+    &[
         (Content::Agents, &[NodeId, AgentType]),
         (Content::Calls, &[Domain, Function, Correlation]),
+        (Content::Calls, &[Domain, Pid, Correlation, Start]),
         (Content::Readings, &[Agent, CounterName, Time]),
-        (Content::Counters, &[Agent, KernelName, CounterName]),
+        (Content::Counters, &[Agent, Dispatch, CounterValue]),
         (Content::Counters, &[Agent, KernelName, Xcc]),
         (Content::Kernels, &[Agent, KernelName, Dispatch]),
-        (Content::Kernels, &[Agent, KernelName, Index]),
+        (Content::Kernels, &[Agent, KernelId, Start]),
+        (Content::Kernels, &[Agent, Grid, Index]),
         (Content::Kernels, &[Agent, KernelName, Correlation]),
         (Content::Copies, &[Direction, Source]),
         (Content::Scratch, &[Agent, Operation, Flags]),
@@ -169,10 +171,15 @@ impl Header {
         decode(head).read_to_end(&mut text).ok()?;
         let newline = if text.contains(&b'\n') { b'\n' } else { b'\r' };
         let text = String::from_utf8_lossy(&text);
-        text.split(char::from(newline)).zip(1..=50).find_map(|(text, line)| {
+        let mut lines = text.split(char::from(newline));
+        let mut header = (1..=50).zip(&mut lines).find_map(|(line, text)| {
             let mut separators = b",;\t|".iter().filter(|byte| text.as_bytes().contains(byte));
             separators.find_map(|&separator| Header::of(text, line, separator, newline))
-        })
+        })?;
+        let rows = lines.take(50).map(|line| Record::of(line, header.dialect.separator));
+        let rows = Vec::from_iter(rows);
+        header.counters.retain(|&place| !holds_remarks(&rows, place));
+        Some(header)
     }
 
     fn of(text: &str, line: u64, separator: u8, newline: u8) -> Option<Header> {
@@ -220,6 +227,16 @@ impl Header {
         position(&self.keys, title)
     }
 
+    /// A column of names that should be there, and is not.
+    pub fn lacking(&self) -> Option<Column> {
+        let needed = [
+            (Column::Function, self.content == Content::Calls),
+            (Column::KernelName, self.content.has_kernels()),
+            (Column::CounterName, self.has(Column::CounterValue)),
+        ];
+        needed.into_iter().find(|&(column, needed)| needed && !self.has(column)).map(|pair| pair.0)
+    }
+
     /// The title of a column that is read, and is there twice.
     pub fn repeated(&self) -> Option<&str> {
         let mut places = self.places.iter().flatten();
@@ -231,6 +248,13 @@ impl Header {
     pub fn is(&self, record: &Record) -> bool {
         self.titles.iter().enumerate().all(|(place, title)| record.cell(place) == title)
     }
+}
+
+/// Whether a column has words and no numbers, as one that a user added for notes does.
+fn holds_remarks(rows: &[Record], place: usize) -> bool {
+    let mut cells = rows.iter().map(|row| row.cell(place).trim());
+    !cells.clone().any(|cell| cell.starts_with(|first: char| first.is_ascii_digit()))
+        && cells.any(|cell| !matches!(cell, "" | "None"))
 }
 
 fn position(keys: &[String], title: &str) -> Option<usize> {

@@ -93,7 +93,7 @@ impl Decoder {
             Ok(CounterValue { counter: self.code.counter(name), instance, value })
         };
         if header.has(Column::CounterName) {
-            return Ok(vec![of(&row.text(Column::CounterName), value(row)?)?]);
+            return Ok(vec![of(row.text(Column::CounterName).trim(), value(row)?)?]);
         }
         header.counters.iter().map(|&at| of(&header.titles[at], row.float_at(at)?)).collect()
     }

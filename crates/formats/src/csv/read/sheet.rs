@@ -39,6 +39,9 @@ impl Sheet {
         if let Some(title) = header.repeated() {
             return Err(Error::new(path, format!("two columns are called {title}. Remove one")));
         }
+        if let Some(column) = header.lacking() {
+            return Err(no_column(path, column));
+        }
         let notation = Notation::new(header.dialect.separator);
         Ok(Sheet { path: path.into(), header, notation, doubt: OnceLock::new() })
     }
@@ -160,7 +163,7 @@ impl<'a> Row<'a> {
     pub fn bad(self, column: Column, reason: &str) -> Error {
         match self.sheet.header.place(column) {
             Some(place) => self.bad_at(place, reason),
-            None => Error::new(&self.sheet.path, format!("it has no column {}", column.title())),
+            None => no_column(&self.sheet.path, column),
         }
     }
 
@@ -179,4 +182,8 @@ impl<'a> Row<'a> {
         let (line, hint) = (self.record.line, if cut { hint } else { "" });
         Error::new(&self.sheet.path, format!("line {line}: {cause}{hint}"))
     }
+}
+
+fn no_column(path: &Path, column: Column) -> Error {
+    Error::new(path, format!("it has no column {}. Use the file that has them all", column.title()))
 }

@@ -102,6 +102,16 @@ fn rocprofv2_has_a_row_for_each_xcc() {
 }
 
 #[test]
+fn a_column_of_remarks_is_no_counter() {
+    let text = "Index,KernelName,gpu-id,queue-id,grd,X,Notes,Y\n0,k,2,0,64,1.5,slow,None\n";
+    let trace = load_files(&[("results.csv", text)]);
+    let kernel = kernels(&trace.events[0])[0];
+    let totals = kernel.counter_totals().map(|(counter, total)| (counter.name.as_str(), total));
+    assert_eq!(Vec::from_iter(totals), [("X", Some(1.5)), ("Y", None)]);
+    assert_eq!((kernel.dispatch, kernel.queue), (1, Some(QueueId(1))));
+}
+
+#[test]
 fn renamed_kernels_do_not_share_a_symbol_id() {
     let text = "Agent_Id,Dispatch_Id,Kernel_Id,Kernel_Name\n1,1,5,forward\n1,2,5,backward\n";
     let trace = load_files(&[("k.csv", text)]);

@@ -37,6 +37,7 @@ fn a_spreadsheet_changes_nothing() {
         CLEAN.replace(',', "\t"),
         CLEAN.replace(',', ", ").replace('"', ""),
         CLEAN.trim_end().into(),
+        CLEAN.replacen("\"X\"", "\" X \"", 1),
         format!("\"Run 5, on Tuesday\",,\n\n{CLEAN}"),
         format!("sep=;\n{semicolons}"),
         semicolons.replace("10.625000", "10.625"),
@@ -87,6 +88,8 @@ fn what_can_not_be_read_is_named() {
         ("2313676254915", "1,5", "line 3: the header has 7 cells, and this row 8"),
         ("Agent 1", "Mars 1", "line 2: Agent_Id is \"Mars 1\", which is no agent"),
         ("End_Timestamp", "Finish", "it has no column End_Timestamp"),
+        ("Counter_Name", "What", "it has no column Counter_Name"),
+        ("Kernel_Name", "What", "it has no column Kernel_Name"),
         ("End_Timestamp", "Start_Timestamp", "two columns are called Start_Timestamp"),
     ] {
         assert_refused(CLEAN.replace(from, to), cause);
