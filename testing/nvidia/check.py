@@ -21,15 +21,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from support import HERE, WAVETAP, WORK, Trace, build, launched, rows, run
-
-Check = Callable[[], str]
-CHECKS: dict[str, Check] = {}
-
-
-def check(function: Check) -> Check:
-    CHECKS[function.__name__] = function
-    return function
+import domains  # noqa: F401 (it adds its checks)
+from support import CHECKS, HERE, WAVETAP, WORK, Trace, build, check, launched, rows, run
 
 
 def check_tour(name: str, **variables: object) -> str:
@@ -319,14 +312,15 @@ def report(name: str) -> bool:
     try:
         print(f"ok {name}: {CHECKS[name]()}", flush=True)
     except Exception:  # noqa: BLE001 (one check's failure must not hide the others)
-        print(f"FAILED {name}: {traceback.format_exc(limit=-2)[-1500:]}", flush=True)
+        print(f"FAILED {name}: {traceback.format_exc(limit=-2)[-2500:]}", flush=True)
         return False
     return True
 
 
 def main() -> None:
     names = sys.argv[2:] or list(CHECKS)
-    timed = [name for name in names if name in ("storm", "endings", "hang", "benchmark")]
+    alone = ("storm", "endings", "hang", "benchmark", "periods", "managed_memory")
+    timed = [name for name in names if name in alone]
     build()
     if dump := os.getenv("FLOOR_DUMP"):
         run("./tour", CUDA_INJECTION64_PATH=WORK / "floor.so", FLOOR_DUMP=Path(dump).resolve())

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,23 @@ WORK = Path(tempfile.mkdtemp())
 TOOLKIT = Path(shutil.which("nvcc") or "nvcc").resolve().parents[1]
 TIMEOUT = 200
 
+Check = Callable[[], str]
+CHECKS: dict[str, Check] = {}
+
+
+def check(function: Check) -> Check:
+    CHECKS[function.__name__] = function
+    return function
+
 
 def run(*command: object, may_fail: bool = False, **variables: object) -> str:
     """Gives the standard output."""
+    return completed(*command, may_fail=may_fail, **variables).stdout
+
+
+def completed(
+    *command: object, may_fail: bool, **variables: object
+) -> subprocess.CompletedProcess[str]:
     environment = os.environ | {name: str(value) for name, value in variables.items()}
     words = ["timeout", "-k5", str(TIMEOUT), *map(str, command)]
     done = subprocess.run(
@@ -28,7 +43,7 @@ def run(*command: object, may_fail: bool = False, **variables: object) -> str:
     assert may_fail or done.returncode == 0, (
         f"{words} gave {done.returncode}: {done.stderr[-2000:]}"
     )
-    return done.stdout
+    return done
 
 
 class Trace:
@@ -77,7 +92,7 @@ def build() -> None:
     ]
     commands: list[list[object]] = [
         ["nvcc", "-O2", "-std=c++17", "-arch=native", HERE / f"{name}.cu", "-lcuda", "-o", name]
-        for name in ("storm", "tour", "endings", "pause")
+        for name in ("storm", "tour", "endings", "pause", "domains")
     ]
     commands.append(
         ["g++", "-O2", "-shared", "-fPIC", HERE / "floor.cpp", *flags, "-lcupti", "-o", "floor.so"]
