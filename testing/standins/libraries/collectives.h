@@ -9,7 +9,8 @@ typedef struct Stream* hipStream_t;
 #include <rccl.h>
 
 extern "C" {
-// The header is whichever Debian has, and its oldest lacks this.
+// The header is whichever Debian has. A later one may drop the first, and its oldest lacks the second.
+ncclResult_t ncclAllToAllv(const void*, const size_t*, const size_t*, void*, const size_t*, const size_t*, ncclDataType_t, ncclComm_t, hipStream_t);
 #if NCCL_VERSION_CODE < 21800
 ncclResult_t ncclCommSplit(ncclComm_t, int, int, ncclComm_t*, void*);
 typedef void ncclConfig_t;

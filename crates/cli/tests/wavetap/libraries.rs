@@ -153,12 +153,17 @@ fn a_program_finds_no_library_that_it_lacks_and_none_is_followed_unasked() {
 fn a_kernel_has_the_collective_that_launched_it_as_an_ancestor() {
     let build = Stack::current().hip(workload("launch.hip")).arg("-rdynamic");
     let program = build.arg(collectives_library("librccl.so.1")).program();
-    let (folder, sim) = (Folder::new(), Sim::new());
-    let subjects = Subject::Collectives | Subject::Kernels | Subject::RuntimeCalls;
-    let mut command = sim.command(WAVETAP);
-    command.current_dir(folder.path()).args(["record", "-o", CAPTURE, "env"]);
-    succeed(command.arg(only_these(subjects)).arg(program));
-    let trace = folder.trace();
+    let run = |subjects: Subjects| {
+        let (folder, sim) = (Folder::new(), Sim::new());
+        let mut command = sim.command(WAVETAP);
+        command.current_dir(folder.path()).args(["record", "-o", CAPTURE, "env"]);
+        succeed(command.arg(only_these(subjects | Subject::Kernels)).arg(&program));
+        folder.trace()
+    };
+    let trace = run(Subject::Collectives.into());
+    let calls = trace.kernels.iter().map(|kernel| trace.call_of(kernel.origin));
+    assert_eq!(names(calls), ["ncclAllReduce", "ncclGroupEnd"]);
+    let trace = run(Subject::Collectives | Subject::RuntimeCalls);
     let ancestors = trace.kernels.iter().map(|kernel| parent(&trace, trace.call_of(kernel.origin)));
     assert_eq!(ancestors.collect::<Vec<_>>(), [Some("ncclAllReduce"), Some("ncclGroupEnd")]);
 }

@@ -155,6 +155,8 @@ pub fn element_bytes(element: u32) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    use std::process::Command;
+
     use wavetap_harness::assert_in_cpp;
     use wavetap_harness::nvidia::{library_flags, rccl_dir};
 
@@ -183,7 +185,8 @@ mod tests {
     /// The header is Debian's newest, which moves. So it may lack functions, or have others.
     #[test]
     fn collectives_are_as_the_header_says() {
-        let header = std::fs::read_to_string(rccl_dir().join("rccl.h")).unwrap();
+        let header = Command::new("g++").arg("-E").arg(rccl_dir().join("rccl.h")).output().unwrap();
+        let header = String::from_utf8_lossy(&header.stdout);
         let is_declared = |it: &&Function| header.contains(&format!(" {}(", it.name));
         let declared: Vec<_> = FUNCTIONS.iter().filter(is_declared).collect();
         assert!(declared.len() >= 25);

@@ -107,7 +107,7 @@ unsafe extern "C" fn begin_copy(
     // SAFETY: the module's contract, and the last byte of the name stays zero.
     unsafe {
         for part in [b"Kokkos::deep_copy ", c_bytes(from), b" to ", c_bytes(to)] {
-            let _ = room.write(part);
+            let _ = room.write_all(part);
         }
         roctxRangePushA(name.as_ptr().cast());
     }

@@ -64,11 +64,13 @@ events! {
 const BEGIN: u32 = 1;
 const END: u32 = 2;
 
+/// An event's number, and its call if that is being recorded.
+type Begun = (u32, Option<Call>);
+
 thread_local! {
     /// The events that have begun and not ended. A runtime ends the last of them after Rust's
     /// destructors have run, so this has none.
-    static OPEN: RefCell<ManuallyDrop<Vec<(u32, Option<Call>)>>> =
-        const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+    static OPEN: RefCell<ManuallyDrop<Vec<Begun>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 fn record(event: u32, name: &str, edges: u32) {
@@ -80,7 +82,9 @@ fn record(event: u32, name: &str, edges: u32) {
         if edges & END != 0
             && let Some(at) = open.iter().rposition(|&(begun, _)| begun == event)
         {
-            open[at].1.into_iter().for_each(Call::leave);
+            if let Some(call) = open[at].1 {
+                call.leave();
+            }
             open.truncate(at);
         }
     });
