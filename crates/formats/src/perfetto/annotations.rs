@@ -7,7 +7,7 @@ use wavetap_model::{
 };
 
 use super::proto::{Message, annotation};
-use super::vocabulary::{self, Key, Phrase, Vocabulary, product, put};
+use super::vocabulary::{self, Key, Phrase, Vocabulary, put};
 use crate::rocm::names;
 use crate::timeline::device_type;
 use crate::{Annotation, Layout, Options};
@@ -23,6 +23,8 @@ pub fn times(span: Span, out: &mut Vec<u8>) {
 pub struct Annotator<'a> {
     pub options: &'a Options,
     pub process: &'a Process,
+    /// The number of the event's name, if that is interned.
+    pub title: Option<u32>,
     pub vocabulary: &'a mut Vocabulary,
     pub out: &'a mut Vec<u8>,
 }
@@ -33,7 +35,9 @@ impl Annotator<'_> {
         vocabulary::category(self.out, activity.domain());
         match kind_number(activity) {
             Some(number) if self.is_direct() => self.number(Key::Kind, Some(number)),
-            _ => self.phrase(Key::Kind, Phrase::Kind(activity)),
+            _ => {
+                self.phrase(Key::Kind, Phrase::Kind(activity), || names::category(activity).into())
+            }
         }
         match event {
             Event::Marker(marker) => self.marker(marker),
@@ -82,7 +86,8 @@ impl Annotator<'_> {
 
     fn call(&mut self, call: &Call) {
         if !self.is_direct() {
-            self.name(Key::Operation, Some(&call.name));
+            let phrase = self.title.map_or_else(|| Phrase::Name(call.name.clone()), Phrase::Title);
+            self.phrase(Key::Operation, phrase, || call.name.clone());
         }
         self.host(call.thread, call.correlation, call.parent, call.finished);
         let Some(detail) = &call.detail else { return };
@@ -121,7 +126,7 @@ impl Annotator<'_> {
         self.size(Key::Workgroup, kernel.workgroup.map(|size| size.map(u64::from)));
         self.size(Key::Grid, kernel.grid);
         if self.is_direct() {
-            self.phrase(Key::AgentType, Phrase::Fixed(device_type(self.process, kernel.device)));
+            self.fixed(Key::AgentType, device_type(self.process, kernel.device));
             self.number(Key::Vgprs, code.vector_registers);
             self.number(Key::AccumVgprs, code.accumulator_registers);
             self.number(Key::Sgprs, code.scalar_registers);
@@ -164,7 +169,7 @@ impl Annotator<'_> {
     fn operation(&mut self, number: Option<u32>, text: &'static str) {
         match number {
             Some(_) if self.is_direct() => self.number(Key::Operation, number),
-            _ => self.phrase(Key::Operation, Phrase::Fixed(text)),
+            _ => self.fixed(Key::Operation, text),
         }
     }
 
@@ -178,23 +183,31 @@ impl Annotator<'_> {
     }
 
     fn size(&mut self, key: Key, size: Option<[u64; 3]>) {
-        match size {
-            Some(size) if !self.is_direct() => self.phrase(key, Phrase::Size(size)),
-            _ => self.number(key, size.map(product)),
+        let Some(size @ [x, y, z]) = size else { return };
+        let product = x.saturating_mul(y).saturating_mul(z);
+        if self.is_direct() {
+            return self.number(key, Some(product));
         }
+        self.phrase(key, Phrase::Size(size), || format!("{product} (x={x}, y={y}, z={z})").into());
     }
 
     fn agent(&mut self, key: Key, device: Option<DeviceId>) {
-        if let Some(device) = device {
-            let (label, index) = self.options.agent_index.of(self.process, device);
-            self.phrase(key, Phrase::Agent(label, index));
-        }
+        let Some(device) = device else { return };
+        let Annotator { options, process, .. } = *self;
+        self.phrase(key, Phrase::Agent(process.id, device), || {
+            let (label, index) = options.agent_index.of(process, device);
+            format!("{label}-{index}").into()
+        });
     }
 
     fn name(&mut self, key: Key, name: Option<&Name>) {
         if let Some(name) = name {
-            self.phrase(key, Phrase::Name(name.clone()));
+            self.phrase(key, Phrase::Name(name.clone()), || name.clone());
         }
+    }
+
+    fn fixed(&mut self, key: Key, text: &'static str) {
+        self.phrase(key, Phrase::Fixed(text), || text.into());
     }
 
     #[inline(always)]
@@ -210,8 +223,9 @@ impl Annotator<'_> {
         }
     }
 
-    fn phrase(&mut self, key: Key, phrase: Phrase) {
-        self.vocabulary.phrase(self.out, key, phrase);
+    #[inline(always)]
+    fn phrase(&mut self, key: Key, phrase: Phrase, text: impl FnOnce() -> Name) {
+        self.vocabulary.phrase(self.out, key, phrase, text);
     }
 
     /// Whether annotations are as rocprofv3 writes them itself, rather than as `rocpd` does.

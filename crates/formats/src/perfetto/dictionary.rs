@@ -24,7 +24,7 @@ impl<K> Default for Dictionary<K> {
 impl<K: Hash + Eq + Clone> Dictionary<K> {
     /// The number of `key`. If it is new and the dictionary has grown to `limit` bytes, its text
     /// comes back instead, to be spelled out in place.
-    #[inline]
+    #[inline(always)]
     pub fn number(
         &mut self,
         key: &K,

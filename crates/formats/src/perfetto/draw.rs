@@ -5,7 +5,6 @@
 //! pending between records, and a file can be cut after any.
 
 use std::mem;
-use std::path::PathBuf;
 
 use wavetap_model::{Name, Result, Span};
 use wavetap_spill::Sorted;
@@ -13,9 +12,9 @@ use wavetap_spill::Sorted;
 use super::annotations;
 use super::counters::Counters;
 use super::file::Files;
-use super::gather::Record;
 use super::proto::event::{self, Type};
 use super::proto::{Message, interned, packet, track};
+use super::record::{Record, Slice};
 use super::tracks::{NOTES, Track};
 use crate::timeline;
 
@@ -41,18 +40,16 @@ impl Drawing {
         Drawing { header, notes, tracks, counters: Counters::default(), names, interned }
     }
 
-    pub fn write(mut self, mut records: Sorted<2>, mut files: Files) -> Result<Vec<PathBuf>> {
+    pub fn write(mut self, mut records: Sorted<2>, files: &mut Files) -> Result<()> {
         let mut latest = None;
         while let Some((key @ [time, _], record)) = records.pop()? {
             if latest.replace(time).is_none_or(|latest| latest < time && files.is_full()) {
                 files.begin(|out| self.begin_file(time, out))?;
             }
             let out = files.buffer()?;
-            match postcard::take_from_bytes(record).expect("the record is our own") {
-                (Record::Slice { track, name, instant }, fields) => {
-                    self.slice(track, name, instant, timeline::span(key), fields, out);
-                }
-                (Record::Change(change), _) => self.counters.apply(change, |track, value| {
+            match Record::read(record) {
+                Record::Slice(slice, fields) => self.slice(slice, timeline::span(key), fields, out),
+                Record::Change(change) => self.counters.apply(change, |track, value| {
                     counter(&self.tracks[track as usize], time, value, out);
                 }),
             }
@@ -60,7 +57,7 @@ impl Drawing {
         if latest.is_none() {
             files.begin(|out| self.begin_file(0, out))?;
         }
-        files.finish()
+        Ok(())
     }
 
     /// Says again all that a file needs to be read by itself.
@@ -85,15 +82,8 @@ impl Drawing {
     }
 
     #[inline]
-    fn slice(
-        &mut self,
-        track: u32,
-        name: Option<u32>,
-        instant: bool,
-        span: Span,
-        fields: &[u8],
-        out: &mut Vec<u8>,
-    ) {
+    fn slice(&mut self, slice: Slice, span: Span, fields: &[u8], out: &mut Vec<u8>) {
+        let Slice { track, name, instant } = slice;
         let track = &mut self.tracks[track as usize];
         let lane = track.lane(span, out);
         out.packet(|out| {

@@ -1,86 +1,110 @@
 //! The one file of a timeline, or its numbered parts.
+//!
+//! Another thread writes them, so that encoding does not wait for the kernel.
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::{mem, panic, thread};
 
-use wavetap_model::{At, Result};
+use wavetap_model::{At, Error, Result};
 
 use crate::output::{Prefix, Staged, remove_stale};
 
 const BUFFER_BYTES: usize = 256 << 10;
+const BUFFERS_IN_FLIGHT: usize = 16;
+
+/// Publishes each file that `fill` completes, and returns their paths.
+pub fn write(
+    prefix: &Prefix,
+    split_bytes: Option<u64>,
+    fill: impl FnOnce(&mut Files) -> Result<()>,
+) -> Result<Vec<PathBuf>> {
+    let path = |number: usize| match split_bytes {
+        Some(_) => prefix.file(&format!("results.{number}.pftrace")),
+        None => prefix.file("results.pftrace"),
+    };
+    let (pieces, received) = mpsc::sync_channel(BUFFERS_IN_FLIGHT);
+    let published = thread::scope(|scope| {
+        let writer = scope.spawn(|| store(received, path));
+        let mut files =
+            Files { prefix, split_bytes, pieces, buffer: Vec::new(), sent: 0, full: None };
+        let filled = fill(&mut files).and_then(|()| files.send(true));
+        drop(files);
+        // If both failed, the writer's error is the cause.
+        let published = writer.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?;
+        filled.map(|()| published)
+    })?;
+    if split_bytes.is_some() {
+        // The last parts of an earlier, longer timeline would pass for the end of this one.
+        let later = (published.len() + 1..).map(path);
+        later.take_while(|path| path.is_file()).try_for_each(|path| remove_stale(&path))?;
+    }
+    Ok(published)
+}
+
+struct Piece {
+    bytes: Vec<u8>,
+    ends_file: bool,
+}
+
+fn store(pieces: Receiver<Piece>, path: impl Fn(usize) -> PathBuf) -> Result<Vec<PathBuf>> {
+    let (mut published, mut open) = (Vec::new(), None);
+    for Piece { bytes, ends_file } in pieces {
+        let mut file = open.take().map_or_else(|| Staged::create(path(published.len() + 1)), Ok)?;
+        file.write_all(&bytes).at(file.destination())?;
+        if ends_file {
+            published.push(file.publish()?);
+        } else {
+            open = Some(file);
+        }
+    }
+    Ok(published)
+}
 
 pub struct Files<'a> {
     prefix: &'a Prefix,
     split_bytes: Option<u64>,
-    published: Vec<PathBuf>,
-    file: Option<Staged>,
+    pieces: SyncSender<Piece>,
     buffer: Vec<u8>,
-    /// How much of the present file has left the buffer, and the size at which it is full.
-    written: u64,
-    full: u64,
+    /// How much of the present file has left the buffer.
+    sent: u64,
+    /// The size at which it is full, once one has begun.
+    full: Option<u64>,
 }
 
-impl<'a> Files<'a> {
-    pub fn new(prefix: &'a Prefix, split_bytes: Option<u64>) -> Files<'a> {
-        let (published, buffer) = Default::default();
-        Files { prefix, split_bytes, published, file: None, buffer, written: 0, full: u64::MAX }
-    }
-
-    /// Publishes the present file, if there is one, and starts the next with `header`.
+impl Files<'_> {
+    /// Ends the present file, if there is one, and starts the next with `header`.
     pub fn begin(&mut self, header: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
-        self.publish()?;
-        self.file = Some(Staged::create(self.path(self.published.len() + 1))?);
-        self.written = 0;
+        if self.full.is_some() {
+            self.send(true)?;
+        }
+        self.sent = 0;
         header(&mut self.buffer);
         // However small the size that was asked for, a part is at least half events.
         let least = 2 * self.buffer.len() as u64;
-        self.full = self.split_bytes.map_or(u64::MAX, |bytes| bytes.max(least));
+        self.full = Some(self.split_bytes.map_or(u64::MAX, |bytes| bytes.max(least)));
         Ok(())
     }
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.written + self.buffer.len() as u64 >= self.full
+        Some(self.sent + self.buffer.len() as u64) >= self.full
     }
 
     /// Where the next packets go.
     #[inline]
     pub fn buffer(&mut self) -> Result<&mut Vec<u8>> {
         if self.buffer.len() >= BUFFER_BYTES {
-            self.flush()?;
+            self.send(false)?;
         }
         Ok(&mut self.buffer)
     }
 
-    pub fn finish(mut self) -> Result<Vec<PathBuf>> {
-        self.publish()?;
-        if self.split_bytes.is_some() {
-            // The last parts of an earlier, longer timeline would pass for the end of this one.
-            let later = (self.published.len() + 1..).map(|number| self.path(number));
-            later.take_while(|path| path.is_file()).try_for_each(|path| remove_stale(&path))?;
-        }
-        Ok(self.published)
-    }
-
-    fn path(&self, number: usize) -> PathBuf {
-        match self.split_bytes {
-            Some(_) => self.prefix.file(&format!("results.{number}.pftrace")),
-            None => self.prefix.file("results.pftrace"),
-        }
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        if let Some(file) = &mut self.file {
-            file.write_all(&self.buffer).at(file.destination())?;
-            self.written += self.buffer.len() as u64;
-            self.buffer.clear();
-        }
-        Ok(())
-    }
-
-    fn publish(&mut self) -> Result<()> {
-        self.flush()?;
-        self.published.extend(self.file.take().map(Staged::publish).transpose()?);
-        Ok(())
+    fn send(&mut self, ends_file: bool) -> Result<()> {
+        let bytes = mem::replace(&mut self.buffer, Vec::with_capacity(2 * BUFFER_BYTES));
+        self.sent += bytes.len() as u64;
+        let sent = self.pieces.send(Piece { bytes, ends_file });
+        sent.map_err(|_| Error::new(&self.prefix.0, "the writing has stopped"))
     }
 }

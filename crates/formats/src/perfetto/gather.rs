@@ -1,6 +1,5 @@
 //! From events, in any order, to records in a sorter.
 
-use serde::{Deserialize, Serialize};
 use wavetap_analysis::Activity;
 use wavetap_model::{
     Allocation, Correlation, Event, Kernel, Kind, MarkerShape, Name, Process, Reading, Result,
@@ -13,6 +12,7 @@ use super::counters::{Change, Holding};
 use super::dictionary::Dictionary;
 use super::places::Place;
 use super::proto::{Message, event};
+use super::record::Slice;
 use super::tracks::Tracks;
 use super::vocabulary::Vocabulary;
 use crate::timeline::{self, Shift, Titles};
@@ -21,17 +21,6 @@ use crate::{Annotation, Layout, Options};
 /// The most that interned names take. Markers may fill only half of it: a program whose every
 /// range is named anew must leave room for its kernels, whose names are long and recur.
 const NAME_BYTES: usize = 48 << 20;
-
-#[derive(Serialize, Deserialize)]
-pub enum Record {
-    /// Fields of its track event follow. They hold the name too, unless that is interned.
-    Slice {
-        track: u32,
-        name: Option<u32>,
-        instant: bool,
-    },
-    Change(Change),
-}
 
 pub struct Gatherer<'a> {
     pub sorter: Sorter<2>,
@@ -103,14 +92,15 @@ impl<'a> Gatherer<'a> {
         place: Place,
         span: Span,
     ) -> Result<()> {
-        let title = self.titles.of(event, activity);
+        let name = self.titles.of(event, activity);
         let limit = if activity == Activity::Marker { NAME_BYTES / 2 } else { NAME_BYTES };
-        let name = self.names.number(title, limit, || title.clone());
+        let name = self.names.number(name, limit, || name.clone());
         let instant = matches!(event, Event::Marker(marker) if marker.shape == MarkerShape::Mark);
-        let track = self.tracks.number(place);
-        self.begin(Record::Slice { track, name: name.as_ref().ok().copied(), instant });
+        let (track, title) = (self.tracks.number(place), name.as_ref().ok().copied());
 
         let out = &mut self.record;
+        out.clear();
+        Slice { track, name: title, instant }.write(out);
         if let Err(name) = name {
             out.text(event::NAME, &name);
         }
@@ -118,7 +108,7 @@ impl<'a> Gatherer<'a> {
             out.fixed(event::FLOW_ID, id);
         }
         let (options, vocabulary) = (self.options, &mut self.vocabulary);
-        Annotator { options, process, vocabulary, out }.event(event, activity);
+        Annotator { options, process, title, vocabulary, out }.event(event, activity);
         self.sorter.push(timeline::key(span), &self.record)
     }
 
@@ -161,14 +151,9 @@ impl<'a> Gatherer<'a> {
     }
 
     fn change(&mut self, key: [u64; 2], change: Change) -> Result<()> {
-        self.begin(Record::Change(change));
-        self.sorter.push(key, &self.record)
-    }
-
-    #[inline]
-    fn begin(&mut self, record: Record) {
         self.record.clear();
-        postcard::to_io(&record, &mut self.record).expect("a vector takes any bytes");
+        change.write(&mut self.record);
+        self.sorter.push(key, &self.record)
     }
 }
 

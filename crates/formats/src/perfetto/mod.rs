@@ -10,8 +10,10 @@ mod dictionary;
 mod draw;
 mod file;
 mod gather;
+mod packed;
 mod places;
 mod proto;
+mod record;
 mod tracks;
 mod vocabulary;
 
@@ -20,7 +22,6 @@ use std::path::PathBuf;
 use wavetap_model::{Process, Result, Source};
 
 use self::draw::Drawing;
-use self::file::Files;
 use self::gather::Gatherer;
 use crate::Options;
 use crate::output::Prefix;
@@ -44,6 +45,6 @@ pub(crate) fn write(
     vocabulary.intern(&mut header);
     let tracks = tracks.describe(processes, &clocks, options, &mut header);
     let notes = timeline::notes(source.catalog(), processes, &clocks, untimed);
-    let files = Files::new(prefix, options.split_bytes);
-    Drawing::new(header, notes, tracks, names.into_texts()).write(sorter.finish()?, files)
+    let drawing = Drawing::new(header, notes, tracks, names.into_texts());
+    file::write(prefix, options.split_bytes, |files| drawing.write(sorter.finish()?, files))
 }

@@ -3,7 +3,7 @@
 //! Messages are appended as they go, since to build a tree of structs for each event would take
 //! several times as long.
 
-use prost::encoding::{WireType, encode_key, encode_varint};
+use super::packed::Packed;
 
 /// `TracePacket`.
 pub mod packet {
@@ -141,14 +141,12 @@ pub trait Message {
 impl Message for Vec<u8> {
     #[inline(always)]
     fn uint(&mut self, field: u32, value: impl Into<u64>) {
-        encode_key(field, WireType::Varint, self);
-        encode_varint(value.into(), self);
+        Packed::uint(field, value).append(self);
     }
 
     #[inline(always)]
     fn fixed(&mut self, field: u32, value: u64) {
-        encode_key(field, WireType::SixtyFourBit, self);
-        self.extend_from_slice(&value.to_le_bytes());
+        Packed::fixed(field, value).append(self);
     }
 
     fn text(&mut self, field: u32, text: &str) {
@@ -157,12 +155,11 @@ impl Message for Vec<u8> {
 
     #[inline(always)]
     fn message(&mut self, field: u32, fill: impl FnOnce(&mut Self)) {
-        encode_key(field, WireType::LengthDelimited, self);
         // Most lengths take one byte. Room is made afterwards for those that take more.
-        let mut at = self.len();
-        self.push(0);
+        Packed::head(field, 0).append(self);
+        let start = self.len();
         fill(self);
-        let mut length = self.len() - at - 1;
+        let (mut at, mut length) = (start - 1, self.len() - start);
         while length >= 0x80 {
             self.insert(at, length as u8 | 0x80);
             (at, length) = (at + 1, length >> 7);

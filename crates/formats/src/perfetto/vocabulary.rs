@@ -1,11 +1,11 @@
 //! The interned words of categories and annotations, and how an annotation is encoded.
 
 use wavetap_analysis::{Activity, Domain, Domains};
-use wavetap_model::Name;
+use wavetap_model::{DeviceId, Name, ProcessId};
 
 use super::dictionary::Dictionary;
+use super::packed::Packed;
 use super::proto::{Message, annotation, event, interned, packet};
-use crate::rocm::names;
 use crate::timeline;
 
 /// The most that either dictionary takes. Every file starts with both.
@@ -34,32 +34,16 @@ keys! {
     Communicator = "communicator", Sequence = "sequence", Rank = "rank", Ranks = "ranks",
 }
 
-/// A text that is likely to recur, in a form that is cheaper to look up than to spell.
+/// Stands for a text that is likely to recur, and is cheaper to look up than that is to spell.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Phrase {
     Kind(Activity),
     Fixed(&'static str),
     Name(Name),
-    Agent(&'static str, u32),
+    /// An event's name, by its interned number.
+    Title(u32),
+    Agent(ProcessId, DeviceId),
     Size([u64; 3]),
-}
-
-impl Phrase {
-    fn text(&self) -> Name {
-        match *self {
-            Phrase::Kind(activity) => names::category(activity).into(),
-            Phrase::Fixed(text) => text.into(),
-            Phrase::Name(ref name) => name.clone(),
-            Phrase::Agent(label, index) => format!("{label}-{index}").into(),
-            Phrase::Size(size @ [x, y, z]) => {
-                format!("{} (x={x}, y={y}, z={z})", product(size)).into()
-            }
-        }
-    }
-}
-
-pub fn product(size: [u64; 3]) -> u64 {
-    size.into_iter().fold(1, u64::saturating_mul)
 }
 
 pub struct Vocabulary {
@@ -76,9 +60,15 @@ impl Vocabulary {
         Vocabulary { keys, phrases: Dictionary::default() }
     }
 
-    #[inline]
-    pub fn phrase(&mut self, out: &mut Vec<u8>, key: Key, phrase: Phrase) {
-        match self.phrases.number(&phrase, DICTIONARY_BYTES, || phrase.text()) {
+    #[inline(always)]
+    pub fn phrase(
+        &mut self,
+        out: &mut Vec<u8>,
+        key: Key,
+        phrase: Phrase,
+        text: impl FnOnce() -> Name,
+    ) {
+        match self.phrases.number(&phrase, DICTIONARY_BYTES, text) {
             Ok(iid) => put(out, key, annotation::STRING_IID, iid.into()),
             Err(text) => out.message(event::ANNOTATION, |out| {
                 out.uint(annotation::NAME_IID, key as u32 + 1);
@@ -126,8 +116,6 @@ pub fn category(out: &mut Vec<u8>, domain: Domain) {
 /// An annotation whose value is an integer, in one of the fields that hold those.
 #[inline(always)]
 pub fn put(out: &mut Vec<u8>, key: Key, field: u32, value: u64) {
-    out.message(event::ANNOTATION, |out| {
-        out.uint(annotation::NAME_IID, key as u32 + 1);
-        out.uint(field, value);
-    });
+    let name = Packed::uint(annotation::NAME_IID, key as u32 + 1);
+    name.then(Packed::uint(field, value)).inside(event::ANNOTATION).append(out);
 }

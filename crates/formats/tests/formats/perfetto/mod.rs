@@ -7,6 +7,7 @@ pub mod samples;
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 
 use serde_json::{Value, json};
 use wavetap_formats::{AgentIndex, Annotation, Format, Layout, Options, convert};
@@ -237,4 +238,35 @@ fn a_damaged_trace_leaves_no_file() {
     let damaged = Trace { damaged: true, ..tour() };
     assert!(convert(&damaged, &output.aim(Options { split_bytes: Some(1), ..direct() })).is_err());
     assert_eq!(listing(output.0.path()), [""; 0]);
+}
+
+#[test]
+fn a_file_that_cannot_be_written_is_named_with_the_cause() {
+    let output = Trace::default().write(direct());
+    fs::create_dir(output.file("results.2.pftrace")).unwrap();
+    let options = output.aim(Options { split_bytes: Some(1), ..direct() });
+    let error = convert(&crowd(3000).0, &options).unwrap_err().to_string();
+    assert!(error.contains("out_results.2.pftrace: Is a directory"), "{error}");
+}
+
+#[test]
+fn rocprofv3s_csv_files_give_the_timeline_that_it_wrote_beside_them() {
+    let Some(corpus) = wavetap_harness::corpus() else { return };
+    let folder = corpus.join("rocprofv3-csv/matmul-sys-trace");
+    let output = Trace::default().write(direct());
+    convert(&wavetap_formats::open(&[&folder]).unwrap(), &output.aim(direct())).unwrap();
+    let facts = |path: &Path| {
+        let slices = Timeline::read(path).slices.into_iter();
+        // rocprofv3 has no slices for allocations.
+        let slices = slices.filter(|slice| slice.category != "memory_allocation");
+        BTreeSet::from_iter(slices.map(|slice| {
+            let name = slice.name.replace(" [clone .kd]", "");
+            let correlation = slice.args["corr_id"].as_u64();
+            (slice.start, slice.end, slice.depth, slice.category, name, correlation)
+        }))
+    };
+    let theirs = facts(&folder.join("output_results.pftrace"));
+    assert_eq!(theirs.len(), 733);
+    let ours = facts(&output.file("results.pftrace"));
+    assert!(ours == theirs, "{:#?}", Vec::from_iter(ours.symmetric_difference(&theirs)));
 }
