@@ -1,12 +1,13 @@
-use wavetap_model::{Process, Result, Source};
-pub(crate) fn open(path: &std::path::Path) -> Result<Box<dyn Source>> {
-    Err(wavetap_model::Error::new(path, "this format is not read yet"))
-}
-pub(crate) fn write(
-    _: &dyn Source,
-    _: &Process,
-    prefix: &crate::output::Prefix,
-    _: &crate::Options,
-) -> Result<std::path::PathBuf> {
-    Err(wavetap_model::Error::new(&prefix.0, "this format is not written yet"))
-}
+//! rocprofv3's `results.json`: for each process, its tables and then arrays of records.
+
+pub(crate) mod gather;
+mod operations;
+mod read;
+pub(crate) mod stream;
+mod write;
+
+pub(crate) use read::open;
+pub(crate) use write::write;
+
+/// The one key of the file. It holds an array of processes.
+const ROOT: &str = "rocprofiler-sdk-tool";

@@ -1,0 +1,229 @@
+//! From records to events.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use wavetap_model::*;
+
+use super::record::{Collection, Id, Record, Sampled, Size, known};
+use super::tables::{Array, Class, Tables};
+use crate::demangle;
+use crate::json::gather::Names;
+use crate::json::operations::{INSTRUCTION_TYPE, STALL_REASON};
+
+pub struct Decoder<'a> {
+    tables: &'a Tables,
+    kinds: Kinds,
+    names: Names,
+    /// Demangled, by their mangled names.
+    types: HashMap<Name, Name>,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(tables: &'a Tables, kinds: Kinds) -> Decoder<'a> {
+        Decoder { tables, kinds, names: Names::default(), types: HashMap::default() }
+    }
+
+    /// `None` if the record is not wanted.
+    pub fn class(&self, array: Array, record: &Record) -> Option<&'a Class> {
+        let class = self.tables.classes.get(&(array, record.kind, record.operation));
+        class.filter(|class| self.kinds.contains(class.kind()))
+    }
+
+    /// Only a marker has a `message`.
+    pub fn event(&mut self, class: &Class, record: &Record, message: &str) -> Event {
+        let (span, origin) = (record.span().unwrap_or_default(), record.origin());
+        let (device, queue) = (self.device(record.agent_id), record.queue_id.queue());
+        let (thread, finished) = (Tid(record.thread_id), !record.unfinished);
+        let correlation = Correlation(record.correlation_id.internal);
+        let parent = known(record.correlation_id.ancestor).map(Correlation);
+        let (address, bytes) = (known(record.address.0), known(record.bytes));
+        let stream = stream(record);
+        match *class {
+            Class::Marker(shape) => {
+                let name = self.names.get(message);
+                let domain = record.domain.as_ref().map(|domain| self.names.get(domain));
+                let marker =
+                    Marker { span, name, shape, domain, thread, correlation, parent, finished };
+                Event::Marker(marker)
+            }
+            Class::Call(api, ref name) => {
+                let (name, detail) = (name.clone(), self.detail(record));
+                Event::Call(Call { span, api, name, thread, correlation, parent, finished, detail })
+            }
+            Class::Kernel => Event::Kernel(self.kernel(record)),
+            Class::Transfer(direction) => {
+                let [from, to] = [record.src_agent_id, record.dst_agent_id].map(|agent| Endpoint {
+                    device: self.device(agent).unwrap_or_default(),
+                    address: None,
+                    pageable: None,
+                });
+                let node = record.node();
+                Event::Transfer(Transfer { span, origin, direction, bytes, from, to, stream, node })
+            }
+            Class::Allocation(action) => Event::Allocation(Allocation {
+                span,
+                origin,
+                action,
+                device,
+                address,
+                bytes,
+                stream,
+                queue,
+                flags: record.flags,
+            }),
+            Class::Paging(action, ref cause) => Event::Paging(Paging {
+                span,
+                action,
+                cause: cause.clone(),
+                thread: origin.thread,
+                device: device.or(self.device(record.dst_agent_id)),
+                from: self.device(record.src_agent_id),
+                address,
+                bytes: known(record.end_address.0.saturating_sub(record.address.0)).or(bytes),
+            }),
+            Class::GraphLaunch => {
+                let executable = GraphId(record.graph_exec_id.0);
+                let kernels = known(record.kernel_dispatch_count);
+                Event::GraphLaunch(GraphLaunch { span, origin, executable, device, queue, kernels })
+            }
+            Class::Barrier(action) => Event::Barrier(Barrier {
+                span,
+                origin,
+                action,
+                device,
+                queue,
+                stream,
+                handle: known(record.hip_event_handle.0),
+                source_queue: record.source_queue_id.queue(),
+            }),
+        }
+    }
+
+    pub fn kernel(&self, record: &Record) -> Kernel {
+        fn sides<T: Default + PartialEq>(size: Option<Size<T>>) -> Option<[T; 3]> {
+            size.and_then(|Size { x, y, z }| known([x, y, z]))
+        }
+        let (info, span) = (&record.dispatch_info.unwrap_or_default(), record.span());
+        Kernel {
+            span: span.unwrap_or_default(),
+            timed: span.is_some_and(|span| span.end.0 != 0),
+            origin: record.origin(),
+            symbol: self.symbol(info.kernel_id),
+            dispatch: info.dispatch_id,
+            device: self.device(Some(info.agent_id)).unwrap_or_default(),
+            queue: info.queue_id.queue(),
+            stream: stream(record),
+            grid: sides(info.grid_size),
+            workgroup: sides(info.workgroup_size),
+            lds: info.lds.0,
+            scratch: info.private_segment_size,
+            node: record.node(),
+            range: self.tables.ranges.get(&record.correlation_id.external).cloned(),
+            counters: Vec::new(),
+        }
+    }
+
+    /// The kernel of a collection, with its values after any `earlier` ones.
+    pub fn counted_kernel(&self, collection: Collection, earlier: Vec<CounterValue>) -> Kernel {
+        let ((record, measures), mut counters) = (collection.split(), earlier);
+        if self.kinds.contains(Kind::Counter) {
+            counters.extend(measures.iter().map(|measure| CounterValue {
+                counter: self.counter(measure.counter_id.0),
+                instance: Instance {
+                    xcc: measure.xcc,
+                    shader_engine: measure.shader_engine,
+                    index: measure.instance,
+                },
+                value: measure.value,
+            }));
+            counters.sort_by_key(|value| value.counter.id);
+        }
+        Kernel { counters, ..self.kernel(&record) }
+    }
+
+    pub fn sample(&mut self, sampled: &Sampled, method: SamplingMethod) -> Sample {
+        let wave = &sampled.record;
+        let text = |all: &[Name]| {
+            let text = all.get(usize::try_from(sampled.inst_index).ok()?);
+            text.filter(|text| !text.is_empty()).cloned()
+        };
+        let mut word = |text: &str, prefix| {
+            let word = text.strip_prefix(prefix).filter(|word| *word != "NONE");
+            word.map(|word| self.names.get(word))
+        };
+        Sample {
+            time: Time(wave.timestamp),
+            method,
+            count: sampled.count.unwrap_or(1),
+            dispatch: known(wave.dispatch_id),
+            correlation: known(wave.corr_id.internal).map(Correlation),
+            code_object: known(wave.pc.code_object_id).map(CodeObjectId),
+            offset: Some(wave.pc.code_object_offset),
+            instruction: text(&self.tables.instructions),
+            source: text(&self.tables.comments),
+            exec_mask: known(wave.exec_mask),
+            issued: wave.wave_issued.map(|issued| issued != 0),
+            instruction_type: word(&wave.inst_type, INSTRUCTION_TYPE),
+            stall_reason: word(&wave.snapshot.stall_reason, STALL_REASON),
+            waves: known(wave.wave_cnt),
+        }
+    }
+
+    fn detail(&mut self, record: &Record) -> Option<Box<CallDetail>> {
+        if !self.kinds.contains(Kind::Detail) {
+            return None;
+        }
+        let arguments = record.args.iter().map(|argument| Argument {
+            name: self.names.get(&argument.name),
+            type_name: self.type_name(&argument.r#type),
+            value: (&*argument.value).into(),
+        });
+        let arguments = arguments.collect();
+        let collective = record.collective.as_ref().map(|collective| Collective {
+            communicator: collective.communicator,
+            sequence: collective.sequence,
+            operation: self.names.get(&collective.operation),
+            bytes: collective.bytes,
+            rank: collective.rank,
+            ranks: collective.ranks,
+        });
+        let (result, stream) = (record.retval.and_then(result), stream(record));
+        known(CallDetail { arguments, result, stream, collective }).map(Box::new)
+    }
+
+    fn type_name(&mut self, mangled: &str) -> Name {
+        let demangle = |mangled: &Name| {
+            let symbol = cpp_demangle::Symbol::new(mangled.as_str()).ok();
+            symbol.and_then(|symbol| symbol.demangle().ok()).map_or(mangled.clone(), Name::from)
+        };
+        self.types.entry(self.names.get(mangled)).or_insert_with_key(demangle).clone()
+    }
+
+    fn device(&self, agent: Option<Id>) -> Option<DeviceId> {
+        self.tables.agents.get(&agent?.0).copied()
+    }
+
+    fn symbol(&self, id: u32) -> Arc<Symbol> {
+        let unknown = || demangle::symbol(SymbolId(id), "<unknown kernel>", KernelCode::default());
+        self.tables.symbols.get(&id).cloned().unwrap_or_else(|| unknown().into())
+    }
+
+    fn counter(&self, id: u64) -> Arc<Counter> {
+        let unknown = || Counter::named(CounterId(id), &format!("Counter {id}"));
+        self.tables.counters.get(&id).cloned().unwrap_or_else(|| unknown().into())
+    }
+}
+
+fn stream(record: &Record) -> Option<StreamId> {
+    record.stream_id?.0.try_into().ok().map(StreamId)
+}
+
+/// A number, bare or under a key that names its type.
+fn result(retval: &RawValue) -> Option<u64> {
+    let value: Value = serde_json::from_str(retval.get()).ok()?;
+    let number = value.as_object().and_then(|object| object.values().next()).unwrap_or(&value);
+    number.as_u64().or(number.as_i64().map(i64::cast_unsigned))
+}

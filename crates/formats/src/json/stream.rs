@@ -1,0 +1,212 @@
+//! Walks a JSON file of any size, one record at a time.
+//!
+//! Only the brackets around the records are read here. Each record is a slice for serde, so it
+//! can borrow its text, and can be kept as it is for later.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{ErrorKind, Read};
+use std::ops::Deref;
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Deserializer};
+use wavetap_model::{At, Error, Result};
+
+use crate::input;
+
+const LONGEST_RECORD: usize = 8 << 20;
+const DEEPEST: usize = 128;
+const CUT_SHORT: &str = "the file ends in the middle of its JSON. The program that wrote it may \
+    have been killed, or a copy cut short: get a whole one";
+
+pub struct Json<'p> {
+    path: &'p Path,
+    /// `None` once all of it has been through the window.
+    input: Option<Box<dyn Read>>,
+    /// Holds the whole of the next record, from `at` on.
+    window: Vec<u8>,
+    at: usize,
+    /// How many bytes came before the window.
+    passed: u64,
+    depth: usize,
+}
+
+impl<'p> Json<'p> {
+    pub fn open(path: &'p Path) -> Result<Json<'p>> {
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        let input = decoder.utf8_passthru(true).strip_bom(true).build(input::bytes(path)?);
+        let input = Some(Box::new(input) as _);
+        Ok(Json { path, input, window: Vec::new(), at: 0, passed: 0, depth: 0 })
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.passed + self.at as u64
+    }
+
+    /// Goes forward to an [offset](Json::offset) that an earlier walk noted.
+    pub fn seek(&mut self, offset: u64) -> Result<()> {
+        while self.offset() < offset && !self.ahead()?.is_empty() {
+            let wanted = offset.saturating_sub(self.passed).min(self.window.len() as u64);
+            self.at = self.at.max(wanted as usize);
+        }
+        Ok(())
+    }
+
+    /// What comes next, after any white space: at least a record's worth, or all that is left.
+    pub fn ahead(&mut self) -> Result<&[u8]> {
+        loop {
+            self.fill()?;
+            let rest = &self.window[self.at..];
+            match rest.len() - rest.trim_ascii_start().len() {
+                0 => return Ok(&self.window[self.at..]),
+                space => self.at += space,
+            }
+        }
+    }
+
+    /// Calls `member` with each key of an object. It has to read or skip the value.
+    pub fn object(&mut self, mut member: impl FnMut(&mut Self, &str) -> Result<()>) -> Result<()> {
+        self.items(*b"{}", |json| {
+            let key: String = json.value()?;
+            json.expect(b':')?;
+            member(json, &key)
+        })
+    }
+
+    /// Calls `item` at each item of an array. It has to read or skip that.
+    pub fn array(&mut self, item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        self.items(*b"[]", item)
+    }
+
+    /// Calls `item` with each item of an array.
+    pub fn each<T: DeserializeOwned>(&mut self, mut item: impl FnMut(T)) -> Result<()> {
+        self.array(|json| json.value().map(&mut item))
+    }
+
+    pub fn value<'a, T: Deserialize<'a>>(&'a mut self) -> Result<T> {
+        self.record().map(|(value, _)| value)
+    }
+
+    /// The next value, and its text.
+    pub fn record<'a, T: Deserialize<'a>>(&'a mut self) -> Result<(T, &'a [u8])> {
+        self.ahead()?;
+        let rest = &self.window[self.at..];
+        let text = &rest[..rest.len().min(LONGEST_RECORD)];
+        let mut values = serde_json::Deserializer::from_slice(text).into_iter();
+        match values.next() {
+            Some(Ok(value)) => {
+                self.at += values.byte_offset();
+                Ok((value, &text[..values.byte_offset()]))
+            }
+            Some(Err(error)) if !error.is_eof() => Err(self.damaged(brief(&error))),
+            _ if text.len() < LONGEST_RECORD => Err(Error::new(self.path, CUT_SHORT)),
+            _ => Err(self.damaged(format!("a record is over {} MiB", LONGEST_RECORD >> 20))),
+        }
+    }
+
+    /// Passes over a value of any size.
+    pub fn skip(&mut self) -> Result<()> {
+        match self.ahead()?.first() {
+            Some(b'{') => self.object(|json, _| json.skip()),
+            Some(b'[') => self.array(Self::skip),
+            _ => self.value::<IgnoredAny>().map(drop),
+        }
+    }
+
+    pub fn end(mut self) -> Result<()> {
+        match self.ahead()? {
+            [] => Ok(()),
+            _ => Err(self.damaged("more follows the end of the trace")),
+        }
+    }
+
+    pub fn damaged(&self, cause: impl Display) -> Error {
+        let place = format!("bad JSON near byte {}", self.offset());
+        Error::new(self.path, format!("{place}: {cause}. Give the file as the profiler wrote it"))
+    }
+
+    fn items(
+        &mut self,
+        [open, close]: [u8; 2],
+        mut item: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.expect(open)?;
+        self.depth += 1;
+        if self.depth > DEEPEST {
+            return Err(self.damaged(format!("it nests more than {DEEPEST} deep")));
+        }
+        if !self.takes(close)? {
+            item(self)?;
+            while self.takes(b',')? {
+                item(self)?;
+            }
+            self.expect(close)?;
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn takes(&mut self, byte: u8) -> Result<bool> {
+        let found = self.ahead()?.first().copied().ok_or(CUT_SHORT).at(self.path)? == byte;
+        self.at += usize::from(found);
+        Ok(found)
+    }
+
+    fn expect(&mut self, byte: u8) -> Result<()> {
+        match self.takes(byte)? {
+            true => Ok(()),
+            false => Err(self.damaged(format!("expected `{}`", char::from(byte)))),
+        }
+    }
+
+    fn fill(&mut self) -> Result<()> {
+        let Some(input) = &mut self.input else { return Ok(()) };
+        if self.window.len() - self.at >= LONGEST_RECORD {
+            return Ok(());
+        }
+        self.window.drain(..self.at);
+        self.passed += std::mem::take(&mut self.at) as u64;
+        let room = 2 * LONGEST_RECORD - self.window.len();
+        match input.take(room as u64).read_to_end(&mut self.window) {
+            Ok(read) if read < room => self.input = None,
+            Ok(_) => {}
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                return Err(Error::new(self.path, CUT_SHORT));
+            }
+            Err(error) => return Err(Error::new(self.path, error)),
+        }
+        Ok(())
+    }
+}
+
+/// serde's message, without a line that counts from the record, or a long quotation.
+pub fn brief(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    let message = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+    message.chars().take(200).collect()
+}
+
+/// A string that need not be UTF-8: profilers copy the bytes that programs give them.
+#[derive(Default)]
+pub struct Text<'a>(Cow<'a, str>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Bytes<'a>(#[serde(borrow)] Cow<'a, [u8]>);
+        Ok(Text(match Bytes::deserialize(deserializer)?.0 {
+            Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
+            Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+        }))
+    }
+}
+
+impl Deref for Text<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}

@@ -1,0 +1,110 @@
+//! An item of `traceEvents`.
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use wavetap_model::{Api, Kind, Span, Tid};
+
+use super::time::nanos;
+use crate::json::stream::{Text, brief};
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+pub struct Entry<'a> {
+    pub ph: Text<'a>,
+    cat: Text<'a>,
+    pub name: Text<'a>,
+    /// These four are numbers or text, depending on the entry and on PyTorch's version.
+    pid: Option<&'a RawValue>,
+    tid: Option<&'a RawValue>,
+    ts: Option<&'a RawValue>,
+    dur: Option<&'a RawValue>,
+    args: Option<&'a RawValue>,
+}
+
+/// What an entry is to us.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Range,
+    /// An operator or a Python function.
+    Frame(Api),
+    /// Into the GPU's runtime or driver.
+    Call(Api),
+    Kernel,
+    Transfer,
+    Memory,
+}
+
+impl Class {
+    pub fn kind(self) -> Kind {
+        match self {
+            Class::Range => Kind::Marker,
+            Class::Frame(_) | Class::Call(_) => Kind::Call,
+            Class::Kernel => Kind::Kernel,
+            Class::Transfer => Kind::Transfer,
+            Class::Memory => Kind::Allocation,
+        }
+    }
+}
+
+impl Entry<'_> {
+    /// `None` for arrows, the profiler's own spans, and the copies of ranges on the GPU's tracks.
+    /// The categories with a capital are those before PyTorch 1.13.
+    pub fn class(&self) -> Option<Class> {
+        Some(match (&*self.ph, &*self.cat) {
+            ("X", "user_annotation") => Class::Range,
+            ("X", "cpu_op" | "Operator") => Class::Frame(Api::Operator),
+            ("X", "python_function") => Class::Frame(Api::Python),
+            ("X", "cuda_runtime" | "cuda_driver" | "Runtime") if self.name.contains("hip") => {
+                Class::Call(Api::HipRuntime)
+            }
+            ("X", "cuda_runtime" | "Runtime") => Class::Call(Api::CudaRuntime),
+            ("X", "cuda_driver") => Class::Call(Api::CudaDriver),
+            ("X", "kernel" | "Kernel") => Class::Kernel,
+            ("X", "gpu_memcpy" | "gpu_memset" | "Memcpy" | "Memset") => Class::Transfer,
+            ("i", _) if &*self.name == "[memory]" => Class::Memory,
+            _ => return None,
+        })
+    }
+
+    pub fn pid(&self) -> u32 {
+        id(self.pid)
+    }
+
+    pub fn thread(&self) -> Tid {
+        Tid(id(self.tid))
+    }
+
+    pub fn span(&self) -> Result<Span, String> {
+        let time = |key, text: &str| {
+            let wrong = || format!("`{key}` is {text:.40}, which is no time in microseconds");
+            nanos(text).ok_or_else(wrong)
+        };
+        let start = time("ts", self.ts.map_or("absent", bare))?;
+        let length = self.dur.map_or(Ok(0), |dur| time("dur", bare(dur)))?;
+        Ok(Span::new(start, start + length))
+    }
+
+    /// Null if it has none.
+    pub fn args(&self) -> Result<Value, String> {
+        serde_json::from_str(self.args.map_or("null", RawValue::get)).map_err(|error| brief(&error))
+    }
+
+    /// Few entries have the key, and this spares the others from being parsed.
+    pub fn may_have(&self, key: &str) -> bool {
+        self.args.is_some_and(|args| args.get().contains(key))
+    }
+}
+
+fn bare(value: &RawValue) -> &str {
+    value.get().trim_matches('"')
+}
+
+/// Some versions print a thread's id as a signed or a 64-bit number. A title counts as 0.
+fn id(value: Option<&RawValue>) -> u32 {
+    value.and_then(|value| bare(value).parse::<i128>().ok()).unwrap_or(0) as u32
+}
+
+pub fn number<T: TryFrom<u64>>(value: &Value) -> Option<T> {
+    value.as_u64()?.try_into().ok()
+}
