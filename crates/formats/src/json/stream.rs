@@ -94,14 +94,20 @@ impl<'p> Json<'p> {
         self.ahead()?;
         let rest = &self.window[self.at..];
         let text = &rest[..rest.len().min(LONGEST_RECORD)];
+        // serde takes a number that is cut at its sign or its point for a wrong one.
+        let stops_in_number = self.input.is_none() && matches!(rest.last(), Some(b'-' | b'.'));
         let mut values = serde_json::Deserializer::from_slice(text).into_iter();
         match values.next() {
             Some(Ok(value)) => {
                 self.at += values.byte_offset();
                 Ok((value, &text[..values.byte_offset()]))
             }
-            Some(Err(error)) if !error.is_eof() => Err(self.damaged(brief(&error))),
-            _ if text.len() < LONGEST_RECORD => Err(Error::new(self.path, CUT_SHORT)),
+            Some(Err(error)) if !error.is_eof() && !stops_in_number => {
+                Err(self.damaged(brief(&error)))
+            }
+            _ if stops_in_number || text.len() < LONGEST_RECORD => {
+                Err(Error::new(self.path, CUT_SHORT))
+            }
             _ => Err(self.damaged(format!("a record is over {} MiB", LONGEST_RECORD >> 20))),
         }
     }

@@ -76,13 +76,11 @@ impl Entry<'_> {
     }
 
     pub fn span(&self) -> Result<Span, String> {
-        let time = |key, text: &str| {
-            let wrong = || format!("`{key}` is {text:.40}, which is no time in microseconds");
-            nanos(text).ok_or_else(wrong)
-        };
-        let start = time("ts", self.ts.map_or("absent", bare))?;
-        let length = self.dur.map_or(Ok(0), |dur| time("dur", bare(dur)))?;
-        Ok(Span::new(start, start + length))
+        let wrong = |key, text| format!("`{key}` is {text:.40}, which is no time in microseconds");
+        let (ts, dur) = (self.ts.map_or("absent", bare), self.dur.map_or("0", bare));
+        let start = nanos(ts).ok_or_else(|| wrong("ts", ts))?;
+        let end = nanos(dur).map(|length| start + length).filter(|&end| i64::try_from(end).is_ok());
+        Ok(Span::new(start, end.ok_or_else(|| wrong("dur", dur))?))
     }
 
     /// Null if it has none.

@@ -3,7 +3,9 @@
 //! AMD's readers want a number under every key, so what is unknown is 0.
 
 use serde_json::{Value, json};
-use wavetap_model::{CodeObject, CodeObjectId, DeviceId, KernelCode, Naming, Symbol, SymbolId};
+use wavetap_model::{
+    CodeObject, CodeObjectId, DeviceId, KernelCode, Name, Naming, Symbol, SymbolId,
+};
 
 use crate::demangle;
 
@@ -93,10 +95,15 @@ pub fn parse_symbol(object: &Value) -> Option<Symbol> {
     let Some(demangled) = text("demangled_kernel_name") else {
         return Some(demangle::symbol(id, mangled, code));
     };
-    let bare = demangled.strip_suffix(" [clone .kd]").or(demangled.strip_suffix(".kd"));
-    let demangled = bare.unwrap_or(demangled);
-    let truncated = demangle::truncate(demangled).into();
-    Some(Symbol { id, mangled: mangled.into(), demangled: demangled.into(), truncated, code })
+    let demangled = bare(demangled);
+    let truncated = text("truncated_kernel_name").map_or(demangle::truncate(demangled), bare);
+    let [mangled, demangled, truncated] = [mangled, demangled, truncated].map(Name::from);
+    Some(Symbol { id, mangled, demangled, truncated, code })
+}
+
+/// Without the suffix of a kernel descriptor, or what GNU's demangler makes of that.
+fn bare(name: &str) -> &str {
+    name.strip_suffix(" [clone .kd]").or(name.strip_suffix(".kd")).unwrap_or(name)
 }
 
 /// Ids count from 1.

@@ -167,7 +167,9 @@ impl Survey {
         self.process.span = self.span.unwrap_or_default();
         for (name, count) in &self.unread {
             let label = self.process.label();
-            self.missing.push(format!("{label} has {count} records of {name} that are not read."));
+            self.missing.push(format!(
+                "{label} has records of {name} that wavetap does not read: {count}."
+            ));
         }
         (self.process, Layout { tables: self.tables, sections }, self.missing)
     }

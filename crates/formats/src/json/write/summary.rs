@@ -42,7 +42,7 @@ fn figures(object: &mut Object, durations: &Durations, first: bool) {
         .put("variance", deviation * deviation);
 }
 
-/// The sum of the squares, to a float's precision. Readers take no integer of over 64 bits.
+/// The sum of the squares, to about 15 digits. Readers take no integer of over 64 bits.
 fn squares(durations: &Durations) -> Value {
     let count = durations.count() as f64;
     let spread = durations.deviation().powi(2) * (count - 1.0);
