@@ -74,7 +74,8 @@ impl Survey {
         let span = entry.span()?;
         self.span = Some(self.span.map_or(span, |so_far| so_far.union(span)));
         self.process.counts.entry(class.kind()).or_default().kept += 1;
-        if !matches!(class, Class::Kernel | Class::Transfer) {
+        // Python's threads that never ran an operator have pid 0.
+        if !matches!(class, Class::Kernel | Class::Transfer) && entry.pid() != 0 {
             self.pids.insert(entry.pid());
         }
         if matches!(class, Class::Range | Class::Frame(_)) {

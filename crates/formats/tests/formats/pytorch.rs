@@ -163,6 +163,16 @@ fn memory_peers_graphs_and_open_ranges_are_read() {
 }
 
 #[test]
+fn only_a_second_real_pid_is_told_of() {
+    let read = |pid| {
+        let file = file(SMALL.replacen("\"pid\": 5", &format!("\"pid\": {pid}"), 1));
+        let trace = open(&[&file]).unwrap();
+        (trace.catalog().processes[0].pid, trace.catalog().missing().len())
+    };
+    assert_eq!([read(0), read(6)], [(5, 0), (5, 1)]);
+}
+
+#[test]
 fn the_json_of_other_tools_is_refused_by_name() {
     for foreign in
         ["{}", "[1, 2]", r#"{"jobs": []}"#, r#"{"traceEvents": [{"ph": "X", "cat": "v8"}]}"#]

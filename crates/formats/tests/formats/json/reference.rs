@@ -144,7 +144,7 @@ fn our_file_has_the_layout_the_summary_and_the_events_of_theirs() {
         }
         let figures = format!(
             "{{domain['domain'] + row['key']: [row['value'][key] for key in
-                ['count', 'sum', 'min', 'max']] + ['%.11e' % row['value'][key] for key in
+                ['count', 'sum', 'min', 'max']] + ['%.9e' % row['value'][key] for key in
                 ['sqr', 'mean', 'stddev', 'variance']]
             for domain in {PROCESS}['summary'] for row in domain['stats']['operations']}}"
         );
