@@ -49,8 +49,8 @@ mod tests {
         })]
 
         #[test]
-        fn every_spelling_of_a_time_is_exact(wide: u64, shift in 1..64, point in 1..20usize) {
-            let time = wide >> shift;
+        fn every_spelling_of_a_time_is_exact(wide: u64, shift in 1..64u32, point in 1..20usize) {
+            let time: u64 = wide >> shift;
             let plain = format!("{}.{:03}", time / 1000, time % 1000);
             let short = plain.trim_end_matches('0').trim_end_matches('.').to_owned();
             let digits = time.to_string();

@@ -8,7 +8,7 @@ mod tables;
 use std::path::Path;
 
 use wavetap_model::{
-    At, Catalog, Count, Error, Event, Kernel, Kind, Kinds, Process, ProcessId, Result, Sink, Source,
+    At, Catalog, Error, Event, Kernel, Kind, Kinds, Process, ProcessId, Result, Sink, Source,
 };
 use wavetap_spill::Sorter;
 
@@ -30,6 +30,8 @@ struct Layout {
     tables: Tables,
     /// In the order of the file.
     sections: Vec<Section>,
+    /// Whether any kernel is known only by its counters.
+    has_lone_counters: bool,
 }
 
 /// An array that is not empty, and the kinds of event that need it.
@@ -51,11 +53,7 @@ pub(crate) fn open(path: &Path) -> Result<Box<dyn Source>> {
     }
     let (mut catalog, mut layouts) = (Catalog::default(), Vec::new());
     for (id, (process, layout, missing)) in (0..).zip(surveys.into_iter().map(Survey::finish)) {
-        let mut process = Process { id: ProcessId(id), file: path.into(), ..process };
-        if layout.has_counters() {
-            layout.count_kernels(&mut process)?;
-        }
-        catalog.processes.push(process);
+        catalog.processes.push(Process { id: ProcessId(id), file: path.into(), ..process });
         catalog.warnings.extend(missing);
         layouts.push(layout);
     }
@@ -74,37 +72,21 @@ impl Source for Results {
 }
 
 impl Layout {
-    fn has_counters(&self) -> bool {
-        self.sections.iter().any(|section| section.array == Array::Counters)
-    }
-
-    /// A kernel may be in two arrays, so only their join tells how many there are.
-    fn count_kernels(&self, process: &mut Process) -> Result<()> {
-        let (mut kernels, mut counters) = (0, 0);
-        self.read(&process.file, Kind::Kernel | Kind::Counter, &mut |events| {
-            for event in events {
-                let Event::Kernel(kernel) = event else { continue };
-                kernels += 1;
-                counters += kernel.counter_totals().count() as u64;
-            }
-            Ok(())
-        })?;
-        let counts = [(Kind::Kernel, kernels), (Kind::Counter, counters)].into_iter();
-        let counts = counts.filter(|&(_, kept)| kept > 0);
-        process.counts.extend(counts.map(|(kind, kept)| (kind, Count { kept, lost: 0 })));
-        Ok(())
-    }
-
     fn read(&self, path: &Path, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()> {
+        let has_counters = self.sections.iter().any(|section| section.array == Array::Counters);
+        let joins = has_counters && (self.has_lone_counters || kinds.contains(Kind::Counter));
+        let is_needed = |section: &&Section| {
+            !section.kinds.is_disjoint(kinds) && (joins || section.array != Array::Counters)
+        };
         let mut reader = Reader {
             path,
             decoder: Decoder::new(&self.tables, kinds),
             batch: Batch::new(sink),
             markers: Sorter::new(),
-            kernels: self.has_counters().then(Sorter::new),
+            kernels: joins.then(Sorter::new),
         };
         let mut json = Json::open(path)?;
-        for section in self.sections.iter().filter(|section| !section.kinds.is_disjoint(kinds)) {
+        for section in self.sections.iter().filter(is_needed) {
             json.seek(section.offset)?;
             json.array(|json| reader.item(json, section.array))?;
         }
@@ -124,13 +106,12 @@ struct Reader<'a, 's> {
     decoder: Decoder<'a>,
     batch: Batch<'a, 's>,
     markers: Sorter<2>,
-    /// If there are counters.
+    /// If counters are joined to them.
     kernels: Option<Sorter<2>>,
 }
 
 impl Reader<'_, '_> {
     fn item(&mut self, json: &mut Json, array: Array) -> Result<()> {
-        let dispatch = |record: &Record| record.dispatch_info.unwrap_or_default().dispatch_id;
         match (array, &mut self.kernels) {
             (Array::Messages, _) => {
                 let Pair { key, value } = json.value()?;
@@ -138,11 +119,11 @@ impl Reader<'_, '_> {
             }
             (Array::Counters, Some(kernels)) => {
                 let (collection, text) = json.record::<Collection>()?;
-                kernels.push([dispatch(&collection.split().0), ADDITION], text)
+                kernels.push([collection.split().0.dispatch(), ADDITION], text)
             }
             (Array::Kernels, Some(kernels)) => {
-                let (record, text) = json.record()?;
-                kernels.push([dispatch(&record), EVENT], text)
+                let (record, text) = json.record::<Record>()?;
+                kernels.push([record.dispatch(), EVENT], text)
             }
             (Array::Samples(method), _) => {
                 self.batch.push(Event::Sample(self.decoder.sample(&json.value()?, method)))

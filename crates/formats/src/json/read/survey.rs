@@ -9,10 +9,11 @@ use serde_json::Value;
 use wavetap_model::{
     Device, DeviceId, DeviceKind, Host, Kind, Kinds, Process, Rank, Result, Span, StreamId, Tid,
 };
+use wavetap_spill::Sorter;
 
 use super::record::{Collection, Pair, Record, Sampled};
 use super::tables::{Array, Operation, Tables};
-use super::{Layout, Section};
+use super::{ADDITION, EVENT, Layout, Section};
 use crate::json::stream::{Json, Text};
 use crate::rocm::{agent, code};
 
@@ -26,6 +27,10 @@ pub struct Survey {
     /// How many records of each operation there are, by position in `arrays`.
     tally: BTreeMap<(usize, Operation), u64>,
     handles: BTreeSet<u64>,
+    /// A kernel may be in two arrays, so only their join tells how many there are.
+    dispatches: Sorter<2>,
+    /// How many kernels are known only by their counters.
+    lone: u64,
     span: Option<Span>,
     /// How many records are passed over, by their name.
     unread: BTreeMap<String, u64>,
@@ -53,7 +58,25 @@ impl Survey {
     pub fn of(json: &mut Json) -> Result<Survey> {
         let mut survey = Survey::default();
         json.object(|json, key| survey.member(json, key))?;
+        survey.count_lone_kernels()?;
         Ok(survey)
+    }
+
+    fn count_lone_kernels(&mut self) -> Result<()> {
+        let (mut sorted, mut counted) = (std::mem::take(&mut self.dispatches).finish()?, None);
+        while let Some(([id, side], _)) = sorted.pop()? {
+            self.lone += u64::from(counted.is_some_and(|earlier| earlier != id));
+            counted = (side == ADDITION).then_some(id);
+        }
+        self.lone += u64::from(counted.is_some());
+        self.count(Kind::Kernel, self.lone);
+        Ok(())
+    }
+
+    fn count(&mut self, kind: Kind, count: u64) {
+        if count > 0 {
+            self.process.counts.entry(kind).or_default().kept += count;
+        }
     }
 
     fn member(&mut self, json: &mut Json, key: &str) -> Result<()> {
@@ -119,11 +142,16 @@ impl Survey {
     fn item(&mut self, json: &mut Json, array: Array) -> Result<()> {
         let record: Record = match array {
             Array::Messages => return json.value::<Pair>().map(drop),
-            Array::Counters => json.value::<Collection>()?.split().0,
+            Array::Counters => {
+                let (record, measures) = json.value::<Collection>()?.split();
+                let counters = BTreeSet::from_iter(measures.iter().map(|one| one.counter_id.0));
+                self.count(Kind::Counter, counters.len() as u64);
+                record
+            }
             Array::Samples(_) => {
                 let time = json.value::<Sampled>()?.record.timestamp;
                 self.cover(Span::new(time, time));
-                self.process.counts.entry(Kind::Sample).or_default().kept += 1;
+                self.count(Kind::Sample, 1);
                 return Ok(());
             }
             _ => json.value()?,
@@ -131,6 +159,10 @@ impl Survey {
         let is_kernel = matches!(array, Array::Kernels | Array::Counters);
         if is_kernel && record.dispatch_info.is_none() {
             return Err(json.damaged("a kernel has no `dispatch_info`"));
+        }
+        if is_kernel {
+            let side = if array == Array::Counters { ADDITION } else { EVENT };
+            self.dispatches.push([record.dispatch(), side], &[])?;
         }
         // Elsewhere, handle 0 stands for no agent.
         let needs_agents = is_kernel || array == Array::Copies;
@@ -160,7 +192,7 @@ impl Survey {
         }
     }
 
-    /// The process, how to read it, and what it lacks. Kernels with counters are not yet counted.
+    /// The process, how to read it, and what it lacks.
     pub fn finish(mut self) -> (Process, Layout, Vec<String>) {
         self.place_devices();
         let sections = self.classify();
@@ -171,7 +203,8 @@ impl Survey {
                 "{label} has records of {name} that wavetap does not read: {count}."
             ));
         }
-        (self.process, Layout { tables: self.tables, sections }, self.missing)
+        let layout = Layout { tables: self.tables, sections, has_lone_counters: self.lone > 0 };
+        (self.process, layout, self.missing)
     }
 
     fn place_devices(&mut self) {

@@ -143,12 +143,16 @@ fn our_file_has_the_layout_the_summary_and_the_events_of_theirs() {
             assert!(symbol["size"] == 0 || symbol["kernel_name"] == *name, "{symbol}");
         }
         let figures = format!(
-            "{{domain['domain'] + row['key']: [row['value'][key] for key in
-                ['count', 'sum', 'min', 'max']] + ['%.9e' % row['value'][key] for key in
-                ['sqr', 'mean', 'stddev', 'variance']]
-            for domain in {PROCESS}['summary'] for row in domain['stats']['operations']}}"
+            "[figure for _, figure in sorted(((domain['domain'], row['key'], key), figure)
+                for domain in {PROCESS}['summary'] for row in domain['stats']['operations']
+                for key, figure in row['value'].items() if key != 'cereal_class_version')]"
         );
-        assert_eq!(python(&written, &figures), python(&path, &figures));
+        let [ours, theirs] = [&written, &path]
+            .map(|path| serde_json::from_value::<Vec<f64>>(python(path, &figures)).unwrap());
+        assert_eq!((ours.len(), ours.is_empty()), (theirs.len(), !stats));
+        for (ours, theirs) in ours.iter().zip(theirs) {
+            assert!((ours - theirs).abs() <= theirs * 1e-11, "{ours} is not {theirs}");
+        }
 
         let [ours, theirs] = [&written, &path].map(|path| open(&[path]).unwrap());
         assert_eq!(events(&ours, Kinds::all()), events(&theirs, Kinds::all()));

@@ -203,6 +203,7 @@ fn every_kind_of_event_and_every_name_comes_back() {
         ours.iter().zip(&theirs).for_each(|(ours, theirs)| assert_eq!(ours, theirs));
     }
     assert_eq!(totals(&read), totals(&trace));
+    assert_eq!(events(&read, Kind::Kernel).len(), events(&trace, Kind::Kernel).len());
     assert_eq!(read.catalog().processes[0].kept(Kind::Counter), names.len() as u64);
 
     let strings = python(&path, "trace['rocprofiler-sdk-tool'][0]['strings']");
