@@ -5,6 +5,7 @@ use std::fmt::{self, Alignment, Display, Formatter, Write};
 
 use wavetap_analysis::{Domains, Durations, Row, Statistics};
 
+use crate::output::text::printable;
 use crate::rocm::names;
 use crate::rocm::number::scientific;
 
@@ -30,31 +31,69 @@ pub enum Medium {
     File,
 }
 
+/// What times are given in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unit {
+    name: &'static str,
+    nanos: u32,
+}
+
+impl Unit {
+    pub const NANOSECONDS: Unit = Unit { name: "nsec", nanos: 1 };
+
+    /// `nsec`, `usec`, `msec` or `sec`.
+    pub fn named(wanted: &str) -> Option<Unit> {
+        let all = [("nsec", 1), ("usec", 1_000), ("msec", 1_000_000), ("sec", 1_000_000_000)];
+        all.into_iter().map(|(name, nanos)| Unit { name, nanos }).find(|unit| unit.name == wanted)
+    }
+
+    /// With all the decimals that it needs, and no more.
+    fn exact(self, nanos: u128) -> String {
+        let (whole, part) = (nanos / u128::from(self.nanos), nanos % u128::from(self.nanos));
+        let text = format!("{whole}.{part:00$}", self.nanos.ilog10() as usize);
+        text.trim_end_matches('0').trim_end_matches('.').into()
+    }
+
+    fn rough(self, nanos: f64) -> String {
+        scientific(nanos / f64::from(self.nanos), 3)
+    }
+}
+
 /// The columns after the name and the domain, and their widths.
 const FIGURES: [(&str, usize); 7] = [
     ("CALLS", 15),
-    ("DURATION (nsec)", 15),
-    ("AVERAGE (nsec)", 15),
+    ("DURATION (unit)", 15),
+    ("AVERAGE (unit)", 15),
     ("PERCENT (INC)", 13),
-    ("MIN (nsec)", 15),
-    ("MAX (nsec)", 15),
+    ("MIN (unit)", 15),
+    ("MAX (unit)", 15),
     ("STDDEV", 15),
 ];
 
-fn figures(durations: &Durations, whole: &Durations) -> [String; FIGURES.len()] {
+fn figures(durations: &Durations, whole: &Durations, unit: Unit) -> [String; FIGURES.len()] {
     [
         durations.count().to_string(),
-        durations.total().to_string(),
-        scientific(durations.mean(), 3),
+        unit.exact(durations.total()),
+        unit.rough(durations.mean()),
         format!("{:.6}", durations.percent_of(whole)),
-        durations.min().to_string(),
-        durations.max().to_string(),
-        scientific(durations.deviation(), 3),
+        unit.exact(durations.min().into()),
+        unit.exact(durations.max().into()),
+        unit.rough(durations.deviation()),
     ]
 }
 
 impl Display for Summary<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.write(f, Unit::NANOSECONDS)
+    }
+}
+
+impl Summary<'_> {
+    pub fn in_unit(self, unit: Unit) -> impl Display {
+        fmt::from_fn(move |f| self.write(f, unit))
+    }
+
+    fn write(&self, f: &mut Formatter<'_>, unit: Unit) -> fmt::Result {
         let (domains, title) = match self.scope {
             Scope::Overall => (Domains::all(), "SUMMARY".into()),
             Scope::Only(domains) => {
@@ -71,11 +110,12 @@ impl Display for Summary<'_> {
         let whole = self.statistics.pooled(domains);
 
         writeln!(f, "\n{indent}ROCPROFV3 {title}:\n")?;
-        let titles = ["NAME", "DOMAIN"].into_iter().chain(FIGURES.map(|(title, _)| title));
+        let titles = FIGURES.map(|(title, _)| title.replace("unit", unit.name));
+        let titles = ["NAME", "DOMAIN"].into_iter().chain(titles.iter().map(String::as_str));
         grid.line(f, titles.map(|title| (title, Alignment::Center)))?;
         grid.rule(f)?;
         for row in rows {
-            let (labels, figures) = (labels(row), figures(&row.durations, &whole));
+            let (labels, figures) = (labels(row), figures(&row.durations, &whole, unit));
             let labels = labels.iter().map(|label| (&**label, Alignment::Left));
             grid.line(f, labels.chain(figures.iter().map(|figure| (&**figure, Alignment::Right))))?;
         }
@@ -85,16 +125,6 @@ impl Display for Summary<'_> {
 
 fn labels(row: &Row) -> [Cow<'_, str>; 2] {
     [printable(names::row(row)), names::domain(row.activity.domain()).into()]
-}
-
-/// Escapes control characters, which would break a line or steer the terminal.
-fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
-        return text.into();
-    }
-    let escape =
-        |c: char| if c.is_control() { c.escape_default().collect() } else { c.to_string() };
-    text.chars().map(escape).collect::<String>().into()
 }
 
 struct Grid {

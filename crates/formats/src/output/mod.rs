@@ -8,4 +8,4 @@ pub mod text;
 pub use prefix::{Prefix, prefixes};
 pub use staged::{Staged, check_not_input, write_text};
 pub(crate) use staged::{remove_journals, remove_stale};
-pub use template::{Template, UnsupportedKey};
+pub use template::{Launch, Template, UnsupportedKey};

@@ -1,5 +1,6 @@
 //! Paths with keys in them, as rocprofv3's `-o` and `-d` take: `%hostname%/{pid}`.
 
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
@@ -7,16 +8,20 @@ use std::path::PathBuf;
 use wavetap_model::Process;
 
 /// A path that may differ from one process to the next. The default is the empty path.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Template(Vec<Piece>);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Piece {
     Byte(u8),
     Key(Key),
+    /// A word of the command, and the separators that come after it only if it is there.
+    Argument(usize, Vec<u8>),
+    /// A variable, and its value here. That serves for a process whose own was not stored.
+    Variable(String, Template),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Key {
     Hostname,
     Pid,
@@ -25,38 +30,46 @@ enum Key {
     Size,
     RankOrPid,
     Tag,
+    Command,
+    Arguments,
 }
 
-/// A key that rocprofv3 expands and wavetap does not.
+/// What is known when a program is started, and is in no trace.
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    pub date: String,
+    pub time: String,
+    /// The ids of its process group and its session.
+    pub group: u32,
+    pub session: u32,
+    /// How many children its parent has.
+    pub siblings: usize,
+}
+
+/// A key that needs a [`Launch`].
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "the output key {0} is not supported; let the shell fill it in, or use one of \
-     %hostname%, %pid%, %ppid%, %rank%, %size%, %nid% and %tag%"
+    "the output key {0} has a value only when a program is started; let the shell fill it in, or \
+     use another, such as %hostname%, %pid%, %rank% or %tag%"
 )]
 pub struct UnsupportedKey(pub String);
 
 impl Template {
     /// Text that is none of rocprofv3's keys stands for itself.
     pub fn parse(text: impl AsRef<OsStr>) -> Result<Template, UnsupportedKey> {
-        let mut rest = text.as_ref().as_bytes();
-        let mut pieces = Vec::new();
-        while let Some(&byte) = rest.first() {
-            let (piece, length) = match key_at(rest) {
-                None => (Piece::Byte(byte), 1),
-                Some((Some(key), length)) => (Piece::Key(key), length),
-                Some((None, length)) => {
-                    return Err(UnsupportedKey(String::from_utf8_lossy(&rest[..length]).into()));
-                }
-            };
-            pieces.push(piece);
-            rest = &rest[length..];
-        }
-        Ok(Template(pieces))
+        let mut parser = Parser::new(None);
+        let template = parser.template(text.as_ref().as_bytes());
+        parser.unsupported.map_or(Ok(template), Err)
+    }
+
+    /// As [`Template::parse`], for a program that is about to be started.
+    pub fn at_launch(text: impl AsRef<OsStr>, launch: &Launch) -> Template {
+        Parser::new(Some(launch)).template(text.as_ref().as_bytes())
     }
 
     /// A path in which nothing is a key.
     pub fn literal(path: impl AsRef<OsStr>) -> Template {
-        Template(path.as_ref().as_bytes().iter().copied().map(Piece::Byte).collect())
+        Template(bytes(path.as_ref().as_bytes()))
     }
 
     /// rocprofv3's default prefix, `%hostname%/%pid%`.
@@ -86,10 +99,21 @@ impl Template {
 
     pub fn expand(&self, process: &Process) -> PathBuf {
         let mut path = Vec::new();
-        for piece in &self.0 {
+        for (at, piece) in self.0.iter().enumerate() {
             match piece {
+                // A key that came to nothing must not make the path absolute.
+                Piece::Byte(b'/') if at > 0 && path.is_empty() => {}
                 Piece::Byte(byte) => path.push(*byte),
                 Piece::Key(key) => path.extend(key.value(process).bytes()),
+                Piece::Argument(index, separators) => {
+                    if let Some(word) = process.command.get(*index) {
+                        path.extend(argument(word).bytes().chain(separators.iter().copied()));
+                    }
+                }
+                Piece::Variable(name, here) => match process.environment.get(name) {
+                    Some(value) => path.extend(variable(value).bytes()),
+                    None => path.extend(here.expand(process).as_os_str().as_bytes()),
+                },
             }
         }
         OsString::from_vec(path).into()
@@ -99,6 +123,10 @@ impl Template {
 impl Key {
     fn value(self, process: &Process) -> String {
         let rank = process.rank.map(|rank| rank.index);
+        let words = |skipped| {
+            let words = process.command.iter().skip(skipped).map(|word| argument(word));
+            Vec::from_iter(words).join("_")
+        };
         match self {
             Key::Hostname => file_name(&process.host.name),
             Key::Pid => process.pid.to_string(),
@@ -110,6 +138,8 @@ impl Key {
                 let program = process.command.first().and_then(|path| path.rsplit('/').next());
                 file_name(program.unwrap_or(""))
             }
+            Key::Command => words(0),
+            Key::Arguments => words(1),
         }
     }
 }
@@ -122,44 +152,139 @@ pub(super) fn file_name(text: &str) -> String {
     }
 }
 
-/// If `text` starts with one of rocprofv3's keys: ours for it, if we have one, and its length.
-fn key_at(text: &[u8]) -> Option<(Option<Key>, usize)> {
-    let enclosed = |open: &str, close: u8| {
-        let rest = text.strip_prefix(open.as_bytes())?;
-        let name = &rest[..rest.iter().position(|&byte| byte == close)?];
-        Some((name, open.len() + name.len() + 1))
-    };
-    let long = || {
-        let (name, length) = enclosed("%", b'%').or_else(|| enclosed("{", b'}'))?;
-        Some((long_key(name)?, length))
-    };
-    let variable = || {
-        let openings = ["%env{", "%ENV{", "$env{", "$ENV{", "%q{"];
-        openings.iter().find_map(|open| enclosed(open, b'}')).map(|(_, length)| (None, length))
-    };
-    let short = || match text.get(..2)? {
-        b"%h" => Some((Some(Key::Hostname), 2)),
-        b"%p" => Some((Some(Key::Pid), 2)),
-        b"%r" => Some((Some(Key::Rank), 2)),
-        b"%s" => Some((Some(Key::Size), 2)),
-        b"%j" => Some((None, 2)),
-        _ => None,
-    };
-    long().or_else(variable).or_else(short)
+/// As [`file_name`], but nothing stays nothing.
+fn part_of_name(text: &str) -> String {
+    if text.is_empty() { String::new() } else { file_name(text) }
 }
 
-fn long_key(name: &[u8]) -> Option<Option<Key>> {
+fn argument(word: &str) -> String {
+    part_of_name(word.replace('/', "_").trim_start_matches('.').trim_start_matches('_'))
+}
+
+fn variable(value: &str) -> String {
+    part_of_name(&value.trim_start_matches(['\t', ' ', '/']).replace(' ', "_"))
+}
+
+fn bytes(text: impl AsRef<[u8]>) -> Vec<Piece> {
+    text.as_ref().iter().copied().map(Piece::Byte).collect()
+}
+
+/// Some pieces, and the text that is left after them.
+type Parsed<'text> = Option<(Vec<Piece>, &'text [u8])>;
+
+struct Parser<'a> {
+    launch: Option<&'a Launch>,
+    /// The variables whose values are being parsed. Within itself, a variable is no key.
+    within: Vec<String>,
+    unsupported: Option<UnsupportedKey>,
+}
+
+impl<'a> Parser<'a> {
+    fn new(launch: Option<&'a Launch>) -> Parser<'a> {
+        Parser { launch, within: Vec::new(), unsupported: None }
+    }
+
+    fn template(&mut self, mut text: &[u8]) -> Template {
+        let mut all = Vec::new();
+        while let Some((&byte, after)) = text.split_first() {
+            let key = self.long_key(text).or_else(|| self.variable_key(text));
+            let key = key.or_else(|| self.short_key(text));
+            let (pieces, rest) = key.unwrap_or((bytes([byte]), after));
+            all.extend(pieces);
+            text = rest;
+        }
+        Template(all)
+    }
+
+    fn long_key<'text>(&mut self, text: &'text [u8]) -> Parsed<'text> {
+        let (name, rest) = enclosed(text, "%", "%").or_else(|| enclosed(text, "{", "}"))?;
+        if let Some(digits) = name.strip_prefix("arg")
+            && !digits.is_empty()
+            && digits.bytes().all(|byte| byte.is_ascii_digit())
+        {
+            let separators = rest.iter().take_while(|byte| b"-/_".contains(byte)).count();
+            let (separators, rest) = rest.split_at(separators);
+            let index = digits.parse().unwrap_or(usize::MAX);
+            return Some((vec![Piece::Argument(index, separators.into())], rest));
+        }
+        if self.launch.is_none() && of_launch(name, &Launch::default()).is_some() {
+            let key = String::from_utf8_lossy(&text[..text.len() - rest.len()]);
+            self.unsupported.get_or_insert(UnsupportedKey(key.into()));
+        }
+        Some((self.named(name)?, rest))
+    }
+
+    fn short_key<'text>(&mut self, text: &'text [u8]) -> Parsed<'text> {
+        // `%phase%` is a key that we don't know, and not `%p` and more. `%p_%r` is two of ours.
+        let is_word = |name: &str| name.as_bytes().get(1).is_some_and(u8::is_ascii_alphabetic);
+        if let Some((_, rest)) = enclosed(text, "%", "%").filter(|(name, _)| is_word(name)) {
+            return Some((bytes(&text[..text.len() - rest.len()]), rest));
+        }
+        let name = match text.get(..2)? {
+            b"%h" => "hostname",
+            b"%p" => "pid",
+            b"%r" => "rank",
+            b"%s" => "size",
+            b"%j" => "job",
+            _ => return None,
+        };
+        Some((self.named(name)?, &text[2..]))
+    }
+
+    fn variable_key<'text>(&mut self, text: &'text [u8]) -> Parsed<'text> {
+        const FORMS: [(&str, &str); 5] =
+            [("%env{", "}%"), ("%ENV{", "}%"), ("$env{", "}"), ("$ENV{", "}"), ("%q{", "}")];
+        let (name, rest) = FORMS.iter().find_map(|(open, close)| enclosed(text, open, close))?;
+        Some((self.variable(name, "")?, rest))
+    }
+
+    fn variable(&mut self, name: &str, default: &str) -> Option<Vec<Piece>> {
+        if self.within.iter().any(|outer| outer == name) {
+            return None;
+        }
+        let value = env::var_os(name).unwrap_or(default.into());
+        self.within.push(name.into());
+        let here = self.template(variable(&value.to_string_lossy()).as_bytes());
+        self.within.pop();
+        Some(vec![Piece::Variable(name.into(), here)])
+    }
+
+    fn named(&mut self, name: &str) -> Option<Vec<Piece>> {
+        let keys: &[Key] = match name {
+            "hostname" => &[Key::Hostname],
+            "pid" => &[Key::Pid],
+            "ppid" => &[Key::ParentPid],
+            "rank" => &[Key::Rank],
+            "size" => &[Key::Size],
+            "nid" => &[Key::RankOrPid],
+            "tag" => &[Key::Tag],
+            "argv" => &[Key::Command],
+            "args" => &[Key::Arguments],
+            "argt" => &[Key::Tag, Key::Arguments],
+            "job" => return self.variable("SLURM_JOB_ID", "0"),
+            "cwd" => return Some(Template::literal(env::current_dir().unwrap_or(".".into())).0),
+            _ => return of_launch(name, self.launch?).map(bytes),
+        };
+        Some(keys.iter().copied().map(Piece::Key).collect())
+    }
+}
+
+fn of_launch(name: &str, launch: &Launch) -> Option<String> {
     Some(match name {
-        b"hostname" => Some(Key::Hostname),
-        b"pid" => Some(Key::Pid),
-        b"ppid" => Some(Key::ParentPid),
-        b"rank" => Some(Key::Rank),
-        b"size" => Some(Key::Size),
-        b"nid" => Some(Key::RankOrPid),
-        b"tag" => Some(Key::Tag),
-        b"pgid" | b"psid" | b"psize" | b"job" | b"cwd" | b"launch_date" | b"launch_time" => None,
-        b"argv" | b"args" | b"argt" => None,
-        [b'a', b'r', b'g', n @ ..] if !n.is_empty() && n.iter().all(u8::is_ascii_digit) => None,
+        "launch_date" => launch.date.clone(),
+        "launch_time" => launch.time.clone(),
+        "pgid" => launch.group.to_string(),
+        "psid" => launch.session.to_string(),
+        "psize" => launch.siblings.to_string(),
         _ => return None,
     })
+}
+
+/// If `text` starts with a name between `open` and `close`: the name, and what follows.
+fn enclosed<'a>(text: &'a [u8], open: &str, close: &str) -> Option<(&'a str, &'a [u8])> {
+    let inside = text.strip_prefix(open.as_bytes())?;
+    let length = inside.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let (name, rest) = inside.split_at(length.count());
+    let name = str::from_utf8(name).ok().filter(|name| !name.is_empty())?;
+    Some((name, rest.strip_prefix(close.as_bytes())?))
 }

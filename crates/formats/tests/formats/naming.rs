@@ -6,7 +6,7 @@ use std::fs;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use tempfile::TempDir;
-use wavetap_formats::output::{Template, UnsupportedKey, prefixes};
+use wavetap_formats::output::{Launch, Template, UnsupportedKey, prefixes};
 use wavetap_formats::{Formats, Options, convert};
 use wavetap_model::{Host, Process, Rank};
 
@@ -45,9 +45,50 @@ fn keys_expand_in_every_spelling() {
 }
 
 #[test]
-fn other_keys_are_refused_by_name() {
-    let keys = ["%pgid%", "{psize}", "%job%", "%j", "{cwd}", "%launch_time%", "%argv%", "{arg12}"];
-    for key in keys.into_iter().chain(["%env{USER}", "$ENV{USER}", "%q{USER}"]) {
+fn arguments_are_made_fit_for_a_name() {
+    let command = ["./bin/train", "../data/a.csv", "-n", "4"].map(String::from).into();
+    let trace = busy([Process { command, ..process(1) }]);
+    for (prefix, expected) in [
+        ("%argv%", "bin_train_data_a.csv_-n_4"),
+        ("{args}", "data_a.csv_-n_4"),
+        ("%argt%", "traindata_a.csv_-n_4"),
+        ("%arg0%/%arg3%-x", "bin_train/4-x"),
+        ("a/%arg4%/_-{arg99999999999999999999}_b", "a/b"),
+    ] {
+        assert_eq!(names(&trace, prefix), [expected]);
+    }
+}
+
+#[test]
+fn a_variable_is_the_process_own_or_else_ours() {
+    let environment = [("RANK", " /a b/%q{RANK}"), ("SLURM_JOB_ID", "77"), ("UP", "..")]
+        .map(|(name, value)| (name.into(), value.into()));
+    let trace = busy([Process { environment: environment.into(), ..process(1) }]);
+    for (prefix, expected) in [
+        ("%env{RANK}%", "a_b_%q{RANK}"),
+        ("%ENV{CARGO_PKG_NAME}%.$env{SLURM_JOB_ID}$ENV{SLURM_JOB_ID}", "wavetap-formats.7777"),
+        ("%q{SLURM_JOB_ID}%p_%j_%job%", "771_77_77"),
+        ("%env{NO_SUCH_VARIABLE}%/a", "a"),
+        ("%q{UP}/a", "unknown/a"),
+    ] {
+        assert_eq!(names(&trace, prefix), [expected]);
+    }
+}
+
+#[test]
+fn a_short_key_does_not_fire_inside_an_unknown_one() {
+    let trace = busy([ranked(12, 3)]);
+    assert_eq!(names(&trace, "%phase%run_%p_%r"), ["%phase%run_12_3"]);
+}
+
+#[test]
+fn keys_of_a_launch_need_one() {
+    let launch =
+        Launch { date: "day".into(), time: "day_9.30".into(), group: 4, session: 5, siblings: 6 };
+    let text = "%cwd%/%launch_date%/{launch_time}_%pgid%_%psid%_%psize%";
+    let expected = std::env::current_dir().unwrap().join("day/day_9.30_4_5_6");
+    assert_eq!(Template::at_launch(text, &launch).expand(&process(1)), expected);
+    for key in ["%pgid%", "{psid}", "%psize%", "%launch_date%", "%launch_time%"] {
         assert_eq!(Template::parse(format!("%p_{key}_out")), Err(UnsupportedKey(key.into())));
     }
 }

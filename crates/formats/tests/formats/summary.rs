@@ -1,5 +1,5 @@
 use wavetap_analysis::{Domain, Statistics};
-use wavetap_formats::summary::{Medium, Scope, Summary};
+use wavetap_formats::summary::{Medium, Scope, Summary, Unit};
 use wavetap_model::{Event, Naming};
 
 use crate::trace::*;
@@ -26,6 +26,24 @@ fn a_name_in_two_domains_has_two_rows() {
 
 ";
     assert_eq!(table(&trace, Scope::Overall, Medium::Console), expected);
+}
+
+#[test]
+fn times_are_exact_in_every_unit() {
+    let trace = Trace::of([range("a", 0, 50), range("a", 0, 2_000_000_000)]);
+    let statistics = &Statistics::of_trace(&trace, Naming::default()).unwrap();
+    let summary = Summary { statistics, scope: Scope::Overall, medium: Medium::File };
+    for (unit, expected) in [
+        ("nsec", "2000000050 1.000e+09 100.000000 50 2000000000 1.414e+09"),
+        ("usec", "2000000.05 1.000e+06 100.000000 0.05 2000000 1.414e+06"),
+        ("msec", "2000.00005 1.000e+03 100.000000 0.00005 2000 1.414e+03"),
+        ("sec", "2.00000005 1.000e+00 100.000000 0.00000005 2 1.414e+00"),
+    ] {
+        let text = summary.in_unit(Unit::named(unit).unwrap()).to_string();
+        assert!(text.contains(&format!(" DURATION ({unit}) ")), "{text}");
+        let row = text.lines().find(|line| line.starts_with("| a ")).unwrap().replace('|', " ");
+        assert_eq!(Vec::from_iter(row.split_whitespace().skip(3)).join(" "), expected);
+    }
 }
 
 #[test]
