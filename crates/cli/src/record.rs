@@ -83,8 +83,11 @@ impl Record {
             .clone()
             .unwrap_or_else(|| free_name(Path::new(""), program_name(&self.command[0]), &job));
         let destination = Destination::create(&capture, &job, self.force)?;
-        let options =
-            wavetap_record::Options { command: self.command.clone(), subjects: self.subjects() };
+        let options = wavetap_record::Options {
+            command: self.command.clone(),
+            subjects: self.subjects(),
+            ..Default::default()
+        };
         let outcome = wavetap_record::record(&options, destination, |message| text::tell(message))?;
         if let Err(error) = self.report(&capture, &outcome) {
             text::tell(format_args!("error: {error:#}"));

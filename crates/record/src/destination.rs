@@ -14,6 +14,8 @@ use anyhow::{Context, Result, bail};
 use wavetap_formats::capture::{Capture, FILE_EXTENSION};
 use wavetap_model::Rank;
 
+use crate::signals::Signals;
+
 const REMOTE_WAIT: Duration = Duration::from_secs(2);
 
 /// Between them, these tell one launch of a job from the next.
@@ -41,7 +43,11 @@ pub struct Job {
 
 impl Job {
     pub fn current() -> Job {
-        let rank = Rank::from_environment(|name| env::var(name).ok());
+        Job::of(Rank::from_environment(|name| env::var(name).ok()))
+    }
+
+    /// For a command that has its own way to know its rank.
+    pub fn of(rank: Option<Rank>) -> Job {
         let mut shared = DefaultHasher::new();
         (JOB_VARIABLES.map(env::var_os), rank.and_then(|rank| rank.size)).hash(&mut shared);
         Job {
@@ -127,15 +133,12 @@ impl Destination {
     }
 
     /// What has been recorded. Recorders on other hosts are given a moment to finish.
-    pub(crate) fn files(&self) -> Files {
+    pub(crate) fn files(self) -> Files {
         let all = listing(&self.folder).unwrap_or_default();
         let (own, others): (Vec<_>, Vec<_>) =
             all.into_iter().partition(|file| starts_with(file, &self.recorder));
         let deadline = Instant::now() + REMOTE_WAIT;
-        let is_locked = |file: &PathBuf| {
-            File::open(file).is_ok_and(|file| matches!(file.try_lock_shared(), Err(WouldBlock)))
-        };
-        while own.iter().filter(|file| **file != self.path).any(is_locked)
+        while own.iter().filter(|file| **file != self.path).any(|file| is_locked(file))
             && Instant::now() < deadline
         {
             thread::sleep(Duration::from_millis(10));
@@ -148,6 +151,7 @@ impl Destination {
             paths: own,
             is_one_ranks: self.job.rank.is_some(),
             has_other_ranks: others.iter().any(is_another_ranks),
+            _lock: self.file,
         }
     }
 }
@@ -160,6 +164,10 @@ pub(crate) fn create_file(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
+fn is_locked(file: &Path) -> bool {
+    File::open(file).is_ok_and(|file| matches!(file.try_lock_shared(), Err(WouldBlock)))
+}
+
 /// One command's part of a capture.
 pub struct Files {
     folder: PathBuf,
@@ -167,6 +175,8 @@ pub struct Files {
     is_one_ranks: bool,
     /// Whether other ranks of the job record into the same folder.
     pub has_other_ranks: bool,
+    /// By this they know that this command is still at work.
+    _lock: File,
 }
 
 impl Files {
@@ -185,6 +195,21 @@ impl Files {
             left.iter().for_each(|file| drop(fs::remove_file(file)));
             let _ = fs::remove_dir(&self.folder);
         }
+    }
+
+    /// Waits until the other ranks that record into this folder are done with their files, or dead.
+    /// A signal ends the wait. Gives false if `patience` ran out.
+    pub fn wait_for_other_ranks(self, patience: Duration) -> io::Result<bool> {
+        drop(self._lock);
+        let (signals, deadline) = (Signals::take_over()?, Instant::now() + patience);
+        while listing(&self.folder)?.iter().any(|file| is_locked(file)) && signals.take().is_empty()
+        {
+            if Instant::now() > deadline {
+                return Ok(false);
+            }
+            thread::sleep(Duration::from_millis(20));
+        }
+        Ok(true)
     }
 }
 

@@ -1,18 +1,23 @@
 //! Starts the program, and records for as long as it runs.
 
 use std::ffi::{OsStr, OsString};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 use std::{env, io};
 
 use anyhow::{Context, Result, anyhow};
-use rustix::process::{WaitOptions, getpid, set_child_subreaper, wait};
+use rustix::process::{
+    Resource, Rlimit, WaitOptions, getpid, getrlimit, set_child_subreaper, setrlimit, wait,
+};
+use wavetap_wire::schedule::Schedule;
 use wavetap_wire::{Settings, Subject, Subjects};
 
 use crate::recorder::{Readiness, Recorder};
-use crate::signals::Signals;
+use crate::signals::{Signals, any_asks_to_stop};
 use crate::witness::Witness;
 use crate::{Destination, Files, library};
 
@@ -21,21 +26,30 @@ use crate::{Destination, Files, library};
 const STRAGGLER_WAIT: Duration = Duration::from_secs(5);
 const UNRECORDED_WAIT: Duration = Duration::from_millis(700);
 
+#[derive(Clone, Default)]
 pub struct Options {
     /// The program and its arguments.
     pub command: Vec<OsString>,
     pub subjects: Subjects,
+    pub schedule: Schedule,
+    /// Libraries to load into the program before all others.
+    pub preload: Vec<OsString>,
+    /// More for its environment.
+    pub variables: Vec<(&'static str, OsString)>,
 }
 
 pub struct Outcome {
+    pub pid: u32,
     pub status: ExitStatus,
+    /// Whether a signal such as Ctrl-C came, whatever the program made of it.
+    pub was_asked_to_stop: bool,
     pub files: Files,
     /// What went wrong with the capture's file, which can't say so itself.
     pub write_error: Option<String>,
 }
 
 /// Fails only before the program has started, and then leaves nothing behind. `tell` is given
-/// messages for the user. To be called before any thread is started.
+/// messages for the user. To be called first before any thread is started.
 pub fn record(options: &Options, destination: Destination, tell: impl Fn(&str)) -> Result<Outcome> {
     let file = destination.file.try_clone()?;
     let (signals, mut witness, ready, child) =
@@ -43,10 +57,10 @@ pub fn record(options: &Options, destination: Destination, tell: impl Fn(&str)) 
     destination.commit();
     let mut recorder = Recorder::new(ready, file, destination.path.clone(), options.subjects);
 
-    let pid = child.id();
+    let (pid, mut was_asked_to_stop) = (child.id(), false);
     let status = loop {
         recorder.turn(signals.queue());
-        witness.pass_on(&signals, pid);
+        was_asked_to_stop |= any_asks_to_stop(&witness.pass_on(&signals, pid));
         if let Some((_, status)) =
             reap(&mut recorder).ended.into_iter().find(|&(ended, _)| ended == pid)
         {
@@ -54,47 +68,67 @@ pub fn record(options: &Options, destination: Destination, tell: impl Fn(&str)) 
         }
     };
     drop(witness);
-    wait_for_stragglers(&mut recorder, &signals, &destination.folder, tell);
+    was_asked_to_stop |= wait_for_stragglers(&mut recorder, &signals, &destination.folder, tell);
     let write_error = recorder.finish();
-    Ok(Outcome { status, files: destination.files(), write_error })
+    Ok(Outcome { pid, status, was_asked_to_stop, files: destination.files(), write_error })
 }
 
 fn start(
     options: &Options,
     destination: &Destination,
 ) -> Result<(Signals, Witness, Readiness, Child)> {
+    // A recorder raises this limit, which the next program to be run must not inherit.
+    static OPEN_FILES: LazyLock<Rlimit> = LazyLock::new(|| getrlimit(Resource::Nofile));
+    let _ = setrlimit(Resource::Nofile, *OPEN_FILES);
     let signals = Signals::take_over()?;
     let witness = Witness::start().context("can't start wavetap's helper process")?;
     // Orphans become this process's children, so it knows if any are left, and how each ended.
     let _ = set_child_subreaper(Some(getpid()));
-    let settings = Settings {
-        recorder: destination.recorder.clone(),
-        subjects: options.subjects,
-        capture: destination.folder.clone(),
-        command: env::current_exe()?,
-    };
     let ready =
-        Readiness::new(&settings.recorder).context("can't listen for the program's rings")?;
+        Readiness::new(&destination.recorder).context("can't listen for the program's rings")?;
     let (program, arguments) = options.command.split_first().context("no program was given")?;
     let mut command = Command::new(program);
-    let library = library::unpack()?;
-    let variables = environment(&settings, &library);
-    command.args(arguments).envs(for_open_mpi(&variables, &library)?).envs(variables);
+    command.args(arguments).envs(environment(options, destination)?);
     signals.restore_in(&mut command);
     let child = command.spawn().map_err(|error| cannot_run(program, &error))?;
     Ok((signals, witness, ready, child))
 }
 
+/// The variables that [`record`] sets for the program.
+pub fn environment(
+    options: &Options,
+    destination: &Destination,
+) -> Result<Vec<(&'static str, OsString)>> {
+    let settings = Settings {
+        recorder: destination.recorder.clone(),
+        subjects: options.subjects,
+        schedule: options.schedule.clone(),
+        capture: destination.folder.clone(),
+        command: env::current_exe()?,
+    };
+    let library = library::unpack()?;
+    let mut variables = for_runtimes(&settings, &library, &options.preload);
+    let tune_file = for_open_mpi(&variables, &library)?;
+    variables.extend(tune_file.map(|(name, path)| (name, path.into())));
+    variables.extend(options.variables.iter().cloned());
+    Ok(variables)
+}
+
 /// Each runtime has its own way to load a tool.
-fn environment(settings: &Settings, library: &Path) -> Vec<(&'static str, OsString)> {
+fn for_runtimes(
+    settings: &Settings,
+    library: &Path,
+    preload: &[OsString],
+) -> Vec<(&'static str, OsString)> {
     // The user's come first: a sanitizer's runtime must.
     let added_to = |name, separator: &str, item: &OsStr| {
         let theirs = env::var_os(name).filter(|list| !list.is_empty());
         let list: Vec<OsString> = theirs.into_iter().chain([item.into()]).collect();
         (name, list.join(OsStr::new(separator)))
     };
-    let mut variables: Vec<_> =
-        settings.to_environment().chain([added_to("LD_PRELOAD", ":", library.as_ref())]).collect();
+    let (name, others) = added_to("LD_PRELOAD", ":", library.as_ref());
+    let preload = [preload, &[others]].concat().join(OsStr::new(":"));
+    let mut variables: Vec<_> = settings.to_environment().chain([(name, preload)]).collect();
     // One that the program is linked to can't come first now, and would end it for that.
     variables.push(added_to("ASAN_OPTIONS", ":", "verify_asan_link_order=0".as_ref()));
     if settings.subjects.contains(Subject::Markers) {
@@ -124,7 +158,8 @@ fn for_open_mpi(
         return Ok(None);
     }
     let text: String = variables.iter().map(|(name, _)| format!("-x {name}\n")).collect();
-    let path = library.with_extension(format!("{}.openmpi", variables.len()));
+    let checksum = BuildHasherDefault::<DefaultHasher>::new().hash_one(&text);
+    let path = library.with_extension(format!("{checksum:x}.openmpi"));
     library::keep(&path, text.as_bytes()).with_context(|| path.display().to_string())?;
     Ok(Some((TUNE_FILE, path)))
 }
@@ -167,24 +202,29 @@ fn reap(recorder: &mut Recorder) -> Children {
     }
 }
 
-/// A signal ends the wait.
+/// A signal ends the wait. Gives whether one came that asks to stop.
 fn wait_for_stragglers(
     recorder: &mut Recorder,
     signals: &Signals,
     capture: &Path,
     tell: impl Fn(&str),
-) {
+) -> bool {
     let (since, mut has_told) = (Instant::now(), false);
-    while since.elapsed() < STRAGGLER_WAIT && signals.take().is_empty() {
+    while since.elapsed() < STRAGGLER_WAIT {
+        let received = signals.take();
+        if !received.is_empty() {
+            return any_asks_to_stop(&received);
+        }
         match (reap(recorder).are_any_left, recorder.running()) {
-            (false, 0) => return,
+            (false, 0) => break,
             _ if since.elapsed() < UNRECORDED_WAIT => {}
             (true, 0) => {
-                return tell(&format!(
+                tell(&format!(
                     "The program has left processes running. What they record from now on is not in \
                      these results, and will be added to {}.",
                     capture.display()
                 ));
+                break;
             }
             (_, count) if !std::mem::replace(&mut has_told, true) => tell(&format!(
                 "The program has ended, and {count} of its processes have not. Waiting up to {} s.",
@@ -194,4 +234,5 @@ fn wait_for_stragglers(
         }
         recorder.turn(signals.queue());
     }
+    false
 }

@@ -9,8 +9,9 @@ mod standalone;
 mod witness;
 
 pub use destination::{Destination, Files, Job};
-pub use launch::{Options, Outcome, record};
+pub use launch::{Options, Outcome, environment, record};
 pub use signals::exit_as;
 pub use standalone::serve;
+pub use wavetap_wire::schedule::{Period, Schedule};
 pub use wavetap_wire::{Subject, Subjects};
 pub use witness::bear_witness;

@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Command, ExitStatus};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nix::sys::signal::Signal::*;
@@ -38,9 +39,10 @@ pub struct Signals {
 
 impl Signals {
     /// From here on, signals that would end this process are queued, but for those of its own
-    /// faults. To be called before any thread is started. They stay blocked afterwards, so that a
-    /// second SIGTERM does not cut short the writing of results.
+    /// faults. To be called first before any thread is started. They stay blocked afterwards, so
+    /// that a second SIGTERM does not cut short the writing of results.
     pub fn take_over() -> io::Result<Signals> {
+        static AT_FIRST: OnceLock<(SigSet, bool)> = OnceLock::new();
         let mut queued = SigSet::all();
         let faults = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGABRT, SIGPIPE, SIGXFSZ];
         let harmless = [SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH, SIGURG];
@@ -52,6 +54,8 @@ impl Signals {
         // SAFETY: no handler is installed. While SIGCHLD is ignored, children leave no status.
         let were_children_ignored =
             unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) } == libc::SIG_IGN;
+        let (inherited, were_children_ignored) =
+            *AT_FIRST.get_or_init(|| (inherited, were_children_ignored));
         let queue = SignalFd::with_flags(&queued, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
         Ok(Signals { queue, inherited, were_children_ignored })
     }
@@ -83,6 +87,11 @@ impl Signals {
         let queued = std::iter::from_fn(|| self.queue.read_signal().ok().flatten());
         queued.map(|info| info.ssi_signo as u8).filter(|&number| number != SIGCHLD as u8).collect()
     }
+}
+
+/// Whether any of `signals` is one by which a user or a scheduler ends a job.
+pub fn any_asks_to_stop(signals: &[u8]) -> bool {
+    [SIGHUP, SIGINT, SIGQUIT, SIGTERM].iter().any(|&signal| signals.contains(&(signal as u8)))
 }
 
 /// Ends this process in the way that the program ended.

@@ -35,10 +35,11 @@ impl Witness {
         Ok(Witness { process: command.spawn()?, line: BufReader::new(line) })
     }
 
-    pub fn pass_on(&mut self, signals: &Signals, program: u32) {
+    /// Gives all that have come, passed on or not.
+    pub fn pass_on(&mut self, signals: &Signals, program: u32) -> Vec<u8> {
         let mut received = signals.take();
         if received.is_empty() {
-            return;
+            return received;
         }
         thread::sleep(GRACE);
         received.extend(signals.take());
@@ -47,12 +48,13 @@ impl Witness {
         // SAFETY: none of these touches memory. The program is a child that has not been reaped.
         unsafe {
             let is_in_group = libc::getpgid(program) == libc::getpgrp();
-            for signal in
-                received.into_iter().filter(|signal| !(is_in_group && witnessed.contains(signal)))
+            for &signal in
+                received.iter().filter(|signal| !(is_in_group && witnessed.contains(signal)))
             {
                 libc::kill(program, signal.into());
             }
         }
+        received
     }
 
     /// One that does not answer has seen nothing, since twice is better than never. It is not asked

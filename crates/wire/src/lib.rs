@@ -15,6 +15,7 @@ pub mod fact;
 pub mod handoff;
 mod record;
 pub mod ring;
+pub mod schedule;
 mod settings;
 pub mod stat;
 mod step;

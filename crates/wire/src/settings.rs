@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use enumset::{EnumSet, EnumSetType};
 
+use crate::schedule::Schedule;
+
 /// Something that can be recorded. The numbers are stored in captures.
 #[derive(EnumSetType, Debug)]
 #[enumset(repr = "u64")]
@@ -60,7 +62,10 @@ pub type Subjects = EnumSet<Subject>;
 impl Subject {
     /// Whether any of `subjects` can be recorded only from a GPU runtime.
     pub fn any_needs_gpu(subjects: Subjects) -> bool {
-        !subjects.is_subset(Subject::Markers | Subject::Queries)
+        use Subject::*;
+        let openmp = OpenMpThreads | OpenMpParallel | OpenMpTasks | OpenMpSync | OpenMpMutexes;
+        let openmp = openmp | OpenMpTargets | OpenMpDevices | OpenMpErrors;
+        !subjects.is_subset(openmp | Markers | Queries | Kokkos)
     }
 }
 
@@ -69,30 +74,38 @@ pub struct Settings {
     /// The name that the recorder listens on. It is the same on every host of a run.
     pub recorder: String,
     pub subjects: Subjects,
+    pub schedule: Schedule,
     /// The capture's folder and the `wavetap` command, for starting a recorder where none is.
     pub capture: PathBuf,
     pub command: PathBuf,
 }
 
-const VARIABLES: [&str; 4] =
-    ["WAVETAP_RECORDER", "WAVETAP_SUBJECTS", "WAVETAP_CAPTURE", "WAVETAP_COMMAND"];
+const VARIABLES: [&str; 5] = [
+    "WAVETAP_RECORDER",
+    "WAVETAP_SUBJECTS",
+    "WAVETAP_SCHEDULE",
+    "WAVETAP_CAPTURE",
+    "WAVETAP_COMMAND",
+];
 
 impl Settings {
     pub fn to_environment(&self) -> impl Iterator<Item = (&'static str, OsString)> + use<> {
-        let Settings { recorder, subjects, capture, command } = self.clone();
+        let Settings { recorder, subjects, schedule, capture, command } = self.clone();
         VARIABLES.into_iter().zip([
             recorder.into(),
             subjects.as_repr().to_string().into(),
+            schedule.to_text().into(),
             capture.into(),
             command.into(),
         ])
     }
 
     pub fn from_environment() -> Option<Settings> {
-        let [recorder, subjects, capture, command] = VARIABLES.map(env::var_os);
+        let [recorder, subjects, schedule, capture, command] = VARIABLES.map(env::var_os);
         Some(Settings {
             recorder: recorder?.into_string().ok()?,
             subjects: Subjects::from_repr_truncated(subjects?.to_str()?.parse().ok()?),
+            schedule: Schedule::from_text(schedule?.to_str()?)?,
             capture: capture?.into(),
             command: command?.into(),
         })

@@ -201,11 +201,12 @@ impl Cupti {
 
 impl Backend for Tracer {
     fn period(&self) -> Duration {
-        Duration::from_millis(100)
+        Duration::from_millis(100).min(pause::until_news())
     }
 
     /// CUPTI keeps back any buffer that has an unfinished record in it.
     fn collect(&self) -> Option<u64> {
+        pause::tell_of_periods(set_paused);
         let (displaced_at, began) = (lock(&self.displaced_at), clock::boottime());
         displaced_at.or_else(|| {
             self.flush(0);
