@@ -1,0 +1,236 @@
+//! From a pass's capture to its files and tables.
+
+use std::fs::{self, File};
+use std::os::unix::process::parent_id;
+use std::path::{Path, PathBuf};
+use std::process;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use wavetap_analysis::Statistics;
+use wavetap_analysis::view::{Filtered, Renamed};
+use wavetap_formats::output::{Prefix, Template, prefixes, write_text};
+use wavetap_formats::summary::Medium;
+use wavetap_formats::{Format, Formats, Options};
+use wavetap_model::{Api, Catalog, Event, Kind, Kinds, Process, ProcessId, Sink, Source};
+use wavetap_record::{Outcome, Schedule, Subject, Subjects};
+
+use super::console::Console;
+use super::log;
+use super::plan::Plan;
+use crate::convert;
+
+/// What `--minimum-output-data` takes an event to be: about one of rocprofv3's records.
+const EVENT_BYTES: u64 = 128;
+
+/// `stand_in` names the files that are written even if no process recorded anything.
+pub fn write(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process) -> Result<()> {
+    outcome.write_error.iter().for_each(log::warn);
+    let recorded = outcome.files.open()?;
+    let renamed = Renamed::new(&recorded);
+    let filtered = &mut None;
+    let events: &dyn Source = match plan.output.naming.by_range {
+        true => filtered.insert(Filtered::new(&renamed, |event| is_asked(event, plan.subjects))?),
+        false => &recorded,
+    };
+    let mut trace = Amended::new(events, plan);
+    let output = Options { has_other_ranks: outcome.files.has_other_ranks, ..plan.output.clone() };
+    if plan.settings.has("output-config") {
+        write_config(plan, &trace.catalog, &output, stand_in)?;
+    }
+    explain_silence(plan, &trace.catalog, &output);
+    trace.leave_out_small_processes(plan);
+
+    let formats = output.formats;
+    let tables = Results { plan, capture, trace: &trace.for_tables(plan), output: &output };
+    tables.write(formats & Format::Csv)?;
+    Results { trace: &trace, ..tables }.write(formats - Format::Csv)?;
+    if output.stats && !formats.contains(Format::Csv) {
+        tables.write_statistics()?;
+    }
+    tables.write_summaries()?;
+    trace.catalog.missing().iter().for_each(log::warn);
+    Ok(())
+}
+
+/// False for what was recorded only to rename kernels.
+fn is_asked(event: &Event, asked: Subjects) -> bool {
+    asked.contains(match event {
+        Event::Marker(_) => Subject::Markers,
+        Event::Call(call) => match call.api {
+            Api::MarkerControl => Subject::Markers,
+            Api::HipRuntime | Api::CudaRuntime => Subject::RuntimeCalls,
+            Api::CudaDriver => Subject::DriverCalls,
+            _ => return true,
+        },
+        _ => return true,
+    })
+}
+
+/// A trace whose processes are described as rocprofv3 would see them.
+#[derive(Clone)]
+struct Amended<'a> {
+    events: &'a dyn Source,
+    catalog: Catalog,
+    kinds: Kinds,
+}
+
+impl<'a> Amended<'a> {
+    fn new(events: &'a dyn Source, plan: &Plan) -> Amended<'a> {
+        let mut catalog = events.catalog().clone();
+        for process in &mut catalog.processes {
+            // rocprofv3 becomes the program, and does not stand between it and its parent.
+            if process.parent_pid == Some(process::id()) {
+                process.parent_pid = Some(parent_id());
+            }
+            process.rank = plan.place.rank.filter(|_| plan.place.is_custom).or(process.rank);
+        }
+        Amended { events, catalog, kinds: Kinds::all() }
+    }
+
+    /// rocprofv3's tables have nothing of graphs, so they get only what was asked for by name.
+    fn for_tables(&self, plan: &Plan) -> Amended<'a> {
+        let is_named = plan.names_graph_launches;
+        let hidden = if is_named { Kind::Graph.into() } else { Kind::Graph | Kind::GraphLaunch };
+        Amended { kinds: !hidden, ..self.clone() }
+    }
+
+    fn leave_out_small_processes(&mut self, plan: &Plan) {
+        const NAME: &str = "minimum-output-data";
+        let Some(least) = plan.settings.number(NAME) else { return };
+        let unit = if plan.settings.is_from_variable(NAME) { 1 } else { 1024 };
+        for process in &mut self.catalog.processes {
+            let events: u64 = process.counts.values().map(|count| count.kept).sum();
+            if events > 0 && events * EVENT_BYTES < least.saturating_mul(unit) {
+                let label = process.label();
+                log::note(format_args!("{label} has only {events} events, and gets no files."));
+                process.counts.clear();
+            }
+        }
+    }
+}
+
+impl Source for Amended<'_> {
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    fn read(&self, id: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> wavetap_model::Result<()> {
+        self.events.read(id, kinds & self.kinds, sink)
+    }
+}
+
+fn explain_silence(plan: &Plan, catalog: &Catalog, output: &Options) {
+    let advice = match plan.schedule {
+        _ if !prefixes(catalog, output).is_empty() => return,
+        Schedule::Always => return,
+        Schedule::Regions { .. } => "selected region. Check that roctxProfilerResume(0) is called",
+        Schedule::Periods(_) => "collection period. Check its delay and its unit",
+    };
+    log::warn(format_args!("Nothing was recorded in any {advice}."));
+}
+
+fn write_config(
+    plan: &Plan,
+    catalog: &Catalog,
+    output: &Options,
+    stand_in: &Process,
+) -> Result<()> {
+    let mut named = prefixes(catalog, output);
+    if named.is_empty() {
+        named.push((stand_in, Prefix::plain(stand_in, output)));
+    }
+    named.into_iter().try_for_each(|(process, prefix)| {
+        let metadata = json!({
+            "pid": process.pid,
+            "init_time": process.span.start.0,
+            "fini_time": process.span.end.0,
+            "config": plan.config(),
+            "command": process.command,
+            "environment": process.environment,
+        });
+        let document = json!({ "rocprofiler-sdk-tool": [{ "metadata": metadata }] });
+        deliver(plan.console, prefix.file("config.json"), &format!("{document:#}\n"))
+    })
+}
+
+/// To the console if there is one, and otherwise to `path`.
+pub fn deliver(console: Option<Console>, path: PathBuf, text: &str) -> Result<()> {
+    match console {
+        Some(console) => console.print(text.as_bytes())?,
+        None => announce(&write_text(path, text)?),
+    }
+    Ok(())
+}
+
+fn announce(file: &Path) {
+    log::note(format_args!("Opened result file: {}", file.display()));
+}
+
+struct Results<'a> {
+    plan: &'a Plan,
+    capture: &'a Path,
+    trace: &'a dyn Source,
+    output: &'a Options,
+}
+
+impl Results<'_> {
+    fn write(&self, mut formats: Formats) -> Result<()> {
+        if let Some(console) = self.plan.console {
+            let text = formats & (Format::Csv | Format::Json);
+            self.through_scratch(text, |_, file| Ok(console.print(File::open(file)?)?))?;
+            formats -= text;
+        }
+        let output = Options { formats, ..self.output.clone() };
+        convert::write(self.trace, self.capture, &output)?.iter().for_each(|file| announce(file));
+        Ok(())
+    }
+
+    fn write_statistics(&self) -> Result<()> {
+        self.through_scratch(Format::Csv.into(), |destination, file| {
+            match destination.as_os_str().as_encoded_bytes().ends_with(b"_stats.csv") {
+                true => deliver(self.plan.console, destination, &fs::read_to_string(file)?),
+                false => Ok(()),
+            }
+        })
+    }
+
+    /// Writes files that are not kept. `take` gets the path that each would have had, and its own.
+    fn through_scratch(
+        &self,
+        formats: Formats,
+        take: impl Fn(PathBuf, &Path) -> Result<()>,
+    ) -> Result<()> {
+        let folder = tempfile::tempdir_in(self.capture).context("can't make a scratch folder")?;
+        let scratch = Options {
+            formats,
+            directory: Template::literal(folder.path()),
+            prefix: Template::parse("%pid%")?,
+            ..self.output.clone()
+        };
+        let files = convert::write(self.trace, self.capture, &scratch)?;
+        let [real, used] = [self.output, &scratch].map(|of| prefixes(self.trace.catalog(), of));
+        for ((_, real), (_, used)) in real.iter().zip(&used) {
+            let start = used.file("").into_os_string();
+            for file in &files {
+                if let Some(suffix) = file.to_string_lossy().strip_prefix(&*start.to_string_lossy())
+                {
+                    take(real.file(suffix), file)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn write_summaries(&self) -> Result<()> {
+        let Some(summaries) = &self.plan.summaries else { return Ok(()) };
+        let name = self.plan.settings.text("summary-output-file").unwrap_or("stderr".into());
+        let console = Console::named(name.as_ref()).or(self.plan.console);
+        let medium = if console.is_some() { Medium::Console } else { Medium::File };
+        let suffix = format!("{}.txt", name.strip_suffix(".txt").unwrap_or(&name));
+        prefixes(self.trace.catalog(), self.output).into_iter().try_for_each(|(process, prefix)| {
+            let statistics = Statistics::of_process(self.trace, process.id, self.output.naming)?;
+            deliver(console, prefix.file(&suffix), &summaries.text(&statistics, medium))
+        })
+    }
+}
