@@ -21,6 +21,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import counters
 import domains  # noqa: F401 (it adds its checks)
 from support import CHECKS, HERE, WAVETAP, WORK, Trace, build, check, launched, rows, run
 
@@ -320,7 +321,7 @@ def report(name: str) -> bool:
 def main() -> None:
     names = sys.argv[2:] or list(CHECKS)
     alone = ("storm", "endings", "hang", "benchmark", "periods", "managed_memory")
-    timed = [name for name in names if name in alone]
+    timed = [name for name in names if name in alone or name in counters.ALONE]
     build()
     if dump := os.getenv("FLOOR_DUMP"):
         run("./tour", CUDA_INJECTION64_PATH=WORK / "floor.so", FLOOR_DUMP=Path(dump).resolve())

@@ -1,5 +1,5 @@
 //! CUPTI's callbacks: about contexts and graphs, and for the calls that may block. None of them is
-//! on the path of a launch.
+//! on the path of a launch, unless [`counters`] asks for that.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -11,10 +11,10 @@ use wavetap_wire::{Activity, StepKind, clock};
 use super::calls::{Calls, Use};
 use super::cupti::{Cupti, Handle, SUCCESS, Status};
 use super::layout::{CallSite, GraphData, Resource};
-use super::{TRACER, Tracer, records};
+use super::{TRACER, Tracer, counters, records};
 use crate::{guard, lock, thread};
 
-const RESOURCE_DOMAIN: u32 = 3;
+pub const RESOURCE_DOMAIN: u32 = 3;
 const CONTEXT_CREATED: u32 = 1;
 pub const INITIALISED: u32 = 5;
 const NODE_CREATED: u32 = 13;
@@ -44,9 +44,13 @@ impl Subscription {
             .iter()
             .flat_map(|calls| calls.blocking().map(|function| (calls.domain, function)));
         for (domain, event) in resources.into_iter().chain(blocking) {
-            // SAFETY: the subscriber is live.
-            unsafe { (cupti.enable_callback)(1, subscriber, domain, event) };
+            self.enable(cupti, domain, event);
         }
+    }
+
+    pub fn enable(&self, cupti: &Cupti, domain: u32, event: u32) {
+        // SAFETY: the subscriber is live, or null, which CUPTI refuses.
+        unsafe { (cupti.enable_callback)(1, self.subscriber.load(Relaxed), domain, event) };
     }
 
     pub fn end(&self, cupti: &Cupti) {
@@ -72,6 +76,7 @@ unsafe extern "C" fn callback(_: Handle, domain: u32, event: u32, data: *const c
     let Some(tracer) = TRACER.get() else { return };
     // SAFETY: these are what CUPTI passes in each domain.
     guard(|| unsafe {
+        counters::hear(domain, event, data);
         match tracer.calls.iter().find(|calls| calls.domain == domain) {
             Some(calls) => call(calls, event, CallSite::new(data)),
             None if domain == RESOURCE_DOMAIN => resource(tracer, event, Resource::new(data)),
@@ -83,7 +88,7 @@ unsafe extern "C" fn callback(_: Handle, domain: u32, event: u32, data: *const c
 /// CUPTI makes a record of a call only once it has returned, and a hung job's never does.
 fn call(calls: &Calls, function: u32, site: CallSite) {
     const ENTER: u32 = 0;
-    let Use::Record { name, .. } = calls.use_of(function) else { return };
+    let Use::Record { name, may_block: true } = calls.use_of(function) else { return };
     let (scope, correlation) = (calls.api as u16, records::widen(site.correlation()));
     // SAFETY: it points to a word that CUPTI keeps for us from a call's entry to its exit.
     let Some(is_written) = (unsafe { site.scratch().as_mut() }) else { return };
@@ -115,7 +120,10 @@ fn resource(tracer: &Tracer, event: u32, resource: Resource) {
         tracer.paging.begin_or_warn(tracer);
         return note_default_stream(tracer, resource.context());
     }
-    // SAFETY: every other event that is enabled is about a graph, and comes with this.
+    if !matches!(event, NODE_CREATED | EXECUTABLE_CREATED | NODE_CLONED) {
+        return;
+    }
+    // SAFETY: these events come with this.
     let step = graph_step(&tracer.cupti, event, unsafe { GraphData::new(resource.descriptor()) });
     let (now, thread) = (clock::boottime(), Some(thread::tid()));
     if let Some(work) = step.map(Work::Graph) {

@@ -26,6 +26,9 @@ macro_rules! functions {
         @later { $($later:ident = $later_symbol:literal ($($later_argument:ty),*);)* }
     ) => {
         pub struct Cupti {
+            /// For the functions that only counters and sampling need.
+            #[allow(dead_code)]
+            pub library: Library,
             $(pub $name: unsafe extern "C" fn($($argument),*) -> Status,)*
             $(pub $later: Option<unsafe extern "C" fn($($later_argument),*) -> Status>,)*
         }
@@ -35,6 +38,7 @@ macro_rules! functions {
                 // SAFETY: these are the signatures in CUPTI's headers.
                 unsafe {
                     Ok(Cupti {
+                        library,
                         $($name: library.function($symbol).ok_or($symbol)?,)*
                         $($later: library.function($later_symbol),)*
                     })
@@ -69,6 +73,11 @@ functions! {
         enable_driver_call = c"cuptiActivityEnableDriverApi"(u32, u8);
     }
 }
+
+// SAFETY: the loader's handle of a library may be used from any thread.
+unsafe impl Send for Cupti {}
+// SAFETY: as above.
+unsafe impl Sync for Cupti {}
 
 impl Cupti {
     /// The CUPTI that the program has loaded, since two in one process fight; else an installed

@@ -7,11 +7,13 @@
 mod buffers;
 mod callbacks;
 mod calls;
+mod counters;
 mod cupti;
 mod graphs;
 pub mod layout;
 mod paging;
 mod records;
+mod sampling;
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -122,6 +124,7 @@ fn start(subjects: Subjects) -> Result<(), String> {
     if !tracer.subscription.is_live() {
         tracer.paging.begin_or_warn(tracer);
     }
+    counters::begin(tracer);
     records::tell_of_host();
     collector::start(description, tracer);
     Ok(())
@@ -209,6 +212,7 @@ impl Backend for Tracer {
         pause::tell_of_periods(set_paused);
         let (displaced_at, began) = (lock(&self.displaced_at), clock::boottime());
         displaced_at.or_else(|| {
+            sampling::collect();
             self.flush(0);
             let watermark = self.buffers.oldest_lent().map_or(began, |lent| lent.min(began));
             self.report_graph_launches(watermark);
@@ -223,6 +227,7 @@ impl Backend for Tracer {
         }
         self.flush(EVEN_UNFINISHED);
         self.report_graph_launches(u64::MAX);
+        sampling::finish();
         let mut dropped = 0;
         // SAFETY: no context stands for all of them, and `dropped` is writable.
         unsafe { (self.cupti.dropped)(std::ptr::null_mut(), 0, &mut dropped) };

@@ -1,0 +1,5 @@
+//! Samples of the program counter.
+
+pub fn collect() {}
+
+pub fn finish() {}
