@@ -121,13 +121,20 @@ fn a_process_with_too_little_data_gets_only_its_configuration() {
 }
 
 #[test]
-fn the_summary_is_laid_out_as_the_reference() {
+fn the_system_trace_has_the_files_and_the_summary_of_the_reference() {
     let Some(corpus) = wavetap_harness::corpus() else { return };
-    let flags = "--sys-trace --stats -S -D --summary-output-file summary -f csv -o tour";
+    let flags = "--sys-trace --stats -S -D --summary-output-file summary -f csv json rocpd -o tour";
     let (folder, ..) = profile_tour(flags);
-    let [ours, theirs] = [folder.path(), &corpus.join("rocprofv3-reference/system-trace")]
+    // Our tour uses scratch memory, and sets no markers.
+    let files = |run: &Path, but| {
+        Vec::from_iter(listing(run).into_iter().filter(|name| !name.contains(but)))
+    };
+    let reference = corpus.join("rocprofv3-reference/system-trace");
+    assert_eq!(files(folder.path(), "scratch"), files(&reference, "marker"));
+
+    let [ours, theirs] = [folder.path(), &reference]
         .map(|run| fs::read_to_string(run.join("tour_summary.txt")).unwrap());
-    // Our tour sets no markers, and the widths of names are the program's.
+    // The width of the names is the program's.
     let frame = |summary: &str| {
         let tables = summary.split("\nROCPROFV3 ").skip(1);
         let top = |table: &str| {
