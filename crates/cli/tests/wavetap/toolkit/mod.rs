@@ -1,6 +1,5 @@
 //! The commands that read traces: `rocpd`, and wavetap's own.
 
-mod agreement;
 mod gathering;
 mod inputs;
 mod job;

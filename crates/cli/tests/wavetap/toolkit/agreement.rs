@@ -1,1 +1,0 @@
-//! Every format agrees.
