@@ -1,5 +1,6 @@
 //! Each format, against other programs' readers and files.
 
+mod agreement;
 mod csv;
 mod json;
 mod naming;

@@ -14,12 +14,10 @@ fn more_databases_than_sqlite_can_attach_are_read_with_no_copy() {
     let job = Job { ranks: 256, steps: 1 };
     let folder = folder_of(&job);
     let (before, temporary) = (listing(folder.path()), Folder::new());
-    let sql = "SELECT count(*), sum(kernels.duration) FROM kernels JOIN regions \
-        USING (stack_id, guid) WHERE regions.name = 'hipLaunchKernel'";
     let mut command = folder.command("sh");
     // Too few descriptors to hold them all open, and no room for a file the size of two.
     command.args(["-c", r#"ulimit -n 64; ulimit -f 1000; exec "$@""#, "sh", WAVETAP]);
-    command.args(["rocpd", "query", "-i", "db", "--query", sql]).env("TMPDIR", temporary.path());
+    command.args(["rocpd", "query", "-i", "db", "--query", TOTALS]).env("TMPDIR", temporary.path());
     let words: Vec<_> = stdout(&succeed(&mut command))
         .lines()
         .nth(1)
@@ -28,6 +26,9 @@ fn more_databases_than_sqlite_can_attach_are_read_with_no_copy() {
         .map(|n| n.parse::<u64>().unwrap())
         .collect();
     assert_eq!(json!(words), kernel_totals(&job));
+    let join = "SELECT count(*), sum(kernels.duration) FROM kernels JOIN regions \
+        USING (stack_id, guid) WHERE regions.name = 'hipLaunchKernel'";
+    assert_eq!(query(&folder, "db", join)[0], kernel_totals(&job));
     assert_eq!(totals(&folder, "db/*.db", "kernels"), kernel_totals(&job));
     assert_eq!((listing(folder.path()), listing(temporary.path())), (before, vec![]));
 }
