@@ -10,7 +10,7 @@ use wavetap_wire::{Activity, Fact, Subject};
 
 use super::calls::{Calls, Use};
 use super::layout::{self, kind, memory};
-use super::{Tracer, counters, paging};
+use super::{Tracer, counters, paging, sampling};
 use crate::output::Writer;
 use crate::{c_bytes, lock, lossy, thread};
 
@@ -119,6 +119,7 @@ impl<'a> Translator<'a> {
         };
         // SAFETY: CUPTI's names are C strings that last as long as their records.
         let name = unsafe { c_bytes(record.name()) };
+        sampling::note_kernel(widen(record.correlation()), &kernel, name);
         let times = match record.start() {
             0 => counters::take_times(record.correlation()).unwrap_or_default(),
             start => [start, record.end()],
