@@ -11,6 +11,7 @@ use super::names::Names;
 
 /// Far more than all the functions that are traced.
 const MAX_SIGNATURES: usize = 10_000;
+const MAX_PARAMETERS: usize = 64;
 
 /// The signatures that have been met.
 #[derive(Default)]
@@ -47,7 +48,8 @@ impl Signatures {
         if self.0.len() >= MAX_SIGNATURES {
             self.0.clear();
         }
-        let parse = || signature.split(';').map_while(Parameter::parse).collect();
+        let parse =
+            || signature.split(';').take(MAX_PARAMETERS).map_while(Parameter::parse).collect();
         let parameters = self.0.entry(signature.clone()).or_insert_with(parse);
         let argument = |Parameter { name, type_name, form }: &Parameter| {
             let value = print(form, &mut values)?.into();
@@ -107,4 +109,41 @@ fn print_fields(fields: &str, values: &mut &[u8]) -> Option<String> {
         write!(text, "{}{field}={number}", if text.is_empty() { "{" } else { ", " }).ok()?;
     }
     Some(text + "}")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use wavetap_wire::detail::{MAX_TEXT_BYTES, Values};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn values_come_back_as_far_as_they_fit(given in vec((any::<u64>(), "[a-z;|]{0,300}"), 1..8)) {
+            let (mut values, mut expected) = (Values::default(), Vec::new());
+            for (number, text) in &given {
+                values.number(*number);
+                values.text(text.as_bytes());
+                expected.extend([number.to_string(), text.chars().take(MAX_TEXT_BYTES).collect()]);
+            }
+            let signature = "n|long|unsigned;t|char*|text;".repeat(given.len());
+            let found = Signatures::default().arguments(&signature.into(), values.bytes());
+            prop_assert!(found.len() >= expected.len().min(4));
+            prop_assert!(found.iter().zip(&expected).all(|(found, given)| *found.value == **given));
+        }
+
+        #[test]
+        fn any_signature_and_bytes_are_read(
+            signature in "(a\\|é\\|(text|float|[{},=1é]{0,5});?){0,80}",
+            values in vec(any::<u8>(), 0..200),
+        ) {
+            let found = Signatures::default().arguments(&signature.into(), &values);
+            prop_assert!(found.len() <= MAX_PARAMETERS);
+        }
+    }
 }

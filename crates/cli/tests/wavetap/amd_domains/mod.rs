@@ -1,6 +1,8 @@
 //! What is recorded on AMD only when it is asked for, held to the simulated driver's log and to
 //! what the programs did.
 
+mod reference;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::Command;
@@ -179,24 +181,6 @@ fn arguments_and_results_are_those_of_the_program() {
 }
 
 #[test]
-fn parameters_have_the_names_and_types_that_rocprofv3_gives_them() {
-    let Some(corpus) = wavetap_harness::corpus() else { return };
-    // It calls a buffer of characters a `void*`.
-    let query = "SELECT DISTINCT r.name AS function, a.position, a.name, a.type FROM rocpd_arg a \
-        JOIN regions r USING (event_id) WHERE a.name != 'pLogBuffer'";
-    let reference = corpus.join("rocprofv3-reference/system-trace/tour_results.db");
-    let reference: Vec<(String, usize, String, String)> =
-        serde_json::from_value(wavetap_harness::readers::rows(&reference, query)).unwrap();
-    let subjects = Subject::RuntimeCalls | Subject::Queries | Subject::Arguments;
-    let (trace, _) = record(&Sim::new(), subjects, program("tour"), &[]);
-    assert_eq!(reference.len(), 27);
-    for (function, position, name, type_name) in reference {
-        let argument = &detail(calls(&trace, &function)[0]).arguments[position];
-        assert_eq!((&*argument.name, &*argument.type_name), (&*name, &*type_name), "{function}");
-    }
-}
-
-#[test]
 fn each_graph_launch_counts_its_kernels_even_when_the_hardwares_queue_is_full() {
     for (route, with_kernels) in
         [(Route::OnLoad, true), (Route::Register, true), (Route::OnLoad, false)]
@@ -236,8 +220,15 @@ fn scratch_is_what_the_gpu_asked_the_runtime_for() {
     const USE_ONCE: u32 = 1;
     for route in Route::BOTH {
         let sim = route.sim();
-        let (trace, _) = record(&sim, Subject::Scratch.into(), program("scratch"), &[]);
+        let (mut trace, _) = record(&sim, Subject::Scratch.into(), program("scratch"), &[]);
         trace.assert_whole();
+        // ROCm 7.2 also reports that it frees the small one, as it allocates the large one.
+        if Stack::current() == Stack::Newest {
+            let freed = trace.allocations.remove(2);
+            assert!(
+                freed.action == ScratchFree && is_inside(freed.span, trace.allocations[1].span)
+            );
+        }
         let found = trace.allocations.iter().map(|each| (each.action, each.flags.unwrap()));
         let once = [(ScratchAllocate, USE_ONCE), (ScratchFree, USE_ONCE)];
         assert_eq!(found.collect::<Vec<_>>(), [&[(ScratchAllocate, 0)][..], &once, &once].concat());
