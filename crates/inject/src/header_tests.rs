@@ -105,7 +105,11 @@ fn the_drivers_events_are_as_linuxs_header_says() {
         let claim = |pair| claim(pair).replace("TRIGGER_CRIU", "CRIU");
         claims.extend(causes.iter().enumerate().map(claim));
     }
-    assert_in_cpp(&["linux/kfd_ioctl.h"], &[], claims);
+    // It includes a header that Debian 12 lacks, and needs only the basic types from it.
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("drm")).unwrap();
+    fs::write(folder.path().join("drm/drm.h"), "#include <linux/types.h>").unwrap();
+    assert_in_cpp(&["linux/kfd_ioctl.h"], &[format!("-I{}", folder.path().display())], claims);
 }
 
 /// ROCm 6.3.3 comes with no HIP headers, so this asks the library itself.
