@@ -46,7 +46,6 @@ impl Call {
 
     /// To be told at the start, so that a collective that hangs has it. `operation` is `AllReduce`,
     /// `Send` and so on.
-    #[allow(dead_code)]
     pub fn collective(self, operation: &str, collective: Collective) {
         thread::with(|thread| thread.detail(self, Part::Collective(collective), operation));
     }
@@ -55,11 +54,6 @@ impl Call {
     pub fn arguments(self, signature: &str, values: &Values) {
         let part = Part::Arguments { signature: 0, values: values.bytes() };
         thread::with(|thread| thread.detail(self, part, signature));
-    }
-
-    #[allow(dead_code)]
-    pub fn result(self, result: u64) {
-        thread::with(|thread| thread.result(self, result));
     }
 
     /// By the number that its kernels have.
