@@ -46,6 +46,10 @@ impl Durations {
         self.total
     }
 
+    pub fn squares(&self) -> u128 {
+        self.squares
+    }
+
     pub fn min(&self) -> u64 {
         self.min.min(self.max)
     }

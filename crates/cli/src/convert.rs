@@ -12,7 +12,7 @@ use wavetap_model::Source;
 
 use crate::progress::Watched;
 use crate::selection::{self, KernelNames, Traces, WindowFlags};
-use crate::text;
+use crate::{keys, text};
 
 /// Write a trace in other formats
 #[derive(Args)]
@@ -81,7 +81,7 @@ pub fn name_of(trace: &Path) -> io::Result<Template> {
 }
 
 /// Converts a trace, and gives the files.
-pub fn write(trace: &dyn Source, _path: &Path, options: &Options) -> Result<Vec<PathBuf>> {
+pub fn write(trace: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
     Ok(wavetap_formats::convert(&Watched::new(trace, "Converting")?, options)?)
 }
 
@@ -109,14 +109,14 @@ impl Convert {
 
     fn options(&self, trace: &Trace) -> Result<Options> {
         let prefix = match (&self.output, trace.runs(), &self.traces.paths[..]) {
-            (Some(given), ..) => Template::parse(given)?,
+            (Some(given), ..) => keys::template(given)?,
             (None, [run], _) => Template::literal(run.file_name().unwrap_or("trace".as_ref())),
             (None, _, [folder]) if folder.is_dir() => name_of(folder)?,
             _ => Template::literal("trace"),
         };
         Ok(Options {
             formats: formats(&self.formats),
-            directory: Template::parse(self.directory.clone().unwrap_or_default())?,
+            directory: keys::template(self.directory.clone().unwrap_or_default())?,
             prefix,
             layout: Layout::Native,
             naming: self.names.naming(),

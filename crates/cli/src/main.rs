@@ -8,6 +8,7 @@ mod doctor;
 mod index;
 mod info;
 mod install;
+mod keys;
 mod progress;
 mod query;
 mod record;

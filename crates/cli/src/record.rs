@@ -31,8 +31,15 @@ pub struct Record {
     /// Replace an earlier run's capture of that name
     #[arg(long)]
     force: bool,
-    /// What to record [default: all of these]
-    #[arg(short, long, value_name = "KIND", value_delimiter = ',', ignore_case = true)]
+    /// What to record
+    #[arg(
+        short,
+        long,
+        default_value = "default",
+        value_name = "KIND",
+        value_delimiter = ',',
+        ignore_case = true
+    )]
     trace: Vec<Kind>,
     /// Record cheap queries such as hipGetDevice too
     #[arg(long)]
@@ -53,6 +60,8 @@ pub struct Record {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Kind {
+    /// The next five
+    Default,
     Kernels,
     Copies,
     Allocations,
@@ -60,16 +69,42 @@ enum Kind {
     Markers,
     /// The runtime's and the driver's calls that launch, copy, allocate or wait
     Calls,
+    /// HIP's calls, with their arguments and results
+    Arguments,
+    /// RCCL's and NCCL's calls that communicate
+    Collectives,
+    /// Launches of graphs, each as one event
+    Graphs,
+    /// HSA's calls
+    Hsa,
+    /// Kokkos's kernels and regions, as ranges
+    Kokkos,
+    /// OpenMP's constructs
+    Openmp,
+    /// Page faults and migrations, and evictions of queues
+    Paging,
+    /// Scratch memory of AMD's queues
+    Scratch,
 }
 
 impl Kind {
     fn subjects(&self) -> Subjects {
+        use Subject::*;
         match self {
-            Kind::Kernels => Subject::Kernels.into(),
-            Kind::Copies => Subject::Copies.into(),
-            Kind::Allocations => Subject::Allocations.into(),
-            Kind::Markers => Subject::Markers.into(),
-            Kind::Calls => Subject::RuntimeCalls | Subject::DriverCalls,
+            Kind::Default => Kernels | Copies | Allocations | Markers | Kind::Calls.subjects(),
+            Kind::Kernels => Kernels.into(),
+            Kind::Copies => Copies.into(),
+            Kind::Allocations => Allocations.into(),
+            Kind::Markers => Markers.into(),
+            Kind::Calls => RuntimeCalls | DriverCalls,
+            Kind::Arguments => RuntimeCalls | Arguments,
+            Kind::Collectives => Collectives.into(),
+            Kind::Graphs => GraphLaunches.into(),
+            Kind::Hsa => HsaCoreCalls | HsaAmdCalls | HsaImageCalls | HsaFinalizerCalls,
+            Kind::Kokkos => Kokkos | Markers,
+            Kind::Openmp => Subject::OPENMP,
+            Kind::Paging => PageMigrations | PageMappings | QueueEvictions | DroppedPaging,
+            Kind::Scratch => Scratch.into(),
         }
     }
 }
@@ -99,7 +134,7 @@ impl Record {
     }
 
     fn subjects(&self) -> Subjects {
-        let kinds = if self.trace.is_empty() { Kind::value_variants() } else { &self.trace };
+        let kinds = if self.trace.is_empty() { &[Kind::Default] } else { &self.trace[..] };
         let queries = self.all_calls.then(|| Kind::Calls.subjects() | Subject::Queries);
         kinds.iter().map(Kind::subjects).chain(queries).flatten().collect()
     }
@@ -122,7 +157,7 @@ impl Record {
             layout: wavetap_formats::Layout::Native,
             ..Default::default()
         };
-        let files = convert::write(&trace, capture, &options)?;
+        let files = convert::write(&trace, &options)?;
         if !self.quiet {
             files.iter().for_each(|file| text::tell(format_args!("Wrote {}", file.display())));
             let name = capture.display();

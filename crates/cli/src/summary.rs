@@ -8,7 +8,6 @@ use serde_json::{Map, Value, json};
 use wavetap_analysis::{Domain, Row, Statistics};
 use wavetap_model::Source;
 
-pub use crate::selection::naming;
 use crate::selection::{self, KernelNames, Traces, WindowFlags};
 use crate::text;
 

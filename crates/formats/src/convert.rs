@@ -12,6 +12,8 @@ use crate::{AgentIndex, csv, json, otf2, perfetto, rocpd};
 pub enum Format {
     /// A file for each domain.
     Csv,
+    /// Of the CSV files, only those of statistics.
+    Statistics,
     /// rocprofv3's JSON.
     Json,
     Perfetto,
@@ -131,7 +133,7 @@ impl Layout {
     /// Whether all processes go into the same files.
     pub fn is_shared(self, format: Format) -> bool {
         match format {
-            Format::Json | Format::Rocpd => false,
+            Format::Statistics | Format::Json | Format::Rocpd => false,
             Format::Csv => self == Layout::Rocpd,
             Format::Perfetto | Format::Otf2 => self != Layout::Rocprofv3,
         }
@@ -150,6 +152,7 @@ fn write(
             csv::write_converted(source, processes, prefix, options)
         }
         Format::Csv => csv::write(source, processes[0], prefix, options),
+        Format::Statistics => csv::write_statistics(source, processes[0], prefix, options),
         Format::Json => Ok(vec![json::write(source, processes[0], prefix, options)?]),
         Format::Perfetto => perfetto::write(source, processes, prefix, options),
         Format::Otf2 => otf2::write(source, processes, prefix, options),

@@ -112,7 +112,8 @@ pub struct Argument {
 pub struct Collective {
     /// The same on all its ranks, where that could be arranged.
     pub communicator: u64,
-    /// How many operations on the communicator this rank had begun before.
+    /// How many operations on the communicator this rank had begun before. Sends and receives are
+    /// counted apart from the rest, since not every rank makes them.
     pub sequence: Option<u64>,
     /// `AllReduce`, `Send` and so on.
     pub operation: Name,

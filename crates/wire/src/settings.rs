@@ -60,12 +60,15 @@ pub enum Subject {
 pub type Subjects = EnumSet<Subject>;
 
 impl Subject {
+    #[rustfmt::skip]
+    pub const OPENMP: Subjects = enumset::enum_set!(
+        Subject::OpenMpThreads | Subject::OpenMpParallel | Subject::OpenMpTasks | Subject::OpenMpSync
+        | Subject::OpenMpMutexes | Subject::OpenMpTargets | Subject::OpenMpDevices | Subject::OpenMpErrors
+    );
+
     /// Whether any of `subjects` can be recorded only from a GPU runtime.
     pub fn any_needs_gpu(subjects: Subjects) -> bool {
-        use Subject::*;
-        let openmp = OpenMpThreads | OpenMpParallel | OpenMpTasks | OpenMpSync | OpenMpMutexes;
-        let openmp = openmp | OpenMpTargets | OpenMpDevices | OpenMpErrors;
-        !subjects.is_subset(openmp | Markers | Queries | Kokkos)
+        !subjects.is_subset(Subject::OPENMP | Subject::Markers | Subject::Queries | Subject::Kokkos)
     }
 }
 

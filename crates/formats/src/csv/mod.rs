@@ -52,6 +52,17 @@ pub(crate) fn write(
     publish(files, prefix, &missing)
 }
 
+pub(crate) fn write_statistics(
+    source: &dyn Source,
+    process: &Process,
+    prefix: &Prefix,
+    options: &Options,
+) -> Result<Vec<PathBuf>> {
+    let statistics = Statistics::of_process(source, process.id, options.naming)?;
+    let files = stats::write(Tables { prefix, guard: options.spreadsheet_guard }, &statistics)?;
+    files.into_iter().map(Staged::publish).collect()
+}
+
 /// Writes one set of files for all of `processes`, in order of guid and then of time.
 pub(crate) fn write_converted(
     source: &dyn Source,

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use wavetap_model::{At, Result};
 
+use crate::output::text::needs_guard;
 use crate::output::{Prefix, Staged};
 
 /// How much is gathered before it is written.
@@ -112,13 +113,4 @@ impl Cells {
         }
         self.word(text).bare("\"")
     }
-}
-
-/// Whether a spreadsheet would run `text` as a formula, or would once its apostrophes are gone.
-///
-/// Guarding the second sort too makes the guard reversible: a cell that starts with an apostrophe
-/// and meets this test has been given exactly one.
-pub fn needs_guard(text: &str) -> bool {
-    let first = text.bytes().find(|byte| !matches!(byte, b'\'' | b' '));
-    matches!(first, Some(b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r' | b'\n'))
 }

@@ -12,8 +12,8 @@ use wavetap_formats::output::Template;
 use wavetap_model::Span;
 
 use super::say;
-use crate::index;
 use crate::selection::{self, WindowFlags};
+use crate::{index, keys};
 
 #[derive(Args)]
 pub struct Inputs {
@@ -60,7 +60,7 @@ impl Destination {
     /// The folder and the prefix.
     pub fn templates(&self, default_name: &str) -> Result<(Template, Template)> {
         let template = |given: &Option<OsString>, variable, default: &str| {
-            Template::parse(given.clone().or(env::var_os(variable)).unwrap_or(default.into()))
+            keys::template(given.clone().or(env::var_os(variable)).unwrap_or(default.into()))
         };
         Ok((
             template(&self.output_path, "ROCPD_OUTPUT_PATH", "./rocpd-output-data")?,

@@ -11,7 +11,6 @@ mod flags;
 mod handover;
 mod intervals;
 mod jobs;
-mod launch;
 mod line;
 mod log;
 mod passes;
@@ -58,7 +57,7 @@ fn dispatch(arguments: &[OsString]) -> Result<()> {
         return errands::print_version();
     }
     log::follow(&line.settings);
-    let (passes, launch) = (passes::of(&line)?, launch::now()?);
+    let (passes, launch) = (passes::of(&line)?, crate::keys::launch()?);
     let are_several = passes.len() > 1;
     let plans = passes.into_iter().map(|pass| Plan::new(pass, are_several, &launch));
     carry_out(&plans.collect::<Result<Vec<_>>>()?, &line.program, arguments)

@@ -23,7 +23,7 @@ use super::settings::Settings;
 use super::summaries::Summaries;
 use super::value::{Takes, Value};
 use super::{log, rules, tracing, variables};
-use crate::{convert, summary};
+use crate::convert;
 
 pub struct Plan {
     pub settings: Settings,
@@ -150,7 +150,8 @@ fn output(settings: &Settings, subjects: Subjects, launch: &Launch) -> Options {
     let formats = settings.texts("output-format");
     let formats = formats.iter().filter_map(|name| convert::Format::from_str(name, false).ok());
     let formats = convert::formats(&Vec::from_iter(formats));
-    let naming = summary::naming(settings.has("mangled-kernels"), settings.has("truncate-kernels"));
+    let naming =
+        crate::selection::naming(settings.has("mangled-kernels"), settings.has("truncate-kernels"));
     let by_range = settings.has("kernel-rename") && subjects.contains(Subject::Kernels);
     Options {
         formats: if formats.is_empty() { Format::Rocpd.into() } else { formats },

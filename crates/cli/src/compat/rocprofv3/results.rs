@@ -1,6 +1,6 @@
 //! From a pass's capture to its files and tables.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::process;
@@ -46,7 +46,7 @@ pub fn write(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process)
     tables.write(formats & Format::Csv)?;
     Results { trace: &trace, ..tables }.write(formats - Format::Csv)?;
     if output.stats && !formats.contains(Format::Csv) {
-        tables.write_statistics()?;
+        tables.write(Format::Statistics.into())?;
     }
     tables.write_summaries()?;
     trace.catalog.missing().iter().for_each(log::warn);
@@ -177,49 +177,21 @@ struct Results<'a> {
 impl Results<'_> {
     fn write(&self, mut formats: Formats) -> Result<()> {
         if let Some(console) = self.plan.console {
-            let text = formats & (Format::Csv | Format::Json);
-            self.through_scratch(text, |_, file| Ok(console.print(File::open(file)?)?))?;
+            let text = formats & (Format::Csv | Format::Statistics | Format::Json);
+            self.print(text, console)?;
             formats -= text;
         }
         let output = Options { formats, ..self.output.clone() };
-        convert::write(self.trace, self.capture, &output)?.iter().for_each(|file| announce(file));
+        convert::write(self.trace, &output)?.iter().for_each(|file| announce(file));
         Ok(())
     }
 
-    fn write_statistics(&self) -> Result<()> {
-        self.through_scratch(Format::Csv.into(), |destination, file| {
-            match destination.as_os_str().as_encoded_bytes().ends_with(b"_stats.csv") {
-                true => deliver(self.plan.console, destination, &fs::read_to_string(file)?),
-                false => Ok(()),
-            }
-        })
-    }
-
-    /// Writes files that are not kept. `take` gets the path that each would have had, and its own.
-    fn through_scratch(
-        &self,
-        formats: Formats,
-        take: impl Fn(PathBuf, &Path) -> Result<()>,
-    ) -> Result<()> {
+    fn print(&self, formats: Formats, console: Console) -> Result<()> {
         let folder = tempfile::tempdir_in(self.capture).context("can't make a scratch folder")?;
-        let scratch = Options {
-            formats,
-            directory: Template::literal(folder.path()),
-            prefix: Template::parse("%pid%")?,
-            ..self.output.clone()
-        };
-        let files = convert::write(self.trace, self.capture, &scratch)?;
-        let [real, used] = [self.output, &scratch].map(|of| prefixes(self.trace.catalog(), of));
-        for ((_, real), (_, used)) in real.iter().zip(&used) {
-            let start = used.file("").into_os_string();
-            for file in &files {
-                if let Some(suffix) = file.to_string_lossy().strip_prefix(&*start.to_string_lossy())
-                {
-                    take(real.file(suffix), file)?;
-                }
-            }
-        }
-        Ok(())
+        let (directory, prefix) = (Template::literal(folder.path()), Template::literal("out"));
+        let scratch = Options { formats, directory, prefix, ..self.output.clone() };
+        let files = convert::write(self.trace, &scratch)?;
+        Ok(files.iter().try_for_each(|file| console.print(File::open(file)?))?)
     }
 
     fn write_summaries(&self) -> Result<()> {

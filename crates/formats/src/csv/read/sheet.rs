@@ -11,8 +11,8 @@ use wavetap_model::{At, Error, Result, Span};
 use super::header::{Column, Header};
 use super::numbers::{NOT_A_NUMBER, Notation};
 use super::records::{Record, Records, decode};
-use crate::csv::table::needs_guard;
 use crate::input::bytes;
+use crate::output::text::needs_guard;
 
 /// Where the header has to end. One with a column for every counter can be long.
 const HEAD_BYTES: u64 = 256 << 10;

@@ -42,10 +42,7 @@ fn figures(object: &mut Object, durations: &Durations, first: bool) {
         .put("variance", deviation * deviation);
 }
 
-/// The sum of the squares, to about 15 digits. Readers take no integer of over 64 bits.
+/// Readers take no integer of over 64 bits.
 fn squares(durations: &Durations) -> Value {
-    let count = durations.count() as f64;
-    let spread = durations.deviation().powi(2) * (count - 1.0);
-    let sum = spread + durations.mean() * durations.total() as f64;
-    if sum < u64::MAX as f64 { json!(sum.round() as u64) } else { json!(sum) }
+    u64::try_from(durations.squares()).map_or(json!(durations.squares() as f64), Value::from)
 }

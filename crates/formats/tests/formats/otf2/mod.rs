@@ -1,6 +1,6 @@
 //! OTF2 archives, according to `otf2-print`.
 
-mod print;
+pub mod print;
 
 use std::fs;
 use std::os::unix::fs::symlink;

@@ -2,7 +2,7 @@
 
 mod counters;
 mod processor;
-mod readers;
+pub mod readers;
 pub mod samples;
 
 use std::collections::BTreeSet;
