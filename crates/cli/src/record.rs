@@ -25,6 +25,16 @@ const SUMMARY_ROWS: usize = 5;
 /// Run a program, and record it and all that it starts into a capture
 #[derive(Args, Default)]
 pub struct Record {
+    #[command(flatten)]
+    pub recording: Recording,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    pub command: Vec<OsString>,
+}
+
+// What `record` and `attach` have in common.
+#[derive(Args, Default)]
+pub struct Recording {
     /// The capture's folder [default: the program's name, and a number if that is taken]
     #[arg(short, long, value_name = "NAME.wavetap")]
     pub output: Option<PathBuf>,
@@ -52,10 +62,7 @@ pub struct Record {
     strict: bool,
     /// Print only warnings
     #[arg(short, long)]
-    quiet: bool,
-    /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
-    pub command: Vec<OsString>,
+    pub quiet: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -112,19 +119,14 @@ impl Kind {
 impl Record {
     /// Returns only with an error from before the program started.
     pub fn run(self) -> Result<()> {
-        let job = Job::current();
-        let capture = self
-            .output
-            .clone()
-            .unwrap_or_else(|| free_name(Path::new(""), program_name(&self.command[0]), &job));
-        let destination = Destination::create(&capture, &job, self.force)?;
+        let (capture, destination) = self.recording.destination(&self.command[0])?;
         let options = wavetap_record::Options {
             command: self.command.clone(),
-            subjects: self.subjects(),
+            subjects: self.recording.subjects(),
             ..Default::default()
         };
         let outcome = wavetap_record::record(&options, destination, |message| text::tell(message))?;
-        if let Err(error) = self.report(&capture, &outcome) {
+        if let Err(error) = self.recording.report(&capture, &outcome) {
             text::tell(format_args!("error: {error:#}"));
             if outcome.status.success() {
                 std::process::exit(2);
@@ -132,15 +134,26 @@ impl Record {
         }
         wavetap_record::exit_as(outcome.status)
     }
+}
 
-    fn subjects(&self) -> Subjects {
+impl Recording {
+    /// With the capture's path as the user would write it.
+    pub fn destination(&self, program: &OsStr) -> Result<(PathBuf, Destination)> {
+        let job = Job::current();
+        let unnamed = || free_name(Path::new(""), program_name(program), &job);
+        let capture = self.output.clone().unwrap_or_else(unnamed);
+        let destination = Destination::create(&capture, &job, self.force)?;
+        Ok((capture, destination))
+    }
+
+    pub fn subjects(&self) -> Subjects {
         let kinds = if self.trace.is_empty() { &[Kind::Default] } else { &self.trace[..] };
         let queries = self.all_calls.then(|| Kind::Calls.subjects() | Subject::Queries);
         kinds.iter().map(Kind::subjects).chain(queries).flatten().collect()
     }
 
     /// All of it goes to standard error, since standard output is the program's.
-    fn report(&self, capture: &Path, outcome: &Outcome) -> Result<()> {
+    pub fn report(&self, capture: &Path, outcome: &Outcome) -> Result<()> {
         if let Some(error) = &outcome.write_error {
             text::tell(format_args!("warning: {error}"));
         }

@@ -12,10 +12,13 @@ use crate::{Class, Counts, clock};
 pub enum Farewell {
     Exit(u8),
     Exec,
+    /// An attach has ended, and the program goes on.
+    Detach,
 }
 
 const EXIT: u64 = 1 << 8;
 const EXEC: u64 = 2 << 8;
+const DETACH: u64 = 3 << 8;
 
 #[repr(C)]
 pub struct Board {
@@ -39,6 +42,7 @@ impl Board {
         let word = match farewell {
             Some(Farewell::Exit(status)) => EXIT | u64::from(status),
             Some(Farewell::Exec) => EXEC,
+            Some(Farewell::Detach) => DETACH,
             None => 0,
         };
         self.farewell.store(word, Release);
@@ -50,6 +54,7 @@ impl Board {
         let farewell = match word & !0xff {
             EXIT => Farewell::Exit(word as u8),
             EXEC => Farewell::Exec,
+            DETACH => Farewell::Detach,
             _ => return None,
         };
         Some((farewell, self.farewell_time.load(Relaxed)))

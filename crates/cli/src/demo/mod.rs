@@ -20,7 +20,7 @@ const LAYERS: usize = 8;
 
 pub fn record() -> Result<()> {
     let mut record = Record::default();
-    record.output = Some(free_name(Path::new(""), "demo", &Job::current()));
+    record.recording.output = Some(free_name(Path::new(""), "demo", &Job::current()));
     record.command = vec![env::current_exe()?.into(), "demo-program".into()];
     record.run()
 }

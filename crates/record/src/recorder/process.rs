@@ -108,7 +108,7 @@ impl Process {
     }
 
     pub fn is_running(&self) -> bool {
-        !self.is_over() && !matches!(self.farewell(), Some((Farewell::Exec, _)))
+        !self.is_over() && !matches!(self.farewell(), Some((Farewell::Exec | Farewell::Detach, _)))
     }
 
     pub fn close(mut self, capture: &mut Writer<Spool>) {
@@ -116,6 +116,7 @@ impl Process {
         let process = self.number;
         capture.entry(&match self.ending() {
             Some((ending, time)) => Entry::Ended { process, time, ending },
+            None if matches!(self.farewell(), Some((Farewell::Detach, _))) => return,
             None => {
                 let text = "It was still running when the recording ended, and the rest of its run is missing.";
                 Entry::Told { process, fact: Fact::Warning(text.into()) }
