@@ -57,7 +57,7 @@ pub fn read(source: &Rpd, scope: Scope, pid: u64, kinds: Kinds, batch: &mut Batc
          LEFT JOIN string name ON name.id = kernelName_id
          WHERE coalesce(pid, {first_pid}) = {pid} ORDER BY op.id"
     );
-    let mut value_query = scope.prepare(
+    let value_query = scope.prepare(
         "SELECT op_id, name_id, string, value FROM counter JOIN string ON string.id = name_id
          ORDER BY op_id, name_id",
     )?;

@@ -55,8 +55,8 @@ pub fn read(lookup: &mut Lookup, kinds: Kinds, batch: &mut Batch) -> Result<()> 
 fn read_rows(lookup: &mut Lookup, rows: &str, kinds: Kinds, batch: &mut Batch) -> Result<()> {
     let (scope, are_instants) = (lookup.scope, rows == INSTANTS);
     let has_detail = kinds.is_superset(Kind::Call | Kind::Detail);
-    let mut argument_query = scope.prepare(ARGUMENTS)?;
-    let mut details = Details { arguments: argument_query.children(), names: HashMap::default() };
+    let arguments = scope.prepare(ARGUMENTS)?.children();
+    let mut details = Details { arguments, names: HashMap::default() };
     let mut classes = Classes::default();
     let order = if has_detail { "ORDER BY r.event_id" } else { "" };
     let sql = format!(

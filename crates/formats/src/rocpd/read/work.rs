@@ -45,10 +45,8 @@ pub fn kernels(lookup: &mut Lookup, with_counters: bool, batch: &mut Batch) -> R
         kernel_id, dispatch_id, agent_id, queue_id, stream_id, region_name_id,
         grid_size_x, grid_size_y, grid_size_z, workgroup_size_x, workgroup_size_y, workgroup_size_z,
         group_segment_size, private_segment_size, graph_exec_id, graph_node_id, event_id";
-    let scope = lookup.scope;
     let counters = with_counters.then(|| Counters::read(lookup)).transpose()?;
-    let mut value_query = scope.prepare(counters::OF_KERNELS)?;
-    let mut values = value_query.children();
+    let mut values = lookup.scope.prepare(counters::OF_KERNELS)?.children();
     let order = if with_counters { "ORDER BY event_id" } else { "" };
     read(lookup, ["kernel_dispatch", columns, order], batch, |lookup, work, mut row| {
         let [symbol, dispatch, agent, queue, stream, range] = row.numbers();

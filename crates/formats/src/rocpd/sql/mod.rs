@@ -3,6 +3,8 @@
 //! A reader states the [`Shape`] of each table once, and then writes plain SQL against those
 //! shapes. What a file lacks of them reads as NULL, or as a table with no rows.
 
+mod cursor;
+mod query;
 mod row;
 
 use std::path::PathBuf;
@@ -10,10 +12,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, Statement};
+use rusqlite::{Connection, ErrorCode};
 use wavetap_model::{Error, Event, Result, Sink, Span};
 
-pub use self::row::{Children, Row, small};
+pub use self::query::{Children, Query};
+pub use self::row::{Row, small};
 use crate::input::Sqlite;
 
 /// A sound query takes a few of SQLite's steps for each byte of the file. One that takes far more
@@ -150,14 +153,13 @@ impl<'a> Scope<'a> {
         let named = self.tables.0.iter().filter(|table| sql.contains(table.name));
         let sql = format!("WITH {} {sql}", Vec::from_iter(named.map(define)).join(", "));
         self.db.ticks.store(0, Ordering::Relaxed);
-        Ok(Query { statement: self.db.check(self.db.connection.prepare(&sql))?, db: self.db })
+        Query::new(self.db, &sql)
     }
 
     pub fn each(self, sql: &str, mut visit: impl FnMut(Row) -> Result<()>) -> Result<()> {
         let mut query = self.prepare(sql)?;
-        let mut rows = query.statement.raw_query();
-        while let Some(row) = self.db.check(rows.next())? {
-            visit(Row::new(row))?;
+        while let Some(row) = query.step()? {
+            visit(row)?;
         }
         Ok(())
     }
@@ -188,23 +190,6 @@ impl<'a> Scope<'a> {
     pub fn span(self, start: Option<u64>, end: Option<u64>) -> Result<Span> {
         let span = start.zip(end).map(|(start, end)| Span::new(start, end));
         span.ok_or_else(|| self.db.error("the database is damaged: an event's time is no number"))
-    }
-}
-
-pub struct Query<'a> {
-    statement: Statement<'a>,
-    db: &'a Db,
-}
-
-impl Query<'_> {
-    /// Reads the first row that the query gives when its one parameter is `id`.
-    pub fn find<T>(&mut self, id: u64, read: impl FnOnce(Row) -> T) -> Result<Option<T>> {
-        let mut rows = self.db.check(self.statement.query([id.cast_signed()]))?;
-        Ok(self.db.check(rows.next())?.map(|row| read(Row::new(row))))
-    }
-
-    pub fn children(&mut self) -> Children<'_> {
-        Children::new(self.db, self.statement.raw_query())
     }
 }
 
