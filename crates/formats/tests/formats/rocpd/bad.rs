@@ -13,7 +13,7 @@ use wavetap_model::{Kind, Kinds, Source};
 
 use super::database;
 use super::read::{Read, refusal};
-use super::round_trip::everything;
+use super::sample::everything;
 use super::versions::altered;
 use crate::trace::*;
 

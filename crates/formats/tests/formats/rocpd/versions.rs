@@ -6,7 +6,8 @@ use wavetap_model::*;
 
 use super::database;
 use super::read::{Read, refusal};
-use super::round_trip::{assert_same_events, everything};
+use super::round_trip::assert_same_events;
+use super::sample::everything;
 use crate::trace::*;
 
 /// A database of `trace` with no views, after `script`, in which `@` stands for the suffix.
