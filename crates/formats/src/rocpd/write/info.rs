@@ -12,7 +12,9 @@ use crate::rocpd::identity::{node_hash, node_id};
 /// Adds what wrote the file, and what the file lacks, to the metadata.
 pub fn provenance(db: Database, catalog: &Catalog, process: &Process) -> Result<()> {
     let mut rows = vec![("wavetap_version".into(), env!("CARGO_PKG_VERSION").into())];
-    for (kind, count) in process.counts.iter().filter(|(_, count)| count.lost > 0) {
+    let stored =
+        process.counts.iter().filter(|(kind, _)| !matches!(kind, Kind::Graph | Kind::Sample));
+    for (kind, count) in stored.filter(|(_, count)| count.lost > 0) {
         rows.push((format!("wavetap_lost_{}", kind.plural()), count.lost.to_string()));
     }
     rows.extend(process.watermark.map(|time| ("wavetap_watermark".into(), time.to_string())));

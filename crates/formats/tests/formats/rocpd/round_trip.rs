@@ -54,7 +54,9 @@ fn a_capture_comes_back_without_its_graph_steps() {
     wavetap_formats::convert(&capture, &output.aim(Default::default())).unwrap();
     let read = Read::of(&output.database());
     assert_same_events(&read.events[0], &Trace::of(written));
-    assert_eq!(read.catalog.missing(), capture.catalog().missing_of(process));
+    let mut missing = capture.catalog().missing_of(process);
+    missing.retain(|sentence| !sentence.contains(Kind::Graph.plural()));
+    assert_eq!(read.catalog.missing(), missing);
 }
 
 #[test]
