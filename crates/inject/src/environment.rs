@@ -28,6 +28,7 @@ const VARIABLES: &[&str] = &[
     "PBS_NODENUM",
     "PBS_O_TASKNUM",
     "OMP_NUM_THREADS",
+    wavetap_wire::counters::PASS_VARIABLE,
 ];
 
 /// The settings of GPU runtimes.

@@ -13,6 +13,7 @@ mod amd;
 mod arch;
 mod calls;
 mod collector;
+mod counters;
 mod dlsym;
 mod endings;
 mod environment;

@@ -108,9 +108,9 @@ pub fn environment(
     };
     let library = library::unpack()?;
     let mut variables = for_runtimes(&settings, &library, &options.preload);
+    variables.extend(options.variables.iter().cloned());
     let tune_file = for_open_mpi(&variables, &library)?;
     variables.extend(tune_file.map(|(name, path)| (name, path.into())));
-    variables.extend(options.variables.iter().cloned());
     Ok(variables)
 }
 

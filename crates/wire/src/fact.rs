@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::counters::Group;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fact {
     /// The arguments, with secrets masked.
@@ -39,6 +41,11 @@ pub enum Fact {
     Watermark(u64),
     /// The process is exiting, and no GPU work is left to write.
     Collected,
+    /// What the values with this [number](crate::counters::Counted::group) are.
+    Counters {
+        number: u32,
+        group: Group,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@
 pub mod activity;
 pub mod board;
 pub mod clock;
+pub mod counters;
 pub mod detail;
 pub mod fact;
 pub mod handoff;
@@ -17,6 +18,7 @@ mod record;
 pub mod ring;
 pub mod schedule;
 mod settings;
+pub mod spelling;
 pub mod stat;
 mod step;
 

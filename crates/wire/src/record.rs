@@ -11,10 +11,12 @@
 //! activity   0x82               length    postcard, padded
 //! fact       0x83               length    postcard, padded
 //! detail     0x84               length    postcard, padded
+//! measure    0x85               length    postcard, padded
 //! ```
 //!
 //! Each ring has a table of names that the writer fills in order. Defining slot 0 empties it.
 
+use crate::counters::Measure;
 use crate::{Activity, Detail, Fact, Step, StepKind};
 
 /// The slots of a ring's name table.
@@ -29,6 +31,7 @@ const NAME: u8 = 0x81;
 const ACTIVITY: u8 = 0x82;
 const FACT: u8 = 0x83;
 const DETAIL: u8 = 0x84;
+const MEASURE: u8 = 0x85;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record<'a> {
@@ -43,6 +46,7 @@ pub enum Record<'a> {
     Activity(&'a [u8]),
     Fact(&'a [u8]),
     Detail(&'a [u8]),
+    Measure(&'a [u8]),
 }
 
 /// What kept and lost events are counted by.
@@ -58,9 +62,13 @@ pub enum Class {
     Unwritable,
     GraphLaunch,
     Paging,
+    /// One counter over one kernel.
+    Counter,
+    Reading,
+    Sample,
 }
 
-/// Indexed by [`Class`], with room for classes to come.
+/// Indexed by [`Class`].
 pub type Counts<T> = [T; 12];
 
 impl Record<'_> {
@@ -69,6 +77,10 @@ impl Record<'_> {
     }
 
     pub fn detail(packed: &[u8]) -> Option<Detail<'_>> {
+        postcard::from_bytes(packed).ok()
+    }
+
+    pub fn measure(packed: &[u8]) -> Option<Measure> {
         postcard::from_bytes(packed).ok()
     }
 
@@ -104,6 +116,10 @@ pub mod words {
 
     pub fn detail(packed: &[u8]) -> [u64; 1] {
         [first(DETAIL, 0, packed.len() as u32)]
+    }
+
+    pub fn measure(packed: &[u8]) -> [u64; 1] {
+        [first(MEASURE, 0, packed.len() as u32)]
     }
 
     #[inline]
@@ -175,6 +191,7 @@ fn parse(words: &[[u8; 8]]) -> Option<(Record<'_>, &[[u8; 8]])> {
         ACTIVITY => Record::Activity(bytes),
         FACT => Record::Fact(bytes),
         DETAIL => Record::Detail(bytes),
+        MEASURE => Record::Measure(bytes),
         _ => return None,
     };
     Some((record, rest))

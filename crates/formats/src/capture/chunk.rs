@@ -28,6 +28,8 @@ pub enum Stream {
     Calls = 3,
     /// A process's other activities, in no order.
     Work = 4,
+    /// A process's counters and samples. Its correlations are what its kernels are found by.
+    Measures = 5,
 }
 
 /// Little-endian. Every version of the format starts with the first two fields.

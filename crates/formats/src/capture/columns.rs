@@ -1,4 +1,4 @@
-//! The payload of a chunk of steps or activities.
+//! The payload of a chunk of steps, activities or measures.
 //!
 //! It has two columns. `shapes` has what a loop repeats exactly, and so compresses to almost
 //! nothing; `noise` has the times, as differences. Mixed together they would compress several times
@@ -8,6 +8,7 @@
 use std::mem;
 
 use wavetap_wire::activity::Work;
+use wavetap_wire::counters::{Measure, Sample};
 use wavetap_wire::{Activity, Class, Detail, Step, StepKind};
 
 use super::chunk::Header;
@@ -88,6 +89,19 @@ impl Encoder {
             .expect("a vector takes any number of bytes");
     }
 
+    pub fn measure(&mut self, measure: &Measure) {
+        match *measure {
+            Measure::Kernel { launch, .. } => self.header.correlations.add(launch.number()),
+            Measure::Device { time, .. } | Measure::Sample(Sample { time, .. }) => {
+                self.header.times.add(time)
+            }
+        }
+        let (class, count) = measure.class();
+        let total = &mut self.header.counts[class as usize];
+        *total = total.saturating_add(count);
+        postcard::to_io(measure, &mut self.shapes).expect("a vector takes any number of bytes");
+    }
+
     pub fn activity(&mut self, activity: &Activity) {
         let Activity { mut start, end, correlation, thread, mut work } = *activity;
         self.header.times.add(start);
@@ -164,6 +178,12 @@ impl<'a> Decoder<'a> {
             postcard::take_from_bytes(self.shapes.strip_prefix(&[DETAIL])?).ok()?;
         self.shapes = rest;
         Some(detail)
+    }
+
+    pub fn measure(&mut self) -> Option<Measure> {
+        let (measure, rest) = postcard::take_from_bytes(self.shapes).ok()?;
+        self.shapes = rest;
+        Some(measure)
     }
 
     pub fn activity(&mut self) -> Option<Activity> {

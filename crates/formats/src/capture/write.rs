@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use foldhash::HashMap;
 use wavetap_wire::activity::Work;
+use wavetap_wire::counters::Measure;
 use wavetap_wire::{Activity, Detail, Step};
 
 use super::chunk::{Header, Packer, Stream};
@@ -93,6 +94,10 @@ impl<W: Write> Writer<W> {
             _ => (Stream::Work, 0),
         };
         self.encode(stream, process, thread, |encoder| encoder.activity(activity));
+    }
+
+    pub fn measure(&mut self, process: u32, measure: &Measure) {
+        self.encode(Stream::Measures, process, 0, |encoder| encoder.measure(measure));
     }
 
     fn encode(

@@ -7,6 +7,7 @@ use std::io;
 
 use wavetap_wire::board::Board;
 use wavetap_wire::clock::Clock;
+use wavetap_wire::counters::Measure;
 use wavetap_wire::detail::MAX_VALUE_BYTES;
 use wavetap_wire::handoff::Hello;
 use wavetap_wire::{Activity, Class, Detail, Fact, Step, StepKind, words};
@@ -14,7 +15,8 @@ use wavetap_wire::{Activity, Class, Detail, Fact, Step, StepKind, words};
 use names::NameCache;
 use outlet::Outlet;
 
-/// One ring, and what its reader has been told. It takes no lock and allocates only for facts.
+/// One ring, and what its reader has been told. It takes no lock and allocates only for facts
+/// and measures.
 pub struct Writer {
     outlet: Outlet,
     names: NameCache,
@@ -72,6 +74,14 @@ impl Writer {
         let mut space = [0; MAX_VALUE_BYTES + size_of::<Detail<'_>>()];
         if let Ok(packed) = postcard::to_slice(&detail, &mut space) {
             self.outlet.write(words::detail(packed), packed);
+        }
+    }
+
+    pub fn measure(&mut self, measure: &Measure) {
+        let packed = postcard::to_stdvec(measure);
+        if !packed.is_ok_and(|packed| self.outlet.write(words::measure(&packed), &packed)) {
+            let (class, count) = measure.class();
+            self.count_lost(class, count.into());
         }
     }
 

@@ -66,6 +66,9 @@ impl Ring {
                     steps.clear();
                     self.detail(packed, capture)
                 }
+                Record::Measure(packed) => {
+                    Record::measure(packed).map(|measure| capture.measure(self.process, &measure))
+                }
                 Record::Fact(packed) => Record::fact(packed).map(|fact| on_fact(fact, capture)),
             };
             is_whole &= understood.is_some();

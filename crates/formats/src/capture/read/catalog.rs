@@ -205,6 +205,7 @@ impl Draft {
                 drop(process.stream_names.insert(StreamId(stream), name))
             }
             Fact::Watermark(time) => process.watermark = process.watermark.max(Some(Time(time))),
+            Fact::Counters { number, group } => drop(self.part.groups.insert(number, group)),
             Fact::Collected => self.is_collected = true,
         }
     }

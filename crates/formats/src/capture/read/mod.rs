@@ -4,15 +4,18 @@ mod catalog;
 mod details;
 mod file;
 mod join;
+mod measures;
 mod names;
 mod steps;
 mod work;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use wavetap_model::{At, Catalog, Error, Event, Kind, Kinds, ProcessId, Result, Sink, Source};
 use wavetap_wire::Class;
+use wavetap_wire::counters::Group;
 
 use super::FILE_EXTENSION;
 use super::chunk::{Chunk, Stream};
@@ -21,7 +24,7 @@ use file::{CaptureFile, Check};
 /// Events are handed on in batches of about this many, which stay in the processor's cache.
 const BATCH: usize = 1024;
 
-const KINDS: [(Class, Kind); 8] = [
+const KINDS: [(Class, Kind); 11] = [
     (Class::Marker, Kind::Marker),
     (Class::Call, Kind::Call),
     (Class::Kernel, Kind::Kernel),
@@ -30,6 +33,9 @@ const KINDS: [(Class, Kind); 8] = [
     (Class::Graph, Kind::Graph),
     (Class::GraphLaunch, Kind::GraphLaunch),
     (Class::Paging, Kind::Paging),
+    (Class::Counter, Kind::Counter),
+    (Class::Reading, Kind::Reading),
+    (Class::Sample, Kind::Sample),
 ];
 
 /// A capture, as it stood when it was opened. It holds the headers of the chunks in memory, and
@@ -48,6 +54,7 @@ struct Part {
     /// In the order in which they were written.
     chunks: Vec<Chunk>,
     domains: steps::Domains,
+    groups: BTreeMap<u32, Group>,
 }
 
 impl Capture {
@@ -107,7 +114,9 @@ impl Source for Capture {
         let file = self.files[part.file].reader()?;
         let mut out = Batches { events: Vec::with_capacity(BATCH), kinds, sink };
         let mut threads = steps::Threads::new(part);
-        let mut work = work::Translator::new(part);
+        let measures = measures::Measures::new(part, process);
+        let wants_counters = kinds.contains(Kind::Counter) && measures.has_kernels();
+        let mut work = work::Translator::new(part, wants_counters.then_some(&measures));
 
         let wants_steps = !kinds.is_disjoint(Kind::Marker | Kind::Call);
         for chunk in &part.chunks {
@@ -117,6 +126,10 @@ impl Source for Capture {
             if header.is(Stream::Steps) && wants_steps {
                 let (payload, names) = (file.payload(chunk)?, file.names(chunk)?);
                 threads.get(header.thread).chunk(&payload, &names, &mut out)?;
+            } else if header.is(Stream::Measures) {
+                if KINDS.iter().filter(|(_, kind)| *kind != Kind::Counter).any(is_wanted) {
+                    measures.chunk(&file.payload(chunk)?, &mut out)?;
+                }
             } else if !header.is(Stream::Steps) && KINDS.iter().any(is_wanted) {
                 work.chunk(&file, chunk, &mut out)?;
             }

@@ -13,20 +13,25 @@ use wavetap_wire::activity::{self as wire, Action, Code, Memory, ScratchAction, 
 
 use super::file::Reader;
 use super::join::{Caller, Calls};
+use super::measures::Measures;
 use super::names::Names;
 use super::{Batches, Part, steps};
 use crate::capture::chunk::Chunk;
 use crate::capture::columns::Decoder;
 use crate::demangle;
 
+/// Kernels get their counters so many at a time, since one may have thousands of values.
+const COUNTED_BATCH: usize = 128;
+
 pub struct Translator<'a> {
+    measures: Option<&'a Measures<'a>>,
     calls: Calls<'a>,
     symbols: HashMap<(Name, Code), Arc<Symbol>>,
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(part: &'a Part) -> Translator<'a> {
-        Translator { calls: Calls::new(part), symbols: HashMap::default() }
+    pub fn new(part: &'a Part, measures: Option<&'a Measures<'a>>) -> Translator<'a> {
+        Translator { measures, calls: Calls::new(part), symbols: HashMap::default() }
     }
 
     pub fn chunk(
@@ -41,11 +46,19 @@ impl<'a> Translator<'a> {
         let orphans = activities.iter().filter(|activity| activity.thread.is_none());
         let callers =
             self.calls.find(file, orphans.map(|activity| activity.correlation).collect())?;
-        for activity in &activities {
-            if let Some(event) = self.event(activity, callers.get(&activity.correlation), &names) {
+        for some in activities.chunks(COUNTED_BATCH) {
+            let found = self.measures.map(|measures| measures.find(file, some)).transpose()?;
+            for activity in some {
+                let caller = callers.get(&activity.correlation);
+                let Some(mut event) = self.event(activity, caller, &names) else { continue };
+                if let (Event::Kernel(kernel), Some((measures, found))) =
+                    (&mut event, self.measures.zip(found.as_ref()))
+                {
+                    measures.attach(found, activity, kernel);
+                }
                 out.push(event);
-                out.send_if_full()?;
             }
+            if found.is_some() { out.send() } else { out.send_if_full() }?;
         }
         Ok(())
     }

@@ -1,0 +1,36 @@
+//! Hardware counters, outside the profiled process.
+//!
+//! A [`Library`] of definitions gives each GPU a [`Catalogue`]. That puts the counters that a user
+//! names into [`Group`]s that the hardware can count at once. An [`Evaluator`] later turns what was
+//! counted into the values that were asked for.
+//!
+//! ```
+//! use wavetap_counters::{Evaluator, Library};
+//! use wavetap_model::{Device, DeviceId, DeviceKind};
+//!
+//! let gpu = Device { name: "gfx942".into(), ..Device::unknown(DeviceId(1), DeviceKind::Gpu) };
+//! let group = Library::default().catalogue(&gpu).group(&["GPU_UTIL"])?;
+//! let (busy, all) = (30.0.into(), 120.0.into());
+//! let shown = Evaluator::new(&group).evaluate(&[busy, all], &gpu.properties);
+//! assert_eq!(shown[0].total(), Some(25.0));
+//! # anyhow::Ok(())
+//! ```
+
+pub mod blocks;
+mod builtin;
+mod catalogue;
+mod evaluator;
+pub mod expression;
+mod library;
+pub mod nvidia;
+mod passes;
+pub mod preset;
+mod request;
+mod values;
+
+pub use catalogue::Catalogue;
+pub use evaluator::Evaluator;
+pub use library::Library;
+pub use request::{Asked, Fit, plan};
+pub use values::Values;
+pub use wavetap_wire::counters::{Definition, Dimension, Event, Group, Instances, Source};

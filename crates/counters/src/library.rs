@@ -1,0 +1,156 @@
+//! Files of definitions: the one that ROCm installs, and users' own.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+use wavetap_model::Device;
+use wavetap_wire::counters::Accumulation;
+
+use crate::expression::Expression;
+use crate::{Catalogue, Definition, Event, Source, blocks, builtin, nvidia};
+
+const FOLDER_VARIABLE: &str = "ROCPROFILER_METRICS_PATH";
+const FILE_NAMES: [&str; 2] = ["counter_defs.yaml", "config.yaml"];
+
+/// ROCm's own is a thirtieth of this.
+const LARGEST_FILE: u64 = 8 << 20;
+
+/// Definitions for any number of architectures. The default has only those that are built in.
+#[derive(Default)]
+pub struct Library {
+    /// A later file replaces what an earlier one defines.
+    files: Vec<Vec<Entry>>,
+}
+
+struct Entry {
+    architectures: Vec<String>,
+    definition: Definition,
+}
+
+impl Library {
+    /// With ROCm's catalogue, if that is here.
+    pub fn installed() -> Result<Library> {
+        let files = installed_file()?.map(|path| read(&path)).transpose()?;
+        Ok(Library { files: files.into_iter().collect() })
+    }
+
+    /// Adds a file in either layout, and gives the number of definitions in it. Unlike ROCm's,
+    /// which may be newer than we are, it must have no faulty expression at all.
+    pub fn add_file(&mut self, path: &Path) -> Result<usize> {
+        let entries = read(path)?;
+        for Definition { name, source, .. } in entries.iter().map(|entry| &entry.definition) {
+            if let Source::Expression(text) = source {
+                let whose = || format!("{}: the expression of {name:?}", path.display());
+                text.parse::<Expression>().with_context(whose)?;
+            }
+        }
+        let count = entries.len();
+        self.files.push(entries);
+        Ok(count)
+    }
+
+    pub fn catalogue(&self, gpu: &Device) -> Catalogue {
+        let mut catalogue = Catalogue::new(gpu);
+        match nvidia::is_architecture(&gpu.name) {
+            true => catalogue.extend(nvidia::definitions(gpu)),
+            false => catalogue.extend(builtin::definitions(gpu)),
+        }
+        for file in &self.files {
+            for name in [blocks::family(&gpu.name), &gpu.name] {
+                let own = file.iter().filter(|entry| entry.architectures.iter().any(|a| a == name));
+                catalogue.extend(own.map(|entry| entry.definition.clone()));
+            }
+        }
+        catalogue
+    }
+}
+
+fn installed_file() -> Result<Option<PathBuf>> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let inside =
+        |folder: &Path| FILE_NAMES.map(|name| folder.join(name)).into_iter().find(|f| f.is_file());
+    if let Some(folder) = variable(FOLDER_VARIABLE) {
+        let [name, folder_name] = [FILE_NAMES[0].into(), folder.display().to_string()];
+        let absent =
+            || format!("{folder_name} has no {name}. Correct {FOLDER_VARIABLE}, or unset it");
+        return inside(&folder).with_context(absent).map(Some);
+    }
+    let mut roots = variable("ROCM_PATH").into_iter().chain(["/opt/rocm".into(), "/usr".into()]);
+    Ok(roots.find_map(|root| inside(&root.join("share/rocprofiler-sdk"))))
+}
+
+fn read(path: &Path) -> Result<Vec<Entry>> {
+    let read = || {
+        let file = fs::metadata(path)?;
+        ensure!(file.is_file(), "this is not a file. Name a YAML file of counters");
+        ensure!(file.len() <= LARGEST_FILE, "at over 8 MiB, this is not a file of counters");
+        entries(&serde_saphyr::from_slice(&fs::read(path)?)?)
+    };
+    read().with_context(|| path.display().to_string())
+}
+
+fn entries(document: &Value) -> Result<Vec<Entry>> {
+    let counters: Result<Vec<_>> = match (document, document.get("rocprofiler-sdk")) {
+        (_, Some(inner)) => {
+            let counters = inner["counters"].as_array();
+            counters
+                .context("rocprofiler-sdk has no list of counters")?
+                .iter()
+                .map(listed)
+                .collect()
+        }
+        (Value::Object(counters), _) => counters.iter().map(keyed).collect(),
+        (Value::Null, _) => Ok(Vec::new()),
+        _ => bail!("this defines no counters. It should start with `rocprofiler-sdk:`"),
+    };
+    Ok(counters?.into_iter().flatten().collect())
+}
+
+/// The layout of ROCm 7: a list of counters, each with a list of definitions.
+fn listed(counter: &Value) -> Result<Vec<Entry>> {
+    let name = counter["name"].as_str().context("a counter has no name")?;
+    let definitions = counter["definitions"].as_array();
+    let definitions =
+        definitions.with_context(|| format!("{name:?} has no list of definitions"))?;
+    let one = |fields: &Value| {
+        let list = &fields["architectures"];
+        let list = list.as_array().map_or(std::slice::from_ref(list), Vec::as_slice);
+        entry(name, counter, list.iter().filter_map(Value::as_str), fields)
+    };
+    definitions.iter().map(one).collect()
+}
+
+/// The layout of ROCm 6: counters by name, each with definitions by `gfx90a/gfx942`.
+fn keyed((name, counter): (&String, &Value)) -> Result<Vec<Entry>> {
+    let definitions = counter["architectures"].as_object();
+    let definitions = definitions.with_context(|| format!("{name:?} has no architectures"))?;
+    definitions.iter().map(|(list, fields)| entry(name, counter, list.split('/'), fields)).collect()
+}
+
+fn entry<'a>(
+    name: &str,
+    counter: &Value,
+    architectures: impl Iterator<Item = &'a str>,
+    fields: &Value,
+) -> Result<Entry> {
+    let architectures: Vec<_> = architectures.map(|name| name.trim().to_lowercase()).collect();
+    ensure!(!architectures.is_empty(), "a definition of {name:?} has no architectures");
+    let neither = || format!("{name:?} needs an expression, or a block and an event's number");
+    let description = counter["description"].as_str().unwrap_or_default().trim();
+    let definition = Definition::new(name, description, source(fields).with_context(neither)?);
+    Ok(Entry { architectures, definition })
+}
+
+fn source(fields: &Value) -> Option<Source> {
+    let text = |key: &str| match &fields[key] {
+        Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    };
+    text("expression").map(Source::Expression).or_else(|| {
+        let (block, number) = (text("block")?.to_uppercase(), text("event")?.parse().ok()?);
+        Some(Source::Event(Event { block, number, accumulation: Accumulation::None }))
+    })
+}

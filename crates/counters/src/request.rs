@@ -1,0 +1,133 @@
+//! From the names that a user gave to what each run of the program is asked to count.
+
+use std::str::FromStr;
+
+use anyhow::{Context, Error, Result, ensure};
+use wavetap_model::Device;
+use wavetap_wire::counters::{Plan, Request};
+
+use crate::{Catalogue, Library, preset};
+
+/// `NAME`, or `NAME:device=0` for only that GPU.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Asked {
+    pub name: String,
+    /// Positions among the machine's GPUs. Empty for all.
+    pub gpus: Vec<u32>,
+}
+
+impl FromStr for Asked {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Asked> {
+        let mut parts = text.split([':', ',']);
+        let name = parts.next().unwrap_or_default().into();
+        let gpus = parts.map(|part| part.strip_prefix("device=")?.parse().ok());
+        let gpus = gpus.collect::<Option<_>>();
+        Ok(Asked {
+            name,
+            gpus: gpus.with_context(|| format!("{text:?} is not like NAME:device=0"))?,
+        })
+    }
+}
+
+impl Asked {
+    /// From words that blanks or commas separate.
+    pub fn list(words: &[impl AsRef<str>]) -> Result<Vec<Asked>> {
+        let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+        let text = words.join(" ").replace(",device=", ":device=");
+        let words = text.split(|letter: char| letter.is_whitespace() || ",;".contains(letter));
+        words.filter(|word| !word.is_empty()).map(str::parse).collect()
+    }
+
+    /// The names that are for the catalogue's GPU, each once. The preset stands for its counters.
+    pub fn names<'a>(all: &'a [Asked], catalogue: &Catalogue) -> Vec<&'a str> {
+        let gpu = catalogue.gpu().kind_index;
+        let mut names = Vec::new();
+        for asked in all.iter().filter(|asked| asked.gpus.is_empty() || asked.gpus.contains(&gpu)) {
+            let meant = match asked.name.as_str() {
+                preset::NAME => preset::counters(catalogue),
+                name => vec![name],
+            };
+            for name in meant {
+                if !names.contains(&name) {
+                    names.push(name);
+                }
+            }
+        }
+        names
+    }
+}
+
+/// What to do with sets of counters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fit {
+    /// Split each into as many groups as it needs.
+    Split,
+    /// Make each one group, or refuse it.
+    Whole,
+}
+
+/// The groups and plans for `gpus`, each of which comes with the number that a process knows it by.
+/// Every plan has as many groups as the longest. They take turns, unless [`Request::passes`] makes
+/// a run of each.
+///
+/// A GPU that lacks a counter goes without, unless it was named or all do. So an integrated GPU
+/// does not stand in the way of the one that is meant.
+pub fn plan(
+    library: &Library,
+    gpus: &[(&Device, u32)],
+    sets: &[Vec<Asked>],
+    fit: Fit,
+) -> Result<(Request, Vec<String>)> {
+    let catalogues: Vec<_> = gpus.iter().map(|(gpu, _)| library.catalogue(gpu)).collect();
+    sets.iter().flatten().try_for_each(|asked| check(asked, &catalogues))?;
+    let (mut request, mut warnings) = (Request::default(), Vec::new());
+    let mut columns = vec![Vec::new(); gpus.len()];
+    for set in sets {
+        for (catalogue, column) in catalogues.iter().zip(&mut columns) {
+            let (names, absent): (Vec<_>, Vec<_>) =
+                Asked::names(set, catalogue).into_iter().partition(|n| catalogue.find(n).is_ok());
+            if !absent.is_empty() {
+                let Device { kind_index, name, .. } = catalogue.gpu();
+                warnings.push(format!("GPU {kind_index} ({name}) lacks {}.", absent.join(", ")));
+            }
+            if fit == Fit::Whole {
+                catalogue.check_fit(&names)?;
+            }
+            for names in catalogue.split(&names)? {
+                column.push(Some(request.add_group(catalogue.group(&names)?)));
+            }
+        }
+        let longest = columns.iter().map(Vec::len).max().unwrap_or(0);
+        columns.iter_mut().for_each(|column| column.resize(longest, None));
+    }
+    // Other hosts of a job may number their GPUs otherwise.
+    let is_particular = sets.iter().flatten().any(|asked| !asked.gpus.is_empty());
+    for (&(gpu, number), groups) in gpus.iter().zip(columns) {
+        let device = is_particular.then_some(number);
+        let plan = Plan { architecture: gpu.name.clone(), device, groups };
+        if !request.plans.contains(&plan) {
+            request.plans.push(plan);
+        }
+    }
+    Ok((request, warnings))
+}
+
+fn check(asked: &Asked, catalogues: &[Catalogue]) -> Result<()> {
+    let name = &asked.name;
+    ensure!(!catalogues.is_empty(), "there is no GPU to have the counter {name:?}");
+    let has = |catalogue: &Catalogue| {
+        let whole = Asked { name: name.clone(), gpus: Vec::new() };
+        catalogue.group(&Asked::names(&[whole], catalogue)).map(drop)
+    };
+    for &number in &asked.gpus {
+        let named = catalogues.iter().find(|catalogue| catalogue.gpu().kind_index == number);
+        has(named.with_context(|| format!("there is no GPU {number}. See `wavetap avail`"))?)?;
+    }
+    if catalogues.iter().any(|catalogue| has(catalogue).is_ok()) {
+        Ok(())
+    } else {
+        has(&catalogues[0])
+    }
+}
