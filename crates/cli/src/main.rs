@@ -3,6 +3,7 @@
 mod avail;
 mod compat;
 mod convert;
+mod counters;
 mod demo;
 mod doctor;
 mod index;
@@ -36,6 +37,7 @@ enum Command {
     Record(record::Record),
     Info(info::Info),
     Summary(summary::Summary),
+    Counters(counters::Counters),
     Query(query::Query),
     Convert(convert::Convert),
     Avail(avail::Avail),
@@ -82,6 +84,7 @@ fn run(command: Command) -> Result<()> {
         Command::Record(record) => record.run(),
         Command::Info(info) => info.run(),
         Command::Summary(summary) => summary.run(),
+        Command::Counters(counters) => counters.run(),
         Command::Query(query) => query.run(),
         Command::Convert(convert) => convert.run(),
         Command::Avail(avail) => avail.run(),

@@ -13,15 +13,21 @@ use serde_json::{Value, json};
 use wavetap_devices::{Agent, Machine};
 
 use crate::text;
+use offers::Definitions;
 
 const TOPOLOGY: &str = "WAVETAP_TOPOLOGY";
 
-/// List this machine's GPUs
+/// List this machine's GPUs, or their counters
 #[derive(Args)]
 pub struct Avail {
     /// Show all that is known of the GPU with this number
     #[arg(short, long, value_name = "GPU")]
     device: Option<u32>,
+    /// List hardware counters: all, or those whose names contain a word
+    #[arg(long, value_name = "WORD", num_args = 0..=1, default_missing_value = "")]
+    counters: Option<String>,
+    #[command(flatten)]
+    definitions: Definitions,
     /// Read a copy of /sys/class/kfd/kfd/topology instead [default: $WAVETAP_TOPOLOGY]
     #[arg(long, value_name = "DIR")]
     topology: Option<PathBuf>,
@@ -34,6 +40,9 @@ impl Avail {
     pub fn run(self) -> Result<()> {
         let (machine, mut out) = (machine(self.topology.as_deref())?, io::stdout().lock());
         let gpus = gpus(&machine, self.device)?;
+        if let Some(word) = &self.counters {
+            return offers::list(&self.definitions.library()?, &gpus, word, self.json);
+        }
         if self.json {
             let all = if self.device.is_some() { gpus } else { machine.agents.iter().collect() };
             let devices: Value = all.into_iter().map(as_json).collect();

@@ -1,28 +1,114 @@
 //! What a GPU offers beyond tracing. Every listing of counters or of sampling asks here.
 
-use anyhow::{Result, bail};
-use wavetap_devices::Agent;
+use std::io::{self, Write};
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
-#[derive(Clone, Copy)]
-pub enum Feature {
-    Counters,
-    PcSampling,
-    /// Streaming performance monitors.
-    Spm,
+use anyhow::Result;
+use clap::Args;
+use comfy_table::{Table, presets};
+use serde_json::{Value, json};
+use wavetap_counters::{Catalogue, Definition, Library, Source, nvidia};
+use wavetap_devices::Agent;
+use wavetap_model::Device;
+
+use crate::text;
+
+pub const NO_SAMPLING: &str = "wavetap samples the program counter only on NVIDIA's GPUs";
+pub const NO_SPM: &str = "wavetap offers no streaming counters (--spm, --spm-config)";
+
+#[derive(Args, Default)]
+pub struct Definitions {
+    /// Also know the counters that this YAML file defines
+    #[arg(short = 'E', long, value_name = "FILE")]
+    pub extra_counters: Vec<PathBuf>,
 }
 
-impl Feature {
-    /// Why its listing is empty.
-    pub fn absence(self) -> &'static str {
-        match self {
-            Feature::Counters => "wavetap offers no hardware counters (--pmc)",
-            Feature::PcSampling => "wavetap offers no PC sampling (--pc-sampling)",
-            Feature::Spm => "wavetap offers no streaming counters (--spm, --spm-config)",
+impl Definitions {
+    pub fn library(&self) -> Result<Library> {
+        let mut library = Library::installed()?;
+        for path in &self.extra_counters {
+            if library.add_file(path)? == 0 {
+                text::tell(format_args!("warning: {} defines no counters.", path.display()));
+            }
         }
+        Ok(library)
     }
+}
 
-    /// Fails unless `gpu` has a counter of this name.
-    pub fn require(self, name: &str, gpu: &Agent) -> Result<()> {
-        bail!("GPU {} has no counter {name:?}: {}", gpu.device.kind_index, self.absence())
+/// The least and the most cycles between samples, if the GPU can be sampled.
+pub fn sampling_cycles(gpu: &Device) -> Option<RangeInclusive<u64>> {
+    nvidia::is_architecture(&gpu.name).then_some(1 << 5..=1 << 31)
+}
+
+/// As AMD's tools write them. `None` if the counter's definition is faulty.
+pub fn dimensions(catalogue: &Catalogue, counter: &Definition) -> Option<String> {
+    let layout = catalogue.layout(&counter.name).ok()?;
+    let each =
+        layout.dimensions().rev().map(|(name, first, last)| format!("{name}[{first}:{last}]"));
+    let all: Vec<_> = each.collect();
+    Some(if all.is_empty() { "DIMENSION_INSTANCE[0:0]".into() } else { all.join(" ") })
+}
+
+/// The counters whose names contain `word`.
+pub fn list(library: &Library, gpus: &[&Agent], word: &str, as_json: bool) -> Result<()> {
+    let (mut out, word) = (io::stdout().lock(), word.to_lowercase());
+    let is_wanted = |counter: &&Definition| {
+        counter.source != Source::Constant && counter.name.to_lowercase().contains(&word)
+    };
+    if as_json {
+        let listing = |gpu: &&Agent| {
+            let catalogue = library.catalogue(&gpu.device);
+            let counters = catalogue.definitions().filter(is_wanted);
+            let counters: Value = counters.map(|counter| object(&catalogue, counter)).collect();
+            json!({ "index": gpu.device.kind_index, "name": gpu.device.name, "counters": counters })
+        };
+        return Ok(writeln!(
+            out,
+            "{:#}",
+            json!({ "gpus": Value::from_iter(gpus.iter().map(listing)) })
+        )?);
     }
+    for alike in gpus.chunk_by(|a, b| a.device.name == b.device.name) {
+        let numbers: Vec<_> = alike.iter().map(|gpu| gpu.device.kind_index.to_string()).collect();
+        let (catalogue, mut table) = (library.catalogue(&alike[0].device), Table::new());
+        let rows = catalogue.definitions().filter(is_wanted).map(row);
+        table
+            .load_style(presets::NOTHING)
+            .set_header(["name", "block", "description"])
+            .add_rows(rows);
+        writeln!(
+            out,
+            "GPU {}: {}\n{}",
+            numbers.join(", "),
+            alike[0].device.name,
+            table.trim_fmt()
+        )?;
+    }
+    Ok(())
+}
+
+fn row(counter: &Definition) -> [String; 3] {
+    let block = match &counter.source {
+        Source::Event(event) => &event.block,
+        Source::Expression(_) => "derived",
+        Source::Metric | Source::Constant => "",
+    };
+    [&counter.name, block, &counter.description].map(|cell| text::shortened(cell, 100))
+}
+
+fn object(catalogue: &Catalogue, counter: &Definition) -> Value {
+    let (event, expression) = match &counter.source {
+        Source::Event(event) => (Some(event), None),
+        Source::Expression(expression) => (None, Some(expression)),
+        Source::Metric | Source::Constant => (None, None),
+    };
+    json!({
+        "name": counter.name,
+        "description": counter.description,
+        "block": event.map(|event| &event.block),
+        "event": event.map(|event| event.number),
+        "expression": expression,
+        "dimensions": dimensions(catalogue, counter),
+    })
 }

@@ -1,19 +1,23 @@
 //! `rocprofv3-avail`. Scripts read its output, so the layouts are kept to the byte.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::process::{self, ExitCode};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use serde_json::{Value, json};
+use wavetap_counters::{Asked, Catalogue, Definition, Library, Source};
 use wavetap_devices::{Agent, Machine};
 use wavetap_formats::output::write_text;
 use wavetap_formats::rocm::agent;
+use wavetap_model::Device;
 
-use crate::avail::offers::Feature;
+use crate::avail::offers::{self, NO_SAMPLING, NO_SPM};
 use crate::{avail, text};
 
 #[rustfmt::skip]
@@ -109,12 +113,12 @@ impl Flags {
     fn run(self) -> Result<()> {
         let Some(request) = &self.request else { return Ok(command().print_help()?) };
         let machine = avail::machine(None)?;
-        let mut listing =
-            Listing { gpus: avail::gpus(&machine, self.device)?, text: String::new() };
+        let (gpus, library) = (avail::gpus(&machine, self.device)?, Library::installed()?);
+        let mut listing = Listing { gpus, library, text: String::new() };
         match request {
             Request::List(list) => listing.list(list),
             Request::Info(info) => listing.info(info)?,
-            Request::PmcCheck { counters } => check(&machine, self.device, counters)?,
+            Request::PmcCheck { counters } => listing.check(&machine, counters)?,
         }
         if self.output_directory.is_none() && self.output_file.is_none() {
             return Ok(io::stdout().write_all(listing.text.as_bytes())?);
@@ -128,83 +132,143 @@ impl Flags {
 
 struct Listing<'a> {
     gpus: Vec<&'a Agent>,
+    library: Library,
     text: String,
 }
 
 impl Listing<'_> {
     fn list(&mut self, list: &List) {
         let on = |switch| switch == Some(true);
+        let heading =
+            |gpu: &Agent| line("GPU", gpu.device.kind_index) + &line("Name", &gpu.device.name);
         if on(list.agent) {
-            self.for_each_gpu(properties);
+            self.text.extend(self.gpus.iter().map(|gpu| properties(gpu)));
         }
-        let pmc = on(list.pmc) || *list == List::default();
-        for (_, feature) in [(pmc, Feature::Counters), (on(list.spm), Feature::Spm)]
-            .into_iter()
-            .filter(|(on, _)| *on)
-        {
-            self.for_each_gpu(|gpu| {
-                line("GPU", gpu.device.kind_index) + &line("Name", &gpu.device.name) + "\n\n"
-            });
-            tell_of(feature);
+        if on(list.pmc) || *list == List::default() {
+            self.text.extend(self.gpus.iter().map(|gpu| heading(gpu) + &grid(&self.library, gpu)));
+        }
+        if on(list.spm) {
+            self.text.extend(self.gpus.iter().map(|gpu| heading(gpu) + "\n\n"));
+            tell_of(NO_SPM);
         }
         if on(list.spm_config) {
             self.text += "Agents supporting SPM\n\n";
-            tell_of(Feature::Spm);
+            tell_of(NO_SPM);
         }
         if on(list.pc_sampling) {
             self.text += "Agents supporting PC Sampling\n\n";
-            tell_of(Feature::PcSampling);
+            self.samplers(|_| "\n".into());
         }
     }
 
     fn info(&mut self, info: &Info) -> Result<()> {
+        let heading = |gpu: &Device| format!("GPU:{}\nName:{}\n", gpu.kind_index, gpu.name);
         if *info == Info::default() {
-            self.for_each_gpu(properties);
-            tell_of(Feature::Counters);
+            self.text
+                .extend(self.gpus.iter().map(|gpu| properties(gpu) + &grid(&self.library, gpu)));
         }
-        for (names, feature) in [(&info.pmc, Feature::Counters), (&info.spm, Feature::Spm)] {
-            let Some(names) = names else { continue };
-            names.iter().try_for_each(|name| require(feature, name, &self.gpus))?;
-            self.for_each_gpu(|gpu| {
-                format!("GPU:{}\nName:{}\n", gpu.device.kind_index, gpu.device.name)
-            });
-            tell_of(feature);
+        if info.pc_sampling.is_some() {
+            self.samplers(|cycles| sampling(cycles) + "\n\n\n\n");
         }
-        info.spm_config.iter().for_each(|_| tell_of(Feature::Spm));
-        info.pc_sampling.iter().for_each(|_| tell_of(Feature::PcSampling));
+        if let Some(names) = &info.pmc {
+            ensure!(names.is_empty() || !self.gpus.is_empty(), "there is no GPU to have counters");
+            for gpu in &self.gpus {
+                let catalogue = self.library.catalogue(&gpu.device);
+                self.text += &(heading(&gpu.device) + &descriptions(&catalogue, names)?);
+            }
+        }
+        if let Some(names) = &info.spm {
+            ensure!(names.is_empty(), "{NO_SPM}");
+            self.text.extend(self.gpus.iter().map(|gpu| heading(&gpu.device)));
+        }
+        info.spm.iter().chain(&info.spm_config).take(1).for_each(|_| tell_of(NO_SPM));
         Ok(())
     }
 
-    fn for_each_gpu(&mut self, block: impl Fn(&Agent) -> String) {
-        self.text.extend(self.gpus.iter().map(|gpu| block(gpu)));
+    /// The GPUs that can be sampled, each followed by `rest` of its intervals.
+    fn samplers(&mut self, rest: impl Fn(RangeInclusive<u64>) -> String) {
+        let before = self.text.len();
+        for Agent { device, .. } in &self.gpus {
+            if let Some(cycles) = offers::sampling_cycles(device) {
+                let (index, name) = (device.kind_index, &device.name);
+                self.text += &format!("GPU     :\t{index}\nName    :\t{name}\n{}", rest(cycles));
+            }
+        }
+        if self.text.len() == before {
+            tell_of(NO_SAMPLING);
+        }
+    }
+
+    fn check(&mut self, machine: &Machine, counters: &[String]) -> Result<()> {
+        let mut all = Asked::list(counters)?;
+        ensure!(!all.is_empty(), "pmc-check needs the names of counters");
+        for asked in all.iter_mut().filter(|asked| asked.gpus.is_empty()) {
+            ensure!(!self.gpus.is_empty(), "there is no GPU to have the counter {:?}", asked.name);
+            asked.gpus.extend(self.gpus.iter().map(|gpu| gpu.device.kind_index));
+        }
+        for number in all.iter().flat_map(|asked| &asked.gpus).collect::<BTreeSet<_>>() {
+            let catalogue = self.library.catalogue(&avail::gpus(machine, Some(*number))?[0].device);
+            let names = Asked::names(&all, &catalogue);
+            catalogue.check_fit(&names)?;
+            self.text += &format!(
+                "Following input counters can be collected together on GPU:{number}\t{}\n",
+                names.join("\t")
+            );
+        }
+        Ok(())
     }
 }
 
 /// On standard error, so that a script does not take its words for counters.
-fn tell_of(feature: Feature) {
-    text::tell(format_args!("Nothing to list: {}.", feature.absence()));
+fn tell_of(absence: &str) {
+    text::tell(format_args!("Nothing to list: {absence}."));
 }
 
-fn check(machine: &Machine, default: Option<u32>, counters: &[String]) -> Result<()> {
-    ensure!(!counters.is_empty(), "pmc-check needs the names of counters");
-    for counter in counters {
-        let Some((name, qualifiers)) = counter.split_once(':') else {
-            require(Feature::Counters, counter, &avail::gpus(machine, default)?)?;
-            continue;
+fn grid(library: &Library, gpu: &Agent) -> String {
+    let catalogue = library.catalogue(&gpu.device);
+    let names: Vec<_> = catalogue.definitions().map(|each| text::printable(&each.name)).collect();
+    let longest = names.iter().map(|name| name.len()).max().unwrap_or(0).min(200);
+    let width = console::Term::stdout().size_checked().map_or(120, |(_, width)| width.into());
+    let rows = names.chunks((width / (longest + 1)).max(1)).map(|row| {
+        row.iter().map(|name| format!("{name:longest$}")).collect::<Vec<_>>().join(" ") + "\n"
+    });
+    format!("{:30}:\n\n{}\n\n", "PMC", rows.collect::<String>())
+}
+
+/// Of the named counters, or else of all.
+fn descriptions(catalogue: &Catalogue, names: &[String]) -> Result<String> {
+    let counters = match names {
+        [] => catalogue.definitions().cloned().collect(),
+        _ => names.iter().map(|name| catalogue.find(name)).collect::<Result<Vec<_>>>()?,
+    };
+    let description = |counter: &Definition| {
+        let origin = match &counter.source {
+            Source::Event(event) => Some(("Block", &event.block)),
+            Source::Expression(expression) => Some(("Expression", expression)),
+            Source::Metric | Source::Constant => None,
         };
-        for qualifier in qualifiers.split(',') {
-            let number = qualifier.strip_prefix("device=").and_then(|number| number.parse().ok());
-            let number =
-                number.with_context(|| format!("{counter:?} is not like NAME:device=0"))?;
-            require(Feature::Counters, name, &avail::gpus(machine, Some(number))?)?;
-        }
-    }
-    Ok(())
+        let dimensions = origin.and_then(|_| offers::dimensions(catalogue, counter));
+        let fields = [("Counter_Name", &counter.name), ("Description", &counter.description)];
+        let fields = fields
+            .into_iter()
+            .chain(origin)
+            .chain(dimensions.iter().map(|all| ("Dimensions", all)));
+        let lines = fields.map(|(key, value)| format!("{key:20}:\t{}\n", text::printable(value)));
+        lines.collect::<String>() + "\n\n"
+    };
+    Ok(counters.iter().map(description).collect())
 }
 
-fn require(feature: Feature, name: &str, gpus: &[&Agent]) -> Result<()> {
-    ensure!(!gpus.is_empty(), "there is no GPU to have the counter {name:?}");
-    gpus.iter().try_for_each(|gpu| feature.require(name, gpu))
+fn sampling(cycles: RangeInclusive<u64>) -> String {
+    let (least, most) = (cycles.start().to_string(), cycles.end().to_string());
+    let fields = [
+        ("Method", "stochastic"),
+        ("Unit", "cycles"),
+        ("Min_Interval", &least),
+        ("Max_Interval", &most),
+        ("Flags", "interval pow2"),
+    ];
+    format!("configs :\n{}", fields.map(|(key, value)| format!("   {key:20}:\t{value}\n")).concat())
 }
 
 fn properties(gpu: &Agent) -> String {

@@ -263,19 +263,26 @@ fn rocprofv3_avail_keeps_its_layouts_and_statuses() {
         &agent,
         "logical_node_id               :\t33\nlogical_node_type_id          :\t31\n\n\n",
     );
-    assert_eq!(run("--dev=31 info", 0).0, agent);
+    assert!(run("--dev=31 info", 0).0.starts_with(&format!("{agent}PMC ")));
     assert_eq!(run("list --ag yes --pmc off", 0).0.matches("GPU:").count(), 32);
     assert_eq!(run("-d 31 --output-directory out --output-file a list --agent", 0).0, "");
     assert_eq!(fs::read_to_string(folder.join("out/a_list_avail.txt")).unwrap(), agent);
     assert_says(&run("", 0).0, "pmc-check");
 
-    let heading = format!("{:30}:\t1\n{:30}:\tgfx942\n\n\n", "GPU", "Name");
+    let (list, _) = run("-d 1 list", 0);
+    let heading = format!("{:30}:\t1\n{:30}:\tgfx942\n{:30}:\n\n", "GPU", "Name", "PMC");
+    assert!(list.starts_with(&heading) && list.lines().all(|line| line.len() <= 120), "{list}");
+    assert!(list.split_whitespace().any(|name| name == "TCC_HIT_sum"));
+
+    let together = "Following input counters can be collected together on GPU:";
+    let fitting = format!("{together}3\tSQ_WAVES\tGPU_UTIL\n{together}4\tSQ_WAVES\n");
     for (arguments, status, printed, told) in [
-        ("-d 1 list", 0, heading.as_str(), "no hardware counters"),
-        ("-d 1 info --pmc --pc-sampling --spm-config", 0, "GPU:1\nName:gfx942\n", "no PC sampling"),
-        ("list --pc-sampling", 0, "Agents supporting PC Sampling\n\n", "no PC sampling"),
-        ("info --pmc SQ_WAVES", 1, "", "Fatal error: GPU 0 has no counter \"SQ_WAVES\""),
-        ("pmc-check SQ_WAVES:device=3,device=4", 1, "", "Fatal error: GPU 3 has no counter"),
+        ("-d 1 info --spm --pc-sampling", 0, "GPU:1\nName:gfx942\n", "only on NVIDIA"),
+        ("list --pc-sampling", 0, "Agents supporting PC Sampling\n\n", "only on NVIDIA"),
+        ("info --pmc SQ_WAVS", 1, "", "no counter \"SQ_WAVS\". Near matches: SQ_WAVES,"),
+        ("-d 3 pmc-check SQ_WAVES:device=3,device=4 GPU_UTIL", 0, fitting.as_str(), ""),
+        ("pmc-check FETCH_SIZE WRITE_SIZE", 1, "", "would fit: --pmc FETCH_SIZE --pmc WRITE_SIZE"),
+        ("pmc-check SQ_WAVES:device=32", 1, "", "Fatal error: there is no GPU 32"),
         ("pmc-check SQ_WAVES:3", 1, "", "is not like NAME:device=0"),
         ("pmc-check", 1, "", "Fatal error: pmc-check needs the names"),
         ("-d 32 list", 1, "", "Fatal error: there is no GPU 32. Choose from 0 to 31"),
@@ -285,4 +292,45 @@ fn rocprofv3_avail_keeps_its_layouts_and_statuses() {
         assert_eq!(out, printed, "{arguments}");
         assert_says(&error, told);
     }
+}
+
+/// Each counter's lines, less its description.
+fn described(listing: &str) -> std::collections::BTreeMap<&str, Vec<&str>> {
+    let counters = listing.split("Counter_Name        :\t").skip(1).map(str::lines);
+    counters.map(|mut lines| (lines.next().unwrap(), lines.skip(1).collect())).collect()
+}
+
+#[test]
+fn counters_are_described_as_on_a_real_gfx1201() {
+    let (Some(corpus), folder) = (corpus(), Folder::new()) else { return };
+    let shape = "simd_count 128\nsimd_per_cu 2\narray_count 8\nsimd_arrays_per_engine 2\n";
+    write_node(&folder.join("nodes/1"), &format!("{shape}gfx_target_version 120001\n"));
+    let mut info = folder.wavetap("rocprofv3-avail info --pmc");
+    info.env("WAVETAP_TOPOLOGY", ".");
+    info.env("ROCPROFILER_METRICS_PATH", corpus.join("counter-definitions"));
+    let ours = stdout(&succeed(&mut info));
+    let theirs = corpus.join("rocprofv3-csv/gfx1201-counters/listavail_724.txt");
+    let theirs = fs::read_to_string(theirs).unwrap();
+    assert!(ours.starts_with("GPU:0\nName:gfx1201\nCounter_Name "));
+
+    let (ours, mut theirs) = (described(&ours), described(&theirs));
+    // That ROCm is newer than the catalogue, and has more counters and other expressions.
+    theirs.retain(|name, lines| ours.contains_key(name) && !lines[0].starts_with("Expression"));
+    assert!(theirs.len() > 35 && theirs.contains_key("simd_count"), "{theirs:?}");
+    theirs.iter().for_each(|(name, lines)| assert_eq!(&ours[name], lines, "{name}"));
+    assert_eq!(ours["GPU_UTIL"][1], "Dimensions          :\tDIMENSION_INSTANCE[0:0]");
+}
+
+#[test]
+fn avail_lists_counters_with_a_users_own() {
+    let (folder, sim) = (Folder::new(), Sim::new());
+    let mine = "MY_WAVES: {architectures: {gfx90a: {expression: 2 * SQ_WAVES}}, description: Mine}";
+    fs::write(folder.join("mine.yaml"), mine).unwrap();
+    let mut avail = folder.wavetap("avail --counters _waves -E mine.yaml");
+    let text = stdout(&succeed(sim.apply(&mut avail)));
+    assert!(text.starts_with("GPU 0, 1: gfx90a\n") && !text.contains("GRBM"), "{text}");
+    let listing: Value = serde_json::from_slice(&succeed(avail.arg("--json")).stdout).unwrap();
+    let first = &listing["gpus"][1]["counters"][0];
+    assert_eq!([&first["name"], &first["expression"]], ["MY_WAVES", "2 * SQ_WAVES"]);
+    assert_eq!(first["dimensions"], "DIMENSION_INSTANCE[0:0] DIMENSION_SHADER_ENGINE[0:3]");
 }
