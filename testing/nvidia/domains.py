@@ -109,7 +109,7 @@ def nccl() -> str:
         (2, 0, "AllReduce", 52, 0, 1),
     ], (found, names)
     query = """
-        SELECT DISTINCT substr(k.name, 1, 60), launch.name, outside.name
+        SELECT DISTINCT substr(k.name, 1, 200), launch.name, outside.name
         FROM kernels k LEFT JOIN regions launch USING (stack_id) LEFT JOIN regions outside
             ON (outside.category, outside.tid) = ('RCCL_API', launch.tid)
             AND outside.start <= launch.start AND launch.end <= outside.end"""
