@@ -27,7 +27,6 @@ macro_rules! functions {
     ) => {
         pub struct Cupti {
             /// For the functions that only counters and sampling need.
-            #[allow(dead_code)]
             pub library: Library,
             $(pub $name: unsafe extern "C" fn($($argument),*) -> Status,)*
             $(pub $later: Option<unsafe extern "C" fn($($later_argument),*) -> Status>,)*
