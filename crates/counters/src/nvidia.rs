@@ -1,53 +1,125 @@
 //! NVIDIA's metrics, which go by NVIDIA's names. CUPTI replays a kernel as often as they need, so
-//! any set of them is one pass.
+//! any set of them takes one run of the program.
+//!
+//! Only CUPTI knows them. Where none is installed, any name that looks like one is let through,
+//! and the program's own CUPTI judges it.
 
-use anyhow::Result;
+mod chip;
+mod cupti;
+
+use anyhow::{Result, anyhow};
 use wavetap_model::Device;
 
-use crate::{Definition, Source, preset};
+use crate::{Definition, Group, Source, preset};
+use chip::Chip;
 
-const PRESET: [(&str, &str, &str); 8] = [
+/// Each has the first of its metrics that the chip has. They fit in one pass from Ampere's GA102 on.
+const PRESET: [(&str, &[&str], &str); 10] = [
     (
         preset::OCCUPANCY,
-        "sm__warps_active.avg.pct_of_peak_sustained_active",
+        &["sm__warps_active.avg.pct_of_peak_sustained_active"],
         "Warps in flight, as a share of the most that an SM holds.",
     ),
-    (preset::READ, "dram__bytes_read.sum", "Bytes read from the GPU's memory."),
-    (preset::WRITTEN, "dram__bytes_write.sum", "Bytes written to the GPU's memory."),
-    (preset::HITS, "lts__t_sector_hit_rate.pct", "The share of sectors that were in the L2 cache."),
     (
-        preset::VECTOR,
-        "sm__inst_issued.avg.pct_of_peak_sustained_elapsed",
-        "Instructions issued, as a share of the peak rate.",
+        preset::READ,
+        &["dram__bytes_read.sum", "dram__bytes_op_read.sum"],
+        "Bytes read from the GPU's memory.",
     ),
     (
+        preset::WRITTEN,
+        &["dram__bytes_write.sum", "dram__bytes_op_write.sum"],
+        "Bytes written to the GPU's memory.",
+    ),
+    (preset::HITS, &["lts__t_request_hit_rate.pct"], "The share of requests to L2 that were hits."),
+    (
         preset::MATRIX,
-        "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed",
+        &["sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed"],
         "The share of cycles in which the tensor cores worked.",
     ),
     (
         preset::MEMORY,
-        "dram__throughput.avg.pct_of_peak_sustained_elapsed",
+        &["dram__throughput.avg.pct_of_peak_sustained_elapsed"],
         "Memory bandwidth, as a share of its peak.",
     ),
-    (preset::NANOS, "gpu__time_duration.sum", "The kernel's time, as it was counted."),
+    (preset::NANOS, &["gpu__time_duration.sum"], "The kernel's time, as it was counted."),
+    (
+        UNITS[0],
+        &["sm__issue_active.avg.pct_of_peak_sustained_elapsed"],
+        "Instructions of any kind, as a share of their peak rate.",
+    ),
+    (
+        UNITS[1],
+        &["sm__inst_executed_pipe_fma.avg.pct_of_peak_sustained_elapsed"],
+        "32-bit arithmetic, as a share of its peak rate.",
+    ),
+    (
+        UNITS[2],
+        &["sm__inst_executed_pipe_fp64.avg.pct_of_peak_sustained_elapsed"],
+        "64-bit arithmetic, as a share of its peak rate.",
+    ),
 ];
+
+/// Any of these can be what limits arithmetic outside the tensor cores.
+const UNITS: [&str; 3] = ["issue_percent", "fp32_percent", "fp64_percent"];
 
 pub fn is_architecture(name: &str) -> bool {
     name.starts_with("sm_")
 }
 
-/// What a listing shows.
-pub(crate) fn definitions(_gpu: &Device) -> Vec<Definition> {
-    let pair = |(name, metric, description): (&str, &str, &str)| {
-        let derived = Definition::new(name, description, Source::Expression(metric.into()));
-        [derived, Definition::new(metric, description, Source::Metric)]
-    };
-    PRESET.into_iter().flat_map(pair).collect()
+/// What a listing shows: the preset, and each metric with its usual suffix.
+pub(crate) fn definitions(gpu: &Device) -> Vec<Definition> {
+    let chip = Chip::of(&gpu.name);
+    let mut all = chip.as_ref().map_or(Vec::new(), Chip::metrics);
+    for (name, metrics, description) in PRESET {
+        let metric = match &chip {
+            Some(chip) => metrics.iter().find_map(|metric| chip.describe(metric)),
+            None => Some(Definition::new(metrics[0], description, Source::Metric)),
+        };
+        if let Some(metric) = metric {
+            all.push(Definition::new(name, description, Source::Expression(metric.name.clone())));
+            all.push(metric);
+        }
+    }
+    if UNITS.iter().all(|&unit| all.iter().any(|known| known.name == unit)) {
+        all.push(busiest_unit());
+    }
+    all
 }
 
-/// A metric that no listing has. `None` if the name is not like `unit__counter.rollup`.
+/// Expressions have no maximum of two counters, and NVIDIA's own metric for this takes eight passes.
+/// A mean in which each share is weighted by its fourth power comes close, and is never above it.
+fn busiest_unit() -> Definition {
+    let powers = |power: usize| UNITS.map(|unit| vec![unit; power].join("*")).join(" + ");
+    let expression = format!("({}) / ({})", powers(5), powers(4));
+    let description = format!("About the highest of {}.", UNITS.join(", "));
+    Definition::new(preset::VECTOR, &description, Source::Expression(expression))
+}
+
+/// A metric that no listing has. `None` if the GPU has nothing of the kind.
 pub(crate) fn metric(gpu: &Device, name: &str) -> Option<Result<Definition>> {
-    let is_metric = is_architecture(&gpu.name) && name.contains("__");
-    is_metric.then(|| Ok(Definition::new(name, "", Source::Metric)))
+    if !is_architecture(&gpu.name) || !name.contains("__") {
+        return None;
+    }
+    let Some(chip) = Chip::of(&gpu.name) else {
+        return Some(Ok(Definition::new(name, "", Source::Metric)));
+    };
+    if chip.passes(&[name]).is_some() {
+        return chip.describe(name).map(Ok);
+    }
+    let base = name.split('.').next()?;
+    let suffixes = chip.suffixes(base)?;
+    let (plain, rates): (Vec<_>, Vec<_>) =
+        suffixes.into_iter().partition(|suffix| suffix.matches('.').count() == 1);
+    let sums = rates.iter().filter(|suffix| suffix.starts_with(".sum"));
+    let some: Vec<_> = plain.iter().chain(sums).map(String::as_str).collect();
+    Some(Err(anyhow!(
+        "{name:?} is no whole metric. Follow {base} with a suffix such as {}",
+        some.join(", ")
+    )))
+}
+
+/// How many times CUPTI runs a kernel to count a group, if there is a CUPTI to ask.
+pub fn replays(gpu: &Device, group: &Group) -> Option<usize> {
+    let names: Vec<&str> = group.inputs().map(|input| input.name.as_str()).collect();
+    Chip::of(&gpu.name)?.passes(&names)
 }

@@ -1,17 +1,136 @@
 //! Hardware counters for each kernel, from CUPTI's range profiler.
+//!
+//! Both they and [samples](super::sampling) are started as a launch begins and read as it ends. They
+//! take in whatever the context runs meanwhile, so a launch has its GPU to itself.
 
+pub(super) mod api;
+mod gpu;
+#[cfg(test)]
+mod header_tests;
+mod launch;
+mod profiler;
+mod times;
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::ffi::c_void;
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
-use super::Tracer;
+use wavetap_wire::counters::Request;
+
+use super::callbacks::RESOURCE_DOMAIN;
+use super::cupti::Cupti;
+use super::layout::Resource;
+use super::{Tracer, sampling};
+use crate::{lock, thread};
+use gpu::{Gpu, Watch};
+use launch::{DRIVER_DOMAIN, Driver, Site};
+pub use times::take_times;
+
+const CONTEXT_ENDING: u32 = 2;
+const MODULE_LOADED: u32 = 6;
+
+struct Meter {
+    cupti: &'static Cupti,
+    request: &'static Request,
+    driver: Driver,
+    /// By handle. The driver can't be asked about them until it has initialised.
+    gpus: OnceLock<BTreeMap<u32, Mutex<Gpu>>>,
+}
+
+static METER: OnceLock<Meter> = OnceLock::new();
+
+thread_local! {
+    /// From a launch's entry to its exit.
+    static HELD: Cell<Option<(MutexGuard<'static, Gpu>, Option<Watch>)>> = const { Cell::new(None) };
+}
 
 /// Asks for the callbacks that counters or sampling need, if either is wanted.
-pub(super) fn begin(_tracer: &'static Tracer) {}
+pub(super) fn begin(tracer: &'static Tracer) {
+    let Some(request) = crate::counters::request() else { return };
+    let is_counting = request.plans.iter().any(|plan| plan.architecture.starts_with("sm_"));
+    let is_counting = is_counting && !request.groups.is_empty();
+    if (is_counting || request.sampling.is_some())
+        && let Err(why) = listen(tracer, request)
+    {
+        thread::warn(format!("CUDA's kernels were neither counted nor sampled: {why}."));
+    }
+}
+
+fn listen(tracer: &'static Tracer, request: &'static Request) -> Result<(), String> {
+    let cupti = &tracer.cupti;
+    api::prepare(cupti)?;
+    if !tracer.subscription.is_live() {
+        return Err("another profiler has CUPTI's callbacks. Run the program without it".into());
+    }
+    if request.period.is_some() {
+        return Err("wavetap counts NVIDIA's GPUs by kernel, and not by interval".into());
+    }
+    let driver = Driver::find().ok_or("libcuda.so.1 is not loaded")?;
+    METER.get_or_init(|| Meter { cupti, request, driver, gpus: OnceLock::new() });
+    let enable = |domain, event| tracer.subscription.enable(cupti, domain, event);
+    for (_, pair, _) in launch::FUNCTIONS {
+        pair.into_iter().for_each(|function| enable(DRIVER_DOMAIN, function));
+    }
+    enable(RESOURCE_DOMAIN, CONTEXT_ENDING);
+    if request.sampling.is_some() {
+        sampling::begin(cupti);
+        enable(RESOURCE_DOMAIN, MODULE_LOADED);
+    }
+    Ok(())
+}
 
 /// # Safety
 /// These are the arguments of one of CUPTI's callbacks.
-pub unsafe fn hear(_domain: u32, _event: u32, _data: *const c_void) {}
+pub unsafe fn hear(domain: u32, event: u32, data: *const c_void) {
+    let Some(meter) = METER.get() else { return };
+    // SAFETY: these are what CUPTI passes with each event.
+    unsafe {
+        match (domain, event) {
+            (DRIVER_DOMAIN, _) if launch::is_launch(event) => meter.call(event, &*data.cast()),
+            (RESOURCE_DOMAIN, CONTEXT_ENDING) if super::tracer().is_some() => {
+                let gpus = meter.gpus.get().into_iter().flat_map(BTreeMap::values);
+                gpus.for_each(|gpu| lock(gpu).forget(Resource::new(data).context()));
+            }
+            (RESOURCE_DOMAIN, MODULE_LOADED) => {
+                sampling::keep_lines(meter.cupti, &*Resource::new(data).descriptor().cast());
+            }
+            _ => {}
+        }
+    }
+}
 
-/// CUPTI's record of a kernel that it counted has no times.
-pub fn take_times(_correlation: u32) -> Option<[u64; 2]> {
-    None
+impl Meter {
+    /// # Safety
+    /// `site` is of a call of the driver's function of that number.
+    unsafe fn call(&'static self, function: u32, site: &Site) {
+        // A thread that launches as it ends has nowhere to hold the GPU.
+        let Ok(held) = HELD.try_with(Cell::take) else { return };
+        if site.is_exit != 0 {
+            if let Some((mut gpu, Some(watch))) = held {
+                // SAFETY: at an exit it points to the call's status.
+                gpu.stop(watch, unsafe { *site.result } == 0);
+            }
+            return;
+        }
+        drop(held);
+        // SAFETY: the caller's promise.
+        let launch = super::tracer().and_then(|_| unsafe { self.driver.launch(function, site) });
+        if let Some(launch) = launch
+            && let Some(gpu) = self.gpus().get(&launch.device)
+        {
+            let mut gpu = lock(gpu);
+            // SAFETY: the launch's context is current, and the GPU is told when one ends.
+            let watch = unsafe { gpu.start(&launch) };
+            HELD.set(Some((gpu, watch)));
+        }
+    }
+
+    fn gpus(&self) -> &BTreeMap<u32, Mutex<Gpu>> {
+        let gpu = |(ordinal, device)| {
+            let architecture = self.driver.architecture(device);
+            (device, Gpu::new(self.cupti, self.request, &architecture, ordinal).into())
+        };
+        self.gpus.get_or_init(|| (0..).zip(self.driver.gpus()).map(gpu).collect())
+    }
 }
