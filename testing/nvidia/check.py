@@ -21,6 +21,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import control
 import counters
 import domains  # noqa: F401 (it adds its checks)
 from support import CHECKS, HERE, WAVETAP, WORK, Trace, build, check, launched, rows, run
@@ -321,7 +322,7 @@ def report(name: str) -> bool:
 def main() -> None:
     names = sys.argv[2:] or list(CHECKS)
     alone = ("storm", "endings", "hang", "benchmark", "periods", "managed_memory")
-    timed = [name for name in names if name in alone or name in counters.ALONE]
+    timed = [name for name in names if name in alone or name in counters.ALONE + control.ALONE]
     build()
     if dump := os.getenv("FLOOR_DUMP"):
         run("./tour", CUDA_INJECTION64_PATH=WORK / "floor.so", FLOOR_DUMP=Path(dump).resolve())

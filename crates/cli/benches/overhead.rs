@@ -40,8 +40,13 @@ fn main() {
     let (roctx, nvtx) =
         (Roctx::Sdk.link(source()).program(), nvidia::with_nvtx(source().arg("-DNVTX")).program());
     let two_readings = "two clock_gettime calls";
-    row("ROCTx push and pop", two_readings, &|| markers(&roctx));
-    row("NVTX push and pop", two_readings, &|| markers(&nvtx));
+    row("ROCTx push and pop", two_readings, &|| markers("", &roctx));
+    row("NVTX push and pop", two_readings, &|| markers("", &nvtx));
+    for (title, program) in [("ROCTx", &roctx), ("NVTX", &nvtx)] {
+        let paused = format!("--session benchmark-{} --paused", std::process::id());
+        row(&format!("{title} push and pop, paused"), two_readings, &|| markers(&paused, program));
+    }
+    row("NVTX, paused until a chosen range", two_readings, &|| markers("--range step", &nvtx));
     row("ROCTx, with the recorder stopped", two_readings, &|| without_recorder(&roctx));
     for (route, bridge) in
         [("tracer callback", None), ("dispatch table", Some(Stack::current().bridge()))]
@@ -105,8 +110,8 @@ fn parse<const N: usize>(output: &[u8], keys: [&str; N]) -> [f64; N] {
     keys.map(|key| printed[key].as_f64().expect("the workload prints this figure"))
 }
 
-fn markers(program: &Path) -> Sample {
-    figures(recording("-t markers", program).arg(PAIRS), ["work", "clock"]).into()
+fn markers(flags: &str, program: &Path) -> Sample {
+    figures(recording(&format!("-t markers {flags}"), program).arg(PAIRS), ["work", "clock"]).into()
 }
 
 fn without_recorder(program: &Path) -> Sample {

@@ -4,11 +4,13 @@ mod avail;
 mod compat;
 mod convert;
 mod counters;
+mod ctl;
 mod demo;
 mod doctor;
 mod index;
 mod info;
 mod install;
+mod keeping;
 mod keys;
 mod progress;
 mod query;
@@ -35,6 +37,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Record(record::Record),
+    Ctl(ctl::Ctl),
     Info(info::Info),
     Summary(summary::Summary),
     Counters(counters::Counters),
@@ -54,6 +57,11 @@ enum Command {
     /// What a recording runs to tell signals to its group from signals to itself
     #[command(hide = true)]
     Witness,
+    /// What `rocsys launch` runs to hold its session
+    #[command(hide = true)]
+    Keeper {
+        session: String,
+    },
 }
 
 fn main() -> ExitCode {
@@ -82,6 +90,7 @@ fn command() -> clap::Command {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Record(record) => record.run(),
+        Command::Ctl(ctl) => ctl.run(),
         Command::Info(info) => info.run(),
         Command::Summary(summary) => summary.run(),
         Command::Counters(counters) => counters.run(),
@@ -93,6 +102,7 @@ fn run(command: Command) -> Result<()> {
         Command::Demo => demo::record(),
         Command::DemoProgram => demo::program(),
         Command::Recorder => wavetap_record::serve(),
+        Command::Keeper { session } => wavetap_record::session::keep(&session),
         Command::Witness => Ok(wavetap_record::bear_witness()?),
     }
 }

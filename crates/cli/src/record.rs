@@ -9,11 +9,13 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use wavetap_analysis::Statistics;
 use wavetap_formats::capture::Capture;
+use wavetap_formats::capture::flight::ON_PURPOSE;
 use wavetap_formats::output::Template;
 use wavetap_model::{Naming, Source};
 use wavetap_record::{Destination, Job, Outcome, Subject, Subjects};
 
 use crate::convert::{self, Format};
+use crate::keeping::Keeping;
 use crate::{summary, text};
 
 /// The most events, and bytes of their names, that the closing summary reads, so that the command
@@ -30,6 +32,8 @@ pub struct Record {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     pub command: Vec<OsString>,
+    #[command(flatten)]
+    keeping: Keeping,
 }
 
 // What `record` and `attach` have in common.
@@ -123,6 +127,8 @@ impl Record {
         let options = wavetap_record::Options {
             command: self.command.clone(),
             subjects: self.recording.subjects(),
+            schedule: self.keeping.schedule(),
+            control: self.keeping.control(),
             ..Default::default()
         };
         let outcome = wavetap_record::record(&options, destination, |message| text::tell(message))?;
@@ -132,6 +138,7 @@ impl Record {
                 std::process::exit(2);
             }
         }
+        self.keeping.warn_if_empty(&outcome.files);
         wavetap_record::exit_as(outcome.status)
     }
 }
@@ -178,7 +185,9 @@ impl Recording {
                 "Recorded {name}. Next: wavetap summary {name}, or wavetap convert {name} -f rocpd"
             ));
         }
-        let is_whole = outcome.write_error.is_none() && trace.catalog().missing().is_empty();
+        let is_meant = |sentence: &String| sentence.starts_with(ON_PURPOSE);
+        let is_whole =
+            outcome.write_error.is_none() && trace.catalog().missing().iter().all(is_meant);
         ensure!(is_whole || !self.strict, "the capture is incomplete, and --strict was given");
         Ok(())
     }

@@ -66,7 +66,7 @@ impl Thread {
     #[inline(always)]
     pub fn enter(&mut self, api: Api, name: &str, correlation: u64) -> Option<Call> {
         let (depth, outer) = (self.calls.depths[api as usize], self.calls.innermost);
-        if self.is_paused()
+        if self.passes_over(name)
             || depth == u8::MAX
             || !self.writer()?.begin(
                 StepKind::Enter,
@@ -129,6 +129,8 @@ const WORK: &[&str] = &[
     "StreamCreate",
     "StreamDestroy",
     "DeviceReset",
+    "ProfilerStart",
+    "ProfilerStop",
 ];
 
 /// Functions that only speak of such work, as `hipGraphAddMemcpyNode` does.

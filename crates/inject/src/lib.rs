@@ -27,6 +27,7 @@ mod nvidia;
 mod output;
 mod pause;
 mod rivals;
+mod switch;
 mod thread;
 mod unnoticed;
 

@@ -1,6 +1,6 @@
-//! Which threads are paused, by the program or by the [`Schedule`]. A paused thread begins no
-//! markers or calls, and the GPU work that it submits is not recorded; what it began before the
-//! pause still ends.
+//! Which threads are paused: by the program, the [`Schedule`], the recorder's [`switch`], or for
+//! want of a chosen range. A paused thread begins no markers or calls, and the GPU work that it
+//! submits is not recorded; what it began before the pause still ends.
 //!
 //! Periods need no timer: whoever asks reads the clock. So they are exact, and survive a `fork`.
 
@@ -9,8 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::time::Duration;
 
+use wavetap_wire::control::Ranges;
 use wavetap_wire::schedule::{Phase, Schedule};
 use wavetap_wire::{Settings, clock};
+
+use crate::switch;
+use crate::thread::Thread;
 
 /// Linux gives out no thread id of 2^22 or more.
 const TIDS: usize = 1 << 22;
@@ -23,25 +27,37 @@ const ALL: u64 = 1;
 const EXCEPTIONS: u64 = 2;
 /// The plan has periods, or has yet to be read.
 const CONSULT_PLAN: u64 = 4;
-const ONE_RESUME: u64 = 8;
+/// The recorder has a switch.
+const STEERED: u64 = 8;
+/// Only chosen ranges are recorded.
+const BY_RANGES: u64 = 16;
+const ONE_RESUME: u64 = 32;
+
+/// How many chosen ranges are open, and how many of HIP's streams are being captured.
+static CHOSEN_RANGES: AtomicU64 = AtomicU64::new(0);
+static CAPTURES: AtomicU64 = AtomicU64::new(0);
 
 /// A bit for each thread that differs from `ALL`. Untouched pages cost nothing.
 static BITS: [AtomicU64; TIDS / 64] = [const { AtomicU64::new(0) }; TIDS / 64];
 
 struct Plan {
     schedule: Schedule,
+    ranges: Option<Ranges>,
     began: u64,
 }
 
 static PLAN: LazyLock<Plan> = LazyLock::new(|| {
-    let schedule = Settings::from_environment().map(|all| all.schedule).unwrap_or_default();
+    let settings = Settings::from_environment();
+    let (schedule, control) = settings.map(|all| (all.schedule, all.control)).unwrap_or_default();
     let state = match schedule {
         Schedule::Always => 0,
         Schedule::Regions { .. } => ALL,
         Schedule::Periods(_) => CONSULT_PLAN,
     };
-    STATE.store(state, Relaxed);
-    Plan { schedule, began: clock::boottime() }
+    let steered = if control.has_switch() { STEERED } else { 0 };
+    let by_ranges = if control.ranges.is_some() { BY_RANGES } else { 0 };
+    STATE.store(state | steered | by_ranges, Relaxed);
+    Plan { schedule, ranges: control.ranges, began: clock::boottime() }
 });
 
 /// Periods count from here, unless another library's constructor has asked already.
@@ -55,12 +71,35 @@ static AT_LOAD: extern "C" fn() = {
 };
 
 fn phase() -> Option<Phase> {
-    let Plan { schedule: Schedule::Periods(periods), began } = &*PLAN else { return None };
+    let Plan { schedule: Schedule::Periods(periods), began, .. } = &*PLAN else { return None };
     Some(Phase::at(periods, clock::boottime().saturating_sub(*began)))
 }
 
+#[inline(never)]
 fn is_between_periods() -> bool {
     phase().is_some_and(|phase| !phase.is_recording)
+}
+
+#[inline(always)]
+fn has(flags: u64) -> bool {
+    STATE.load(Relaxed) & flags != 0
+}
+
+pub fn is_steered() -> bool {
+    has(STEERED)
+}
+
+#[inline(always)]
+pub fn is_switched_off() -> bool {
+    has(STEERED) && switch::is_off()
+}
+
+/// Whether all threads are paused, whatever the program asks.
+#[inline(always)]
+fn is_imposed() -> bool {
+    has(CONSULT_PLAN) && is_between_periods()
+        || is_switched_off()
+        || has(BY_RANGES) && !is_in_chosen_range()
 }
 
 fn bit(tid: u32) -> (&'static AtomicU64, u64) {
@@ -75,12 +114,71 @@ pub fn covers(tid: u32) -> bool {
 #[inline(never)]
 fn covers_when_flagged(tid: u32) -> bool {
     let (word, mask) = bit(tid);
-    let has = |flag| STATE.load(Relaxed) & flag != 0;
-    is_between_periods() || has(ALL) != (has(EXCEPTIONS) && word.load(Relaxed) & mask != 0)
+    is_imposed() || has(ALL) != (has(EXCEPTIONS) && word.load(Relaxed) & mask != 0)
 }
 
 pub fn covers_all() -> bool {
-    is_between_periods() || STATE.load(Relaxed) & ALL != 0
+    is_imposed() || has(ALL)
+}
+
+/// A quick test, before [`chosen_ranges`].
+#[inline(always)]
+pub fn may_choose_ranges() -> bool {
+    has(BY_RANGES | CONSULT_PLAN)
+}
+
+pub fn chosen_ranges() -> Option<&'static Ranges> {
+    PLAN.ranges.as_ref()
+}
+
+#[inline(always)]
+pub fn is_in_chosen_range() -> bool {
+    CHOSEN_RANGES.load(Relaxed) != 0
+}
+
+pub fn count_chosen_range(is_open: bool) {
+    count(&CHOSEN_RANGES, is_open);
+}
+
+fn count(open: &AtomicU64, is_one_more: bool) {
+    open.update(Relaxed, Relaxed, |open| {
+        open.saturating_add_signed(if is_one_more { 1 } else { -1 })
+    });
+}
+
+/// Whether `cudaProfilerStart` and its like choose what is recorded.
+pub fn follows_profiler_calls() -> bool {
+    PLAN.schedule == Schedule::Regions { counted: false }
+}
+
+impl Thread {
+    /// Whether a call that begins now goes unrecorded. While HIP captures a graph none does, since
+    /// only those calls tie its kernels to their ranges.
+    #[inline(always)]
+    pub fn passes_over(&mut self, function: &str) -> bool {
+        let was_capturing = CAPTURES.load(Relaxed) != 0;
+        let is_capturing = match function {
+            "hipStreamBeginCapture"
+            | "hipStreamBeginCapture_spt"
+            | "hipStreamBeginCaptureToGraph" => {
+                count(&CAPTURES, true);
+                true
+            }
+            "hipStreamEndCapture" | "hipStreamEndCapture_spt" => {
+                count(&CAPTURES, false);
+                was_capturing
+            }
+            "hipProfilerStart" | "hipProfilerStop" if follows_profiler_calls() => {
+                set_all(function == "hipProfilerStop");
+                was_capturing
+            }
+            _ => was_capturing,
+        };
+        if is_capturing {
+            self.reveal_ranges();
+        }
+        !is_capturing && self.is_paused()
+    }
 }
 
 pub fn set_all(paused: bool) {
@@ -91,7 +189,9 @@ pub fn set_all(paused: bool) {
             false if is_counted => state / ONE_RESUME + 1,
             _ => u64::from(!paused),
         };
-        (resumes * ONE_RESUME) | (state & CONSULT_PLAN) | if resumes == 0 { ALL } else { 0 }
+        (resumes * ONE_RESUME)
+            | (state & (CONSULT_PLAN | STEERED | BY_RANGES))
+            | if resumes == 0 { ALL } else { 0 }
     });
     if before & EXCEPTIONS != 0 {
         BITS.iter().filter(|word| word.load(Relaxed) != 0).for_each(|word| word.store(0, Relaxed));
@@ -109,30 +209,15 @@ pub fn set_thread(tid: u32, paused: bool) {
     }
 }
 
-/// Gives [`covers_all`] to a back end that can't ask, and again if it has changed meanwhile.
-pub fn tell(set_paused: fn(bool)) {
-    // Periods may be shorter than a telling, so this can't go on until the two agree.
-    for _ in 0..3 {
-        let paused = covers_all();
-        set_paused(paused);
-        if paused == covers_all() {
-            return;
-        }
-    }
-}
-
-/// Whether a period was on when [`tell_of_periods`] last told, or neither before that.
+/// Whether a period was on at the last [`take_news`], or neither before that.
 static TOLD: AtomicU8 = AtomicU8::new(u8::MAX);
 
-/// As [`tell`], if a period has begun or ended since the last time.
-pub fn tell_of_periods(set_paused: fn(bool)) {
-    let now = phase().map(|phase| u8::from(phase.is_recording));
-    if now.is_some_and(|now| TOLD.swap(now, Relaxed) != now) {
-        tell(set_paused);
-    }
+/// For a back end that can't ask as it records, and is about to follow [`covers_all`].
+pub fn take_news() {
+    phase().inspect(|phase| TOLD.store(phase.is_recording.into(), Relaxed));
 }
 
-/// How soon [`tell_of_periods`] will have news. Never so soon that its caller would spin.
+/// How soon there will be news to take. Never so soon that its caller would spin.
 pub fn until_news() -> Duration {
     let Some(phase) = phase() else { return Duration::MAX };
     let is_told = TOLD.load(Relaxed) == u8::from(phase.is_recording);

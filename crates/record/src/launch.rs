@@ -13,13 +13,14 @@ use anyhow::{Context, Result, anyhow};
 use rustix::process::{
     Resource, Rlimit, WaitOptions, getpid, getrlimit, set_child_subreaper, setrlimit, wait,
 };
+use wavetap_wire::control::Control;
 use wavetap_wire::schedule::Schedule;
 use wavetap_wire::{Settings, Subject, Subjects};
 
 use crate::recorder::{Readiness, Recorder};
 use crate::signals::{Signals, any_asks_to_stop};
 use crate::witness::Witness;
-use crate::{Destination, Files, library};
+use crate::{Destination, Files, library, session};
 
 /// How long to wait for processes that outlive the program: those that are being recorded, and
 /// those that have yet to record anything, which may be daemons that never will.
@@ -32,6 +33,7 @@ pub struct Options {
     pub command: Vec<OsString>,
     pub subjects: Subjects,
     pub schedule: Schedule,
+    pub control: Control,
     /// Libraries to load into the program before all others.
     pub preload: Vec<OsString>,
     /// More for its environment.
@@ -84,8 +86,9 @@ fn start(
     let witness = Witness::start().context("can't start wavetap's helper process")?;
     // Orphans become this process's children, so it knows if any are left, and how each ended.
     let _ = set_child_subreaper(Some(getpid()));
-    let ready =
-        Readiness::new(&destination.recorder).context("can't listen for the program's rings")?;
+    let control = session::with_inherited(options.control.clone())?;
+    let ready = Readiness::with_control(&destination.recorder, &control)
+        .context("can't listen for the program's rings")?;
     let (program, arguments) = options.command.split_first().context("no program was given")?;
     let mut command = Command::new(program);
     command.args(arguments).envs(environment(options, destination)?);
@@ -103,6 +106,7 @@ pub fn environment(
         recorder: destination.recorder.clone(),
         subjects: options.subjects,
         schedule: options.schedule.clone(),
+        control: session::with_inherited(options.control.clone())?,
         capture: destination.folder.clone(),
         command: env::current_exe()?,
     };
@@ -131,7 +135,7 @@ fn for_runtimes(
     let mut variables: Vec<_> = settings.to_environment().chain([(name, preload)]).collect();
     // One that the program is linked to can't come first now, and would end it for that.
     variables.push(added_to("ASAN_OPTIONS", ":", "verify_asan_link_order=0".as_ref()));
-    if settings.subjects.contains(Subject::Markers) {
+    if settings.subjects.contains(Subject::Markers) || settings.control.ranges.is_some() {
         variables.push(("NVTX_INJECTION64_PATH", library.into()));
     }
     if settings.subjects.contains(Subject::Kokkos) {

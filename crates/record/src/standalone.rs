@@ -21,7 +21,7 @@ pub fn serve() -> Result<()> {
     let settings =
         Settings::from_environment().context("only wavetap's own library runs this command")?;
     close_inherited_files()?;
-    let ready = match Readiness::new(&settings.recorder) {
+    let ready = match Readiness::with_control(&settings.recorder, &settings.control) {
         Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Ok(()),
         ready => ready?,
     };
@@ -52,7 +52,7 @@ pub fn serve() -> Result<()> {
 }
 
 /// The program's pipes and sockets would stay open, and whoever reads them would wait for us.
-fn close_inherited_files() -> io::Result<()> {
+pub(crate) fn close_inherited_files() -> io::Result<()> {
     let number = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok();
     let files: Vec<i32> = fs::read_dir("/proc/self/fd")?.flatten().filter_map(number).collect();
     for file in files.into_iter().filter(|&file| file > 2) {

@@ -1,5 +1,6 @@
 //! The part of a ring's header for what can't go through the ring: that it had no room, or that the
-//! program is ending. Any thread may write here, even in a signal handler.
+//! program is ending. Any thread may write here, even in a signal handler. The [`Switch`] goes the
+//! other way.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -25,6 +26,27 @@ pub struct Board {
     lost: Counts<AtomicU64>,
     farewell: AtomicU64,
     farewell_time: AtomicU64,
+    pub switch: Switch,
+}
+
+/// Whether the recorder wants records now. Only a process that is steered looks.
+#[repr(transparent)]
+pub struct Switch(AtomicU64);
+
+impl Switch {
+    pub const fn untold() -> Switch {
+        Switch(AtomicU64::new(0))
+    }
+
+    pub fn set(&self, on: bool) {
+        self.0.store(1 + u64::from(on), Release);
+    }
+
+    /// `None` until the recorder has taken the ring.
+    #[inline(always)]
+    pub fn is_on(&self) -> Option<bool> {
+        self.0.load(Relaxed).checked_sub(1).map(|word| word != 0)
+    }
 }
 
 impl Board {

@@ -10,6 +10,7 @@
 pub mod activity;
 pub mod board;
 pub mod clock;
+pub mod control;
 pub mod counters;
 pub mod detail;
 pub mod fact;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use enumset::{EnumSet, EnumSetType};
 
+use crate::control::Control;
 use crate::schedule::Schedule;
 
 /// Something that can be recorded. The numbers are stored in captures.
@@ -78,37 +79,41 @@ pub struct Settings {
     pub recorder: String,
     pub subjects: Subjects,
     pub schedule: Schedule,
+    pub control: Control,
     /// The capture's folder and the `wavetap` command, for starting a recorder where none is.
     pub capture: PathBuf,
     pub command: PathBuf,
 }
 
-const VARIABLES: [&str; 5] = [
+const VARIABLES: [&str; 6] = [
     "WAVETAP_RECORDER",
     "WAVETAP_SUBJECTS",
     "WAVETAP_SCHEDULE",
+    "WAVETAP_CONTROL",
     "WAVETAP_CAPTURE",
     "WAVETAP_COMMAND",
 ];
 
 impl Settings {
     pub fn to_environment(&self) -> impl Iterator<Item = (&'static str, OsString)> + use<> {
-        let Settings { recorder, subjects, schedule, capture, command } = self.clone();
+        let Settings { recorder, subjects, schedule, control, capture, command } = self.clone();
         VARIABLES.into_iter().zip([
             recorder.into(),
             subjects.as_repr().to_string().into(),
             schedule.to_text().into(),
+            control.to_text().into(),
             capture.into(),
             command.into(),
         ])
     }
 
     pub fn from_environment() -> Option<Settings> {
-        let [recorder, subjects, schedule, capture, command] = VARIABLES.map(env::var_os);
+        let [recorder, subjects, schedule, control, capture, command] = VARIABLES.map(env::var_os);
         Some(Settings {
             recorder: recorder?.into_string().ok()?,
             subjects: Subjects::from_repr_truncated(subjects?.to_str()?.parse().ok()?),
             schedule: Schedule::from_text(schedule?.to_str()?)?,
+            control: Control::from_text(control.unwrap_or_default().to_str()?),
             capture: capture?.into(),
             command: command?.into(),
         })

@@ -20,6 +20,17 @@ pub struct Step {
     pub id: u64,
 }
 
+impl Step {
+    /// The stack of its thread that it is of, and its depth there.
+    #[inline]
+    pub fn place(&self) -> ((Class, u16), u64) {
+        match self.kind.class() {
+            Class::Call => ((Class::Call, self.scope & 0xff), (self.scope >> 8).into()),
+            class => ((class, self.scope), self.id),
+        }
+    }
+}
+
 pub const ROCTX_SCOPE: u16 = 0;
 /// NVTX's default domain. Named domains follow it.
 pub const NVTX_SCOPE: u16 = 1;

@@ -3,6 +3,7 @@
 mod rocpd;
 mod rocprofv3;
 mod rocprofv3_avail;
+mod rocsys;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -29,6 +30,8 @@ pub const TOOLS: &[Tool] = &[
     rocpd::TO_OTF2,
     rocpd::TO_PERFETTO,
     rocpd::TO_SUMMARY,
+    rocsys::ROCSYS,
+    rocsys::AMDSYS,
 ];
 
 pub fn named(word: &OsStr) -> Option<&'static Tool> {

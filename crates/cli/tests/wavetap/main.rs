@@ -3,6 +3,7 @@
 mod amd;
 mod amd_domains;
 mod command;
+mod control;
 mod endings;
 mod hardship;
 mod libraries;

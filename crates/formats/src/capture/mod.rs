@@ -7,6 +7,7 @@
 
 mod chunk;
 mod columns;
+pub mod flight;
 pub mod ledger;
 mod read;
 mod write;

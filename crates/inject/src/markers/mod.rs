@@ -1,6 +1,8 @@
 //! Ranges and marks, as ROCTx and NVTX both have them. They work with no GPU, and give the right
 //! answers whether or not they are being recorded.
 
+mod chosen;
+mod hidden;
 pub mod nvtx;
 pub mod roctx;
 
@@ -9,7 +11,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use wavetap_wire::{Fact, StepKind, Subject};
 
-use crate::output::Writer;
 use crate::thread::{self, Thread};
 use crate::{image, lossy};
 
@@ -21,12 +22,15 @@ struct Scope {
 }
 
 /// A thread's pushed ranges in one scope.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Nest {
     depth: u32,
     /// A bit for each open range whose push was not written, so that its pop is not either.
     unwritten: u64,
     scope_is_named: bool,
+    hidden: hidden::Hidden,
+    /// The depths of the open ranges that were [`chosen`].
+    chosen: Vec<u32>,
 }
 
 impl Nest {
@@ -36,7 +40,7 @@ impl Nest {
 
     /// The ring that was written to is gone.
     pub fn forget_writes(&mut self) {
-        *self = Nest { depth: self.depth, unwritten: u64::MAX, scope_is_named: false };
+        (self.unwritten, self.scope_is_named) = (u64::MAX, false);
     }
 
     #[inline(always)]
@@ -60,24 +64,26 @@ impl Thread {
         self.nests.resize(last + 1, Nest::default());
     }
 
-    /// The writer, if a marker that begins now is to be recorded.
+    /// Whether a marker that begins now is to be recorded.
     #[inline(always)]
-    fn marker_writer(&mut self, scope: Scope) -> Option<&mut Writer> {
-        if !self.subjects.contains(Subject::Markers) || self.is_paused() {
-            return None;
-        }
+    fn wants_marker(&self) -> bool {
+        self.subjects.contains(Subject::Markers) && !self.is_paused()
+    }
+
+    #[inline(always)]
+    fn write_marker(&mut self, kind: StepKind, scope: Scope, name: &[u8], id: u64) -> bool {
         if let Some(name) = scope.name
             && !std::mem::replace(&mut self.nest(scope).scope_is_named, true)
+            && let Some(writer) = self.writer()
         {
-            self.writer()?.fact(&Fact::Domain { scope: scope.number, name: name.into() });
+            writer.fact(&Fact::Domain { scope: scope.number, name: name.into() });
         }
-        self.writer()
+        self.writer().is_some_and(|writer| writer.begin(kind, scope.number, name, id))
     }
 
     #[inline(always)]
     fn begin_marker(&mut self, kind: StepKind, scope: Scope, name: &[u8], id: u64) -> bool {
-        let Some(writer) = self.marker_writer(scope) else { return false };
-        writer.begin(kind, scope.number, name, id)
+        self.wants_marker() && self.write_marker(kind, scope, name, id)
     }
 }
 
@@ -88,46 +94,72 @@ fn mark(scope: Scope, name: &[u8]) {
 /// Gives the depth before the push.
 #[inline(always)]
 fn push(scope: Scope, name: &[u8]) -> c_int {
+    let is_chosen = chosen::begin(name);
     let depth = thread::with(|thread| {
-        let depth = thread.nest(scope).depth;
+        let (depth, is_recorded) =
+            (thread.nest(scope).depth, thread.subjects.contains(Subject::Markers));
         let written = thread.begin_marker(StepKind::Push, scope, name, depth.into());
         let nest = thread.nest(scope);
         nest.unwritten =
             if written { nest.unwritten & !nest.bit() } else { nest.unwritten | nest.bit() };
+        if !written && is_recorded {
+            nest.hidden.keep(scope, depth, name);
+        }
+        if is_chosen {
+            nest.chosen.push(depth);
+        }
         nest.depth = depth.wrapping_add(1);
         depth as c_int
     });
+    if is_chosen && depth.is_none() {
+        chosen::end();
+    }
     depth.unwrap_or(-1)
 }
 
 /// Gives the depth after the pop, or -1 if no range is open.
 #[inline(always)]
 fn pop(scope: Scope) -> c_int {
-    let depth = thread::with(|thread| {
+    let popped = thread::with(|thread| {
         let nest = thread.nest(scope);
         nest.depth = nest.depth.checked_sub(1)?;
         let depth = nest.depth;
-        if nest.unwritten & nest.bit() == 0
-            && let Some(writer) = thread.writer()
-        {
+        let was_chosen = nest.chosen.pop_if(|chosen| *chosen == depth).is_some();
+        if nest.unwritten & nest.bit() != 0 {
+            nest.hidden.forget(depth);
+        } else if let Some(writer) = thread.writer() {
             writer.end(StepKind::Pop, scope.number, depth.into());
         }
-        Some(depth as c_int)
+        Some((depth as c_int, was_chosen))
     });
-    depth.flatten().unwrap_or(-1)
+    let (depth, was_chosen) = popped.flatten().unwrap_or((-1, false));
+    if was_chosen {
+        chosen::end();
+    }
+    depth
+}
+
+/// Holds `id` if its start was not written, and was recent. A long pause then writes few stops.
+fn unwritten_start(id: u64) -> &'static AtomicU64 {
+    static IDS: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; _];
+    &IDS[id as usize % IDS.len()]
 }
 
 fn start(scope: Scope, name: &[u8]) -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     let id = NEXT.fetch_add(1, Relaxed);
-    thread::with(|thread| thread.begin_marker(StepKind::Start, scope, name, id));
+    chosen::start(name, id);
+    if thread::with(|thread| thread.begin_marker(StepKind::Start, scope, name, id)) != Some(true) {
+        unwritten_start(id).store(id, Relaxed);
+    }
     id
 }
 
 fn stop(id: u64) {
-    if is_recorded() {
+    if unwritten_start(id).load(Relaxed) != id && is_recorded() {
         thread::write(|writer| writer.end(StepKind::Stop, 0, id));
     }
+    chosen::stop(id);
 }
 
 fn name_thread(thread: u32, name: &[u8]) {

@@ -104,7 +104,7 @@ exported! {
 fn set_paused(function: &[u8], tid: u64, paused: bool) -> c_int {
     if tid == 0 {
         pause::set_all(paused);
-        guard(|| pause::tell(nvidia::set_paused));
+        guard(nvidia::follow_pauses);
     } else {
         pause::set_thread(tid as u32, paused);
     }

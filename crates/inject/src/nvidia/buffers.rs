@@ -32,6 +32,10 @@ impl Buffers {
         lock(&self.0).lent.first().map(|&(_, time)| time)
     }
 
+    pub fn free_spares(&self) {
+        lock(&self.0).spare = Vec::new();
+    }
+
     fn lend(&self) -> *mut u8 {
         let mut pool = lock(&self.0);
         let mut buffer = pool.spare.pop().unwrap_or_else(|| Vec::with_capacity(BYTES / 8));
@@ -61,6 +65,9 @@ pub unsafe extern "C" fn give(buffer: *mut *mut u8, bytes: *mut usize, most_reco
 
 pub unsafe extern "C" fn take(_: Handle, _: u32, buffer: *mut u8, _: usize, filled: usize) {
     let Some(tracer) = TRACER.get().filter(|tracer| tracer.image.is_current()) else { return };
+    if tracer.has_left() {
+        return tracer.buffers.take_back(buffer);
+    }
     thread::write(|writer| {
         let mut translator = records::Translator::new(tracer, writer);
         let mut record = std::ptr::null();

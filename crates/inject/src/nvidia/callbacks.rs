@@ -3,16 +3,17 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 
 use wavetap_wire::activity::{Graph, Work};
-use wavetap_wire::{Activity, StepKind, clock};
+use wavetap_wire::{Activity, Api, StepKind, clock};
 
 use super::calls::{Calls, Use};
 use super::cupti::{Cupti, Handle, SUCCESS, Status};
 use super::layout::{CallSite, GraphData, Resource};
 use super::{TRACER, Tracer, counters, records};
-use crate::{guard, lock, thread};
+use crate::thread::Thread;
+use crate::{guard, lock, pause, thread};
 
 pub const RESOURCE_DOMAIN: u32 = 3;
 const CONTEXT_CREATED: u32 = 1;
@@ -26,26 +27,44 @@ const NODE_CLONED: u32 = 20;
 pub struct Subscription {
     subscriber: AtomicPtr<c_void>,
     until: AtomicU64,
+    /// Blocking calls that have begun and not ended.
+    open_calls: AtomicU32,
 }
 
 impl Subscription {
-    pub fn begin(&self, cupti: &Cupti, calls: &[Calls]) {
+    pub fn begin(&self, cupti: &Cupti, calls: &[Calls]) -> Status {
         let mut subscriber = ptr::null_mut();
         // SAFETY: `subscriber` is writable, and the callback has CUPTI's signature.
-        if unsafe { (cupti.subscribe)(&mut subscriber, callback, ptr::null_mut()) } != SUCCESS {
-            return;
+        let status = unsafe { (cupti.subscribe)(&mut subscriber, callback, ptr::null_mut()) };
+        if status != SUCCESS {
+            return status;
         }
         self.subscriber.store(subscriber, Relaxed);
         self.until.store(u64::MAX, Relaxed);
         let resources =
             [INITIALISED, CONTEXT_CREATED, NODE_CREATED, EXECUTABLE_CREATED, NODE_CLONED]
                 .map(|event| (RESOURCE_DOMAIN, event));
-        let blocking = calls
-            .iter()
-            .flat_map(|calls| calls.blocking().map(|function| (calls.domain, function)));
-        for (domain, event) in resources.into_iter().chain(blocking) {
+        let profiler_calls = (calls.iter().filter(|_| pause::follows_profiler_calls()))
+            .flat_map(|calls| calls.profiler_calls.iter().map(|&(event, _)| (calls.domain, event)));
+        for (domain, event) in resources.into_iter().chain(profiler_calls) {
             self.enable(cupti, domain, event);
         }
+        SUCCESS
+    }
+
+    /// Gives false if they have to stay on for now, since a call that began needs its end.
+    pub fn set_blocking_calls(&self, cupti: &Cupti, calls: &[Calls], on: bool) -> bool {
+        if !on && self.open_calls.load(SeqCst) > 0 {
+            return false;
+        }
+        let subscriber = self.subscriber.load(Relaxed);
+        for calls in calls.iter().filter(|_| !subscriber.is_null()) {
+            for function in calls.blocking() {
+                // SAFETY: the subscriber is live.
+                unsafe { (cupti.enable_callback)(on.into(), subscriber, calls.domain, function) };
+            }
+        }
+        true
     }
 
     pub fn enable(&self, cupti: &Cupti, domain: u32, event: u32) {
@@ -78,32 +97,47 @@ unsafe extern "C" fn callback(_: Handle, domain: u32, event: u32, data: *const c
     guard(|| unsafe {
         counters::hear(domain, event, data);
         match tracer.calls.iter().find(|calls| calls.domain == domain) {
-            Some(calls) => call(calls, event, CallSite::new(data)),
+            Some(calls) => call(tracer, calls, event, CallSite::new(data)),
             None if domain == RESOURCE_DOMAIN => resource(tracer, event, Resource::new(data)),
             None => {}
         }
     });
 }
 
+fn call(tracer: &Tracer, calls: &Calls, function: u32, site: CallSite) {
+    if let Use::Record { name, may_block: true } = calls.use_of(function) {
+        blocking_call(&tracer.subscription.open_calls, calls.api, name, site);
+    } else if let Some(&(_, on)) = calls.profiler_calls.iter().find(|call| call.0 == function)
+        && site.is_entry()
+        && pause::follows_profiler_calls()
+    {
+        pause::set_all(!on);
+        super::follow_pauses();
+    }
+}
+
 /// CUPTI makes a record of a call only once it has returned, and a hung job's never does.
-fn call(calls: &Calls, function: u32, site: CallSite) {
-    const ENTER: u32 = 0;
-    let Use::Record { name, may_block: true } = calls.use_of(function) else { return };
-    let (scope, correlation) = (calls.api as u16, records::widen(site.correlation()));
+fn blocking_call(open_calls: &AtomicU32, api: Api, name: &str, site: CallSite) {
+    let (scope, correlation) = (api as u16, records::widen(site.correlation()));
     // SAFETY: it points to a word that CUPTI keeps for us from a call's entry to its exit.
-    let Some(is_written) = (unsafe { site.scratch().as_mut() }) else { return };
+    let Some(scratch) = (unsafe { site.scratch().as_mut() }) else { return };
+    // Not a flag, which a call that began before its callbacks were on might have by chance.
+    let written = !correlation;
     thread::with(|thread| {
-        if site.phase() == ENTER {
+        if site.is_entry() {
+            open_calls.fetch_add(1, SeqCst);
             // A driver call that a runtime call makes is part of that one.
-            let is_wanted = !thread.is_in_cuda_call && !thread.is_paused();
-            let writer = thread.writer().filter(|_| is_wanted);
-            *is_written = writer
-                .is_some_and(|writer| {
+            let is_inner = api == Api::CudaDriver && thread.is_in_cuda_call;
+            let is_written = !is_inner
+                && !thread.is_paused()
+                && thread.writer().is_some_and(|writer| {
                     writer.begin(StepKind::Enter, scope, name.as_bytes(), correlation)
-                })
-                .into();
-            thread.is_in_cuda_call |= *is_written == 1;
-        } else if *is_written == 1 {
+                });
+            *scratch = if is_written { written } else { 0 };
+            thread.is_in_cuda_call |= is_written;
+            open_calls.fetch_sub((!is_written).into(), SeqCst);
+        } else if std::mem::take(scratch) == written {
+            open_calls.update(SeqCst, SeqCst, |open| open.saturating_sub(1));
             thread.is_in_cuda_call = false;
             thread.writer()?.end(StepKind::Leave, scope, correlation);
         }
@@ -122,6 +156,9 @@ fn resource(tracer: &Tracer, event: u32, resource: Resource) {
     }
     if !matches!(event, NODE_CREATED | EXECUTABLE_CREATED | NODE_CLONED) {
         return;
+    }
+    if event == NODE_CREATED {
+        thread::with(Thread::reveal_ranges);
     }
     // SAFETY: these events come with this.
     let step = graph_step(&tracer.cupti, event, unsafe { GraphData::new(resource.descriptor()) });

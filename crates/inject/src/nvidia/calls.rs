@@ -4,11 +4,13 @@
 //! where CUPTI can enable single functions, as 12.9 can and 12.4 cannot, only those are enabled
 //! that are needed.
 
+use std::sync::Mutex;
+
 use wavetap_wire::{Api, Subject, Subjects};
 
 use super::cupti::{Cupti, SUCCESS, Status};
 use super::layout::kind;
-use crate::{c_bytes, calls, lossy};
+use crate::{c_bytes, calls, lock, lossy};
 
 /// More than either API has.
 const FUNCTIONS: u32 = 2048;
@@ -20,8 +22,12 @@ pub struct Calls {
     pub domain: u32,
     /// By CUPTI's numbers for the functions.
     uses: Vec<Use>,
+    /// One more than the highest number that is a function's.
+    count: u32,
     /// The functions that launch a graph.
     pub graph_launches: Vec<u32>,
+    /// `cuProfilerStart` with true, and `cuProfilerStop` with false.
+    pub profiler_calls: Vec<(u32, bool)>,
     /// Unless all are wanted.
     enable_one: Option<unsafe extern "C" fn(u32, u8) -> Status>,
 }
@@ -38,7 +44,19 @@ pub enum Use {
 }
 
 impl Calls {
-    pub fn of_both_apis(cupti: &Cupti, subjects: Subjects) -> [Calls; 2] {
+    /// They are made once for each choice of subjects, however often that is recorded.
+    pub fn of_both_apis(cupti: &Cupti, subjects: Subjects) -> &'static [Calls; 2] {
+        static MADE: Mutex<Vec<(Subjects, &[Calls; 2])>> = Mutex::new(Vec::new());
+        let mut made = lock(&MADE);
+        let known = made.iter().find(|&&(of, _)| of == subjects).map(|&(_, calls)| calls);
+        known.unwrap_or_else(|| {
+            let calls = &*Box::leak(Box::new(Calls::choose(cupti, subjects)));
+            made.push((subjects, calls));
+            calls
+        })
+    }
+
+    fn choose(cupti: &Cupti, subjects: Subjects) -> [Calls; 2] {
         let work = Subject::Kernels | Subject::Copies | Subject::Allocations;
         let has_work = !subjects.is_disjoint(work | Subject::GraphLaunches);
         let calls = |api, kind, domain, subject, enable_one: Option<_>| {
@@ -47,6 +65,13 @@ impl Calls {
                 names[number as usize].as_ref().is_some_and(|name| name.contains("GraphLaunch"))
             };
             let graph_launches = (0..FUNCTIONS).filter(launches_graph).collect();
+            // The runtime's two call these.
+            let profiler_call = |number: u32| match names[number as usize].as_deref()? {
+                "cuProfilerStart" => Some((number, true)),
+                "cuProfilerStop" => Some((number, false)),
+                _ => None,
+            };
+            let profiler_calls = (0..FUNCTIONS).filter_map(profiler_call).collect();
             let choose = |name: Option<String>| match name {
                 Some(name) if calls::is_wanted(&name, subject, subjects) => {
                     Use::Record { may_block: calls::may_block(&name), name }
@@ -56,8 +81,9 @@ impl Calls {
             };
             let enable_one =
                 enable_one.filter(|_| !subjects.is_superset(subject | Subject::Queries));
+            let count = names.iter().rposition(Option::is_some).map_or(0, |last| last as u32 + 1);
             let uses = names.into_iter().map(choose).collect();
-            Calls { api, kind, domain, uses, graph_launches, enable_one }
+            Calls { api, kind, domain, uses, count, graph_launches, profiler_calls, enable_one }
         };
         [
             calls(
@@ -87,15 +113,24 @@ impl Calls {
         })
     }
 
-    pub fn set_recording(&self, cupti: &Cupti, on: bool) -> Result<(), String> {
-        let mut needed = (0..FUNCTIONS).filter(|&function| *self.use_of(function) != Use::None);
-        match self.enable_one {
-            Some(enable) => needed.try_for_each(|function| {
-                // SAFETY: it takes plain numbers.
-                cupti.check(unsafe { enable(function, on.into()) })
-            }),
-            None => needed.next().map_or(Ok(()), |_| cupti.set_kind(self.kind, on)),
+    /// Once the driver has initialised, CUPTI gives no records of functions that are enabled
+    /// singly. So from then on all are enabled, and then the others disabled.
+    pub fn set_recording(&self, cupti: &Cupti, on: bool, is_early: bool) -> Result<(), String> {
+        if self.uses.iter().all(|each| *each == Use::None) {
+            return Ok(());
         }
+        let Some(enable) = self.enable_one else { return cupti.set_kind(self.kind, on) };
+        let is_needed = |&function: &u32| *self.use_of(function) != Use::None;
+        // SAFETY: it takes plain numbers.
+        let set = |function, on: bool| cupti.check(unsafe { enable(function, on.into()) });
+        if on && !is_early {
+            cupti.set_kind(self.kind, true)?;
+            // It refuses a number that is no function's.
+            (0..self.count).filter(|it| !is_needed(it)).for_each(|other| drop(set(other, false)));
+            return Ok(());
+        }
+        (0..FUNCTIONS).filter(is_needed).try_for_each(|function| set(function, on))?;
+        if on { Ok(()) } else { cupti.set_kind(self.kind, false) }
     }
 }
 

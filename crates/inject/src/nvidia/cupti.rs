@@ -10,7 +10,7 @@ use crate::{c_bytes, lossy};
 
 pub type Status = u32;
 pub const SUCCESS: Status = 0;
-const SEVERAL_SUBSCRIBERS: Status = 39;
+pub const SEVERAL_SUBSCRIBERS: Status = 39;
 
 pub type Handle = *mut c_void;
 pub type GiveBuffer = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
@@ -67,6 +67,7 @@ functions! {
     node_id = c"cuptiGetGraphNodeId"(Handle, *mut u64);
     configure_paging = c"cuptiActivityConfigureUnifiedMemoryCounter"(*mut Counter, u32);
     @later {
+        enable_and_dump = c"cuptiActivityEnableAndDump"(u32);
         executable_id = c"cuptiGetGraphExecId"(Handle, *mut u32);
         enable_runtime_call = c"cuptiActivityEnableRuntimeApi"(u32, u8);
         enable_driver_call = c"cuptiActivityEnableDriverApi"(u32, u8);

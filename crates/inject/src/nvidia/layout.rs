@@ -13,6 +13,7 @@ pub mod kind {
     pub const DRIVER_CALL: u32 = 4;
     pub const RUNTIME_CALL: u32 = 5;
     pub const DEVICE: u32 = 8;
+    pub const CONTEXT: u32 = 9;
     pub const KERNEL: u32 = 10;
     pub const PEER_COPY: u32 = 22;
     pub const PAGING: u32 = 25;
@@ -153,6 +154,9 @@ views! {
         name: *const c_char = 136 "name",
         is_visible: u8 = 144 "isCudaVisible",
     }
+    Context is "CUpti_ActivityContext" {
+        default_stream: u16 = 14 "nullStreamId",
+    }
     CallSite is "CUpti_CallbackData" {
         phase: u32 = 0 "callbackSite",
         scratch: *mut u64 = 56 "correlationData",
@@ -167,5 +171,11 @@ views! {
         node: Handle = 16 "node",
         original_node: Handle = 24 "originalNode",
         executable: Handle = 48 "graphExec",
+    }
+}
+
+impl CallSite {
+    pub fn is_entry(self) -> bool {
+        self.phase() == 0
     }
 }

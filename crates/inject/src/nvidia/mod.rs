@@ -10,13 +10,15 @@ mod calls;
 mod counters;
 mod cupti;
 mod graphs;
+mod late;
 pub mod layout;
 mod paging;
 mod records;
 mod sampling;
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
@@ -26,13 +28,20 @@ use crate::collector::{self, Backend};
 use crate::image::{self, Image};
 use crate::{guard, lock, lossy, pause, thread};
 use cupti::Cupti;
+#[allow(unused_imports)]
+pub use late::{start_late, stop_late};
 use layout::kind;
 
 struct Tracer {
     cupti: Cupti,
     image: &'static Image,
     subjects: Subjects,
-    calls: [calls::Calls; 2],
+    /// Whether it started in a process that was already running.
+    is_late: bool,
+    enabled: Mutex<Enabled>,
+    /// When CUPTI was last flushed, and the watermark that this gave.
+    flushed: Mutex<(u64, u64)>,
+    calls: &'static [calls::Calls; 2],
     buffers: buffers::Buffers,
     subscription: callbacks::Subscription,
     graph_launches: Mutex<graphs::Launches>,
@@ -44,17 +53,44 @@ struct Tracer {
     default_streams: Mutex<Vec<u32>>,
 }
 
-static TRACER: OnceLock<Tracer> = OnceLock::new();
+#[derive(Default)]
+struct Enabled {
+    records: bool,
+    /// They outlast the records, until no call is left open.
+    blocking_calls: bool,
+    is_over: bool,
+}
+
+/// The latest. Earlier ones are never freed, since a callback may still be using one.
+struct Latest(AtomicPtr<Tracer>);
+
+impl Latest {
+    fn get(&self) -> Option<&'static Tracer> {
+        // SAFETY: the pointer is null, or from a box that is never freed.
+        unsafe { self.0.load(Acquire).as_ref() }
+    }
+
+    fn set(&self, tracer: Tracer) -> &'static Tracer {
+        let tracer = &*Box::leak(Box::new(tracer));
+        self.0.store(std::ptr::from_ref(tracer).cast_mut(), Release);
+        tracer
+    }
+}
+
+static TRACER: Latest = Latest(AtomicPtr::new(std::ptr::null_mut()));
 static WAS_INJECTED: AtomicBool = AtomicBool::new(false);
 /// The other client that has taken CUPTI's records.
 static RIVAL: OnceLock<String> = OnceLock::new();
 
 const SYSTEM_THREAD_IDS: u32 = 1;
 const EVEN_UNFINISHED: u32 = 1;
+const FLUSH_PERIOD: Duration = Duration::from_millis(100);
+/// How often the collector looks at the recorder's switch.
+const SWITCH_PERIOD: Duration = Duration::from_millis(10);
 
 /// CUPTI's clock can't be given back. A rival that sets none expects the default, the time of day.
 extern "C" fn now() -> u64 {
-    match TRACER.get().is_some_and(|tracer| tracer.has_left.load(Relaxed)) {
+    match TRACER.get().is_some_and(Tracer::has_left) {
         false => clock::boottime(),
         true => SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64),
     }
@@ -65,7 +101,7 @@ extern "C" fn InitializeInjection() -> c_int {
     let subjects = image::subjects();
     if !WAS_INJECTED.swap(true, Relaxed)
         && Subject::any_needs_gpu(subjects)
-        && let Some(Err(why)) = guard(|| start(subjects))
+        && let Some(Err(why)) = guard(|| start(subjects, false))
     {
         thread::warn(format!("Nothing was recorded of CUDA: {why}."));
     }
@@ -91,16 +127,19 @@ pub fn warn_if_passed_over() {
     }
 }
 
-fn start(subjects: Subjects) -> Result<(), String> {
+fn start(subjects: Subjects, is_late: bool) -> Result<(), String> {
     if let Some(rival) = RIVAL.get() {
         return Err(format!("{rival} had CUPTI first. Run the program without it"));
     }
     let (cupti, description) = Cupti::find()?;
-    let tracer = TRACER.get_or_init(|| Tracer {
+    let tracer = TRACER.set(Tracer {
         calls: calls::Calls::of_both_apis(&cupti, subjects),
         cupti,
         image: Image::current(),
         subjects,
+        is_late,
+        enabled: Default::default(),
+        flushed: Default::default(),
         buffers: Default::default(),
         subscription: Default::default(),
         graph_launches: Default::default(),
@@ -110,21 +149,26 @@ fn start(subjects: Subjects) -> Result<(), String> {
         default_streams: Default::default(),
     });
     let cupti = &tracer.cupti;
-    tracer.subscription.begin(cupti, &tracer.calls);
+    let status = tracer.subscription.begin(cupti, tracer.calls);
+    if is_late && status == cupti::SEVERAL_SUBSCRIBERS {
+        // To go on would take the other's records from it.
+        tracer.has_left.store(true, Relaxed);
+        return cupti.check(status);
+    }
     // SAFETY: the callbacks have CUPTI's signatures, and the other arguments are plain numbers.
     unsafe {
         cupti.check((cupti.set_thread_id_type)(SYSTEM_THREAD_IDS))?;
         cupti.check((cupti.set_clock)(now))?;
         cupti.check((cupti.set_buffers)(buffers::give, buffers::take))?;
-        cupti.check((cupti.enable)(kind::DEVICE))?;
     }
-    if !pause::covers_all() {
-        tracer.set_recording(true)?;
-    }
-    if !tracer.subscription.is_live() {
+    if is_late { tracer.list_what_exists() } else { cupti.set_kind(kind::DEVICE, true) }?;
+    tracer.follow_pauses(!is_late)?;
+    if is_late || !tracer.subscription.is_live() {
         tracer.paging.begin_or_warn(tracer);
     }
-    counters::begin(tracer);
+    if !is_late {
+        counters::begin(tracer);
+    }
     records::tell_of_host();
     collector::start(description, tracer);
     Ok(())
@@ -132,12 +176,12 @@ fn start(subjects: Subjects) -> Result<(), String> {
 
 /// While this process is being recorded.
 fn tracer() -> Option<&'static Tracer> {
-    TRACER.get().filter(|tracer| tracer.image.is_current() && !tracer.has_left.load(Relaxed))
+    TRACER.get().filter(|tracer| tracer.image.is_current() && !tracer.has_left())
 }
 
 /// CUPTI records all threads or none, so it follows only pauses of the whole process.
-pub fn set_paused(paused: bool) {
-    if let Some(Err(why)) = tracer().map(|tracer| tracer.set_recording(!paused)) {
+pub fn follow_pauses() {
+    if let Some(Err(why)) = tracer().map(|tracer| tracer.follow_pauses(false)) {
         thread::warn(format!("A pause or resume did not reach CUDA: {why}."));
     }
 }
@@ -153,13 +197,10 @@ pub fn give_up_records(rival: Option<String>) {
     let Some(rival) = rival.filter(|rival| RIVAL.set(rival.clone()).is_ok()) else { return };
     let Some(tracer) = tracer() else { return };
     let (mut displaced_at, now) = (lock(&tracer.displaced_at), clock::boottime());
-    let _ = tracer.set_recording(false);
-    tracer.subscription.end(&tracer.cupti);
+    tracer.stop_recording();
     tracer.flush(EVEN_UNFINISHED);
     tracer.report_graph_launches(u64::MAX);
-    tracer.has_left.store(true, Relaxed);
-    // SAFETY: it takes a plain number.
-    unsafe { (tracer.cupti.set_thread_id_type)(0) };
+    tracer.leave();
     *displaced_at = Some(now);
     thread::warn(format!(
         "{rival} took over CUPTI, so nothing more was recorded of CUDA. Use one profiler at a time."
@@ -167,7 +208,38 @@ pub fn give_up_records(rival: Option<String>) {
 }
 
 impl Tracer {
-    fn set_recording(&self, on: bool) -> Result<(), String> {
+    fn has_left(&self) -> bool {
+        self.has_left.load(Relaxed)
+    }
+
+    fn stop_recording(&self) {
+        lock(&self.enabled).is_over = true;
+        let _ = self.follow_pauses(false);
+    }
+
+    /// `is_early` is for while the driver initialises. The pause is read under the lock, so that
+    /// one thread can't undo another's newer change.
+    fn follow_pauses(&self, is_early: bool) -> Result<(), String> {
+        let mut enabled = lock(&self.enabled);
+        let on = !enabled.is_over && !pause::covers_all();
+        if enabled.blocking_calls != on
+            && self.subscription.set_blocking_calls(&self.cupti, self.calls, on)
+        {
+            enabled.blocking_calls = on;
+        }
+        if std::mem::replace(&mut enabled.records, on) == on {
+            return Ok(());
+        }
+        // So that no work lacks its call, calls are the first on and the last off.
+        let set_calls =
+            || self.calls.iter().try_for_each(|it| it.set_recording(&self.cupti, on, is_early));
+        match on {
+            true => set_calls().and_then(|()| self.enable_work(on)),
+            false => self.enable_work(on).and_then(|()| set_calls()),
+        }
+    }
+
+    fn enable_work(&self, on: bool) -> Result<(), String> {
         // Only its work says which executable a launch was of.
         let graphs = Subject::GraphLaunches;
         let kinds = [
@@ -180,8 +252,28 @@ impl Tracer {
         for (_, kind) in kinds.into_iter().filter(|&(users, _)| !self.subjects.is_disjoint(users)) {
             self.cupti.set_kind(kind, on)?;
         }
-        self.calls.iter().try_for_each(|calls| calls.set_recording(&self.cupti, on))?;
         self.paging.set_recording(&self.cupti, on)
+    }
+
+    /// Gives the watermark. CUPTI keeps back any buffer that has an unfinished record in it.
+    fn write_finished(&self, began: u64) -> u64 {
+        sampling::collect();
+        self.flush(0);
+        let watermark = self.buffers.oldest_lent().map_or(began, |lent| lent.min(began));
+        self.report_graph_launches(watermark);
+        watermark
+    }
+
+    fn write_the_rest(&self) {
+        self.flush(EVEN_UNFINISHED);
+        self.report_graph_launches(u64::MAX);
+        sampling::finish();
+        let mut dropped = 0;
+        // SAFETY: no context stands for all of them, and `dropped` is writable.
+        unsafe { (self.cupti.dropped)(std::ptr::null_mut(), 0, &mut dropped) };
+        if dropped > 0 {
+            thread::warn(format!("CUPTI dropped {dropped} records for want of memory."));
+        }
     }
 
     fn report_graph_launches(&self, watermark: u64) {
@@ -204,36 +296,29 @@ impl Cupti {
 
 impl Backend for Tracer {
     fn period(&self) -> Duration {
-        Duration::from_millis(100).min(pause::until_news())
+        if pause::is_steered() { SWITCH_PERIOD } else { FLUSH_PERIOD }.min(pause::until_news())
     }
 
-    /// CUPTI keeps back any buffer that has an unfinished record in it.
+    /// A watermark says too that CUPTI has followed the switch up to then.
     fn collect(&self) -> Option<u64> {
-        pause::tell_of_periods(set_paused);
         let (displaced_at, began) = (lock(&self.displaced_at), clock::boottime());
-        displaced_at.or_else(|| {
-            sampling::collect();
-            self.flush(0);
-            let watermark = self.buffers.oldest_lent().map_or(began, |lent| lent.min(began));
-            self.report_graph_launches(watermark);
-            Some(watermark)
-        })
+        if displaced_at.is_some() || self.has_left() {
+            return *displaced_at;
+        }
+        pause::take_news();
+        follow_pauses();
+        let mut flushed = lock(&self.flushed);
+        if !pause::is_steered() || began - flushed.0 >= FLUSH_PERIOD.as_nanos() as u64 {
+            *flushed = (began, self.write_finished(began));
+        }
+        Some(flushed.1)
     }
 
     fn finish(&self) -> Option<u64> {
         let displaced_at = lock(&self.displaced_at);
-        if displaced_at.is_some() {
-            return *displaced_at;
+        if displaced_at.is_none() && !self.has_left() {
+            self.write_the_rest();
         }
-        self.flush(EVEN_UNFINISHED);
-        self.report_graph_launches(u64::MAX);
-        sampling::finish();
-        let mut dropped = 0;
-        // SAFETY: no context stands for all of them, and `dropped` is writable.
-        unsafe { (self.cupti.dropped)(std::ptr::null_mut(), 0, &mut dropped) };
-        if dropped > 0 {
-            thread::warn(format!("CUPTI dropped {dropped} records for want of memory."));
-        }
-        None
+        *displaced_at
     }
 }

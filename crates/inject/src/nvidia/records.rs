@@ -61,6 +61,10 @@ impl<'a> Translator<'a> {
                 kind::MEMORY => self.memory(layout::Memory::new(record)),
                 kind::PAGING => paging::write(layout::Paging::new(record), self.writer),
                 kind::DEVICE => self.device(layout::Device::new(record)),
+                kind::CONTEXT => {
+                    let stream = layout::Context::new(record).default_stream();
+                    lock(&self.tracer.default_streams).push(stream.into());
+                }
                 kind => {
                     if let Some(calls) = self.tracer.calls.iter().find(|calls| calls.kind == kind) {
                         self.call(calls, layout::Call::new(record));

@@ -7,25 +7,29 @@ mod host;
 mod process;
 mod ring;
 mod spool;
+mod steering;
 mod timebase;
-mod watch;
+pub mod watch;
 
 use std::collections::HashMap;
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use wavetap_formats::capture::Writer;
 use wavetap_formats::capture::ledger::Entry;
+use wavetap_wire::control::{Control, Last};
 use wavetap_wire::handoff::{Arrival, Listener};
 use wavetap_wire::ring::Consumer;
 use wavetap_wire::{Step, Subjects};
 
 use process::Process;
 use spool::Spool;
+use steering::Steering;
 use timebase::Timebase;
 
 /// All that is drained reaches the file this often, which bounds what a killed recorder loses.
@@ -43,11 +47,19 @@ const BUSY_WORDS: usize = 4096;
 pub struct Readiness {
     listener: Listener,
     timebase: Timebase,
+    steering: Steering,
+    last: Option<Last>,
 }
 
 impl Readiness {
+    #[allow(dead_code)]
     pub fn new(recorder: &str) -> std::io::Result<Readiness> {
-        Ok(Readiness { timebase: Timebase::new(), listener: Listener::bind(recorder)? })
+        Readiness::with_control(recorder, &Control::default())
+    }
+
+    pub fn with_control(recorder: &str, control: &Control) -> std::io::Result<Readiness> {
+        let (timebase, listener) = (Timebase::new(), Listener::bind(recorder)?);
+        Ok(Readiness { timebase, listener, steering: Steering::new(control)?, last: control.last })
     }
 }
 
@@ -57,7 +69,11 @@ pub struct Recorder {
     /// How many images each pid has had, by the pid and its process's start time.
     images: HashMap<(u32, u64), u32>,
     began: u32,
+    steering: Steering,
     sink: Sink,
+    path: PathBuf,
+    spool: Spool,
+    spooler: JoinHandle<Option<String>>,
     sleep: Duration,
     flushed: Instant,
     pulsed: Instant,
@@ -73,9 +89,10 @@ struct Sink {
 
 impl Recorder {
     pub fn new(ready: Readiness, file: File, path: PathBuf, subjects: Subjects) -> Recorder {
-        let Readiness { listener, timebase } = ready;
+        let Readiness { listener, timebase, steering, last } = ready;
         watch::allow_many();
-        let mut capture = Writer::new(Spool::start(file, path));
+        let (spool, spooler) = Spool::start(file, path.clone());
+        let mut capture = Writer::new(spool.clone());
         capture.entry(&Entry::Opened { host: host::describe(), subjects: subjects.as_repr() });
         let sink = Sink { capture, timebase, words: Vec::new(), steps: Vec::new() };
         let (processes, images, now) = (Vec::new(), HashMap::new(), Instant::now());
@@ -84,29 +101,38 @@ impl Recorder {
             processes,
             images,
             began: 0,
+            steering,
             sink,
+            path,
+            spool,
+            spooler,
             sleep: IDLE_SLEEP,
             flushed: now,
             pulsed: now,
         };
         recorder.flush();
+        last.inspect(|&last| recorder.spool.begin_flight(last));
         recorder
     }
 
     /// Sleeps, unless or until `interrupt` is readable, and then does all that is due.
     pub fn turn(&mut self, interrupt: BorrowedFd<'_>) {
         let readable = |file| PollFd::from_borrowed_fd(file, PollFlags::IN);
-        let mut files: Vec<_> = self.listener.sockets().chain([interrupt]).map(readable).collect();
+        let sockets = self.listener.sockets().chain(self.steering.sockets());
+        let mut files: Vec<_> = sockets.chain([interrupt]).map(readable).collect();
         let always = files.len();
         files.extend(self.processes.iter().filter_map(|each| each.watch.file()).map(readable));
-        let _ = poll(&mut files, self.sleep.try_into().ok().as_ref());
+        let sleep = self.sleep.min(self.steering.until_alarm());
+        let _ = poll(&mut files, sleep.try_into().ok().as_ref());
         let some_ended = files[always..].iter().any(|file| !file.revents().is_empty());
 
         let is_flush_due = self.flushed.elapsed() >= FLUSH_PERIOD;
         if some_ended || is_flush_due {
             self.processes.iter_mut().for_each(|process| process.watch.check());
         }
+        self.take_commands();
         self.drain();
+        self.answer_commands();
         if is_flush_due {
             self.flush();
         }
@@ -138,9 +164,11 @@ impl Recorder {
         self.listener.stop();
         self.drain();
         self.processes.drain(..).for_each(|process| process.close(&mut self.sink.capture));
+        self.answer_commands();
         self.sink.capture.entry(&Entry::Closed);
         self.flush();
-        self.sink.capture.into_inner().finish()
+        drop((self.sink, self.spool, self.steering));
+        self.spooler.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
     /// The order matters. A process that was seen to have ended before this can have sent no ring
@@ -201,12 +229,18 @@ impl Recorder {
             self.began += 1;
             self.processes.len() - 1
         });
-        self.processes[index].add_ring(ring);
+        self.processes[index].add_ring(ring, self.steering.is_on);
         Ok(())
     }
 
     fn flush(&mut self) {
-        self.processes.iter_mut().for_each(|process| process.report(&mut self.sink.capture));
+        for process in &mut self.processes {
+            process.report_losses(&mut self.sink.capture);
+            // Days of a pause must not fill the file with watermarks.
+            if !self.steering.has_stilled(process) {
+                process.report_watermark(&mut self.sink.capture);
+            }
+        }
         let _ = self.sink.capture.flush();
         self.flushed = Instant::now();
     }

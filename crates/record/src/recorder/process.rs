@@ -23,7 +23,10 @@ pub struct Process {
     /// When the next image of its pid began.
     replaced_at: Option<u64>,
     /// Only the latest is worth writing.
-    watermark: Option<u64>,
+    watermark: u64,
+    reported_watermark: u64,
+    /// Whether it is collecting GPU work, and so gives watermarks.
+    is_collecting: bool,
     reported_lost: Counts<u64>,
     is_damaged: bool,
 }
@@ -45,7 +48,9 @@ impl Process {
             watch: Watch::new(pid),
             rings: Vec::new(),
             replaced_at: None,
-            watermark: None,
+            watermark: 0,
+            reported_watermark: 0,
+            is_collecting: false,
             reported_lost: Counts::default(),
             is_damaged: false,
         }
@@ -59,7 +64,12 @@ impl Process {
         self.replaced_at.get_or_insert(time);
     }
 
-    pub fn add_ring(&mut self, ring: Consumer) {
+    pub fn set_switch(&self, on: bool) {
+        self.rings.iter().for_each(|ring| ring.consumer.board().switch.set(on));
+    }
+
+    pub fn add_ring(&mut self, ring: Consumer, is_on: bool) {
+        ring.board().switch.set(is_on);
         self.rings.push(Ring::new(ring, self.number, self.hello));
     }
 
@@ -71,8 +81,12 @@ impl Process {
     pub fn drain(&mut self, ring: usize, sink: &mut Sink) -> usize {
         let process = self.number;
         let is_whole = self.rings[ring].drain(sink, |fact, capture| match fact {
-            Fact::Watermark(time) => self.watermark = Some(time),
-            fact => capture.entry(&Entry::Told { process, fact }),
+            Fact::Watermark(time) => self.watermark = time,
+            fact => {
+                self.is_collecting |= matches!(fact, Fact::Runtime(_));
+                self.is_collecting &= fact != Fact::Collected;
+                capture.entry(&Entry::Told { process, fact });
+            }
         });
         if !is_whole && !std::mem::replace(&mut self.is_damaged, true) {
             let text =
@@ -86,12 +100,25 @@ impl Process {
         self.rings.iter().for_each(|ring| ring.consumer.pulse());
     }
 
-    /// Adds what has changed since the last flush.
-    pub fn report(&mut self, capture: &mut Writer<Spool>) {
-        let process = self.number;
-        if let Some(time) = self.watermark.take() {
-            capture.entry(&Entry::Told { process, fact: Fact::Watermark(time) });
+    /// Whether the GPU work that had finished by `time` has all been drained.
+    pub fn has_reached(&self, time: u64) -> bool {
+        !self.is_collecting || !self.is_running() || self.watermark >= time
+    }
+
+    /// The entry which says that no GPU work is left to write.
+    pub fn collected(&self) -> Entry {
+        Entry::Told { process: self.number, fact: Fact::Collected }
+    }
+
+    pub fn report_watermark(&mut self, capture: &mut Writer<Spool>) {
+        if std::mem::replace(&mut self.reported_watermark, self.watermark) != self.watermark {
+            let fact = Fact::Watermark(self.watermark);
+            capture.entry(&Entry::Told { process: self.number, fact });
         }
+    }
+
+    pub fn report_losses(&mut self, capture: &mut Writer<Spool>) {
+        let process = self.number;
         let add = |sum: Counts<u64>, lost: Counts<u64>| {
             std::array::from_fn(|class| sum[class].saturating_add(lost[class]))
         };
@@ -112,7 +139,8 @@ impl Process {
     }
 
     pub fn close(mut self, capture: &mut Writer<Spool>) {
-        self.report(capture);
+        self.report_watermark(capture);
+        self.report_losses(capture);
         let process = self.number;
         capture.entry(&match self.ending() {
             Some((ending, time)) => Entry::Ended { process, time, ending },

@@ -2,47 +2,101 @@
 //! and a recorder that did would have the program drop records.
 
 use std::fs::{self, File};
-use std::io::{self, Seek, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
+use std::time::Instant;
+
+use wavetap_formats::capture::flight::{Flight, Stretch};
+use wavetap_wire::control::Last;
 
 /// A write is some tens of kilobytes, so this is about ten megabytes.
-const QUEUED_WRITES: usize = 256;
+const QUEUED_JOBS: usize = 256;
 
-pub struct Spool {
-    queue: SyncSender<Vec<u8>>,
-    writer: JoinHandle<Result<(), String>>,
+/// What is asked of it is done in order.
+#[derive(Clone)]
+pub struct Spool(SyncSender<Job>);
+
+type Job = Box<dyn FnOnce(&mut Store) + Send>;
+
+struct Store {
+    written: Stretch,
+    path: PathBuf,
+    /// While there is one, writes go to it and not to the file.
+    flight: Option<Flight>,
+    /// The first. Nothing is written after it.
+    failure: Option<String>,
 }
 
 impl Spool {
-    /// `file` is open for reading too.
-    pub fn start(mut file: File, path: PathBuf) -> Spool {
-        let (queue, writes) = sync_channel::<Vec<u8>>(QUEUED_WRITES);
+    /// `file` is open for reading too. The thread ends when every copy of the spool is dropped, and
+    /// gives what went wrong.
+    pub fn start(file: File, path: PathBuf) -> (Spool, JoinHandle<Option<String>>) {
+        let (queue, jobs) = sync_channel::<Job>(QUEUED_JOBS);
         let writer = thread::spawn(move || {
-            let failed = |error| {
-                format!(
-                    "{} could not be written, and lacks the rest of the run: {error}.",
-                    path.display()
-                )
-            };
-            writes.into_iter().try_for_each(|bytes| file.write_all(&bytes)).map_err(failed)?;
-            restore_if_removed(&mut file, &path).map_err(failed)
+            let written = Stretch { file: file.into(), bytes: 0 };
+            let mut store = Store { written, path, flight: None, failure: None };
+            jobs.into_iter().for_each(|job| job(&mut store));
+            store.attempt(Store::end_flight);
+            store.attempt(Store::restore_if_removed);
+            store.failure
         });
-        Spool { queue, writer }
+        (Spool(queue), writer)
     }
 
-    /// Waits for all to be written, and gives what went wrong.
-    pub fn finish(self) -> Option<String> {
-        drop(self.queue);
-        self.writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).err()
+    fn ask(&self, job: impl FnOnce(&mut Store) + Send + 'static) {
+        // The thread is gone only if it panicked, which joining it will show.
+        let _ = self.0.send(Box::new(job));
+    }
+
+    pub fn append(&self, chunks: Vec<u8>) {
+        self.ask(move |store| {
+            store.attempt(|store| match &mut store.flight {
+                Some(flight) => flight.add(&chunks, Instant::now()),
+                None => store.written.append(&chunks),
+            });
+        });
+    }
+
+    pub fn begin_flight(&self, last: Last) {
+        self.ask(move |store| store.flight = Some(Flight::new(last)));
+    }
+
+    /// Puts what the flight recorder has into the file.
+    pub fn end_flight(&self) {
+        self.ask(|store| store.attempt(Store::end_flight));
+    }
+
+    pub fn when_written(&self, tell: impl FnOnce(Result<(), String>) + Send + 'static) {
+        self.ask(|store| tell(store.failure.clone().map_or(Ok(()), Err)));
+    }
+
+    /// Copies all so far and then `seal` to `path`, on yet another thread.
+    pub fn snapshot(
+        &self,
+        path: PathBuf,
+        seal: Vec<u8>,
+        tell: impl FnOnce(Result<(), String>) + Send + 'static,
+    ) {
+        self.ask(move |store| {
+            if let Some(failure) = &store.failure {
+                return tell(Err(failure.clone()));
+            }
+            let (start, rest) = (store.written.clone(), store.unwritten());
+            thread::spawn(move || {
+                let copied =
+                    rest.and_then(|rest| copy(&[vec![start], rest].concat(), &seal, &path));
+                tell(copied.map_err(|error| format!("can't write the snapshot: {error}")));
+            });
+        });
     }
 }
 
 impl Write for Spool {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.queue.send(bytes.to_vec()).map_err(|_| io::ErrorKind::BrokenPipe)?;
+        self.append(bytes.to_vec());
         Ok(bytes.len())
     }
 
@@ -51,13 +105,47 @@ impl Write for Spool {
     }
 }
 
-/// Job scripts clear their output folders, sometimes after the run has begun. The file is still
-/// whole for as long as it is open.
-fn restore_if_removed(file: &mut File, path: &Path) -> io::Result<()> {
-    if file.metadata()?.nlink() == 0 {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        file.rewind()?;
-        io::copy(file, &mut File::create_new(path)?)?;
+impl Store {
+    fn attempt(&mut self, step: impl FnOnce(&mut Store) -> io::Result<()>) {
+        if self.failure.is_none()
+            && let Err(error) = step(self)
+        {
+            let path = self.path.display();
+            self.failure = Some(match self.flight {
+                None => {
+                    format!("{path} could not be written, and lacks the rest of the run: {error}.")
+                }
+                Some(_) => format!(
+                    "{path} lacks the run, since {} could not hold its last stretch: {error}.",
+                    std::env::temp_dir().display()
+                ),
+            });
+        }
     }
-    Ok(())
+
+    fn unwritten(&self) -> io::Result<Vec<Stretch>> {
+        self.flight.as_ref().map_or(Ok(Vec::new()), Flight::contents)
+    }
+
+    fn end_flight(&mut self) -> io::Result<()> {
+        let rest = self.unwritten()?;
+        self.flight = None;
+        rest.iter().try_for_each(|stretch| stretch.copy_to(|bytes| self.written.append(bytes)))
+    }
+
+    /// Job scripts clear their output folders, sometimes after the run has begun. The file is still
+    /// whole for as long as it is open.
+    fn restore_if_removed(&mut self) -> io::Result<()> {
+        if self.written.file.metadata()?.nlink() == 0 {
+            self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            copy(std::slice::from_ref(&self.written), &[], &self.path)?;
+        }
+        Ok(())
+    }
+}
+
+fn copy(stretches: &[Stretch], end: &[u8], to: &Path) -> io::Result<()> {
+    let mut file = File::create_new(to)?;
+    stretches.iter().try_for_each(|stretch| stretch.copy_to(|bytes| file.write_all(bytes)))?;
+    file.write_all(end)
 }

@@ -123,6 +123,7 @@ impl Plan {
             command: command.into(),
             subjects,
             schedule: self.schedule.clone(),
+            control: Default::default(),
             preload: self.settings.values("preload").iter().map(Value::to_word).collect(),
             variables: variables::for_program(&self.settings),
         }

@@ -47,15 +47,6 @@ struct Open {
     detail: Option<Box<CallDetail>>,
 }
 
-/// The stack that a step is of, and its depth there.
-#[inline]
-fn place(step: &Step) -> ((Class, u16), u64) {
-    match step.kind.class() {
-        Class::Call => ((Class::Call, step.scope & 0xff), (step.scope >> 8).into()),
-        class => ((class, step.scope), step.id),
-    }
-}
-
 impl<'a> Threads<'a> {
     pub fn new(part: &'a Part) -> Threads<'a> {
         let last_correlation =
@@ -165,13 +156,13 @@ impl Thread<'_, '_> {
     /// all there that is at its depth or deeper.
     #[inline]
     fn unwind(&mut self, step: Step, out: &mut Batches<'_, '_>) -> usize {
-        let (of, depth) = place(&step);
+        let (of, depth) = step.place();
         let position = self.stacks.iter().position(|stack| stack.of == of).unwrap_or_else(|| {
             self.stacks.push(Stack { of, open: Vec::new() });
             self.stacks.len() - 1
         });
         let stack = &mut self.stacks[position].open;
-        while let Some(open) = stack.pop_if(|open| place(&open.step).1 >= depth) {
+        while let Some(open) = stack.pop_if(|open| open.step.place().1 >= depth) {
             let finished =
                 !step.kind.begins() && (open.step.id, open.step.scope) == (step.id, step.scope);
             open.close(step.time, finished, self.all.domains, out);

@@ -1,0 +1,131 @@
+//! The flags of `wavetap record` that choose what to keep.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use clap::Args;
+use jiff::SignedDuration;
+use wavetap_model::{Kind, Process, Source};
+use wavetap_record::{Control, Files, Last, Ranges, Schedule, session};
+
+use crate::text;
+
+const LAST_BYTES: u64 = 256 << 20;
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "What to keep")]
+pub struct Keeping {
+    /// Take commands from `wavetap ctl NAME`
+    #[arg(long, value_name = "NAME", value_parser = session::name)]
+    session: Option<String>,
+    /// Record nothing until `wavetap ctl NAME start`
+    #[arg(long, requires = "session", conflicts_with = "delay")]
+    paused: bool,
+    /// Record nothing for this long at first, such as 90s or 5m
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    delay: Option<Duration>,
+    /// Stop recording this long after it starts. The program runs on
+    #[arg(long, value_name = "TIME", value_parser = some_time)]
+    duration: Option<Duration>,
+    /// Record only while a ROCTx or NVTX range of this name is open
+    #[arg(long, value_name = "NAME")]
+    range: Option<String>,
+    /// Which of the ranges of that name, counting from 1: 5, 5-7 or 5-
+    #[arg(long, value_name = "FIRST-LAST", requires = "range", value_parser = numbers)]
+    nth: Option<RangeInclusive<u64>>,
+    /// Record only between cudaProfilerStart and Stop, or HIP's two, or ROCTx's resume and pause
+    #[arg(long, conflicts_with = "range")]
+    profiler_calls: bool,
+    /// Keep only the last stretch of this length, for a snapshot or for the program's end
+    #[arg(long, value_name = "TIME", value_parser = some_time)]
+    last: Option<Duration>,
+    /// The most space that --last may take [default: 256M]
+    #[arg(long, value_name = "SIZE", requires = "last", value_parser = text::parse_bytes)]
+    last_size: Option<u64>,
+}
+
+impl Keeping {
+    pub fn control(&self) -> Control {
+        let bytes = self.last_size.unwrap_or(LAST_BYTES);
+        let numbers = self.nth.clone().unwrap_or(1..=u64::MAX);
+        Control {
+            session: self.session.clone(),
+            is_paused: self.paused,
+            delay: self.delay.filter(|delay| !delay.is_zero()),
+            duration: self.duration,
+            last: self.last.map(|time| Last { time, bytes }),
+            ranges: self.range.clone().map(|name| Ranges { name, numbers }),
+        }
+    }
+
+    pub fn schedule(&self) -> Schedule {
+        if self.profiler_calls { Schedule::Regions { counted: false } } else { Schedule::Always }
+    }
+
+    pub fn warn_if_empty(&self, files: &Files) {
+        let kinds = [Kind::Marker, Kind::Call, Kind::Kernel, Kind::Transfer];
+        let is_empty = |process: &Process| kinds.iter().all(|&kind| process.kept(kind) == 0);
+        if let Some(why) = self.why_empty()
+            && files.open().is_ok_and(|trace| trace.catalog().processes.iter().all(is_empty))
+        {
+            text::tell(format_args!("warning: Nothing was recorded: {why}."));
+        }
+    }
+
+    /// The likely reason, if these flags are one.
+    fn why_empty(&self) -> Option<String> {
+        Some(if let Some(name) = &self.range {
+            match self.nth.as_ref().map_or(1, |numbers| *numbers.start()) {
+                1 => format!("no range was named {name:?}. The name must match exactly"),
+                first => format!("no process had {first} ranges named {name:?}"),
+            }
+        } else if self.profiler_calls {
+            "no call of cudaProfilerStart, hipProfilerStart or roctxProfilerResume was seen. \
+             HIP's is seen only if calls are traced"
+                .into()
+        } else if let Some(delay) = self.delay {
+            format!("the program did nothing after the delay of {delay:?}")
+        } else {
+            let name = self.session.as_ref().filter(|_| self.paused)?;
+            format!("the program did nothing after a `wavetap ctl {name} start`")
+        })
+    }
+}
+
+/// `90s`, `1m 30s`, `250ms`, or a number of seconds.
+fn time(text: &str) -> Result<Duration, &'static str> {
+    let time = match text.trim().parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => (text.trim().to_lowercase().parse::<SignedDuration>().ok())
+            .and_then(|time| time.try_into().ok()),
+    };
+    time.ok_or("give a time such as 250ms, 30s or 5m")
+}
+
+fn some_time(text: &str) -> Result<Duration, &'static str> {
+    Some(time(text)?).filter(|time| !time.is_zero()).ok_or("give a time that is more than 0")
+}
+
+fn numbers(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let last = if last.trim().is_empty() { Ok(u64::MAX) } else { last.trim().parse() };
+    match (first.trim().parse(), last) {
+        (Ok(first @ 1..), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err("give a number from 1 such as 5, two such as 5-7, or 5- for all from there on"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_and_numbers_are_read_as_people_write_them() {
+        let millis = |text| time(text).ok().map(|time| time.as_millis());
+        let times = ["1.5", "250ms", "30S", "1m 30s", "2 min"].map(millis);
+        assert_eq!(times, [1500, 250, 30_000, 90_000, 120_000].map(Some));
+        assert_eq!(["-1", "-1s", "nan", "soon", ""].map(millis), [None; 5]);
+        assert_eq!(["5", "5-7", "5-"].map(numbers), [5..=5, 5..=7, 5..=u64::MAX].map(Ok));
+        assert!(["0", "7-5", "-5", "x", ""].into_iter().all(|text| numbers(text).is_err()));
+    }
+}

@@ -1,0 +1,110 @@
+//! `--delay`, `--duration`, `--range` and `--profiler-calls`.
+
+use std::time::Duration;
+
+use wavetap_model::{GraphStep, Kernel, Span};
+
+use super::{hip_program, program, widths};
+use crate::amd::Route;
+use crate::support::*;
+
+fn steps(route: Route, flags: &str) -> Trace {
+    // Each step's kernels are still running when its range ends.
+    let (folder, sim) = (Folder::new(), route.sim().kernel_duration(Duration::from_millis(5)));
+    succeed(sim.apply(&mut folder.record(flags, hip_program("steps"))));
+    let trace = folder.trace();
+    trace.assert_whole();
+    trace
+}
+
+/// The ranges that were open when a graph's kernel was captured, outermost first.
+fn ranges_of_capture<'a>(trace: &'a Trace, kernel: &Kernel) -> Vec<&'a str> {
+    let node = kernel.node.unwrap();
+    let graph = only(trace.graphs.iter().filter_map(|each| match each.step {
+        GraphStep::Instantiated { graph, executable } if executable == node.executable => {
+            Some(graph)
+        }
+        _ => None,
+    }));
+    let end = only(trace.graphs.iter().filter(
+        |each| matches!(each.step, GraphStep::Captured { graph: made, .. } if made == graph),
+    ));
+    let before = trace.calls.iter().filter(|call| call.span.start < end.span.start);
+    let captured = before.skip_while(|call| !call.name.contains("BeginCapture"));
+    let mut launches = captured.filter(|call| call.name.contains("Launch"));
+    let launch = launches.nth(node.node.0 as usize).unwrap().span;
+    let holds = |span: Span| span.start <= launch.start && launch.end <= span.end;
+    trace
+        .markers
+        .iter()
+        .filter(|range| holds(range.span))
+        .map(|range| range.name.as_str())
+        .collect()
+}
+
+#[test]
+fn chosen_ranges_keep_their_kernels_and_those_the_ranges_of_their_capture() {
+    for route in Route::BOTH {
+        let trace = steps(route, "--range step --nth 5-7");
+        assert_eq!(widths(&trace), [5, 101, 102, 6, 101, 102, 7, 101, 102]);
+        assert_eq!(trace.marker_names(), ["setup", "attention", "mlp", "step", "step", "step"]);
+        assert!(trace.markers.iter().all(|range| range.finished));
+        assert_eq!(ranges_of_capture(&trace, &trace.kernels[7]), ["setup", "attention"]);
+        assert_eq!(ranges_of_capture(&trace, &trace.kernels[8]), ["setup", "mlp"]);
+    }
+}
+
+#[test]
+fn ranges_choose_even_when_they_are_not_recorded() {
+    let trace = steps(Route::OnLoad, "-t kernels --range step --nth 9-");
+    assert_eq!((widths(&trace), trace.markers.len()), (vec![9, 101, 102], 0));
+}
+
+#[test]
+fn hips_profiler_calls_choose_only_when_asked_to() {
+    for route in Route::BOTH {
+        assert_eq!(widths(&steps(route, "--profiler-calls")), [2, 101, 102, 50, 3, 101, 102]);
+    }
+    assert_eq!(steps(Route::OnLoad, "").kernels.len(), 36);
+}
+
+#[test]
+fn a_started_range_can_be_chosen() {
+    let folder = Folder::new();
+    succeed(
+        folder.record("-t markers --range batch --nth 2-3", program("server")).args(["12", "0"]),
+    );
+    assert_eq!(folder.trace().marker_names(), ["batch", "request 3", "batch", "request 6"]);
+}
+
+#[test]
+fn an_empty_capture_is_explained() {
+    for (flags, words) in [
+        ("--range Batch", "no range was named \"Batch\""),
+        ("--range batch --nth 5", "no process had 5 ranges named \"batch\""),
+        ("--delay 1h", "the program did nothing after the delay of 3600s"),
+        ("--profiler-calls", "no call of cudaProfilerStart"),
+    ] {
+        let folder = Folder::new();
+        let mut record = folder.record(&format!("-t markers {flags}"), program("server"));
+        let output = succeed(record.args(["12", "0"]));
+        assert_says(&stderr(&output), &format!("Nothing was recorded: {words}"));
+    }
+}
+
+#[test]
+fn a_delay_and_a_duration_keep_one_stretch() {
+    let folder = Folder::new();
+    let flags = format!("-t markers --delay 1s --duration 500ms --session {}", folder.session());
+    let job = Job::start(folder.record(&flags, program("server")).args(["1000000", "2000"]));
+    let has_requests = || folder.join(CAPTURE).exists() && !folder.trace().markers.is_empty();
+    wait_until(|| {
+        folder.tally(0) > 0 && has_requests() && folder.ctl("status")["state"] == "paused"
+    });
+    let stopped_at = folder.tally(0);
+    wait_until(|| folder.tally(0) > stopped_at + 10);
+    folder.ctl("exit");
+    drop(job);
+    let numbers = super::flight::requests(&folder.trace());
+    assert!(numbers.start > 0 && numbers.end <= stopped_at + 1, "{numbers:?} of {stopped_at}");
+}

@@ -1,0 +1,143 @@
+//! A flight recorder: the end of a capture file, in bounded space.
+//!
+//! It takes what a [`Writer`](super::Writer) writes, and keeps it as it is in a queue of unnamed
+//! files. When the oldest is dropped, what later chunks need of it goes into the [`Past`].
+
+mod open;
+mod past;
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use wavetap_wire::control::Last;
+
+use super::chunk::{Header, Stream};
+use past::Past;
+
+/// What the catalog's word on the events that were dropped starts with.
+pub const ON_PURPOSE: &str = "On purpose,";
+
+/// The time and the space are each dropped in about this many steps.
+const SEGMENTS: u32 = 16;
+
+pub struct Flight {
+    last: Last,
+    past: Past,
+    /// Oldest first. Only the newest grows.
+    segments: VecDeque<Segment>,
+    /// Whether the latest to be dropped went for want of space.
+    is_cramped: bool,
+}
+
+struct Segment {
+    stretch: Stretch,
+    /// When its first and its latest events came.
+    times: Option<(Instant, Instant)>,
+}
+
+/// The first bytes of a file, which may go on growing.
+#[derive(Clone)]
+pub struct Stretch {
+    pub file: Arc<File>,
+    pub bytes: u64,
+}
+
+impl Stretch {
+    pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all_at(bytes, self.bytes)?;
+        self.bytes += bytes.len() as u64;
+        Ok(())
+    }
+
+    pub fn copy_to(&self, mut out: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+        let mut block = vec![0; 1 << 20];
+        (0..self.bytes).step_by(block.len()).try_for_each(|offset| {
+            let length = (self.bytes - offset).min(block.len() as u64) as usize;
+            self.file.read_exact_at(&mut block[..length], offset)?;
+            out(&block[..length])
+        })
+    }
+}
+
+impl Flight {
+    pub fn new(last: Last) -> Flight {
+        Flight { last, past: Past::default(), segments: VecDeque::new(), is_cramped: false }
+    }
+
+    /// Takes one write of a writer. Time counts back from the latest event, so a job that hangs
+    /// keeps what led up to that.
+    pub fn add(&mut self, chunks: &[u8], now: Instant) -> io::Result<()> {
+        let Some(first) = chunks.get(..size_of::<Header>()) else { return Ok(()) };
+        // The ledger goes last in a write.
+        let has_events = !bytemuck::pod_read_unaligned::<Header>(first).is(Stream::Ledger);
+        let is_full = |segment: &Segment| {
+            let is_old = |(first, _)| now - first >= self.last.time / SEGMENTS;
+            segment.stretch.bytes >= self.last.bytes / u64::from(SEGMENTS)
+                || has_events && segment.times.is_some_and(is_old)
+        };
+        let mut segment = match self.segments.pop_back_if(|segment| !is_full(segment)) {
+            Some(segment) => segment,
+            None => Segment {
+                stretch: Stretch { file: tempfile::tempfile()?.into(), bytes: 0 },
+                times: None,
+            },
+        };
+        if has_events {
+            segment.times = Some((segment.times.map_or(now, |(first, _)| first), now));
+        }
+        let written = segment.stretch.append(chunks);
+        self.segments.push_back(segment);
+        written?;
+        self.drop_oldest()
+    }
+
+    fn drop_oldest(&mut self) -> io::Result<()> {
+        while self.segments.len() > 1 {
+            let bytes: u64 = self.segments.iter().map(|segment| segment.stretch.bytes).sum();
+            let is_old = |(_, latest)| self.time_since(latest) > self.last.time;
+            let is_old = self.segments[0].times.is_none_or(is_old);
+            if !is_old && bytes <= self.last.bytes {
+                break;
+            }
+            self.is_cramped = !is_old;
+            if let Some(oldest) = self.segments.pop_front() {
+                self.past.add(&oldest.stretch.file)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Up to the latest event.
+    fn time_since(&self, then: Instant) -> Duration {
+        let latest = self.segments.iter().rev().find_map(|segment| segment.times);
+        latest.map_or(Duration::ZERO, |(_, latest)| latest - then)
+    }
+
+    /// What stands for all that has been added, in order.
+    pub fn contents(&self) -> io::Result<Vec<Stretch>> {
+        let mut file = tempfile::tempfile()?;
+        let past = self.past.pack(self.note())?;
+        file.write_all(&past)?;
+        let past = Stretch { file: file.into(), bytes: past.len() as u64 };
+        let segments = self.segments.iter().map(|segment| segment.stretch.clone());
+        Ok([past].into_iter().chain(segments).collect())
+    }
+
+    fn note(&self) -> Option<String> {
+        let events = Some(self.past.dropped_events()).filter(|&events| events > 0)?;
+        let first = self.segments.iter().find_map(|segment| segment.times);
+        let kept = first.map_or(Duration::ZERO, |(first, _)| self.time_since(first));
+        let what = match self.is_cramped {
+            true => format!("{kept:.1?}, which is all that fits in {} KiB,", self.last.bytes >> 10),
+            false => format!("{:?}", self.last.time),
+        };
+        Some(format!(
+            "{ON_PURPOSE} only the last {what} of recording was kept. {events} earlier events were \
+             left out."
+        ))
+    }
+}

@@ -1,0 +1,55 @@
+//! Recording only while chosen ranges are open, such as the fifth to the seventh of one name.
+//!
+//! Each process counts its own. While one is open, all its threads are recorded: PyTorch launches a
+//! step's backward kernels from a thread of its own.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::{guard, lock, nvidia, pause};
+
+/// The ids of those that were started, and not pushed.
+static STARTED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+
+/// Gives true if a range of this name is one of them, which then needs an [`end`].
+#[inline(always)]
+pub fn begin(name: &[u8]) -> bool {
+    pause::may_choose_ranges() && begin_if_named(name)
+}
+
+#[inline(never)]
+fn begin_if_named(name: &[u8]) -> bool {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let Some(wanted) = pause::chosen_ranges() else { return false };
+    let is_chosen = name == wanted.name.as_bytes()
+        && !pause::is_switched_off()
+        && wanted.numbers.contains(&(COUNT.fetch_add(1, Relaxed) + 1));
+    if is_chosen {
+        count(true);
+    }
+    is_chosen
+}
+
+#[cold]
+pub fn end() {
+    count(false);
+}
+
+/// CUPTI hears of it before the range's first launch, and keeps the kernels that are under way.
+fn count(is_open: bool) {
+    pause::count_chosen_range(is_open);
+    guard(nvidia::follow_pauses);
+}
+
+pub fn start(name: &[u8], id: u64) {
+    if begin(name) {
+        lock(&STARTED).push(id);
+    }
+}
+
+pub fn stop(id: u64) {
+    let was_chosen = || lock(&STARTED).extract_if(.., |open| *open == id).count() > 0;
+    if pause::is_in_chosen_range() && was_chosen() {
+        end();
+    }
+}

@@ -1,0 +1,74 @@
+//! Ranges that began in a pause.
+//!
+//! A graph is captured once and launched long after, and its kernels belong to the ranges of the
+//! capture. So a paused thread keeps the names of its open ranges, and writes them if it captures.
+//! It reads no clock, so they then begin at that moment.
+
+use wavetap_wire::StepKind;
+
+use super::{Nest, Scope};
+use crate::thread::Thread;
+
+/// So that a program that pushes and never pops costs no more than this.
+const DEEPEST: u32 = 64;
+const LONGEST_NAME: usize = 4096;
+
+#[derive(Clone, Default)]
+pub struct Hidden {
+    /// By depth. Each keeps its room for the next, so that a push seldom allocates.
+    names: Vec<Vec<u8>>,
+    /// A bit for each depth whose name is that of the range that is open there.
+    known: u64,
+    scope: Option<Scope>,
+}
+
+impl Hidden {
+    #[inline(always)]
+    pub(super) fn keep(&mut self, scope: Scope, depth: u32, name: &[u8]) {
+        if self.names.len() <= depth as usize {
+            self.make_room(scope, depth);
+        }
+        if let Some(kept) = self.names.get_mut(depth as usize) {
+            kept.clear();
+            kept.extend_from_slice(&name[..name.len().min(LONGEST_NAME)]);
+            self.known |= 1 << depth;
+        }
+    }
+
+    #[cold]
+    fn make_room(&mut self, scope: Scope, depth: u32) {
+        self.names.resize(depth.min(DEEPEST - 1) as usize + 1, Vec::new());
+        self.scope = Some(scope);
+    }
+
+    #[inline(always)]
+    pub(super) fn forget(&mut self, depth: u32) {
+        self.known &= !1u64.unbounded_shl(depth);
+    }
+}
+
+impl Nest {
+    /// The depths of the innermost ranges, as far out as they are hidden. To write one that is
+    /// further out would end those inside it.
+    fn hidden_depths(&self) -> std::ops::Range<u32> {
+        let end = self.depth.min(DEEPEST);
+        let is_hidden = |depth: &u32| (self.unwritten & self.hidden.known) >> depth & 1 == 1;
+        (0..end).rev().take_while(is_hidden).last().unwrap_or(end)..end
+    }
+}
+
+impl Thread {
+    /// Records the hidden ranges as begun now. They will be recorded as ended, paused or not.
+    pub fn reveal_ranges(&mut self) {
+        for index in 0..self.nests.len() {
+            let Some(scope) = self.nests[index].hidden.scope else { continue };
+            for depth in self.nests[index].hidden_depths() {
+                let name = std::mem::take(&mut self.nests[index].hidden.names[depth as usize]);
+                self.nests[index].hidden.forget(depth);
+                if self.write_marker(StepKind::Push, scope, &name, depth.into()) {
+                    self.nests[index].unwritten &= !(1 << depth);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The switch of a recorder that is steered. It is on the board of the process's first ring, so a
+//! command takes effect at the next marker, and needs no thread here.
+
+use std::ptr;
+use std::sync::Once;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::{Duration, Instant};
+
+use wavetap_wire::board::Switch;
+
+use crate::image::Image;
+use crate::thread;
+use crate::unnoticed::Unnoticed;
+
+/// How long a process's first record waits to be told. Until it is, it records.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+static FOUND: AtomicPtr<Switch> = AtomicPtr::new(ptr::null_mut());
+
+#[inline(always)]
+pub fn is_off() -> bool {
+    // SAFETY: the pointer is null, or was made from a static reference.
+    unsafe { FOUND.load(Acquire).as_ref() }.unwrap_or_else(find).is_on() == Some(false)
+}
+
+#[cold]
+#[inline(never)]
+fn find() -> &'static Switch {
+    static WITHOUT_RECORDER: Switch = Switch::untold();
+    static AT_FORK: Once = Once::new();
+    extern "C" fn forget() {
+        FOUND.store(ptr::null_mut(), Release);
+    }
+    let _unnoticed = Unnoticed::begin();
+    // SAFETY: the handler is a plain function of a library that is never unloaded.
+    AT_FORK.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(forget)) });
+    let switch = first_rings().unwrap_or(&WITHOUT_RECORDER);
+    FOUND.store(ptr::from_ref(switch).cast_mut(), Release);
+    switch
+}
+
+fn first_rings() -> Option<&'static Switch> {
+    if Image::recorded().is_none() {
+        let image = Image::current();
+        image.give_back(image.take_writer(thread::tid())?);
+    }
+    let (switch, since) = (&Image::recorded()?.1.switch, Instant::now());
+    while switch.is_on().is_none() && since.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_micros(100));
+    }
+    Some(switch)
+}

@@ -1,0 +1,195 @@
+"""The checks of sessions, of choosing what to keep, and of attaching."""
+
+import csv
+import functools
+import json
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from support import HERE, TOOLKIT, WAVETAP, WORK, Trace, check, launched, rows, run
+
+# These measure time.
+ALONE = ["paused_cost", "attach_cycles"]
+KINDS = ("single", "graph")
+PLACES = (("-I", "include"), ("-L", "lib64"), ("-Wl,-rpath=", "lib64"))
+
+
+@functools.cache
+def built(name: str) -> str:
+    output = f"{name}-{os.urandom(4).hex()}"
+    run("nvcc", "-O2", "-std=c++17", "-arch=native", HERE / f"{name}.cu", "-o", output)
+    return f"./{output}"
+
+
+class Obedient:
+    """A workload that answers each line with its times."""
+
+    def __init__(self, process: subprocess.Popen[str]) -> None:
+        self.process = process
+
+    def ask(self, line: str = "idle") -> Any:
+        assert self.process.stdin and self.process.stdout
+        print(line, file=self.process.stdin, flush=True)
+        answer = self.process.stdout.readline()
+        assert answer, f"it ended with {self.process.wait()}"
+        return json.loads(answer)
+
+
+@contextmanager
+def running(*command: object, **variables: object) -> Iterator[Obedient]:
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    words, pipe = list(map(str, command)), subprocess.PIPE
+    with subprocess.Popen(
+        words, cwd=WORK, env=environment, stdin=pipe, stdout=pipe, text=True
+    ) as process:
+        yield Obedient(process)
+    assert process.returncode == 0, process.returncode
+
+
+def ctl(session: str, *command: str) -> None:
+    run(WAVETAP, "ctl", session, *command)
+
+
+def kernels(trace: Trace) -> int:
+    (process,) = trace.json("info")["processes"]
+    return int(process["counts"].get("kernels", {}).get("kept", 0))
+
+
+def steps(name: str, *flags: str) -> list[int]:
+    database = Trace.record(name, *flags, built("steps")).whole()
+    return [width for width, _ in launched(database, "grid_x, r.name")]
+
+
+@check
+def chosen_ranges() -> str:
+    found = steps("ranges", "--range=step", "--nth=5-7")
+    assert found == [5, 101, 102, 6, 101, 102, 7, 101, 102], found
+    (database,) = Trace("ranges").databases()
+    query = "SELECT (SELECT max(end) FROM regions WHERE extdata LIKE '%step%') < max(start) FROM kernels"
+    assert rows(database, query) == [(1,)]
+    return "the kernels of steps 5 to 7, of which the last began after its range"
+
+
+@check
+def graph_captured_in_a_pause() -> str:
+    """A kernel's node is a copy of one that was added, at a time, by a thread."""
+    steps("graph", "--range=step", "--nth=9")
+    trace = Trace("graph")
+    (database,) = trace.databases()
+    (path,) = (name for name in trace.json("convert", "-fcsv")["files"] if "graph_steps" in name)
+    lines = list(csv.DictReader((WORK / path).read_text().splitlines()))
+    made = {int(line["Graph_Node_Id"]): line for line in lines if line["Step"] == "NODE_ADDED"}
+    made |= {int(line["Graph_Node_Id"]): line for line in lines if line["Step"] == "NODE_CLONED"}
+
+    def ranges(node: int) -> list[str]:
+        if original := made[node]["Original_Node_Id"]:
+            return ranges(int(original))
+        where = f"tid = {made[node]['Thread_Id']} AND {made[node]['Timestamp']} BETWEEN start AND end"
+        query = f"SELECT extdata ->> 'message' FROM regions WHERE {where} ORDER BY start"
+        return [name for (name,) in rows(database, query) if name]
+
+    query = "SELECT graph_node_id FROM kernels WHERE graph_exec_id > 0 ORDER BY start"
+    found = [ranges(node) for (node,) in rows(database, query)]
+    assert found == [["setup", "attention"], ["setup", "mlp"]], (found, lines)
+    return "its kernels lead back to the ranges of their capture"
+
+
+@check
+def profiler_calls() -> str:
+    found = steps("profiler", "--profiler-calls")
+    assert found == [2, 101, 102, 50, 3, 101, 102], found
+    return "the kernels between cudaProfilerStart and Stop"
+
+
+@check
+def session() -> str:
+    name, each = f"check-{os.getpid()}", 15_000
+    record = [WAVETAP, "record", "-qo", "session.wavetap", "--session", name, "--paused"]
+    with running(*record, built("rate")) as program:
+        for cycle in (1, 2, 3):
+            program.ask()
+            ctl(name, "start")
+            program.ask()
+            ctl(name, "stop")
+            assert (kept := kernels(Trace("session"))) == cycle * each, kept
+        ctl(name, "snapshot", "-o", "snapshot.wavetap")
+    for trace in ("session", "snapshot"):
+        assert len(launched(Trace(trace).whole(), "r.name")) == 3 * each
+    return "3 stretches, each readable when stop returned"
+
+
+def ratios(pairs: list[tuple[Any, Any]]) -> str:
+    """The median of each kind's ratios, with its quartiles and the yardstick's median."""
+    report = []
+    for kind in KINDS:
+        low, middle, high = statistics.quantiles(ours[kind] / base[kind] for ours, base in pairs)
+        base = statistics.median(base[kind] for _, base in pairs)
+        report.append(f"{kind} {middle:.3f} ({low:.3f} to {high:.3f}) of {base:.0f} ns")
+    return ", ".join(report)
+
+
+@check
+def paused_cost() -> str:
+    """The programs stay running and take turns on one core, since the machine's speed drifts."""
+    roots = (TOOLKIT, TOOLKIT / "extras/CUPTI")
+    flags = [f"{flag}{root}/{to}" for root in roots for flag, to in PLACES]
+    run("g++", "-shared", "-fPIC", HERE / "idle.cpp", *flags, "-lcupti", "-o", "idle.so")
+    rate, name = ["taskset", "-c", "2", built("rate")], f"cost-{os.getpid()}"
+
+    def paused(session: str) -> list[object]:
+        return [WAVETAP, "record", "-q", "--paused", "--session", session, "-o", session, *rate]
+
+    with ExitStack() as stack:
+        idle = stack.enter_context(running(*rate, CUDA_INJECTION64_PATH=WORK / "idle.so"))
+        ways = {
+            "another idle CUPTI": running(*rate, CUDA_INJECTION64_PATH=WORK / "idle.so"),
+            "no tool": running(*rate),
+            "paused from the start": running(*paused(f"{name}-never")),
+            "after a stop": running(*paused(name)),
+        }
+        programs = {way: stack.enter_context(program) for way, program in ways.items()}
+        for command in ("start", "stop"):
+            programs["after a stop"].ask()
+            ctl(name, command)
+        rounds = [
+            ({way: program.ask() for way, program in programs.items()}, idle.ask())
+            for _ in range(25)
+        ]
+    return "".join(
+        f"\n  {way} / idle CUPTI: {ratios([(all[way], base) for all, base in rounds])}"
+        for way in ways
+    )
+
+
+@check
+def attach_cycles() -> str:
+    """The yardstick is a twin that nothing attaches to. They take turns on the same cores."""
+    loop = ["taskset", "-c", "2-3", sys.executable, HERE / "loop.py"]
+    with running(*loop) as target, running(*loop) as twin:
+
+        def compare(count: int) -> str:
+            return ratios([(target.ask(), twin.ask()) for _ in range(count)])
+
+        def attach(name: str, *flags: str) -> Trace:
+            pid = target.process.pid
+            run(WAVETAP, "attach", pid, "--duration=200ms", "-o", f"{name}.wavetap", *flags)
+            return Trace(name)
+
+        before, counts = compare(31), []
+        target.ask("run")
+        for cycle in range(20):
+            flags = [(), ("-tkernels",), ("--all-calls",)][cycle % 3]
+            database = attach(f"attach-{cycle}", *flags).whole()
+            query = "SELECT sum(graph_exec_id = 0), sum(graph_exec_id > 0) FROM kernels"
+            counts += rows(database, query)
+            assert all(counts[-1]), counts
+        after = compare(31)
+        assert kernels(attach("attach-idle")) == 0
+        target.ask("run")
+        assert kernels(attach("attach-last")) > 0
+    return f"at least {min(map(sum, counts))} kernels\n  before: {before}\n  after: {after}"
