@@ -28,9 +28,10 @@ const NO_COLOUR: c_int = -1;
 #[derive(Clone, Copy, Hash)]
 pub struct UniqueId([u8; 128]);
 
-static KNOWN: Mutex<Known> = Mutex::new(Known { by_handle: BTreeMap::new(), awaited: Vec::new() });
+pub static KNOWN: Mutex<Known> =
+    Mutex::new(Known { by_handle: BTreeMap::new(), awaited: Vec::new() });
 
-struct Known {
+pub struct Known {
     by_handle: BTreeMap<u64, Communicator>,
     /// A split in a group, or one that does not block, stores its handle only later. These are the
     /// addresses at which it will, and the names.

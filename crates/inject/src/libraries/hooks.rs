@@ -1,7 +1,8 @@
 //! The wrappers that record calls, and pass each on to the function that it would have reached.
 
-use std::ffi::{CString, c_void};
-use std::path::PathBuf;
+use std::ffi::{CStr, CString, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::ptr;
 use std::sync::{Mutex, OnceLock};
 
@@ -13,15 +14,20 @@ use super::functions::{self, Function, Role};
 use crate::arch::{self, Arguments};
 use crate::calls::{self, Call};
 use crate::library::Library;
-use crate::{dlsym, guard, lock};
+use crate::unnoticed::Unnoticed;
+use crate::{dlsym, guard, lock, thread};
+
+/// Each hook, with its wrapper.
+pub type Made = Vec<(&'static Hook, usize)>;
+pub static MADE: Mutex<Made> = Mutex::new(Vec::new());
 
 /// One function of one copy of a library.
-struct Hook {
+pub struct Hook {
     function: &'static Function,
     /// What the wrapper took the place of.
     original: usize,
-    /// If the loader had yet to bind that, whose import it is.
-    importer: Option<Object>,
+    /// Where that is: in the library or, if the loader had yet to bind it, in the importer.
+    owner: Object,
     target: OnceLock<Target>,
 }
 
@@ -37,23 +43,26 @@ pub fn replacement(name: &[u8], theirs: *mut c_void) -> Option<*mut c_void> {
 }
 
 pub fn wrap(function: &'static Function, address: usize, objects: &[Object]) -> Option<usize> {
-    let target = Some(Target::at(address, objects)).filter(|target| target.library.is_some())?;
-    wrapper(Hook { function, original: address, importer: None, target: target.into() })
+    let owner = objects.iter().find(|object| object.contains(address))?;
+    let library = Some((functions::api_of(&owner.path)?, owner.path.clone()));
+    let target = Target { address, library }.into();
+    wrapper(Hook { function, original: address, owner: owner.clone(), target })
 }
 
 /// `stub` is the way into the loader. It can't be called, since the loader would then put the
 /// function itself in the place of the wrapper.
 pub fn wrap_unbound(function: &'static Function, stub: usize, importer: &Object) -> Option<usize> {
-    let importer = Some(importer.clone());
-    wrapper(Hook { function, original: stub, importer, target: OnceLock::new() })
+    wrapper(Hook { function, original: stub, owner: importer.clone(), target: OnceLock::new() })
 }
 
-/// The same for the same function, so that its addresses still compare equal.
+/// The same for the same function, so that its addresses still compare equal. An address alone does
+/// not say which it is, since one library may be loaded where another was.
 fn wrapper(hook: Hook) -> Option<usize> {
-    static MADE: Mutex<Vec<(&Hook, usize)>> = Mutex::new(Vec::new());
     let mut made = lock(&MADE);
-    let is_same =
-        |old: &Hook| old.original == hook.original && ptr::eq(old.function, hook.function);
+    let is_same = |old: &Hook| {
+        (old.original, &old.owner.path) == (hook.original, &hook.owner.path)
+            && ptr::eq(old.function, hook.function)
+    };
     if let Some(&(_, wrapper)) = made.iter().find(|(old, _)| is_same(old)) {
         return Some(wrapper);
     }
@@ -115,11 +124,11 @@ impl Hook {
     /// # Safety
     /// `word` gives the arguments of a call to this function.
     unsafe fn call(&self, word: impl Fn(usize) -> u64, pass_on: impl FnOnce(usize) -> u64) -> u64 {
-        let Target { address, library } = self.target.get_or_init(|| self.bind());
+        let Target { address, library } = self.target.get().unwrap_or_else(|| self.bind());
         let Some((api, path)) = library else { return pass_on(*address) };
         let Function { name, role, .. } = *self.function;
         // SAFETY: the caller's promise.
-        let (collective, making) = guard(|| unsafe {
+        let (collective, making) = unnoticed(|| unsafe {
             (communicators::count(role, &word, path), communicators::prepare(role, &word))
         })
         .unwrap_or_default();
@@ -130,34 +139,70 @@ impl Hook {
         let result = pass_on(*address);
         drop(leaving);
         // SAFETY: the call has only just returned.
-        guard(|| unsafe { communicators::returned(role, making, result as u32) });
+        unnoticed(|| unsafe { communicators::returned(role, making, result as u32) });
         result
     }
 
-    /// Looks where the loader would have. If there is no such function, the loader gets to say so.
+    /// It holds no lock while it asks the loader, which may be running a constructor that makes the
+    /// same call. Where the answer is in doubt, the call goes to the loader after all.
     #[cold]
-    fn bind(&self) -> Target {
-        let objects = elf::objects();
-        let found = || {
-            let (name, importer) =
-                (CString::new(self.function.name).ok()?, self.importer.as_ref()?);
-            // SAFETY: both handles are the C library's own, and `name` is a C string.
-            let global = |handle| unsafe { dlsym::real()(handle, name.as_ptr()) } as usize;
+    fn bind(&self) -> &Target {
+        let found = unnoticed(|| {
+            let objects = elf::objects();
+            let address = self.definition(&objects)?;
+            let path = &objects.iter().find(|object| object.contains(address))?.path;
+            // The loader does not know that it is in use, so this keeps it loaded.
+            Library::loaded(path)?;
+            Some(Target {
+                address,
+                library: functions::api_of(path).map(|api| (api, path.clone())),
+            })
+        });
+        // SAFETY: it only clears the errors of the searches above.
+        unsafe { libc::dlerror() };
+        let stub = Target { address: self.original, library: None };
+        self.target.get_or_init(|| found.flatten().unwrap_or(stub))
+    }
+
+    /// The loader looks in the global scope and then in the importer's own, but the other way round
+    /// under `RTLD_DEEPBIND`, and does not say which. Last come those of whatever loaded the importer.
+    fn definition(&self, objects: &[Object]) -> Option<usize> {
+        let name = CString::new(self.function.name).ok()?;
+        // A program that is not position-independent lends its stub to `dlsym`.
+        let is_one = |&address: &usize| address != 0 && !self.owner.contains(address);
+        // SAFETY: both handles are the C library's own, and `name` is a C string.
+        let global = |handle| unsafe { dlsym::real()(handle, name.as_ptr()) } as usize;
+        let global = [libc::RTLD_DEFAULT, libc::RTLD_NEXT].into_iter().map(global).find(is_one);
+        let local = |object: &Object| look_up(&object.path, &name).filter(is_one);
+        let mut found = Vec::from_iter(global.into_iter().chain(local(&self.owner)));
+        if found.is_empty() {
             let libraries = objects.iter().filter(|one| functions::api_of(&one.path).is_some());
-            let local = std::iter::once(importer).chain(libraries);
-            ([libc::RTLD_DEFAULT, libc::RTLD_NEXT].into_iter().map(global))
-                .chain(local.filter_map(|object| Library::loaded(&object.path)?.address(&name)))
-                // A program that is not position-independent lends its stub to `dlsym`.
-                .find(|&address| address != 0 && !importer.contains(address))
-        };
-        Target::at(found().unwrap_or(self.original), &objects)
+            found.extend(libraries.filter_map(local));
+        }
+        found.dedup();
+        if found.len() > 1 {
+            thread::warn(
+                "Some calls to a library were not recorded, since two copies have the function and \
+                 the loader had yet to choose. Set LD_BIND_NOW=1.",
+            );
+        }
+        found.pop().filter(|_| found.is_empty())
     }
 }
 
-impl Target {
-    fn at(address: usize, objects: &[Object]) -> Target {
-        let owner = objects.iter().find(|object| object.contains(address));
-        let library = owner.and_then(|it| Some((functions::api_of(&it.path)?, it.path.clone())));
-        Target { address, library }
+/// In a loaded object and what it needs. The program can still unload it afterwards.
+fn look_up(path: &Path, name: &CStr) -> Option<usize> {
+    let path = CString::new(path.as_os_str().as_bytes()).ok()?;
+    // SAFETY: both are C strings, and the handle is used only while it is open.
+    unsafe {
+        let handle = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        let address = (!handle.is_null()).then(|| dlsym::real()(handle, name.as_ptr()))?;
+        libc::dlclose(handle);
+        Some(address as usize)
     }
+}
+
+fn unnoticed<T>(body: impl FnOnce() -> T) -> Option<T> {
+    let _unnoticed = Unnoticed::begin();
+    guard(body)
 }

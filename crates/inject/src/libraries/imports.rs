@@ -8,7 +8,7 @@ use wavetap_wire::Subject;
 
 use super::elf::{self, Object};
 use super::functions::{self, Function};
-use super::hooks;
+use super::{hooks, locks};
 use crate::unnoticed::Unnoticed;
 use crate::{guard, image};
 
@@ -23,6 +23,7 @@ pub fn begin() {
     let calls = Subject::Collectives | Subject::VideoDecodeCalls | Subject::JpegDecodeCalls;
     if !image::subjects().is_disjoint(calls) {
         ARE_FOLLOWED.store(true, Relaxed);
+        locks::hold_across_forks();
         redirect_new_objects();
     }
 }

@@ -6,6 +6,7 @@
 //! # Safety
 //! Every pointer is as Kokkos passes it: a C string, or a variable to fill in.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::io::Write;
@@ -27,7 +28,7 @@ unsafe extern "C" {
 }
 
 /// The name of each section, and its range while that is open.
-static SECTIONS: Mutex<Vec<(CString, Option<u64>)>> = Mutex::new(Vec::new());
+static SECTIONS: Mutex<BTreeMap<u32, (CString, Option<u64>)>> = Mutex::new(BTreeMap::new());
 
 pub fn address(name: &[u8]) -> Option<*mut c_void> {
     // Arguments that a function does not take, it ignores.
@@ -50,14 +51,16 @@ pub fn address(name: &[u8]) -> Option<*mut c_void> {
         b"end_fence" => roctxRangeStop as _,
         b"create_profile_section" => create_section as _,
         b"start_profile_section" => start_section as _,
-        b"stop_profile_section" | b"destroy_profile_section" => stop_section as _,
+        b"stop_profile_section" => stop_section as _,
+        b"destroy_profile_section" => destroy_section as _,
         _ => return None,
     })
 }
 
-/// Kokkos before 3.7 reads another variable, of which later ones complain. So it is set only in a
-/// program that is linked to a `Kokkos::initialize`, and not to the one that 3.7 added.
-pub fn reach_old_releases() {
+/// Kokkos before 3.7 reads another variable. Later ones complain of that, so it is set only in a
+/// program that is linked to a `Kokkos::initialize`, and not to the one that 3.7 added. They abort
+/// if the two differ, so a tool of the user's that is named there takes the place of ours.
+pub fn reconcile_variables() {
     // SAFETY: `name` is a C string.
     let has = |name: &CStr| !unsafe { dlsym::real()(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null();
     // SAFETY: these are C strings, and the program has yet to start.
@@ -66,10 +69,14 @@ pub fn reach_old_releases() {
         if tools.is_null() || !image::subjects().contains(Subject::Kokkos) {
             return;
         }
-        if has(c"_ZN6Kokkos10initializeERiPPc")
-            && !has(c"_ZN6Kokkos10initializeERKNS_22InitializationSettingsE")
+        let old = libc::getenv(c"KOKKOS_PROFILE_LIBRARY".as_ptr());
+        if !c_bytes(old).is_empty() {
+            libc::setenv(c"KOKKOS_TOOLS_LIBS".as_ptr(), old, 1);
+        } else if !old.is_null()
+            || (has(c"_ZN6Kokkos10initializeERiPPc")
+                && !has(c"_ZN6Kokkos10initializeERKNS_22InitializationSettingsE"))
         {
-            libc::setenv(c"KOKKOS_PROFILE_LIBRARY".as_ptr(), tools, 0);
+            libc::setenv(c"KOKKOS_PROFILE_LIBRARY".as_ptr(), tools, 1);
         }
         libc::dlerror();
     }
@@ -120,22 +127,28 @@ unsafe extern "C" fn begin_fence(name: *const c_char, _: u32, id: *mut u64) {
 
 unsafe extern "C" fn create_section(name: *const c_char, section: *mut u32) {
     let mut sections = lock(&SECTIONS);
+    let id = sections.last_key_value().map_or(0, |(last, _)| last.wrapping_add(1));
     // SAFETY: the module's contract.
     unsafe {
-        *section = sections.len() as u32;
-        sections.push((CStr::from_ptr(name).into(), None));
+        *section = id;
+        sections.insert(id, (CStr::from_ptr(name).into(), None));
     }
 }
 
 extern "C" fn start_section(section: u32) {
-    if let Some((name, range)) = lock(&SECTIONS).get_mut(section as usize) {
+    if let Some((name, range)) = lock(&SECTIONS).get_mut(&section) {
         // SAFETY: it is a C string.
         range.get_or_insert_with(|| unsafe { roctxRangeStartA(name.as_ptr()) });
     }
 }
 
 extern "C" fn stop_section(section: u32) {
-    if let Some(range) = lock(&SECTIONS).get_mut(section as usize).and_then(|it| it.1.take()) {
+    if let Some(range) = lock(&SECTIONS).get_mut(&section).and_then(|it| it.1.take()) {
         roctxRangeStop(range);
     }
+}
+
+extern "C" fn destroy_section(section: u32) {
+    stop_section(section);
+    lock(&SECTIONS).remove(&section);
 }

@@ -13,6 +13,7 @@ mod functions;
 mod hooks;
 mod imports;
 pub mod kokkos;
+mod locks;
 mod openmp;
 
 pub use functions::PREFIXES;
@@ -25,7 +26,7 @@ static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
         crate::guard(|| {
             imports::begin();
-            kokkos::reach_old_releases();
+            kokkos::reconcile_variables();
         });
     }
     at_load

@@ -1,5 +1,7 @@
 //! The libraries above the GPU runtimes: real Kokkos and OpenMP, and stand-ins for the others.
 
+mod guest;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -45,7 +47,7 @@ fn trace(subjects: Subjects, program: &Path) -> Trace {
     folder.trace()
 }
 
-fn workload(name: &str) -> Build {
+pub fn workload(name: &str) -> Build {
     Build::new(format!("workloads/libraries/{name}"))
 }
 
@@ -56,6 +58,24 @@ fn collectives_library(name: &str) -> PathBuf {
 
 fn ranks() -> Build {
     workload("collectives.cpp").args(library_flags())
+}
+
+pub fn launcher() -> PathBuf {
+    let build = Stack::current().hip(workload("launch.hip")).arg("-rdynamic");
+    build.arg(collectives_library("librccl.so.1")).program()
+}
+
+pub fn decoder() -> PathBuf {
+    let library = |name| Build::new("standins/libraries/media.cpp").arg(name);
+    let (video, jpeg) = (library("-DVIDEO"), library("-DJPEG"));
+    let libraries =
+        [video.library_named("librocdecode.so.1"), jpeg.library_named("librocjpeg.so.0")];
+    workload("media.cpp").args(libraries).program()
+}
+
+pub fn kokkos() -> PathBuf {
+    let flags = ["-O0", "-g0", "-isystem/usr/include/trilinos", "-ltrilinos_kokkoscore"];
+    workload("kokkos.cpp").args(flags).program()
 }
 
 fn collective(call: &Call) -> Option<&Collective> {
@@ -151,8 +171,7 @@ fn a_program_finds_no_library_that_it_lacks_and_none_is_followed_unasked() {
 
 #[test]
 fn a_kernel_has_the_collective_that_launched_it_as_an_ancestor() {
-    let build = Stack::current().hip(workload("launch.hip")).arg("-rdynamic");
-    let program = build.arg(collectives_library("librccl.so.1")).program();
+    let program = launcher();
     let run = |subjects: Subjects| {
         let (folder, sim) = (Folder::new(), Sim::new());
         let mut command = sim.command(WAVETAP);
@@ -170,11 +189,7 @@ fn a_kernel_has_the_collective_that_launched_it_as_an_ancestor() {
 
 #[test]
 fn decoders_calls_nest_and_end_when_an_exception_passes() {
-    let library = |name| Build::new("standins/libraries/media.cpp").arg(name);
-    let (video, jpeg) = (library("-DVIDEO"), library("-DJPEG"));
-    let libraries =
-        [video.library_named("librocdecode.so.1"), jpeg.library_named("librocjpeg.so.0")];
-    let program = workload("media.cpp").args(libraries).program();
+    let program = decoder();
     let both = trace(Subject::VideoDecodeCalls | Subject::JpegDecodeCalls, &program);
     let found =
         both.calls.iter().map(|it| (it.api, it.name.as_str(), parent(&both, it), it.finished));
@@ -190,8 +205,7 @@ fn decoders_calls_nest_and_end_when_an_exception_passes() {
 
 #[test]
 fn kokkos_gives_ranges_with_its_labels() {
-    let flags = ["-O0", "-g0", "-isystem/usr/include/trilinos", "-ltrilinos_kokkoscore"];
-    let (folder, program) = (Folder::new(), workload("kokkos.cpp").args(flags).program());
+    let (folder, program) = (Folder::new(), kokkos());
     let mut command = record(&folder, Subject::Kokkos | Subject::Markers, "sh");
     succeed(command.args(["-c", "KOKKOS_TOOLS_LIBS=$NVTX_INJECTION64_PATH exec $0"]).arg(program));
     let trace = folder.trace();
