@@ -4,6 +4,8 @@
 mod reference;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::Seek;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -43,7 +45,7 @@ fn program(name: &str) -> PathBuf {
     Stack::current().program(name)
 }
 
-fn hsa_program(stack: Stack, name: &str) -> PathBuf {
+pub fn hsa_program(stack: Stack, name: &str) -> PathBuf {
     let build = Build::new(format!("workloads/hip/{name}.c")).arg("-isystem");
     stack.host(build.arg(stack.include_dir())).arg(stack.hsa_runtime()).program()
 }
@@ -280,4 +282,15 @@ fn only_the_paging_that_was_asked_for_is_recorded() {
     trace.assert_whole();
     let actions: BTreeSet<_> = trace.paging.iter().map(|each| each.action).collect();
     assert_eq!(actions, [PagingAction::Fault, PagingAction::Unmap].into());
+}
+
+#[test]
+fn a_file_that_takes_the_number_of_a_paging_stream_is_not_read() {
+    let (folder, sim) = (Folder::new(), Sim::new());
+    fs::write(folder.join("input"), "the program's own").unwrap();
+    let mut input = File::open(folder.join("input")).unwrap();
+    let mut command = recording(&folder, Subject::PageMappings.into(), program("descriptors"));
+    succeed(sim.apply(command.stdin(input.try_clone().unwrap())));
+    assert_eq!(input.stream_position().unwrap(), 0);
+    assert_says(only(&folder.trace().missing), "until the program closed wavetap's descriptors");
 }

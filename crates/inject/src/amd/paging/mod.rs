@@ -26,6 +26,12 @@ use pairs::{Interval, Pairs};
 pub const OPEN_STREAM: libc::c_ulong = 0xc008_4b1f;
 const PAGE_BYTES: u64 = 4096;
 
+/// `fcntl`'s commands for the signal of asynchronous input. The streams have no such input, so a
+/// signal only marks them as ours. Their inode would not: many kinds of descriptor share it.
+const SET_SIGNAL: i32 = 10;
+const GET_SIGNAL: i32 = 11;
+const MARK: i32 = 61;
+
 const KINDS: [(Subject, &[u64]); 3] = [
     (Subject::PageMigrations, &[kind::MIGRATE_START, kind::MIGRATE_END]),
     (Subject::PageMappings, &[kind::FAULT_START, kind::FAULT_END, kind::UNMAP]),
@@ -85,8 +91,16 @@ fn open_stream(driver: &File, gpu: u32, mask: u64) -> io::Result<File> {
         File::from_raw_fd(arguments[1] as i32)
     };
     rustix::io::fcntl_setfd(&stream, rustix::io::FdFlags::CLOEXEC)?;
+    // SAFETY: the descriptor is open, and the command takes a number.
+    unsafe { libc::fcntl(stream.as_raw_fd(), SET_SIGNAL, MARK) };
     stream.write_all(&mask.to_ne_bytes())?;
     Ok(stream)
+}
+
+/// A program may close every descriptor, and then give the number to a file of its own.
+fn is_still_ours(stream: &File) -> bool {
+    // SAFETY: the command only reads, whatever the descriptor now is.
+    unsafe { libc::fcntl(stream.as_raw_fd(), GET_SIGNAL) == MARK }
 }
 
 impl Streams {
@@ -97,25 +111,28 @@ impl Streams {
         loop {
             // SAFETY: there are this many entries.
             unsafe { libc::poll(entries.as_mut_ptr(), entries.len() as _, -1) };
-            if entries.iter().any(|entry| entry.revents & !libc::POLLIN != 0) {
-                return lock(&self.state).streams.drain(..).for_each(std::mem::forget);
+            let has_failed = entries.iter().any(|entry| entry.revents & !libc::POLLIN != 0);
+            if has_failed || guard(|| self.drain()) != Some(true) {
+                return;
             }
-            guard(|| self.drain());
         }
     }
 
-    /// A read never waits: an empty stream gives an error.
-    fn drain(&self) {
+    /// False if a stream has been closed. A read never waits: an empty stream gives an error.
+    fn drain(&self) -> bool {
         let State { streams, pairs } = &mut *lock(&self.state);
         let mut bytes = [0; 8192];
-        for (file, lines) in streams {
-            while let Ok(length @ 1..) = file.read(&mut bytes) {
+        for (file, lines) in streams.iter_mut() {
+            while is_still_ours(file)
+                && let Ok(length @ 1..) = file.read(&mut bytes)
+            {
                 lines.add(&bytes[..length], |line| match line {
                     Line::Dropped(lines) => thread::count_lost(Class::Paging, lines),
                     Line::Edge(edge) => pairs.add(edge).into_iter().for_each(|it| self.write(it)),
                 });
             }
         }
+        streams.iter().all(|(file, _)| is_still_ours(file))
     }
 
     fn write(&self, Interval { times, place, cause, pages }: Interval) {
@@ -144,7 +161,11 @@ impl Backend for Streams {
     }
 
     fn finish(&self) -> Option<u64> {
-        self.drain();
+        if !self.drain() {
+            thread::warn(
+                "Paging was recorded only until the program closed wavetap's descriptors.",
+            );
+        }
         lock(&self.state).pairs.unpaired().for_each(|interval| self.write(interval));
         None
     }
