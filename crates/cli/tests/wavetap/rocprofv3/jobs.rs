@@ -74,6 +74,14 @@ fn errors_give_the_file_and_the_line() {
         ("a.txt", "pmc: A\n\npmc: 1B\n", "", "pmc at a.txt:3: \"1B\" is not a counter"),
         ("a.txt", "", "", "a.txt has no job"),
         ("a.yaml", "", "", "a.yaml has no job"),
+        ("a.yaml", "jobs:\n", "", "a.yaml has no job"),
+        (
+            "a.yaml",
+            "jobs:\n- output_file: %pid%\n",
+            "",
+            "a.yaml:2: unexpected character: `%'. Check",
+        ),
+        ("a.yaml", "jobs:\n- output_file: {pid}\n", "", "quote any output key"),
         ("a.yaml", "jobs:\n- stats:\u{a0}true\n", "", r#"Check "- stats:\u{a0}true""#),
         ("a.yaml", "job:\n- pmc: [A]\n", "", "a.yaml has no job"),
         (
@@ -120,8 +128,9 @@ fn nothing_is_expanded_without_limit() {
         String::from_iter((1..=20).map(level))
     );
     let deep = format!("jobs:\n- pmc_groups: {}", "[".repeat(100_000));
+    let (large, many) = ("#".repeat(2 << 20), format!("jobs: [{}]", "{},".repeat(1001)));
     for (text, cause) in
-        [(bomb, "a.yaml:"), (deep, "a.yaml:2"), ("#".repeat(2 << 20), "over 1 MiB")]
+        [(bomb, "a.yaml:"), (deep, "a.yaml:2"), (large, "over 1 MiB"), (many, "over 1000 jobs")]
     {
         let (_folder, mut command) = with_file("a.yaml", text, "");
         assert_fails(&mut command, 1, cause);

@@ -15,6 +15,7 @@ use super::{line, log};
 pub use yaml::parse as parse_yaml;
 
 const MOST_BYTES: u64 = 1 << 20;
+const MOST_JOBS: usize = 1000;
 
 pub struct Jobs {
     pub all: Vec<Settings>,
@@ -25,13 +26,13 @@ pub struct Jobs {
 pub fn read(path: &Path) -> Result<Jobs> {
     let name = path.display().to_string();
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    match extension.to_str() {
-        Some("txt" | "text") => Ok(Jobs { all: of_text(&name, &read_text(path)?)?, folder: "pmc" }),
-        Some("yaml" | "yml" | "json") => {
-            Ok(Jobs { all: of_yaml(&name, &read_text(path)?)?, folder: "pass" })
-        }
+    let (all, folder) = match extension.to_str() {
+        Some("txt" | "text") => (of_text(&name, &read_text(path)?)?, "pmc"),
+        Some("yaml" | "yml" | "json") => (of_yaml(&name, &read_text(path)?)?, "pass"),
         _ => bail!("{name}: a job file's name ends in .txt, .yaml, .yml or .json. Rename it"),
-    }
+    };
+    ensure!(all.len() <= MOST_JOBS, "{name} has over {MOST_JOBS} jobs, each a run. Split it");
+    Ok(Jobs { all, folder })
 }
 
 /// With no byte-order mark, and with every line's end as `\n`.

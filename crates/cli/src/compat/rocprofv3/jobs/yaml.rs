@@ -30,10 +30,14 @@ pub fn parse<T: DeserializeOwned>(name: &str, text: &str) -> Result<T> {
     parsed.map_err(|error| {
         let line = error.location().map_or(1, |location| location.line());
         let cause = error.render_with_formatter(&UserMessageFormatter);
+        let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
         // Quoted, so that what can't be seen shows, as a no-break space does.
         let written = text.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
         let written = String::from_iter(written.trim_ascii().chars().take(80));
-        anyhow!("{name}:{line}: {cause}. Check {written:?} and its indentation")
+        // Output keys start with characters that mean something to YAML.
+        let has_key = [": %", ": {"].iter().any(|start| written.contains(start));
+        let advice = if has_key { ", and quote any output key" } else { " and its indentation" };
+        anyhow!("{name}:{line}: {cause}. Check {written:?}{advice}")
     })
 }
 
@@ -88,7 +92,8 @@ impl<'de> Visitor<'de> for File {
     fn visit_map<Map: MapAccess<'de>>(mut self, mut map: Map) -> Result<File, Map::Error> {
         while let Some(key) = map.next_key::<Spanned<String>>()? {
             if flag_name(&key.value) == "jobs" {
-                self.jobs.extend(map.next_value::<Vec<Option<Job>>>()?.into_iter().flatten());
+                let jobs = map.next_value::<Option<Vec<Option<Job>>>>()?;
+                self.jobs.extend(jobs.into_iter().flatten().flatten());
             } else {
                 map.next_value::<IgnoredAny>()?;
                 self.other_keys.push(key);
