@@ -1,6 +1,7 @@
 //! The drop-in command.
 
 mod corpus;
+mod domains;
 mod jobs;
 mod options;
 mod outputs;
