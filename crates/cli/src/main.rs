@@ -10,6 +10,7 @@ mod doctor;
 mod index;
 mod info;
 mod install;
+mod intervals;
 mod keeping;
 mod keys;
 mod progress;

@@ -15,8 +15,9 @@ use wavetap_model::{Naming, Source};
 use wavetap_record::{Destination, Job, Outcome, Subject, Subjects};
 
 use crate::convert::{self, Format};
+use crate::counters::collect::{self, Collect};
 use crate::keeping::Keeping;
-use crate::{summary, text};
+use crate::{counters, summary, text};
 
 /// The most events, and bytes of their names, that the closing summary reads, so that the command
 /// ends soon after the program.
@@ -34,6 +35,8 @@ pub struct Record {
     pub command: Vec<OsString>,
     #[command(flatten)]
     keeping: Keeping,
+    #[command(flatten)]
+    collect: Collect,
 }
 
 // What `record` and `attach` have in common.
@@ -123,7 +126,6 @@ impl Kind {
 impl Record {
     /// Returns only with an error from before the program started.
     pub fn run(self) -> Result<()> {
-        let (capture, destination) = self.recording.destination(&self.command[0])?;
         let options = wavetap_record::Options {
             command: self.command.clone(),
             subjects: self.recording.subjects(),
@@ -131,7 +133,9 @@ impl Record {
             control: self.keeping.control(),
             ..Default::default()
         };
-        let outcome = wavetap_record::record(&options, destination, |message| text::tell(message))?;
+        let runs = self.collect.runs(options)?;
+        let (capture, destination) = self.recording.destination(&self.command[0])?;
+        let outcome = collect::record(&runs, destination)?;
         if let Err(error) = self.recording.report(&capture, &outcome) {
             text::tell(format_args!("error: {error:#}"));
             if outcome.status.success() {
@@ -181,8 +185,10 @@ impl Recording {
         if !self.quiet {
             files.iter().for_each(|file| text::tell(format_args!("Wrote {}", file.display())));
             let name = capture.display();
+            let has = |kind| trace.catalog().processes.iter().any(|process| process.kept(kind) > 0);
+            let next = if counters::KINDS.into_iter().any(has) { "counters" } else { "summary" };
             text::tell(format_args!(
-                "Recorded {name}. Next: wavetap summary {name}, or wavetap convert {name} -f rocpd"
+                "Recorded {name}. Next: wavetap {next} {name}, or wavetap convert {name} -f rocpd"
             ));
         }
         let is_meant = |sentence: &String| sentence.starts_with(ON_PURPOSE);

@@ -1,7 +1,9 @@
 //! Files of definitions: the one that ROCm installs, and users' own.
 
+use std::env;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
@@ -32,23 +34,30 @@ struct Entry {
 impl Library {
     /// With ROCm's catalogue, if that is here.
     pub fn installed() -> Result<Library> {
-        let files = installed_file()?.map(|path| read(&path)).transpose()?;
-        Ok(Library { files: files.into_iter().collect() })
+        let Some(path) = installed_file()? else { return Ok(Library::default()) };
+        let entries = contents(&path).and_then(|text| entries(&text));
+        Ok(Library { files: vec![entries.with_context(|| path.display().to_string())?] })
     }
 
-    /// Adds a file in either layout, and gives the number of definitions in it. Unlike ROCm's,
-    /// which may be newer than we are, it must have no faulty expression at all.
-    pub fn add_file(&mut self, path: &Path) -> Result<usize> {
-        let entries = read(path)?;
+    /// Adds a file in either layout, and gives the names that it defines.
+    pub fn add_file(&mut self, path: &Path) -> Result<Vec<String>> {
+        contents(path).and_then(|text| self.add(&text)).with_context(|| path.display().to_string())
+    }
+
+    /// The same for a file's contents. Unlike ROCm's, which may be newer than we are, they must have
+    /// no faulty expression at all.
+    pub fn add(&mut self, text: &[u8]) -> Result<Vec<String>> {
+        let entries = entries(text)?;
         for Definition { name, source, .. } in entries.iter().map(|entry| &entry.definition) {
             if let Source::Expression(text) = source {
-                let whose = || format!("{}: the expression of {name:?}", path.display());
-                text.parse::<Expression>().with_context(whose)?;
+                text.parse::<Expression>()
+                    .with_context(|| format!("the expression of {name:?}"))?;
             }
         }
-        let count = entries.len();
+        let mut names = Vec::from_iter(entries.iter().map(|entry| entry.definition.name.clone()));
+        names.dedup();
         self.files.push(entries);
-        Ok(count)
+        Ok(names)
     }
 
     pub fn catalogue(&self, gpu: &Device) -> Catalogue {
@@ -81,17 +90,18 @@ fn installed_file() -> Result<Option<PathBuf>> {
     Ok(roots.find_map(|root| inside(&root.join("share/rocprofiler-sdk"))))
 }
 
-fn read(path: &Path) -> Result<Vec<Entry>> {
-    let read = || {
-        let file = fs::metadata(path)?;
-        ensure!(file.is_file(), "this is not a file. Name a YAML file of counters");
-        ensure!(file.len() <= LARGEST_FILE, "at over 8 MiB, this is not a file of counters");
-        entries(&serde_saphyr::from_slice(&fs::read(path)?)?)
-    };
-    read().with_context(|| path.display().to_string())
+fn contents(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= LARGEST_FILE,
+        "it is over 8 MiB. Check that it is the right file"
+    );
+    Ok(bytes)
 }
 
-fn entries(document: &Value) -> Result<Vec<Entry>> {
+fn entries(text: &[u8]) -> Result<Vec<Entry>> {
+    let document: &Value = &serde_saphyr::from_slice(text)?;
     let counters: Result<Vec<_>> = match (document, document.get("rocprofiler-sdk")) {
         (_, Some(inner)) => {
             let counters = inner["counters"].as_array();
@@ -125,7 +135,9 @@ fn listed(counter: &Value) -> Result<Vec<Entry>> {
 /// The layout of ROCm 6: counters by name, each with definitions by `gfx90a/gfx942`.
 fn keyed((name, counter): (&String, &Value)) -> Result<Vec<Entry>> {
     let definitions = counter["architectures"].as_object();
-    let definitions = definitions.with_context(|| format!("{name:?} has no architectures"))?;
+    let definitions = definitions.with_context(|| {
+        format!("{name:?} has no architectures. Check that this is a file of counters")
+    })?;
     definitions.iter().map(|(list, fields)| entry(name, counter, list.split('/'), fields)).collect()
 }
 

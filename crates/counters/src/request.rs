@@ -1,8 +1,10 @@
 //! From the names that a user gave to what each run of the program is asked to count.
 
+use std::cmp::Reverse;
+use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Error, Result};
 use wavetap_model::Device;
 use wavetap_wire::counters::{Plan, Request};
 
@@ -28,6 +30,13 @@ impl FromStr for Asked {
             name,
             gpus: gpus.with_context(|| format!("{text:?} is not like NAME:device=0"))?,
         })
+    }
+}
+
+impl fmt::Display for Asked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.gpus.iter().try_for_each(|gpu| write!(f, ":device={gpu}"))
     }
 }
 
@@ -116,7 +125,6 @@ pub fn plan(
 
 fn check(asked: &Asked, catalogues: &[Catalogue]) -> Result<()> {
     let name = &asked.name;
-    ensure!(!catalogues.is_empty(), "there is no GPU to have the counter {name:?}");
     let has = |catalogue: &Catalogue| {
         let whole = Asked { name: name.clone(), gpus: Vec::new() };
         catalogue.group(&Asked::names(&[whole], catalogue)).map(drop)
@@ -125,9 +133,10 @@ fn check(asked: &Asked, catalogues: &[Catalogue]) -> Result<()> {
         let named = catalogues.iter().find(|catalogue| catalogue.gpu().kind_index == number);
         has(named.with_context(|| format!("there is no GPU {number}. See `wavetap avail`"))?)?;
     }
-    if catalogues.iter().any(|catalogue| has(catalogue).is_ok()) {
-        Ok(())
-    } else {
-        has(&catalogues[0])
-    }
+    // The GPU with the most counters has the best near matches.
+    let richest =
+        catalogues.iter().min_by_key(|catalogue| Reverse(catalogue.definitions().count()));
+    let richest =
+        richest.with_context(|| format!("there is no GPU to have the counter {name:?}"))?;
+    has(catalogues.iter().find(|catalogue| has(catalogue).is_ok()).unwrap_or(richest))
 }

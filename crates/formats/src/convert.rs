@@ -61,6 +61,8 @@ pub struct Options {
     pub annotations: EnumSet<Annotation>,
     /// Cuts a Perfetto trace into files of about this many bytes, each of which opens by itself.
     pub split_bytes: Option<u64>,
+    /// Whether CSV output has kernels in a file of their own, and not only beside their counters.
+    pub kernel_trace: bool,
     /// Whether CSV output includes the `*_stats.csv` files.
     pub stats: bool,
     /// Whether CSV text that a spreadsheet would run as a formula gets a leading apostrophe.
@@ -80,6 +82,7 @@ impl Default for Options {
             group_by_queue: false,
             annotations: Annotation::Counters | Annotation::Paging,
             split_bytes: None,
+            kernel_trace: true,
             stats: false,
             spreadsheet_guard: true,
         }

@@ -92,6 +92,8 @@ pub struct Destination {
     pub(crate) recorder: String,
     earlier: Vec<PathBuf>,
     made_folder: bool,
+    /// Those of this command's earlier runs of the program.
+    passes: Vec<PathBuf>,
 }
 
 impl Destination {
@@ -102,15 +104,26 @@ impl Destination {
             if !replace && !earlier.is_empty() {
                 bail!("it holds an earlier run. Choose another name, or replace it with --force");
             }
-            let made_folder = !folder.exists();
-            fs::create_dir_all(folder)?;
-            let folder = path::absolute(folder)?;
-            let recorder = job.recorder_name();
-            let path = folder.join(format!("{recorder}.{FILE_EXTENSION}"));
-            let file = create_file(&path)?;
-            Ok(Destination { job: job.clone(), folder, path, file, recorder, earlier, made_folder })
+            Ok(Destination { earlier, ..Destination::open(folder, job)? })
         };
         create().with_context(|| format!("can't record into {}", folder.display()))
+    }
+
+    /// For another run of the program, which adds to the capture that `files` are of.
+    pub fn after(files: &Files) -> Result<Destination> {
+        let next = Destination::open(&files.folder, &files.job);
+        let next = next.with_context(|| format!("can't record into {}", files.folder.display()))?;
+        Ok(Destination { passes: files.paths.clone(), ..next })
+    }
+
+    fn open(folder: &Path, job: &Job) -> io::Result<Destination> {
+        let made_folder = !folder.exists();
+        fs::create_dir_all(folder)?;
+        let folder = path::absolute(folder)?;
+        let recorder = job.recorder_name();
+        let path = folder.join(format!("{recorder}.{FILE_EXTENSION}"));
+        let (file, job, [earlier, passes]) = (create_file(&path)?, job.clone(), Default::default());
+        Ok(Destination { job, folder, path, file, recorder, earlier, made_folder, passes })
     }
 
     /// Whether [`Destination::create`] would find no earlier run there.
@@ -148,8 +161,8 @@ impl Destination {
         };
         Files {
             folder: self.folder.clone(),
-            paths: own,
-            is_one_ranks: self.job.rank.is_some(),
+            paths: [self.passes, own].concat(),
+            job: self.job.clone(),
             has_other_ranks: others.iter().any(is_another_ranks),
             _lock: self.file,
         }
@@ -172,7 +185,7 @@ fn is_locked(file: &Path) -> bool {
 pub struct Files {
     folder: PathBuf,
     paths: Vec<PathBuf>,
-    is_one_ranks: bool,
+    job: Job,
     /// Whether other ranks of the job record into the same folder.
     pub has_other_ranks: bool,
     /// By this they know that this command is still at work.
@@ -181,7 +194,7 @@ pub struct Files {
 
 impl Files {
     pub fn open(&self) -> Result<Capture> {
-        Ok(Capture::open_unchecked(&self.paths, !self.is_one_ranks)?)
+        Ok(Capture::open_unchecked(&self.paths, self.job.rank.is_none())?)
     }
 
     /// Removes them, and the folder once no rank has anything in it. Until then each leaves an

@@ -17,7 +17,8 @@ const INVALID: u8 = 1;
 const DISPATCH: u8 = 2;
 const BARRIER_AND: u8 = 3;
 const BARRIER_OR: u8 = 5;
-/// A vendor packet's format, in its third byte. The other is a PM4 buffer, which is skipped.
+// A vendor packet's formats, in its third byte.
+const PM4_BUFFER: u8 = 1;
 const BARRIER_VALUE: u8 = 2;
 
 /// How far a queue's properties are from its read index, in `amd_queue_t`.
@@ -62,6 +63,10 @@ impl Engine for CommandProcessor {
             (BARRIER_AND, _) => dependencies(packet).all(|value| value == 0).then(Time::now),
             (BARRIER_OR, _) => dependencies(packet).any(|value| value == 0).then(Time::now),
             (VENDOR, BARRIER_VALUE) => condition_holds(packet).then(Time::now),
+            (VENDOR, PM4_BUFFER) => {
+                driver.counters.run(driver, ring.node, packet);
+                Some(Time::now())
+            }
             (VENDOR, _) => Some(Time::now()),
             _ => panic!("unknown AQL packet type {kind}"),
         };
@@ -87,6 +92,7 @@ fn run_kernel(
     let end = start.after(if internal { 1_000 } else { driver.durations.of(kernel.grid[0], head) });
     (Time::now() >= end).then(|| {
         driver.log.dispatch(ring, internal, &kernel, [start, end]);
+        driver.counters.count_kernel(ring.node, if internal { 0 } else { kernel.grid[0] });
         if let Some((_, dropped)) = driver.paging.filter(|&(width, _)| width == kernel.grid[0]) {
             driver.streams.raise_all(driver, ring, dropped);
         }

@@ -6,6 +6,7 @@ use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+use crate::counters::Counters;
 use crate::doorbell::Doorbells;
 use crate::events::Events;
 use crate::log::Log;
@@ -24,6 +25,7 @@ pub struct Driver {
     identity: Option<(u64, u64)>,
     pub gpus: Vec<Gpu>,
     pub durations: Durations,
+    pub counters: Counters,
     pub doorbells: Doorbells,
     pub events: Events,
     pub memory: Memory,
@@ -75,6 +77,7 @@ impl Driver {
             device,
             gpus,
             durations: Durations::from_env(),
+            counters: Counters::default(),
             events: Events::default(),
             memory: Memory::default(),
             queues: Queues::default(),

@@ -3,6 +3,7 @@
 use std::ffi::{c_int, c_ulong, c_void};
 
 use crate::clock::Time;
+use crate::counters;
 use crate::driver::Driver;
 
 pub struct Errno(pub c_int);
@@ -33,6 +34,7 @@ const SMI_EVENTS: u8 = 0x1f;
 const SET_XNACK_MODE: u8 = 0x21;
 const AVAILABLE_MEMORY: u8 = 0x23;
 const RUNTIME_ENABLE: u8 = 0x25;
+const PROFILER: u8 = 0x28;
 
 #[repr(C)]
 struct ClockCounters {
@@ -93,6 +95,7 @@ pub unsafe fn handle(driver: &'static Driver, request: c_ulong, args: *mut c_voi
             DESTROY_EVENT => driver.events.destroy(*args.cast()),
             SET_EVENT => driver.events.set(*args.cast()),
             SMI_EVENTS => driver.streams.open(driver, &mut *args.cast())?,
+            PROFILER => counters::ask(driver, &mut *args.cast())?,
             WAIT_EVENTS => {
                 driver.queues.wake();
                 driver.events.wait(&mut *args.cast())?;

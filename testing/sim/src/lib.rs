@@ -14,10 +14,12 @@
 //! | `WAVETAP_SIM_KERNEL_NS` | How long every kernel runs. By default, 2 to 40 µs |
 //! | `WAVETAP_SIM_SLOW_KERNEL` | `WIDTH:NS`: kernels that are WIDTH work-items wide run for NS |
 //! | `WAVETAP_SIM_PAGING` | `WIDTH:DROPPED`: kernels of that width raise paging events, and drop that many |
+//! | `WAVETAP_SIM_NO_PERFMON` | If set, the process may not count other processes' work |
 
 mod clock;
 mod command_processor;
 mod copy_engine;
+mod counters;
 mod doorbell;
 mod driver;
 mod drm;

@@ -17,6 +17,10 @@ pub fn paging() -> Option<(u32, u32)> {
     parse("WAVETAP_SIM_PAGING", pair)
 }
 
+pub fn lacks_perfmon() -> bool {
+    env::var_os("WAVETAP_SIM_NO_PERFMON").is_some()
+}
+
 /// How long kernels run.
 pub struct Durations {
     every: Option<u64>,

@@ -28,7 +28,7 @@ impl Definitions {
     pub fn library(&self) -> Result<Library> {
         let mut library = Library::installed()?;
         for path in &self.extra_counters {
-            if library.add_file(path)? == 0 {
+            if library.add_file(path)?.is_empty() {
                 text::tell(format_args!("warning: {} defines no counters.", path.display()));
             }
         }

@@ -1,5 +1,6 @@
 //! `wavetap counters`.
 
+pub mod collect;
 mod kernels;
 mod passes;
 mod readings;
@@ -13,11 +14,14 @@ use std::io::{self, BufWriter, Write};
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::json;
-use wavetap_model::{Naming, Source};
+use wavetap_model::{Kind, Naming, Source};
 
 use crate::selection::{self, KernelNames, Traces};
 use crate::text;
 use sheet::Sheet;
+
+/// What this command shows.
+pub const KINDS: [Kind; 3] = [Kind::Counter, Kind::Reading, Kind::Sample];
 
 /// Show hardware counters and PC samples, and what holds each kernel back
 #[derive(Args)]

@@ -55,6 +55,7 @@ pub fn join(
 ) -> Result<(Sheet, Vec<String>)> {
     let mut processes = trace.catalog().processes.clone();
     processes.retain(|process| process.kept(Kind::Counter) > 0);
+    processes.sort_by(|a, b| (stated_run(a), a.span.start).cmp(&(stated_run(b), b.span.start)));
     let mut index = Index { processes, kernels: Numbering::new(), counters: Numbering::new() };
     let (launches, counters) = index.read(trace, naming)?;
     let seats = seat(&index.processes, &counters);
@@ -100,16 +101,13 @@ fn seat(processes: &[Process], counters: &[BTreeSet<usize>]) -> Vec<Seat> {
     let mut of_runs = HashMap::<_, BTreeSet<usize>>::new();
     (0..processes.len()).for_each(|at| of_runs.entry(run(at)).or_default().extend(&counters[at]));
 
-    let mut order: Vec<usize> = (0..processes.len()).collect();
-    order.sort_by_key(|&at| (run(at).ok(), processes[at].span.start));
     let (mut passes, mut places, mut taken) = (Numbering::new(), Numbering::new(), HashMap::new());
-    let mut seats = vec![Seat { pass: 0, place: 0 }; processes.len()];
-    for at in order {
-        let (pass, rank) = (passes.number(&of_runs[&run(at)]), processes[at].rank.map(|r| r.index));
+    let seat = |(at, process): (usize, &Process)| {
+        let (pass, rank) = (passes.number(&of_runs[&run(at)]), process.rank.map(|rank| rank.index));
         let nth = *taken.entry((pass, rank)).and_modify(|nth| *nth += 1).or_insert(0);
-        seats[at] = Seat { pass, place: places.number((rank, nth)) };
-    }
-    seats
+        Seat { pass, place: places.number((rank, nth)) }
+    };
+    processes.iter().enumerate().map(seat).collect()
 }
 
 /// The folder and the number of a process's pass, from a capture or from rocprofv3's folders.

@@ -115,6 +115,9 @@ fn show(column: &str, value: &Value) -> String {
         (_, Some(number)) if number.fract() == 0.0 => format!("{number:.0}"),
         (_, Some(number)) if number.abs() < 0.01 => format!("{number:.2e}"),
         (_, Some(number)) => format!("{number:.3}"),
+        (Value::String(path), _) if column == "source" => {
+            text::shortened(path.rsplit('/').next().unwrap_or(path), TEXT_WIDTH)
+        }
         (Value::String(text), _) => text::shortened(text, TEXT_WIDTH),
         (Value::Object(counts), _) => largest_shares(counts),
         _ => "-".into(),

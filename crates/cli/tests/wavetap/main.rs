@@ -4,6 +4,7 @@ mod amd;
 mod amd_domains;
 mod command;
 mod control;
+mod counters;
 mod endings;
 mod hardship;
 mod libraries;

@@ -42,6 +42,26 @@ pub struct Packet {
     pub completion: Signal,
 }
 
+impl Packet {
+    pub const TYPE_MASK: u16 = 0xff;
+    pub const DISPATCH: u16 = 2;
+    pub const BARRIER_AND: u16 = 3;
+
+    /// Makes it wait for all before it.
+    pub fn after_all(self) -> Packet {
+        Packet { header: self.header | 1 << 8, ..self }
+    }
+
+    /// Waits for all before it and for `dependency`, and shows the host what they wrote. Either
+    /// signal may be 0.
+    pub fn barrier(dependency: Signal, completion: Signal) -> Packet {
+        const RELEASE_TO_SYSTEM: u16 = 2 << 11;
+        let header = Packet::BARRIER_AND | RELEASE_TO_SYSTEM;
+        // A barrier has one of its five dependencies where a dispatch has its kernel.
+        Packet { header, kernel_object: dependency, completion, ..Packet::default() }.after_all()
+    }
+}
+
 /// The start of an `hsa_queue_t`.
 #[repr(C)]
 pub struct QueueHead {
@@ -158,11 +178,13 @@ functions! {
     amd[5] profiling_get_async_copy_time(Signal, *mut Times) -> Status;
     amd[8] async_function(unsafe extern "C" fn(Data), Data) -> Status;
     amd[9] signal_wait_any(u32, *const Signal, *const u32, *const i64, u64, u32, *mut i64) -> u32;
+    amd[11] memory_pool_get_info(Pool, u32, Data) -> Status;
     amd[12] agent_iterate_memory_pools(Agent, Visitor, Data) -> Status;
     amd[13] memory_pool_allocate(Pool, usize, u32, *mut u64) -> Status;
     amd[14] memory_pool_free(u64) -> Status;
     amd[15] memory_async_copy(u64, Agent, u64, Agent, usize, u32, Data, Signal) -> Status;
     amd[16] memory_async_copy_on_engine(u64, Agent, u64, Agent, usize, u32, Data, Signal, u32, bool) -> Status;
+    amd[19] agents_allow_access(u32, *const Agent, *const u32, u64) -> Status;
     amd[28] pointer_info(u64, *mut PointerInfo, usize, usize, usize) -> Status;
     amd[33] signal_create(i64, u32, usize, u64, *mut Signal) -> Status;
     amd[37] queue_intercept_create(Agent, u32, u32, Data, Data, u32, u32, *mut Queue) -> Status;

@@ -7,6 +7,7 @@
 mod agents;
 mod code;
 mod copies;
+pub mod counters;
 mod faults;
 pub mod hip;
 pub mod hsa;
@@ -47,6 +48,7 @@ struct Runtime {
     agents: agents::Agents,
     symbols: code::Symbols,
     queues: queues::Queues,
+    counters: counters::Counters,
     copies: copies::Relay,
     scratch: scratch::Starts,
     substitutes: substitutes::Substitutes,
@@ -101,6 +103,7 @@ unsafe fn take_hsa_table(root: *mut hsa::Root) {
         agents: agents::Agents::discover(&real),
         symbols: Default::default(),
         queues: Default::default(),
+        counters: Default::default(),
         copies: Default::default(),
         scratch: Default::default(),
         substitutes: Default::default(),
@@ -142,6 +145,7 @@ unsafe extern "C" fn shut_down() -> Status {
     let runtime = runtime();
     let is_open = (runtime.is_traced() && runtime.while_open(|| ()).is_some()).then(|| {
         guard(|| runtime.collect());
+        guard(|| runtime.counters.read_early(&runtime.real));
         runtime.copies.stand_aside(runtime, || runtime.is_open.write())
     });
     // SAFETY: the program's own call.
@@ -198,6 +202,7 @@ impl Backend for Runtime {
         while self.collect().is_some() && is_busy() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_micros(200));
         }
+        self.while_open(|| self.counters.give_up(&self.real));
         self.give_up_on_work();
         self.is_exiting.store(true, Relaxed);
         let wants_kernels = image::subjects().contains(Subject::Kernels);

@@ -58,6 +58,11 @@ impl Sim {
         self.set("WAVETAP_SIM_PAGING", format!("{width}:{dropped}"))
     }
 
+    /// Makes the driver refuse to count the work of other processes.
+    pub fn without_perfmon(self) -> Self {
+        self.set("WAVETAP_SIM_NO_PERFMON", "1")
+    }
+
     /// Preloads `library` too, ahead of those given so far.
     pub fn preload(mut self, library: impl Into<PathBuf>) -> Self {
         self.preloads.insert(0, library.into());

@@ -1,6 +1,7 @@
 //! The ROCm versions that tests run on, and programs built for them.
 
 use std::env;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::{Build, cache_dir};
@@ -79,6 +80,18 @@ impl Stack {
     /// AMD's `librocprofiler-register`, which only the newest stack has.
     pub fn rocprofiler_register(self) -> Option<PathBuf> {
         self.find("librocprofiler-register.so")
+    }
+
+    /// AMD's aqlprofile, which only the newest stack has. Says so if a test has to go without.
+    pub fn aqlprofile(self) -> Option<PathBuf> {
+        let library = self.find("libhsa-amd-aqlprofile64.so.1");
+        if library.is_none() {
+            let test = std::thread::current().name().unwrap_or_default().to_owned();
+            // Unlike `eprintln!`, this is shown for a test that passes.
+            let _ =
+                writeln!(io::stderr(), "SKIPPED {test}: aqlprofile needs WAVETAP_TEST_ROCM=newest");
+        }
+        library
     }
 
     /// The file behind a library's name. It carries the version, so an upgrade causes rebuilds.

@@ -1,36 +1,36 @@
 //! Which counters a pass asks for, and of which kernels.
 
 use std::collections::HashSet;
-use std::fmt::{self, Display, Formatter};
+use std::ffi::OsString;
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use regex::Regex;
 use serde_json::{Value as Json, json};
+use wavetap_counters::{Asked, Fit, Library};
+use wavetap_model::Naming;
+use wavetap_wire::counters::{Filter, Request};
+use wavetap_wire::spelling::Spelling;
 
-use super::intervals::Intervals;
 use super::settings::{Origin, Settings};
-use super::{jobs, log, value};
+use super::{log, value};
+use crate::counters::collect;
+use crate::intervals::Intervals;
 
 pub struct Counters {
     origin: Origin,
     /// If there are several, they take turns of `interval` dispatches.
-    groups: Vec<Vec<Counter>>,
+    groups: Vec<Vec<Asked>>,
     interval: u64,
-    include: Option<Regex>,
-    exclude: Option<Regex>,
+    include: Option<String>,
+    exclude: Option<String>,
     /// Which launches of each kernel, from 1.
     iterations: Option<Intervals>,
     /// The user's own definitions, by name.
     definitions: Vec<String>,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Counter {
-    /// With the index of an instance, if it has one: `TCC_HIT[0]`.
-    name: String,
-    device: Option<u32>,
+    library: Library,
+    variable: OnceLock<(&'static str, OsString)>,
 }
 
 impl Counters {
@@ -42,65 +42,78 @@ impl Counters {
         let several =
             settings.parse("pmc-groups", |lists| lists.iter().map(|list| group(list)).collect())?;
         let is_text = settings.is_from_variable("extra-counters");
+        let mut library = Library::installed()?;
+        let definitions = settings.parse("extra-counters", |words| match is_text {
+            true => library.add(words[0].as_bytes()),
+            false => library.add_file(Path::new(&words[0])),
+        })?;
+        if definitions.as_ref().is_some_and(Vec::is_empty) {
+            log::warn("the file of extra counters is empty.");
+        }
         Ok(Some(Counters {
             origin: origin.clone(),
             groups: one.or(several).unwrap_or_default(),
             interval: settings.number("pmc-group-interval").unwrap_or(1),
-            include: settings.parse("kernel-include-regex", |words| regex(&words[0]))?,
-            exclude: settings.parse("kernel-exclude-regex", |words| regex(&words[0]))?,
+            include: settings.parse("kernel-include-regex", |words| collect::pattern(&words[0]))?,
+            exclude: settings.parse("kernel-exclude-regex", |words| collect::pattern(&words[0]))?,
             iterations: settings.parse("kernel-iteration-range", Intervals::parse)?,
-            definitions: settings
-                .parse("extra-counters", |words| match is_text {
-                    true => defined("its text", &words[0]),
-                    false => defined(&words[0], &jobs::read_text(Path::new(&words[0]))?),
-                })?
-                .unwrap_or_default(),
+            definitions: definitions.unwrap_or_default(),
+            library,
+            variable: OnceLock::new(),
         }))
     }
 
     pub fn to_json(&self) -> Json {
-        let names = |group: &Vec<Counter>| Vec::from_iter(group.iter().map(Counter::to_string));
+        let names = |group: &Vec<Asked>| Vec::from_iter(group.iter().map(Asked::to_string));
         json!({
             "groups": Vec::from_iter(self.groups.iter().map(names)),
             "interval": self.interval,
-            "include": self.include.as_ref().map(Regex::as_str),
-            "exclude": self.exclude.as_ref().map(Regex::as_str),
+            "include": self.include,
+            "exclude": self.exclude,
             "iterations": self.iterations.as_ref().map(Intervals::to_string),
             "definitions": self.definitions,
         })
     }
 
-    pub fn refuse(&self) -> Result<()> {
-        bail!("{} asks for counters, which wavetap can't collect. Use AMD's rocprofv3", self.origin)
+    /// Holds the counters to this machine's GPUs.
+    pub fn prepare(&self, naming: Naming) -> Result<()> {
+        let planned = collect::plan(&collect::machine()?, &self.library, &self.groups, Fit::Whole);
+        let filter = Filter {
+            include: self.include.clone(),
+            exclude: self.exclude.clone(),
+            spelling: match naming.spelling {
+                wavetap_model::Spelling::Demangled => Spelling::Demangled,
+                wavetap_model::Spelling::Mangled => Spelling::Mangled,
+                wavetap_model::Spelling::Truncated => Spelling::Truncated,
+            },
+            iterations: self.iterations.iter().flat_map(Intervals::ends).collect(),
+        };
+        let request =
+            Request { filter, turn: self.interval, ..planned.context(self.origin.to_string())? };
+        let _ = self.variable.set(collect::variable(&request)?);
+        Ok(())
+    }
+
+    /// What passes them on to the program, once they are prepared.
+    pub fn variable(&self) -> Option<(&'static str, OsString)> {
+        self.variable.get().cloned()
     }
 }
 
-fn group(list: &str) -> Result<Vec<Counter>> {
-    let mut counters = value::counters(list).map(Counter::parse).collect::<Result<Vec<_>>>()?;
+fn group(list: &str) -> Result<Vec<Asked>> {
+    let mut counters = value::counters(list).map(counter).collect::<Result<Vec<_>>>()?;
     ensure!(!counters.is_empty(), "a group has no counter");
     let mut seen = HashSet::new();
-    counters.retain(|counter| seen.insert(counter.clone()));
+    counters.retain(|counter| seen.insert(counter.to_string()));
     Ok(counters)
 }
 
-impl Counter {
-    fn parse(word: &str) -> Result<Counter> {
-        static FORM: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?-u)^([A-Za-z_]\w*(?:\[[\w=:]+\])?)(?::device=(\d+))?$").expect("a regex")
-        });
-        let parts = FORM.captures(word).with_context(|| {
-            format!("{word:?} is not a counter. Write NAME, NAME[0] or NAME:device=0")
-        })?;
-        let device = parts.get(2).map(|digits| digits.as_str().parse()).transpose();
-        Ok(Counter { name: parts[1].into(), device: device.context(word.to_owned())? })
-    }
-}
-
-impl Display for Counter {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)?;
-        self.device.map_or(Ok(()), |device| write!(f, ":device={device}"))
-    }
+fn counter(word: &str) -> Result<Asked> {
+    static FORM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)^[A-Za-z_][\w.]*(?:\[\d+\])?(?::device=\d+)?$").expect("a regex")
+    });
+    ensure!(FORM.is_match(word), "{word:?} is not a counter. Write NAME, NAME[0] or NAME:device=0");
+    word.parse()
 }
 
 /// With an error of one line.
@@ -109,25 +122,5 @@ pub fn regex(pattern: &str) -> Result<Regex> {
         let error = error.to_string();
         let cause = error.rsplit("error: ").next().unwrap_or_default();
         anyhow!("{pattern:?} is not a regular expression: {cause}")
-    })
-}
-
-/// Newer files list their counters under `rocprofiler-sdk`. Older ones have a key for each.
-fn defined(file: &str, text: &str) -> Result<Vec<String>> {
-    let document: Json = jobs::parse_yaml(file, text)?;
-    let name = |counter: &Json| counter["name"].as_str().map(String::from);
-    let names = match (&document, document["rocprofiler-sdk"]["counters"].as_array()) {
-        (_, Some(counters)) => counters.iter().map(name).collect(),
-        (Json::Object(counters), _) => (counters.iter())
-            .map(|(name, counter)| counter.get("architectures").map(|_| name.clone()))
-            .collect(),
-        (Json::Null, _) => {
-            log::warn(format_args!("{file} is empty."));
-            Some(Vec::new())
-        }
-        _ => None,
-    };
-    names.with_context(|| {
-        format!("{file} does not define counters. Check that it is the right file")
     })
 }

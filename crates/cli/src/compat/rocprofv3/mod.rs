@@ -9,7 +9,6 @@ mod counters;
 mod errands;
 mod flags;
 mod handover;
-mod intervals;
 mod jobs;
 mod line;
 mod log;

@@ -16,7 +16,6 @@ use super::attach::Attach;
 use super::console::Console;
 use super::counters::Counters;
 use super::handover::Handover;
-use super::intervals::Intervals;
 use super::passes::Pass;
 use super::selection::{self, Place};
 use super::settings::Settings;
@@ -24,6 +23,7 @@ use super::summaries::Summaries;
 use super::value::{Takes, Value};
 use super::{log, rules, tracing, variables};
 use crate::convert;
+use crate::intervals::Intervals;
 
 pub struct Plan {
     pub settings: Settings,
@@ -104,7 +104,7 @@ impl Plan {
     /// Fails if it asks for what wavetap can't do.
     pub fn check_that_it_can_run(&self) -> Result<()> {
         tracing::refuse_what_we_lack(&self.settings)?;
-        self.counters.iter().try_for_each(Counters::refuse)?;
+        self.counters.iter().try_for_each(|counters| counters.prepare(self.output.naming))?;
         self.attach.iter().try_for_each(Attach::refuse)
     }
 
@@ -114,6 +114,11 @@ impl Plan {
             && !self.output.formats.is_disjoint(Format::Rocpd | Format::Json)
         {
             subjects |= Subject::Arguments;
+        }
+        let mut variables = variables::for_program(&self.settings);
+        if let Some(counters) = &self.counters {
+            subjects |= Subject::Kernels;
+            variables.extend(counters.variable());
         }
         // A kernel is tied to its range by the call that launched it.
         if self.output.naming.by_range {
@@ -125,7 +130,7 @@ impl Plan {
             schedule: self.schedule.clone(),
             control: Default::default(),
             preload: self.settings.values("preload").iter().map(Value::to_word).collect(),
-            variables: variables::for_program(&self.settings),
+            variables,
         }
     }
 
@@ -165,6 +170,7 @@ fn output(settings: &Settings, subjects: Subjects, launch: &Launch) -> Options {
             _ => AgentIndex::Relative,
         },
         group_by_queue: settings.has("group-by-queue"),
+        kernel_trace: subjects.contains(Subject::Kernels),
         stats: settings.has("stats"),
         ..Options::default()
     }

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use wavetap_model::Rank;
 use wavetap_record::{Period, Schedule};
 
-use super::intervals::Intervals;
 use super::settings::Settings;
+use crate::intervals::Intervals;
 
 pub fn schedule(settings: &Settings) -> Result<Schedule> {
     if settings.has("selected-regions") {

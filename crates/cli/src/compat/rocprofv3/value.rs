@@ -119,6 +119,6 @@ fn formats(text: &str) -> Result<Vec<Value>> {
 /// The words of a list of counters, less the `pmc:` or `spm:` that a variable's starts with.
 pub fn counters(list: &str) -> impl Iterator<Item = &str> {
     let list = list.trim().trim_start_matches("pmc:").trim_start_matches("spm:");
-    let is_separator = |letter: char| !letter.is_alphanumeric() && !"_:=[]".contains(letter);
+    let is_separator = |letter: char| !letter.is_alphanumeric() && !"_:=[].".contains(letter);
     list.split(is_separator).filter(|word| !word.is_empty())
 }

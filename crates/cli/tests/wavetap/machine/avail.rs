@@ -279,7 +279,7 @@ fn rocprofv3_avail_keeps_its_layouts_and_statuses() {
     for (arguments, status, printed, told) in [
         ("-d 1 info --spm --pc-sampling", 0, "GPU:1\nName:gfx942\n", "only on NVIDIA"),
         ("list --pc-sampling", 0, "Agents supporting PC Sampling\n\n", "only on NVIDIA"),
-        ("info --pmc SQ_WAVS", 1, "", "no counter \"SQ_WAVS\". Near matches: SQ_WAVES,"),
+        ("info --pmc SQ_WAVS", 1, "", "no counter \"SQ_WAVS\". Near matches: SQ_WAVES"),
         ("-d 3 pmc-check SQ_WAVES:device=3,device=4 GPU_UTIL", 0, fitting.as_str(), ""),
         ("pmc-check FETCH_SIZE WRITE_SIZE", 1, "", "would fit: --pmc FETCH_SIZE --pmc WRITE_SIZE"),
         ("pmc-check SQ_WAVES:device=32", 1, "", "Fatal error: there is no GPU 32"),

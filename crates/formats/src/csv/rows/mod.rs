@@ -88,6 +88,7 @@ impl<'a> Rows<'a> {
             Event::Call(c) => {
                 self.host(Activity::Call(c.api), &c.name, c.thread, c.correlation, c.span)
             }
+            Event::Kernel(kernel) if !self.options.kernel_trace => self.counters(kernel),
             Event::Kernel(kernel) => self.kernel(kernel).and_then(|()| self.counters(kernel)),
             Event::Transfer(transfer) => self.transfer(transfer),
             Event::Allocation(scratch) if scratch.action.is_scratch() => self.scratch(scratch),

@@ -36,7 +36,9 @@ impl Queues {
 
     /// Gives the earliest of the queues' watermarks.
     pub fn collect(&self, runtime: &Runtime) -> Option<u64> {
-        self.all().into_iter().map(|queue| queue.collect(runtime)).min()
+        let watermark = self.all().into_iter().map(|queue| queue.collect(runtime)).min();
+        runtime.counters.advance(&runtime.real);
+        watermark
     }
 
     pub fn is_busy(&self) -> bool {
@@ -93,9 +95,10 @@ unsafe extern "C" fn create(
 
 /// # Safety
 /// `handle` is a live intercept queue.
-unsafe fn watch(runtime: &Runtime, handle: hsa::Queue, agent: Agent, device: u32) {
+unsafe fn watch(runtime: &'static Runtime, handle: hsa::Queue, agent: Agent, device: u32) {
     static NEXT: AtomicU32 = AtomicU32::new(1);
-    let queue: &Queue = Box::leak(Box::new(Queue::new(NEXT.fetch_add(1, Relaxed), agent, device)));
+    let (number, counted) = (NEXT.fetch_add(1, Relaxed), runtime.counters.gpu(runtime, agent));
+    let queue: &Queue = Box::leak(Box::new(Queue::new(number, agent, device, counted)));
     // SAFETY: the caller's promise; the handler takes its data for the queue, which is never freed.
     unsafe {
         (runtime.real.profiling_set_profiler_enabled)(handle, 1);

@@ -12,15 +12,12 @@ use wavetap_wire::activity::{Kernel, Work};
 use wavetap_wire::{Activity, Class, Subject, clock};
 
 use crate::amd::Runtime;
+use crate::amd::counters::Gpu;
 use crate::amd::hip::{self, Origin};
 use crate::amd::hsa::{Agent, Packet, SUCCESS, Signal, Times};
 use crate::{guard, image, lock, thread};
 
-const TYPE_MASK: u16 = 0xff;
-const DISPATCH: u16 = 2;
-const BARRIER_AND: u16 = 3;
-/// Makes a packet wait for all before it.
-const AFTER_ALL: u16 = 1 << 8;
+const UNKNOWN_NAME: &[u8] = b"<unknown kernel>";
 
 /// Kernels finish nearly in order, so the collector looks no further past unfinished ones.
 const LOOK_AHEAD: usize = 256;
@@ -29,6 +26,7 @@ pub struct Queue {
     number: u32,
     agent: Agent,
     device: u32,
+    counted: Option<&'static Gpu>,
     /// Shared with launching threads, and never held for long.
     front: Mutex<Front>,
     /// The collector's: what it has taken from the front, and found unfinished.
@@ -67,20 +65,34 @@ struct Dispatch {
 }
 
 /// What goes to the hardware in the place of one packet.
-pub struct Rewritten([Packet; 2], usize);
+pub enum Rewritten {
+    Few([Packet; 2], usize),
+    Counted(Vec<Packet>),
+}
 
 impl Deref for Rewritten {
     type Target = [Packet];
 
     fn deref(&self) -> &[Packet] {
-        &self.0[..self.1]
+        match self {
+            Rewritten::Few(packets, count) => &packets[..*count],
+            Rewritten::Counted(packets) => packets,
+        }
     }
 }
 
 impl Queue {
-    pub fn new(number: u32, agent: Agent, device: u32) -> Queue {
+    pub fn new(number: u32, agent: Agent, device: u32, counted: Option<&'static Gpu>) -> Queue {
         let (front, running) = Default::default();
-        Queue { number, agent, device, front, running, watermark: clock::boottime().into() }
+        Queue {
+            number,
+            agent,
+            device,
+            counted,
+            front,
+            running,
+            watermark: clock::boottime().into(),
+        }
     }
 
     pub fn place(&self) -> (u32, u32) {
@@ -97,26 +109,43 @@ impl Queue {
 
     pub fn rewrite(&self, runtime: &Runtime, packet: &Packet, slot: u64) -> Rewritten {
         let theirs = packet.completion;
-        let Some(ours) = guard(|| self.submit(runtime, packet, slot)).flatten() else {
+        let Some((ours, dispatch)) = guard(|| self.submit(runtime, packet, slot)).flatten() else {
             if theirs != 0 {
                 runtime.substitutes.forget(theirs);
             }
-            return Rewritten([*packet; 2], 1);
+            return Rewritten::Few([*packet; 2], 1);
         };
-        let header = packet.header & !TYPE_MASK | BARRIER_AND | AFTER_ALL;
-        let barrier = Packet { header, completion: theirs, ..Packet::default() };
-        Rewritten(
-            [Packet { completion: ours, ..*packet }, barrier],
-            if theirs == 0 { 1 } else { 2 },
-        )
+        let header = packet.header & !Packet::TYPE_MASK | Packet::BARRIER_AND;
+        let barrier = Packet { header, completion: theirs, ..Packet::default() }.after_all();
+        let timed = Packet { completion: ours, ..*packet };
+        match self.counted.and_then(|gpu| guard(|| self.surround(runtime, gpu, dispatch, timed))?) {
+            Some(mut packets) => {
+                packets.extend((theirs != 0).then_some(barrier));
+                Rewritten::Counted(packets)
+            }
+            None => Rewritten::Few([timed, barrier], if theirs == 0 { 1 } else { 2 }),
+        }
     }
 
-    /// Gives the signal for a packet that is to be timed.
-    fn submit(&self, runtime: &Runtime, packet: &Packet, slot: u64) -> Option<Signal> {
+    #[cold]
+    fn surround(
+        &self,
+        runtime: &Runtime,
+        gpu: &Gpu,
+        dispatch: u64,
+        packet: Packet,
+    ) -> Option<Vec<Packet>> {
+        let symbols = lock(&runtime.symbols);
+        let name = symbols.get(&packet.kernel_object).map_or(UNKNOWN_NAME, |symbol| &symbol.name);
+        gpu.surround(&runtime.real, (self.number, dispatch), name, packet)
+    }
+
+    /// Gives the signal for a packet that is to be timed, and the number of its dispatch.
+    fn submit(&self, runtime: &Runtime, packet: &Packet, slot: u64) -> Option<(Signal, u64)> {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let mut front = lock(&self.front);
         let reserved = front.take_origin(slot);
-        if packet.header & TYPE_MASK != DISPATCH {
+        if packet.header & Packet::TYPE_MASK != Packet::DISPATCH {
             return None;
         }
         runtime.has_dispatched.store(true, Relaxed);
@@ -148,7 +177,7 @@ impl Queue {
         };
         let activity = origin.activity(0..0, Work::Kernel(kernel));
         front.submitted.push_back(Dispatch { packet: *packet, signal, activity });
-        Some(signal)
+        Some((signal, kernel.dispatch))
     }
 
     /// Writes the dispatches that have finished, and gives the queue's watermark. A signal is
@@ -204,7 +233,7 @@ impl Queue {
         let activity = Activity { start: times.start, end: times.end, ..activity };
         thread::write(|writer| match status {
             SUCCESS => {
-                writer.activity(activity, symbol.map_or(b"<unknown kernel>", |symbol| &symbol.name))
+                writer.activity(activity, symbol.map_or(UNKNOWN_NAME, |symbol| &symbol.name))
             }
             _ => writer.count_lost(Class::Kernel, 1),
         });
@@ -229,6 +258,7 @@ impl Queue {
 
     /// Frees all but the struct itself.
     pub fn close(&self, runtime: &Runtime) {
+        self.counted.inspect(|gpu| gpu.close(&runtime.real, self.number));
         self.give_up();
         for signal in std::mem::take(&mut *lock(&self.front)).signals {
             // SAFETY: the signal is ours, and in the pool, so no packet has it.

@@ -32,6 +32,11 @@ impl Intervals {
         self.0.iter().any(|interval| interval.contains(&number))
     }
 
+    /// The first and last of each.
+    pub fn ends(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.0.iter().map(|interval| (*interval.start(), *interval.end()))
+    }
+
     pub fn last(&self) -> u64 {
         self.0.last().map_or(0, |interval| *interval.end())
     }

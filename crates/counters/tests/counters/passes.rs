@@ -1,0 +1,93 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use wavetap_counters::preset::{self, Bound, Tally};
+use wavetap_counters::{Asked, Fit, Library, Source, blocks, plan};
+use wavetap_model::Device;
+
+use crate::{ARCHITECTURES, gpu, seeded};
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn a_split_has_each_counter_once_and_fits(
+        architecture in select(&ARCHITECTURES[..]),
+        picks in prop::collection::vec(any::<Index>(), 1..40),
+    ) {
+        let catalogue = Library::default().catalogue(&gpu(architecture));
+        let all = Vec::from_iter(catalogue.definitions().map(|counter| counter.name.as_str()));
+        let names = Vec::from_iter(BTreeSet::from_iter(picks.iter().map(|pick| *pick.get(&all))));
+        let passes = catalogue.split(&names).unwrap();
+        prop_assert_eq!(catalogue.check_fit(&names).is_ok(), passes.len() == 1);
+        let mut joined = passes.concat();
+        joined.sort();
+        prop_assert_eq!(joined, names);
+        for pass in passes {
+            let mut used = BTreeMap::<_, usize>::new();
+            for input in catalogue.group(&pass).unwrap().inputs() {
+                let Source::Event(event) = &input.source else { panic!() };
+                *used.entry(event.block.clone()).or_default() += 1 + input.name.matches("accumulate").count();
+            }
+            prop_assert!(used.iter().all(|(block, &count)| Some(count) <= blocks::limit(block)));
+        }
+    }
+}
+
+#[test]
+fn the_preset_takes_two_passes_everywhere() {
+    for architecture in ARCHITECTURES {
+        let sets = [Asked::list(&[preset::NAME]).unwrap()];
+        let (request, warnings) =
+            plan(&Library::default(), &[(&gpu(architecture), 1)], &sets, Fit::Split).unwrap();
+        let shown: usize = request.groups.iter().map(|group| group.shown.len()).sum();
+        let expected = if architecture.starts_with("gfx9") { 6 } else { 5 };
+        assert_eq!(
+            (request.passes().len(), shown, warnings.len()),
+            (2, expected, 0),
+            "{architecture}"
+        );
+    }
+}
+
+#[test]
+fn a_gpu_that_lacks_a_counter_goes_without_unless_it_was_named() {
+    let (integrated, big) = (gpu("gfx1036"), Device { kind_index: 1, ..gpu("gfx942") });
+    let planned = |words: &str| {
+        let sets = [Asked::list(&[words]).unwrap()];
+        plan(&Library::default(), &[(&integrated, 1), (&big, 2)], &sets, Fit::Whole)
+    };
+    let (request, warnings) = planned("SQ_WAVES,GPU_UTIL").unwrap();
+    assert_eq!(Vec::from_iter(request.plans.iter().map(|plan| plan.groups[0])), [None, Some(0)]);
+    assert_eq!(warnings, ["GPU 0 (gfx1036) lacks SQ_WAVES, GPU_UTIL."]);
+    assert!(
+        planned("SQ_WAVES:device=1,device=0")
+            .unwrap_err()
+            .to_string()
+            .starts_with("GPU 0 (gfx1036) has no")
+    );
+    assert!(planned("SQ_WAVS").unwrap_err().to_string().contains("Near matches: SQ_WAVES"));
+}
+
+#[test]
+fn the_verdict_needs_figures_that_settle_it() {
+    use preset::{MATRIX, READ, VECTOR, WRITTEN};
+    // Each launch takes a microsecond, in which the memory could move 1,000 bytes.
+    for (launches, bound) in [
+        (&[&[(READ, 400.0), (WRITTEN, 400.0), (VECTOR, 70.0)][..]][..], Some(Bound::Memory)),
+        (&[&[(READ, 400.0), (VECTOR, 5.0)], &[(WRITTEN, 400.0)]], Some(Bound::Memory)),
+        (&[&[(READ, 700.0), (WRITTEN, 0.0), (VECTOR, 5.0), (MATRIX, 90.0)]], Some(Bound::Compute)),
+        (&[&[(VECTOR, 100.0)], &[(VECTOR, 40.0)]], Some(Bound::Compute)),
+        (&[&[(READ, 100.0), (WRITTEN, 100.0), (VECTOR, 30.0)]], Some(Bound::Latency)),
+        (&[&[(READ, 100.0), (VECTOR, 30.0)]], None),
+    ] {
+        let mut tally = Tally::default();
+        for values in launches {
+            tally.add(Some(1000), |name| {
+                values.iter().find(|value| value.0 == name).map(|value| value.1)
+            });
+        }
+        assert_eq!(tally.figures(Some(1e9)).bound(), bound, "{launches:?}");
+    }
+}

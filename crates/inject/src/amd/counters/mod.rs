@@ -1,0 +1,210 @@
+//! Hardware counters, through AMD's aqlprofile library.
+//!
+//! That [makes the packets](aqlprofile) that start, read and stop a GPU's counters. They go around
+//! each counted kernel, which a [`gate`] lets run alone, or else on a queue of our own that counts
+//! the [`whole`] GPU. One thread here moves both along.
+
+pub mod aqlprofile;
+mod gate;
+mod memory;
+pub mod permission;
+mod whole;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::{Thread, park_timeout};
+use std::time::{Duration, Instant};
+
+use wavetap_wire::counters::{Launch, Request};
+
+use super::Runtime;
+use super::hsa::{Agent, Functions, Packet};
+use crate::counters::{self, Chooser, Chosen};
+use crate::{collector, guard, lock, thread};
+use aqlprofile::Program;
+use gate::Gate;
+use whole::Whole;
+
+/// The signals raise no interrupt, so they are polled: more slowly as a wait goes on.
+const SHORTEST_NAP: Duration = Duration::from_micros(10);
+const LONGEST_NAP: Duration = Duration::from_millis(1);
+
+/// The GPUs that are being counted, from when the program makes its first queue on each.
+#[derive(Default)]
+pub struct Counters {
+    gpus: Mutex<BTreeMap<Agent, Option<&'static Gpu>>>,
+    server: OnceLock<Option<Thread>>,
+}
+
+pub struct Gpu {
+    chooser: Chooser,
+    /// By the number of its group. One that aqlprofile refused is absent.
+    programs: BTreeMap<u32, Arc<Program>>,
+    mode: Mutex<Mode>,
+    server: Thread,
+}
+
+enum Mode {
+    Kernels(Gate),
+    Whole(Whole),
+}
+
+/// A group whose turn has come, and the packets that count it.
+struct Counting {
+    chosen: Chosen,
+    program: Arc<Program>,
+}
+
+impl Counters {
+    /// `None` unless the GPU is to be counted.
+    pub(super) fn gpu(&self, runtime: &'static Runtime, agent: Agent) -> Option<&'static Gpu> {
+        let request = counters::request().filter(|request| !request.groups.is_empty())?;
+        let server = self.server.get_or_init(|| {
+            let warn = |error: &_| {
+                thread::warn(format!("Nothing was counted, for want of a thread: {error}."))
+            };
+            collector::spawn_without_signals(|| serve(runtime)).inspect_err(warn).ok()
+        });
+        let new =
+            || Some(&*Box::leak(Box::new(Gpu::new(runtime, agent, request, server.clone()?)?)));
+        let gpu = *lock(&self.gpus).entry(agent).or_insert_with(new);
+        gpu.inspect(|gpu| gpu.server.unpark())
+    }
+
+    fn all(&self) -> Vec<&'static Gpu> {
+        lock(&self.gpus).values().flatten().copied().collect()
+    }
+
+    /// Writes what has been counted, and lets waiting kernels run.
+    pub fn advance(&self, hsa: &Functions) -> Pace {
+        let each = self.all().into_iter().map(|gpu| match &mut *lock(&gpu.mode) {
+            Mode::Kernels(gate) => gate.advance(hsa),
+            Mode::Whole(whole) => whole.advance(hsa, gpu),
+        });
+        each.min().unwrap_or(Pace::IDLE)
+    }
+
+    /// Reads whole GPUs now, since the process or its runtime may be about to end.
+    pub fn read_early(&self, hsa: &Functions) {
+        for gpu in self.all() {
+            if let Mode::Whole(whole) = &mut *lock(&gpu.mode) {
+                whole.read_now(hsa, gpu.next_counting());
+            }
+        }
+    }
+
+    /// Counts the values of unfinished kernels as lost, and lets them run as they will.
+    pub fn give_up(&self, hsa: &Functions) {
+        for gpu in self.all() {
+            match &mut *lock(&gpu.mode) {
+                Mode::Kernels(gate) => gate.give_up(hsa, None),
+                Mode::Whole(whole) => whole.stop(hsa),
+            }
+        }
+    }
+}
+
+/// How soon there may be more to do, with the soonest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pace {
+    Moved,
+    /// For the hardware.
+    Waiting,
+    Resting(Duration),
+}
+
+impl Pace {
+    const IDLE: Pace = Pace::Resting(Duration::from_secs(1));
+}
+
+fn serve(runtime: &Runtime) {
+    let mut since = Instant::now();
+    let advance = || guard(|| runtime.counters.advance(&runtime.real)).unwrap_or(Pace::Waiting);
+    while let Some(pace) = runtime.while_open(advance) {
+        match pace {
+            Pace::Moved => {}
+            Pace::Waiting => park_timeout((since.elapsed() / 8).clamp(SHORTEST_NAP, LONGEST_NAP)),
+            Pace::Resting(time) => park_timeout(time),
+        }
+        if pace != Pace::Waiting {
+            since = Instant::now();
+        }
+    }
+}
+
+impl Gpu {
+    fn new(
+        runtime: &Runtime,
+        agent: Agent,
+        request: &'static Request,
+        server: Thread,
+    ) -> Option<Gpu> {
+        let (hsa, known) = (&runtime.real, runtime.agents.get(agent)?);
+        if request.plans.iter().all(|plan| plan.architecture != known.name) {
+            thread::warn(format!(
+                "Its {} GPU was not counted, since there is none like it where wavetap was started.",
+                known.name
+            ));
+        }
+        let chooser = Chooser::new(request, &known.name, known.device);
+        let groups =
+            BTreeMap::from_iter(chooser.groups().map(|chosen| (chosen.number, chosen.group)));
+        if groups.is_empty() {
+            return None;
+        }
+        let maker = aqlprofile::Maker::new(hsa, agent, &known.name).map_err(thread::warn).ok();
+        let programs = groups.into_iter().filter_map(|(number, group)| {
+            Some((number, Arc::new(maker.as_ref()?.program(group).map_err(thread::warn).ok()?)))
+        });
+        let programs = programs.collect();
+        let mode = match request.period {
+            None => Mode::Kernels(Gate::default()),
+            Some(period) => {
+                permission::count_all_processes(hsa, agent);
+                Mode::Whole(Whole::new(hsa, agent, known.device, Duration::from_nanos(period))?)
+            }
+        };
+        let gpu = Gpu { chooser, programs, mode: Mutex::new(mode), server };
+        if let Mode::Whole(whole) = &mut *lock(&gpu.mode) {
+            whole.read_now(hsa, gpu.next_counting());
+        }
+        Some(gpu)
+    }
+
+    /// The packets that stand for a dispatch on the queue of that number, if it has to wait its turn.
+    pub fn surround(
+        &self,
+        hsa: &Functions,
+        (queue, dispatch): (u32, u64),
+        symbol: &[u8],
+        packet: Packet,
+    ) -> Option<Vec<Packet>> {
+        let Mode::Kernels(gate) = &mut *lock(&self.mode) else { return None };
+        let chosen = self.chooser.admits(symbol).then(|| self.chooser.next_group()).flatten();
+        let counting = chosen.and_then(|chosen| self.counting(chosen));
+        let is_counted = counting.is_some();
+        let packets = (!self.programs.is_empty())
+            .then(|| gate.enter(hsa, queue, dispatch, counting, packet))
+            .flatten();
+        if let Some(chosen) = chosen.filter(|_| !is_counted || packets.is_none()) {
+            chosen.report_kernel(Launch::Dispatch(dispatch), Vec::new());
+        }
+        self.server.unpark();
+        packets
+    }
+
+    /// The queue of that number is about to be destroyed.
+    pub fn close(&self, hsa: &Functions, queue: u32) {
+        if let Mode::Kernels(gate) = &mut *lock(&self.mode) {
+            gate.give_up(hsa, Some(queue));
+        }
+    }
+
+    fn next_counting(&self) -> Option<Counting> {
+        self.counting(self.chooser.next_group()?)
+    }
+
+    fn counting(&self, chosen: Chosen) -> Option<Counting> {
+        Some(Counting { chosen, program: self.programs.get(&chosen.number)?.clone() })
+    }
+}
