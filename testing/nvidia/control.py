@@ -189,7 +189,10 @@ def attach_cycles() -> str:
             counts += rows(database, query)
             assert all(counts[-1]), counts
         after = compare(31)
+        # With no call at which to finalise, CUPTI stays.
         assert kernels(attach("attach-idle")) == 0
         target.ask("run")
         assert kernels(attach("attach-last")) > 0
-    return f"at least {min(map(sum, counts))} kernels\n  before: {before}\n  after: {after}"
+        stayed = compare(15)
+    figures = f"before: {before}\n  after: {after}\n  where CUPTI stays: {stayed}"
+    return f"at least {min(map(sum, counts))} kernels\n  {figures}"

@@ -6,6 +6,7 @@ otherwise it steps on meanwhile. Every step checks its result.
 """
 
 import json
+import random
 import select
 import statistics
 import sys
@@ -14,16 +15,21 @@ import time
 import torch
 
 KERNELS = 50
+GRAPHS = 100
 
 
 def main() -> None:
     data = torch.zeros(32, device="cuda")
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        for _ in range(KERNELS):
-            data.sub_(1)
+    graphs = [torch.cuda.CUDAGraph() for _ in range(GRAPHS)]
+    for graph in graphs:
+        with torch.cuda.graph(graph):
+            for _ in range(KERNELS):
+                data.sub_(1)
+    dice = random.Random(1)
 
     def step() -> tuple[int, int]:
+        # As in a server, some graphs run all the time, and some hardly ever.
+        graph = graphs[int(GRAPHS * dice.random() ** 8)]
         start = time.perf_counter_ns()
         for _ in range(KERNELS):
             data.add_(1)

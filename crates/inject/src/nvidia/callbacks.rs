@@ -114,6 +114,13 @@ fn call(tracer: &Tracer, calls: &Calls, function: u32, site: CallSite) {
         pause::set_all(!on);
         super::follow_pauses();
     }
+    if tracer.is_late
+        && !site.is_entry()
+        && calls.waits.contains(&function)
+        && thread::with(|thread| thread.is_in_cuda_call) == Some(false)
+    {
+        tracer.finaliser.after_wait(tracer);
+    }
 }
 
 /// CUPTI makes a record of a call only once it has returned, and a hung job's never does.

@@ -26,6 +26,8 @@ pub struct Calls {
     count: u32,
     /// The functions that launch a graph.
     pub graph_launches: Vec<u32>,
+    /// Those that wait for the GPU.
+    pub waits: Vec<u32>,
     /// `cuProfilerStart` with true, and `cuProfilerStop` with false.
     pub profiler_calls: Vec<(u32, bool)>,
     /// Unless all are wanted.
@@ -61,10 +63,12 @@ impl Calls {
         let has_work = !subjects.is_disjoint(work | Subject::GraphLaunches);
         let calls = |api, kind, domain, subject, enable_one: Option<_>| {
             let names: Vec<_> = (0..FUNCTIONS).map(|number| name(cupti, domain, number)).collect();
-            let launches_graph = |&number: &u32| {
-                names[number as usize].as_ref().is_some_and(|name| name.contains("GraphLaunch"))
+            let named = |word| {
+                let has_word = |name: &String| name.contains(word);
+                let numbers = (0..).zip(&names).filter(|(_, name)| name.iter().any(has_word));
+                numbers.map(|(number, _)| number).collect()
             };
-            let graph_launches = (0..FUNCTIONS).filter(launches_graph).collect();
+            let (graph_launches, waits) = (named("GraphLaunch"), named("Synchronize"));
             // The runtime's two call these.
             let profiler_call = |number: u32| match names[number as usize].as_deref()? {
                 "cuProfilerStart" => Some((number, true)),
@@ -83,7 +87,17 @@ impl Calls {
                 enable_one.filter(|_| !subjects.is_superset(subject | Subject::Queries));
             let count = names.iter().rposition(Option::is_some).map_or(0, |last| last as u32 + 1);
             let uses = names.into_iter().map(choose).collect();
-            Calls { api, kind, domain, uses, count, graph_launches, profiler_calls, enable_one }
+            Calls {
+                api,
+                kind,
+                domain,
+                uses,
+                count,
+                graph_launches,
+                waits,
+                profiler_calls,
+                enable_one,
+            }
         };
         [
             calls(

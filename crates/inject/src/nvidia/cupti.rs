@@ -67,6 +67,7 @@ functions! {
     node_id = c"cuptiGetGraphNodeId"(Handle, *mut u64);
     configure_paging = c"cuptiActivityConfigureUnifiedMemoryCounter"(*mut Counter, u32);
     @later {
+        finalise = c"cuptiFinalize"();
         enable_and_dump = c"cuptiActivityEnableAndDump"(u32);
         executable_id = c"cuptiGetGraphExecId"(Handle, *mut u32);
         enable_runtime_call = c"cuptiActivityEnableRuntimeApi"(u32, u8);
@@ -96,9 +97,7 @@ impl Cupti {
         let path = path.display();
         let cupti = Cupti::bind(library)
             .map_err(|symbol| format!("{path} has no {symbol:?}. Use CUDA 12 or 13"))?;
-        let mut version = 0;
-        // SAFETY: `version` is writable.
-        unsafe { (cupti.version)(&mut version) };
+        let version = cupti.release();
         let major = match version {
             18..100 => 12,
             130_000..140_000 => 13,
@@ -109,6 +108,14 @@ impl Cupti {
             }
         };
         Ok((cupti, format!("CUPTI {major} ({path})")))
+    }
+
+    /// 18 is CUDA 12.0's, and 130000 is 13.0's.
+    pub fn release(&self) -> u32 {
+        let mut version = 0;
+        // SAFETY: `version` is writable.
+        unsafe { (self.version)(&mut version) };
+        version
     }
 
     pub fn check(&self, status: Status) -> Result<(), String> {

@@ -1,8 +1,4 @@
 //! Starting and stopping in a process that is already running.
-//!
-//! A stop leaves CUPTI loaded and idle. `cuptiFinalize` would take away the little that this still
-//! costs, but in a process that launches graphs it corrupts the heap, at any of the call sites that
-//! NVIDIA recommends.
 
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
@@ -40,10 +36,13 @@ pub fn stop_late() {
     if let Some(tracer) = TRACER.get().filter(|tracer| tracer.is_late && !tracer.has_left()) {
         guard(|| {
             let _not_collecting = lock(&tracer.displaced_at);
-            tracer.stop_recording();
-            tracer.wait_for_kernels();
-            tracer.write_the_rest();
-            tracer.leave();
+            if !tracer.finaliser.try_to_finalise(tracer) {
+                tracer.stop_recording();
+                tracer.wait_for_kernels();
+                tracer.write_the_rest();
+                tracer.finaliser.give_up();
+                tracer.leave();
+            }
         });
     }
 }

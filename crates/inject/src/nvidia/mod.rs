@@ -9,6 +9,7 @@ mod callbacks;
 mod calls;
 mod counters;
 mod cupti;
+mod finalise;
 mod graphs;
 mod late;
 pub mod layout;
@@ -38,6 +39,7 @@ struct Tracer {
     subjects: Subjects,
     /// Whether it started in a process that was already running.
     is_late: bool,
+    finaliser: finalise::Finaliser,
     enabled: Mutex<Enabled>,
     /// When CUPTI was last flushed, and the watermark that this gave.
     flushed: Mutex<(u64, u64)>,
@@ -131,13 +133,18 @@ fn start(subjects: Subjects, is_late: bool) -> Result<(), String> {
     if let Some(rival) = RIVAL.get() {
         return Err(format!("{rival} had CUPTI first. Run the program without it"));
     }
-    let (cupti, description) = Cupti::find()?;
+    let (mut cupti, description) = Cupti::find()?;
+    if is_late {
+        // After `cuptiFinalize`, these two corrupt the heap.
+        (cupti.enable_runtime_call, cupti.enable_driver_call) = (None, None);
+    }
     let tracer = TRACER.set(Tracer {
         calls: calls::Calls::of_both_apis(&cupti, subjects),
         cupti,
         image: Image::current(),
         subjects,
         is_late,
+        finaliser: Default::default(),
         enabled: Default::default(),
         flushed: Default::default(),
         buffers: Default::default(),

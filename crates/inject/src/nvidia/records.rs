@@ -170,7 +170,12 @@ impl<'a> Translator<'a> {
     }
 
     fn call(&mut self, calls: &Calls, record: layout::Call) {
-        let (work, name) = match calls.use_of(record.function()) {
+        let (function, tracer) = (record.function(), self.tracer);
+        let launches_graph = calls.graph_launches.contains(&function);
+        if tracer.is_late && (launches_graph || *calls.use_of(function) != Use::None) {
+            tracer.finaliser.note_call(record.thread(), launches_graph);
+        }
+        let (work, name) = match calls.use_of(function) {
             Use::None => return,
             Use::Origin => (Work::Launch, ""),
             Use::Record { may_block: true, .. }
@@ -183,9 +188,7 @@ impl<'a> Translator<'a> {
         let (correlation, thread) = (widen(record.correlation()), Some(record.thread()));
         let activity =
             Activity { start: record.start(), end: record.end(), correlation, thread, work };
-        if self.tracer.subjects.contains(Subject::GraphLaunches)
-            && calls.graph_launches.contains(&record.function())
-        {
+        if launches_graph && tracer.subjects.contains(Subject::GraphLaunches) {
             lock(&self.tracer.graph_launches).add_call(&activity);
         }
         self.writer.activity(activity, name.as_bytes());
