@@ -2,12 +2,16 @@
 
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
+use std::panic::resume_unwind;
+use std::thread;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
-use wavetap_model::{Event, Kind, Name, Naming, ProcessId, Result, Source};
+use wavetap_model::{Event, Kind, Kinds, Name, Naming, ProcessId, Result, Source};
 
 use crate::{Activity, Domain, Domains, Durations};
+
+const EVENTS_FOR_A_THREAD: u64 = 10_000;
 
 /// One [`Row`] for each activity and name. Times are inclusive: nothing nested is subtracted.
 #[derive(Clone, Debug)]
@@ -46,13 +50,28 @@ impl Statistics {
     }
 
     pub fn of_process(source: &dyn Source, process: ProcessId, naming: Naming) -> Result<Self> {
-        let mut statistics = Statistics::new(naming);
+        let of = |kinds: Kinds| {
+            let mut statistics = Statistics::new(naming);
+            let mut add = |events: &[Event]| {
+                statistics.add(events);
+                Ok(())
+            };
+            source.read(process, kinds, &mut add).map(|()| statistics)
+        };
         let timed = !(Kind::Graph | Kind::Reading | Kind::Sample | Kind::Counter | Kind::Detail);
-        source.read(process, timed, &mut |events| {
-            statistics.add(events);
-            Ok(())
-        })?;
-        Ok(statistics)
+        let on_host = Kind::Marker | Kind::Call;
+        let described = &source.catalog().processes[process.0 as usize];
+        let count = |kinds: Kinds| kinds.iter().map(|kind| described.kept(kind)).sum::<u64>();
+        if count(on_host).min(count(timed - on_host)) < EVENTS_FOR_A_THREAD {
+            return of(timed);
+        }
+        // Most formats store the two apart, so that neither thread does the other's work.
+        thread::scope(|scope| {
+            let work = scope.spawn(|| of(timed - on_host));
+            let mut all = of(on_host)?;
+            all.merge(work.join().unwrap_or_else(|panic| resume_unwind(panic))?);
+            Ok(all)
+        })
     }
 
     pub fn of_trace(source: &dyn Source, naming: Naming) -> Result<Statistics> {
@@ -127,24 +146,21 @@ impl Statistics {
         self.rows.iter().filter(move |row| domains.contains(row.activity.domain()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn row(&mut self, activity: Activity, name: Option<&Name>) -> &mut Row {
-        fn key(row: &Row) -> (Activity, Option<&Name>) {
-            (row.activity, row.name.as_ref())
+        let hash = |activity: Activity, name: Option<&Name>| match name {
+            Some(name) => name.digest(),
+            None => FixedState::default().hash_one(activity),
+        };
+        let is_wanted = |row: &Row| row.name.as_ref() == name && row.activity == activity;
+        match self.rows.find_entry(hash(activity, name), is_wanted) {
+            Ok(found) => found.into_mut(),
+            Err(absent) => {
+                let (name, durations) = (name.cloned(), Durations::default());
+                let row = Row { activity, name, durations, bytes: None };
+                let of_row = |row: &Row| hash(row.activity, row.name.as_ref());
+                absent.into_table().insert_unique(of_row(&row), row, of_row).into_mut()
+            }
         }
-        let (wanted, hasher) = ((activity, name), FixedState::default());
-        self.rows
-            .entry(
-                hasher.hash_one(wanted),
-                |row| key(row) == wanted,
-                |row| hasher.hash_one(key(row)),
-            )
-            .or_insert_with(|| Row {
-                activity,
-                name: name.cloned(),
-                durations: Durations::default(),
-                bytes: None,
-            })
-            .into_mut()
     }
 }

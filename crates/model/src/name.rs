@@ -18,8 +18,15 @@ struct Hashed {
 }
 
 impl Name {
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0.text
+    }
+
+    /// The hash of the text.
+    #[inline]
+    pub fn digest(&self) -> u64 {
+        self.0.hash
     }
 }
 
@@ -34,12 +41,14 @@ impl<T: Into<Box<str>>> From<T> for Name {
 impl Deref for Name {
     type Target = str;
 
+    #[inline]
     fn deref(&self) -> &str {
         self.as_str()
     }
 }
 
 impl PartialEq for Name {
+    #[inline]
     fn eq(&self, other: &Name) -> bool {
         Arc::ptr_eq(&self.0, &other.0) || self.0.text == other.0.text
     }
@@ -48,6 +57,7 @@ impl PartialEq for Name {
 impl Eq for Name {}
 
 impl Hash for Name {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_u64(self.0.hash);
     }

@@ -45,6 +45,7 @@ pub struct Kernel {
 
 impl Kernel {
     /// A kernel of which nothing more is known.
+    #[inline(always)]
     pub fn new(span: Span, symbol: Arc<Symbol>, dispatch: u64, device: DeviceId) -> Kernel {
         Kernel {
             span,

@@ -7,6 +7,7 @@
 
 use std::mem;
 
+use foldhash::HashMap;
 use wavetap_wire::activity::Work;
 use wavetap_wire::counters::{Measure, Sample};
 use wavetap_wire::{Activity, Class, Detail, Step, StepKind};
@@ -159,7 +160,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// Also gives `None` where a [detail](Decoder::detail) is next.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self) -> Option<Step> {
         let (&kind, rest) = self.shapes.split_first()?;
         let kind = StepKind::from_byte(kind)?;
@@ -187,15 +188,80 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn activity(&mut self) -> Option<Activity> {
-        let ((thread, mut work), rest) = postcard::take_from_bytes(self.shapes).ok()?;
-        self.shapes = rest;
+        let (shape, _) = self.shape()?;
+        Some(self.timing(&shape)?.apply(&shape))
+    }
+
+    /// All the activities that are left: the shapes that differ, and each use of one.
+    ///
+    /// A program's loop makes the same shapes in the same order. So the one that followed the last
+    /// time is tried first, and if its bytes are next, nothing has to be parsed.
+    pub fn activities(&mut self) -> (Vec<Shape>, Vec<(usize, Timing)>) {
+        let (mut shapes, mut uses) = (Vec::new(), Vec::new());
+        // For each shape, its bytes and the number of the one that came after it.
+        let mut known: Vec<(&[u8], usize)> = Vec::new();
+        let (mut numbers, mut last) = (HashMap::default(), 0);
+        loop {
+            let guess = known.get(last).map(|&(_, next)| (next, known[next].0));
+            if let Some((next, bytes)) = guess.filter(|(_, bytes)| self.shapes.starts_with(bytes)) {
+                (self.shapes, last) = (&self.shapes[bytes.len()..], next);
+            } else {
+                let Some((shape, bytes)) = self.shape() else { break };
+                let number = *numbers.entry(bytes).or_insert(shapes.len());
+                if number == shapes.len() {
+                    shapes.push(shape);
+                    known.push((bytes, number));
+                }
+                known[mem::replace(&mut last, number)].1 = number;
+            }
+            let Some(timing) = self.timing(&shapes[last]) else { break };
+            uses.push((last, timing));
+        }
+        (shapes, uses)
+    }
+
+    /// With the bytes that it was read from.
+    fn shape(&mut self) -> Option<(Shape, &'a [u8])> {
+        let ((thread, work), rest) = postcard::take_from_bytes(self.shapes).ok()?;
+        let bytes = self.shapes.split_off(..self.shapes.len() - rest.len())?;
+        Some((Shape { thread, work }, bytes))
+    }
+
+    #[inline]
+    fn timing(&mut self, shape: &Shape) -> Option<Timing> {
         let start = take_difference(&mut self.noise, &mut self.last.time)?;
         let end = take_difference(&mut self.noise, &mut start.clone())?;
         let correlation = take_difference(&mut self.noise, &mut self.last.ids[0])?;
+        let dispatch = match shape.work {
+            Work::Kernel(_) => take_difference(&mut self.noise, &mut self.last.ids[1])?,
+            _ => 0,
+        };
+        Some(Timing { start, end, correlation, dispatch })
+    }
+}
+
+/// The part of an activity that repeats.
+pub struct Shape {
+    pub thread: Option<u32>,
+    pub work: Work,
+}
+
+/// The part that does not.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    pub start: u64,
+    pub end: u64,
+    pub correlation: u64,
+    pub dispatch: u64,
+}
+
+impl Timing {
+    pub fn apply(self, &Shape { thread, mut work }: &Shape) -> Activity {
+        let Timing { start, end, correlation, dispatch } = self;
         if let Work::Kernel(kernel) = &mut work {
-            kernel.dispatch = take_difference(&mut self.noise, &mut self.last.ids[1])?;
+            kernel.dispatch = dispatch;
         }
-        Some(Activity { start, end, correlation, thread, work })
+        Activity { start, end, correlation, thread, work }
     }
 }
 
@@ -272,6 +338,19 @@ mod tests {
             let payload = payload(|encoder| activities.iter().for_each(|each| encoder.activity(each)));
             let mut decoder = Decoder::new(&payload);
             prop_assert_eq!(std::iter::from_fn(|| decoder.activity()).collect::<Vec<_>>(), activities);
+        }
+
+        #[test]
+        fn activities_that_repeat_come_back(
+            few in prop::collection::vec(any_activity(), 4),
+            order in prop::collection::vec(0..4usize, 0..80),
+        ) {
+            let activities = Vec::from_iter(order.into_iter().map(|which| few[which]));
+            let payload = payload(|encoder| activities.iter().for_each(|each| encoder.activity(each)));
+            let (shapes, uses) = Decoder::new(&payload).activities();
+            prop_assert!(shapes.len() <= few.len());
+            let read = uses.into_iter().map(|(shape, timing)| timing.apply(&shapes[shape]));
+            prop_assert_eq!(Vec::from_iter(read), activities);
         }
 
         #[test]

@@ -133,6 +133,16 @@ fn every_folder_of_traces_in_the_corpus_opens() {
 }
 
 #[test]
+fn a_trace_that_is_read_by_two_threads_is_counted_once() {
+    let job = Job { ranks: 1, steps: 120 };
+    let folder = folder_of(&job);
+    for input in [CAPTURE, "db"] {
+        assert_eq!(totals(&folder, input, "kernels"), kernel_totals(&job));
+        assert_eq!(totals(&folder, input, "runtime_calls")[0], 2 * LAUNCHES * job.steps);
+    }
+}
+
+#[test]
 fn a_terminal_gets_a_progress_bar_and_a_pipe_does_not() {
     let folder = Folder::new();
     Job { ranks: 1, steps: 200 }.write(&folder.join(CAPTURE));

@@ -146,7 +146,7 @@ struct Batches<'a, 'sink> {
 }
 
 impl Batches<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, event: Event) {
         if self.kinds.contains(event.kind()) {
             self.events.push(event);

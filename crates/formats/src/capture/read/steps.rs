@@ -103,8 +103,17 @@ impl Thread<'_, '_> {
     ) -> Result<()> {
         let mut decoder = Decoder::new(payload);
         loop {
-            while let Some(step) = decoder.step() {
-                self.step(step, names, out);
+            let mut next = decoder.step();
+            while let Some(step) = next {
+                next = decoder.step();
+                // Most calls have nothing inside them, and need never be put on a stack.
+                if let Some(end) = next.filter(|&end| ends(step, end)) {
+                    self.unwind(step, out);
+                    self.begin(step, names).close(end.time, true, self.all.domains, out);
+                    next = decoder.step();
+                } else {
+                    self.step(step, names, out);
+                }
                 out.send_if_full()?;
             }
             let Some(detail) = decoder.detail() else { return Ok(()) };
@@ -122,7 +131,6 @@ impl Thread<'_, '_> {
         }
     }
 
-    #[inline]
     fn step(&mut self, step: Step, names: &Names, out: &mut Batches<'_, '_>) {
         let domains = self.all.domains;
         match step.kind {
@@ -154,7 +162,7 @@ impl Thread<'_, '_> {
 
     /// Closes what `step` ends or shows to be over, and gives the position of its stack. That is
     /// all there that is at its depth or deeper.
-    #[inline]
+    #[inline(always)]
     fn unwind(&mut self, step: Step, out: &mut Batches<'_, '_>) -> usize {
         let (of, depth) = step.place();
         let position = self.stacks.iter().position(|stack| stack.of == of).unwrap_or_else(|| {
@@ -170,7 +178,7 @@ impl Thread<'_, '_> {
         position
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, step: Step, names: &Names) -> Open {
         let correlation = if step.kind == StepKind::Enter && step.id != 0 {
             step.id
@@ -194,8 +202,15 @@ impl Thread<'_, '_> {
     }
 }
 
+#[inline(always)]
+fn ends(begin: Step, end: Step) -> bool {
+    use StepKind::*;
+    matches!((begin.kind, end.kind), (Push, Pop) | (Enter, Leave))
+        && (begin.id, begin.scope) == (end.id, end.scope)
+}
+
 impl Open {
-    #[inline]
+    #[inline(always)]
     fn close(self, end: u64, finished: bool, domains: &Domains, out: &mut Batches<'_, '_>) {
         let Open { step, name, thread, correlation, parent, detail } = self;
         let span = Span::new(step.time, end.max(step.time));

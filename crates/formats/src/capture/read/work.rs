@@ -17,7 +17,7 @@ use super::measures::Measures;
 use super::names::Names;
 use super::{Batches, Part, steps};
 use crate::capture::chunk::Chunk;
-use crate::capture::columns::Decoder;
+use crate::capture::columns::{Decoder, Timing};
 use crate::demangle;
 
 /// Kernels get their counters so many at a time, since one may have thousands of values.
@@ -41,67 +41,44 @@ impl<'a> Translator<'a> {
         out: &mut Batches<'_, '_>,
     ) -> Result<()> {
         let (payload, names) = (file.payload(chunk)?, file.names(chunk)?);
-        let mut decoder = Decoder::new(&payload);
-        let activities: Vec<Activity> = std::iter::from_fn(|| decoder.activity()).collect();
-        let orphans = activities.iter().filter(|activity| activity.thread.is_none());
-        let callers =
-            self.calls.find(file, orphans.map(|activity| activity.correlation).collect())?;
-        for some in activities.chunks(COUNTED_BATCH) {
-            let found = self.measures.map(|measures| measures.find(file, some)).transpose()?;
-            for activity in some {
-                let caller = callers.get(&activity.correlation);
-                let Some(mut event) = self.event(activity, caller, &names) else { continue };
-                if let (Event::Kernel(kernel), Some((measures, found))) =
-                    (&mut event, self.measures.zip(found.as_ref()))
-                {
-                    measures.attach(found, activity, kernel);
+        let (shapes, uses) = Decoder::new(&payload).activities();
+        let orphans = uses.iter().filter(|&&(shape, _)| shapes[shape].thread.is_none());
+        let callers = self.calls.find(file, orphans.map(|(_, it)| it.correlation).collect())?;
+        let symbols = Vec::from_iter(shapes.iter().map(|shape| match shape.work {
+            Work::Kernel(work) => Some(self.symbol(names.get(work.name), work.code)),
+            _ => None,
+        }));
+        let whole = |&(shape, timing): &(usize, Timing)| timing.apply(&shapes[shape]);
+        for some in uses.chunks(COUNTED_BATCH) {
+            let find =
+                |measures: &Measures| measures.find(file, &Vec::from_iter(some.iter().map(whole)));
+            let found = self.measures.map(find).transpose()?;
+            for used @ &(shape, timing) in some {
+                let caller = callers.get(&timing.correlation);
+                let origin = Origin {
+                    correlation: (timing.correlation != 0)
+                        .then_some(Correlation(timing.correlation)),
+                    thread: shapes[shape]
+                        .thread
+                        .or(caller.and_then(|caller| caller.thread))
+                        .map(Tid),
+                };
+                let (Work::Kernel(work), Some(symbol)) = (&shapes[shape].work, &symbols[shape])
+                else {
+                    event(&whole(used), origin, caller, &names)
+                        .into_iter()
+                        .for_each(|it| out.push(it));
+                    continue;
+                };
+                let mut kernel = kernel(timing, origin, symbol.clone(), work);
+                if let Some((measures, found)) = self.measures.zip(found.as_ref()) {
+                    measures.attach(found, &whole(used), &mut kernel);
                 }
-                out.push(event);
+                out.push(Event::Kernel(kernel));
             }
             if found.is_some() { out.send() } else { out.send_if_full() }?;
         }
         Ok(())
-    }
-
-    fn event(
-        &mut self,
-        activity: &Activity,
-        caller: Option<&Caller>,
-        names: &Names,
-    ) -> Option<Event> {
-        let span = Span::new(activity.start, activity.end);
-        let origin = Origin {
-            correlation: (activity.correlation != 0).then_some(Correlation(activity.correlation)),
-            thread: activity.thread.or(caller.and_then(|caller| caller.thread)).map(Tid),
-        };
-        Some(match activity.work {
-            Work::Kernel(work) => Event::Kernel(kernel(
-                span,
-                origin,
-                self.symbol(names.get(work.name), work.code),
-                work,
-            )),
-            Work::Transfer(work) => Event::Transfer(transfer(span, origin, work)),
-            // CUPTI gives an allocation one time. It took as long as its call did.
-            Work::Allocation(work) => {
-                Event::Allocation(allocation(caller.map_or(span, |call| call.span), origin, work))
-            }
-            Work::Graph(step) => Event::Graph(Graph { span, origin, step: graph_step(step) }),
-            Work::Call { api, name } => Event::Call(Call {
-                span,
-                api: steps::api(api),
-                name: names.get(name).clone(),
-                thread: origin.thread?,
-                correlation: Correlation(activity.correlation),
-                parent: None,
-                finished: true,
-                detail: None,
-            }),
-            Work::Launch => return None,
-            Work::GraphLaunch(work) => Event::GraphLaunch(graph_launch(span, origin, work)),
-            Work::Scratch(work) => Event::Allocation(scratch(span, origin, work)),
-            Work::Paging(work) => Event::Paging(paging(span, origin.thread, work, names)),
-        })
     }
 
     fn symbol(&mut self, mangled: &Name, code: Code) -> Arc<Symbol> {
@@ -109,6 +86,38 @@ impl<'a> Translator<'a> {
         let new = || Arc::new(demangle::symbol(id, mangled, kernel_code(code)));
         self.symbols.entry((mangled.clone(), code)).or_insert_with(new).clone()
     }
+}
+
+/// Any but a kernel.
+fn event(
+    activity: &Activity,
+    origin: Origin,
+    caller: Option<&Caller>,
+    names: &Names,
+) -> Option<Event> {
+    let span = Span::new(activity.start, activity.end);
+    Some(match activity.work {
+        Work::Transfer(work) => Event::Transfer(transfer(span, origin, work)),
+        // CUPTI gives an allocation one time. It took as long as its call did.
+        Work::Allocation(work) => {
+            Event::Allocation(allocation(caller.map_or(span, |call| call.span), origin, work))
+        }
+        Work::Graph(step) => Event::Graph(Graph { span, origin, step: graph_step(step) }),
+        Work::Call { api, name } => Event::Call(Call {
+            span,
+            api: steps::api(api),
+            name: names.get(name).clone(),
+            thread: origin.thread?,
+            correlation: Correlation(activity.correlation),
+            parent: None,
+            finished: true,
+            detail: None,
+        }),
+        Work::Kernel(_) | Work::Launch => return None,
+        Work::GraphLaunch(work) => Event::GraphLaunch(graph_launch(span, origin, work)),
+        Work::Scratch(work) => Event::Allocation(scratch(span, origin, work)),
+        Work::Paging(work) => Event::Paging(paging(span, origin.thread, work, names)),
+    })
 }
 
 fn known(number: u32) -> Option<u32> {
@@ -133,7 +142,9 @@ fn kernel_code(code: Code) -> KernelCode {
     }
 }
 
-fn kernel(span: Span, origin: Origin, symbol: Arc<Symbol>, work: wire::Kernel) -> Kernel {
+#[inline(always)]
+fn kernel(timing: Timing, origin: Origin, symbol: Arc<Symbol>, work: &wire::Kernel) -> Kernel {
+    let span = Span::new(timing.start, timing.end);
     Kernel {
         origin,
         queue: (work.queue != 0).then_some(QueueId(work.queue)),
@@ -143,7 +154,7 @@ fn kernel(span: Span, origin: Origin, symbol: Arc<Symbol>, work: wire::Kernel) -
         lds: known(work.lds),
         scratch: known(work.scratch),
         node: work.node.map(node),
-        ..Kernel::new(span, symbol, work.dispatch, DeviceId(work.device))
+        ..Kernel::new(span, symbol, timing.dispatch, DeviceId(work.device))
     }
 }
 
