@@ -102,7 +102,7 @@ fn time(text: &str) -> Result<Duration, &'static str> {
     time.ok_or("give a time such as 250ms, 30s or 5m")
 }
 
-fn some_time(text: &str) -> Result<Duration, &'static str> {
+pub fn some_time(text: &str) -> Result<Duration, &'static str> {
     Some(time(text)?).filter(|time| !time.is_zero()).ok_or("give a time that is more than 0")
 }
 

@@ -1,5 +1,6 @@
 //! The `wavetap` command. Results go to standard output, and messages to standard error.
 
+mod attach;
 mod avail;
 mod compat;
 mod convert;
@@ -38,6 +39,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Record(record::Record),
+    Attach(attach::Attach),
     Ctl(ctl::Ctl),
     Info(info::Info),
     Summary(summary::Summary),
@@ -91,6 +93,7 @@ fn command() -> clap::Command {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Record(record) => record.run(),
+        Command::Attach(attach) => attach.run(),
         Command::Ctl(ctl) => ctl.run(),
         Command::Info(info) => info.run(),
         Command::Summary(summary) => summary.run(),

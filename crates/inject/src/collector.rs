@@ -4,15 +4,16 @@
 //! not collect: it asks the collector to, and waits only so long.
 
 use std::mem::MaybeUninit;
-use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 use std::{ptr, thread as os_thread};
 
+use rustix::thread::futex::{self, Flags};
 use wavetap_wire::Fact;
 
-use crate::image::Image;
+use crate::image::{self, Image};
 use crate::unnoticed::Unnoticed;
 use crate::{environment, guard, lock, thread};
 
@@ -36,18 +37,21 @@ pub trait Backend: Sync {
 pub struct Collector {
     /// Emptied as the process ends, after which a runtime may be half torn down.
     backends: Mutex<Vec<&'static dyn Backend>>,
-    thread: OnceLock<Option<os_thread::Thread>>,
-    /// A `Request` that has yet to be met, or 0.
-    request: AtomicU8,
+    has_thread: AtomicBool,
+    has_exit_handler: AtomicBool,
+    /// A `Request` that has yet to be met, or 0. The thread sleeps on it.
+    request: AtomicU32,
 }
 
 #[derive(Clone, Copy)]
 pub enum Request {
     Collect = 1,
     Finish = 2,
+    /// Finish, and end the thread.
+    Stop = 3,
 }
 
-/// Says that `runtime` is being traced, and collects from it until the process ends.
+/// Says that `runtime` is being traced, and collects from it until the process or the attach ends.
 pub fn start(runtime: String, backend: &'static dyn Backend) {
     extern "C" fn at_exit() {
         if let Some((image, _)) = Image::recorded() {
@@ -60,24 +64,29 @@ pub fn start(runtime: String, backend: &'static dyn Backend) {
 
     let collector = &Image::current().collector;
     lock(&collector.backends).push(backend);
-    // SAFETY: the handler is a plain function. Handlers run last in, first out, so this one runs
-    // before the destructors of the runtime's library.
-    unsafe { libc::atexit(at_exit) };
-    collector.thread.get_or_init(|| {
-        let warn = |error: &_| {
-            thread::warn(format!("GPU work was not collected, for want of a thread: {error}."))
-        };
-        spawn_without_signals(|| collector.run()).inspect_err(warn).ok()
-    });
+    // A handler can't be taken back, so attaches share one.
+    if !collector.has_exit_handler.swap(true, Relaxed) || !image::is_late() {
+        // SAFETY: the handler is a plain function. Handlers run last in, first out, so this one
+        // runs before the destructors of the runtime's library.
+        unsafe { libc::atexit(at_exit) };
+    }
+    if !collector.has_thread.swap(true, AcqRel)
+        && let Err(error) = spawn_without_signals(|| collector.run())
+    {
+        collector.has_thread.store(false, Release);
+        thread::warn(format!("GPU work was not collected, for want of a thread: {error}."));
+    }
 }
 
 impl Collector {
     /// Safe in a signal handler.
     pub fn ask(&self, request: Request) {
-        let Some(Some(thread)) = self.thread.get() else { return };
+        if !self.has_thread.load(Acquire) {
+            return;
+        }
         let _unnoticed = Unnoticed::begin();
-        let is_first = self.request.swap(request as u8, Release) == 0;
-        thread.unpark();
+        let is_first = self.request.fetch_max(request as u32, Release) == 0;
+        let _ = futex::wake(&self.request, Flags::PRIVATE, 1);
         // One that did not answer the last time is not waited for twice.
         let deadline = Instant::now() + if is_first { PATIENCE } else { Duration::ZERO };
         while self.request.load(Acquire) != 0 && Instant::now() < deadline {
@@ -85,14 +94,29 @@ impl Collector {
         }
     }
 
+    /// Has the back ends finish, for a detach. Others may be started afterwards.
+    pub fn stop(&self) {
+        self.ask(Request::Stop);
+        while self.has_thread.load(Acquire) {
+            os_thread::sleep(Duration::from_millis(1));
+        }
+        // There are some left only if no thread could be started.
+        guard(|| self.finish());
+    }
+
     fn run(&self) {
-        loop {
+        let mut request = 0;
+        while request != Request::Stop as u32 {
             let period = lock(&self.backends).iter().map(|backend| backend.period()).min();
-            os_thread::park_timeout(period.unwrap_or(Duration::from_millis(100)));
-            let request = self.request.load(Acquire);
-            guard(|| if request == Request::Finish as u8 { self.finish() } else { self.collect() });
+            let period = period.unwrap_or(Duration::from_millis(100)).try_into().ok();
+            let _ = futex::wait(&self.request, Flags::PRIVATE, 0, period.as_ref());
+            request = self.request.load(Acquire);
+            guard(
+                || if request >= Request::Finish as u32 { self.finish() } else { self.collect() },
+            );
             let _ = self.request.compare_exchange(request, 0, Release, Acquire);
         }
+        self.has_thread.store(false, Release);
     }
 
     fn collect(&self) {

@@ -2,15 +2,18 @@
 //!
 //! A forked child is a new image. It abandons all that it inherited, since the rings are still its
 //! parent's and the locks may be held by threads that it does not have.
+//!
+//! An image that wavetap did not start has no settings. It records only during an attach, and each
+//! attach is an [`epoch`] with a recorder and rings of its own.
 
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{LazyLock, Mutex, OnceLock};
 use std::{process, ptr};
 
-use wavetap_wire::board::Board;
+use wavetap_wire::board::{Board, Farewell};
 use wavetap_wire::clock::{self, Clock};
 use wavetap_wire::handoff::Hello;
 use wavetap_wire::stat::Stat;
@@ -19,11 +22,14 @@ use wavetap_wire::{Class, Fact, Settings, Subjects};
 use crate::amd::hip;
 use crate::collector::Collector;
 use crate::markers::nvtx;
-use crate::output::Writer;
-use crate::{endings, environment, lock, lossy, thread};
+use crate::output::{Pages, Writer};
+use crate::{endings, environment, late, lock, lossy, thread};
 
 static SETTINGS: LazyLock<Option<Settings>> = LazyLock::new(Settings::from_environment);
 static CURRENT: AtomicPtr<Image> = AtomicPtr::new(ptr::null_mut());
+static EPOCH: AtomicU32 = AtomicU32::new(0);
+/// The bits of what the present attach has asked for.
+static LATE_SUBJECTS: AtomicU64 = AtomicU64::new(0);
 
 /// Reads the settings before the program can change its environment.
 #[used]
@@ -41,26 +47,65 @@ static AT_LOAD: extern "C" fn() = {
 extern "C" fn after_fork() {
     CURRENT.store(ptr::null_mut(), Release);
     thread::after_fork();
+    if is_late() {
+        begin_epoch(Subjects::empty());
+        late::after_fork();
+    }
 }
 
-/// What is to be recorded: nothing, if no recorder started this process.
+/// What is to be recorded: nothing, if no recorder started this process or is attached to it.
 pub fn subjects() -> Subjects {
-    SETTINGS.as_ref().map_or(Subjects::empty(), |settings| settings.subjects)
+    match &*SETTINGS {
+        Some(settings) => settings.subjects,
+        None => Subjects::from_repr_truncated(LATE_SUBJECTS.load(Relaxed)),
+    }
+}
+
+/// Whether this library came too late for the hooks that a runtime offers as it starts. Those can't
+/// be taken out again, so a runtime that starts during an attach is not given them either.
+pub fn is_late() -> bool {
+    SETTINGS.is_none()
+}
+
+/// It changes with each attach and detach, and all that a thread keeps is then out of date.
+#[inline(always)]
+pub fn epoch() -> u32 {
+    EPOCH.load(Acquire)
+}
+
+fn begin_epoch(subjects: Subjects) {
+    LATE_SUBJECTS.store(subjects.as_repr(), Relaxed);
+    EPOCH.fetch_add(1, Release);
 }
 
 #[derive(Default)]
 pub struct Image {
     hello: OnceLock<Hello>,
     /// In the first ring.
-    board: OnceLock<&'static Board>,
+    board: AtomicPtr<Board>,
     /// Records that were lost before there was one.
     unwritable: AtomicU64,
     pub collector: Collector,
     pub nvtx: nvtx::Handles,
     pub hip: hip::handles::Handles,
+    pub late_hip: hip::late::Late,
     complained: AtomicBool,
+    rings: Mutex<Rings>,
+}
+
+#[derive(Default)]
+struct Rings {
     /// The writers of threads that have ended.
-    spare: Mutex<Vec<Writer>>,
+    spare: Vec<Writer>,
+    attachment: Option<Attachment>,
+    /// The first writer of the last attach, whose board another thread may have been about to use.
+    retired: Option<Writer>,
+}
+
+struct Attachment {
+    recorder: String,
+    hello: Hello,
+    pages: Vec<Pages>,
 }
 
 impl Image {
@@ -84,7 +129,12 @@ impl Image {
     /// `None` in a child of `vfork`, which shares this memory and is another process.
     pub fn recorded() -> Option<(&'static Image, &'static Board)> {
         let image = Image::existing()?;
-        (image.hello.get()?.pid == process::id()).then_some((image, *image.board.get()?))
+        (image.hello.get()?.pid == process::id()).then_some((image, image.board()?))
+    }
+
+    fn board(&self) -> Option<&'static Board> {
+        // SAFETY: the pointer is null, or into a ring that stays mapped until the detach after next.
+        unsafe { self.board.load(Acquire).as_ref() }
     }
 
     /// False in a child that was forked after this image began.
@@ -95,7 +145,7 @@ impl Image {
 
     /// A writer for the calling thread, or `None`, having said why.
     pub fn take_writer(&self, tid: u32) -> Option<Writer> {
-        let spare = lock(&self.spare).pop();
+        let spare = lock(&self.rings).spare.pop();
         let mut writer = spare.or_else(|| self.new_writer())?;
         writer.adopt(tid);
         Some(writer)
@@ -105,32 +155,71 @@ impl Image {
     #[cold]
     pub fn count_unwritable() {
         let Some(image) = Image::existing() else { return };
-        match image.board.get() {
+        match image.board() {
             Some(board) => board.count_lost(Class::Unwritable, 1),
             None => drop(image.unwritable.fetch_add(1, Relaxed)),
         }
     }
 
     pub fn give_back(&self, writer: Writer) {
-        lock(&self.spare).push(writer);
+        let mut rings = lock(&self.rings);
+        let is_live = |it: &Attachment| it.pages.contains(&writer.pages());
+        if !is_late() || rings.attachment.as_ref().is_some_and(is_live) {
+            rings.spare.push(writer);
+        } else {
+            // SAFETY: a detach has finished with its pages, and keeps the ring that has the board.
+            unsafe { writer.unmap() };
+        }
+    }
+
+    /// No hook is in place yet, so the caller gets the first ring. It is the one to detach.
+    pub fn attach(&self, recorder: &str, subjects: Subjects) {
+        let hello = Hello { began: clock::boottime(), ..*self.hello.get_or_init(hello) };
+        let attachment = Attachment { recorder: recorder.into(), hello, pages: Vec::new() };
+        lock(&self.rings).attachment = Some(attachment);
+        self.unwritable.store(0, Relaxed);
+        begin_epoch(subjects);
+    }
+
+    /// Tells the recorder that nothing more will come, and frees the rings.
+    pub fn detach(&self) {
+        let first = thread::with(thread::Thread::take_writer).flatten();
+        let mut rings = lock(&self.rings);
+        let Some(attachment) = rings.attachment.take() else { return };
+        begin_epoch(Subjects::empty());
+        self.board().inspect(|board| board.set_farewell(Some(Farewell::Detach)));
+        self.board.store(ptr::null_mut(), Release);
+        let retired = std::mem::replace(&mut rings.retired, first);
+        // SAFETY: a writer is unmapped only under this lock, once its pages are off the list. The
+        // retired one's board has been out of reach for a whole attach.
+        unsafe {
+            attachment.pages.into_iter().for_each(|pages| pages.blank());
+            rings.spare.drain(..).chain(retired).for_each(|writer| writer.unmap());
+        }
     }
 
     fn new_writer(&self) -> Option<Writer> {
-        let hello = *self.hello.get_or_init(|| Hello {
-            pid: process::id(),
-            parent_pid: std::os::unix::process::parent_id(),
-            process_start: Stat::read("self").map_or(0, |stat| stat.start),
-            began: clock::boottime(),
-            clock: Clock::best(),
-        });
-        let writer = self.connect(SETTINGS.as_ref()?, hello);
-        let mut writer = writer.inspect_err(|error| self.complain(error)).ok()?;
-        if self.board.set(writer.board()).is_ok() {
+        let Some(settings) = &*SETTINGS else {
+            let mut rings = lock(&self.rings);
+            let attachment = rings.attachment.as_mut()?;
+            // The program is not ours to print in, and the loss is counted.
+            let writer = Writer::open(&attachment.recorder, attachment.hello).ok()?;
+            attachment.pages.push(writer.pages());
+            return Some(self.introduce(writer));
+        };
+        let writer = self.connect(settings, *self.hello.get_or_init(hello));
+        Some(self.introduce(writer.inspect_err(|error| self.complain(error)).ok()?))
+    }
+
+    /// The first ring says whose they all are.
+    fn introduce(&self, mut writer: Writer) -> Writer {
+        let board = ptr::from_ref(writer.board()).cast_mut();
+        if self.board.compare_exchange(ptr::null_mut(), board, AcqRel, Acquire).is_ok() {
             writer.count_lost(Class::Unwritable, self.unwritable.load(Relaxed));
             writer.fact(&Fact::Command(environment::command()));
             writer.fact(&Fact::Environment(environment::allowed_variables()));
         }
-        Some(writer)
+        writer
     }
 
     /// An image that has had a recorder does not start another: one process's records belong in
@@ -141,7 +230,7 @@ impl Image {
             match Writer::open(&settings.recorder, hello) {
                 Err(error)
                     if error.kind() == io::ErrorKind::ConnectionRefused
-                        && self.board.get().is_none() =>
+                        && self.board().is_none() =>
                 {
                     start_recorder(settings)?;
                 }
@@ -160,6 +249,16 @@ impl Image {
             );
             let _ = io::stderr().write_all(line.as_bytes());
         }
+    }
+}
+
+fn hello() -> Hello {
+    Hello {
+        pid: process::id(),
+        parent_pid: std::os::unix::process::parent_id(),
+        process_start: Stat::read("self").map_or(0, |stat| stat.start),
+        began: clock::boottime(),
+        clock: Clock::best(),
     }
 }
 

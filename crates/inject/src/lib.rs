@@ -20,6 +20,7 @@ mod environment;
 #[cfg(test)]
 mod header_tests;
 mod image;
+mod late;
 mod libraries;
 mod library;
 mod markers;

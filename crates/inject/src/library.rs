@@ -11,6 +11,11 @@ use crate::c_bytes;
 #[derive(Clone, Copy)]
 pub struct Library(NonNull<c_void>);
 
+// SAFETY: the loader's handles belong to no thread.
+unsafe impl Send for Library {}
+// SAFETY: as above.
+unsafe impl Sync for Library {}
+
 impl Library {
     /// Loads a library, without adding its symbols to the program's.
     pub fn open(path: &Path) -> Option<Library> {
@@ -42,6 +47,17 @@ impl Library {
         // SAFETY: the caller's promise.
         self.address(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
     }
+}
+
+/// Runs `body` if the object at `path` is wholly loaded at `base`, and keeps it so meanwhile. The
+/// program's own path is empty.
+pub fn while_held<T>(path: &Path, base: usize, body: impl FnOnce() -> T) -> Option<T> {
+    let Library(handle) = Library::loaded(path)?;
+    // SAFETY: a handle points to a `link_map`, which starts with the base.
+    let result = (unsafe { handle.cast::<usize>().read() } == base).then(body);
+    // SAFETY: this gives back the one reference that was taken above.
+    unsafe { libc::dlclose(handle.as_ptr()) };
+    result
 }
 
 /// The paths of the loaded libraries whose file names start with `prefix`, in order of loading.

@@ -21,6 +21,7 @@ use crate::{guard, pause};
 pub struct Thread {
     pub tid: u32,
     pub subjects: Subjects,
+    epoch: u32,
     /// The pushed ranges of each marker scope.
     pub nests: Vec<Nest>,
     pub calls: OpenCalls,
@@ -61,7 +62,11 @@ pub fn with<T>(body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
         }
         // SAFETY: the pointer is from a box that only this thread reaches, and `BUSY` stands in
         // its place until this borrow ends.
-        let result = body(unsafe { &mut *thread });
+        let state = unsafe { &mut *thread };
+        if state.epoch != image::epoch() {
+            state.renew();
+        }
+        let result = body(state);
         compiler_fence(SeqCst);
         current.set(thread);
         result
@@ -122,6 +127,7 @@ impl Thread {
         call_at_thread_exit();
         Box::into_raw(Box::new(Thread {
             tid: tid(),
+            epoch: image::epoch(),
             subjects: image::subjects(),
             nests: Vec::new(),
             calls: OpenCalls::default(),
@@ -132,6 +138,23 @@ impl Thread {
             ids: 0..0,
             exit_rounds: 0,
         }))
+    }
+
+    /// An attach has begun or ended. What was open belongs to a recording that is over.
+    #[cold]
+    #[inline(never)]
+    fn renew(&mut self) {
+        let _unnoticed = Unnoticed::begin();
+        (self.epoch, self.subjects) = (image::epoch(), image::subjects());
+        (self.nests, self.calls, self.hip_call) = Default::default();
+        (self.is_in_cuda_call, self.requests) = (false, 0);
+        if let Some(writer) = self.writer.take() {
+            Image::current().give_back(writer);
+        }
+    }
+
+    pub fn take_writer(&mut self) -> Option<Writer> {
+        self.writer.take()
     }
 
     #[inline(always)]
@@ -165,14 +188,20 @@ impl Thread {
     /// to share a cache line on every call.
     #[inline]
     pub fn next_correlation(&mut self) -> u64 {
+        self.ids.start = self.coming_correlation() + 1;
+        self.ids.start - 1
+    }
+
+    /// What [`Thread::next_correlation`] will give.
+    #[inline]
+    pub fn coming_correlation(&mut self) -> u64 {
         const BLOCK: u64 = 1024;
         static NEXT: AtomicU64 = AtomicU64::new(1);
         if self.ids.is_empty() {
             let first = NEXT.fetch_add(BLOCK, Relaxed);
             self.ids = first..first + BLOCK;
         }
-        self.ids.start += 1;
-        self.ids.start - 1
+        self.ids.start
     }
 }
 

@@ -1,5 +1,6 @@
 //! Runs a program with the injected library, and drains its rings into a capture.
 
+mod attach;
 mod destination;
 mod launch;
 mod library;
@@ -9,10 +10,12 @@ mod signals;
 mod standalone;
 mod witness;
 
+pub use attach::{Attach, Attachment, Until};
 pub use destination::{Destination, Files, Job};
 pub use launch::{Options, Outcome, environment, record};
 pub use signals::exit_as;
 pub use standalone::serve;
+pub use wavetap_attach::{Cause, Error as AttachError};
 pub use wavetap_wire::control::{Control, Last, Ranges};
 pub use wavetap_wire::schedule::{Period, Schedule};
 pub use wavetap_wire::{Subject, Subjects};

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::StatVfsMountFlags;
 use rustix::process::geteuid;
 
-const LIBRARY: &[u8] = include_bytes!(env!("WAVETAP_LIBRARY"));
+pub static LIBRARY: &[u8] = include_bytes!(env!("WAVETAP_LIBRARY"));
 const FILE_NAME: &str = concat!("libwavetap-", env!("WAVETAP_LIBRARY_CHECKSUM"), ".so");
 const OVERRIDE: &str = "WAVETAP_CACHE";
 

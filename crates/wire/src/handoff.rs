@@ -3,13 +3,15 @@
 //! The recorder listens on an abstract Unix socket. A process connects by name, sends one message
 //! with the ring's descriptor, and hangs up without waiting for an answer. So it needs no inherited
 //! descriptor and keeps none open, and the kernel holds the ring for the recorder even if the
-//! process is killed the next instant. Each side refuses a peer of another user.
+//! process is killed the next instant. Each side refuses a peer of another user, unless an attach
+//! has told it to [`trust`] that one.
 //!
 //! A connection with no message is a doorbell: it wakes the recorder to drain.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use rustix::net::sockopt::{self, Timeout};
@@ -21,7 +23,9 @@ use serde::{Deserialize, Serialize};
 use crate::clock::Clock;
 
 /// Rises with any change to this crate's contract.
-const PROTOCOL: u32 = 1;
+pub(crate) const PROTOCOL: u32 = 1;
+
+static TRUSTED: Mutex<Vec<u32>> = Mutex::new(Vec::new());
 
 /// Says whose a ring is. All the rings of one program image send the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,6 +60,22 @@ pub fn send(recorder: &str, hello: Hello, ring: BorrowedFd<'_>) -> io::Result<()
 /// Wakes the recorder. It never blocks, and fails with `ConnectionRefused` if there is none.
 pub fn wake(recorder: &str) -> io::Result<()> {
     Ok(net::connect(socket(SocketFlags::CLOEXEC | SocketFlags::NONBLOCK)?, &address(recorder)?)?)
+}
+
+/// Lets this process deal with another user's, as root's attach to a user's program must.
+pub fn trust(uid: u32) {
+    let mut trusted = TRUSTED.lock().unwrap_or_else(PoisonError::into_inner);
+    if !trusted.contains(&uid) {
+        trusted.push(uid);
+    }
+}
+
+/// Trusts whoever listens on a name, which someone with leave to attach has vouched for.
+pub fn trust_listener(recorder: &str) -> io::Result<()> {
+    let socket = socket(SocketFlags::CLOEXEC | SocketFlags::NONBLOCK)?;
+    net::connect(&socket, &address(recorder)?)?;
+    trust(peer(socket.as_fd()).uid);
+    Ok(())
 }
 
 /// A ring, as the recorder receives it.
@@ -131,15 +151,21 @@ fn receive(connection: BorrowedFd<'_>) -> io::Result<Option<Arrival>> {
     }
 }
 
-/// The pid at the other end, if it is this user's.
-fn peer_pid(connection: BorrowedFd<'_>) -> io::Result<u32> {
+fn peer(connection: BorrowedFd<'_>) -> libc::ucred {
     // Not through rustix, whose pid type cannot hold the 0 that stands for an outer namespace.
     let mut peer = libc::ucred { pid: 0, uid: u32::MAX, gid: 0 };
     let (socket, mut size) = (connection.as_raw_fd(), size_of_val(&peer) as u32);
     let out = (&raw mut peer).cast();
     // SAFETY: `out` points to `size` writable bytes. A failure leaves a uid that is nobody's.
     unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, out, &mut size) };
-    if peer.uid != rustix::process::geteuid().as_raw() {
+    peer
+}
+
+/// The pid at the other end, if it is this user's or a trusted one's.
+fn peer_pid(connection: BorrowedFd<'_>) -> io::Result<u32> {
+    let peer = peer(connection);
+    let is_trusted = || TRUSTED.lock().is_ok_and(|trusted| trusted.contains(&peer.uid));
+    if peer.uid != rustix::process::geteuid().as_raw() && !is_trusted() {
         let cause = "the program and its recorder run as different users";
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, cause));
     }

@@ -8,6 +8,7 @@
 //! new variant goes at the end, and any other change needs a new format version.
 
 pub mod activity;
+pub mod attach;
 pub mod board;
 pub mod clock;
 pub mod control;

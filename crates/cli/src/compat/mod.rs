@@ -1,6 +1,7 @@
 //! The tools that wavetap stands in for. Each parses its own flags into wavetap's options.
 
 mod rocpd;
+mod rocprof_attach;
 mod rocprofv3;
 mod rocprofv3_avail;
 mod rocsys;
@@ -25,6 +26,7 @@ pub const TOOLS: &[Tool] = &[
         command: rocprofv3_avail::command,
         main: rocprofv3_avail::main,
     },
+    rocprof_attach::TOOL,
     rocpd::ROCPD,
     rocpd::TO_CSV,
     rocpd::TO_OTF2,

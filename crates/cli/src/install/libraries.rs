@@ -55,6 +55,14 @@ static LIBRARIES: &[Library] = &[
         ),
         data: schema_files,
     },
+    Library {
+        name: "rocprofiler-sdk-rocattach",
+        version: "1.1.0",
+        aliases: &[],
+        code: code!("rocattach"),
+        headers: headers!("rocattach": "rocprofiler-sdk-rocattach/rocattach.h"),
+        data: Vec::new,
+    },
 ];
 
 const CMAKE_FILES: [(&str, &str); 2] = [

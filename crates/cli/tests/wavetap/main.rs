@@ -2,6 +2,7 @@
 
 mod amd;
 mod amd_domains;
+mod attach;
 mod command;
 mod control;
 mod counters;

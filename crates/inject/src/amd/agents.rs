@@ -7,7 +7,8 @@ use std::{env, fs};
 use wavetap_wire::Fact;
 use wavetap_wire::fact::Device;
 
-use super::hsa::{self, Functions, Pool};
+use super::hsa::{self, Functions, GetInfo, Pool};
+use crate::library::Library;
 use crate::{lossy, thread};
 
 const TOPOLOGY: &str = "/sys/class/kfd/kfd/topology/nodes";
@@ -56,7 +57,7 @@ impl Agents {
         let mut gpus = 0..;
         // SAFETY: the runtime is initialised, and `visited` gives a matching pair of arguments.
         for handle in hsa::visited(|visit, data| unsafe { (hsa.iterate_agents)(visit, data) }) {
-            let device = describe(hsa, handle, &mut devices);
+            let device = describe(hsa.agent_get_info, handle, &mut devices);
             device.ordinal = device.is_gpu.then(|| gpus.next()).flatten().and_then(hip_ordinal);
             for iterate in [hsa.agent_iterate_memory_pools, hsa.agent_iterate_regions] {
                 // SAFETY: as above.
@@ -97,17 +98,53 @@ impl Agents {
     }
 }
 
+/// The devices by the numbers that the runtime has for their nodes, for an attach.
+pub struct Nodes {
+    devices: HashMap<u32, u32>,
+    first_cpu: u32,
+}
+
+impl Nodes {
+    /// As [`Agents::discover`], through the functions that HSA exports. It has been initialised.
+    pub fn discover(hsa: Option<Library>) -> Nodes {
+        type Iterate = unsafe extern "C" fn(hsa::Visitor, hsa::Data) -> hsa::Status;
+        let (mut devices, mut by_node) = (read_topology(Path::new(TOPOLOGY)), HashMap::new());
+        // SAFETY: these are their signatures in HSA's header.
+        let functions = hsa.and_then(|hsa| unsafe {
+            hsa.function::<Iterate>(c"hsa_iterate_agents").zip(hsa.function(c"hsa_agent_get_info"))
+        });
+        if let Some((iterate, get)) = functions {
+            let mut gpus = 0..;
+            // SAFETY: `visited` gives a matching pair of arguments.
+            for handle in hsa::visited(|visit, data| unsafe { iterate(visit, data) }) {
+                let device = describe(get, handle, &mut devices);
+                device.ordinal = device.is_gpu.then(|| gpus.next()).flatten().and_then(hip_ordinal);
+                // SAFETY: the agent is live, and this attribute is a 32-bit number.
+                let node = unsafe { hsa::info::<u32>(get, handle, DRIVER_NODE) };
+                by_node.extend(node.map(|node| (node, device.id)));
+            }
+        }
+        let first_cpu = devices.values().find(|device| !device.is_gpu).map_or(0, |cpu| cpu.id);
+        devices.into_values().for_each(|device| thread::tell(Fact::Device(device)));
+        Nodes { devices: by_node, first_cpu }
+    }
+
+    pub fn device(&self, node: u32) -> u32 {
+        self.devices.get(&node).copied().unwrap_or(node)
+    }
+
+    pub fn first_cpu(&self) -> u32 {
+        self.first_cpu
+    }
+}
+
 /// Finds an agent's node, and adds what only HSA knows.
-fn describe<'a>(
-    hsa: &Functions,
-    agent: hsa::Agent,
-    devices: &'a mut BTreeMap<u32, Device>,
-) -> &'a mut Device {
+fn describe(get: GetInfo, agent: hsa::Agent, devices: &mut BTreeMap<u32, Device>) -> &mut Device {
     // SAFETY: the agent is live, and these attributes are 32-bit numbers.
-    let number = |attribute| unsafe { hsa::info::<u32>(hsa.agent_get_info, agent, attribute) };
+    let number = |attribute| unsafe { hsa::info::<u32>(get, agent, attribute) };
     let text = |attribute| {
         // SAFETY: the agent is live, and these attributes are 64 characters.
-        let text = unsafe { hsa::info::<[u8; 64]>(hsa.agent_get_info, agent, attribute) };
+        let text = unsafe { hsa::info::<[u8; 64]>(get, agent, attribute) };
         lossy(text.unwrap_or([0; 64]).split(|&byte| byte == 0).next().unwrap_or_default())
     };
     let is_gpu = number(DEVICE_TYPE) == Some(1);

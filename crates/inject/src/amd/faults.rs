@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU16};
 use std::time::{Duration, Instant};
 
 use super::hsa::{self, Data, Functions, QueueHead, SUCCESS};
-use super::latest_runtime;
+use super::{hip, latest_runtime};
 
 const NAP: Duration = Duration::from_micros(20);
 
@@ -54,14 +54,17 @@ pub fn let_event_thread_catch_up() {
         // SAFETY: it is the reference that was given up below, and this is called once.
         unsafe { Arc::from_raw(flag.cast::<AtomicBool>()) }.store(true, Release);
     }
-    let Some(runtime) = latest_runtime().filter(|runtime| runtime.is_traced()) else { return };
+    let traced = latest_runtime().filter(|runtime| runtime.is_traced());
+    // SAFETY: it is the function that the table has.
+    let exported = || unsafe { hip::late::hsa()?.function(c"hsa_amd_async_function") };
+    let Some(ask) = traced.map(|it| it.real.async_function).or_else(exported) else { return };
     let deadline = Instant::now() + Duration::from_millis(200);
     // It takes up new handlers on one round, and runs them on the next.
     for _ in 0..3 {
         let has_answered = Arc::new(AtomicBool::new(false));
         let flag = Arc::into_raw(has_answered.clone()).cast_mut().cast();
         // SAFETY: `answer` takes its argument for what it is.
-        let is_asked = unsafe { (runtime.real.async_function)(answer, flag) } == SUCCESS;
+        let is_asked = unsafe { ask(answer, flag) } == SUCCESS;
         while is_asked && !has_answered.load(Acquire) && Instant::now() < deadline {
             std::thread::sleep(NAP);
         }

@@ -85,7 +85,7 @@ unsafe extern "C" fn OnLoad(root: *mut hsa::Root, _: u64, _: u64, _: *const *con
 unsafe fn take_hsa_table(root: *mut hsa::Root) {
     let subjects = image::subjects();
     let is_taken = latest_runtime().is_some_and(|runtime| runtime.while_open(|| ()).is_some());
-    if is_taken || !Subject::any_needs_gpu(subjects) {
+    if is_taken || image::is_late() || !Subject::any_needs_gpu(subjects) {
         return;
     }
     // SAFETY: the caller's promise.

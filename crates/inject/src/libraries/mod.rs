@@ -8,7 +8,7 @@
 //! program that it has NCCL, and would have to guess which of two copies its caller meant.
 
 mod communicators;
-mod elf;
+pub mod elf;
 mod functions;
 mod hooks;
 mod imports;

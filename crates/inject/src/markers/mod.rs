@@ -3,6 +3,7 @@
 
 mod chosen;
 mod hidden;
+pub mod late;
 pub mod nvtx;
 pub mod roctx;
 

@@ -14,6 +14,7 @@ use wavetap_wire::{Activity, Class, Detail, Fact, Step, StepKind, words};
 
 use names::NameCache;
 use outlet::Outlet;
+pub use outlet::Pages;
 
 /// One ring, and what its reader has been told. It takes no lock and allocates only for facts
 /// and measures.
@@ -24,7 +25,7 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn open(recorder: &'static str, hello: Hello) -> io::Result<Writer> {
+    pub fn open(recorder: &str, hello: Hello) -> io::Result<Writer> {
         let outlet = Outlet::open(recorder, hello)?;
         Ok(Writer { outlet, names: NameCache::new(), clock: hello.clock })
     }
@@ -93,6 +94,17 @@ impl Writer {
 
     pub fn board(&self) -> &'static Board {
         self.outlet.board()
+    }
+
+    pub fn pages(&self) -> Pages {
+        self.outlet.pages()
+    }
+
+    /// # Safety
+    /// Nothing will use its [board](Writer::board) or its [pages](Writer::pages) again.
+    pub unsafe fn unmap(self) {
+        // SAFETY: the caller's promise.
+        unsafe { self.outlet.unmap() }
     }
 
     pub fn count_lost(&self, class: Class, events: u64) {

@@ -21,12 +21,12 @@ const PATIENCE: Duration = Duration::from_millis(100);
 const NAP: Duration = Duration::from_micros(50);
 
 pub struct Outlet {
-    /// Never unmapped: a signal handler may write on its board at any time.
+    /// Unmapped only after a detach: a signal handler may write on its board at any time.
     ring: ManuallyDrop<Producer>,
     /// The ring can be written up to here with no second thought.
     limit: u64,
     longest_name: usize,
-    recorder: &'static str,
+    recorder: Box<str>,
     /// The tail at which the recorder was last woken.
     woken_at: Option<u64>,
     /// The progress at which the recorder was given up on.
@@ -36,7 +36,7 @@ pub struct Outlet {
 }
 
 impl Outlet {
-    pub fn open(recorder: &'static str, hello: Hello) -> io::Result<Outlet> {
+    pub fn open(recorder: &str, hello: Hello) -> io::Result<Outlet> {
         let bytes =
             data_bytes().ok_or_else(|| io::Error::other("the file size limit is too low"))?;
         let (ring, file) = Producer::create(bytes)?;
@@ -44,6 +44,7 @@ impl Outlet {
         let ring = ManuallyDrop::new(ring);
         let longest_name = MAX_NAME_BYTES.min(bytes / 4);
         let (woken_at, stalled_at, unannounced) = (None, None, None);
+        let recorder = recorder.into();
         Ok(Outlet { ring, limit: 0, longest_name, recorder, woken_at, stalled_at, unannounced })
     }
 
@@ -69,8 +70,19 @@ impl Outlet {
     }
 
     pub fn board(&self) -> &'static Board {
-        // SAFETY: it is in the ring's mapping, which lasts as long as the process.
+        // SAFETY: it is in the ring's mapping, which only `unmap` ends.
         unsafe { &*std::ptr::from_ref(self.ring.board()) }
+    }
+
+    pub fn pages(&self) -> Pages {
+        let start = std::ptr::from_ref(self.ring.board()) as usize & !(HEADER_BYTES - 1);
+        Pages { start, bytes: HEADER_BYTES + self.ring.capacity() as usize * 8 }
+    }
+
+    /// # Safety
+    /// Nothing will use its board or its pages again.
+    pub unsafe fn unmap(self) {
+        drop(ManuallyDrop::into_inner(self.ring));
     }
 
     #[cold]
@@ -119,8 +131,29 @@ impl Outlet {
     /// Wakes the recorder, once for each tail. Gives false if there is no recorder.
     fn wake(&mut self, tail: u64) -> bool {
         self.woken_at.replace(tail) == Some(tail)
-            || !handoff::wake(self.recorder)
+            || !handoff::wake(&self.recorder)
                 .is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+    }
+}
+
+/// Where a ring is mapped.
+#[derive(PartialEq)]
+pub struct Pages {
+    start: usize,
+    bytes: usize,
+}
+
+impl Pages {
+    /// Frees the ring's memory, and leaves blank pages in its place. Its thread may be writing to
+    /// them, so only that thread can unmap them, and it may never call us again.
+    ///
+    /// # Safety
+    /// The ring has not been unmapped.
+    pub unsafe fn blank(self) {
+        let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: the caller's promise. A ring is all atomics, and any values are valid for them.
+        unsafe { libc::mmap(self.start as _, self.bytes, access, flags, -1, 0) };
     }
 }
 

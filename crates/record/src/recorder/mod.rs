@@ -52,7 +52,6 @@ pub struct Readiness {
 }
 
 impl Readiness {
-    #[allow(dead_code)]
     pub fn new(recorder: &str) -> std::io::Result<Readiness> {
         Readiness::with_control(recorder, &Control::default())
     }

@@ -1,11 +1,20 @@
 //! What is asked of a process that is already running.
 
+use std::ffi::OsString;
+use std::fmt::Arguments;
+use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value as Json, json};
+use wavetap_model::Source;
+use wavetap_record::{Destination, Job, Until};
 
+use super::plan::Plan;
 use super::settings::{Origin, Settings};
+use super::{log, results, run};
+use crate::compat::rocprof_attach;
+use crate::{attach, record};
 
 pub struct Attach {
     origin: Origin,
@@ -37,10 +46,68 @@ impl Attach {
         })
     }
 
-    pub fn refuse(&self) -> Result<()> {
-        bail!(
-            "{} asks to attach, which wavetap can't do. Start the program after `--`",
-            self.origin
-        )
+    /// The files are always complete when this returns.
+    pub fn run(&self, plan: &Plan, program: &[OsString]) -> Result<()> {
+        self.check(plan, program)?;
+        let (pid, job) = (self.pid, Job::of(None));
+        let capture =
+            record::free_name(&plan.capture_folder, format_args!("rocprofv3-{pid}"), &job);
+        let subjects = plan.recording(&[]).subjects;
+        let stand_in = run::stand_in(plan, &[attach::program_name(pid).into()], pid);
+
+        say(format_args!("Attaching to PID {pid} using library wavetap"));
+        let attach = wavetap_record::Attach { pid, with_descendants: self.with_children, subjects };
+        let mut attachment = attach.start(Destination::create(&capture, &job, false)?)?;
+        attachment.failures.iter().for_each(|error| log::warn(format_args!("{error:#}.")));
+        attach::limits(&attachment).iter().for_each(log::warn);
+        say(format_args!("Attaching to PID {pid} using library wavetap :: success"));
+        rocprof_attach::tell_library(0);
+        attachment.record(self.until());
+
+        say(format_args!("Detaching. Please wait for the files to be written."));
+        let outcome = attachment.detach();
+        attach::silence(outcome.files.open()?.catalog(), subjects).iter().for_each(log::warn);
+        results::write(plan, &capture, &outcome, &stand_in).with_context(|| {
+            format!("the trace is kept in {}, for `wavetap convert`", capture.display())
+        })?;
+        outcome.files.remove();
+        say(format_args!("Detaching from PID {pid} using library wavetap :: success"));
+        Ok(())
+    }
+
+    fn check(&self, plan: &Plan, program: &[OsString]) -> Result<()> {
+        let origin = &self.origin;
+        ensure!(
+            program.is_empty(),
+            "{origin} attaches, and a program was given too. Give only one"
+        );
+        let from_the_start = ["selected-regions", "pmc", "preload"];
+        match from_the_start.iter().find_map(|name| plan.settings.asked(name)) {
+            Some(other) => {
+                bail!("{other} can't be used with {origin}. Start the program after `--`")
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn until(&self) -> Until {
+        match self.duration {
+            _ if rocprof_attach::is_for_library() => Until::EndOfInput,
+            Some(duration) => {
+                say(format_args!("Attaching for {} msec...", duration.as_millis()));
+                Until::Elapsed(duration)
+            }
+            None => {
+                say(format_args!("Press Enter to detach..."));
+                Until::Enter
+            }
+        }
+    }
+}
+
+/// Scripts wait for these lines. The standard output of a library's caller is its own.
+fn say(line: Arguments<'_>) {
+    if !rocprof_attach::is_for_library() {
+        let _ = writeln!(io::stdout(), "{line}");
     }
 }

@@ -43,7 +43,7 @@ pub fn main(arguments: &[OsString]) -> ExitCode {
     }
 }
 
-fn dispatch(arguments: &[OsString]) -> Result<()> {
+pub fn dispatch(arguments: &[OsString]) -> Result<()> {
     if arguments.len() == 1 {
         return Ok(command().print_help()?);
     }
@@ -85,6 +85,9 @@ fn carry_out(plans: &[Plan], program: &[OsString], arguments: &[OsString]) -> Re
     }
     plans.iter().try_for_each(Plan::check_that_it_can_run)?;
     plans.iter().try_for_each(Plan::check_that_it_collects)?;
+    if let Some(attach) = &plans[0].attach {
+        return attach.run(&plans[0], program);
+    }
     let Err(error) = run::passes(plans, program);
     Err(error)
 }

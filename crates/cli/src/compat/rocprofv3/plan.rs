@@ -104,8 +104,7 @@ impl Plan {
     /// Fails if it asks for what wavetap can't do.
     pub fn check_that_it_can_run(&self) -> Result<()> {
         tracing::refuse_what_we_lack(&self.settings)?;
-        self.counters.iter().try_for_each(|counters| counters.prepare(self.output.naming))?;
-        self.attach.iter().try_for_each(Attach::refuse)
+        self.counters.iter().try_for_each(|counters| counters.prepare(self.output.naming))
     }
 
     pub fn recording(&self, command: &[OsString]) -> wavetap_record::Options {

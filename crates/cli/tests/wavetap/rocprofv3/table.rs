@@ -13,9 +13,8 @@ const SPM: &str = "--spm A --spm-beta-enabled";
 const REPLAY: &str = "--replay-mode kernel --kernel-replay-beta-enabled --pmc A";
 
 /// What a flag does nothing without, by the start of its name.
-const COMPANY: [(&str, &str); 14] = [
+const COMPANY: [(&str, &str); 13] = [
     ("--att-", "--att"),
-    ("--attach-", "--pid 1"),
     ("--spm", SPM),
     ("--pc-sampling-", PC_SAMPLING),
     ("--replay-mode", REPLAY),
@@ -85,6 +84,12 @@ fn flags_in_help() -> BTreeMap<String, Flag> {
 /// What became of a run with the flag.
 fn behaviour(name: &str, flag: &Flag) -> &'static str {
     let folder = Folder::new();
+    if name == "--pid" || name.starts_with("--attach-") {
+        // No process has this id, and the last that is given counts.
+        let flags = format!("--marker-trace {} --pid 8388608", flag.example);
+        assert_fails(&mut rocprofv3(&folder, &flags), 1, "can't attach to process 8388608");
+        return "works";
+    }
     fs::write(folder.join("job.yaml"), "jobs: [{}]").unwrap();
     fs::write(folder.join("empty.yaml"), "").unwrap();
     script(&folder.join("bin/rocprofv3"), "exit 7");

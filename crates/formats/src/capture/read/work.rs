@@ -174,7 +174,9 @@ fn transfer(span: Span, origin: Origin, work: wire::Transfer) -> Transfer {
     };
     let (from, to) = (end(work.from.unwrap_or(work.to)), end(work.to));
     let (stream, node) = (work.stream.map(StreamId), work.node.map(node));
-    Transfer { span, origin, direction, bytes: Some(work.bytes), from, to, stream, node }
+    // No runtime reports a copy of nothing.
+    let bytes = (work.bytes != 0).then_some(work.bytes);
+    Transfer { span, origin, direction, bytes, from, to, stream, node }
 }
 
 fn allocation(span: Span, origin: Origin, work: wire::Allocation) -> Allocation {

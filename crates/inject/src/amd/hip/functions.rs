@@ -18,10 +18,11 @@ use super::handles::PER_THREAD_STREAM;
 use crate::{calls, image};
 
 /// In the order of the dispatch table.
-pub static FUNCTIONS: LazyLock<Vec<Function>> =
-    LazyLock::new(|| list(include_str!("functions.txt")));
-pub static COMPILER_FUNCTIONS: LazyLock<Vec<Function>> =
-    LazyLock::new(|| list(include_str!("compiler_functions.txt")));
+pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| list(LISTS[0]));
+pub static COMPILER_FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| list(LISTS[1]));
+
+pub static LISTS: [&str; 2] =
+    [include_str!("functions.txt"), include_str!("compiler_functions.txt")];
 
 fn list(lines: &'static str) -> Vec<Function> {
     let subjects = image::subjects();
@@ -34,7 +35,10 @@ pub struct Function {
     pub is_recorded: bool,
     /// Whether it is recorded, or may submit work that is.
     pub is_followed: bool,
+    pub is_work: bool,
     pub launches_kernel: bool,
+    /// The size of a copy that is one run of bytes.
+    pub bytes: Option<Argument>,
     stream: Stream,
     /// The handle that a null stream stands for.
     default_stream: u64,
@@ -122,13 +126,16 @@ impl Function {
             "pointer" if wants_result => Some(u64::MAX),
             _ => None,
         };
-        let is_followed = is_recorded || role.is_some() || calls::is_work(name);
+        let is_work = calls::is_work(name);
+        let is_followed = is_recorded || role.is_some() || is_work;
         Function {
             name,
             api,
             is_recorded,
             is_followed,
+            is_work,
             launches_kernel: name.contains("LaunchKernel"),
+            bytes: name.contains("Memcpy").then(|| size_argument(signature, places)).flatten(),
             stream,
             // In these variants of the functions, the default stream is the thread's own.
             default_stream: if name.ends_with("_spt") { PER_THREAD_STREAM } else { 0 },
@@ -165,4 +172,11 @@ impl Function {
         };
         Some(if handle == 0 { self.default_stream } else { handle })
     }
+}
+
+fn size_argument(signature: &str, places: &str) -> Option<Argument> {
+    let is_size =
+        |parameter: &str| matches!(parameter.split('|').next(), Some("sizeBytes" | "ByteCount"));
+    let place = places.split_whitespace().nth(signature.split(';').position(is_size)?)?;
+    Argument::parse(place.split_once(':')?.0).filter(|argument| argument.offset != 0)
 }

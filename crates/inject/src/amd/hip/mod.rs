@@ -8,6 +8,7 @@ mod arguments;
 mod functions;
 pub mod handles;
 mod last_error;
+pub mod late;
 mod launch;
 pub mod table;
 pub mod tracer;
@@ -162,7 +163,9 @@ unsafe fn describe(
 
 #[cold]
 fn begin_launch(thread: &Thread, executable: u64) -> (Arc<Launch>, Option<u64>) {
-    let is_recorded = thread.subjects.contains(Subject::GraphLaunches) && !thread.is_paused();
+    // An attach does not see its packets, so can't count them.
+    let is_recorded =
+        thread.subjects.contains(Subject::GraphLaunches) && !thread.is_paused() && !late::is_on();
     (Arc::new(Launch::new(handles::graph_number(executable))), is_recorded.then(clock::boottime))
 }
 

@@ -19,7 +19,7 @@ pub fn is_taken() -> bool {
 /// `table` is HIP's dispatch table, not yet in use: its size in bytes, and then the functions.
 pub unsafe fn take(table: *mut usize) {
     let subjects = image::subjects();
-    if !Subject::any_needs_gpu(subjects) {
+    if image::is_late() || !Subject::any_needs_gpu(subjects) {
         return;
     }
     if TAKEN.swap(true, Relaxed) {
@@ -41,7 +41,10 @@ pub unsafe fn take(table: *mut usize) {
 /// As for [`take`], with the table of the calls that the compiler makes.
 pub unsafe fn take_compilers(table: *mut usize) {
     static TAKEN: AtomicBool = AtomicBool::new(false);
-    if image::subjects().contains(Subject::CompilerCalls) && !TAKEN.swap(true, Relaxed) {
+    if !image::is_late()
+        && image::subjects().contains(Subject::CompilerCalls)
+        && !TAKEN.swap(true, Relaxed)
+    {
         // SAFETY: the caller's promise.
         unsafe { wrap(table, &COMPILER_FUNCTIONS) };
     }

@@ -5,15 +5,20 @@
 
 use std::ffi::{c_char, c_int};
 use std::path::Path;
-use std::sync::{Once, OnceLock};
+use std::ptr;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Mutex, Once, OnceLock};
 
-use wavetap_wire::{Fact, clock};
+use foldhash::HashMap;
+use wavetap_wire::{Fact, Subjects, clock};
 
-use super::functions::{COMPILER_FUNCTIONS, FUNCTIONS, Function};
+use super::functions::{Function, LISTS};
 use super::last_error::LastError;
+use super::late;
 use crate::amd::faults;
 use crate::library::{self, Library};
-use crate::{c_bytes, image, lossy, thread};
+use crate::{c_bytes, guard, image, lock, thread};
 
 /// The major versions in which [`Data`] is as it is declared.
 const SONAMES: [&str; 2] = ["libamdhip64.so.6", "libamdhip64.so.7"];
@@ -21,7 +26,9 @@ const API_DOMAIN: u32 = 3;
 const OPERATIONS: u32 = 1024;
 
 /// By the tracer's own numbers for them.
-static FOLLOWED: OnceLock<Vec<Option<&'static Function>>> = OnceLock::new();
+type Followed = Vec<Option<Box<Function>>>;
+
+static FOLLOWED: AtomicPtr<Followed> = AtomicPtr::new(ptr::null_mut());
 
 static LAST_ERROR: OnceLock<Option<LastError>> = OnceLock::new();
 
@@ -32,7 +39,7 @@ static WARNED: Once = Once::new();
 /// What HIP keeps on its stack for the tracer during a call. Most of it is not initialised.
 #[repr(C)]
 pub struct Data {
-    correlation: u64,
+    pub(super) correlation: u64,
     phase_and_arguments: [u64; 189],
     scratch: [u64; 2],
     on_enter: Option<Phase>,
@@ -40,19 +47,18 @@ pub struct Data {
 }
 
 type Phase = unsafe extern "C" fn(u32, *mut Data);
-type Callback = unsafe extern "C" fn(u32, u32, *mut Data) -> c_int;
+pub(super) type Callback = unsafe extern "C" fn(u32, u32, *mut Data) -> c_int;
 
 /// Does nothing if HIP is not loaded, or is followed already.
 pub fn register() {
-    if super::table::is_taken() || FOLLOWED.get().is_some() {
+    if super::table::is_taken() || all_followed().is_some() {
         return;
     }
     let Some(path) = library::loaded_paths("libamdhip64").next() else { return };
     if let Some(rival) = RIVAL.get() {
         return WARNED.call_once(|| warn_of(rival, "from the start"));
     }
-    let hip = SONAMES.iter().find_map(|soname| Library::loaded(Path::new(soname)));
-    if hip.and_then(register_with).is_none() {
+    if readable_hip().and_then(register_with).is_none() {
         thread::warn(format!(
             "{} is not a version of HIP that wavetap can read, so its calls were not recorded, and \
              kernels have no stream. Use ROCm 6.3 to 7.2.",
@@ -64,7 +70,7 @@ pub fn register() {
 /// The other client is about to take the callback's place, or with `None`, to leave it empty.
 pub fn give_up(rival: Option<String>) {
     if rival.is_some_and(|rival| RIVAL.set(rival).is_ok())
-        && let (Some(rival), Some(_)) = (RIVAL.get(), FOLLOWED.get())
+        && let (Some(rival), Some(_)) = (RIVAL.get(), all_followed())
     {
         warn_of(rival, &format!("after {} ns", clock::boottime()));
     }
@@ -77,38 +83,63 @@ fn warn_of(rival: &str, since: &str) {
     ));
 }
 
+pub(super) fn readable_hip() -> Option<Library> {
+    SONAMES.iter().find_map(|soname| Library::loaded(Path::new(soname)))
+}
+
 fn register_with(hip: Library) -> Option<()> {
-    // SAFETY: these are their signatures in HIP's source.
-    let (name_of, register) = unsafe {
-        let name_of: unsafe extern "C" fn(u32) -> *const c_char = hip.function(c"hipApiName")?;
-        (name_of, hip.function::<unsafe extern "C" fn(Callback)>(c"hipRegisterTracerCallback")?)
-    };
-    let function = |operation| {
-        // SAFETY: it gives a static string for any number, and initialises nothing.
-        let name = lossy(unsafe { c_bytes(name_of(operation)) });
-        let unlisted =
-            |name: String| &*Box::leak(Box::new(Function::parse(name.leak(), image::subjects())));
-        let listed =
-            FUNCTIONS.iter().chain(&*COMPILER_FUNCTIONS).find(|function| function.name == name);
-        // The rest are "unknown".
-        let function = listed.or_else(|| name.starts_with("hip").then(|| unlisted(name)))?;
-        function.is_followed.then_some(function)
-    };
-    LAST_ERROR.get_or_init(|| LastError::of(hip));
-    FOLLOWED.get_or_init(|| (0..OPERATIONS).map(function).collect());
+    // SAFETY: this is its signature in HIP's source.
+    let register: unsafe extern "C" fn(Callback) =
+        unsafe { hip.function(c"hipRegisterTracerCallback") }?;
+    follow(hip, image::subjects())?;
     // SAFETY: the callback has the signature that HIP calls it with.
     unsafe { register(callback) };
     thread::tell(Fact::Runtime("HIP (tracer callback)".into()));
     Some(())
 }
 
+/// Has [`callback`] follow the calls that `subjects` need.
+pub(super) fn follow(hip: Library, subjects: Subjects) -> Option<()> {
+    /// A call that is under way may refer to any of them, so none is freed.
+    static MADE: Mutex<Vec<(Subjects, &'static Followed)>> = Mutex::new(Vec::new());
+    // SAFETY: this is its signature in HIP's source.
+    let name_of: unsafe extern "C" fn(u32) -> *const c_char =
+        unsafe { hip.function(c"hipApiName") }?;
+    let make = || {
+        let lines = LISTS.iter().flat_map(|list| list.lines());
+        let lines: HashMap<_, _> =
+            lines.map(|line| (line.split([' ', '\t']).next(), line)).collect();
+        let function = |operation| {
+            // SAFETY: it gives a static string for any number, and initialises nothing.
+            let name = str::from_utf8(unsafe { c_bytes(name_of(operation)) }).ok()?;
+            // The rest are "unknown".
+            let line =
+                lines.get(&Some(name)).copied().or(name.starts_with("hip").then_some(name))?;
+            Some(Function::parse(line, subjects)).filter(|it| it.is_followed).map(Box::new)
+        };
+        &*Box::leak(Box::new((0..OPERATIONS).map(function).collect::<Followed>()))
+    };
+    LAST_ERROR.get_or_init(|| LastError::of(hip));
+    let mut made = lock(&MADE);
+    let known = made.iter().find(|(made_for, _)| *made_for == subjects).map(|&(_, it)| it);
+    let followed = known.unwrap_or_else(|| made.push_mut((subjects, make())).1);
+    FOLLOWED.store(ptr::from_ref(followed).cast_mut(), Release);
+    Some(())
+}
+
+#[inline]
+fn all_followed() -> Option<&'static Followed> {
+    // SAFETY: the pointer is null, or to a list that is never freed.
+    unsafe { FOLLOWED.load(Acquire).as_ref() }
+}
+
 #[inline]
 fn followed(operation: u32) -> Option<&'static Function> {
-    *FOLLOWED.get()?.get(operation as usize)?
+    all_followed()?.get(operation as usize)?.as_deref()
 }
 
 /// Gives 0 for a call that is wanted.
-unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut Data) -> c_int {
+pub(super) unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut Data) -> c_int {
     if domain != API_DOMAIN || followed(operation).is_none() {
         return 1;
     }
@@ -129,9 +160,13 @@ unsafe extern "C" fn on_enter(operation: u32, data: *mut Data) {
     let parameters = function.parameters.as_ref().filter(|all| all.are_given_to_tracer);
     // SAFETY: HIP has just copied the call's arguments into `data`, at the offsets that are listed.
     unsafe {
-        let read = |at: super::Argument| data.byte_add(at.offset).cast::<u64>().read_unaligned();
+        let read =
+            move |at: super::Argument| data.byte_add(at.offset).cast::<u64>().read_unaligned();
         if super::enter(function, parameters, read) {
             (*data).on_exit = Some(on_exit);
+            if late::is_on() {
+                guard(|| late::note_call(function, read));
+            }
         }
     }
 }

@@ -1,0 +1,59 @@
+//! What an attach costs a HIP program on the simulated driver: how long a thread is held, and what
+//! a launch costs afterwards.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+
+use wavetap_harness::Build;
+use wavetap_harness::amd::{Roctx, Sim, Stack};
+
+const ROUNDS: usize = 7;
+const ATTACHES: usize = 5;
+
+fn main() {
+    if std::env::args().skip(1).any(|word| !word.starts_with('-') && !"attach".contains(&word)) {
+        return;
+    }
+    let (mut pauses, mut ratios, mut noise) = (Vec::new(), Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        ratios.push(slowing(|pid| pauses.extend((0..ATTACHES).map(|_| pause_of_attach(pid)))));
+        noise.push(slowing(|_| ()));
+    }
+    print_row("pause of an attach, ms", pauses);
+    print_row("HIP launch after attaches, to before", ratios);
+    print_row("the same with no attach between", noise);
+}
+
+/// The cost of a launch after `between`, as a multiple of what it was.
+fn slowing(between: impl FnOnce(u32)) -> f64 {
+    let program = Roctx::Sdk.link(Stack::current().hip(Build::new("workloads/attach/server.hip")));
+    let sim = Sim::new().kernel_duration(std::time::Duration::ZERO);
+    let mut command = sim.command(program.program());
+    let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines().skip(1);
+    let mut launch = || {
+        server.stdin.as_ref().unwrap().write_all(b"rate\n").unwrap();
+        lines.next().unwrap().unwrap().parse::<f64>().unwrap()
+    };
+    let before = launch();
+    between(server.id());
+    let after = launch();
+    assert!(server.wait().unwrap().success());
+    after / before
+}
+
+/// In milliseconds, as the command says.
+fn pause_of_attach(pid: u32) -> f64 {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wavetap"));
+    let output = command.args(["attach", &pid.to_string(), "-d", "100ms"]).current_dir(&folder);
+    let said = String::from_utf8(output.output().unwrap().stderr).unwrap();
+    let pause = said.split_once("a pause of ").and_then(|(_, rest)| rest.split_once(" ms"));
+    pause.unwrap_or_else(|| panic!("{said}")).0.parse().unwrap()
+}
+
+fn print_row(title: &str, mut values: Vec<f64>) {
+    values.sort_by(f64::total_cmp);
+    let [least, median, most] = [0, values.len() / 2, values.len() - 1].map(|at| values[at]);
+    println!("{title:<40}{median:>12.3}   ({least:.3} to {most:.3})");
+}

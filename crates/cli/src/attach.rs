@@ -1,0 +1,78 @@
+//! `wavetap attach`.
+
+use std::fmt::Display;
+use std::fs;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use wavetap_model::{Catalog, Kind, Process, Source};
+use wavetap_record::{Attachment, Subject, Subjects, Until};
+
+use crate::record::Recording;
+use crate::{keeping, text};
+
+/// Record a process that is already running, and its descendants
+#[derive(Args)]
+pub struct Attach {
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pid: u32,
+    /// For how long, such as 10s or 500ms [default: until Enter or Ctrl-C]
+    #[arg(short, long, value_name = "TIME", value_parser = keeping::some_time)]
+    duration: Option<Duration>,
+    /// Leave its descendants alone
+    #[arg(long)]
+    no_children: bool,
+    #[command(flatten)]
+    recording: Recording,
+}
+
+impl Attach {
+    pub fn run(self) -> Result<()> {
+        let Attach { pid, duration, no_children, recording } = self;
+        let subjects = recording.subjects();
+        let (capture, destination) = recording.destination(program_name(pid).as_ref())?;
+        let attach = wavetap_record::Attach { pid, with_descendants: !no_children, subjects };
+        let mut attachment = attach.start(destination)?;
+
+        let warn = |message: &dyn Display| text::tell(format_args!("warning: {message}"));
+        attachment.failures.iter().for_each(|error| warn(&format_args!("{error:#}.")));
+        if !recording.quiet {
+            limits(&attachment).iter().for_each(text::tell);
+            let pids = Vec::from_iter(attachment.pids.iter().map(u32::to_string)).join(", ");
+            let pause = attachment.pause.as_secs_f64() * 1e3;
+            let time = duration.map_or("until Enter or Ctrl-C".into(), |it| format!("for {it:?}"));
+            text::tell(format_args!(
+                "Attached to {pids}, with a pause of {pause:.2} ms. Recording {time}."
+            ));
+        }
+        attachment.record(duration.map_or(Until::Enter, Until::Elapsed));
+        let outcome = attachment.detach();
+
+        let reported = recording.report(&capture, &outcome);
+        silence(outcome.files.open()?.catalog(), subjects).iter().for_each(|why| warn(why));
+        reported
+    }
+}
+
+/// Fit for a file's name, which a program's title for itself need not be.
+pub fn program_name(pid: u32) -> String {
+    let name = fs::read(format!("/proc/{pid}/comm")).unwrap_or("trace".into());
+    let is_plain = |letter: char| letter.is_alphanumeric() || "._-".contains(letter);
+    String::from_utf8_lossy(name.trim_ascii()).replace(|letter| !is_plain(letter), "_")
+}
+
+pub fn limits(attachment: &Attachment) -> Option<String> {
+    let limits = attachment.limits.join("; ");
+    (!limits.is_empty()).then(|| format!("Only a program that wavetap starts can give: {limits}."))
+}
+
+/// The capture itself says so if there was no GPU runtime at all.
+pub fn silence(catalog: &Catalog, subjects: Subjects) -> Option<&'static str> {
+    let any = |holds: fn(&Process) -> bool| catalog.processes.iter().any(holds);
+    let is_silent = !subjects.is_disjoint(Subject::Kernels | Subject::Copies)
+        && any(|process| !process.runtimes.is_empty())
+        && !any(|process| process.kept(Kind::Kernel) + process.kept(Kind::Transfer) > 0);
+    is_silent
+        .then_some("The attach saw no GPU work. Attach while the program is busy, or for longer.")
+}

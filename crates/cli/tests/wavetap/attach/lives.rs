@@ -1,0 +1,87 @@
+//! Trees, containers, other users, and attachers that die.
+
+use std::fs;
+use std::process::Command;
+
+use super::{Running, fail, marker};
+use crate::support::{CAPTURE, Folder, Trace, assert_says, stderr, succeed, wait_until};
+
+fn has_ranges(trace: &Trace) -> bool {
+    trace.count("parent") > 1
+}
+
+#[test]
+fn a_process_whose_attacher_is_killed_stops_recording_by_itself() {
+    let (folder, running) = (Folder::new(), Running::start(&mut Command::new(marker())));
+    let before = running.holdings();
+    let attached = folder.attached(running.pid(), "").until(has_ranges);
+    assert_ne!(running.holdings(), before);
+    let second = fail(&mut folder.wavetap(&format!("attach {} -d 1", running.pid())));
+    assert_says(&stderr(&second), "another attach is recording it");
+    drop(attached);
+    wait_until(|| running.holdings() == before);
+
+    let (_, said) = folder.attached(running.pid(), "").until(has_ranges).enter();
+    assert_says(&said, "No GPU work was recorded");
+    running.finish();
+}
+
+#[test]
+fn many_attaches_take_no_more_memory_than_a_few() {
+    let (folder, running) = (Folder::new(), Running::start(&mut Command::new(marker())));
+    let before = running.holdings();
+    let size_after = |attaches| {
+        for _ in 0..attaches {
+            succeed(&mut folder.attach(running.pid(), "-d 20ms -q"));
+        }
+        wait_until(|| running.holdings() == before);
+        let status = fs::read_to_string(format!("/proc/{}/status", running.pid())).unwrap();
+        let size = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+        size.trim_end_matches("kB").trim().parse::<u64>().unwrap()
+    };
+    let (few, many) = (size_after(10), size_after(30));
+    assert!(many < few + 200, "{few} kB became {many}");
+    running.finish();
+}
+
+#[test]
+fn a_tree_is_what_is_there_at_the_start() {
+    let (folder, mut running) = (Folder::new(), Running::start(&mut Command::new(marker())));
+    let attached = folder.attached(running.pid(), "").until(has_ranges);
+    let child: u32 = running.ask("").parse().unwrap();
+    assert_eq!(attached.enter().0.count("child"), 0);
+
+    let has_both = |trace: &Trace| has_ranges(trace) && trace.count("child") > 1;
+    let (trace, _) = folder.attached(running.pid(), "").until(has_both).enter();
+    assert_eq!(Vec::from_iter(trace.processes.iter().map(|it| it.pid)), [running.pid(), child]);
+    let (trace, _) = folder.attached(running.pid(), "--no-children").until(has_ranges).enter();
+    assert_eq!(trace.processes.len(), 1);
+    running.finish();
+}
+
+#[test]
+fn root_reaches_into_a_container_and_to_another_user() {
+    if !nix::unistd::geteuid().is_root() {
+        return eprintln!("skipped: it takes root");
+    }
+    let mut contained = Command::new("unshare");
+    contained.args(["-mnp", "--kill-child", "--mount-proc"]).arg(marker()).arg("4242");
+    let (folder, running) = (Folder::new(), Running::start(&mut contained));
+    let (trace, _) = folder.attached(running.pid(), "-t markers").until(has_ranges).enter();
+    trace.assert_whole();
+    assert_eq!(trace.processes[0].pid, 1);
+    running.finish();
+}
+
+#[test]
+fn a_refusal_fails_and_leaves_no_capture() {
+    let folder = Folder::new();
+    let output = fail(&mut folder.attach(1 << 23, ""));
+    assert_says(&stderr(&output), "can't attach to process 8388608: there is no such process");
+    assert!(!folder.join(CAPTURE).exists());
+
+    let recorded = Running::start(folder.wavetap("record -q -o other.wavetap --").arg(marker()));
+    assert_says(&stderr(&fail(&mut folder.attach(recorded.pid(), ""))), "wavetap started it");
+    assert!(!folder.join(CAPTURE).exists());
+    recorded.finish();
+}

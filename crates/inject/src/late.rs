@@ -1,0 +1,148 @@
+//! Recording that begins and ends while the program runs: the far side of `wavetap attach`.
+//!
+//! One thread of ours starts the back ends, watches the attacher's leash, and takes all down again.
+//! So a detach needs nothing of the program's threads, which may be idle.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::mpsc::{self, Sender};
+use std::time::{Duration, Instant};
+
+use wavetap_wire::attach::{Leash, Order, Reply};
+use wavetap_wire::{Subject, Subjects, handoff};
+
+use crate::amd::hip;
+use crate::image::{self, Image};
+use crate::{collector, guard, markers, nvidia, thread};
+
+const LEASH_PERIOD: Duration = Duration::from_millis(20);
+/// How often a process that has no GPU runtime yet is looked over for one.
+const SEARCH_PERIOD: Duration = Duration::from_millis(250);
+/// How long an attach waits for the one before it to finish detaching.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+static IS_ATTACHED: AtomicBool = AtomicBool::new(false);
+
+/// # Safety
+/// `buffer` has `capacity` bytes, of which the first `length` are an [`Order`].
+#[unsafe(no_mangle)]
+unsafe extern "C" fn wavetap_attach(buffer: *mut u8, length: usize, capacity: usize) -> usize {
+    // SAFETY: the caller's promise.
+    let buffer = unsafe { std::slice::from_raw_parts_mut(buffer, capacity) };
+    let answer = || {
+        let reply = match begin(Order::from_bytes(&buffer[..length])) {
+            Ok(limits) => Reply::Recording { limits },
+            Err(why) => Reply::Refused(why),
+        };
+        let bytes = reply.to_bytes();
+        buffer[..bytes.len()].copy_from_slice(&bytes);
+        bytes.len()
+    };
+    guard(answer).unwrap_or(0)
+}
+
+/// The child has neither the thread nor a recorder.
+pub fn after_fork() {
+    if IS_ATTACHED.swap(false, Release) {
+        hip::late::after_fork();
+    }
+}
+
+type Started = Result<Vec<String>, String>;
+
+fn begin(order: Option<Order>) -> Started {
+    let order =
+        order.ok_or("it has the library of another version of wavetap. Attach with that one")?;
+    if !image::is_late() {
+        return Err("wavetap started it, and is recording it. Use that recording".into());
+    }
+    let since = Instant::now();
+    while IS_ATTACHED.swap(true, Acquire) {
+        if since.elapsed() > PATIENCE {
+            return Err("another attach is recording it. End that one first".into());
+        }
+        std::thread::sleep(LEASH_PERIOD);
+    }
+    let (tell, told) = mpsc::channel();
+    let spawned = collector::spawn_without_signals(move || {
+        guard(|| record(&order, tell));
+        Image::current().detach();
+        IS_ATTACHED.store(false, Release);
+    });
+    if let Err(error) = spawned {
+        IS_ATTACHED.store(false, Release);
+        return Err(format!("it can't start a thread ({error}). Raise its limit"));
+    }
+    told.recv().unwrap_or_else(|_| Err("wavetap's library failed in it".into()))
+}
+
+fn record(order: &Order, tell: Sender<Started>) {
+    let Order { recorder, subjects } = order;
+    if let Err(error) = handoff::trust_listener(recorder) {
+        let remedy = "If it has a network namespace of its own, attach with sudo, or from inside";
+        return drop(tell.send(Err(format!("it can't reach the recorder ({error}). {remedy}"))));
+    }
+    Image::current().attach(recorder, *subjects);
+    if thread::with(|thread| thread.writer().is_some()) != Some(true) {
+        let why = "it can't make a ring. See whether it is at its limit of files or memory";
+        return drop(tell.send(Err(why.into())));
+    }
+    let mut hooks = Hooks { subjects: *subjects, has_runtime: false };
+    let _ = tell.send(Ok(hooks.place()));
+
+    let mut searched = Instant::now();
+    while Leash::is_held(recorder) {
+        std::thread::sleep(LEASH_PERIOD);
+        if !hooks.has_runtime && searched.elapsed() >= SEARCH_PERIOD {
+            hooks.place_in_runtimes();
+            searched = Instant::now();
+        }
+    }
+}
+
+/// They are taken out as this is dropped.
+struct Hooks {
+    subjects: Subjects,
+    has_runtime: bool,
+}
+
+impl Hooks {
+    /// Gives what was asked for and can't be reached.
+    fn place(&mut self) -> Vec<String> {
+        use Subject::*;
+        if self.subjects.contains(Markers) {
+            markers::late::hook();
+        }
+        let (has_hip, has_cuda) = self.place_in_runtimes();
+        let hsa = HsaCoreCalls | HsaAmdCalls | HsaImageCalls | HsaFinalizerCalls;
+        let paging = PageMigrations | PageMappings | QueueEvictions | DroppedPaging;
+        let calls = Collectives | VideoDecodeCalls | JpegDecodeCalls;
+        let limits = [
+            (has_cuda, Markers.into(), "NVTX ranges"),
+            (has_hip, Allocations.into(), "allocations (but for the calls that make them)"),
+            (has_hip, GraphLaunches.into(), "graph launches (but for their calls and kernels)"),
+            (has_hip, hsa, "HSA's calls"),
+            (has_hip, Scratch.into(), "scratch memory"),
+            (has_hip, paging, "paging"),
+            (true, calls, "calls to RCCL, NCCL, rocDecode and rocJPEG"),
+            (true, Kokkos.into(), "Kokkos"),
+            (true, Subject::OPENMP, "OpenMP"),
+        ];
+        let met = limits.into_iter().filter(|it| it.0 && !self.subjects.is_disjoint(it.1));
+        met.map(|(.., what)| what.into()).collect()
+    }
+
+    fn place_in_runtimes(&mut self) -> (bool, bool) {
+        let found = (hip::late::start(self.subjects), nvidia::start_late(self.subjects));
+        self.has_runtime = found != (false, false);
+        found
+    }
+}
+
+impl Drop for Hooks {
+    fn drop(&mut self) {
+        guard(markers::late::unhook);
+        nvidia::stop_late();
+        Image::current().collector.stop();
+    }
+}

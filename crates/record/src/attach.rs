@@ -1,0 +1,206 @@
+//! Records processes that are already running.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::process::ExitStatus;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use wavetap_attach::{Payload, Target};
+use wavetap_wire::attach::{self, Leash, Order, Reply};
+use wavetap_wire::{Subjects, handoff};
+
+use crate::recorder::{Readiness, Recorder};
+use crate::signals::{Signals, any_asks_to_stop};
+use crate::{Destination, Outcome, library};
+
+/// How long a detach waits for processes to write their last records. One may have been stopped.
+const DETACH_WAIT: Duration = Duration::from_secs(10);
+/// A descendant that has none of these has nothing to record, and is left alone.
+const LIBRARIES: [&str; 4] = ["/libamdhip64", "/libcuda.so", "/libroctx64", "-roctx.so"];
+
+pub struct Attach {
+    pub pid: u32,
+    pub with_descendants: bool,
+    pub subjects: Subjects,
+}
+
+/// What ends a recording, besides a signal such as Ctrl-C, and the end of the processes.
+#[derive(Clone, Copy)]
+pub enum Until {
+    Elapsed(Duration),
+    /// A line on standard input. A command that has none, as under `nohup`, goes on.
+    Enter,
+    EndOfInput,
+}
+
+/// A recording that is under way.
+pub struct Attachment {
+    /// The processes, the one that was named first.
+    pub pids: Vec<u32>,
+    /// What was asked for, and can't be reached by attaching.
+    pub limits: Vec<String>,
+    /// Why some processes of the tree are not being recorded.
+    pub failures: Vec<anyhow::Error>,
+    /// The longest that a thread was held.
+    pub pause: Duration,
+    leash: Leash,
+    recorder: Recorder,
+    signals: Signals,
+    destination: Destination,
+}
+
+impl Attach {
+    /// Fails only if no process is being recorded, and then leaves nothing behind. To be called
+    /// before any thread is started.
+    pub fn start(&self, destination: Destination) -> Result<Attachment> {
+        let pids = self.choose();
+        let prepare = || -> Result<_> {
+            let (signals, file) = (Signals::take_over()?, destination.file.try_clone()?);
+            Ok((signals, file, listen_beside(pids[0], &destination.recorder)?))
+        };
+        let (signals, file, (ready, leash)) = prepare().inspect_err(|_| destination.abandon())?;
+        let recorder = Recorder::new(ready, file, destination.path.clone(), self.subjects);
+        let (limits, failures, pause) = Default::default();
+        let mut attachment = Attachment {
+            pids: Vec::new(),
+            limits,
+            failures,
+            pause,
+            leash,
+            recorder,
+            signals,
+            destination,
+        };
+        attachment.add(&pids, self.subjects);
+        if attachment.pids.is_empty() {
+            attachment.recorder.finish();
+            attachment.destination.abandon();
+            return Err(attachment.failures.swap_remove(0));
+        }
+        attachment.destination.commit();
+        Ok(attachment)
+    }
+
+    /// A launcher that only has workers is left alone too. The list is never empty.
+    fn choose(&self) -> Vec<u32> {
+        let is_worth_it = |pid: &u32| match fs::read(format!("/proc/{pid}/maps")) {
+            Ok(maps) => LIBRARIES.iter().any(|name| String::from_utf8_lossy(&maps).contains(name)),
+            // Then the user is to hear why it can't be attached to.
+            Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
+        };
+        let descendants = self.with_descendants.then(|| wavetap_attach::descendants(self.pid));
+        let tree = [self.pid].into_iter().chain(descendants.unwrap_or_default());
+        let chosen: Vec<_> = tree.filter(is_worth_it).collect();
+        if chosen.is_empty() { vec![self.pid] } else { chosen }
+    }
+}
+
+/// A socket's name is known only in its network namespace, so this makes them in the process's. If
+/// that is not allowed, the process will say that it can't find them.
+fn listen_beside(pid: u32, recorder: &str) -> Result<(Readiness, Leash)> {
+    let listen = || {
+        let identity = |file: &File| file.metadata().map(|it| it.ino()).ok();
+        if let [Ok(theirs), Ok(ours)] =
+            [format!("/proc/{pid}/ns/net"), "/proc/self/ns/net".into()].map(File::open)
+            && identity(&theirs) != identity(&ours)
+        {
+            let _ = rustix::thread::move_into_link_name_space(theirs.as_fd(), None);
+        }
+        io::Result::Ok((Readiness::new(recorder)?, Leash::hold(recorder)?))
+    };
+    let sockets = thread::scope(|scope| scope.spawn(listen).join());
+    sockets
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        .context("can't listen for rings")
+}
+
+/// Gives its pid, its limits, and how long it was held.
+fn attach_to(pid: u32, order: &[u8]) -> Result<(u32, Vec<String>, Duration)> {
+    let target = Target::open(pid)?;
+    handoff::trust(target.uid());
+    let payload = Payload { image: library::LIBRARY, name: attach::LIBRARY, entry: attach::ENTRY };
+    let outcome = target.call(&payload, order)?;
+    match Reply::from_bytes(&outcome.answer) {
+        Some(Reply::Recording { limits }) => Ok((target.pid(), limits, outcome.pause)),
+        Some(Reply::Refused(why)) => bail!("can't attach to process {pid}: {why}"),
+        None => Err(anyhow!("can't attach to process {pid}: wavetap's library failed in it")),
+    }
+}
+
+impl Attachment {
+    /// The first are drained while the others are being attached to.
+    fn add(&mut self, pids: &[u32], subjects: Subjects) {
+        let order = Order { recorder: self.destination.recorder.clone(), subjects }.to_bytes();
+        let results = thread::scope(|scope| {
+            let work =
+                scope.spawn(|| Vec::from_iter(pids.iter().map(|&pid| attach_to(pid, &order))));
+            while !work.is_finished() {
+                self.recorder.turn(self.signals.queue());
+            }
+            work.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        });
+        for result in results {
+            match result {
+                Ok((pid, mut limits, pause)) => {
+                    limits.retain(|limit| !self.limits.contains(limit));
+                    self.limits.append(&mut limits);
+                    self.pause = self.pause.max(pause);
+                    self.pids.push(pid);
+                }
+                Err(error) => self.failures.push(error),
+            }
+        }
+    }
+
+    pub fn record(&mut self, until: Until) {
+        let (since, mut has_input) = (Instant::now(), true);
+        loop {
+            self.recorder.turn(self.signals.queue());
+            let is_over = match until {
+                Until::Elapsed(duration) => since.elapsed() >= duration,
+                Until::EndOfInput => read_input().is_some_and(|bytes| bytes.is_empty()),
+                Until::Enter => has_input.then(read_input).flatten().is_some_and(|bytes| {
+                    has_input = !bytes.is_empty();
+                    bytes.contains(&b'\n')
+                }),
+            };
+            if is_over || any_asks_to_stop(&self.signals.take()) || self.recorder.running() == 0 {
+                return;
+            }
+        }
+    }
+
+    /// The capture is complete when this returns.
+    pub fn detach(self) -> Outcome {
+        let Attachment { leash, mut recorder, signals, destination, pids, .. } = self;
+        drop(leash);
+        let since = Instant::now();
+        while recorder.running() > 0 && since.elapsed() < DETACH_WAIT {
+            recorder.turn(signals.queue());
+            signals.take();
+        }
+        let write_error = recorder.finish();
+        let (status, files) = (ExitStatus::default(), destination.files());
+        Outcome { pid: pids[0], status, was_asked_to_stop: false, files, write_error }
+    }
+}
+
+/// What is waiting on standard input, if anything. At its end that is no bytes.
+fn read_input() -> Option<Vec<u8>> {
+    let (mut input, mut bytes) = (io::stdin(), [0; 256]);
+    // A job in the background would be stopped for reading its terminal.
+    let foreground = rustix::termios::tcgetpgrp(&input);
+    if foreground.is_ok_and(|group| group != rustix::process::getpgrp()) {
+        return None;
+    }
+    let ready = poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&Timespec::default()));
+    (ready == Ok(1)).then(|| {
+        let length = input.read(&mut bytes).unwrap_or(0);
+        bytes[..length].to_vec()
+    })
+}
