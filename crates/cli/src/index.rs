@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use glob::MatchOptions;
 use serde::{Deserialize, Serialize};
 
 use crate::text;
@@ -72,10 +73,21 @@ pub fn matching(folder: &Path, pattern: &Path) -> Result<Vec<PathBuf>> {
     let plain: PathBuf = folder.join(pattern).components().collect();
     let Err(absent) = fs::metadata(&plain) else { return Ok(vec![plain]) };
     let pattern = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(pattern);
-    let files: Vec<_> =
-        glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten().collect();
+    // As in a shell. A copy made on a Mac has a hidden `._x.db` beside each `x.db`.
+    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+    let matches = glob::glob_with(&pattern.to_string_lossy(), options);
+    let files = matches.into_iter().flatten().collect::<Result<Vec<_>, _>>()?;
     ensure!(!files.is_empty(), "{}: {absent}", plain.display());
     Ok(files)
+}
+
+/// The files that are directly in a folder and are not hidden, in order of name.
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let shown = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut files: Vec<_> = shown.map(|entry| entry.path()).filter(|path| !path.is_dir()).collect();
+    files.sort();
+    files
 }
 
 /// Replaces patterns, indexes and folders that have an index by the files that they stand for.
@@ -83,7 +95,8 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for pattern in paths {
         for path in matching(Path::new(""), pattern)? {
-            let is_index = path.extension().is_some_and(|end| end == "yaml" || end == "yml");
+            let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+            let is_index = extension == "yaml" || extension == "yml";
             match path.join(FILE_NAME) {
                 _ if is_index => files.extend(read(&path)?),
                 index if index.is_file() => files.extend(read(&index)?),

@@ -49,13 +49,17 @@ impl Info {
 }
 
 fn details(process: &Process) -> Vec<(&'static str, String)> {
-    let counts = process.counts.iter().map(|(kind, count)| match count.lost {
-        0 => format!("{} {}", count.kept, kind.plural()),
-        lost => format!("{} {} ({lost} lost)", count.kept, kind.plural()),
+    let counts = process.counts.iter().map(|(kind, count)| {
+        let lost = if count.lost > 0 { format!(" ({} lost)", count.lost) } else { String::new() };
+        format!("{} {}{lost}", count.kept, kind.plural().replace('_', " "))
     });
     let gpus = process.devices.iter().filter(|device| device.kind == DeviceKind::Gpu).map(|gpu| {
         let label = gpu.label.as_ref().map_or(String::new(), |label| format!(" \"{label}\""));
-        ("GPU", format!("{}: {} ({}){label}", gpu.kind_index, gpu.product, gpu.name))
+        let name = match &*gpu.product {
+            "" => gpu.name.clone(),
+            product => format!("{product} ({})", gpu.name),
+        };
+        ("GPU", format!("{}: {name}{label}", gpu.kind_index))
     });
     let life =
         format!("{} after {}", ending(process.ending), text::duration(process.span.nanos() as f64));

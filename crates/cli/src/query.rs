@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
 use rusqlite::Connection;
 use wavetap_analysis::Window;
@@ -15,16 +15,17 @@ use wavetap_formats::{Options, Trace};
 use wavetap_model::{Catalog, Kinds, ProcessId, Sink, Source};
 
 use crate::progress::{Interrupts, Watched};
-use crate::selection::{self, Traces, WindowFlags};
+use crate::selection::{self, WindowFlags};
 use crate::text;
 
 /// Run SQL over rocpd's tables and views, such as `kernels`, whatever the trace's format
 #[derive(Args)]
+#[command(override_usage = "wavetap query [OPTIONS] <TRACE>... <SQL>")]
 pub struct Query {
-    #[command(flatten)]
-    traces: Traces,
-    /// One statement
-    sql: String,
+    // One list, since clap would allow no flag between the last trace and a separate statement.
+    /// Captures, other tools' traces, or folders of them; and last, one statement of SQL
+    #[arg(required = true, value_name = "TRACE")]
+    words: Vec<PathBuf>,
     /// A file of SQL to run first, such as definitions of temporary views
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
@@ -56,9 +57,12 @@ impl Query {
             Format::Html => Style::Html,
             Format::Md => Style::Markdown,
         };
-        let trace = selection::open(&self.traces.paths)?;
+        let Some((sql, paths @ [_, ..])) = self.words.split_last() else {
+            bail!("give a trace and then a query, such as \"SELECT * FROM top_kernels\"");
+        };
+        let (trace, sql) = (selection::open(paths)?, sql.to_string_lossy());
         let window = self.window.place(&trace)?;
-        run(&trace, window, self.script.as_deref(), &self.sql, |titles, rows| {
+        run(&trace, window, self.script.as_deref(), &sql, |titles, rows| {
             print(BufWriter::new(io::stdout().lock()), style, titles, rows)
         })?;
         text::tell_what_is_missing(trace.catalog());
@@ -93,10 +97,22 @@ pub fn run<T>(
     let mut session = Session::new(&[trace.databases(), &converted].concat(), window)?;
     session.connection.progress_handler(100_000, Some(interrupts.poller()))?;
     if let Some(path) = script {
-        let run = || anyhow::Ok(session.connection.execute_batch(&fs::read_to_string(path)?)?);
-        run().with_context(|| path.display().to_string())?;
+        run_script(&session.connection, path).with_context(|| path.display().to_string())?;
     }
     rows_of(&session.connection, sql, show)
+}
+
+fn run_script(db: &Connection, path: &Path) -> Result<()> {
+    let script = fs::read_to_string(path)?;
+    db.execute_batch(&script).map_err(|error| match &error {
+        // `sql` is what was left of the script.
+        rusqlite::Error::SqlInputError { sql, offset, .. } => {
+            let before = script.bytes().take(script.len() - sql.len() + *offset as usize);
+            let line = 1 + before.filter(|&byte| byte == b'\n').count();
+            explain(error).context(format!("line {line}"))
+        }
+        _ => explain(error),
+    })
 }
 
 fn rows_of<T>(
@@ -122,6 +138,9 @@ fn explain(error: rusqlite::Error) -> anyhow::Error {
         other => other.to_string(),
     };
     let advice = match () {
+        _ if cause.starts_with("no such table: main.") => {
+            ". Only a temporary view can use rocpd's: write CREATE TEMP VIEW"
+        }
         _ if cause.starts_with("no such table") => {
             ". To list the views: SELECT name FROM sqlite_temp_schema"
         }

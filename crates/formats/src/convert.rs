@@ -1,11 +1,14 @@
 //! From a trace to rocprofv3's files.
 
-use std::path::PathBuf;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::slice;
 
 use enumset::{EnumSet, EnumSetType};
-use wavetap_model::{Naming, Process, Result, Source};
+use wavetap_model::{Error, Naming, Process, Result, Source};
 
-use crate::output::{Prefix, Template, check_not_input, prefixes};
+use crate::input::in_real_folder;
+use crate::output::{IS_INPUT, Prefix, Template, prefixes};
 use crate::{AgentIndex, csv, json, otf2, perfetto, rocpd};
 
 #[derive(EnumSetType, Debug)]
@@ -102,34 +105,53 @@ pub fn convert(source: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
     let all: Vec<&Process> = named.iter().map(|&(process, _)| process).collect();
     let Some(first) = all.first() else { return Ok(Vec::new()) };
     let shared = Prefix::plain(first, options);
-    for prefix in named.iter().map(|(_, prefix)| prefix).chain([&shared]) {
-        check_inputs(source, prefix, options.formats)?;
-    }
-    let mut written = Vec::new();
+    let mut jobs = Vec::new();
     for format in options.formats {
         // One rank's timeline must not take the name of the whole job's.
         if options.layout.is_shared(format) && !options.has_other_ranks {
-            written.extend(write(format, source, &all, &shared, options)?);
+            jobs.push((format, &all[..], &shared));
         } else {
-            for (process, prefix) in &named {
-                written.extend(write(format, source, &[process], prefix, options)?);
-            }
+            jobs.extend(named.iter().map(|(one, prefix)| (format, slice::from_ref(one), prefix)));
         }
+    }
+    let inputs = InputNames::of(source);
+    jobs.iter().try_for_each(|&(format, _, prefix)| inputs.check(format, prefix))?;
+    let mut written = Vec::new();
+    for (format, processes, prefix) in jobs {
+        written.extend(write(format, source, processes, prefix, options)?);
     }
     Ok(written)
 }
 
-/// Refuses to write over the files that are being read.
-fn check_inputs(source: &dyn Source, prefix: &Prefix, formats: Formats) -> Result<()> {
-    let inputs: Vec<_> = source.catalog().processes.iter().map(|process| &process.file).collect();
-    let is_like = |input: &&&PathBuf| csv::run_of(input).file_name() == prefix.0.file_name();
-    let tables = inputs.iter().filter(is_like).filter_map(|input| input.file_name());
-    let tables = tables.map(|name| (Format::Csv, prefix.0.with_file_name(name)));
-    [(Format::Rocpd, prefix.file("results.db")), (Format::Json, prefix.file("results.json"))]
-        .into_iter()
-        .chain(tables.filter(|(_, table)| table.extension().is_some_and(|end| end == "csv")))
-        .filter(|(format, _)| formats.contains(*format))
-        .try_for_each(|(_, output)| check_not_input(&output, &inputs))
+/// Stands for every suffix of a CSV set, of which a process names only one file.
+const ANY: &str = "*.csv";
+
+/// The files that are being read, by their real paths.
+struct InputNames<'a>(HashMap<PathBuf, &'a Path>);
+
+impl InputNames<'_> {
+    fn of(source: &dyn Source) -> InputNames<'_> {
+        let mut names = HashMap::new();
+        for Process { file, .. } in &source.catalog().processes {
+            for path in [in_real_folder(file)].into_iter().chain(file.canonicalize()) {
+                names.extend(csv::prefix_of(&path).map(|set| (Prefix(set).file(ANY), &**file)));
+                names.insert(path, file);
+            }
+        }
+        InputNames(names)
+    }
+
+    /// Refuses to write over one.
+    fn check(&self, format: Format, prefix: &Prefix) -> Result<()> {
+        let output = match format {
+            Format::Csv => prefix.file(ANY),
+            Format::Json => prefix.file("results.json"),
+            Format::Rocpd => prefix.file("results.db"),
+            _ => return Ok(()),
+        };
+        let input = self.0.get(&in_real_folder(&output));
+        input.map_or(Ok(()), |input| Err(Error::new(input, IS_INPUT)))
+    }
 }
 
 impl Layout {

@@ -6,11 +6,23 @@ use wavetap_model::{Result, SamplingMethod};
 use super::agents;
 use super::table::{Table, Tables};
 use crate::output::Staged;
+use crate::output::text::title_case;
 use crate::rocm::names;
 
 /// What rocprofv3 puts before a sample's type of instruction, and before its reason for a stall.
 pub const INSTRUCTION_TYPE: &str = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_";
 pub const STALL_REASON: &str = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_";
+
+/// The domains that have files of their own in a converted set.
+const NOT_REGIONS: Domains = enumset::enum_set!(
+    Domain::Kernel
+        | Domain::Transfer
+        | Domain::Allocation
+        | Domain::Scratch
+        | Domain::GraphLaunch
+        | Domain::Barrier
+        | Domain::Paging
+);
 
 /// Whose layout a set has.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,11 +47,15 @@ pub enum File {
 
 impl File {
     /// What can follow the prefix of a set, and its underscore.
-    pub fn suffixes() -> impl Iterator<Item = String> {
+    pub fn suffixes(style: Style) -> impl Iterator<Item = String> {
         let samples = [SamplingMethod::HostTrap, SamplingMethod::Stochastic].map(File::Samples);
-        let rest = [File::Agents, File::Regions, File::Counters, File::Readings, File::GraphSteps];
-        let all = Domains::all().iter().map(File::Trace).chain(samples).chain(rest);
-        all.flat_map(|file| [Style::Direct, Style::Converted].map(|style| file.suffix(style)))
+        let rest = [File::Agents, File::Counters, File::Readings, File::GraphSteps];
+        let (domains, regions) = match style {
+            Style::Direct => (Domains::all(), None),
+            Style::Converted => (NOT_REGIONS, Some(File::Regions)),
+        };
+        let all = domains.iter().map(File::Trace).chain(regions).chain(samples).chain(rest);
+        all.map(move |file| file.suffix(style))
     }
 
     fn suffix(self, style: Style) -> String {
@@ -128,15 +144,6 @@ impl File {
             }
         })
     }
-}
-
-/// As Python's `str.title`, which `rocpd convert` puts its headers through.
-fn title_case(title: &str) -> String {
-    let cased = title.chars().scan(false, |in_word, letter| {
-        let follows = std::mem::replace(in_word, letter.is_alphabetic());
-        Some(if follows { letter.to_ascii_lowercase() } else { letter.to_ascii_uppercase() })
-    });
-    cased.collect()
 }
 
 /// The files of a set, each made when its first row comes.

@@ -13,13 +13,13 @@ use std::path::PathBuf;
 use wavetap_analysis::Statistics;
 use wavetap_model::{Process, Result, Source};
 
-use self::files::{Files, Style};
-pub(crate) use self::read::{is_trace, open, run_of};
+use self::files::{File, Files, Style};
+pub(crate) use self::read::{is_trace, open, prefix_of, run_of};
 use self::rows::{Row, Rows};
 use self::sorted::SortedRows;
 use self::table::Tables;
 use crate::output::{Prefix, Staged, remove_stale, write_text};
-use crate::{Options, rocpd};
+use crate::{Layout, Options, rocpd};
 
 /// CSV has no place for remarks, so they go in a file of their own, which exists only if needed.
 const MISSING: &str = "missing.txt";
@@ -49,7 +49,9 @@ pub(crate) fn write(
     files.extend(stats::write(tables, &statistics)?);
     let mut missing = source.catalog().missing_of(process);
     missing.extend(left_out);
-    publish(files, prefix, &missing)
+    // Scripts run rocprofv3 several times under one name, and expect the files of every run.
+    let replaced = File::suffixes(Style::Direct).chain(stats::suffixes());
+    publish(files, prefix, &missing, replaced.filter(|_| options.layout != Layout::Rocprofv3))
 }
 
 pub(crate) fn write_statistics(
@@ -82,13 +84,20 @@ pub(crate) fn write_converted(
         missing.extend(rows.make(source, |_| ())?);
         sorted.write(&mut files, &guid)?;
     }
-    publish(files.finish()?, prefix, &missing)
+    publish(files.finish()?, prefix, &missing, File::suffixes(Style::Converted))
 }
 
-fn publish(files: Vec<Staged>, prefix: &Prefix, missing: &[String]) -> Result<Vec<PathBuf>> {
-    let note = match missing {
-        [] => remove_stale(&prefix.file(MISSING)).map(|()| None)?,
-        _ => Some(write_text(prefix.file(MISSING), missing.join("\n") + "\n")?),
-    };
-    files.into_iter().map(Staged::publish).chain(note.map(Ok)).collect()
+/// Files that end in one of `replaced` go if they are not new: they would be read with the new ones.
+fn publish(
+    files: Vec<Staged>,
+    prefix: &Prefix,
+    missing: &[String],
+    replaced: impl Iterator<Item = String>,
+) -> Result<Vec<PathBuf>> {
+    let note =
+        (!missing.is_empty()).then(|| write_text(prefix.file(MISSING), missing.join("\n") + "\n"));
+    let written = files.into_iter().map(Staged::publish).chain(note).collect::<Result<Vec<_>>>()?;
+    let all = replaced.chain([MISSING.into()]).map(|suffix| prefix.file(&suffix));
+    all.filter(|path| !written.contains(path)).try_for_each(|stale| remove_stale(&stale))?;
+    Ok(written)
 }

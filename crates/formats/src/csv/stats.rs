@@ -1,6 +1,6 @@
 //! `*_stats.csv`: a row for each name in a domain, and one for each domain in `domain_stats.csv`.
 
-use wavetap_analysis::{Durations, Statistics};
+use wavetap_analysis::{Domains, Durations, Statistics};
 use wavetap_model::Result;
 
 use super::table::Tables;
@@ -8,8 +8,17 @@ use crate::output::Staged;
 use crate::rocm::names;
 use crate::rocm::number::{percentage, statistic};
 
+const OF_DOMAINS: &str = "domain";
 const HEADER: &[&str] =
     &["Name", "Calls", "TotalDurationNs", "AverageNs", "Percentage", "MinNs", "MaxNs", "StdDev"];
+
+pub fn suffixes() -> impl Iterator<Item = String> {
+    Domains::all().iter().map(names::file_stem).chain([OF_DOMAINS]).map(suffix)
+}
+
+fn suffix(stem: &str) -> String {
+    format!("{stem}_stats.csv")
+}
 
 pub fn write(tables: Tables, statistics: &Statistics) -> Result<Vec<Staged>> {
     let domains = statistics.domains();
@@ -21,7 +30,7 @@ pub fn write(tables: Tables, statistics: &Statistics) -> Result<Vec<Staged>> {
     }
     if !domains.is_empty() {
         let rows = domains.iter().map(|&(domain, pooled)| (names::domain(domain), pooled));
-        files.push(write_table(tables, "domain", rows)?);
+        files.push(write_table(tables, OF_DOMAINS, rows)?);
     }
     Ok(files)
 }
@@ -32,7 +41,7 @@ fn write_table<'a>(
     rows: impl Iterator<Item = (&'a str, Durations)> + Clone,
 ) -> Result<Staged> {
     let whole: Durations = rows.clone().map(|(_, durations)| durations).sum();
-    let mut table = tables.create(&format!("{stem}_stats.csv"), HEADER)?;
+    let mut table = tables.create(&suffix(stem), HEADER)?;
     for (name, durations) in rows {
         table.row(|row| {
             row.text(name).number(durations.count()).number(durations.total());

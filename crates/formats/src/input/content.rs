@@ -14,9 +14,10 @@ use crate::{csv, json, pytorch, rocpd, rocprof, rpd};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Content {
     Capture,
+    /// Nothing is converted to this, so it is the source of what has its name.
+    PyTorch,
     Database,
     Json,
-    PyTorch,
     Csv,
     /// Perhaps PyTorch's, with its keys in another order. Only reading it will tell.
     OtherJson,
@@ -33,6 +34,8 @@ impl Content {
         Ok(match () {
             _ if head.starts_with(b"WTAP") || is_of_capture(path) => Content::Capture,
             _ if head.starts_with(sqlite::MAGIC) => Content::Database,
+            // rocprofv3's settings have the same root key as its results.
+            _ if is_json && path.to_string_lossy().ends_with("_config.json") => Content::Unknown,
             _ if has_key("\"rocprofiler-sdk-tool\"") => Content::Json,
             _ if has_key("\"schemaVersion\"") || has_key("\"deviceProperties\"") => {
                 Content::PyTorch
@@ -42,6 +45,18 @@ impl Content {
             _ if text.is_empty() => Content::Empty,
             _ => Content::Unknown,
         })
+    }
+
+    /// What a profiler writes under such a name. If the file holds something else, it is damaged.
+    pub fn expected_in(path: &Path) -> Option<Content> {
+        let name = path.file_name()?.to_string_lossy();
+        let ends = |end| name.strip_suffix(".gz").unwrap_or(&name).ends_with(end);
+        match () {
+            _ if ends("results.db") || ends(".rpd") => Some(Content::Database),
+            _ if ends(".pt.trace.json") => Some(Content::PyTorch),
+            _ if ends("_results.json") => Some(Content::Json),
+            _ => csv::prefix_of(path).map(|_| Content::Csv),
+        }
     }
 }
 
@@ -54,6 +69,8 @@ pub fn is_of_capture(path: &Path) -> bool {
 pub struct Input {
     pub content: Content,
     pub paths: Vec<PathBuf>,
+    /// Whether it is an error if this is no trace.
+    pub is_needed: bool,
 }
 
 pub enum Opened {
@@ -92,7 +109,7 @@ fn database(path: &Path) -> Result<Opened> {
         Opened::Rocpd(rocpd::open(file)?)
     } else if has("rocpd_api") {
         Opened::Other(rpd::open(file)?)
-    } else if ["A", "HIP", "HSA", "OPS", "COPY", "rocTX"].into_iter().any(has) {
+    } else if ["KERN", "A", "HIP", "HSA", "OPS", "COPY", "rocTX"].into_iter().any(has) {
         Opened::Other(rocprof::open(file)?)
     } else {
         Opened::Foreign("this database has none of the tables of rocpd, rocprof or an .rpd file")

@@ -1,6 +1,7 @@
 //! From the paths that a user gives to the files that are read.
 
 use std::collections::{BTreeMap, HashSet};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -12,17 +13,32 @@ use crate::csv;
 /// How many levels of folders are searched. rocprofv3 makes two: the pass, and the host.
 const DEPTH: usize = 4;
 
-/// Inputs in the order given, each once, and with whether the user named it or only its folder.
+/// The inputs that paths stand for, each once, from the fullest format to the least.
+pub fn find(paths: &[impl AsRef<Path>]) -> Result<Vec<Input>> {
+    let mut found = Found::default();
+    paths.iter().try_for_each(|path| found.add_path(path.as_ref()))?;
+    let mut inputs = found.inputs;
+    inputs.sort_by_key(|input| input.content);
+    // A pattern such as `out/*` also names a run's statistics and timelines.
+    let count = inputs.partition_point(|input| input.content < Content::OtherJson);
+    let (traces, others) = inputs.split_at_mut(count);
+    let runs: Vec<_> = traces.iter().map(Input::run).collect();
+    for other in others.iter_mut().filter(|other| other.content == Content::Unknown) {
+        other.is_needed &= !is_by_product(&other.paths[0], &runs);
+    }
+    Ok(inputs)
+}
+
 #[derive(Default)]
-pub struct Found {
-    pub inputs: Vec<(Input, bool)>,
+struct Found {
+    inputs: Vec<Input>,
     seen: HashSet<PathBuf>,
     /// Where in `inputs` the CSV files of each run are.
     sets: BTreeMap<PathBuf, usize>,
 }
 
 impl Found {
-    pub fn add_path(&mut self, path: &Path) -> Result<()> {
+    fn add_path(&mut self, path: &Path) -> Result<()> {
         let metadata = fs::metadata(path).at(path)?;
         if metadata.is_file() {
             return self.add(Content::of(path)?, path, true);
@@ -36,22 +52,24 @@ impl Found {
         if files.is_empty() {
             return Err(Error::new(path, "this folder holds no trace that wavetap reads"));
         }
-        files.into_iter().try_for_each(|(content, file)| self.add(content, &file, false))
+        files.into_iter().try_for_each(|(content, file)| {
+            self.add(content, &file, Content::expected_in(&file).is_some())
+        })
     }
 
-    fn add(&mut self, content: Content, path: &Path, is_named: bool) -> Result<()> {
+    fn add(&mut self, content: Content, path: &Path, is_needed: bool) -> Result<()> {
         if !self.seen.insert(path.canonicalize().at(path)?) {
             return Ok(());
         }
         let new = self.inputs.len();
         let place = match content {
-            Content::Csv => *self.sets.entry(csv::run_of(path)).or_insert(new),
+            Content::Csv => *self.sets.entry(in_real_folder(&csv::run_of(path))).or_insert(new),
             _ => new,
         };
         if place == new {
-            self.inputs.push((Input { content, paths: Vec::new() }, is_named));
+            self.inputs.push(Input { content, paths: Vec::new(), is_needed });
         }
-        self.inputs[place].0.paths.push(path.into());
+        self.inputs[place].paths.push(path.into());
         Ok(())
     }
 }
@@ -63,35 +81,34 @@ fn search(folder: &Path, depth: usize, found: &mut Vec<(Content, PathBuf)>) -> R
         found.push((Content::Capture, folder.into()));
         return Ok(());
     }
-    let mut here = Vec::new();
-    for file in files {
-        let content = Content::of(&file)?;
-        // rocprofv3's settings have the same root key as its results.
-        let is_settings = file.to_string_lossy().ends_with("_config.json");
-        if content < Content::OtherJson && !is_settings {
-            here.push((run_of(content, &file), content, file));
-        }
-    }
     let captures = folders.iter().filter(|folder| is_of_capture(folder));
     let mut fullest: BTreeMap<_, _> =
         captures.map(|capture| (capture.with_extension(""), Content::Capture)).collect();
-    for (run, content, _) in &here {
-        let best = fullest.entry(run.clone()).or_insert(*content);
-        *best = (*best).min(*content);
+    let mut here = Vec::new();
+    for file in files {
+        let content = Content::of(&file)?;
+        // What is damaged stands where it would if it were whole, so that it is not overlooked.
+        let format = Some(content).filter(|&content| content < Content::OtherJson);
+        if let Some(format) = format.or_else(|| Content::expected_in(&file)) {
+            let run = run_of(format, &file);
+            let best = fullest.entry(run.clone()).or_insert(format);
+            *best = (*best).min(format);
+            here.push((run, format, (content, file)));
+        }
     }
-    here.retain(|(run, content, _)| fullest[run] == *content);
-    found.extend(here.into_iter().map(|(_, content, file)| (content, file)));
+    here.retain(|(run, format, _)| fullest[run] == *format);
+    found.extend(here.into_iter().map(|(.., file)| file));
     folders.iter().filter(|_| depth > 0).try_for_each(|inner| search(inner, depth - 1, found))
 }
 
-/// The folders and the files, in order of name, without hidden ones or links to folders.
+/// The folders and the files, in order of name, without hidden ones.
 fn listing(folder: &Path) -> io::Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     let (mut folders, mut files) = (Vec::new(), Vec::new());
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         match entry.path() {
             _ if entry.file_name().as_encoded_bytes().starts_with(b".") => {}
-            path if entry.file_type()?.is_dir() => folders.push(path),
+            path if path.is_dir() => folders.push(path),
             path if path.is_file() => files.push(path),
             _ => {}
         }
@@ -99,6 +116,20 @@ fn listing(folder: &Path) -> io::Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     folders.sort();
     files.sort();
     Ok((folders, files))
+}
+
+/// One spelling for `./out/run` and `out/run`, which need not exist.
+pub(crate) fn in_real_folder(path: &Path) -> PathBuf {
+    let folder = Path::new(".").join(path.parent().unwrap_or(path)).canonicalize();
+    folder.map_or(path.into(), |folder| folder.join(path.file_name().unwrap_or_default()))
+}
+
+fn is_by_product(file: &Path, runs: &[PathBuf]) -> bool {
+    let is_of = |run: &PathBuf| {
+        let rest = file.as_os_str().as_bytes().strip_prefix(run.as_os_str().as_bytes());
+        matches!(rest, Some([b'_' | b'.', ..]))
+    };
+    Content::expected_in(file).is_none() && runs.iter().any(is_of)
 }
 
 fn run_of(content: Content, file: &Path) -> PathBuf {

@@ -3,9 +3,11 @@
 mod bytes;
 mod content;
 mod find;
+mod repeats;
 mod sqlite;
 mod trace;
 
 pub(crate) use bytes::bytes;
+pub(crate) use find::in_real_folder;
 pub use sqlite::Sqlite;
 pub use trace::{Trace, open};

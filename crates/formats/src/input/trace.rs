@@ -1,45 +1,48 @@
 //! Any number of sources, as one.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use wavetap_model::{Catalog, Error, Kind, Kinds, Process, ProcessId, Result, Sink, Source};
+use wavetap_model::{Catalog, Error, Kinds, Process, ProcessId, Result, Sink, Source};
 
 use super::content::Opened;
-use super::find::Found;
-use crate::rocpd;
+use super::find::find;
+use super::repeats::{Entry, repeats};
 
 /// Opens traces of any kind that there is a reader for, and the traces in folders.
 ///
 /// Files are recognised by their content, through gzip too. A process that is in several inputs, as
-/// after a merge, is read from the first.
+/// after a merge or a conversion, is read from the one whose format holds most.
 pub fn open(paths: &[impl AsRef<Path>]) -> Result<Trace> {
-    let (mut found, mut trace) = (Found::default(), Trace::default());
-    paths.iter().try_for_each(|path| found.add_path(path.as_ref()))?;
-    for (input, is_named) in &found.inputs {
+    let (mut trace, mut databases, mut passed_over) = (Trace::default(), Vec::new(), None);
+    for input in find(paths)? {
         let path = &input.paths[0];
-        match input.open()? {
-            Opened::Rocpd(source) => trace.add(source, Some(path))?,
-            Opened::Other(source) => trace.add(source, None)?,
-            Opened::Foreign(cause) if *is_named || found.inputs.len() == 1 => {
-                return Err(Error::new(path, cause));
+        let (source, database) = match input.open()? {
+            Opened::Rocpd(source) => (source, Some(path.clone())),
+            Opened::Other(source) => (source, None),
+            Opened::Foreign(cause) if input.is_needed => return Err(Error::new(path, cause)),
+            Opened::Foreign(cause) => {
+                passed_over.get_or_insert(Error::new(path, cause));
+                continue;
             }
-            Opened::Foreign(_) => continue,
-        }
+        };
+        trace.sources.push(source);
+        databases.push(database);
         trace.runs.push(input.run());
     }
-    Ok(trace)
+    trace.runs.dedup();
+    match passed_over {
+        Some(error) if trace.sources.is_empty() => Err(error),
+        _ => trace.take_processes(databases).map(|()| trace),
+    }
 }
 
-/// What [`open`] gives: the processes of all its inputs, in their order.
+/// What [`open`] gives: the processes of all its inputs. Those of one format keep their order.
 #[derive(Default)]
 pub struct Trace {
     catalog: Catalog,
     sources: Vec<Box<dyn Source>>,
     /// For each process, its source and its id there.
     places: Vec<(usize, ProcessId)>,
-    /// The processes of earlier sources, by guid and pid.
-    known: HashMap<(String, u32), usize>,
     databases: Vec<PathBuf>,
     runs: Vec<PathBuf>,
 }
@@ -55,44 +58,28 @@ impl Trace {
         &self.runs
     }
 
-    fn add(&mut self, source: Box<dyn Source>, database: Option<&PathBuf>) -> Result<()> {
-        let first = self.places.len();
-        let identity = |process: &Process| (rocpd::guid(process), process.pid);
-        for process in &source.catalog().processes {
-            match self.known.get(&identity(process)) {
-                Some(&earlier) => check_same(&self.catalog.processes[earlier], process)?,
-                None => {
-                    let id = ProcessId(self.places.len() as u32);
-                    self.catalog.processes.push(Process { id, ..process.clone() });
-                    self.places.push((self.sources.len(), process.id));
+    /// `databases` has the path of each source that is one.
+    fn take_processes(&mut self, mut databases: Vec<Option<PathBuf>>) -> Result<()> {
+        let mut entries = Vec::new();
+        for (input, source) in self.sources.iter().map(Box::as_ref).enumerate() {
+            let Catalog { processes, warnings } = source.catalog();
+            entries.extend(processes.iter().map(|process| Entry { input, source, process }));
+            for warning in warnings {
+                if !self.catalog.warnings.contains(warning) {
+                    self.catalog.warnings.push(warning.clone());
                 }
             }
         }
-        let new = &self.catalog.processes[first..];
-        self.known.extend(new.iter().map(identity).zip(first..));
-        self.databases.extend(database.filter(|_| !new.is_empty()).cloned());
-        for warning in &source.catalog().warnings {
-            if !self.catalog.warnings.contains(warning) {
-                self.catalog.warnings.push(warning.clone());
+        for (entry, is_repeat) in entries.iter().zip(repeats(&entries)?) {
+            if !is_repeat {
+                let id = ProcessId(self.places.len() as u32);
+                self.catalog.processes.push(Process { id, ..entry.process.clone() });
+                self.places.push((entry.input, entry.process.id));
+                self.databases.extend(databases[entry.input].take());
             }
         }
-        self.sources.push(source);
         Ok(())
     }
-}
-
-/// To read either alone would lose events, and to read both would count others twice.
-fn check_same(earlier: &Process, later: &Process) -> Result<()> {
-    let common = [Kind::Call, Kind::Kernel, Kind::Transfer];
-    if common.into_iter().all(|kind| earlier.kept(kind) == later.kept(kind)) {
-        return Ok(());
-    }
-    let cause = format!(
-        "process {} is also in {}, with other events. Give only one of the two",
-        later.pid,
-        earlier.file.display()
-    );
-    Err(Error::new(&later.file, cause))
 }
 
 impl Source for Trace {

@@ -6,6 +6,6 @@ mod template;
 pub mod text;
 
 pub use prefix::{Prefix, prefixes};
+pub(crate) use staged::{IS_INPUT, remove_journals, remove_stale};
 pub use staged::{Staged, check_not_input, write_text};
-pub(crate) use staged::{remove_journals, remove_stale};
 pub use template::{Launch, Template, UnsupportedKey};

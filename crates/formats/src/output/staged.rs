@@ -82,11 +82,13 @@ pub(crate) fn remove_journals(database: &Path) -> Result<()> {
     })
 }
 
+pub(crate) const IS_INPUT: &str = "this is an input. Choose another name or folder";
+
 /// Refuses an output that would replace one of the inputs.
 pub fn check_not_input(output: &Path, inputs: &[impl AsRef<Path>]) -> Result<()> {
     let Ok(real) = output.canonicalize() else { return Ok(()) };
     if inputs.iter().any(|input| input.as_ref().canonicalize().is_ok_and(|input| input == real)) {
-        return Err(Error::new(output, "this is an input. Choose another name or folder"));
+        return Err(Error::new(output, IS_INPUT));
     }
     Ok(())
 }

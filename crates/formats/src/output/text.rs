@@ -20,3 +20,13 @@ pub(crate) fn needs_guard(text: &str) -> bool {
     let first = text.bytes().find(|byte| !matches!(byte, b'\'' | b' '));
     matches!(first, Some(b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r' | b'\n'))
 }
+
+/// As Python's `str.title`, which rocpd puts its CSV headers through: `Duration (Nsec)`, `Std_Dev`.
+pub fn title_case(title: impl AsRef<str>) -> String {
+    let words = title.as_ref().split_inclusive(|letter: char| !letter.is_alphabetic());
+    let capitalised = |word: &str| {
+        let (first, rest) = word.split_at(word.ceil_char_boundary(1));
+        first.to_uppercase() + &rest.to_lowercase()
+    };
+    words.map(capitalised).collect()
+}

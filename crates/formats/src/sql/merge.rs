@@ -73,7 +73,7 @@ fn version(set: &TableSet) -> Result<String> {
 fn copy(set: &TableSet, db: &Connection) -> rusqlite::Result<()> {
     db.execute("ATTACH ? AS input", [set.file.uri()])?;
     let tables = "SELECT name, sql FROM input.sqlite_schema \
-        WHERE type = 'table' AND substr(name, -length(?1)) = ?1";
+        WHERE type = 'table' AND rootpage > 0 AND substr(name, -length(?1)) = ?1";
     let tables: Vec<(String, String)> = db
         .prepare(tables)?
         .query_map([&set.suffix], |row| row.try_into())?

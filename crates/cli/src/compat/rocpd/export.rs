@@ -6,6 +6,7 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use wavetap_formats::Trace;
+use wavetap_formats::output::text::title_case;
 use wavetap_formats::output::{Staged, check_not_input};
 use wavetap_formats::table::Style;
 use wavetap_model::Source;
@@ -68,14 +69,4 @@ impl Format {
         write(&mut file).with_context(|| format!("{} was not written", path.display()))?;
         say(format_args!("Exported to: {}", file.publish()?.display()))
     }
-}
-
-/// As Python's `str.title`: `Duration (Nsec)`, `Std_Dev`.
-fn title_case(title: impl AsRef<str>) -> String {
-    let words = title.as_ref().split_inclusive(|letter: char| !letter.is_alphabetic());
-    let capitalised = |word: &str| {
-        let (first, rest) = word.split_at(word.ceil_char_boundary(1));
-        first.to_uppercase() + &rest.to_lowercase()
-    };
-    words.map(capitalised).collect()
 }

@@ -38,12 +38,20 @@ impl Inputs {
         for pattern in &self.input {
             index::matching(Path::new(""), pattern).context(Absent)?;
         }
-        let own = |path: PathBuf| index::matching(&path, "*.db".as_ref()).unwrap_or(vec![path]);
+        let own = |path: PathBuf| {
+            let mut databases = index::files_in(&path);
+            databases.retain(|file| is_named_as_database(file));
+            if databases.is_empty() { vec![path] } else { databases }
+        };
         let mut paths: Vec<_> = index::expand(&self.input)?.into_iter().flat_map(own).collect();
         let mut seen = std::collections::HashSet::new();
         paths.retain(|path| seen.insert(fs::canonicalize(path).unwrap_or(path.clone())));
         Ok(paths)
     }
+}
+
+pub fn is_named_as_database(file: &Path) -> bool {
+    [".db", ".db.gz"].iter().any(|end| file.to_string_lossy().ends_with(end))
 }
 
 #[derive(Args)]
@@ -73,6 +81,12 @@ impl Destination {
         let first = wavetap_model::Source::catalog(trace).processes.first().cloned();
         let (first, (folder, prefix)) = (first.unwrap_or_default(), self.templates(default_name)?);
         Ok((folder.expand(&first), prefix.expand(&first)))
+    }
+
+    /// The path of a lone file, less its extension.
+    pub fn stem(&self, default_name: &str, trace: &Trace) -> Result<PathBuf> {
+        let (folder, name) = self.expand(default_name, trace)?;
+        Ok(folder.join(if name.as_os_str().is_empty() { default_name.into() } else { name }))
     }
 }
 

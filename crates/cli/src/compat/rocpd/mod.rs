@@ -112,7 +112,10 @@ fn run(command: Command, arguments: &[OsString], task: fn(&ArgMatches) -> Result
     }
 }
 
-/// rocpd tells what it is doing on standard output.
+/// rocpd tells what it is doing on standard output. Its files are written even if nobody listens.
 fn say(line: impl std::fmt::Display) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{line}")?)
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        said => Ok(said?),
+    }
 }

@@ -1,7 +1,7 @@
 //! `rocpd merge` and `rocpd package`, which gather databases and leave them as they are.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufReader, Read};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -9,8 +9,9 @@ use clap::Args;
 use tempfile::NamedTempFile;
 use wavetap_formats::Trace;
 use wavetap_formats::output::write_text;
+use wavetap_formats::sql::{check_database, merge};
 
-use super::inputs::{Destination, Inputs};
+use super::inputs::{Destination, Inputs, is_named_as_database};
 use super::say;
 use crate::progress::{self, Interrupts};
 use crate::{index, selection};
@@ -28,11 +29,10 @@ pub struct Merge {
 impl Merge {
     pub fn run(self) -> Result<()> {
         let (inputs, trace) = databases(&self.inputs)?;
-        let (folder, name) = self.destination.expand("merged", &trace)?;
-        let output = with_extension(folder.join(name), "db");
+        let output = with_extension(self.destination.stem("merged", &trace)?, "db");
         let interrupts = Interrupts::hold()?;
         let bar = progress::bar("Merging", inputs.len() as u64);
-        let merged = wavetap_formats::sql::merge(&inputs, &output, |input| {
+        let merged = merge(&inputs, &output, |input| {
             bar.inc(1);
             interrupts.check(input)
         })?;
@@ -68,11 +68,7 @@ impl Package {
         };
         fs::create_dir_all(&folder).with_context(|| folder.display().to_string())?;
         let (folder, interrupts) = (folder.canonicalize()?, Interrupts::hold()?);
-        let index = folder.join(index::FILE_NAME);
-
-        // What an earlier call copied into the package stays in it.
-        let mut files =
-            if is_consolidated && index.exists() { index::read(&index)? } else { vec![] };
+        let mut files = already_in(&folder);
         let mut copies = Vec::new();
         for input in progress::bar("Packaging", inputs.len() as u64).wrap_iter(inputs.iter()) {
             interrupts.check(input)?;
@@ -89,7 +85,7 @@ impl Package {
         files.sort();
         files.dedup();
         let count = files.len();
-        let index = write_text(index, index::text_of(files)?)?;
+        let index = write_text(folder.join(index::FILE_NAME), index::text_of(files)?)?;
         say(format_args!("Listed {count} databases in {}", index.display()))
     }
 }
@@ -99,10 +95,18 @@ fn databases(inputs: &Inputs) -> Result<(Vec<PathBuf>, Trace)> {
     let paths = inputs.paths()?;
     for path in &paths {
         ensure!(path.is_file(), "{}: this folder has no *.db files", path.display());
-        wavetap_formats::sql::check_database(path)?;
+        check_database(path)?;
     }
     let first = selection::open(&paths[..1])?;
     Ok((paths, first))
+}
+
+/// What was copied into a package before. An index that left it out would hide it.
+fn already_in(folder: &Path) -> Vec<PathBuf> {
+    let is_package = folder.extension().is_some_and(|end| end == "rpdb");
+    let mut files = if is_package { index::files_in(folder) } else { Vec::new() };
+    files.retain(|file| is_named_as_database(file) || check_database(file).is_ok());
+    files
 }
 
 fn with_extension(path: PathBuf, extension: &str) -> PathBuf {
@@ -127,11 +131,15 @@ fn copy_into(folder: &Path, input: &Path) -> Result<NamedTempFile> {
     copy().with_context(|| format!("can't copy {} into {}", input.display(), folder.display()))
 }
 
-/// Gives a copy the name `wanted`, or else `wanted` with a number. It replaces nothing.
+/// Gives a copy the name `wanted`, or else `wanted` with a number. It replaces nothing, and
+/// is dropped for an equal file that has one of those names.
 fn name_copy(mut copy: NamedTempFile, wanted: &Path) -> Result<PathBuf> {
     let name = wanted.file_name().unwrap_or_default().display();
     let numbered = (2..).map(|number| wanted.with_file_name(format!("{number}_{name}")));
     for path in [wanted.to_owned()].into_iter().chain(numbered) {
+        if are_equal(copy.path(), &path).unwrap_or(false) {
+            return Ok(path);
+        }
         match copy.persist_noclobber(&path) {
             Ok(_) => return Ok(path),
             Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => copy = taken.file,
@@ -139,4 +147,9 @@ fn name_copy(mut copy: NamedTempFile, wanted: &Path) -> Result<PathBuf> {
         }
     }
     unreachable!("the numbers do not end")
+}
+
+fn are_equal(one: &Path, other: &Path) -> io::Result<bool> {
+    let bytes = |path| File::open(path).map(|file| BufReader::new(file).bytes().map(Result::ok));
+    Ok(bytes(one)?.eq(bytes(other)?))
 }

@@ -50,8 +50,7 @@ impl Query {
         );
         self.format.style()?;
         let (trace, window) = self.reading.open()?;
-        let (folder, prefix) = self.reading.destination.expand("out", &trace)?;
-        let stem = folder.join(prefix);
+        let stem = self.reading.destination.stem("out", &trace)?;
         crate::query::run(&trace, window, self.script.as_deref(), &self.query, |titles, rows| {
             let mut rows = rows.peekable();
             if rows.peek().is_none() {

@@ -88,6 +88,9 @@ impl Summary {
         export("files", &[whose, &["Filename"]], processes.iter().map(file).collect())?;
         let (whose, suffix) =
             if self.summary_by_rank { (whose, "_by_rank") } else { (&[][..], "") };
+        if tables.is_empty() {
+            text::tell("There are no timed events of the categories that were asked for.");
+        }
         for (name, rows) in tables {
             export(&format!("{}_summary{suffix}", name.as_str()), &[whose, &TITLES], rows)?;
         }

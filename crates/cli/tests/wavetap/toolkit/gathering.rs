@@ -63,6 +63,21 @@ fn a_package_keeps_databases_that_share_a_name() {
 }
 
 #[test]
+fn packaging_again_adds_no_copy_and_hides_none() {
+    let job = Job { ranks: 2, steps: 1 };
+    let folder = folder_of(&job);
+    for flags in ["-i db", "-i db -c", "-i db -c", "-i all.rpdb/rank0_results.db"] {
+        let said = stdout(&succeed(&mut folder.wavetap(&format!("rocpd package -d all {flags}"))));
+        assert_says(&said, "Listed 2 databases");
+    }
+    assert_eq!(listing(&folder.join("all.rpdb")).len(), 3);
+    fs::rename(folder.join("all.rpdb/index.yaml"), folder.join("all.rpdb/INDEX.YAML")).unwrap();
+    assert_eq!(totals(&folder, "all.rpdb/INDEX.YAML", "kernels"), kernel_totals(&job));
+    succeed(folder.wavetap("rocpd merge -i all.rpdb -d out -o").arg(""));
+    assert_eq!(listing(&folder.join("out")), ["merged.db"]);
+}
+
+#[test]
 fn an_index_is_read_as_people_write_it() {
     let job = Job { ranks: 2, steps: 1 };
     let folder = folder_of(&job);

@@ -100,6 +100,32 @@ fn a_script_and_a_template_are_used() {
 }
 
 #[test]
+fn flags_may_stand_between_the_traces_and_the_query() {
+    let folder = folder_of(&Job { ranks: 2, steps: 1 });
+    let with_script = |script: &str| {
+        fs::write(folder.join("views.sql"), script).unwrap();
+        let mut command = folder.wavetap("query db/ -f csv --script views.sql");
+        command.arg("SELECT * FROM mine");
+        command
+    };
+    let view = "VIEW mine AS SELECT count(*) AS n FROM kernels;\n";
+    assert_eq!(stdout(&succeed(&mut with_script(&format!("CREATE TEMP {view}")))), "\"n\"\n200\n");
+    assert_fails(&mut with_script(&format!("CREATE {view}")), 2, "write CREATE TEMP VIEW");
+    let typo = format!("CREATE TEMP {view}\nSELECT 1\nFORM x y;");
+    assert_fails(&mut with_script(&typo), 2, "views.sql: line 4: ");
+    assert_fails(&mut folder.wavetap("query db"), 2, "give a trace and then a query");
+}
+
+#[test]
+fn files_are_written_though_nobody_reads_the_messages() {
+    let folder = folder_of(&Job { ranks: 1, steps: 1 });
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    succeed(folder.wavetap("rocpd summary -i db -f csv -d . --start 0%").stdout(writer));
+    assert!(folder.join("out_kernels_summary.csv").exists());
+}
+
+#[test]
 fn mistakes_fail_with_their_cause_and_change_nothing() {
     let folder = folder_of(&Job { ranks: 1, steps: 1 });
     let database = || fs::read(folder.join("db/rank0_results.db")).unwrap();

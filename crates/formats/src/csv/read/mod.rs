@@ -27,7 +27,7 @@ use self::members::Member;
 use self::parts::Survey;
 use self::sheet::Sheet;
 use super::MISSING;
-use super::files::File;
+use super::files::{File, Style};
 use crate::output::Prefix;
 
 const BATCH: usize = 1024;
@@ -39,15 +39,21 @@ pub(crate) fn is_trace(head: &[u8]) -> bool {
 
 /// What the paths of all the files of one run start with.
 pub(crate) fn run_of(path: &Path) -> PathBuf {
+    prefix_of(path).unwrap_or_else(|| unzipped(path).with_extension(""))
+}
+
+/// What comes before the suffix, if the path ends as one of a set's files does.
+pub(crate) fn prefix_of(path: &Path) -> Option<PathBuf> {
     let path = unzipped(path);
     let bytes = path.as_os_str().as_bytes();
     let lower = bytes.to_ascii_lowercase();
-    let prefixes = File::suffixes().filter_map(|suffix| {
+    let suffixes = [Style::Direct, Style::Converted].into_iter().flat_map(File::suffixes);
+    let prefixes = suffixes.filter_map(|suffix| {
         let prefix = lower.strip_suffix(suffix.as_bytes())?.strip_suffix(b"_")?;
         Some(prefix.len())
     });
     // The shortest, since one suffix ends in another.
-    prefixes.min().map_or(path.with_extension(""), |end| OsStr::from_bytes(&bytes[..end]).into())
+    prefixes.min().map(|end| OsStr::from_bytes(&bytes[..end]).into())
 }
 
 fn unzipped(path: &Path) -> PathBuf {

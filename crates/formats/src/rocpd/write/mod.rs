@@ -18,7 +18,7 @@ use self::events::Events;
 use self::insert::{Database, int};
 use self::referents::Referents;
 use super::{SchemaPart, guid, identity, schema};
-use crate::output::{Prefix, Staged, remove_stale};
+use crate::output::{Prefix, Staged, remove_journals};
 
 /// The file is staged, so it needs no journal. `Referents` makes every key valid by construction,
 /// and checking them again would halve the speed.
@@ -66,7 +66,7 @@ pub(crate) fn write(
     connection.execute_batch("COMMIT").at(path)?;
     connection.close().map_err(|(_, error)| error).at(path)?;
 
-    remove_journals(prefix)?;
+    remove_journals(path)?;
     staged.publish()
 }
 
@@ -90,12 +90,4 @@ fn describe<'a>(
     info::node(db, process)?;
     info::process(db, process)?;
     Events::new(db, Referents::new(db, process, naming)?)
-}
-
-/// SQLite would play the journal of a replaced database into the new one.
-fn remove_journals(prefix: &Prefix) -> Result<()> {
-    for suffix in ["results.db-journal", "results.db-wal", "results.db-shm"] {
-        remove_stale(&prefix.file(suffix))?;
-    }
-    Ok(())
 }

@@ -1,0 +1,114 @@
+//! Finds the processes that are in several inputs.
+//!
+//! A guid tells where there is one. CSV has none, and rocprofv3's JSON lacks that of its database,
+//! so those are known by their events: no two processes start and end one in the same nanoseconds.
+
+use std::collections::HashMap;
+
+use wavetap_model::{Error, Event, Kind, Kinds, Process, Result, Source, Span};
+
+use crate::rocpd;
+
+/// The kinds that every format holds, from the one that is quickest to read.
+const COMMON: [Kind; 4] = [Kind::Kernel, Kind::Transfer, Kind::Marker, Kind::Call];
+
+/// A process of one input.
+pub struct Entry<'a> {
+    pub input: usize,
+    pub source: &'a dyn Source,
+    pub process: &'a Process,
+}
+
+type Moment = (Kind, [u64; 2]);
+
+/// For each entry, whether an earlier one has all of its events.
+pub fn repeats(entries: &[Entry]) -> Result<Vec<bool>> {
+    let mut by_guid = HashMap::new();
+    let mut pairs = Vec::new();
+    for (at, Entry { input, process, .. }) in entries.iter().enumerate() {
+        let first = *by_guid.entry((rocpd::guid(process), process.pid)).or_insert(at);
+        pairs.extend((entries[first].input != *input).then_some((first, at)));
+    }
+    let mut firsts = vec![None; entries.len()];
+    for (first, entry) in firsts.iter_mut().zip(entries) {
+        if entries.iter().any(|other| entry.may_be(other)) {
+            *first = entry.first()?;
+        }
+    }
+    pairs.extend(sharing(entries, &firsts)?);
+
+    let mut repeats = vec![false; entries.len()];
+    for (earlier, later) in pairs {
+        let counts = |at: usize| COMMON.map(|kind| entries[at].process.kept(kind));
+        if counts(earlier) != counts(later) || firsts[earlier] != firsts[later] {
+            return Err(entries[later].differs_from(entries[earlier].process));
+        }
+        repeats[later] = true;
+    }
+    Ok(repeats)
+}
+
+/// The pairs of which one has the other's first event, each in order.
+fn sharing(entries: &[Entry], firsts: &[Option<Moment>]) -> Result<Vec<(usize, usize)>> {
+    let mut owners = HashMap::<Moment, Vec<usize>>::new();
+    for (at, first) in firsts.iter().enumerate() {
+        first.iter().for_each(|&first| owners.entry(first).or_default().push(at));
+    }
+    let (mut pairs, kinds) = (Vec::new(), owners.keys().map(|&(kind, _)| kind).collect());
+    for (at, entry) in entries.iter().enumerate().filter(|&(at, _)| firsts[at].is_some()) {
+        entry.moments(kinds, |moment| {
+            let same = owners.get(&moment).into_iter().flatten();
+            let same = same.filter(|&&other| entry.may_be(&entries[other]));
+            pairs.extend(same.map(|&other| (at.min(other), at.max(other))));
+        })?;
+    }
+    Ok(pairs)
+}
+
+impl Entry<'_> {
+    /// Whether the catalogs allow it. It spares the ranks of an ordinary job a look at their events.
+    fn may_be(&self, other: &Entry) -> bool {
+        let (a, b) = (self.process, other.process);
+        let is_alike = || match (a.host.name.is_empty(), b.host.name.is_empty()) {
+            (false, false) => a.pid == b.pid && a.host.name == b.host.name,
+            (true, true) => a.pid == b.pid || a.pid == 0 || b.pid == 0,
+            // A CSV file's pid may be a guess from its name.
+            _ => true,
+        };
+        self.input != other.input
+            && a.rank.zip(b.rank).is_none_or(|(a, b)| a.index == b.index)
+            && a.span.start <= b.span.end
+            && b.span.start <= a.span.end
+            && is_alike()
+    }
+
+    fn first(&self) -> Result<Option<Moment>> {
+        let mut first = None;
+        if let Some(kind) = COMMON.into_iter().find(|&kind| self.process.kept(kind) > 0) {
+            self.moments(kind.into(), |moment| first = Some(moment.min(first.unwrap_or(moment))))?;
+        }
+        Ok(first)
+    }
+
+    fn moments(&self, kinds: Kinds, mut see: impl FnMut(Moment)) -> Result<()> {
+        self.source.read(self.process.id, kinds, &mut |events| {
+            for event in events {
+                if !matches!(event, Event::Kernel(kernel) if !kernel.timed) {
+                    let Span { start, end } = event.span();
+                    see((event.kind(), [start.0, end.0]));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// To read either alone would lose events, and to read both would count others twice.
+    fn differs_from(&self, earlier: &Process) -> Error {
+        let cause = format!(
+            "process {} is also in {}, with other events. Give only one of the two",
+            earlier.pid,
+            earlier.file.display()
+        );
+        Error::new(&self.process.file, cause)
+    }
+}
