@@ -3,7 +3,7 @@
 //! A guid tells where there is one. CSV has none, and rocprofv3's JSON lacks that of its database,
 //! so those are known by their events: no two processes start and end one in the same nanoseconds.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use wavetap_model::{Error, Event, Kind, Kinds, Process, Result, Source, Span};
 
@@ -29,10 +29,11 @@ pub fn repeats(entries: &[Entry]) -> Result<Vec<bool>> {
         let first = *by_guid.entry((rocpd::guid(process), process.pid)).or_insert(at);
         pairs.extend((entries[first].input != *input).then_some((first, at)));
     }
+    let paired: HashSet<usize> = pairs.iter().flat_map(|&(one, other)| [one, other]).collect();
     let mut firsts = vec![None; entries.len()];
-    for (first, entry) in firsts.iter_mut().zip(entries) {
-        if entries.iter().any(|other| entry.may_be(other)) {
-            *first = entry.first()?;
+    for (at, entry) in entries.iter().enumerate() {
+        if paired.contains(&at) || entries.iter().any(|other| entry.may_be(other)) {
+            firsts[at] = entry.first()?;
         }
     }
     pairs.extend(sharing(entries, &firsts)?);
@@ -84,7 +85,8 @@ impl Entry<'_> {
 
     fn first(&self) -> Result<Option<Moment>> {
         let mut first = None;
-        if let Some(kind) = COMMON.into_iter().find(|&kind| self.process.kept(kind) > 0) {
+        let mut kinds = COMMON.into_iter().chain([Kind::Sample, Kind::Allocation]);
+        if let Some(kind) = kinds.find(|&kind| self.process.kept(kind) > 0) {
             self.moments(kind.into(), |moment| first = Some(moment.min(first.unwrap_or(moment))))?;
         }
         Ok(first)

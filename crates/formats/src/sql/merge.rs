@@ -32,7 +32,7 @@ pub fn merge(
     .at(output)?;
     for set in &sets {
         before_each(set.file.path())?;
-        copy(set, &db).at(set.file.path())?;
+        copy(set, &db).map_err(|error| set.explain(error))?;
     }
     add_views(&sets, &db).at(output)?;
     db.close().map_err(|(_, error)| error).at(output)?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use rusqlite::Connection;
 use wavetap_analysis::Window;
-use wavetap_model::{At, Error, Result};
+use wavetap_model::{Error, Result};
 use wavetap_schema::{SchemaPart, schema};
 
 use crate::input::Sqlite;
@@ -88,7 +88,11 @@ impl TableSet {
             }
             db.execute_batch(&temporary(SchemaPart::DataViews))
         };
-        show().at(self.file.path())
+        show().map_err(|error| self.explain(error))
+    }
+
+    pub fn explain(&self, error: rusqlite::Error) -> Error {
+        Sqlite::explain(self.file.path(), error)
     }
 
     /// A query for this set's rows of `table`, in the newest layout.

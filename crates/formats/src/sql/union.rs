@@ -76,7 +76,7 @@ impl Union {
             }
             Ok(batch.is_empty() || out.send(Ok(batch)).is_ok())
         };
-        send().at(set.file.path())
+        send().map_err(|error| set.explain(error))
     }
 }
 

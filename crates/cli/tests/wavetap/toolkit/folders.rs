@@ -37,10 +37,13 @@ fn runs_that_only_look_alike_are_all_read() {
 #[test]
 fn two_windows_with_equal_counts_are_not_taken_for_one() {
     let folder = folder_of(&Job { ranks: 1, steps: 2 });
-    succeed(&mut folder.wavetap("convert db -f rocpd --end 50% -o one"));
-    succeed(&mut folder.wavetap("convert db -f rocpd --start 50% -o two"));
-    let mut both = folder.wavetap("summary one_results.db two_results.db");
-    assert_fails(&mut both, 2, "also in one_results.db");
+    for command in ["convert -f rocpd db", "rocpd2csv -i db"] {
+        let parts = Folder::new();
+        for flags in ["--end 50% -o one", "--start 50% -o two"] {
+            succeed(folder.wavetap(&format!("{command} {flags} -d")).arg(parts.path()));
+        }
+        assert_fails(&mut parts.wavetap("summary ."), 2, "with other events");
+    }
 }
 
 #[test]
@@ -117,4 +120,8 @@ fn the_files_of_other_tools_count_once_when_all_are_named() {
     ] {
         assert_eq!(totals(&folder, &format!("corpus/{files}"), "kernels")[0], kernels, "{files}");
     }
+    let samples = "corpus/rocprofv3-csv/gfx1201-pc-sampling/pcs_100000";
+    succeed(&mut folder.wavetap(&format!("convert {samples} -f json")));
+    let both = folder.json(&format!("info {samples} r_results.json"));
+    assert_eq!(both["processes"].as_array().unwrap().len(), 1);
 }
