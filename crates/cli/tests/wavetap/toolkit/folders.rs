@@ -37,7 +37,7 @@ fn runs_that_only_look_alike_are_all_read() {
 #[test]
 fn two_windows_with_equal_counts_are_not_taken_for_one() {
     let folder = folder_of(&Job { ranks: 1, steps: 2 });
-    for command in ["convert -f rocpd db", "rocpd2csv -i db"] {
+    for command in ["convert db -f rocpd", "rocpd2csv -i db"] {
         let parts = Folder::new();
         for flags in ["--end 50% -o one", "--start 50% -o two"] {
             succeed(folder.wavetap(&format!("{command} {flags} -d")).arg(parts.path()));
