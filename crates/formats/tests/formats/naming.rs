@@ -144,7 +144,7 @@ fn a_failed_conversion_leaves_the_last_one_as_it_was() {
         let options = Options { formats: format.into(), ..csv_with_stats() };
         let output = Trace::of([range("old", 0, 1)]).write(options.clone());
         let contents = || {
-            let read = |name: String| (fs::read(output.0.path().join(&name)).unwrap(), name);
+            let read = |name: String| (fs::read(output.0.path().join(&name)).ok(), name);
             Vec::from_iter(listing(output.0.path()).into_iter().map(read))
         };
         let before = contents();

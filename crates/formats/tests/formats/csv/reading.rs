@@ -34,7 +34,7 @@ fn a_prefix_makes_a_set_and_a_header_tells_what_a_file_holds() {
         ("4711_kernel_trace.csv", b"Node_Id,Agent_Type,Name\n2,GPU,gfx942\n".to_vec()),
         ("4711_agent_info.csv.gz", gzip(kernels)),
         ("job_rank3_hip_api_trace.csv", calls(8).into()),
-        ("notes.csv", kernels.into()),
+        ("notes.csv", kernels.replace("9,k", "8,k").into()),
     ]);
     let [set, rank, alone] = &trace.catalog.processes[..] else { panic!() };
     assert_eq!([set.pid, rank.pid, alone.pid], [4711, 8, 0]);
