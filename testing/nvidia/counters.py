@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from support import HERE, WAVETAP, Check, Trace, check, completed, run
+from support import HERE, WAVETAP, WORK, Check, Trace, check, completed, run
 
 # A GPU's counters serve one process at a time, and count the work of all.
 ALONE: list[str] = []
@@ -128,6 +128,17 @@ def counters_chosen() -> str:
     times = dict(trace.whole().execute("SELECT name, duration FROM kernels"))
     assert len(times) == 4 and min(times.values()) > 100_000, times
     return str(times)
+
+
+@alone
+def counters_rotate() -> str:
+    job = {"pmc_groups": [[BLOCKS], [READ, INSTRUCTIONS]], "pmc_group_interval": 1}
+    (WORK / "rotate.json").write_text(json.dumps({"jobs": [job]}))
+    run(WAVETAP, "rocprofv3", "-i", "rotate.json", "-d", "rotated", "--", program(), "known")
+    rows = json.loads(run(WAVETAP, "counters", "rotated", "--json"))["dispatches"]
+    assert [row[BLOCKS] for row in rows] == [1 << 20, None, 2112, None], rows
+    assert [bool(row[INSTRUCTIONS]) for row in rows] == [False, True, False, True], rows
+    return str([row[INSTRUCTIONS] for row in rows])
 
 
 @check
