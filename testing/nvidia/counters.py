@@ -19,7 +19,14 @@ SOURCE = HERE / "counters.cu"
 READ, WRITTEN = "dram__bytes_read.sum", "dram__bytes_write.sum"
 INSTRUCTIONS, BLOCKS = "smsp__inst_executed.sum", "sm__ctas_launched.sum"
 ONE_PASS = f"{READ},{WRITTEN},{INSTRUCTIONS}"
-MANY_PASSES = "sm__throughput.avg.pct_of_peak_sustained_elapsed"
+OF_PEAK = ".avg.pct_of_peak_sustained_elapsed"
+MANY_PASSES = f"sm__throughput{OF_PEAK}"
+PRESET = (
+    f"{READ},{WRITTEN},dram__throughput{OF_PEAK},lts__t_request_hit_rate.pct,"
+    "sm__warps_active.avg.pct_of_peak_sustained_active,gpu__time_duration.sum,"
+    f"sm__issue_active{OF_PEAK},sm__pipe_tensor_cycles_active{OF_PEAK},"
+    f"sm__inst_executed_pipe_fma{OF_PEAK},sm__inst_executed_pipe_fp64{OF_PEAK}"
+)
 # Like wavetap, it is to leave the clocks and the caches as they are.
 NCU = ["ncu", "--clock-control=none", "--cache-control=none", "--csv", "--print-units=base"]
 
@@ -214,7 +221,8 @@ def counters_benchmark() -> str:
         return time.monotonic() - began
 
     ours, report = [WAVETAP, "record", "--force", "-qo", "timed.wavetap"], ""
-    for mode, metrics in [("known", ONE_PASS), ("many", ONE_PASS), ("known", MANY_PASSES)]:
+    cases = [("known", ONE_PASS), ("many", ONE_PASS), ("known", MANY_PASSES), ("many", PRESET)]
+    for mode, metrics in cases:
         ways: dict[str, list[object]] = {
             "no tool": [],
             "wavetap": [*ours, "--pmc", metrics, "--"],
@@ -224,7 +232,7 @@ def counters_benchmark() -> str:
             {way: seconds(*words, program(), mode) for way, words in ways.items()}
             for _ in range(int(os.getenv("ROUNDS", "3")))
         ]
-        report += f"\n  {mode}, {metrics}:"
+        report += f"\n  {mode}, {metrics.count(',') + 1} metrics:"
         for way in ways:
             times = sorted(each[way] for each in rounds)
             report += f" {way} {statistics.median(times):.2f} ({times[0]:.2f} to {times[-1]:.2f})"

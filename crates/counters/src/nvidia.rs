@@ -13,7 +13,8 @@ use wavetap_model::Device;
 use crate::{Definition, Group, Source, preset};
 use chip::Chip;
 
-/// Each has the first of its metrics that the chip has. They fit in one pass from Ampere's GA102 on.
+/// Each has the first of its metrics that the chip has. They are chosen to fit in one pass,
+/// as they do from GA102 to GB100, since kernels are then not replayed.
 const PRESET: [(&str, &[&str], &str); 10] = [
     (
         preset::OCCUPANCY,

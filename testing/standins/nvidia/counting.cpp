@@ -46,7 +46,7 @@ auto& wanted = *new std::set<std::pair<uint32_t, uint32_t>>;
 auto& measured = *new std::vector<Record*>;
 CUpti_CallbackFunc subscriber;
 bool is_counting, is_sampling;
-// The first metric that the counts are laid out for.
+// The first metric of the first set since the profiler was enabled, which is the one that it counts.
 auto& laid_out = *new std::string;
 
 void call_back(CUpti_CallbackDomain domain, uint32_t event, const void* data) {
@@ -140,13 +140,17 @@ HOST(EvaluateToGpuValues) {
 }
 
 RANGE(Enable) { return p->pRangeProfilerObject = reinterpret_cast<CUpti_RangeProfiler_Object*>(p->ctx), permission(); }
-RANGE(Disable) { return unless(p->pRangeProfilerObject); }
-RANGE(GetCounterDataSize) { return laid_out = p->pMetricNames[0], p->counterDataSize = 8, CUPTI_SUCCESS; }
+RANGE(Disable) { return laid_out.clear(), unless(p->pRangeProfilerObject); }
 RANGE(SetConfig) { return unless(p->range == CUPTI_AutoRange && p->replayMode == CUPTI_KernelReplay); }
 RANGE(Start) { return is_counting = true, unless(p->pRangeProfilerObject); }
 RANGE(Stop) { return is_counting = false, unless(p->pRangeProfilerObject); }
 RANGE(DecodeData) { return unless(p->pRangeProfilerObject); }
 RANGE(GetCounterDataInfo) { return p->numTotalRanges = measured.size(), CUPTI_SUCCESS; }
+
+RANGE(GetCounterDataSize) {
+    if (laid_out.empty()) laid_out = p->pMetricNames[0];
+    return p->counterDataSize = 8, CUPTI_SUCCESS;
+}
 
 CUptiResult cuptiRangeProfilerCounterDataImageInitialize(CUpti_RangeProfiler_CounterDataImage_Initialize_Params*) {
     return measured.clear(), CUPTI_SUCCESS;

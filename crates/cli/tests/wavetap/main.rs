@@ -12,6 +12,7 @@ mod libraries;
 mod machine;
 mod markers;
 mod nvidia;
+mod nvidia_counters;
 mod ranks;
 mod recorder;
 mod rocprofv3;

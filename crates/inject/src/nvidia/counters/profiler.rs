@@ -21,6 +21,7 @@ const RANGES: usize = 2;
 pub struct Profiler {
     cupti: &'static Cupti,
     ordinal: usize,
+    context: Handle,
     /// Null while it is in no context.
     handle: Handle,
     /// By the request's numbers for the groups. CUPTI keeps pointers into the one in use.
@@ -44,7 +45,8 @@ pub struct Reading {
 
 impl Profiler {
     pub fn new(cupti: &'static Cupti, ordinal: usize) -> Profiler {
-        Profiler { cupti, ordinal, handle: Handle::default(), groups: HashMap::new(), in_use: None }
+        let [context, handle] = Default::default();
+        Profiler { cupti, ordinal, context, handle, groups: HashMap::new(), in_use: None }
     }
 
     /// # Safety
@@ -56,14 +58,17 @@ impl Profiler {
             INITIALISED.get_or_init(|| call!(self.cupti, Initialise {}).map(drop)).clone()?;
             self.handle = call!(self.cupti, Enable { context })?.profiler;
         }
+        self.context = context;
         Ok(())
     }
 
     pub fn leave(&mut self) {
         self.in_use = None;
-        // SAFETY: the handle is live, and this had the only copy of it.
-        let _ =
-            unsafe { call!(self.cupti, Disable { profiler: std::mem::take(&mut self.handle) }) };
+        let profiler = std::mem::take(&mut self.handle);
+        if !profiler.is_null() {
+            // SAFETY: the handle is live, and this had the only copy of it.
+            let _ = unsafe { call!(self.cupti, Disable { profiler }) };
+        }
     }
 
     /// Counts the next kernel of its context.
@@ -72,12 +77,18 @@ impl Profiler {
         group: u32,
         names: impl Iterator<Item = &'a str>,
     ) -> Result<(), String> {
+        // CUPTI accepts a second program for the counters, and goes on with the first.
+        if self.in_use.is_some_and(|in_use| in_use != group) {
+            self.leave();
+            // SAFETY: it is the context that was entered, and the launch is in it.
+            unsafe { self.enter(self.context) }?;
+        }
         let (cupti, profiler) = (self.cupti, self.handle);
         let metrics = match self.groups.entry(group) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(room) => room.insert(Metrics::new(cupti, self.ordinal, names)?),
         };
-        if self.in_use.replace(group) != Some(group) {
+        if self.in_use.replace(group).is_none() {
             metrics.introduce(cupti, profiler)?;
         }
         metrics.configure(cupti, profiler)?;
