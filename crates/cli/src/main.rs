@@ -1,5 +1,6 @@
 //! The `wavetap` command. Results go to standard output, and messages to standard error.
 
+mod analyze;
 mod attach;
 mod avail;
 mod compat;
@@ -7,6 +8,7 @@ mod convert;
 mod counters;
 mod ctl;
 mod demo;
+mod diff;
 mod doctor;
 mod index;
 mod info;
@@ -43,6 +45,8 @@ enum Command {
     Ctl(ctl::Ctl),
     Info(info::Info),
     Summary(summary::Summary),
+    Analyze(analyze::Analyze),
+    Diff(diff::Compare),
     Counters(counters::Counters),
     Query(query::Query),
     Convert(convert::Convert),
@@ -97,6 +101,8 @@ fn run(command: Command) -> Result<()> {
         Command::Ctl(ctl) => ctl.run(),
         Command::Info(info) => info.run(),
         Command::Summary(summary) => summary.run(),
+        Command::Analyze(analyze) => analyze.run(),
+        Command::Diff(diff) => diff.run(),
         Command::Counters(counters) => counters.run(),
         Command::Query(query) => query.run(),
         Command::Convert(convert) => convert.run(),

@@ -1,5 +1,6 @@
 //! The commands that read traces: `rocpd`, and wavetap's own.
 
+mod answers;
 mod folders;
 mod gathering;
 mod inputs;

@@ -1,0 +1,174 @@
+//! All that is kept of one process.
+//!
+//! Events are read, and GPU work is joined to its calls ([`gather`](crate::gather)). Each device's
+//! work is then gone through in order ([`sweep`](crate::sweep)), and last the host's
+//! ([`walk`](crate::walk)). What passes between these stages is sorted on disk.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use wavetap_model::{DeviceId, DeviceKind, Naming, Process, Result, Source};
+
+use crate::collectives::Collectives;
+use crate::findings::{Diagnosis, Finding};
+use crate::gather::Gathered;
+use crate::graphs::Graphs;
+use crate::hangs::LastSeen;
+use crate::idle::{Idle, Ledger};
+use crate::labels::Labels;
+use crate::memory::PeakMemory;
+use crate::ranges::RangeTime;
+use crate::steps::Steps;
+use crate::sweep::{Breakdown, Swept, sweep};
+use crate::symptoms::Symptoms;
+use crate::times::Times;
+use crate::walk::{Device, Devices, Walk};
+
+/// What [`Analysis::combine`](crate::Analysis::combine) needs of a process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    pub(crate) process: ProcessTime,
+    pub(crate) kernels: Vec<KernelTime>,
+    pub(crate) ranges: Vec<RangeTime>,
+    pub(crate) unattributed_ns: u64,
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) collectives: Collectives,
+    pub(crate) last_seen: LastSeen,
+    pub(crate) has_ranges: bool,
+    pub(crate) untimed_kernels: u64,
+    pub(crate) unlaunched_kernels: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProcessTime {
+    /// What sentences call it.
+    pub label: String,
+    pub host: Option<String>,
+    pub pid: Option<u32>,
+    pub rank: Option<u32>,
+    pub world_size: Option<u32>,
+    pub kernel_count: u64,
+    /// Those that it gave work to.
+    pub gpus: Vec<Gpu>,
+    pub steps: Option<Steps>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gpu {
+    /// Its position among the process's GPUs.
+    pub index: u32,
+    pub name: Option<String>,
+    pub time: Breakdown,
+    pub idle: Idle,
+    /// `None` if the trace has no allocation on it.
+    pub peak_memory: Option<PeakMemory>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KernelTime {
+    pub name: String,
+    pub time: Times,
+}
+
+impl KernelTime {
+    /// Adds up equal names. The longest come first.
+    pub(crate) fn merge(kernels: impl IntoIterator<Item = KernelTime>) -> Vec<KernelTime> {
+        let mut names = BTreeMap::<String, Times>::new();
+        kernels.into_iter().for_each(|it| names.entry(it.name).or_default().merge(&it.time));
+        let mut all =
+            Vec::from_iter(names.into_iter().map(|(name, time)| KernelTime { name, time }));
+        all.sort_by_key(|kernel| Reverse(kernel.time.total_ns));
+        all
+    }
+}
+
+impl Profile {
+    pub fn of(source: &dyn Source, process: &Process, naming: Naming) -> Result<Profile> {
+        let mut all = Gathered::read(source, process.id, naming)?;
+        let labels = &all.labels;
+        let mut finder = all.step_ranges.into_finder();
+        let swept = sweep(all.correlated.join()?, &mut finder, &mut all.probes)?;
+        let (steps, steady) = finder.finish(labels)?;
+        let devices = swept.into_iter().map(|(id, it)| (id, device(process, id, it, &steady)));
+        let mut walk = Walk::new(labels, Devices(devices.collect()), Graphs::new(all.graph_sizes));
+        walk.run(all.frames, all.probes)?;
+
+        let (peaks, is_loop) = (all.allocations.peaks()?, steady.is_some());
+        let (mut gpus, mut findings, mut kernel_count) = (Vec::new(), Vec::new(), 0);
+        for (id, device) in walk.devices.0 {
+            findings.extend(Diagnosis { symptoms: &device.symptoms, labels, is_loop }.findings());
+            kernel_count += device.swept.kernels;
+            gpus.extend(gpu(process, id, device, peaks.get(&id).copied(), labels));
+        }
+        let mut kernels = Vec::from_iter(all.kernels);
+        kernels.sort_by_key(|&(key, _)| key);
+        let kernels = kernels.chunk_by(|a, b| a.0.0 == b.0.0).map(|grids| {
+            let times: Vec<Times> = grids.iter().map(|(_, all)| all.into()).collect();
+            KernelTime { name: labels.text(grids[0].0.0).into(), time: times.iter().collect() }
+        });
+        Ok(Profile {
+            process: ProcessTime { kernel_count, gpus, steps, ..ProcessTime::of(process) },
+            kernels: kernels.collect(),
+            unattributed_ns: walk.tree.unattributed_ns,
+            ranges: walk.tree.finish(labels),
+            findings,
+            collectives: walk.collectives,
+            last_seen: all.unfinished.finish(labels),
+            has_ranges: all.has_ranges,
+            untimed_kernels: all.untimed_kernels,
+            unlaunched_kernels: walk.unlaunched,
+        })
+    }
+}
+
+impl ProcessTime {
+    fn of(process: &Process) -> ProcessTime {
+        ProcessTime {
+            label: match (process.rank, process.pid) {
+                (Some(rank), _) => format!("Rank {}", rank.index),
+                (None, 0) => process.file.file_name().unwrap_or_default().display().to_string(),
+                (None, pid) => format!("Process {pid}"),
+            },
+            host: Some(process.host.name.clone()).filter(|name| !name.is_empty()),
+            pid: Some(process.pid).filter(|&pid| pid != 0),
+            rank: process.rank.map(|rank| rank.index),
+            world_size: process.rank.and_then(|rank| rank.size),
+            kernel_count: 0,
+            gpus: Vec::new(),
+            steps: None,
+        }
+    }
+}
+
+fn device(process: &Process, id: u32, swept: Swept, steady: &Option<Range<u64>>) -> Device {
+    let Breakdown { start_ns, end_ns, .. } = swept.breakdown();
+    let window = steady.as_ref().map_or(start_ns..end_ns, Range::clone);
+    let units = process.device(DeviceId(id)).and_then(|it| it.properties.get("cu_count").copied());
+    let symptoms = Symptoms { window, compute_units: units, ..Symptoms::default() };
+    Device { swept, ledger: Ledger::default(), symptoms }
+}
+
+/// `None` for a CPU, where a copy of unknown direction may have started.
+fn gpu(
+    process: &Process,
+    id: u32,
+    device: Device,
+    peak_memory: Option<PeakMemory>,
+    labels: &Labels,
+) -> Option<Gpu> {
+    let listed = process.device(DeviceId(id));
+    if listed.is_some_and(|it| it.kind == DeviceKind::Cpu) && device.swept.kernels == 0 {
+        return None;
+    }
+    let described = listed.filter(|it| !it.vendor.is_empty() || !it.properties.is_empty());
+    let names = described.into_iter().flat_map(|it| [&it.product, &it.name]);
+    Some(Gpu {
+        index: listed.map_or(id, |it| it.kind_index),
+        name: names.into_iter().find(|name| !name.is_empty()).cloned(),
+        time: device.swept.breakdown(),
+        idle: device.ledger.finish(labels),
+        peak_memory,
+    })
+}

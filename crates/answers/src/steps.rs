@@ -1,0 +1,234 @@
+//! The passes of a program's main loop, from its ranges or else from how its kernels repeat.
+
+use std::cmp::Reverse;
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+use serde::{Deserialize, Serialize};
+use wavetap_analysis::Durations;
+use wavetap_model::Result;
+
+use crate::labels::{Label, Labels};
+use crate::records::{Frame, Spool, Work};
+use crate::times::Times;
+
+/// Fewer than this are not a loop.
+const FEWEST_STEPS: usize = 3;
+const MOST_OUTLIERS: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Steps {
+    pub source: StepSource,
+    /// The range, or the kernel with which each step starts.
+    pub name: String,
+    pub count: u64,
+    pub median_ns: u64,
+    pub min_ns: u64,
+    pub max_ns: u64,
+    /// All but the first, which warms up. `None` if there are too few to call a loop.
+    pub steady: Option<Times>,
+    pub outlier_count: u64,
+    /// The slowest of them.
+    pub outliers: Vec<SlowStep>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepSource {
+    Ranges,
+    Kernels,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SlowStep {
+    /// From 0.
+    pub index: u64,
+    pub start_ns: u64,
+    pub duration_ns: u64,
+}
+
+/// The ranges that are named like steps.
+#[derive(Default)]
+pub struct StepRanges(HashMap<Label, Vec<Range<u64>>>);
+
+impl StepRanges {
+    pub fn add(&mut self, frame: Frame) {
+        self.0.entry(frame.label).or_default().push(frame.start..frame.end);
+    }
+
+    /// Goes by the name that covers most time, of those that repeat if any does.
+    pub fn into_finder(self) -> StepFinder {
+        let families = self.0.into_iter().map(|(label, mut ranges)| {
+            ranges.sort_by_key(|range| (range.start, Reverse(range.end)));
+            ranges.dedup_by(|later, earlier| later.start < earlier.end);
+            (label, ranges)
+        });
+        let best = families.max_by_key(|(label, ranges)| {
+            let covered: u64 = ranges.iter().map(|range| range.end - range.start).sum();
+            (ranges.len() >= FEWEST_STEPS, covered, Reverse(*label))
+        });
+        match best {
+            Some((label, ranges)) => {
+                let ends = ranges.iter().map(|range| range.end).collect();
+                StepFinder::Marked { label, ranges, ends }
+            }
+            None => StepFinder::Unmarked(Box::default()),
+        }
+    }
+}
+
+pub enum StepFinder {
+    /// A step ends when its range has, and all the work that was launched meanwhile.
+    Marked {
+        label: Label,
+        ranges: Vec<Range<u64>>,
+        ends: Vec<u64>,
+    },
+    Unmarked(Box<Repeats>),
+}
+
+impl StepFinder {
+    /// Work must come by device and start.
+    pub fn add(&mut self, work: &Work) -> Result<()> {
+        match self {
+            StepFinder::Marked { ranges, ends, .. } => {
+                let Some(launch) = work.launch else { return Ok(()) };
+                let step = ranges.partition_point(|range| range.end <= launch.start);
+                if ranges.get(step).is_some_and(|range| range.start <= launch.start) {
+                    ends[step] = ends[step].max(work.end());
+                }
+                Ok(())
+            }
+            StepFinder::Unmarked(repeats) => repeats.add(work),
+        }
+    }
+
+    /// The steps, and if they are a loop, its time from the second on.
+    pub fn finish(self, labels: &Labels) -> Result<(Option<Steps>, Option<Range<u64>>)> {
+        let (source, label, steps) = match self {
+            StepFinder::Marked { label, mut ranges, ends } => {
+                // A host that runs ahead begins a step while the GPU is still in an earlier one.
+                let mut reached = 0;
+                for (range, end) in ranges.iter_mut().zip(ends) {
+                    *range = range.start.max(reached)..end.max(reached);
+                    reached = range.end;
+                }
+                (StepSource::Ranges, label, ranges)
+            }
+            StepFinder::Unmarked(repeats) => match repeats.finish()? {
+                Some((label, steps)) => (StepSource::Kernels, label, steps),
+                None => return Ok((None, None)),
+            },
+        };
+        let is_loop = steps.len() >= FEWEST_STEPS;
+        let steady = is_loop.then(|| steps[1].start..steps[steps.len() - 1].end);
+        Ok((Some(summarise(source, labels.text(label), &steps)), steady))
+    }
+}
+
+fn summarise(source: StepSource, name: &str, steps: &[Range<u64>]) -> Steps {
+    let lengths = || steps.iter().map(|step| step.end - step.start);
+    let median_ns = median(lengths());
+    // Five median deviations are about three and a half standard ones.
+    let margin = median(lengths().map(|nanos| nanos.abs_diff(median_ns))).saturating_mul(5);
+    let limit = median_ns.saturating_add(margin.max(median_ns / 5));
+    let step = |(index, step): (u64, &Range<u64>)| SlowStep {
+        index,
+        start_ns: step.start,
+        duration_ns: step.end - step.start,
+    };
+    let mut outliers: Vec<_> =
+        (0..).zip(steps).map(step).filter(|step| step.duration_ns > limit).collect();
+    let outlier_count = outliers.len() as u64;
+    outliers.sort_by_key(|step| Reverse(step.duration_ns));
+    outliers.truncate(MOST_OUTLIERS);
+    let steady: Durations = lengths().skip(1).collect();
+    Steps {
+        source,
+        name: name.into(),
+        count: steps.len() as u64,
+        median_ns,
+        min_ns: lengths().min().unwrap_or(0),
+        max_ns: lengths().max().unwrap_or(0),
+        steady: (steps.len() >= FEWEST_STEPS).then(|| Times::from(&steady)),
+        outlier_count,
+        outliers,
+    }
+}
+
+/// The lower one, of an even number. There must be some.
+pub fn median(values: impl Iterator<Item = u64>) -> u64 {
+    let mut values: Vec<u64> = values.collect();
+    let middle = (values.len() - 1) / 2;
+    *values.select_nth_unstable(middle).1
+}
+
+/// Looks for a kernel with the same kernels between each of its runs and the next.
+///
+/// What lies between two runs is told by a sum of hashes. That takes constant space for each name,
+/// and ignores order, which changes from step to step where there are several streams.
+#[derive(Default)]
+pub struct Repeats {
+    devices: HashMap<u32, Position>,
+    kernels: HashMap<(u32, Label), Recurrence>,
+    starts: Spool<2, Label>,
+}
+
+/// How many kernels a device has run, and the sum of their hashes.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Position(u64, u64);
+
+#[derive(Default)]
+struct Recurrence {
+    runs: u64,
+    first: u64,
+    last: Position,
+    /// What lay between its last two runs.
+    stride: Position,
+    /// How many strides were like the one before, and how many kernels those held.
+    repeats: u64,
+    covered: u64,
+}
+
+impl Repeats {
+    fn add(&mut self, work: &Work) -> Result<()> {
+        if !work.is_kernel() {
+            return Ok(());
+        }
+        let now = self.devices.entry(work.device).or_default();
+        let first = || Recurrence { first: now.0, last: *now, ..Recurrence::default() };
+        let kernel = self.kernels.entry((work.device, work.label)).or_insert_with(first);
+        let stride = Position(now.0 - kernel.last.0, now.1.wrapping_sub(kernel.last.1));
+        if kernel.runs > 1 && stride == kernel.stride {
+            // The first repeat vouches for the strides on either side of it as well.
+            kernel.covered += stride.0 * if kernel.repeats == 0 { 3 } else { 1 };
+            kernel.repeats += 1;
+        }
+        (kernel.runs, kernel.last, kernel.stride) = (kernel.runs + 1, *now, stride);
+        *now = Position(now.0 + 1, now.1.wrapping_add(FixedState::default().hash_one(work.label)));
+        self.starts.push([work.device.into(), work.start], &work.label)
+    }
+
+    /// Of the kernels whose repeats hold most of the busiest device's, the rarest marks the
+    /// outermost loop. Of several such, the earliest starts it.
+    fn anchor(&self) -> Option<(u32, Label)> {
+        let (&device, all) = self.devices.iter().max_by_key(|&(id, all)| (all.0, Reverse(id)))?;
+        let regular = self.kernels.iter().filter(|((of, _), kernel)| {
+            *of == device && kernel.repeats >= 2 && kernel.covered * 2 >= all.0
+        });
+        regular.min_by_key(|(_, kernel)| (kernel.runs, kernel.first)).map(|(&key, _)| key)
+    }
+
+    fn finish(self) -> Result<Option<(Label, Vec<Range<u64>>)>> {
+        let Some((device, anchor)) = self.anchor() else { return Ok(None) };
+        let (mut starts, mut steps, mut last) = (self.starts.sorted()?, Vec::new(), None);
+        while let Some(([of, start], label)) = starts.pop()? {
+            if (of, label) == (device.into(), anchor) {
+                steps.extend(last.replace(start).map(|last| last..start));
+            }
+        }
+        Ok(Some((anchor, steps)))
+    }
+}

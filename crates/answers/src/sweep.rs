@@ -1,0 +1,125 @@
+//! Goes through each device's work in order of time: how busy it was, and where the gaps are.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use wavetap_model::Result;
+
+use crate::labels::Class;
+use crate::records::{Probe, Spool, Unspooled, Work};
+use crate::steps::StepFinder;
+
+const LONGEST_GAPS: usize = 10;
+
+/// A GPU's time from the start of its first work to the end of its last. Each moment counts once,
+/// as the first of compute, communication, copies and idle that it fits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Breakdown {
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub compute_ns: u64,
+    pub exposed_communication_ns: u64,
+    pub exposed_copy_ns: u64,
+    pub idle_ns: u64,
+    /// The part of `compute_ns` in which communication ran too.
+    pub hidden_communication_ns: u64,
+    /// The time in which copies ran beside compute or communication.
+    pub hidden_copy_ns: u64,
+}
+
+impl Breakdown {
+    pub fn span_ns(&self) -> u64 {
+        self.end_ns - self.start_ns
+    }
+}
+
+/// The union of intervals that come in order of start.
+#[derive(Default)]
+struct Cover {
+    end: u64,
+    nanos: u64,
+}
+
+impl Cover {
+    fn add_if(&mut self, condition: bool, work: &Work) {
+        if condition && work.end() > self.end {
+            self.nanos += work.end() - work.start.max(self.end);
+            self.end = work.end();
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Swept {
+    start: u64,
+    compute: Cover,
+    communication: Cover,
+    copies: Cover,
+    all_but_copies: Cover,
+    all: Cover,
+    pub kernels: u64,
+    /// Lengths and starts, from the longest.
+    pub longest_gaps: Vec<(Reverse<u64>, u64)>,
+}
+
+impl Swept {
+    fn add(&mut self, work: &Work) {
+        self.compute.add_if(work.class == Class::Compute, work);
+        self.communication.add_if(work.class == Class::Communication, work);
+        self.copies.add_if(work.class == Class::Copy, work);
+        self.all_but_copies.add_if(work.class != Class::Copy, work);
+        self.all.add_if(true, work);
+        self.kernels += u64::from(work.is_kernel());
+    }
+
+    fn add_gap(&mut self, start: u64, end: u64) {
+        let gap = (Reverse(end - start), start);
+        let place = self.longest_gaps.partition_point(|&longer| longer < gap);
+        self.longest_gaps.insert(place, gap);
+        self.longest_gaps.truncate(LONGEST_GAPS);
+    }
+
+    pub fn breakdown(&self) -> Breakdown {
+        let exposed_communication_ns = self.all_but_copies.nanos - self.compute.nanos;
+        let exposed_copy_ns = self.all.nanos - self.all_but_copies.nanos;
+        Breakdown {
+            start_ns: self.start,
+            end_ns: self.all.end,
+            compute_ns: self.compute.nanos,
+            exposed_communication_ns,
+            exposed_copy_ns,
+            idle_ns: self.all.end - self.start - self.all.nanos,
+            hidden_communication_ns: self.communication.nanos - exposed_communication_ns,
+            hidden_copy_ns: self.copies.nanos - exposed_copy_ns,
+        }
+    }
+}
+
+/// Leaves a probe for each piece of work and each gap.
+pub fn sweep(
+    mut timeline: Unspooled<2, Work>,
+    steps: &mut StepFinder,
+    probes: &mut Spool<1, Probe>,
+) -> Result<BTreeMap<u32, Swept>> {
+    let mut devices = BTreeMap::<u32, Swept>::new();
+    let mut next = timeline.pop()?;
+    while let Some((_, mut work)) = next {
+        next = timeline.pop()?;
+        let all = Cover { end: work.start, nanos: 0 };
+        let first = || Swept { start: work.start, all, ..Swept::default() };
+        let device = devices.entry(work.device).or_insert_with(first);
+        let free_from = device.all.end;
+        if work.start > free_from {
+            device.add_gap(free_from, work.start);
+            probes.push([free_from], &Probe::Gap(work))?;
+        }
+        let is_joined =
+            next.is_some_and(|(_, it)| it.device == work.device && it.start < work.end());
+        work.is_alone = work.start >= free_from && !is_joined;
+        device.add(&work);
+        steps.add(&work)?;
+        probes.push([work.launch.map_or(work.start, |call| call.start)], &Probe::Work(work))?;
+    }
+    Ok(devices)
+}

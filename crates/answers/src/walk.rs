@@ -1,0 +1,155 @@
+//! Goes once through the host's ranges and calls in order of time, and answers probes on the way.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use wavetap_model::Result;
+
+use crate::collectives::Collectives;
+use crate::graphs::Graphs;
+use crate::idle::{LAUNCH_LATENCY, Ledger, OpenGap};
+use crate::labels::{Class, Labels};
+use crate::ranges::{Opening, Tree};
+use crate::records::{Frame, Frames, Probe, Spool, Work};
+use crate::sweep::Swept;
+use crate::symptoms::Symptoms;
+use crate::thread::Thread;
+
+pub struct Device {
+    pub swept: Swept,
+    pub ledger: Ledger,
+    pub symptoms: Symptoms,
+}
+
+/// Has every device that a probe names.
+pub struct Devices(pub BTreeMap<u32, Device>);
+
+impl Devices {
+    fn of(&mut self, work: &Work) -> &mut Device {
+        self.0.get_mut(&work.device).expect("the sweep saw this work")
+    }
+
+    fn close(&mut self, gap: &mut OpenGap) {
+        let device = self.of(&gap.next);
+        device.ledger.close(gap);
+        device.symptoms.gap(gap);
+    }
+
+    fn advance<'a>(&mut self, thread: &'a mut Thread, time: u64) -> &'a mut Thread {
+        thread.advance(time, |gap, doing, until| {
+            let device = self.of(&gap.next);
+            let nanos = device.ledger.charge(gap, doing, until);
+            device.symptoms.idle(gap, doing, nanos);
+            if !gap.needs_thread() {
+                self.close(gap);
+            }
+            gap.needs_thread()
+        });
+        thread
+    }
+}
+
+pub struct Walk<'a> {
+    labels: &'a Labels,
+    threads: HashMap<u32, Thread>,
+    graphs: Graphs,
+    pub devices: Devices,
+    pub tree: Tree,
+    pub collectives: Collectives,
+    /// How many kernels have no known launch.
+    pub unlaunched: u64,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(labels: &'a Labels, devices: Devices, graphs: Graphs) -> Walk<'a> {
+        let (threads, tree, collectives) = Default::default();
+        Walk { labels, threads, graphs, devices, tree, collectives, unlaunched: 0 }
+    }
+
+    pub fn run(&mut self, frames: Frames, probes: Spool<1, Probe>) -> Result<()> {
+        let (mut next_frame, mut probes) = (frames.sorted()?, probes.sorted()?);
+        let mut frame = next_frame()?;
+        while let Some(([time], probe)) = probes.pop()? {
+            while let Some(earlier) = frame.filter(|frame| frame.start <= time) {
+                self.frame(earlier);
+                frame = next_frame()?;
+            }
+            self.probe(time, probe);
+        }
+        while let Some(later) = frame {
+            self.frame(later);
+            frame = next_frame()?;
+        }
+        for thread in self.threads.values_mut() {
+            self.devices.advance(thread, u64::MAX);
+        }
+        Ok(())
+    }
+
+    fn frame(&mut self, frame: Frame) {
+        let thread = self.threads.entry(frame.thread).or_default();
+        self.devices.advance(thread, frame.start).open(frame, self.labels.role(frame.label));
+    }
+
+    fn probe(&mut self, time: u64, probe: Probe) {
+        match probe {
+            Probe::Work(work) => self.work(&work),
+            Probe::Gap(next) => self.gap(time, next),
+            Probe::Collective { thread, call } => {
+                let call = self.collectives.begin(time, call, self.labels);
+                self.threads.entry(thread).or_default().last_collective = Some(call);
+            }
+            Probe::Graph { thread: Some(thread), step } => {
+                let thread = self.devices.advance(self.threads.entry(thread).or_default(), time);
+                let open = thread.ranges().collect();
+                self.graphs.step(step, open, &mut thread.captured);
+            }
+            Probe::Graph { thread: None, step } => self.graphs.step(step, [].into(), &mut None),
+        }
+    }
+
+    fn work(&mut self, work: &Work) {
+        self.devices.of(work).symptoms.work(work);
+        let mut nobody = None;
+        let thread = match work.launch {
+            Some(call) => {
+                self.devices.advance(self.threads.entry(call.thread).or_default(), call.start)
+            }
+            None => nobody.insert(Thread::default()),
+        };
+        self.unlaunched += u64::from(work.is_kernel() && work.launch.is_none());
+
+        // Ranges from a capture go below those of the launch, less those that the two have in
+        // common. They count as opened anew by each launch.
+        let time = work.launch.map_or(work.start, |call| call.start);
+        let captured = work.node.map_or(&[][..], |node| self.graphs.path(node));
+        let common = thread.ranges().zip(captured).take_while(|(a, b)| a.label == b.label).count();
+        let replayed = |it: &Opening| Opening { serial: it.serial ^ time.rotate_left(32), ..*it };
+        let stored = work.stored_range.filter(|_| captured.is_empty());
+        let stored = stored.filter(|_| thread.ranges().next().is_none());
+        let below = captured[common..].iter().map(replayed);
+        let below = below.chain(stored.map(|label| Opening { label, serial: !time }));
+        self.tree.add(work, thread.ranges().chain(below));
+
+        if work.class == Class::Communication {
+            // The kernels of a group are launched by the call that ends it.
+            let call =
+                thread.last_collective.filter(|it| time <= it.end || thread.is_in_collective());
+            self.collectives.add(work, call, self.labels);
+        }
+    }
+
+    fn gap(&mut self, start: u64, next: Work) {
+        let longest = &self.devices.of(&next).swept.longest_gaps;
+        let is_longest = longest.contains(&(Reverse(next.start - start), start));
+        let mut gap = OpenGap::new(start, next, is_longest, self.labels);
+        let Some(call) = next.launch else { return self.devices.close(&mut gap) };
+        let thread = self.devices.advance(self.threads.entry(call.thread).or_default(), start);
+        gap.range = thread.ranges().next_back().map(|open| open.label);
+        gap.wait = thread.last_wait.filter(|wait| {
+            start.saturating_sub(wait.end) <= LAUNCH_LATENCY && wait.start <= call.start
+        });
+        if gap.needs_thread() { thread.gaps.push(gap) } else { self.devices.close(&mut gap) }
+    }
+}

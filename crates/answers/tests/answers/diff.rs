@@ -1,0 +1,75 @@
+//! Comparisons of two runs.
+
+use wavetap_answers::{Analysis, Diff, Verdict};
+
+use crate::support::*;
+
+/// 200 runs of each kernel, spread evenly by up to `jitter` around its time in microseconds.
+fn run(seed: u64, jitter: f64, kernels: &[(&str, u64)]) -> Analysis {
+    let (mut program, mut state) = (Program::default(), seed);
+    for &(name, micros) in &kernels.repeat(200) {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        let factor = 1.0 + jitter * (state as i64 as f64 / i64::MAX as f64);
+        let grid = Some([1 << 20, u64::from(micros.ilog10()), 1]);
+        let nanos = ((micros * MICRO) as f64 * factor) as u64;
+        program.range("all", |program| program.launch(name, nanos).grid = grid);
+    }
+    program.analyse()
+}
+
+fn compare(before: &Analysis, after: &Analysis) -> Diff {
+    Diff::of(before, after, Some(5.0)).unwrap()
+}
+
+#[test]
+fn noise_alone_fails_no_check() {
+    let noisy = |seed| run(seed, 0.9, &[("gemm", 500)]);
+    let diffs = Vec::from_iter((0..20).map(|seed| compare(&noisy(seed), &noisy(seed + 100))));
+    assert!(diffs.iter().any(|diff| diff.kernels[0].change_percent > Some(5.0)));
+    assert!(diffs.iter().all(|diff| !diff.regressed));
+}
+
+#[test]
+fn a_kernel_that_slows_fails_unless_it_is_tiny() {
+    let with = |seed, norm, tiny| run(seed, 0.1, &[("gemm", 900), ("norm", norm), ("tiny", tiny)]);
+    let diff = compare(&with(1, 100, 2), &with(2, 110, 4));
+    let row =
+        |name| diff.kernels.iter().find(|it| it.name == name).map(|it| (it.verdict, it.regressed));
+    let expected =
+        [(Verdict::WithinNoise, false), (Verdict::Slower, true), (Verdict::Slower, false)];
+    assert_eq!(["gemm", "norm", "tiny"].map(row), expected.map(Some));
+    assert!(diff.regressed && !diff.kernel_time.regressed);
+    assert!(!compare(&with(2, 110, 4), &with(1, 100, 2)).regressed);
+}
+
+#[test]
+fn sizes_of_input_are_not_taken_for_noise() {
+    let sized = |large| run(large, 0.01, &[("gemm", 20), ("gemm", large)]);
+    assert!(compare(&sized(2000), &sized(2200)).kernels[0].regressed);
+}
+
+#[test]
+fn kernels_that_came_or_went_count_through_the_total() {
+    let before = run(1, 0.0, &[("gemm", 500), ("old", 100)]);
+    let diff = compare(&before, &run(1, 0.0, &[("gemm", 500), ("new", 90)]));
+    let rows = diff.kernels.iter().map(|it| (it.name.as_str(), it.verdict));
+    let expected =
+        [("old", Verdict::Removed), ("new", Verdict::Added), ("gemm", Verdict::WithinNoise)];
+    assert_eq!((Vec::from_iter(rows), diff.regressed), (expected.into(), false));
+    assert!(compare(&before, &run(1, 0.0, &[("gemm", 500), ("new", 200)])).kernel_time.regressed);
+}
+
+#[test]
+fn a_step_that_slows_on_the_host_fails_too() {
+    let stalled = |nanos| {
+        let program = Program::training(|program, _| {
+            program.now += nanos;
+            program.launch("gemm", 5 * MILLI);
+        });
+        program.analyse()
+    };
+    let diff = compare(&stalled(0), &stalled(MILLI));
+    assert_eq!(diff.kernel_time.verdict, Verdict::WithinNoise);
+    assert!(diff.regressed && diff.step_time.unwrap().regressed);
+    assert_eq!(Diff::of(&stalled(0), &Program::default().analyse(), None), None);
+}

@@ -1,0 +1,8 @@
+//! The analyses, on made-up traces whose every figure is known.
+
+mod attribution;
+mod diff;
+mod findings;
+mod ranks;
+mod support;
+mod timeline;

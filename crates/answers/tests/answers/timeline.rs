@@ -1,0 +1,165 @@
+//! Busy and idle time, steps and memory.
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use wavetap_answers::*;
+use wavetap_model::*;
+
+use crate::support::*;
+
+fn gpu(analysis: &Analysis) -> &Gpu {
+    &analysis.processes[0].gpus[0]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), ..ProptestConfig::with_cases(300) })]
+
+    #[test]
+    fn the_breakdown_equals_a_count_of_nanoseconds(
+        work in vec((0..3usize, 0..300u64, 0..30u64), 1..25),
+        calls in vec((0..2u32, 0..300u64, 0..40u64, "cudaFree|cudaMemcpy|Synchronize"), 0..25),
+    ) {
+        let mut program = Program::default();
+        for (id, &(class, start, nanos)) in (0..).zip(&work) {
+            let span = Span::new(start, start + nanos);
+            program.events.push(match ["gemm", "ncclDevKernel_AllReduce"].get(class) {
+                Some(name) => Event::Kernel(kernel(name, span, id)),
+                None => Event::Transfer(upload(span, id, false)),
+            });
+        }
+        for (id, (thread, start, nanos, name)) in (0..).zip(&calls) {
+            program.events.push(Event::Call(call(name, *thread, Span::new(*start, start + nanos), id)));
+        }
+        let start_ns = work.iter().map(|it| it.1).min().unwrap();
+        let end_ns = work.iter().map(|it| it.1 + it.2).max().unwrap();
+        let mut expected = Breakdown { start_ns, end_ns, ..Breakdown::default() };
+        for now in start_ns..end_ns {
+            let runs = |class| work.iter().any(|it| it.0 == class && (it.1..it.1 + it.2).contains(&now));
+            let [compute, communication, copy] = [0, 1, 2].map(runs);
+            expected.compute_ns += u64::from(compute);
+            expected.hidden_communication_ns += u64::from(communication && compute);
+            expected.exposed_communication_ns += u64::from(communication && !compute);
+            expected.hidden_copy_ns += u64::from(copy && (compute || communication));
+            expected.exposed_copy_ns += u64::from(copy && !compute && !communication);
+            expected.idle_ns += u64::from(!compute && !communication && !copy);
+        }
+        let analysis = program.analyse();
+        prop_assert_eq!(gpu(&analysis).time, expected);
+        let explained: u64 = gpu(&analysis).idle.by_cause.iter().map(|it| it.idle_ns).sum();
+        prop_assert_eq!(explained, expected.idle_ns);
+    }
+
+    /// Spans may run backwards, or over all the time that there is.
+    #[test]
+    fn the_times_of_a_damaged_file_still_add_up(spans in vec((0..3u8, -9..9i64, -9..9i64), 1..30)) {
+        let events = (0..).zip(spans).map(|(id, (kind, start, end))| {
+            let span = Span::new(start as u64, end as u64);
+            match kind {
+                0 => Event::Kernel(kernel("k", span, id / 4)),
+                1 => Event::Call(call("cudaMemcpy", 1, span, id / 4)),
+                _ => Event::Marker(range("step", 1, span)),
+            }
+        });
+        for gpu in &Program::of(events).analyse().processes[0].gpus {
+            let explained: u64 = gpu.idle.by_cause.iter().map(|it| it.idle_ns).sum();
+            prop_assert_eq!(gpu.time.compute_ns + explained, gpu.time.span_ns());
+        }
+    }
+}
+
+#[test]
+fn a_gap_is_shared_among_what_the_host_did_in_it() {
+    let mut program = Program::default();
+    program.launch("first", 100 * MICRO);
+    program.wait();
+    program.range("load", |program| program.now += 5 * MILLI);
+    program.call("cudaMalloc", MILLI);
+    program.launch("second", 100 * MICRO);
+    let analysis = program.analyse();
+    let Idle { by_activity, longest_gaps, gap_count, .. } = &gpu(&analysis).idle;
+    let shares = by_activity.iter().map(|it| (it.cause, it.name.as_deref().unwrap(), it.idle_ns));
+    let expected = [
+        (Cause::HostCode, "load", 5 * MILLI + 20),
+        (Cause::Allocation, "cudaMalloc", MILLI),
+        (Cause::Launch, "cudaLaunchKernel", 8 * MICRO),
+        (Cause::Synchronization, "cudaStreamSynchronize", 2 * MICRO),
+    ];
+    assert_eq!(Vec::from_iter(shares), expected);
+    let gap = &longest_gaps[0];
+    assert_eq!((*gap_count, &gap.host, &*gap.next_work), (1, &by_activity[0], "second"));
+}
+
+/// Thirty passes over eight layers, with no wait. The seventh is slow.
+fn passes(range: &str) -> Steps {
+    let mut program = Program::default();
+    program.launch("fill", MILLI);
+    for pass in 0..30 {
+        program.range(range, |program| {
+            program.launch("embed", if pass == 6 { 5 * MILLI } else { MILLI });
+            for name in ["attention", "mlp"].repeat(8) {
+                program.launch(name, 250 * MICRO);
+            }
+        });
+    }
+    program.analyse().processes.remove(0).steps.unwrap()
+}
+
+#[test]
+fn steps_go_by_the_gpu_s_pace_with_or_without_ranges() {
+    let marked = (StepSource::Ranges, "iteration", 30);
+    for (range, expected) in [("iteration", marked), ("work", (StepSource::Kernels, "embed", 29))] {
+        let steps = passes(range);
+        assert_eq!((steps.source, &*steps.name, steps.count), expected);
+        assert_eq!(steps.median_ns, 5 * MILLI);
+        assert_eq!((steps.outliers[0].index, steps.outliers[0].duration_ns), (6, 9 * MILLI));
+    }
+}
+
+#[test]
+fn peak_memory_follows_frees_that_give_only_an_address() {
+    let change = |time, device: Option<u32>, address, bytes: Option<u64>| {
+        Event::Allocation(Allocation {
+            span: Span::new(time, time),
+            origin: Origin::default(),
+            action: if bytes.is_some() { MemoryAction::Allocate } else { MemoryAction::Free },
+            device: device.map(DeviceId),
+            address: Some(address),
+            bytes,
+            stream: None,
+            queue: None,
+            flags: None,
+        })
+    };
+    let mut program = Program::of([
+        change(1, Some(1), 0xa, Some(100)),
+        change(2, Some(0), 0xb, Some(9000)),
+        change(3, None, 0xa, None),
+        change(4, None, 0xf, None),
+        change(5, Some(1), 0xa, Some(70)),
+        change(6, Some(1), 0xc, Some(50)),
+        change(7, None, 0xc, None),
+    ]);
+    program.launch("k", 1);
+    assert_eq!(gpu(&program.analyse()).peak_memory, Some(PeakMemory { bytes: 120, at_ns: 6 }));
+}
+
+#[test]
+fn what_a_trace_lacks_is_said_and_not_shown_as_zero() {
+    let mut program = Program::default();
+    program.range("only the host", |program| program.launch("k", 0).timed = false);
+    let analysis = program.analyse();
+    assert_eq!((analysis.kernel_time, analysis.unattributed_ns), (None, None));
+    assert!(analysis.processes[0].gpus.is_empty());
+    assert!(
+        analysis.notes[0].contains("no times") && analysis.notes[1].contains("no timed GPU work")
+    );
+
+    let mut trace = Trace::of([Program::of([Event::Kernel(kernel("k", Span::new(1, 2), 1))])]);
+    trace.catalog.processes[0].counts.insert(Kind::Call, Count { kept: 0, lost: 1 });
+    let analysis = trace.analyse();
+    assert_eq!(analysis.missing, ["Process 7 lost 1 of 1 calls."]);
+    for lack in ["no marker ranges", "lacks the calls", "No steps", "peak memory is unknown"] {
+        assert!(analysis.notes.concat().contains(lack), "{lack}");
+    }
+}

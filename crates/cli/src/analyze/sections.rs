@@ -1,0 +1,228 @@
+//! An analysis, for people at terminals.
+
+use std::cmp::Reverse;
+
+use wavetap_answers::*;
+
+use super::section;
+use crate::text::{self, printable, shortened};
+
+const WIDTH: usize = 100;
+const NAME_WIDTH: usize = 70;
+/// Of gaps, and of what the host did in them.
+const IDLE_ROWS: usize = 5;
+
+pub fn all(analysis: &Analysis, top: usize) -> String {
+    let notes: String = analysis.notes.iter().map(|note| wrapped(" - ", note)).collect();
+    let sections = [
+        findings(analysis),
+        gpu_time(analysis, top),
+        ranks(analysis, top),
+        steps(analysis, top),
+        ranges(analysis, top),
+        idle(analysis, top.min(IDLE_ROWS)),
+        (!notes.is_empty()).then(|| format!("Notes\n{notes}")),
+    ];
+    sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
+}
+
+fn time(nanos: u64) -> String {
+    text::duration(nanos as f64)
+}
+
+fn percent(part: u64, whole: u64) -> String {
+    if whole == 0 { "-".into() } else { format!("{:.1}%", part as f64 / whole as f64 * 100.0) }
+}
+
+fn or_dash(text: Option<String>) -> String {
+    text.unwrap_or("-".into())
+}
+
+/// A paragraph that hangs from `first`.
+fn wrapped(first: &str, paragraph: &str) -> String {
+    let (mut lines, mut column) = (first.to_owned(), first.len());
+    for word in printable(paragraph).split(' ') {
+        let letters = word.chars().count();
+        if column > first.len() && column + letters >= WIDTH {
+            lines += &format!("\n{:1$}", "", first.len());
+            column = first.len();
+        } else if column > first.len() {
+            lines.push(' ');
+            column += 1;
+        }
+        lines += word;
+        column += letters;
+    }
+    lines + "\n"
+}
+
+fn gpus(analysis: &Analysis) -> impl Iterator<Item = (&ProcessTime, &Gpu)> {
+    analysis.processes.iter().flat_map(|process| process.gpus.iter().map(move |gpu| (process, gpu)))
+}
+
+fn findings(analysis: &Analysis) -> Option<String> {
+    if analysis.findings.is_empty() {
+        return gpus(analysis)
+            .next()
+            .map(|_| "Findings\n No known fault costs much here.\n".into());
+    }
+    let is_one_of_many = analysis.processes.iter().filter(|it| !it.gpus.is_empty()).count() > 1;
+    let finding = |(number, finding): (usize, &Finding)| {
+        let stake = finding.share.map(|share| {
+            let whole = if finding.in_steady_loop { "steady loop" } else { "GPU's time" };
+            let nanos = time(finding.at_stake_ns);
+            format!("At stake: {nanos}, or {:.0}% of the {whole}.", share * 100.0)
+        });
+        let place = match (finding.fault, &finding.processes[..]) {
+            (Fault::Hang | Fault::Straggler, _) | (_, []) => String::new(),
+            _ if !is_one_of_many => String::new(),
+            (_, &[only]) => format!("{}: ", analysis.processes[only].label),
+            (_, &[worst, ref rest @ ..]) => {
+                format!("{} (and {} more): ", analysis.processes[worst].label, rest.len())
+            }
+        };
+        wrapped(&format!(" {number}. "), &finding.title)
+            + &stake.map(|stake| wrapped("    ", &stake)).unwrap_or_default()
+            + &wrapped("    ", &(place + &finding.evidence))
+            + &wrapped("    Next: ", &finding.next_step)
+    };
+    let all: Vec<String> = (1..).zip(&analysis.findings).map(finding).collect();
+    Some(format!("Findings\n{}", all.join("\n")))
+}
+
+fn gpu_name(process: &ProcessTime, gpu: &Gpu) -> String {
+    format!("{}, GPU {}", printable(&process.label), gpu.index)
+}
+
+fn gpu_time(analysis: &Analysis, top: usize) -> Option<String> {
+    let row = |(process, gpu): (&ProcessTime, &Gpu)| {
+        let (all, span) = (gpu.time, gpu.time.span_ns());
+        let shares =
+            [all.compute_ns, all.exposed_communication_ns, all.exposed_copy_ns, all.idle_ns];
+        let communication = all.hidden_communication_ns + all.exposed_communication_ns;
+        let product = gpu.name.as_ref().map(|name| format!(" ({})", shortened(name, 30)));
+        let rest = [
+            percent(all.hidden_communication_ns, communication),
+            or_dash(gpu.peak_memory.map(|peak| text::bytes(peak.bytes))),
+            gpu_name(process, gpu) + &product.unwrap_or_default(),
+        ];
+        [time(span)].into_iter().chain(shares.map(|it| percent(it, span))).chain(rest).collect()
+    };
+    let header =
+        ["span", "compute", "comms", "copies", "idle", "comms hidden", "peak memory", "GPU"];
+    section("GPU time, from first work to last", &header, gpus(analysis).map(row).collect(), top)
+}
+
+fn ranks(analysis: &Analysis, top: usize) -> Option<String> {
+    let mut ranks: Vec<&RankTime> = analysis.ranks.iter().collect();
+    ranks.sort_by_key(|rank| Reverse((rank.delay_ns, rank.compute_ns)));
+    let row = |rank: &RankTime| {
+        let process = &analysis.processes[rank.process];
+        let host = process.host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
+        vec![
+            time(rank.compute_ns),
+            or_dash(rank.transfer_ns.map(time)),
+            or_dash(rank.wait_ns.map(time)),
+            or_dash(rank.last_count.map(|last| format!("{last} of {}", rank.collective_count))),
+            or_dash(rank.delay_ns.map(time)),
+            shortened(&(process.label.clone() + &host), NAME_WIDTH),
+        ]
+    };
+    let header = ["compute", "transfer", "waiting", "came last", "delayed others", "rank"];
+    section("Ranks, from the slowest", &header, ranks.into_iter().map(row).collect(), top)
+}
+
+fn steps(analysis: &Analysis, top: usize) -> Option<String> {
+    let all = || analysis.processes.iter().filter_map(|it| Some((it, it.steps.as_ref()?)));
+    let row = |(process, steps): (&ProcessTime, &Steps)| {
+        let name = shortened(&steps.name, 50);
+        let source = match steps.source {
+            StepSource::Ranges => "ranges",
+            StepSource::Kernels => "inferred from repeats of",
+        };
+        let [median, min, max] = [steps.median_ns, steps.min_ns, steps.max_ns].map(time);
+        let what = format!("{}: {source} {name}", printable(&process.label));
+        vec![steps.count.to_string(), median, min, max, steps.outlier_count.to_string(), what]
+    };
+    let header = ["count", "median", "min", "max", "outliers", "steps"];
+    let table = section("Steps", &header, all().map(row).collect(), top)?;
+    let (process, steps) =
+        all().min_by_key(|(_, it)| Reverse(it.outliers.first().map(|it| it.duration_ns)))?;
+    let slow = |step: &SlowStep| format!("#{} ({})", step.index, time(step.duration_ns));
+    let slowest: Vec<String> = steps.outliers.iter().take(5).map(slow).collect();
+    let line = format!("Slowest in {}, counted from 0: {}", process.label, slowest.join(", "));
+    Some(if slowest.is_empty() { table } else { table + &wrapped(" ", &line) })
+}
+
+fn ranges(analysis: &Analysis, top: usize) -> Option<String> {
+    let all = analysis.kernel_time.filter(|_| !analysis.ranges.is_empty())?.total_ns;
+    // The longest, and of equals the first: so a range is shown only if those above it are.
+    let mut shown: Vec<usize> = (0..analysis.ranges.len()).collect();
+    shown.sort_by_key(|&at| Reverse(analysis.ranges[at].inclusive.total_ns));
+    let kept = top.min(shown.len());
+    shown[..kept].sort_unstable();
+    let row = |at: usize| {
+        let RangeTime { path, inclusive, exclusive_ns, kernel_count, copy_ns } =
+            &analysis.ranges[at];
+        let name = shortened(path.last().map_or("", String::as_str), NAME_WIDTH);
+        vec![
+            time(inclusive.total_ns),
+            percent(inclusive.total_ns, all),
+            time(*exclusive_ns),
+            inclusive.count.to_string(),
+            kernel_count.to_string(),
+            or_dash((*copy_ns > 0).then(|| time(*copy_ns))),
+            "  ".repeat(path.len().saturating_sub(1)) + &name,
+        ]
+    };
+    let outside = analysis.unattributed_ns?;
+    let title = format!(
+        "Kernel time by range: {}, of which {} ({}) is unattributed",
+        time(all),
+        time(outside),
+        percent(outside, all)
+    );
+    let header = ["inclusive", "share", "exclusive", "count", "kernels", "copies", "range"];
+    section(&title, &header, shown.into_iter().map(row).collect(), top)
+}
+
+fn doing(share: &IdleShare) -> String {
+    let cause = match share.cause {
+        Cause::HostCode => "in its own code",
+        Cause::Launch => "launching",
+        Cause::Copy => "copying",
+        Cause::Synchronization => "waiting",
+        Cause::Allocation => "allocating",
+        Cause::OtherCall => "in another call",
+        Cause::Queued => "had already launched the work",
+        Cause::Unknown => "unknown",
+    };
+    match &share.name {
+        Some(name) => format!("{cause}: {}", shortened(name, NAME_WIDTH)),
+        None => cause.into(),
+    }
+}
+
+/// Of the GPU that idled longest. JSON has the others.
+fn idle(analysis: &Analysis, top: usize) -> Option<String> {
+    let idlers = gpus(analysis).filter(|(_, gpu)| gpu.time.idle_ns > gpu.time.span_ns() / 1000);
+    let (process, gpu) = idlers.min_by_key(|(_, gpu)| Reverse(gpu.time.idle_ns))?;
+    let Gpu { idle, time: Breakdown { idle_ns, start_ns, .. }, .. } = gpu;
+    let share = |it: &IdleShare| vec![time(it.idle_ns), percent(it.idle_ns, *idle_ns), doing(it)];
+    let gap = |gap: &IdleGap| {
+        let part = percent(gap.host.idle_ns, gap.duration_ns);
+        let host = format!("{} ({part})", doing(&gap.host));
+        vec![time(gap.duration_ns), time(gap.start_ns - start_ns), host]
+    };
+    let which = match gpus(analysis).count() {
+        1 => String::new(),
+        _ => format!(" of {}, which has most", gpu_name(process, gpu)),
+    };
+    let title = format!("Idle time{which}: {} in {} gaps", time(*idle_ns), idle.gap_count);
+    let shares = idle.by_activity.iter().take(top).map(share).collect();
+    let gaps = idle.longest_gaps.iter().take(top).map(gap).collect();
+    let shares = section(&title, &["idle", "share", "the host"], shares, top)?;
+    let gaps =
+        section("Longest gaps", &["idle", "after", "the host, for the largest part"], gaps, top)?;
+    Some(format!("{shares}\n{gaps}"))
+}

@@ -1,0 +1,187 @@
+//! `wavetap diff`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use serde::Serialize;
+use wavetap_answers::{Analysis, Change, Diff, Times, Verdict};
+
+use crate::analyze::{analyse, section};
+use crate::selection::{self, KernelNames, WindowFlags};
+use crate::text;
+
+const NAME_WIDTH: usize = 80;
+
+/// Compare two runs, by kernel and by range
+#[derive(Args)]
+pub struct Compare {
+    /// The run to compare with: a capture, another tool's trace, or a folder of them
+    before: PathBuf,
+    /// The run to judge
+    after: PathBuf,
+    /// Exit with 1 if something got slower by more than this, such as 5%, and by more than noise
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, allow_hyphen_values = true)]
+    fail_above: Option<f64>,
+    /// Rows in each table. JSON has them all
+    #[arg(long, value_name = "N", default_value = "20")]
+    top: usize,
+    #[command(flatten)]
+    names: KernelNames,
+    /// Print JSON, with times in nanoseconds
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    window: WindowFlags,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    diff: &'a Diff,
+    missing_before: &'a [String],
+    missing_after: &'a [String],
+}
+
+/// The sign is needed, since 0.05 could mean 5% too.
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().strip_suffix('%').and_then(|number| number.trim().parse().ok());
+    number
+        .filter(|n: &f64| n.is_finite() && *n >= 0.0)
+        .ok_or("give a percentage such as 5% or 2.5%")
+}
+
+impl Compare {
+    pub fn run(self) -> Result<()> {
+        let (before, after) = (self.analyse(&self.before)?, self.analyse(&self.after)?);
+        let diff = Diff::of(&before, &after, self.fail_above).context("a run has no kernels")?;
+        let output = if self.json {
+            let (missing_before, missing_after) = (&*before.missing, &*after.missing);
+            let report = Report { diff: &diff, missing_before, missing_after };
+            serde_json::to_string_pretty(&report)? + "\n"
+        } else {
+            as_text(&diff, self.top)
+        };
+        let written = io::stdout().write_all(output.as_bytes());
+        // A reader that stops early, as `head` does, must not turn a regression into a success.
+        let is_delivered =
+            written.as_ref().err().is_none_or(|it| it.kind() == io::ErrorKind::BrokenPipe);
+        if diff.regressed && is_delivered {
+            process::exit(1);
+        }
+        Ok(written?)
+    }
+
+    fn analyse(&self, path: &Path) -> Result<Analysis> {
+        let trace = selection::open(&[path.into()])?;
+        let path = path.display();
+        let analysis = analyse(&trace, &self.window, &self.names).context(path.to_string())?;
+        for sentence in analysis.missing.iter().filter(|_| !self.json) {
+            text::tell(format_args!("warning: {path}: {}", text::printable(sentence)));
+        }
+        ensure!(
+            analysis.kernel_time.is_some(),
+            "{path}: there are no timed kernels to compare. `wavetap info` shows what it holds"
+        );
+        Ok(analysis)
+    }
+}
+
+fn as_text(diff: &Diff, top: usize) -> String {
+    let totals = [
+        Some(line("Kernel time", &diff.kernel_time, |times| times.total_ns as f64)),
+        diff.step_time.as_ref().map(|change| line("Step time", change, Times::mean_ns)),
+    ];
+    let sections = [
+        Some(totals.into_iter().flatten().collect()),
+        table("Kernels", &diff.kernels, top, |name| text::shortened(name, NAME_WIDTH)),
+        table("Ranges", &diff.ranges, top, path_text),
+        diff.fail_above_percent.map(|limit| verdict(diff, limit)),
+    ];
+    sections.into_iter().flatten().collect::<Vec<String>>().join("\n")
+}
+
+fn change_text(change: &Change) -> String {
+    match (change.verdict, change.change_percent) {
+        (Verdict::Added, _) => "added".into(),
+        (Verdict::Removed, _) => "removed".into(),
+        (_, Some(percent)) => format!("{percent:+.1}%"),
+        (_, None) => "-".into(),
+    }
+}
+
+fn noise_text(change: &Change) -> String {
+    change.noise_percent.map_or("-".into(), |percent| format!("±{percent:.1}%"))
+}
+
+fn figures(change: &Change, figure: impl Fn(&Times) -> String) -> [String; 2] {
+    [change.before, change.after].map(|times| times.as_ref().map_or("-".into(), &figure))
+}
+
+fn line(title: &str, change: &Change, nanos: fn(&Times) -> f64) -> String {
+    let [before, after] = figures(change, |times| text::duration(nanos(times)));
+    let verdict = match change.verdict {
+        Verdict::Slower => "slower",
+        Verdict::Faster => "faster",
+        _ => "within noise",
+    };
+    let (change, noise) = (change_text(change), noise_text(change));
+    format!("{title}: {before} → {after}, {verdict} ({change}, noise {noise})\n")
+}
+
+/// Regressions come first, so that `top` does not hide them.
+fn table(what: &str, changes: &[Change], top: usize, name: fn(&str) -> String) -> Option<String> {
+    let count = |times: Option<Times>| times.map(|times| times.count);
+    let is_news =
+        |it: &&Change| it.verdict != Verdict::WithinNoise || count(it.before) != count(it.after);
+    let mut news: Vec<&Change> = changes.iter().filter(is_news).collect();
+    news.sort_by_key(|change| !change.regressed);
+    let row = |change: &&Change| {
+        let [before, after] = figures(change, |times| text::duration(times.mean_ns()));
+        let [was, is] = figures(change, |times| times.count.to_string());
+        let sign = if change.added_ns() < 0.0 { '-' } else { '+' };
+        vec![
+            format!("{sign}{}", text::duration(change.added_ns().abs())),
+            before,
+            after,
+            change_text(change) + if change.regressed { " !" } else { "" },
+            noise_text(change),
+            match change.verdict {
+                Verdict::Removed => was,
+                Verdict::Added => is,
+                _ if was == is => is,
+                _ => format!("{was} → {is}"),
+            },
+            name(&change.name),
+        ]
+    };
+    let title = format!("{what}: {} of {} changed", news.len(), changes.len());
+    let header = ["total", "mean before", "mean after", "change", "noise", "count", "name"];
+    let table = section(&title, &header, news.iter().map(row).collect(), top);
+    (!changes.is_empty()).then(|| table.unwrap_or(title + "\n"))
+}
+
+/// A long path loses its start, since it is the end that tells it from the others.
+fn path_text(path: &str) -> String {
+    match path.char_indices().nth_back(NAME_WIDTH) {
+        Some((start, _)) => format!("…{}", text::printable(&path[start..])),
+        None => text::printable(path).into(),
+    }
+}
+
+fn verdict(diff: &Diff, limit: f64) -> String {
+    let count = |changes: &[Change]| changes.iter().filter(|change| change.regressed).count();
+    let counted = |count, what| (count > 0).then(|| format!("{count} of the {what} (!)"));
+    let culprits = [
+        diff.kernel_time.regressed.then(|| "kernel time".into()),
+        diff.step_time.as_ref().filter(|change| change.regressed).map(|_| "step time".into()),
+        counted(count(&diff.kernels), "kernels"),
+        counted(count(&diff.ranges), "ranges"),
+    ];
+    match culprits.into_iter().flatten().collect::<Vec<String>>().join(", ") {
+        none if none.is_empty() => format!("Passed: no regression above {limit}%.\n"),
+        some => format!("Failed: slower by more than {limit}%: {some}.\n"),
+    }
+}

@@ -1,0 +1,109 @@
+//! `analyze` and `diff`. What they work out is tested in their own crate.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::job::{Job, LAUNCHES};
+use super::{assert_fails, kernel_totals};
+use crate::support::*;
+
+/// A PyTorch trace of 20 ranges, each around a kernel of `micros`.
+fn write_trace(folder: &Folder, file: &str, range: &str, micros: u64) {
+    let events = (1..=20).flat_map(|pass| {
+        let event = |category, name, start: u64, micros| {
+            json!({
+                "ph": "X", "cat": category, "name": name, "pid": 7, "tid": 7,
+                "ts": pass * 1000 + start, "dur": micros, "args": {"correlation": pass, "device": 0},
+            })
+        };
+        [
+            event("user_annotation", range, 0, 50),
+            event("cuda_runtime", "cudaLaunchKernel", 10, 5),
+            event("kernel", "gemm", 20, micros),
+        ]
+    });
+    let trace = json!({"schemaVersion": 1, "traceEvents": Value::from_iter(events)});
+    fs::write(folder.join(file), trace.to_string()).unwrap();
+}
+
+#[test]
+fn analyze_accounts_for_all_of_a_job() {
+    let (job, folder) = (Job { ranks: 2, steps: 5 }, Folder::new());
+    job.write(&folder.join(CAPTURE));
+    let analysis = folder.json("analyze run.wavetap");
+    let all = &analysis["kernel_time"];
+    assert_eq!(json!([all["count"], all["total_ns"]]), kernel_totals(&job));
+    assert_eq!(analysis["ranges"][0]["path"], json!(["step N"]));
+    assert_eq!(analysis["ranges"][0]["exclusive_ns"], all["total_ns"]);
+    assert_eq!(analysis["processes"][1]["steps"]["count"], 5);
+    assert_says(&stdout(&succeed(&mut folder.wavetap("analyze run.wavetap"))), "Rank 1 on node1");
+
+    let one_step = ["--start-marker", "step 2", "--end-marker", "step 2", "--json"];
+    let folder = Folder::new();
+    Job { ranks: 1, steps: 5 }.write(&folder.join(CAPTURE));
+    let output = succeed(folder.wavetap("analyze run.wavetap").args(one_step));
+    let analysis: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(analysis["kernel_time"]["count"], LAUNCHES);
+}
+
+#[test]
+fn diff_exits_with_1_on_a_regression_and_2_on_an_error() {
+    let folder = Folder::new();
+    write_trace(&folder, "a.json", "solve", 500);
+    write_trace(&folder, "b.json", "solve", 550);
+    let diff = |arguments: &str| folder.wavetap(&format!("diff {arguments}"));
+    assert_says(&stdout(&succeed(&mut diff("a.json b.json"))), "+10.0%");
+    assert_says(&stdout(&succeed(&mut diff("a.json b.json --fail-above 15%"))), "Passed");
+    succeed(&mut diff("b.json a.json --fail-above 5%"));
+
+    let output = diff("a.json b.json --fail-above 5% --json").output().unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!((output.status.code(), &report["regressed"]), (Some(1), &json!(true)));
+    assert_eq!(report["ranges"][0]["verdict"], "slower");
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let status = diff("a.json b.json --fail-above 5%").stdout(writer).status().unwrap();
+    assert_eq!(status.code(), Some(1));
+
+    assert_fails(&mut diff("a.json absent.json --fail-above 5%"), 2, "absent.json");
+    assert_fails(&mut diff("a.json b.json --fail-above 0.05"), 2, "such as 5%");
+    assert_fails(&mut diff("a.json b.json --end 0%"), 2, "a.json: there are no timed kernels");
+}
+
+#[test]
+fn a_range_s_name_stays_text() {
+    let (folder, name) = (Folder::new(), "<script>alert(1)</script>\x1b[2J\n");
+    write_trace(&folder, "a.json", name, 500);
+    write_trace(&folder, "b.json", name, 900);
+    assert_eq!(folder.json("analyze a.json")["ranges"][0]["path"][0], name);
+    for command in ["analyze a.json", "diff a.json b.json"] {
+        let text = stdout(&succeed(&mut folder.wavetap(command)));
+        assert_says(&text, "<script>alert(1)</script>\\u{1b}[2J\\n");
+        assert!(!text.contains('\x1b'));
+    }
+}
+
+/// The figures are those of HolisticTraceAnalysis 0.5.0, in microseconds. It rounds each event
+/// inwards to whole microseconds, so it may miss up to two of each, and cannot find too many.
+#[test]
+fn busy_time_agrees_with_holistic_trace_analysis() {
+    let Some(corpus) = wavetap_harness::corpus() else { return };
+    let sets = [
+        ("b200-eager", 929, 84_486, 73_669),
+        ("mi300x-sglang-decode", 558, 473_749, 464_534),
+        // It takes an operator with a `stream` argument for GPU work, and so starts 53 µs early.
+        ("mi300x-torch-compile", 12, 12_601 - 53, 27 - (53 - 37)),
+    ];
+    for (set, events, their_span, their_idle) in sets {
+        let path = corpus.join("pytorch").join(set);
+        let output = succeed(Folder::new().wavetap("analyze --json").arg(path));
+        let analysis: Value = serde_json::from_slice(&output.stdout).unwrap();
+        let time = &analysis["processes"][0]["gpus"][0]["time"];
+        let nanos = |key: &str| time[key].as_u64().unwrap();
+        let (span, idle) = ((nanos("end_ns") - nanos("start_ns")) / 1000, nanos("idle_ns") / 1000);
+        assert!(span.abs_diff(their_span) <= 2, "{set}: {span}");
+        assert!((idle..=idle + 2 * events).contains(&their_idle), "{set}: {idle}");
+    }
+}
