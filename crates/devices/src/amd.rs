@@ -1,7 +1,7 @@
 //! Makes agents of the topology's nodes, with the names that the topology lacks.
 
 use std::collections::BTreeSet;
-use std::{env, fs};
+use std::fs;
 
 use wavetap_model::{Device, DeviceId, DeviceKind};
 
@@ -34,7 +34,7 @@ fn agents(nodes: Vec<Node>, product: impl Fn(&Node) -> Option<String>) -> Vec<Ag
     let describe = |node: Node| agent(product(&node).unwrap_or_default(), node);
     let mut agents: Vec<Agent> = nodes.into_iter().map(describe).collect();
     let gpus = agents.iter_mut().filter(|agent| agent.is_gpu()).collect();
-    visibility::apply(gpus, |name| Some(env::var_os(name)?.to_string_lossy().into()));
+    visibility::apply(gpus);
     agents
 }
 
@@ -43,11 +43,10 @@ fn agent(product: String, node: Node) -> Agent {
         true => (DeviceKind::Gpu, "AMD", node.architecture().unwrap_or_default()),
         false => (DeviceKind::Cpu, "CPU", product.clone()),
     };
-    let serial = node.get("unique_id");
     Agent {
         ordinal: None,
         is_visible: !node.is_gpu(),
-        uuid: (serial != 0).then(|| format!("GPU-{serial:016x}")),
+        uuid: node.uuid(),
         memory: node.memory,
         device: Device {
             name,

@@ -7,7 +7,7 @@ mod amd;
 mod api;
 pub mod nvidia;
 pub mod topology;
-mod visibility;
+pub mod visibility;
 
 use std::fs;
 use std::path::Path;

@@ -51,6 +51,12 @@ impl Node {
             .then(|| format!("gfx{}{:x}{:x}", target / 10000, target / 100 % 100, target % 100))
     }
 
+    /// What stands for a GPU in the variables that choose devices.
+    pub fn uuid(&self) -> Option<String> {
+        let serial = self.get("unique_id");
+        (serial != 0).then(|| format!("GPU-{serial:016x}"))
+    }
+
     fn derive(&mut self) {
         let ratio = |a: u64, b| a.checked_div(b).unwrap_or(0);
         let units = match self.is_gpu() {
