@@ -61,10 +61,10 @@ pub fn is_safe(
     registers: &Registers,
     status: &Status,
 ) -> io::Result<bool> {
-    let Some(stack) = own_stack(mappings, registers) else { return Ok(false) };
+    let Some(top) = top_of_own_stack(mappings, registers) else { return Ok(false) };
     Ok(is_at_rest(target, registers)
         && !holds_loader_lock(target, status.inner_id())?
-        && !is_in_handler(target, stack, registers, status.mask("SigBlk"))?)
+        && !is_in_handler(target, top, registers, status.mask("SigBlk"))?)
 }
 
 fn is_at_rest(target: &Target, registers: &Registers) -> bool {
@@ -79,13 +79,17 @@ fn is_at_rest(target: &Target, registers: &Registers) -> bool {
     }
 }
 
-/// The stack that the thread was born with, if it is on that and has room. A coroutine's may have
-/// none. glibc keeps a thread's own data at the top of its stack.
-fn own_stack<'a>(mappings: &'a [Mapping], registers: &Registers) -> Option<&'a Mapping> {
+/// The top of the stack that the thread was born with, if it is on that and has room. A coroutine's
+/// may have none. glibc keeps a thread's own data at the top of its stack. That is not the end of
+/// the mapping, since from glibc 2.42 one mapping may hold several stacks and their guards.
+fn top_of_own_stack(mappings: &[Mapping], registers: &Registers) -> Option<u64> {
     let stack = mappings.iter().find(|mapping| mapping.range.contains(&registers.stack()))?;
+    if stack.is_main_stack {
+        return Some(stack.range.end);
+    }
     let has_room = registers.stack() - stack.range.start >= STACK_ROOM;
     let is_own = (registers.stack()..stack.range.end).contains(&registers.thread_pointer());
-    (stack.is_main_stack || is_own && has_room).then_some(stack)
+    (is_own && has_room).then_some(registers.thread_pointer())
 }
 
 /// The loader's locks move from version to version, but each is a recursive mutex, which has the
@@ -101,12 +105,12 @@ fn holds_loader_lock(target: &Target, tid: u32) -> io::Result<bool> {
 /// signal, so its frame is one that would bring back another mask than the thread has now.
 fn is_in_handler(
     target: &Target,
-    stack: &Mapping,
+    top: u64,
     registers: &Registers,
     blocked: u64,
 ) -> io::Result<bool> {
     let start = registers.stack() & !7;
-    let words = target.memory.read_all::<u64>(start..stack.range.end.min(start + HANDLER_DEPTH))?;
+    let words = target.memory.read_all::<u64>(start..top.min(start + HANDLER_DEPTH))?;
     let is_restorer = |address: u64| {
         target.glibc.code.iter().any(|code| code.contains(&address))
             && target.memory.read(address).is_ok_and(|code: [u8; 9]| code == arch::RESTORER)

@@ -3,6 +3,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use wavetap_harness::Build;
 use wavetap_harness::amd::{Roctx, Sim, Stack};
@@ -17,7 +18,7 @@ fn main() {
     let (mut pauses, mut ratios, mut noise) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
         ratios.push(slowing(|pid| pauses.extend((0..ATTACHES).map(|_| pause_of_attach(pid)))));
-        noise.push(slowing(|_| ()));
+        noise.push(slowing(|_| std::thread::sleep(Duration::from_secs(1))));
     }
     print_row("pause of an attach, ms", pauses);
     print_row("HIP launch after attaches, to before", ratios);
@@ -27,7 +28,7 @@ fn main() {
 /// The cost of a launch after `between`, as a multiple of what it was.
 fn slowing(between: impl FnOnce(u32)) -> f64 {
     let program = Roctx::Sdk.link(Stack::current().hip(Build::new("workloads/attach/server.hip")));
-    let sim = Sim::new().kernel_duration(std::time::Duration::ZERO);
+    let sim = Sim::new().kernel_duration(Duration::ZERO);
     let mut command = sim.command(program.program());
     let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(server.stdout.take().unwrap()).lines().skip(1);

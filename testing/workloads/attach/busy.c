@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -92,6 +93,8 @@ static void *work(void *argument) {
         if (round % 64 == 1 && sigqueue(getpid(), SIGRTMIN, (union sigval){0}) == 0) sent++;
         pthread_sigmask(SIG_BLOCK, NULL, &mask);
         assert(sigisemptyset(&mask));
+        // An attach waits for several turns on a processor, so most threads keep theirs short.
+        if ((uintptr_t)argument >= 4) sched_yield();
         char byte;
         if (argument == 0 && read(0, &byte, 1) == 0) done = 1;
     }

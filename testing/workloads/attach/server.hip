@@ -106,5 +106,6 @@ int main() {
     }
     traced_calls = 0;
     step();
+    CHECK(hipStreamDestroy(stream));
     std::puts(is_tracing == (traced_calls > 0) ? "right" : "wrong");
 }

@@ -35,6 +35,7 @@ static void read_to_end(void) {
 static void count(int signal) { handled += signal != 0; }
 static void in_handler(int signal) { (void)signal, read_to_end(); }
 static void *in_thread(void *unused) { return read_to_end(), say("right\n"), unused; }
+static void *sleep_on(void *unused) { return pause(), unused; }
 static void *nothing(void *unused) { return unused; }
 
 static int in_loader(struct dl_phdr_info *object, size_t size, void *data) {
@@ -85,6 +86,10 @@ int main(int words, char **arguments) {
     } else if (IS("orphan")) {
         pthread_create(&thread, NULL, in_thread, NULL);
         pthread_exit(NULL);
+    } else if (IS("threads")) {
+        // Its own wait is the worse to interrupt, and their stacks lie end to end.
+        for (int left = 4; left > 0; left--) pthread_create(&thread, NULL, sleep_on, NULL);
+        read_to_end();
     } else if (IS("handler")) {
         signal(SIGUSR1, in_handler), raise(SIGUSR1);
     } else if (IS("loader")) {

@@ -37,7 +37,7 @@ fn programs_are_linked_and_started_in_many_ways() {
     let allocator = workload("allocator").arg("-Wl,--hash-style=sysv").library();
     for command in [
         &mut Command::new(workload("waiter").arg("-no-pie").program()),
-        &mut Command::new(Stack::current().host(workload("waiter")).program()),
+        Command::new(Stack::current().host(workload("waiter")).program()).arg("threads"),
         Command::new("/lib64/ld-linux-x86-64.so.2").arg(waiter()),
         Command::new(waiter()).env("LD_PRELOAD", allocator),
     ] {
