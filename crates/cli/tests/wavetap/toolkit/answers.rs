@@ -3,6 +3,8 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use wavetap_harness::Build;
+use wavetap_harness::amd::{Sim, Stack};
 
 use super::job::{Job, LAUNCHES};
 use super::{assert_fails, kernel_totals};
@@ -45,6 +47,24 @@ fn analyze_accounts_for_all_of_a_job() {
     let output = succeed(folder.wavetap("analyze run.wavetap").args(one_step));
     let analysis: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!(analysis["kernel_time"]["count"], LAUNCHES);
+}
+
+#[test]
+fn a_hip_graph_s_kernels_carry_the_ranges_of_its_capture() {
+    let (folder, sim) = (Folder::new(), Sim::new());
+    let program = Stack::current().hip(Build::new("workloads/control/steps.hip")).program();
+    succeed(sim.apply(&mut folder.record("", program)));
+    let analysis = folder.json("analyze run.wavetap");
+    let ranges = analysis["ranges"].as_array().unwrap();
+    let expected = [
+        (json!(["step"]), 27),
+        (json!(["step", "setup", "attention"]), 9),
+        (json!(["step", "setup", "mlp"]), 9),
+    ];
+    for (path, kernels) in expected {
+        let range = only(ranges.iter().filter(|range| range["path"] == path));
+        assert_eq!([&range["kernel_count"], &range["inclusive"]["count"]], [kernels, 9]);
+    }
 }
 
 #[test]
