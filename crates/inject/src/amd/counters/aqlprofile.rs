@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CString, c_char, c_int};
 use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use wavetap_wire::counters::{self, Dimension, Group, Instances, Source};
+use wavetap_wire::counters::{self, Dimension, Group, Source};
 
 use super::memory::{self, Memory};
+use super::program::{Placed, Program};
 use crate::amd::hsa::{self, Agent, Data, Functions, Handle, Packet, SUCCESS, Status};
 use crate::c_bytes;
 use crate::library::{Library, loaded_paths};
@@ -15,7 +17,7 @@ const FILE_NAMES: [&str; 2] = ["libhsa-amd-aqlprofile64.so.1", "libhsa-amd-aqlpr
 pub const FIND_BLOCK: u32 = 5;
 
 /// HSA's numbers of dies, shader engines, compute units, and arrays in an engine.
-const SIZES: [u32; 4] = [0xA111, 0xA00C, 0xA002, 0xA00D];
+pub const SIZES: [u32; 4] = [0xA111, 0xA00C, 0xA002, 0xA00D];
 
 #[repr(C)]
 pub struct AgentInfo {
@@ -55,7 +57,7 @@ pub struct Packets {
 }
 
 /// The values of each event, in the order in which they came.
-type Results = BTreeMap<Event, Vec<f64>>;
+type Results = BTreeMap<Event, Vec<u64>>;
 type Shape = Vec<(Dimension, u16)>;
 
 type Allocate = unsafe extern "C" fn(&mut u64, usize, u32, &Memory) -> Status;
@@ -64,7 +66,6 @@ type Copy = unsafe extern "C" fn(*mut u8, *const u8, usize, &Memory) -> Status;
 type OnValue = extern "C" fn(Event, u64, u64, &mut Results) -> Status;
 type OnDimension =
     unsafe extern "C" fn(c_int, c_int, c_int, c_int, *const c_char, &mut Shape) -> Status;
-type IterateData = unsafe extern "C" fn(Handle, OnValue, &mut Results) -> Status;
 
 struct Api {
     register_agent: unsafe extern "C" fn(&mut Handle, &AgentInfo) -> Status,
@@ -80,7 +81,7 @@ struct Api {
         Copy,
         &Memory,
     ) -> Status,
-    iterate_data: IterateData,
+    iterate_data: unsafe extern "C" fn(Handle, OnValue, &mut Results) -> Status,
 }
 
 impl Api {
@@ -116,16 +117,6 @@ pub struct Maker {
     memory: &'static Memory,
 }
 
-/// The packets that count one group on one GPU, and the buffer that `read` fills.
-pub struct Program {
-    pub start: Packet,
-    pub read: Packet,
-    pub stop: Packet,
-    handle: Handle,
-    iterate_data: IterateData,
-    inputs: Vec<Input>,
-}
-
 struct Input {
     /// One for each instance of the block.
     events: Vec<Event>,
@@ -133,8 +124,24 @@ struct Input {
     shape: Shape,
 }
 
+/// Whether aqlprofile's destructors may have run.
+static IS_GONE: AtomicBool = AtomicBool::new(false);
+
+impl Drop for Maker {
+    fn drop(&mut self) {
+        extern "C" fn at_exit() {
+            IS_GONE.store(true, Relaxed);
+        }
+        // SAFETY: the handler is a plain function. It runs before all that are registered so far.
+        unsafe { libc::atexit(at_exit) };
+    }
+}
+
 impl Maker {
     pub fn new(hsa: &Functions, gpu: Agent, architecture: &str) -> Result<Maker, String> {
+        if IS_GONE.load(Relaxed) {
+            return Err("A GPU that it first used as it exited was not counted.".into());
+        }
         let api = Api::open()?;
         let memory = Memory::new(hsa, gpu)
             .ok_or("Its counters have no values: HSA has no memory for them.")?;
@@ -179,7 +186,23 @@ impl Maker {
         // Their headers are left at 0, which is the type of vendors' packets.
         let [start, read, stop] =
             [packets.start, packets.read, packets.stop].map(Packet::after_all);
-        Ok(Program { start, read, stop, handle, iterate_data: self.api.iterate_data, inputs })
+        Ok(Program { start, read, stop, inputs: self.place(handle, inputs) })
+    }
+
+    /// Learns where in its buffer a program's results will be, by numbering the buffer's words and
+    /// asking aqlprofile for the results. It can't be asked each time, since kernels still finish
+    /// after a process's exit has run its destructors.
+    fn place(&self, handle: Handle, inputs: Vec<Input>) -> Vec<Placed> {
+        extern "C" fn note(event: Event, _: u64, value: u64, results: &mut Results) -> Status {
+            results.entry(event).or_default().push(value);
+            SUCCESS
+        }
+        let (buffer, mut numbers) = (self.memory.take_results(), Results::new());
+        buffer.iter().zip(1..).for_each(|(word, number)| word.store(number, Relaxed));
+        // SAFETY: the handle is live, and `note` is given `numbers` only during this call.
+        unsafe { (self.api.iterate_data)(handle, note, &mut numbers) };
+        buffer.iter().for_each(|word| word.store(0, Relaxed));
+        inputs.into_iter().map(|input| input.place(&numbers, buffer).unwrap_or_default()).collect()
     }
 
     fn input(&self, event: &counters::Event) -> Result<Input, String> {
@@ -231,34 +254,20 @@ fn check(status: Status, what: &str) -> Result<(), String> {
     (status == SUCCESS).then_some(()).ok_or_else(refusal)
 }
 
-impl Program {
-    /// What `read` last wrote, for each of the group's inputs.
-    pub fn results(&self) -> Vec<Instances> {
-        extern "C" fn note(event: Event, _: u64, value: u64, results: &mut Results) -> Status {
-            results.entry(event).or_default().push(value as f64);
-            SUCCESS
-        }
-        let mut results = Results::new();
-        // SAFETY: the handle is never deleted, and `note` is given `results` only during this call.
-        if unsafe { (self.iterate_data)(self.handle, note, &mut results) } != SUCCESS {
-            return Vec::new();
-        }
-        self.inputs.iter().map(|input| input.instances(&results).unwrap_or_default()).collect()
-    }
-}
-
 impl Input {
     /// An event's values come by die, engine, array and then workgroup processor. The ids that
     /// aqlprofile gives them are not used: on a GPU of several dies they run into one another.
-    fn instances(&self, results: &Results) -> Option<Instances> {
+    fn place(self, numbers: &Results, buffer: &'static [AtomicU64]) -> Option<Placed> {
         let each =
-            self.events.iter().map(|event| results.get(event)).collect::<Option<Vec<_>>>()?;
+            self.events.iter().map(|event| numbers.get(event)).collect::<Option<Vec<_>>>()?;
         let arrays = self.shape.iter().map(|&(_, size)| usize::from(size)).product();
         let processors = each.first()?.len().checked_div(arrays)? as u16;
         let mut shape = vec![(Dimension::Instance, each.len() as u16)];
         shape.extend(
-            self.shape.iter().chain((processors > 1).then_some(&(Dimension::Wgp, processors))),
+            self.shape.into_iter().chain((processors > 1).then_some((Dimension::Wgp, processors))),
         );
-        Some(Instances { shape, values: each.into_iter().flatten().copied().collect() })
+        let words =
+            each.into_iter().flatten().map(|number| buffer.get(number.checked_sub(1)? as usize));
+        Some(Placed { shape, words: words.collect::<Option<_>>()? })
     }
 }

@@ -1,6 +1,8 @@
 //! Memory for aqlprofile's commands and results, which the host and a GPU can both reach.
 
-use std::ptr;
+use std::cell::Cell;
+use std::sync::atomic::AtomicU64;
+use std::{ptr, slice};
 
 use crate::amd::hsa::{self, Agent, Data, Functions, Pool, SUCCESS, Status};
 
@@ -8,6 +10,7 @@ pub struct Memory {
     hsa: Functions,
     gpu: Agent,
     pool: Pool,
+    results: Cell<&'static [AtomicU64]>,
 }
 
 impl Memory {
@@ -28,18 +31,24 @@ impl Memory {
                 .flat_map(pools)
                 .find(|&pool| flags(pool).is_some_and(|flags| flags & FOR_ARGUMENTS != 0))?
         };
-        Some(Box::leak(Box::new(Memory { hsa: *hsa, gpu, pool })))
+        Some(Box::leak(Box::new(Memory { hsa: *hsa, gpu, pool, results: Cell::new(&[]) })))
+    }
+
+    /// The buffer for results that was last asked for. It is not to be read once HSA has shut down.
+    pub fn take_results(&self) -> &'static [AtomicU64] {
+        self.results.take()
     }
 }
 
 pub unsafe extern "C" fn allocate(
     address: &mut u64,
     bytes: usize,
-    _: u32,
+    flags: u32,
     memory: &Memory,
 ) -> Status {
     const EXECUTABLE: u32 = 1 << 2;
-    let Memory { hsa, gpu, pool } = memory;
+    const UNCACHED: u32 = 2;
+    let Memory { hsa, gpu, pool, results } = memory;
     // SAFETY: the pool and the GPU are live. The host can write what that pool gives.
     unsafe {
         let status = (hsa.memory_pool_allocate)(*pool, bytes, EXECUTABLE, address);
@@ -47,6 +56,9 @@ pub unsafe extern "C" fn allocate(
             return status;
         }
         (*address as *mut u8).write_bytes(0, bytes);
+        if flags >> 2 & 0x3f == UNCACHED {
+            results.set(slice::from_raw_parts(*address as *const AtomicU64, bytes / 8));
+        }
         (hsa.agents_allow_access)(1, gpu, ptr::null(), *address)
     }
 }

@@ -4,10 +4,13 @@
 //! each counted kernel, which a [`gate`] lets run alone, or else on a queue of our own that counts
 //! the [`whole`] GPU. One thread here moves both along.
 
-pub mod aqlprofile;
+mod aqlprofile;
 mod gate;
+#[cfg(test)]
+mod header_tests;
 mod memory;
-pub mod permission;
+mod permission;
+mod program;
 mod whole;
 
 use std::collections::BTreeMap;
@@ -21,8 +24,8 @@ use super::Runtime;
 use super::hsa::{Agent, Functions, Packet};
 use crate::counters::{self, Chooser, Chosen};
 use crate::{collector, guard, lock, thread};
-use aqlprofile::Program;
 use gate::Gate;
+use program::Program;
 use whole::Whole;
 
 /// The signals raise no interrupt, so they are polled: more slowly as a wait goes on.
