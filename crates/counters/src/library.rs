@@ -35,13 +35,13 @@ impl Library {
     /// With ROCm's catalogue, if that is here.
     pub fn installed() -> Result<Library> {
         let Some(path) = installed_file()? else { return Ok(Library::default()) };
-        let entries = contents(&path).and_then(|text| entries(&text));
+        let entries = entries(&contents(&path)?);
         Ok(Library { files: vec![entries.with_context(|| path.display().to_string())?] })
     }
 
     /// Adds a file in either layout, and gives the names that it defines.
     pub fn add_file(&mut self, path: &Path) -> Result<Vec<String>> {
-        contents(path).and_then(|text| self.add(&text)).with_context(|| path.display().to_string())
+        self.add(&contents(path)?).with_context(|| path.display().to_string())
     }
 
     /// The same for a file's contents. Unlike ROCm's, which may be newer than we are, they must have
@@ -92,11 +92,11 @@ fn installed_file() -> Result<Option<PathBuf>> {
 
 fn contents(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() as u64 <= LARGEST_FILE,
-        "it is over 8 MiB. Check that it is the right file"
-    );
+    let read =
+        File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+    let name = path.display();
+    let length = read.with_context(|| format!("can't read {name}"))?;
+    ensure!(length as u64 <= LARGEST_FILE, "{name} is over 8 MiB. Check that it is the right file");
     Ok(bytes)
 }
 

@@ -89,7 +89,8 @@ impl Values {
     }
 
     /// Instance by instance. A value of the smaller side serves every instance that lies inside
-    /// it, so that one for each shader engine can divide one for each compute unit.
+    /// it, so that one for each shader engine can divide one for each compute unit. Other
+    /// shapes that differ give `None`.
     pub(crate) fn combine(&self, right: &Values, operate: fn(f64, f64) -> f64) -> Values {
         if self.0.len() < right.0.len() {
             right.spread(self, |right, left| operate(left, right))
@@ -100,6 +101,11 @@ impl Values {
 
     fn spread(&self, smaller: &Values, operate: impl Fn(f64, f64) -> f64) -> Values {
         let (first, last) = (smaller.0[0].0, smaller.0[smaller.0.len() - 1].0);
+        let (own_first, own_last) = (self.0[0].0, self.0[self.0.len() - 1].0);
+        let is_alike = |at: usize| (first[at], last[at]) == (own_first[at], own_last[at]);
+        if (0..DIMENSIONS.len()).any(|at| first[at] != last[at] && !is_alike(at)) {
+            return None.into();
+        }
         let partner = |place: Place| {
             // Where it has only one index, that serves for all.
             let wanted: Place =

@@ -71,7 +71,7 @@ impl Counters {
                 }
                 (COPY_DATA, &[_, register, _, low, high]) if COUNTERS.contains(&register) => {
                     // A counter is copied in two halves.
-                    let is_high = low % 8 != 0;
+                    let is_high = !low.is_multiple_of(8);
                     let value =
                         gpu.planted(register - u32::from(is_high)) >> (32 * u32::from(is_high));
                     at(low, high).as_u32().store(value as u32, Ordering::Relaxed);

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::{LazyLock, OnceLock};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use regex::Regex;
 use serde_json::{Value as Json, json};
 use wavetap_counters::{Asked, Fit, Library};
@@ -78,6 +78,7 @@ impl Counters {
     /// Holds the counters to this machine's GPUs.
     pub fn prepare(&self, naming: Naming) -> Result<()> {
         let planned = collect::plan(&collect::machine()?, &self.library, &self.groups, Fit::Whole);
+        let planned = planned.map_err(|error| anyhow!("{}: {error:#}", self.origin))?;
         let filter = Filter {
             include: self.include.clone(),
             exclude: self.exclude.clone(),
@@ -88,8 +89,7 @@ impl Counters {
             },
             iterations: self.iterations.iter().flat_map(Intervals::ends).collect(),
         };
-        let request =
-            Request { filter, turn: self.interval, ..planned.context(self.origin.to_string())? };
+        let request = Request { filter, turn: self.interval, ..planned };
         let _ = self.variable.set(collect::variable(&request)?);
         Ok(())
     }

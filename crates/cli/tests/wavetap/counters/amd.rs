@@ -1,6 +1,5 @@
 //! AMD's real runtimes and aqlprofile, on the simulated driver, which plants the values.
 
-use std::fs;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -224,10 +223,12 @@ fn rocprofv3_runs_upstreams_input_files() {
         ["1 \"SQ_WAVES\"", "1 \"GRBM_COUNT\"", "2 \"GRBM_GUI_ACTIVE\""]
     );
 
-    let bare =
-        run("--pmc SQ_WAVES --pmc GRBM_COUNT -T --kernel-include-regex ^with_lds$", "pass_2/");
-    assert!(!bare.is_empty() && bare.iter().all(|row| row["Kernel_Name"] == "with_lds"));
-    fs::remove_dir_all(folder.join("out/pmc_1")).unwrap();
+    let bare = run(
+        "--pmc SQ_WAVES:device=0 --pmc GRBM_COUNT:device=0 -T --kernel-include-regex ^with_lds$ \
+         --kernel-iteration-range 1",
+        "pass_2/",
+    );
+    assert_eq!(only(bare)["Kernel_Name"], "with_lds");
     let joined = succeed(&mut folder.wavetap("counters out/pass_1 out/pass_2"));
-    assert_says(&stdout(&joined), &format!("Dispatches: {}, joined from 2 passes", bare.len()));
+    assert_says(&stdout(&joined), "Dispatches: 1, joined from 2 passes");
 }

@@ -196,7 +196,7 @@ fn mistakes_are_refused_before_the_program_runs() {
         ("-P 1:1:1 --pmc A --pmc B --", 1, "can't be used with several passes"),
         ("--pmc A --pmc --", 1, "one --pmc is followed by no counter"),
         ("--pmc A:gpu=1 --", 1, "is not a counter"),
-        ("--pmc A --kernel-include-regex ( --", 1, "unclosed group"),
+        ("--pmc A --kernel-include-regex ( --", 1, "is not a regular expression"),
         ("--pmc A --kernel-iteration-range 5-3 --", 1, "5-3 runs backwards"),
         ("--pmc A -E none.yaml --", 1, "--extra-counters: can't read none.yaml"),
         ("--pmc A --att --att-activity 8 --", 1, "--pmc can't be used with --att-activity"),

@@ -84,7 +84,7 @@ fn the_last_value_wins_but_each_pmc_is_a_pass() {
     let flags = "-f csv json -f otf2 -o a --output-file=b --pmc A,B A --pmc C[0]:device=1 -d out";
     let output = succeed(echo(&Folder::new(), flags).args(["it's", "--", "-x\n"]));
     assert_eq!(stdout(&output), "command: ['app', \"it's\", '--', '-x\\n']\n".repeat(2));
-    assert_says(&stderr(&output), "A run would be refused: --pmc asks for counters");
+    assert_says(&stderr(&output), "A run would be refused: --pmc: there is no GPU");
     let keys = |pass: &Config| {
         let [format, file, folder] =
             ["format", "file", "directory"].map(|key| &pass[&format!("output_{key}")]);

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use wavetap_harness::amd::Sim;
+
 use super::*;
 
 const PAGE: &str = include_str!("../../../../../docs/compatibility.md");
@@ -19,10 +21,10 @@ const COMPANY: [(&str, &str); 13] = [
     ("--pc-sampling-", PC_SAMPLING),
     ("--replay-mode", REPLAY),
     ("--kernel-replay-", REPLAY),
-    ("--kernel-include-", "--pmc A"),
-    ("--kernel-exclude-", "--pmc A"),
-    ("--kernel-iteration-", "--pmc A"),
-    ("--extra-counters", "--pmc A"),
+    ("--kernel-include-", "--pmc SQ_WAVES"),
+    ("--kernel-exclude-", "--pmc SQ_WAVES"),
+    ("--kernel-iteration-", "--pmc SQ_WAVES"),
+    ("--extra-counters", "--pmc SQ_WAVES"),
     ("--mpi-world-", RANK_VARIABLES),
     ("--selected-regions-", "--selected-regions"),
     ("--summary-", "-S"),
@@ -70,6 +72,7 @@ fn flags_in_help() -> BTreeMap<String, Flag> {
             "N" | "RANGE" | "RANKS" => "1",
             "FILE" if &parts[2] == "--input" => "job.yaml",
             "FILE" => "empty.yaml",
+            _ if &parts[2] == "--pmc" => "SQ_WAVES",
             "LIBRARY" => "libm.so.6",
             "DELAY:DURATION:REPEAT" => "0:1:1",
             _ => "A",
@@ -97,7 +100,9 @@ fn behaviour(name: &str, flag: &Flag) -> &'static str {
         COMPANY.iter().find(|(start, _)| name.starts_with(start)).map_or("", |(_, flags)| flags);
     let traced = if name == "--doctor" { "" } else { "--marker-trace" };
     let flags = format!("{traced} {company} {} -- /bin/sh -c >ran", flag.example);
-    let output = rocprofv3(&folder, &flags).output().unwrap();
+    let (mut command, gpus) = (rocprofv3(&folder, &flags), flags.contains("--pmc").then(Sim::new));
+    gpus.iter().for_each(|sim| _ = sim.apply(&mut command));
+    let output = command.output().unwrap();
     let (said, has_run) = (stderr(&output), folder.join("ran").exists());
     assert!(!said.contains("no effect"), "{flags}: {said}");
     let refusal =

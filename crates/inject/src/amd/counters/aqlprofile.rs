@@ -62,7 +62,7 @@ type Shape = Vec<(Dimension, u16)>;
 
 type Allocate = unsafe extern "C" fn(&mut u64, usize, u32, &Memory) -> Status;
 type Free = extern "C" fn(Data, &Memory);
-type Copy = unsafe extern "C" fn(*mut u8, *const u8, usize, &Memory) -> Status;
+type CopyBytes = unsafe extern "C" fn(*mut u8, *const u8, usize, &Memory) -> Status;
 type OnValue = extern "C" fn(Event, u64, u64, &mut Results) -> Status;
 type OnDimension =
     unsafe extern "C" fn(c_int, c_int, c_int, c_int, *const c_char, &mut Shape) -> Status;
@@ -78,7 +78,7 @@ struct Api {
         Profile,
         Allocate,
         Free,
-        Copy,
+        CopyBytes,
         &Memory,
     ) -> Status,
     iterate_data: unsafe extern "C" fn(Handle, OnValue, &mut Results) -> Status,
