@@ -46,11 +46,12 @@ fn counting_is_as_the_headers_say() {
     let fields = fields.map(|(field, offset)| format!("offsetof({field}) == {offset}"));
     let numbers = numbers.map(|(name, number)| format!("{name} == {number}"));
     // The system's own header of KFD is older than these ioctls.
-    let kfd = include.with_file_name("usr/include/linux/kfd_ioctl.h").display().to_string();
+    let linux = include.with_file_name("usr/include").display().to_string();
+    let kfd = format!("{linux}/linux/kfd_ioctl.h");
     let headers = ["aqlprofile-sdk/aql_profile_v2.h", "hsa/hsa_ext_amd.h", &kfd];
     assert_in_cpp(
         &headers,
-        &[format!("-I{}", include.display())],
+        &[format!("-I{}", include.display()), format!("-idirafter{linux}")],
         fields.into_iter().chain(numbers),
     );
 }
