@@ -108,13 +108,13 @@ fn bit(tid: u32) -> (&'static AtomicU64, u64) {
 
 #[inline(always)]
 pub fn covers(tid: u32) -> bool {
-    STATE.load(Relaxed) % ONE_RESUME != 0 && covers_when_flagged(tid)
+    has(ONE_RESUME - 1) && (is_imposed() || has(ALL) != (has(EXCEPTIONS) && is_exception(tid)))
 }
 
-#[inline(never)]
-fn covers_when_flagged(tid: u32) -> bool {
+#[cold]
+fn is_exception(tid: u32) -> bool {
     let (word, mask) = bit(tid);
-    is_imposed() || has(ALL) != (has(EXCEPTIONS) && word.load(Relaxed) & mask != 0)
+    word.load(Relaxed) & mask != 0
 }
 
 pub fn covers_all() -> bool {
@@ -127,6 +127,7 @@ pub fn may_choose_ranges() -> bool {
     has(BY_RANGES | CONSULT_PLAN)
 }
 
+#[inline(always)]
 pub fn chosen_ranges() -> Option<&'static Ranges> {
     PLAN.ranges.as_ref()
 }

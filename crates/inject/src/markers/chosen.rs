@@ -6,6 +6,8 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use wavetap_wire::control::Ranges;
+
 use crate::{guard, lock, nvidia, pause};
 
 /// The ids of those that were started, and not pushed.
@@ -14,16 +16,16 @@ static STARTED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 /// Gives true if a range of this name is one of them, which then needs an [`end`].
 #[inline(always)]
 pub fn begin(name: &[u8]) -> bool {
-    pause::may_choose_ranges() && begin_if_named(name)
+    pause::may_choose_ranges()
+        && pause::chosen_ranges()
+            .is_some_and(|wanted| name == wanted.name.as_bytes() && begin_if_due(wanted))
 }
 
 #[inline(never)]
-fn begin_if_named(name: &[u8]) -> bool {
+fn begin_if_due(wanted: &Ranges) -> bool {
     static COUNT: AtomicU64 = AtomicU64::new(0);
-    let Some(wanted) = pause::chosen_ranges() else { return false };
-    let is_chosen = name == wanted.name.as_bytes()
-        && !pause::is_switched_off()
-        && wanted.numbers.contains(&(COUNT.fetch_add(1, Relaxed) + 1));
+    let is_chosen =
+        !pause::is_switched_off() && wanted.numbers.contains(&(COUNT.fetch_add(1, Relaxed) + 1));
     if is_chosen {
         count(true);
     }

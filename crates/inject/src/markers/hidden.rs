@@ -17,8 +17,8 @@ const LONGEST_NAME: usize = 4096;
 pub struct Hidden {
     /// By depth. Each keeps its room for the next, so that a push seldom allocates.
     names: Vec<Vec<u8>>,
-    /// A bit for each depth whose name is that of the range that is open there.
-    known: u64,
+    /// A bit for each depth whose name is that of the last unwritten push there.
+    pub(super) known: u64,
     scope: Option<Scope>,
 }
 
@@ -29,9 +29,9 @@ impl Hidden {
             self.make_room(scope, depth);
         }
         if let Some(kept) = self.names.get_mut(depth as usize) {
+            self.known |= 1 << depth;
             kept.clear();
             kept.extend_from_slice(&name[..name.len().min(LONGEST_NAME)]);
-            self.known |= 1 << depth;
         }
     }
 
@@ -39,11 +39,6 @@ impl Hidden {
     fn make_room(&mut self, scope: Scope, depth: u32) {
         self.names.resize(depth.min(DEEPEST - 1) as usize + 1, Vec::new());
         self.scope = Some(scope);
-    }
-
-    #[inline(always)]
-    pub(super) fn forget(&mut self, depth: u32) {
-        self.known &= !1u64.unbounded_shl(depth);
     }
 }
 
@@ -64,7 +59,7 @@ impl Thread {
             let Some(scope) = self.nests[index].hidden.scope else { continue };
             for depth in self.nests[index].hidden_depths() {
                 let name = std::mem::take(&mut self.nests[index].hidden.names[depth as usize]);
-                self.nests[index].hidden.forget(depth);
+                self.nests[index].hidden.known &= !(1 << depth);
                 if self.write_marker(StepKind::Push, scope, &name, depth.into()) {
                     self.nests[index].unwritten &= !(1 << depth);
                 }

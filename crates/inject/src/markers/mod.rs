@@ -41,6 +41,7 @@ impl Nest {
 
     /// The ring that was written to is gone.
     pub fn forget_writes(&mut self) {
+        self.hidden.known &= self.unwritten;
         (self.unwritten, self.scope_is_named) = (u64::MAX, false);
     }
 
@@ -88,6 +89,7 @@ impl Thread {
     }
 }
 
+#[inline(always)]
 fn mark(scope: Scope, name: &[u8]) {
     thread::with(|thread| thread.begin_marker(StepKind::Mark, scope, name, 0));
 }
@@ -97,19 +99,22 @@ fn mark(scope: Scope, name: &[u8]) {
 fn push(scope: Scope, name: &[u8]) -> c_int {
     let is_chosen = chosen::begin(name);
     let depth = thread::with(|thread| {
-        let (depth, is_recorded) =
-            (thread.nest(scope).depth, thread.subjects.contains(Subject::Markers));
-        let written = thread.begin_marker(StepKind::Push, scope, name, depth.into());
+        let (is_wanted, subjects) = (thread.wants_marker(), thread.subjects);
+        let written = is_wanted && {
+            let depth = thread.nest(scope).depth;
+            thread.write_marker(StepKind::Push, scope, name, depth.into())
+        };
         let nest = thread.nest(scope);
+        let depth = nest.depth;
         nest.unwritten =
             if written { nest.unwritten & !nest.bit() } else { nest.unwritten | nest.bit() };
-        if !written && is_recorded {
-            nest.hidden.keep(scope, depth, name);
-        }
         if is_chosen {
             nest.chosen.push(depth);
         }
         nest.depth = depth.wrapping_add(1);
+        if !written && subjects.contains(Subject::Markers) {
+            nest.hidden.keep(scope, depth, name);
+        }
         depth as c_int
     });
     if is_chosen && depth.is_none() {
@@ -126,9 +131,9 @@ fn pop(scope: Scope) -> c_int {
         nest.depth = nest.depth.checked_sub(1)?;
         let depth = nest.depth;
         let was_chosen = nest.chosen.pop_if(|chosen| *chosen == depth).is_some();
-        if nest.unwritten & nest.bit() != 0 {
-            nest.hidden.forget(depth);
-        } else if let Some(writer) = thread.writer() {
+        if nest.unwritten & nest.bit() == 0
+            && let Some(writer) = thread.writer()
+        {
             writer.end(StepKind::Pop, scope.number, depth.into());
         }
         Some((depth as c_int, was_chosen))

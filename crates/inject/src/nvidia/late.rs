@@ -15,7 +15,6 @@ use crate::{guard, lock, thread};
 const KERNEL_WAIT: Duration = Duration::from_secs(1);
 
 /// Gives false if CUDA is not in use. If it is and can't be recorded, the trace says why.
-#[allow(dead_code)]
 pub fn start_late(subjects: Subjects) -> bool {
     if Library::loaded(Path::new("libcuda.so.1")).is_none() {
         return false;

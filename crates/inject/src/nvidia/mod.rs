@@ -29,7 +29,6 @@ use crate::collector::{self, Backend};
 use crate::image::{self, Image};
 use crate::{guard, lock, lossy, pause, thread};
 use cupti::Cupti;
-#[allow(unused_imports)]
 pub use late::{start_late, stop_late};
 use layout::kind;
 
