@@ -89,7 +89,9 @@ def graph_captured_in_a_pause() -> str:
     def ranges(node: int) -> list[str]:
         if original := made[node]["Original_Node_Id"]:
             return ranges(int(original))
-        where = f"tid = {made[node]['Thread_Id']} AND {made[node]['Timestamp']} BETWEEN start AND end"
+        where = (
+            f"tid = {made[node]['Thread_Id']} AND {made[node]['Timestamp']} BETWEEN start AND end"
+        )
         query = f"SELECT extdata ->> 'message' FROM regions WHERE {where} ORDER BY start"
         return [name for (name,) in rows(database, query) if name]
 
@@ -189,10 +191,7 @@ def attach_cycles() -> str:
             counts += rows(database, query)
             assert all(counts[-1]), counts
         after = compare(31)
-        # With no call at which to finalise, CUPTI stays.
         assert kernels(attach("attach-idle")) == 0
         target.ask("run")
         assert kernels(attach("attach-last")) > 0
-        stayed = compare(15)
-    figures = f"before: {before}\n  after: {after}\n  where CUPTI stays: {stayed}"
-    return f"at least {min(map(sum, counts))} kernels\n  {figures}"
+    return f"at least {min(map(sum, counts))} kernels\n  before: {before}\n  after: {after}"
