@@ -5,6 +5,7 @@ mod content;
 mod find;
 mod repeats;
 mod sqlite;
+pub(crate) mod tables;
 mod trace;
 
 pub(crate) use bytes::bytes;

@@ -4,7 +4,6 @@ mod extdata;
 mod identity;
 mod kfd;
 mod read;
-pub(crate) mod sql;
 mod write;
 
 use wavetap_model::{DeviceKind, Direction};

@@ -7,7 +7,7 @@ use wavetap_model::{
 
 use super::roctracer::{self, Names, Operation, Work};
 use super::{DISPATCH, Plan, Rocprof, arguments};
-use crate::rocpd::sql::{Batch, Db, Row, Scope, quoted, small};
+use crate::input::tables::{Batch, Db, Row, Scope, quoted, small};
 
 struct Reader<'a, 'b, 'c> {
     source: &'a Rocprof,

@@ -10,7 +10,7 @@ use wavetap_model::{Catalog, Counter, CounterId, Kinds, Process, ProcessId, Resu
 
 use self::roctracer::{Devices, survey};
 use crate::input::Sqlite;
-use crate::rocpd::sql::{Db, Scope, Shape, Tables, shape, small};
+use crate::input::tables::{Db, Scope, Shape, Tables, shape, small};
 
 const KIND: &str = "this rocprof database";
 

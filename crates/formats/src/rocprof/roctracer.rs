@@ -11,9 +11,9 @@ use wavetap_model::{
 };
 
 use crate::demangle;
+use crate::input::tables::small;
 use crate::rocm::names;
 use crate::rocpd::ends;
-use crate::rocpd::sql::small;
 
 /// What the GPU did.
 #[derive(Clone, Copy)]

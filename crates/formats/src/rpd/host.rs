@@ -5,7 +5,7 @@ use wavetap_model::{
     Tid,
 };
 
-use crate::rocpd::sql::{Batch, Scope, small};
+use crate::input::tables::{Batch, Scope, small};
 use crate::rocprof::roctracer::{self, Names};
 
 /// The function of a ROCTx or NVTX marker, whose text takes the place of its arguments.

@@ -9,7 +9,7 @@ use wavetap_model::{
 };
 
 use super::Rpd;
-use crate::rocpd::sql::{Batch, Children, Row, Scope, small};
+use crate::input::tables::{Batch, Children, Row, Scope, small};
 use crate::rocprof::roctracer::{self, Names, Operation, Work, address};
 
 /// The calls that are given a grid in work-items. Others are given it in workgroups.

@@ -12,9 +12,9 @@ use wavetap_model::{
 
 use super::lookup::Ids;
 use super::{counts, environment};
+use crate::input::tables::{Row, Scope, small};
 use crate::rocm::{agent, code};
 use crate::rocpd::extdata::ProcessNotes;
-use crate::rocpd::sql::{Row, Scope, small};
 
 /// Each with the id of its row, unless it is alone in its tables.
 pub fn processes(scope: Scope, ids: &Ids) -> Result<Vec<(Option<u64>, Process)>> {

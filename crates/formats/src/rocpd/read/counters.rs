@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use wavetap_model::{Counter, CounterId, CounterValue, DeviceId, Event, Instance, Reading, Result};
 
 use super::lookup::Lookup;
+use crate::input::tables::{Batch, Children, Row};
 use crate::rocpd::extdata::Extdata;
-use crate::rocpd::sql::{Batch, Children, Row};
 
 pub const OF_KERNELS: &str = "
     SELECT event_id, extdata LIKE '%\"replay_pass\"%', pmc_id, value, xcc, shader_engine, instance

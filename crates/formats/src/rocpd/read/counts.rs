@@ -6,9 +6,9 @@ use wavetap_model::{Count, Kind, Result, Span};
 
 use super::counters::READINGS;
 use super::host::{Class, INSTANTS, REGIONS};
+use crate::input::tables::Scope;
 use crate::rocpd::extdata::Extdata;
 use crate::rocpd::kfd;
-use crate::rocpd::sql::Scope;
 
 /// The tables that hold one kind each.
 const TABLES: [(Kind, &str); 5] = [

@@ -8,10 +8,10 @@ use wavetap_model::{
 };
 
 use super::lookup::{CACHED_NAMES, Lookup};
+use crate::input::tables::{Batch, Children};
 use crate::rocm::names;
 use crate::rocpd::extdata::Extdata;
 use crate::rocpd::kfd;
-use crate::rocpd::sql::{Batch, Children};
 
 pub const REGIONS: &str = "region";
 

@@ -9,8 +9,8 @@ use wavetap_model::{
 };
 
 use crate::demangle;
+use crate::input::tables::{Query, Row, Scope, small};
 use crate::rocm::code;
-use crate::rocpd::sql::{Query, Row, Scope, small};
 
 /// Some producers make a string of every marker's text, so caches start afresh at this size.
 pub const CACHED_NAMES: usize = 1 << 16;

@@ -14,8 +14,8 @@ use std::sync::{Mutex, PoisonError};
 use wavetap_model::{Catalog, Kind, Kinds, Process, ProcessId, Result, Sink, Source};
 
 use self::lookup::{Ids, Lookup};
-use super::sql::{Batch, Db, Scope, Tables};
 use crate::input::Sqlite;
+use crate::input::tables::{Batch, Db, Scope, Tables};
 
 /// SQLite parses every table's definition on connecting. With more sets of tables than this in a
 /// merged file, to do that for each process would cost more than to read it.

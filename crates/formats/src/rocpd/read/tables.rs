@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use wavetap_model::Result;
 
 use crate::input::Sqlite;
-use crate::rocpd::sql::{Db, Scope, Shape, Tables, shape};
+use crate::input::tables::{Db, Scope, Shape, Tables, shape};
 
 const METADATA: Shape = shape("metadata", "tag value", "");
 

@@ -8,9 +8,9 @@ use wavetap_model::{
 
 use super::counters::{self, Counters};
 use super::lookup::Lookup;
+use crate::input::tables::{Batch, Row, small};
 use crate::rocm::names;
 use crate::rocpd::extdata::Extdata;
-use crate::rocpd::sql::{Batch, Row, small};
 use crate::rocpd::{ends, kfd};
 
 /// What every table of work has.
