@@ -36,7 +36,7 @@ mod symptoms;
 mod thread;
 mod times;
 mod walk;
-mod words;
+pub mod words;
 
 pub use analysis::Analysis;
 pub use diff::{Change, Diff, Verdict};

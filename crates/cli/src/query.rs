@@ -122,7 +122,7 @@ fn rows_of<T>(
 ) -> Result<T> {
     ensure!(!sql.trim().is_empty(), "the query is empty. Try: SELECT * FROM top_kernels");
     let mut statement = db.prepare(sql).map_err(explain)?;
-    let titles: Vec<String> = statement.column_names().into_iter().map(Into::into).collect();
+    let titles: Vec<String> = statement.column_names().map(Into::into).collect();
     let width = titles.len();
     let cells = |row: &rusqlite::Row| (0..width).map(|at| row.get_ref(at).map(cell)).collect();
     let rows = statement.query_map((), cells).map_err(explain)?;

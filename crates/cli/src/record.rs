@@ -186,7 +186,13 @@ impl Recording {
             files.iter().for_each(|file| text::tell(format_args!("Wrote {}", file.display())));
             let name = capture.display();
             let has = |kind| trace.catalog().processes.iter().any(|process| process.kept(kind) > 0);
-            let next = if counters::KINDS.into_iter().any(has) { "counters" } else { "summary" };
+            let next = if counters::KINDS.into_iter().any(has) {
+                "counters"
+            } else if has(wavetap_model::Kind::Kernel) {
+                "analyze"
+            } else {
+                "summary"
+            };
             text::tell(format_args!(
                 "Recorded {name}. Next: wavetap {next} {name}, or wavetap convert {name} -f rocpd"
             ));

@@ -38,11 +38,16 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
 }
 
 pub fn duration(nanos: f64) -> String {
-    scaled(nanos, 1000.0, &["ns", "µs", "ms", "s"])
+    wavetap_answers::words::duration(nanos.round() as u64)
 }
 
+/// With three digits, in the largest unit that leaves one before the point.
 pub fn bytes(bytes: u64) -> String {
-    scaled(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"])
+    let power = (bytes.max(1).ilog(1024) as usize).min(4);
+    let value = bytes as f64 / 1024f64.powi(power as i32);
+    let decimals =
+        if power == 0 { 0 } else { usize::from(value < 100.0) + usize::from(value < 10.0) };
+    format!("{value:.decimals$} {}", ["B", "KiB", "MiB", "GiB", "TiB"][power])
 }
 
 /// `200M`, `1.5GiB` or `4096`. Every unit is 1,024 of the last.
@@ -61,19 +66,6 @@ pub fn parse_bytes(text: &str) -> Result<u64, &'static str> {
         .filter(|&bytes| bytes >= 1.0)
         .map(|bytes| bytes as u64)
         .ok_or("give a size such as 200M or 1G")
-}
-
-/// With three digits, in the largest unit that leaves one before the point.
-fn scaled(value: f64, step: f64, units: &[&str]) -> String {
-    let power = (0..units.len()).rfind(|&power| value >= step.powi(power as i32)).unwrap_or(0);
-    let value = value / step.powi(power as i32);
-    let decimals = match value {
-        _ if power == 0 => 0,
-        ..10.0 => 2,
-        ..100.0 => 1,
-        _ => 0,
-    };
-    format!("{value:.decimals$} {}", units[power])
 }
 
 #[cfg(test)]

@@ -6,9 +6,9 @@ use std::str::FromStr;
 
 use anyhow::{Context, Error, Result};
 use wavetap_model::Device;
-use wavetap_wire::counters::{Plan, Request};
+use wavetap_wire::counters::{Group, Plan, Request};
 
-use crate::{Catalogue, Library, preset};
+use crate::{Catalogue, Library, nvidia, preset};
 
 /// `NAME`, or `NAME:device=0` for only that GPU.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -105,7 +105,11 @@ pub fn plan(
                 catalogue.check_fit(&names)?;
             }
             for names in catalogue.split(&names)? {
-                column.push(Some(request.add_group(catalogue.group(&names)?)));
+                let group = catalogue.group(&names)?;
+                warnings.extend(
+                    replay_warning(catalogue.gpu(), &group).filter(|new| !warnings.contains(new)),
+                );
+                column.push(Some(request.add_group(group)));
             }
         }
         let longest = columns.iter().map(Vec::len).max().unwrap_or(0);
@@ -121,6 +125,14 @@ pub fn plan(
         }
     }
     Ok((request, warnings))
+}
+
+/// NVIDIA's passes are made inside one run.
+fn replay_warning(gpu: &Device, group: &Group) -> Option<String> {
+    let passes = nvidia::is_architecture(&gpu.name).then(|| nvidia::replays(gpu, group))??;
+    (passes > 1).then(|| {
+        format!("These metrics take {passes} passes, so each counted kernel is run that often.")
+    })
 }
 
 fn check(asked: &Asked, catalogues: &[Catalogue]) -> Result<()> {

@@ -77,7 +77,12 @@ impl Process {
     fn missing(&self) -> impl Iterator<Item = String> {
         let lost = self.counts.iter().filter(|(_, count)| count.lost > 0).map(|(kind, count)| {
             let all = count.kept.saturating_add(count.lost);
-            format!("{} lost {} of {all} {}.", self.label(), count.lost, kind.plural())
+            format!(
+                "{} lost {} of {all} {}.",
+                self.label(),
+                count.lost,
+                kind.plural().replace('_', " ")
+            )
         });
         lost.chain(self.watermark.map(|start| {
             let millis = Span { start, end: self.span.end }.nanos().div_ceil(1_000_000);

@@ -29,7 +29,8 @@ macro_rules! events {
             #[allow(unused_variables)]
             extern "C" fn callback(first: u32, second: u32) {
                 let edges = [$([first, second][$edge],)? BEGIN | END];
-                guard(|| record($number, concat!("omp_", stringify!($name)), edges[0]));
+                let is_single = ($number, first) == SINGLE;
+                guard(|| record($number, concat!("omp_", stringify!($name)), edges[0], is_single));
             }
             Event {
                 number: $number,
@@ -64,8 +65,11 @@ events! {
 const BEGIN: u32 = 1;
 const END: u32 = 2;
 
-/// An event's number, and its call if that is being recorded.
-type Begun = (u32, Option<Call>);
+/// The event `work`, and its first argument for the thread that runs a `single`.
+const SINGLE: (u32, u32) = (20, 3);
+
+/// An event's number, its call if that is being recorded, and whether it is a `single`.
+type Begun = (u32, Option<Call>, bool);
 
 thread_local! {
     /// The events that have begun and not ended. A runtime ends the last of them after Rust's
@@ -73,14 +77,18 @@ thread_local! {
     static OPEN: RefCell<ManuallyDrop<Vec<Begun>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
-fn record(event: u32, name: &str, edges: u32) {
+fn record(event: u32, name: &str, edges: u32, is_single: bool) {
     OPEN.with_borrow_mut(|open| {
         if edges & BEGIN != 0 {
-            open.push((event, calls::enter(Api::OpenMp, name)));
+            // One can't be directly inside another, so the last has ended without a word.
+            if let Some((_, Some(call), _)) = open.pop_if(|last| is_single && last.2) {
+                call.leave();
+            }
+            open.push((event, calls::enter(Api::OpenMp, name), is_single));
         }
         // Not always the last: a `single` that GCC compiled has no end.
         if edges & END != 0
-            && let Some(at) = open.iter().rposition(|&(begun, _)| begun == event)
+            && let Some(at) = open.iter().rposition(|&(begun, ..)| begun == event)
         {
             if let Some(call) = open[at].1 {
                 call.leave();

@@ -229,6 +229,13 @@ fn kokkos_gives_ranges_with_its_labels() {
 }
 
 #[test]
+fn constructs_with_no_end_do_not_pile_up() {
+    let program = with_openmp(workload("openmp_single.c")).program();
+    let calls = trace(Subject::OpenMpParallel.into(), &program).calls;
+    assert_eq!(calls.iter().filter(|call| call.name.as_str() == "omp_work").count(), 300);
+}
+
+#[test]
 fn openmps_events_are_recorded_by_group() {
     let program = with_openmp(workload("openmp.c")).program();
     let groups = Subject::OpenMpThreads | Subject::OpenMpParallel | Subject::OpenMpTasks;

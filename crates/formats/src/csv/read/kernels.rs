@@ -16,11 +16,13 @@ use crate::demangle;
 /// Where the ids start of symbols whose own is another's, as under `--kernel-rename`.
 const SPARE_IDS: u32 = 1 << 30;
 
+/// The symbols of one name, each with the id that its rows give.
+type Namesakes = Vec<(Option<u32>, Arc<Symbol>)>;
+
 /// The symbols and counters of a process.
 #[derive(Default)]
 pub struct Code {
-    /// By name, each with the id that its rows give.
-    symbols: HashMap<Box<str>, Vec<(Option<u32>, Arc<Symbol>)>>,
+    symbols: HashMap<Box<str>, Namesakes>,
     owners: HashMap<u32, Name>,
     counters: HashMap<Box<str>, Arc<Counter>>,
 }
