@@ -55,7 +55,7 @@ impl Trials {
         command.args(["record", "--quiet", "--output"]).arg(&capture);
         command.arg("--").arg(env::current_exe()?).arg("doctor").env(probe::VARIABLE, probe.name());
         let trial = self.run(command.envs(cupti.map(|path| ("WAVETAP_CUPTI", path))));
-        trial.result?;
+        trial.result.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"))?;
         let trace = wavetap_formats::open(&[&capture])?;
         let (processes, warnings) = (&trace.catalog().processes, trace.catalog().missing());
         if processes.iter().all(|process| process.kept(kind) == 0) {
