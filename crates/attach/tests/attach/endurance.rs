@@ -46,8 +46,8 @@ fn a_busy_program_comes_through_500_attaches_unchanged() {
     };
     let (memory, mappings) = cycles(250);
     let (memory_after, mappings_after) = cycles(250);
-    // A page for each attach would be 1000. The program's own heaps wander a little.
-    assert!(memory_after < memory + 500, "{memory} kB became {memory_after}");
+    // A page for each attach would be 1000. The program's own heaps wander by half that.
+    assert!(memory_after < memory + 1000, "{memory} kB became {memory_after}");
     assert_eq!(mappings_after, mappings);
     running.finish();
 }
@@ -61,5 +61,21 @@ fn a_waiting_program_outlives_killed_attachers() {
         kill_an_attacher(running.pid(), Duration::from_micros(random.u64(..3000)));
     }
     eventually("rid of ours", || (running.count("task"), running.count("fd")) == (1, files));
+    running.finish();
+}
+
+/// A program that allocates nothing shows even a few bytes left by each attach.
+#[test]
+fn a_waiting_program_gains_no_memory() {
+    let running = Running::waiter("read");
+    let memory_after = |attaches| {
+        for _ in 0..attaches {
+            greet(running.pid()).unwrap();
+            eventually("rid of our thread", || running.count("task") == 1);
+        }
+        private_kilobytes(&running)
+    };
+    let (few, many) = (memory_after(10), memory_after(500));
+    assert!(many <= few + 8, "{few} kB became {many}");
     running.finish();
 }
