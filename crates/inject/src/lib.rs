@@ -1,9 +1,9 @@
 //! The library that wavetap loads into a profiled process.
 //!
 //! It is a guest. It writes small records to per-thread rings and leaves all else to the recorder.
-//! It installs no signal handler, keeps no descriptor open, links to no vendor's library, and does
-//! nothing at all in a process that uses neither markers nor a GPU. When recording fails, it stops
-//! recording; it never ends or hangs the program.
+//! It installs no signal handler, keeps no descriptor open but for AMD's paging events, links to no
+//! vendor's library, and does nothing at all in a process that uses neither markers nor a GPU. When
+//! recording fails, it stops recording; it never ends or hangs the program.
 //!
 //! The ways in are the ROCTx functions and NVTX's injection hook ([`markers`]), the tool hooks of
 //! HSA and rocprofiler-register ([`amd`]), the CUDA driver's injection hook ([`nvidia`]), and those
@@ -16,7 +16,6 @@ mod collector;
 mod counters;
 mod dlsym;
 mod endings;
-mod environment;
 #[cfg(test)]
 mod header_tests;
 mod image;
@@ -35,6 +34,8 @@ mod unnoticed;
 use std::ffi::{CStr, c_char};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use wavetap_wire::environment;
 
 /// Runs code of ours that was called from C. A panic, which would abort the program, gives `None`.
 #[inline(always)]

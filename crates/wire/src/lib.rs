@@ -14,6 +14,7 @@ pub mod clock;
 pub mod control;
 pub mod counters;
 pub mod detail;
+pub mod environment;
 pub mod fact;
 pub mod handoff;
 mod record;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use wavetap_model::{Catalog, Error, Kinds, Process, ProcessId, Result, Sink, Source};
+use wavetap_wire::environment::masked;
 
 use super::content::Opened;
 use super::find::find;
@@ -73,7 +74,8 @@ impl Trace {
         for (entry, is_repeat) in entries.iter().zip(repeats(&entries)?) {
             if !is_repeat {
                 let id = ProcessId(self.places.len() as u32);
-                self.catalog.processes.push(Process { id, ..entry.process.clone() });
+                let command = masked(entry.process.command.iter().cloned());
+                self.catalog.processes.push(Process { id, command, ..entry.process.clone() });
                 self.places.push((entry.input, entry.process.id));
                 self.databases.extend(databases[entry.input].take());
             }

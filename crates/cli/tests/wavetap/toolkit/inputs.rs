@@ -143,6 +143,22 @@ fn a_trace_that_is_read_by_two_threads_is_counted_once() {
 }
 
 #[test]
+fn secrets_in_another_tools_trace_are_not_passed_on() {
+    let folder = folder_of(&Job { ranks: 1, steps: 1 });
+    let database = folder.join("db/rank0_results.db");
+    let table = "SELECT name FROM sqlite_schema WHERE name LIKE 'rocpd_info_process_%'";
+    let table = only(wavetap_harness::readers::texts(&database, table));
+    let update = format!(
+        r#"UPDATE {table} SET command = 'serve --api-key sk-1', extdata = '{{}}',
+            environment = '{{"HF_TOKEN": "hf-2", "RANK": "3"}}'"#
+    );
+    wavetap_harness::readers::sql(&database, &update);
+    let process = &folder.json("info db")["processes"][0];
+    assert_eq!(process["command"], serde_json::json!(["serve", "--api-key", "***"]));
+    assert_eq!(process["environment"], serde_json::json!({ "RANK": "3" }));
+}
+
+#[test]
 fn a_terminal_gets_a_progress_bar_and_a_pipe_does_not() {
     let folder = Folder::new();
     Job { ranks: 1, steps: 200 }.write(&folder.join(CAPTURE));

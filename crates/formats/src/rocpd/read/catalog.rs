@@ -6,12 +6,12 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use wavetap_model::{
-    CodeObject, CodeObjectId, Device, DeviceId, DeviceKind, Host, Kinds, Process, Result, Span,
-    StreamId, Tid, Time,
+    CodeObject, CodeObjectId, Device, DeviceId, DeviceKind, Host, Kinds, Process, Rank, Result,
+    Span, StreamId, Tid, Time,
 };
 
+use super::counts;
 use super::lookup::Ids;
-use super::{counts, environment};
 use crate::input::tables::{Row, Scope, small};
 use crate::rocm::{agent, code};
 use crate::rocpd::extdata::ProcessNotes;
@@ -63,7 +63,8 @@ fn process(mut row: Row) -> Process {
     let [guid, command, variables, extdata] = row.strings();
     let [name, machine_id, system, release, version, hardware, domain] = row.strings();
     let notes = serde_json::from_str(&extdata).ok().map(|Ours { wavetap }| wavetap);
-    let (environment, rank) = environment::read(&variables, notes.is_some());
+    let environment = allowed_variables(&variables);
+    let rank = Rank::from_environment(|name| environment.get(name).cloned());
     let span = start.zip(end).filter(|&times| times != (0, 0));
     let mut process = Process {
         guid: Some(guid),
@@ -169,4 +170,11 @@ fn names<K: Ord>(scope: Scope, sql: &str, key: fn(u32) -> K) -> Result<BTreeMap<
 fn is_numbered_stream(name: &str) -> bool {
     let number = name.strip_prefix("Stream ");
     name == "Default Stream" || number.is_some_and(|number| number.parse::<u64>().is_ok())
+}
+
+/// rocprofv3 stores a process's whole environment, secrets included.
+fn allowed_variables(json: &str) -> BTreeMap<String, String> {
+    let all: serde_json::Map<_, _> = serde_json::from_str(json).unwrap_or_default();
+    let allowed = all.into_iter().filter(|(name, _)| wavetap_wire::environment::is_allowed(name));
+    allowed.filter_map(|(name, value)| Some((name, value.as_str()?.into()))).collect()
 }

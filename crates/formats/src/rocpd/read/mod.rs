@@ -3,7 +3,6 @@
 mod catalog;
 mod counters;
 mod counts;
-mod environment;
 mod host;
 mod lookup;
 mod tables;

@@ -1,5 +1,5 @@
 //! What is stored of a process's arguments and environment. Traces get published, so secrets are
-//! dropped here, before they leave the process.
+//! dropped before they leave the process, and from other tools' traces as those are read.
 
 use std::env;
 
@@ -28,7 +28,7 @@ const VARIABLES: &[&str] = &[
     "PBS_NODENUM",
     "PBS_O_TASKNUM",
     "OMP_NUM_THREADS",
-    wavetap_wire::counters::PASS_VARIABLE,
+    crate::counters::PASS_VARIABLE,
 ];
 
 /// The settings of GPU runtimes.
@@ -58,7 +58,7 @@ pub fn allowed_variables() -> Vec<(String, String)> {
         .collect()
 }
 
-fn is_allowed(name: &str) -> bool {
+pub fn is_allowed(name: &str) -> bool {
     let known = VARIABLES.contains(&name) || PREFIXES.iter().any(|start| name.starts_with(start));
     known && !names_a_secret(name)
 }
@@ -77,7 +77,7 @@ fn names_a_secret(name: &str) -> bool {
 
 /// Masks all from a secret's name up to the next flag, and the `user:password@` of a URL. It looks
 /// inside each argument too, as `sh -c '...'` and `{"api_key": "..."}` need.
-fn masked(arguments: impl Iterator<Item = String>) -> Vec<String> {
+pub fn masked(arguments: impl Iterator<Item = String>) -> Vec<String> {
     let mut is_value = false;
     let mut mask = |word: &str| {
         is_value &= !word.starts_with("--");
