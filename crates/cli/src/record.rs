@@ -213,6 +213,7 @@ fn print_summary(trace: &Capture) -> Result<()> {
     } else {
         let statistics = Statistics::of_trace(trace, Naming::default())?;
         let _ = writeln!(io::stderr(), "\n{}", summary::as_text(&statistics, SUMMARY_ROWS));
+        counters::tell_of_passes(trace.catalog());
     }
     Ok(())
 }

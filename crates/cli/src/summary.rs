@@ -66,6 +66,7 @@ impl Summary {
             write!(io::stdout(), "{}", as_text(&statistics, self.top.unwrap_or(20)))?;
             text::tell_what_is_missing(trace.catalog());
         }
+        crate::counters::tell_of_passes(trace.catalog());
         Ok(())
     }
 }

@@ -87,13 +87,10 @@ pub(crate) fn definitions(gpu: &Device) -> Vec<Definition> {
     all
 }
 
-/// Expressions have no maximum of two counters, and NVIDIA's own metric for this takes eight passes.
-/// A mean in which each share is weighted by its fourth power comes close, and is never above it.
+/// NVIDIA's own metric for this takes eight passes.
 fn busiest_unit() -> Definition {
-    let powers = |power: usize| UNITS.map(|unit| vec![unit; power].join("*")).join(" + ");
-    let expression = format!("({}) / ({})", powers(5), powers(4));
-    let description = format!("About the highest of {}.", UNITS.join(", "));
-    Definition::new(preset::VECTOR, &description, Source::Expression(expression))
+    let expression = Source::Expression(format!("max({})", UNITS.join(", ")));
+    Definition::new(preset::VECTOR, "The rate of the busiest unit, against its peak.", expression)
 }
 
 /// A metric that no listing has. `None` if the GPU has nothing of the kind.

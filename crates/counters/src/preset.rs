@@ -47,19 +47,24 @@ pub(crate) fn counters(catalogue: &Catalogue) -> Vec<&'static str> {
     names
 }
 
-/// In bytes a second: from the driver on NVIDIA, and from the data sheets on AMD.
+/// In bytes a second: from the driver on NVIDIA, and from the data sheets on AMD. A partition of a
+/// GPU has none, since its share of the memory depends on how that is partitioned too.
 pub fn peak_bandwidth(gpu: &Device) -> Option<f64> {
-    const MI325X: u64 = 0x74a5;
+    const MI300A: u64 = 0x74a0;
+    const MI308X: u64 = 0x74a2;
+    /// With its virtual function.
+    const MI325X: [u64; 2] = [0x74a5, 0x74b9];
     let get = |name: &str| gpu.properties.get(name).copied();
     if let Some(kilobytes) = get("memory_kb_per_second") {
         return Some(kilobytes as f64 * 1e3);
     }
-    Some(match (blocks::family(&gpu.name), gpu.name.as_str()) {
-        ("gfx90a", _) => 1638.4e9,
-        ("gfx942", _) if get("device_id") == Some(MI325X) => 6000e9,
-        ("gfx942", _) => 5300e9,
-        ("gfx950", _) => 8000e9,
-        (_, "gfx1201") if get("cu_count") >= Some(56) => 640e9,
+    let (product, dies) = (get("device_id").unwrap_or(0), get("num_xcc").unwrap_or(1));
+    Some(match (blocks::family(&gpu.name), product, dies) {
+        ("gfx90a", ..) => 1638.4e9,
+        ("gfx942", _, 8) if MI325X.contains(&product) => 6000e9,
+        ("gfx942", _, 8) | ("gfx942", MI300A, 6) | ("gfx942", MI308X, 4) => 5300e9,
+        ("gfx950", _, 8) => 8000e9,
+        _ if gpu.name == "gfx1201" && get("cu_count") >= Some(56) => 640e9,
         _ => return None,
     })
 }
@@ -140,7 +145,9 @@ impl Tally {
             self.sums.map(|(sum, time)| (time > 0.0).then(|| sum / time));
         let bytes_per_second = read.zip(written).map(|(read, written)| read + written);
         let memory = memory.or_else(|| Some(100.0 * bytes_per_second? / peak?));
+        // Idle matrix units say nothing of the vector units.
         let compute = vector.map(|vector| vector.max(matrix.unwrap_or(0.0)));
+        let compute = compute.or(matrix.filter(|&share| share >= BUSY_PERCENT));
         Figures { occupancy, bytes_per_second, memory, compute, cache_hits }
     }
 }

@@ -1,8 +1,8 @@
 //! The performance counters of a gfx9 GPU, which PM4 commands select, start and read.
 //!
 //! They count nothing real. A value is planted so that it tells where it came from:
-//! `1000 * work * (event + 1) + 100 * shader engine + instance`, in which `work` is the sum of the
-//! widths of the kernels that have ended on the GPU while the counters ran.
+//! `1000 * work * (event + 1) + 500 * die + 100 * shader engine + instance`, in which `work` is the
+//! sum of the widths of the kernels that have ended on the GPU while the counters ran.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -13,6 +13,7 @@ use crate::ioctl::{Errno, Outcome};
 use crate::memory::Address;
 use crate::settings;
 
+const CHOOSE_DIE: u32 = 0x23;
 const COPY_DATA: u32 = 0x40;
 const SET_REGISTERS: u32 = 0x79;
 
@@ -39,6 +40,8 @@ pub struct Counters(Mutex<HashMap<u32, Gpu>>);
 struct Gpu {
     registers: HashMap<u32, u32>,
     work: u64,
+    /// The one that the latest commands were for.
+    die: u64,
 }
 
 impl Counters {
@@ -66,6 +69,7 @@ impl Counters {
             && let Some((body, rest)) = rest.split_at_checked((header >> 16 & 0x3fff) as usize + 1)
         {
             match (header >> 8 & 0xff, body) {
+                (CHOOSE_DIE, [choice]) => gpu.die = (choice >> 24).trailing_zeros().into(),
                 (SET_REGISTERS, [offset, values @ ..]) => {
                     gpu.set(FIRST_REGISTER + (offset & 0xffff), values)
                 }
@@ -100,7 +104,7 @@ impl Gpu {
         let selector = if [GRBM, SQ].contains(&block) { counter } else { counter + counter.min(2) };
         let event = self.get(block + TO_SELECTORS + selector) & 0x1ff;
         let [instance, _, engine, _] = self.get(PLACE).to_le_bytes().map(u64::from);
-        1000 * self.work * u64::from(event + 1) + 100 * engine + instance
+        1000 * self.work * u64::from(event + 1) + 500 * self.die + 100 * engine + instance
     }
 }
 

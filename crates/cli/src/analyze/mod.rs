@@ -39,6 +39,7 @@ impl Analyze {
             write!(io::stdout(), "{}", sections::all(&analysis, self.top))?;
             text::tell_what_is_missing(trace.catalog());
         }
+        crate::counters::tell_of_passes(trace.catalog());
         Ok(())
     }
 }

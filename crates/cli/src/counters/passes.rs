@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use wavetap_model::{DeviceId, Event, Kernel, Kind, Name, Naming, Process, Source};
+use wavetap_model::{Catalog, DeviceId, Event, Kernel, Kind, Name, Naming, Process, Source};
 use wavetap_spill::{Sorted, Sorter};
 use wavetap_wire::counters::PASS_VARIABLE;
 
@@ -108,6 +108,18 @@ fn seat(processes: &[Process], counters: &[BTreeSet<usize>]) -> Vec<Seat> {
         Seat { pass, place: places.number((rank, nth)) }
     };
     processes.iter().enumerate().map(seat).collect()
+}
+
+/// For reports that take each pass for more processes.
+pub fn tell_of_passes(catalog: &Catalog) {
+    let runs = catalog.processes.iter().filter_map(stated_run);
+    let passes = BTreeSet::from_iter(runs.map(|(_, number)| number)).len();
+    if passes > 1 {
+        text::tell(format_args!(
+            "warning: the program was run {passes} times for its counters, and these figures add \
+             up all those passes."
+        ));
+    }
 }
 
 /// The folder and the number of a process's pass, from a capture or from rocprofv3's folders.

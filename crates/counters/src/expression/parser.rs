@@ -72,6 +72,8 @@ impl<'a> Parser<'a> {
         let name = self.name("a number, a counter or `(`")?;
         match name {
             "reduce" if self.take('(') => self.reduce()?,
+            "max" if self.take('(') => self.extreme(name, f64::max)?,
+            "min" if self.take('(') => self.extreme(name, f64::min)?,
             "select" if self.take('(') => self.select()?,
             "accumulate" if self.take('(') => self.accumulate()?,
             _ => {
@@ -101,6 +103,24 @@ impl<'a> Parser<'a> {
         let dimensions = if self.take(',') { self.list(dimension)? } else { Vec::new() };
         self.steps.push(Step::Reduce(how, dimensions));
         Ok(())
+    }
+
+    fn extreme(&mut self, name: &str, choose: fn(f64, f64) -> f64) -> Result<()> {
+        self.sum()?;
+        loop {
+            self.need(',')?;
+            self.sum()?;
+            // In rocprof's XML, `max(X, 16)` is the highest of 16 instances.
+            ensure!(
+                !matches!(self.steps.last(), Some(Step::Number(_))),
+                "{name}(X, NUMBER) is ambiguous. Write reduce(X, {name}) for the {name} of its \
+                 instances, or put the number first"
+            );
+            self.steps.push(Step::Operator(choose));
+            if !self.rest.starts_with(',') {
+                return Ok(());
+            }
+        }
     }
 
     fn select(&mut self) -> Result<()> {

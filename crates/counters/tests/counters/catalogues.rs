@@ -55,6 +55,12 @@ fn what_is_built_in_agrees_with_rocms_catalogue() {
             [&Library::default(), &rocm].map(|each| each.catalogue(&gpu(architecture)));
         for counter in ours.definitions() {
             let (name, their_own) = (&counter.name, theirs.find(&counter.name).unwrap());
+            // ROCm 7.0 misses these GPUs' widest reads, and later versions count them.
+            if ["gfx950", "gfx1201"].contains(&architecture)
+                && ["FETCH_SIZE", "FetchSize", "GL2C_EA_RDREQ_256B"].contains(&name.as_str())
+            {
+                continue;
+            }
             let is_theirs = defined.contains(&(architecture.into(), name.clone()));
             if let Source::Event(_) = counter.source {
                 assert!(

@@ -36,6 +36,8 @@ fn each_element_has_its_meaning() {
         ("60 / GRID", &[60.0, 30.0, 20.0, 6.0, 3.0, 2.0]),
         ("GRID / ENGINES", &[1.0, 2.0, 3.0, 1.0, 2.0, 3.0]),
         ("ENGINES - GRID", &[0.0, -1.0, -2.0, 0.0, -10.0, -20.0]),
+        ("max(3, ENGINES, GRID - 5)", &[3.0, 3.0, 3.0, 10.0, 15.0, 25.0]),
+        ("min(4, ENGINES * 2)", &[2.0, 4.0]),
         ("reduce(GRID,sum) + reduce(GRID,avr)", &[77.0]),
         ("reduce(GRID,max) - reduce(GRID,min)", &[29.0]),
         ("reduce(GRID, sum, [DIMENSION_INSTANCE])", &[6.0, 60.0]),
@@ -57,6 +59,7 @@ fn what_cannot_be_had_is_none_and_never_zero() {
     for text in [
         "1 / 0",
         "0 * ABSENT",
+        "max(0, ABSENT)",
         "1e308 * 10",
         "reduce(1 / (GRID - 2), min)",
         "reduce(WIDER + ENGINES, sum)",
@@ -75,6 +78,8 @@ fn a_syntax_error_is_named_with_its_place() {
         ("(A + B", "expected `)` at the end"),
         ("A é B", "expected an operator at character 3"),
         ("2x", "expected a number at character 1"),
+        ("max(A)", "expected `,`"),
+        ("max(A, 16)", "Write reduce(X, max)"),
         ("reduce(A, mean)", "expected one of sum, avr, min, max"),
         ("select(A, [SE=[0]])", "expected one of DIMENSION_XCC,"),
         ("accumulate(A + B, NONE)", "expected `,`"),
@@ -87,7 +92,7 @@ fn a_syntax_error_is_named_with_its_place() {
 fn depth_is_limited_and_length_is_not() {
     let nested = |depth| format!("{}1{}", "(".repeat(depth), ")".repeat(depth));
     assert_eq!(evaluate(&nested(MAX_DEPTH)), [Some(1.0)]);
-    for text in [nested(MAX_DEPTH + 1), "reduce(".repeat(100_000)] {
+    for text in [nested(MAX_DEPTH + 1), "reduce(".repeat(100_000), "max(1,".repeat(100_000)] {
         assert_eq!(refusal(&text), "brackets nest more than 64 deep");
     }
     assert_eq!(evaluate(&["1"; 100_000].join("+")), [Some(100_000.0)]);

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use wavetap_counters::preset::{self, Bound, Tally};
-use wavetap_counters::{Asked, Fit, Library, Source, blocks, plan};
+use wavetap_counters::{Asked, Evaluator, Fit, Instances, Library, Source, blocks, plan};
 use wavetap_model::Device;
 
 use crate::{ARCHITECTURES, gpu, seeded};
@@ -52,6 +52,45 @@ fn the_preset_takes_two_passes_everywhere() {
 }
 
 #[test]
+fn a_request_to_memory_has_its_architectures_size() {
+    // The events that one of the widest requests raises.
+    for (architecture, name, raised, bytes) in [
+        ("gfx90a", preset::READ, "TCC_EA_RDREQ", 64.0),
+        ("gfx942", preset::READ, "TCC_EA0_RDREQ TCC_BUBBLE", 128.0),
+        ("gfx950", preset::READ, "TCC_EA0_RDREQ TCC_EA0_RDREQ_128B", 128.0),
+        ("gfx1100", preset::READ, "GL2C_EA_RDREQ_128B", 128.0),
+        ("gfx1201", preset::READ, "GL2C_EA_RDREQ_256B", 256.0),
+        ("gfx950", preset::WRITTEN, "TCC_EA0_WRREQ TCC_EA0_WRREQ_64B", 64.0),
+        ("gfx1201", preset::WRITTEN, "GL2C_EA_WRREQ", 256.0),
+    ] {
+        let gpu = gpu(architecture);
+        let group = Library::default().catalogue(&gpu).group(&[name]).unwrap();
+        let times = |event: &str| raised.split(' ').filter(|&own| own == event).count() as f64;
+        let inputs =
+            Vec::from_iter(group.inputs().map(|input| Instances::from(times(&input.name))));
+        let found = Evaluator::new(&group).evaluate(&inputs, &gpu.properties)[0].total();
+        assert_eq!(found, Some(bytes), "{name} on {architecture}");
+    }
+}
+
+#[test]
+fn a_partition_is_not_held_to_the_whole_gpus_peak() {
+    for (architecture, product, dies, peak) in [
+        ("gfx942", 0x74a1, 8, Some(5300e9)),
+        ("gfx942", 0x74a1, 4, None),
+        ("gfx942", 0x74a2, 4, Some(5300e9)),
+        ("gfx942", 0x74a2, 1, None),
+        ("gfx942", 0x74b9, 8, Some(6000e9)),
+        ("gfx950", 0x75a0, 8, Some(8000e9)),
+        ("gfx950", 0x75a0, 2, None),
+    ] {
+        let mut gpu = gpu(architecture);
+        gpu.properties.extend([("device_id".into(), product), ("num_xcc".into(), dies)]);
+        assert_eq!(preset::peak_bandwidth(&gpu), peak, "{product:#x} with {dies}");
+    }
+}
+
+#[test]
 fn a_gpu_that_lacks_a_counter_goes_without_unless_it_was_named() {
     let (integrated, big) = (gpu("gfx1036"), Device { kind_index: 1, ..gpu("gfx942") });
     let planned = |words: &str| {
@@ -81,6 +120,8 @@ fn the_verdict_needs_figures_that_settle_it() {
         (&[&[(VECTOR, 100.0)], &[(VECTOR, 40.0)]], Some(Bound::Compute)),
         (&[&[(READ, 100.0), (WRITTEN, 100.0), (VECTOR, 30.0)]], Some(Bound::Latency)),
         (&[&[(READ, 100.0), (VECTOR, 30.0)]], None),
+        (&[&[(MATRIX, 90.0)]], Some(Bound::Compute)),
+        (&[&[(READ, 100.0), (WRITTEN, 100.0), (MATRIX, 5.0)]], None),
     ] {
         let mut tally = Tally::default();
         for values in launches {

@@ -42,6 +42,12 @@ impl Sim {
         }
     }
 
+    /// Makes each GPU of several dies, which have counters of their own.
+    pub fn dies(self, count: u32) -> Self {
+        topology::divide(&self.folder.path().join("topology"), count);
+        self
+    }
+
     /// Makes every kernel run for `duration`. Zero gives the shortest there is, 10 ns.
     pub fn kernel_duration(self, duration: Duration) -> Self {
         self.set("WAVETAP_SIM_KERNEL_NS", duration.as_nanos().to_string())

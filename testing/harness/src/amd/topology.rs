@@ -23,6 +23,15 @@ pub fn write(root: &Path, gpus: u32) {
     }
 }
 
+/// Shares the four shader engines of each GPU among `dies`, as gfx942 does.
+pub fn divide(root: &Path, dies: u32) {
+    let files = (1..).map(|node| root.join(format!("nodes/{node}/properties")));
+    for (text, file) in files.map_while(|file| Some((fs::read_to_string(&file).ok()?, file))) {
+        fs::write(file, text.replace("num_xcc 1", &format!("num_xcc {dies}")))
+            .expect("the temporary folder is writable");
+    }
+}
+
 fn write_cpu(folder: &Path, gpus: u32) {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let properties = format!(

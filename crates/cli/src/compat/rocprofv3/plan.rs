@@ -101,6 +101,11 @@ impl Plan {
         Ok(())
     }
 
+    /// Whether kernels are recorded only for the sake of their counters.
+    pub fn has_only_counted_kernels(&self) -> bool {
+        self.counters.is_some() && !self.subjects.contains(Subject::Kernels)
+    }
+
     /// Fails if it asks for what wavetap can't do.
     pub fn check_that_it_can_run(&self) -> Result<()> {
         tracing::refuse_what_we_lack(&self.settings)?;

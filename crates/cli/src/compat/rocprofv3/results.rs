@@ -29,9 +29,12 @@ pub fn write(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process)
     let recorded = outcome.files.open()?;
     let renamed = Renamed::new(&recorded);
     let filtered = &mut None;
-    let events: &dyn Source = match plan.output.naming.by_range {
-        true => filtered.insert(Filtered::new(&renamed, |event| is_asked(event, plan.subjects))?),
-        false => &recorded,
+    let events: &dyn Source = if plan.output.naming.by_range {
+        filtered.insert(Filtered::new(&renamed, |event| is_asked(event, plan.subjects))?)
+    } else if plan.has_only_counted_kernels() {
+        filtered.insert(Filtered::new(&recorded, |event| !is_uncounted(event))?)
+    } else {
+        &recorded
     };
     let mut trace = Amended::new(events, plan);
     let output = Options { has_other_ranks: outcome.files.has_other_ranks, ..plan.output.clone() };
@@ -65,6 +68,10 @@ fn is_asked(event: &Event, asked: Subjects) -> bool {
         },
         _ => return true,
     })
+}
+
+fn is_uncounted(event: &Event) -> bool {
+    matches!(event, Event::Kernel(kernel) if kernel.counters.is_empty())
 }
 
 /// A trace whose processes are described as rocprofv3 would see them.
@@ -116,6 +123,8 @@ impl Source for Amended<'_> {
     }
 
     fn read(&self, id: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> wavetap_model::Result<()> {
+        // Its counters may be what keeps a kernel.
+        let kinds = if kinds.contains(Kind::Kernel) { kinds | Kind::Counter } else { kinds };
         self.events.read(id, kinds & self.kinds, sink)
     }
 }

@@ -17,9 +17,9 @@ fn program(name: &str) -> Option<std::path::PathBuf> {
 
 /// What the simulator gives an event of gfx90a, over kernels whose widths add up to `work`.
 fn planted(work: u64, event: u64, instance: Instance) -> f64 {
-    let [engine, index] =
-        [instance.shader_engine, instance.index].map(|at| u64::from(at.unwrap_or(0)));
-    (1000 * work * (event + 1) + 100 * engine + index) as f64
+    let [die, engine, index] =
+        [instance.xcc, instance.shader_engine, instance.index].map(|at| u64::from(at.unwrap_or(0)));
+    (1000 * work * (event + 1) + 500 * die + 100 * engine + index) as f64
 }
 
 /// The sum of `SQ_WAVES` over the four shader engines.
@@ -90,6 +90,48 @@ fn values_come_back_for_the_right_dispatch_and_instance() {
 }
 
 #[test]
+fn each_die_has_its_own_values() {
+    let Some(storm) = program("storm") else { return };
+    let (folder, sim) = (Folder::new(), Sim::new().dies(2));
+    let flags = "--strict --pmc SQ_WAVES GRBM_COUNT TCC_HIT TA_TA_BUSY";
+    succeed(sim.apply(folder.record(flags, storm).arg("1")));
+    let values = only(kernels(&folder)).counters;
+    for (name, event, on_each_die) in
+        [("SQ_WAVES", 4, 2), ("GRBM_COUNT", 0, 1), ("TCC_HIT", 17, 32), ("TA_TA_BUSY", 15, 2 * 9)]
+    {
+        let own = Vec::from_iter(values.iter().filter(|own| own.counter.name.as_str() == name));
+        let on = |die| own.iter().filter(|own| own.instance.xcc == Some(die)).count();
+        assert_eq!([on(0), on(1)], [on_each_die; 2], "{name}");
+        own.iter().for_each(|own| assert_eq!(own.value, Some(planted(1, event, own.instance))));
+    }
+}
+
+#[test]
+fn constants_alone_need_no_hardware() {
+    let Some(storm) = program("storm") else { return };
+    let (folder, sim) = (Folder::new(), Sim::new());
+    succeed(sim.apply(folder.record("--strict --pmc CU_NUM", storm).arg("1")));
+    assert_eq!(only(only(kernels(&folder)).counter_totals()).1, Some(32.0));
+}
+
+#[test]
+fn rocprofv3_writes_uncounted_kernels_only_if_they_are_traced() {
+    let Some(storm) = program("storm") else { return };
+    for (flag, launches) in [("", 2), ("--kernel-trace", 5)] {
+        let (folder, sim) = (Folder::new(), Sim::new());
+        let line = format!(
+            "rocprofv3 --pmc SQ_WAVES --kernel-iteration-range 2-3 {flag} -o a -f rocpd json --"
+        );
+        succeed(sim.apply(folder.wavetap(&line).arg(&storm).arg("5")));
+        for file in ["a_results.db", "a_results.json"] {
+            let summary = folder.json(&format!("summary {file}"));
+            assert_eq!(only(rows(&summary, "kernels"))["count"], launches, "{file}");
+            assert_eq!(rows(&folder.json(&format!("counters {file}")), "dispatches").len(), 2);
+        }
+    }
+}
+
+#[test]
 fn a_counted_kernel_runs_alone_and_others_need_not() {
     let Some(streams) = program("streams") else { return };
     let (folder, sim) = (Folder::new(), Sim::new().kernel_duration(Duration::from_micros(300)));
@@ -146,6 +188,10 @@ fn the_preset_takes_two_passes_that_are_joined() {
     let (folder, sim) = (Folder::new(), Sim::new());
     let output = succeed(sim.apply(folder.record("--strict --pmc overview", streams).arg("4")));
     assert_says(&stderr(&output), "Pass 2 of 2");
+    let later = ["summary run.wavetap", "analyze run.wavetap --json"];
+    for output in later.map(|line| succeed(&mut folder.wavetap(line))).iter().chain([&output]) {
+        assert_says(&stderr(output), "run 2 times for its counters");
+    }
     let report = folder.json(REPORT);
     assert_eq!(2 * rows(&report, "dispatches").len(), sim.log().dispatches.len());
     assert_eq!(report["disagreements"], json!([]));

@@ -156,7 +156,9 @@ impl Gpu {
             return None;
         }
         let maker = aqlprofile::Maker::new(hsa, agent, &known.name).map_err(thread::warn).ok();
-        let programs = groups.into_iter().filter_map(|(number, group)| {
+        // aqlprofile refuses a group of only constants, which needs no program.
+        let counted = groups.into_iter().filter(|(_, group)| group.inputs().next().is_some());
+        let programs = counted.filter_map(|(number, group)| {
             Some((number, Arc::new(maker.as_ref()?.program(group).map_err(thread::warn).ok()?)))
         });
         let programs = programs.collect();
