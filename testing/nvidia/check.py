@@ -321,7 +321,15 @@ def report(name: str) -> bool:
 
 def main() -> None:
     names = sys.argv[2:] or list(CHECKS)
-    alone = ("storm", "endings", "hang", "benchmark", "periods", "managed_memory")
+    alone = (
+        "storm",
+        "endings",
+        "hang",
+        "benchmark",
+        "periods",
+        "managed_memory",
+        "managed_memory_in_a_pause",
+    )
     timed = [name for name in names if name in alone or name in counters.ALONE + control.ALONE]
     build()
     if dump := os.getenv("FLOOR_DUMP"):

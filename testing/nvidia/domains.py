@@ -71,6 +71,24 @@ def managed_memory() -> str:
 
 
 @check
+def managed_memory_in_a_pause() -> str:
+    flags = "--kfd-trace -P 100:1:1"
+    completed(
+        WAVETAP,
+        "rocprofv3",
+        *flags.split(),
+        "-o",
+        "unpaged",
+        "--",
+        "./domains",
+        "managed",
+        may_fail=False,
+    )
+    assert not (WORK / "unpaged_results.db").exists()
+    return "none of its events is kept"
+
+
+@check
 def graph_launches() -> str:
     database = DropIn("graph", "--hip-runtime-trace --kernel-trace", "./domains", "graph").database
     query = """

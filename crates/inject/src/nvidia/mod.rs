@@ -221,6 +221,7 @@ impl Tracer {
     fn stop_recording(&self) {
         lock(&self.enabled).is_over = true;
         let _ = self.follow_pauses(false);
+        self.paging.end(&self.cupti);
     }
 
     /// `is_early` is for while the driver initialises. The pause is read under the lock, so that
@@ -258,7 +259,8 @@ impl Tracer {
         for (_, kind) in kinds.into_iter().filter(|&(users, _)| !self.subjects.is_disjoint(users)) {
             self.cupti.set_kind(kind, on)?;
         }
-        self.paging.set_recording(&self.cupti, on)
+        self.paging.set_recording(on);
+        Ok(())
     }
 
     /// Gives the watermark. CUPTI keeps back any buffer that has an unfinished record in it.

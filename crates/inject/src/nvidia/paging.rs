@@ -1,16 +1,19 @@
 //! Migrations and faults of managed memory, from CUPTI's counters of unified memory.
 
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use wavetap_wire::activity::{Paging, PagingAction, Work};
-use wavetap_wire::{Activity, Class, Subject};
+use wavetap_wire::{Activity, Class, Subject, clock};
 
 use super::Tracer;
 use super::cupti::Cupti;
 use super::layout::{self, kind};
 use super::records::{HOST, gpu};
 use crate::output::Writer;
-use crate::{pause, thread};
+use crate::{lock, pause, thread};
 
 const TO_GPU: u32 = 1;
 const TO_HOST: u32 = 2;
@@ -18,6 +21,9 @@ const HOST_FAULT: u32 = 3;
 const GPU_FAULT: u32 = 4;
 const BETWEEN_GPUS: u32 = 8;
 const ALL_DEVICES: u32 = 2;
+
+/// Far more than can pass between an event and its record.
+const PAUSES_KEPT: usize = 256;
 
 /// By CUPTI's numbers, from 1.
 const MIGRATION_CAUSES: &[&str] = &["USER", "COHERENCE", "PREFETCH", "EVICTION", "ACCESS_COUNTERS"];
@@ -36,6 +42,9 @@ pub struct Counter {
 pub struct Counters {
     have_begun: AtomicBool,
     was_last_try: AtomicBool,
+    /// To disable these counters takes CUPTI two seconds, in which nothing else can be switched.
+    /// So they run through a pause, and what they tell of it is dropped.
+    pauses: Mutex<VecDeque<Range<u64>>>,
 }
 
 impl Counters {
@@ -55,8 +64,9 @@ impl Counters {
         let (cupti, count) = (&tracer.cupti, counters.len() as u32);
         // SAFETY: there are that many.
         cupti.check(unsafe { (cupti.configure_paging)(counters.as_mut_ptr(), count) })?;
-        if !pause::covers_all() {
-            cupti.set_kind(kind::PAGING, true)?;
+        cupti.set_kind(kind::PAGING, true)?;
+        if pause::covers_all() {
+            self.set_recording(false);
         }
         self.have_begun.store(true, Relaxed);
         Ok(())
@@ -73,12 +83,32 @@ impl Counters {
         }
     }
 
-    pub fn set_recording(&self, cupti: &Cupti, on: bool) -> Result<(), String> {
-        if self.have_begun.load(Relaxed) { cupti.set_kind(kind::PAGING, on) } else { Ok(()) }
+    pub fn set_recording(&self, on: bool) {
+        let (mut pauses, now) = (lock(&self.pauses), clock::boottime());
+        match pauses.back_mut().filter(|last| last.end == u64::MAX) {
+            Some(open) if on => open.end = now,
+            None if !on => pauses.push_back(now..u64::MAX),
+            _ => {}
+        }
+        if pauses.len() > PAUSES_KEPT {
+            pauses.pop_front();
+        }
+    }
+
+    pub fn end(&self, cupti: &Cupti) {
+        if self.have_begun.load(Relaxed) {
+            let _ = cupti.set_kind(kind::PAGING, false);
+        }
+    }
+
+    pub fn write(&self, record: layout::Paging, writer: &mut Writer) {
+        if !lock(&self.pauses).iter().any(|pause| pause.contains(&record.start())) {
+            write(record, writer);
+        }
     }
 }
 
-pub fn write(record: layout::Paging, writer: &mut Writer) {
+fn write(record: layout::Paging, writer: &mut Writer) {
     let (source, target) = (gpu(record.source()), gpu(record.target()));
     let (from, device) = match record.counter() {
         TO_GPU => (Some(HOST), target),

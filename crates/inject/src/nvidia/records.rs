@@ -10,7 +10,7 @@ use wavetap_wire::{Activity, Fact, Subject};
 
 use super::calls::{Calls, Use};
 use super::layout::{self, kind, memory};
-use super::{Tracer, counters, paging, sampling};
+use super::{Tracer, counters, sampling};
 use crate::output::Writer;
 use crate::{c_bytes, lock, lossy, thread};
 
@@ -59,7 +59,7 @@ impl<'a> Translator<'a> {
                 kind::PEER_COPY => self.peer_copy(layout::PeerCopy::new(record)),
                 kind::FILL => self.fill(layout::Fill::new(record)),
                 kind::MEMORY => self.memory(layout::Memory::new(record)),
-                kind::PAGING => paging::write(layout::Paging::new(record), self.writer),
+                kind::PAGING => self.tracer.paging.write(layout::Paging::new(record), self.writer),
                 kind::DEVICE => self.device(layout::Device::new(record)),
                 kind::CONTEXT => {
                     let stream = layout::Context::new(record).default_stream();
