@@ -32,8 +32,8 @@ pub use error::{Cause, Error};
 use glibc::Glibc;
 use mailbox::Mailbox;
 use memory::Memory;
-use process::Process;
 pub use process::descendants;
+use process::{Process, Status};
 
 /// A shared library, and the function to call in it.
 pub struct Payload<'a> {
@@ -80,6 +80,13 @@ impl Target {
     /// Its effective user.
     pub fn uid(&self) -> u32 {
         self.process.uid
+    }
+
+    /// Whether it has called `exec` since it was opened: that memory is gone, and it has another.
+    pub fn is_replaced(&self) -> bool {
+        let byte = self.memory.read::<u8>(self.glibc.padding.start);
+        byte.is_err_and(|error| error.kind() == io::ErrorKind::UnexpectedEof)
+            && Status::read(format!("/proc/{}", self.pid())).is_some_and(|it| it.has_memory())
     }
 
     /// Loads the library unless it is there, and calls its entry. The library stays.

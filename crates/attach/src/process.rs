@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -50,6 +50,10 @@ impl Status {
         self.field("State").starts_with(|letter| letters.contains(letter))
     }
 
+    pub fn has_memory(&self) -> bool {
+        !self.field("VmSize").is_empty()
+    }
+
     /// Before Linux 5.9, only whether there are any is known.
     fn seccomp_filters(&self) -> u32 {
         self.number("Seccomp_filters").max(self.number("Seccomp").min(1))
@@ -72,7 +76,7 @@ impl Process {
         let process = Process { pid, uid, folder: format!("/proc/{tid}").into() };
         if pid == std::process::id() {
             return Err(Cause::Itself);
-        } else if status.field("VmSize").is_empty() {
+        } else if !status.has_memory() {
             return Err(Cause::KernelThread);
         }
         let allowed_filters = process.allowed_filters();
@@ -139,7 +143,9 @@ impl Process {
         let path = self.folder.join(format!("fd/{descriptor}"));
         let held = File::options().read(true).custom_flags(libc::O_PATH).open(path)?;
         let path = format!("/proc/self/fd/{}", held.as_raw_fd());
-        if fs::read_link(&path)? != Path::new(arch::MEMFD_LINK) {
+        // The name is not enough: a process with mounts of its own can give it to any file.
+        let is_blank = held.metadata().is_ok_and(|it| it.nlink() == 0 && it.size() == 0);
+        if !is_blank || fs::read_link(&path)? != Path::new(arch::MEMFD_LINK) {
             return Err(Cause::NoThread);
         }
         Ok(fs::write(path, content)?)
@@ -213,6 +219,16 @@ mod tests {
         Status(format!(
             "TracerPid:\t0\nUid:\t{uid}\t{uid}\t{uid}\t{uid}\nCapEff:\t{capabilities:016x}\n"
         ))
+    }
+
+    #[test]
+    fn only_a_blank_file_is_filled() {
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"wavetap".as_ptr(), libc::MFD_CLOEXEC) };
+        let process = Process { pid: 0, uid: 0, folder: "/proc/self".into() };
+        process.fill_memfd(descriptor, b"first").unwrap();
+        assert!(process.fill_memfd(descriptor, b"second").is_err());
+        assert_eq!(fs::read(format!("/proc/self/fd/{descriptor}")).unwrap(), b"first");
     }
 
     /// Yama's setting is the whole machine's, so no test changes it.

@@ -1,8 +1,10 @@
 //! The flags of `wavetap record` that choose what to keep.
 
+use std::env;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use jiff::SignedDuration;
 use wavetap_model::{Kind, Process, Source};
@@ -62,33 +64,67 @@ impl Keeping {
         if self.profiler_calls { Schedule::Regions { counted: false } } else { Schedule::Always }
     }
 
+    /// Refuses now what would otherwise spoil a whole run.
+    pub fn check(&self, passes: usize) -> Result<()> {
+        let by_the_clock = [
+            ("--session", self.session.is_some()),
+            (session::VARIABLE, session::inherited().is_some()),
+            ("--delay", self.delay.is_some()),
+            ("--duration", self.duration.is_some()),
+            ("--last", self.last.is_some()),
+        ];
+        // Passes are joined launch by launch.
+        if let Some((flag, _)) = by_the_clock.iter().find(|(_, is_given)| *is_given && passes > 1) {
+            bail!(
+                "{flag} would keep other kernels in each of the {passes} passes that --pmc needs. \
+                 Add --pmc-rotate, or choose with --range"
+            );
+        }
+        if self.last.is_some() {
+            tempfile::tempfile().with_context(|| {
+                format!(
+                    "--last can't write in {} (set TMPDIR to a folder)",
+                    env::temp_dir().display()
+                )
+            })?;
+        }
+        Ok(())
+    }
+
     pub fn warn_if_empty(&self, files: &Files) {
         let kinds = [Kind::Marker, Kind::Call, Kind::Kernel, Kind::Transfer];
         let is_empty = |process: &Process| kinds.iter().all(|&kind| process.kept(kind) == 0);
-        if let Some(why) = self.why_empty()
+        let why = self.reasons_to_be_empty().join("; or ");
+        if !why.is_empty()
             && files.open().is_ok_and(|trace| trace.catalog().processes.iter().all(is_empty))
         {
             text::tell(format_args!("warning: Nothing was recorded: {why}."));
         }
     }
 
-    /// The likely reason, if these flags are one.
-    fn why_empty(&self) -> Option<String> {
-        Some(if let Some(name) = &self.range {
-            match self.nth.as_ref().map_or(1, |numbers| *numbers.start()) {
-                1 => format!("no range was named {name:?}. The name must match exactly"),
-                first => format!("no process had {first} ranges named {name:?}"),
-            }
-        } else if self.profiler_calls {
-            "no call of cudaProfilerStart, hipProfilerStart or roctxProfilerResume was seen. \
-             HIP's is seen only if calls are traced"
-                .into()
-        } else if let Some(delay) = self.delay {
-            format!("the program did nothing after the delay of {delay:?}")
-        } else {
-            let name = self.session.as_ref().filter(|_| self.paused)?;
-            format!("the program did nothing after a `wavetap ctl {name} start`")
-        })
+    /// Any of these flags may be the cause.
+    fn reasons_to_be_empty(&self) -> Vec<String> {
+        let paused = match &self.session {
+            Some(name) => self.paused.then(|| name.clone()),
+            None => session::inherited(),
+        };
+        let first = self.nth.as_ref().map_or(1, |numbers| *numbers.start());
+        let reasons = [
+            paused
+                .map(|name| format!("the program did nothing after a `wavetap ctl {name} start`")),
+            self.delay.map(|time| format!("the program did nothing after the delay of {time:?}")),
+            self.duration.map(|time| format!("the duration of {time:?} was over too soon")),
+            self.range.as_ref().map(|name| match first {
+                1 => format!("no range was named {name:?}, exactly"),
+                _ => format!("no process had {first} ranges named {name:?}"),
+            }),
+            self.profiler_calls.then(|| {
+                "no call of cudaProfilerStart, hipProfilerStart or roctxProfilerResume was seen \
+                 (HIP's is seen only if calls are traced)"
+                    .into()
+            }),
+        ];
+        reasons.into_iter().flatten().collect()
     }
 }
 

@@ -134,6 +134,7 @@ impl Record {
             ..Default::default()
         };
         let runs = self.collect.runs(options)?;
+        self.keeping.check(runs.len())?;
         let (capture, destination) = self.recording.destination(&self.command[0])?;
         let outcome = collect::record(&runs, destination)?;
         if let Err(error) = self.recording.report(&capture, &outcome) {

@@ -86,6 +86,8 @@ pub struct Image {
     /// Records that were lost before there was one.
     unwritable: AtomicU64,
     pub collector: Collector,
+    /// How many ranges have begun that have the name by which ranges are chosen.
+    pub named_ranges: AtomicU64,
     pub nvtx: nvtx::Handles,
     pub hip: hip::handles::Handles,
     pub late_hip: hip::late::Late,

@@ -20,6 +20,8 @@ use crate::{Destination, Outcome, library};
 
 /// How long a detach waits for processes to write their last records. One may have been stopped.
 const DETACH_WAIT: Duration = Duration::from_secs(10);
+/// How often to look for an `exec`, which a library that was loaded late does not see.
+const EXEC_PERIOD: Duration = Duration::from_millis(100);
 /// A descendant that has none of these has nothing to record, and is left alone.
 const LIBRARIES: [&str; 4] = ["/libamdhip64", "/libcuda.so", "/libroctx64", "-roctx.so"];
 
@@ -48,7 +50,9 @@ pub struct Attachment {
     pub failures: Vec<anyhow::Error>,
     /// The longest that a thread was held.
     pub pause: Duration,
-    leash: Leash,
+    targets: Vec<Target>,
+    looked: Instant,
+    leash: Option<Leash>,
     recorder: Recorder,
     signals: Signals,
     destination: Destination,
@@ -71,7 +75,9 @@ impl Attach {
             limits,
             failures,
             pause,
-            leash,
+            targets: Vec::new(),
+            looked: Instant::now(),
+            leash: Some(leash),
             recorder,
             signals,
             destination,
@@ -119,14 +125,14 @@ fn listen_beside(pid: u32, recorder: &str) -> Result<(Readiness, Leash)> {
         .context("can't listen for rings")
 }
 
-/// Gives its pid, its limits, and how long it was held.
-fn attach_to(pid: u32, order: &[u8]) -> Result<(u32, Vec<String>, Duration)> {
+/// Also gives its limits, and how long it was held.
+fn attach_to(pid: u32, order: &[u8]) -> Result<(Target, Vec<String>, Duration)> {
     let target = Target::open(pid)?;
     handoff::trust(target.uid());
     let payload = Payload { image: library::LIBRARY, name: attach::LIBRARY, entry: attach::ENTRY };
     let outcome = target.call(&payload, order)?;
     match Reply::from_bytes(&outcome.answer) {
-        Some(Reply::Recording { limits }) => Ok((target.pid(), limits, outcome.pause)),
+        Some(Reply::Recording { limits }) => Ok((target, limits, outcome.pause)),
         Some(Reply::Refused(why)) => bail!("can't attach to process {pid}: {why}"),
         None => Err(anyhow!("can't attach to process {pid}: wavetap's library failed in it")),
     }
@@ -146,21 +152,40 @@ impl Attachment {
         });
         for result in results {
             match result {
-                Ok((pid, mut limits, pause)) => {
+                Ok((target, mut limits, pause)) => {
                     limits.retain(|limit| !self.limits.contains(limit));
                     self.limits.append(&mut limits);
                     self.pause = self.pause.max(pause);
-                    self.pids.push(pid);
+                    self.pids.push(target.pid());
+                    self.targets.push(target);
                 }
                 Err(error) => self.failures.push(error),
             }
+        }
+        if let refused @ 1.. = self.failures.len() {
+            let all = pids.len();
+            self.recorder.warn(format!("The attach failed for {refused} of {all} processes."));
+        }
+    }
+
+    fn turn(&mut self) {
+        self.recorder.turn(self.signals.queue());
+        if self.looked.elapsed() < EXEC_PERIOD {
+            return;
+        }
+        self.looked = Instant::now();
+        for pid in self.targets.extract_if(.., |it| it.is_replaced()).map(|it| it.pid()) {
+            self.recorder.replaced(pid);
+            self.recorder.warn(format!(
+                "Process {pid} became another program, which was not recorded. Attach again."
+            ));
         }
     }
 
     pub fn record(&mut self, until: Until) {
         let (since, mut has_input) = (Instant::now(), true);
         loop {
-            self.recorder.turn(self.signals.queue());
+            self.turn();
             let is_over = match until {
                 Until::Elapsed(duration) => since.elapsed() >= duration,
                 Until::EndOfInput => read_input().is_some_and(|bytes| bytes.is_empty()),
@@ -176,14 +201,14 @@ impl Attachment {
     }
 
     /// The capture is complete when this returns.
-    pub fn detach(self) -> Outcome {
-        let Attachment { leash, mut recorder, signals, destination, pids, .. } = self;
-        drop(leash);
+    pub fn detach(mut self) -> Outcome {
+        self.leash = None;
         let since = Instant::now();
-        while recorder.running() > 0 && since.elapsed() < DETACH_WAIT {
-            recorder.turn(signals.queue());
-            signals.take();
+        while self.recorder.running() > 0 && since.elapsed() < DETACH_WAIT {
+            self.turn();
+            self.signals.take();
         }
+        let Attachment { recorder, destination, pids, .. } = self;
         let write_error = recorder.finish();
         let (status, files) = (ExitStatus::default(), destination.files());
         Outcome { pid: pids[0], status, was_asked_to_stop: false, files, write_error }

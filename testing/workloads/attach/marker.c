@@ -1,5 +1,5 @@
 // marker [UID]: says "ready", and makes ROCTx ranges until its input ends. At a line of
-// input it forks; the child prints its pid, and does the same.
+// input it forks; the child prints its pid, and does the same. At an "x" it becomes cat.
 // With UID, it first becomes that user.
 #define _GNU_SOURCE
 #include <assert.h>
@@ -22,6 +22,7 @@ int main(int count, char **arguments) {
         int has_input = poll(&(struct pollfd){0, POLLIN, 0}, 1, 2);
         roctxRangePop();
         if (has_input && read(0, &byte, 1) == 0) break;
+        if (has_input && byte == 'x') execlp("cat", "cat", NULL);
         if (has_input && (child = fork()) == 0) {
             prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
             printf("%d\n", getpid()), fflush(stdout);

@@ -4,10 +4,11 @@
 //! step's backward kernels from a thread of its own.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_wire::control::Ranges;
 
+use crate::image::Image;
 use crate::{guard, lock, nvidia, pause};
 
 /// The ids of those that were started, and not pushed.
@@ -23,9 +24,9 @@ pub fn begin(name: &[u8]) -> bool {
 
 #[inline(never)]
 fn begin_if_due(wanted: &Ranges) -> bool {
-    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let begun = &Image::current().named_ranges;
     let is_chosen =
-        !pause::is_switched_off() && wanted.numbers.contains(&(COUNT.fetch_add(1, Relaxed) + 1));
+        !pause::is_switched_off() && wanted.numbers.contains(&(begun.fetch_add(1, Relaxed) + 1));
     if is_chosen {
         count(true);
     }

@@ -25,7 +25,7 @@ use wavetap_formats::capture::ledger::Entry;
 use wavetap_wire::control::{Control, Last};
 use wavetap_wire::handoff::{Arrival, Listener};
 use wavetap_wire::ring::Consumer;
-use wavetap_wire::{Step, Subjects};
+use wavetap_wire::{Step, Subjects, clock};
 
 use process::Process;
 use spool::Spool;
@@ -149,6 +149,18 @@ impl Recorder {
         self.drain();
     }
 
+    /// For an `exec` that the process could not tell of.
+    pub fn replaced(&mut self, pid: u32) {
+        self.accept();
+        let images = self.processes.iter_mut().filter(|process| process.watch.pid == pid);
+        images.for_each(|process| process.replaced_at(clock::boottime()));
+    }
+
+    /// Has the capture say why it holds less than was asked for.
+    pub fn warn(&mut self, sentence: String) {
+        self.sink.capture.entry(&Entry::Warning(sentence));
+    }
+
     /// How many recorded programs have not ended.
     pub fn running(&self) -> usize {
         self.processes.iter().filter(|process| process.is_running()).count()
@@ -199,9 +211,7 @@ impl Recorder {
     fn accept(&mut self) {
         while let Some(arrival) = self.listener.next_arrival() {
             if let Err(error) = arrival.and_then(|arrival| self.add_ring(arrival)) {
-                self.sink
-                    .capture
-                    .entry(&Entry::Warning(format!("A process was not recorded: {error}.")));
+                self.warn(format!("A process was not recorded: {error}."));
             }
         }
     }

@@ -89,11 +89,18 @@ pub fn name(text: &str) -> Result<String, String> {
     }
 }
 
+/// The value of [`VARIABLE`].
+pub fn inherited() -> Option<String> {
+    env::var(VARIABLE).ok().filter(|name| !name.is_empty())
+}
+
 /// `control`, in the session that the environment names if it has none of its own.
 pub(crate) fn with_inherited(mut control: Control) -> Result<Control> {
-    if let (None, Ok(inherited)) = (&control.session, env::var(VARIABLE))
-        && !inherited.is_empty()
-    {
+    if let (None, Some(inherited)) = (&control.session, inherited()) {
+        ensure!(
+            control.delay.is_none(),
+            "--delay can't be used with {VARIABLE}, whose session waits for a command. Leave one out"
+        );
         control.session = Some(name(&inherited).map_err(anyhow::Error::msg).context(VARIABLE)?);
         control.is_paused = true;
     }

@@ -81,7 +81,7 @@ impl Attach {
             program.is_empty(),
             "{origin} attaches, and a program was given too. Give only one"
         );
-        let from_the_start = ["selected-regions", "pmc", "preload"];
+        let from_the_start = ["selected-regions", "pmc", "pmc-groups", "preload"];
         match from_the_start.iter().find_map(|name| plan.settings.asked(name)) {
             Some(other) => {
                 bail!("{other} can't be used with {origin}. Start the program after `--`")

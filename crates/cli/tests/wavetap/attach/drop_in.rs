@@ -67,3 +67,11 @@ fn a_c_program_attaches_through_the_installed_library() {
     assert_says(&stdout(&succeed(&mut folder.wavetap("summary tree_results.db"))), "parent");
     running.finish();
 }
+
+#[test]
+fn counters_from_a_job_file_are_refused_too() {
+    let (sim, folder) = (Sim::new(), Folder::new());
+    fs::write(folder.join("a.yaml"), "jobs:\n- pmc_groups: [[SQ_WAVES]]\n").unwrap();
+    let output = fail(sim.apply(&mut folder.wavetap("rocprofv3 -p 8388608 -i a.yaml")));
+    assert_says(&stderr(&output), "pmc_groups at a.yaml:2 can't be used with");
+}

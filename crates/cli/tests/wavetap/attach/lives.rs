@@ -3,8 +3,10 @@
 use std::fs;
 use std::process::Command;
 
+use wavetap_model::Ending;
+
 use super::{Running, fail, marker};
-use crate::support::{CAPTURE, Folder, Trace, assert_says, stderr, succeed, wait_until};
+use crate::support::*;
 
 fn has_ranges(trace: &Trace) -> bool {
     trace.count("parent") > 1
@@ -84,4 +86,31 @@ fn a_refusal_fails_and_leaves_no_capture() {
     assert_says(&stderr(&fail(&mut folder.attach(recorded.pid(), ""))), "wavetap started it");
     assert!(!folder.join(CAPTURE).exists());
     recorded.finish();
+}
+
+#[test]
+fn an_exec_ends_the_attach_and_is_told_of() {
+    let (folder, mut running) = (Folder::new(), Running::start(&mut Command::new(marker())));
+    let attached = folder.attached(running.pid(), "-t markers").until(has_ranges);
+    assert_eq!(running.ask("xas cat"), "as cat");
+    wait_until(|| attached.said().contains("Recorded"));
+    let (trace, _) = attached.wait();
+    assert_eq!(trace.processes[0].ending, Ending::Exec);
+    assert_says(only(&trace.missing), "became another program");
+    assert_eq!(running.ask("alive"), "alive");
+}
+
+#[test]
+fn a_tree_that_is_refused_in_part_is_incomplete() {
+    let (folder, mut running) = (Folder::new(), Running::start(&mut Command::new(marker())));
+    let child: i32 = running.ask("").parse().unwrap();
+    signal(child, libc::SIGSTOP);
+    wait_until(|| fs::read_to_string(format!("/proc/{child}/stat")).unwrap().contains(") T "));
+    let output = folder.attach(running.pid(), "-t markers -d 20ms --strict").output();
+    signal(child, libc::SIGCONT);
+    let said = stderr(&output.unwrap());
+    assert_says(&said, "it is stopped");
+    assert_says(&said, "--strict was given");
+    assert_says(only(&folder.trace().missing), "failed for 1 of 2 processes");
+    running.finish();
 }

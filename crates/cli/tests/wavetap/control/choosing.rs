@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use wavetap_harness::amd::Sim;
 use wavetap_model::{GraphStep, Kernel, Span};
 
 use super::{hip_program, program, widths};
@@ -83,6 +84,7 @@ fn an_empty_capture_is_explained() {
         ("--range Batch", "no range was named \"Batch\""),
         ("--range batch --nth 5", "no process had 5 ranges named \"batch\""),
         ("--delay 1h", "the program did nothing after the delay of 3600s"),
+        ("--range batch --delay 1h", "the program did nothing after the delay of 3600s; or no"),
         ("--profiler-calls", "no call of cudaProfilerStart"),
     ] {
         let folder = Folder::new();
@@ -107,4 +109,32 @@ fn a_delay_and_a_duration_keep_one_stretch() {
     drop(job);
     let numbers = super::flight::requests(&folder.trace());
     assert!(numbers.start > 0 && numbers.end <= stopped_at + 1, "{numbers:?} of {stopped_at}");
+}
+
+#[test]
+fn a_forked_child_counts_its_own_ranges() {
+    let folder = Folder::new();
+    succeed(&mut folder.record("-t markers --range step --nth 2", program("family")));
+    assert_eq!(folder.trace().marker_names(), ["step", "parent 2", "step", "child 2"]);
+}
+
+#[test]
+fn what_would_spoil_a_run_is_refused_before_it() {
+    let (folder, sim) = (Folder::new(), Sim::new());
+    let (session, plain) = (("WAVETAP_SESSION", "unused"), ("WAVETAP_SESSION", ""));
+    for (flags, (name, value), words) in [
+        ("--pmc overview --session unused", plain, "--session would keep other kernels"),
+        ("--pmc overview --delay 1", plain, "--delay would keep"),
+        ("--pmc overview --duration 1", plain, "--duration would keep"),
+        ("--pmc overview --last 1", plain, "--last would keep"),
+        ("--pmc overview --all-calls", session, "WAVETAP_SESSION would keep"),
+        ("--delay 1", session, "--delay can't be used with WAVETAP_SESSION"),
+        ("--last 1", ("TMPDIR", "nowhere"), "--last can't write in nowhere"),
+    ] {
+        let mut record = folder.record(flags, "touch");
+        let output = sim.apply(record.arg("ran")).env(name, value).output().unwrap();
+        assert_says(&stderr(&output), words);
+        assert!(!output.status.success());
+        assert!(!folder.join("ran").exists() && !folder.join(CAPTURE).exists());
+    }
 }
