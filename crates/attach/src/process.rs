@@ -63,17 +63,15 @@ impl Status {
 pub struct Process {
     pub pid: u32,
     pub uid: u32,
-    /// That of a live thread, since the first may have ended before the others.
-    folder: PathBuf,
 }
 
 impl Process {
     pub fn open(id: u32) -> Result<Process, Cause> {
         let pid = Status::read(format!("/proc/{id}")).ok_or(Cause::NoSuchProcess)?.number("Tgid");
         let threads: Vec<_> = live_threads(pid).collect();
-        let (tid, status) = threads.first().ok_or(Cause::Ended)?;
+        let (_, status) = threads.first().ok_or(Cause::Ended)?;
         let uid = status.numbers("Uid").nth(1).unwrap_or(0);
-        let process = Process { pid, uid, folder: format!("/proc/{tid}").into() };
+        let process = Process { pid, uid };
         if pid == std::process::id() {
             return Err(Cause::Itself);
         } else if !status.has_memory() {
@@ -84,29 +82,35 @@ impl Process {
         Ok(process)
     }
 
+    /// That of a live thread. The first may end before the others, even during an attach.
+    fn folder(&self) -> PathBuf {
+        let tid = live_threads(self.pid).next().map_or(self.pid, |(tid, _)| tid);
+        format!("/proc/{tid}").into()
+    }
+
     /// A container's filter, which its first process has too, lets programs do ordinary things.
     /// So does one that we run under ourselves. Of any other nothing is known.
     fn allowed_filters(&self) -> u32 {
         if std::env::var_os(IGNORE_SECCOMP).is_some_and(|value| value == "1") {
             return u32::MAX;
         }
-        let peers = [self.folder.join("root/proc/1"), "/proc/self".into()];
+        let peers = [self.folder().join("root/proc/1"), "/proc/self".into()];
         peers.iter().filter_map(Status::read).map(|it| it.seccomp_filters()).max().unwrap_or(0)
     }
 
     /// Opening it takes the same leave as ptrace does.
     pub fn memory(&self) -> Result<Memory, Cause> {
-        let file = File::options().read(true).write(true).open(self.folder.join("mem"));
+        let file = File::options().read(true).write(true).open(self.folder().join("mem"));
         let memory = Memory(file.map_err(|error| self.explain(error))?);
         let mut header = [0; 5];
         // A program may be run by those who can't read it.
-        let _ = File::open(self.folder.join("exe")).and_then(|mut it| it.read_exact(&mut header));
+        let _ = File::open(self.folder().join("exe")).and_then(|mut it| it.read_exact(&mut header));
         if header[4] == libc::ELFCLASS32 { Err(Cause::Not64Bit) } else { Ok(memory) }
     }
 
     /// Finds the reason behind a refusal by the kernel, which gives none.
     pub fn explain(&self, error: io::Error) -> Cause {
-        let statuses = (Status::read("/proc/self"), Status::read(&self.folder));
+        let statuses = (Status::read("/proc/self"), Status::read(self.folder()));
         let (io::ErrorKind::PermissionDenied, (Some(ours), Some(theirs))) =
             (error.kind(), statuses)
         else {
@@ -114,7 +118,7 @@ impl Process {
         };
         let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
         // Yama does not guard this file, and the other rules do.
-        let is_readable = File::open(self.folder.join("auxv")).is_ok();
+        let is_readable = File::open(self.folder().join("auxv")).is_ok();
         why_forbidden(&ours, &theirs, scope.trim().parse().unwrap_or(0), is_readable)
     }
 
@@ -127,20 +131,20 @@ impl Process {
 
     /// Values from the auxiliary vector, with 0 for any that is absent.
     pub fn auxiliary<const N: usize>(&self, keys: [u64; N]) -> io::Result<[u64; N]> {
-        let bytes = fs::read(self.folder.join("auxv"))?;
+        let bytes = fs::read(self.folder().join("auxv"))?;
         let entries = bytes.chunks_exact(16).map(bytemuck::pod_read_unaligned::<[u64; 2]>);
         Ok(keys.map(|key| entries.clone().find(|entry| entry[0] == key).map_or(0, |it| it[1])))
     }
 
     pub fn mappings(&self) -> io::Result<Vec<Mapping>> {
-        let bytes = fs::read(self.folder.join("maps"))?;
+        let bytes = fs::read(self.folder().join("maps"))?;
         Ok(String::from_utf8_lossy(&bytes).lines().filter_map(Mapping::parse).collect())
     }
 
     /// Writes to the `memfd` that our thread in the process has made. If that thread has given up
     /// waiting, the number may by now be one of the program's own files.
     pub fn fill_memfd(&self, descriptor: i32, content: &[u8]) -> Result<(), Cause> {
-        let path = self.folder.join(format!("fd/{descriptor}"));
+        let path = self.folder().join(format!("fd/{descriptor}"));
         let held = File::options().read(true).custom_flags(libc::O_PATH).open(path)?;
         let path = format!("/proc/self/fd/{}", held.as_raw_fd());
         // The name is not enough: a process with mounts of its own can give it to any file.
@@ -225,7 +229,7 @@ mod tests {
     fn only_a_blank_file_is_filled() {
         // SAFETY: the name is a C string.
         let descriptor = unsafe { libc::memfd_create(c"wavetap".as_ptr(), libc::MFD_CLOEXEC) };
-        let process = Process { pid: 0, uid: 0, folder: "/proc/self".into() };
+        let process = Process { pid: std::process::id(), uid: 0 };
         process.fill_memfd(descriptor, b"first").unwrap();
         assert!(process.fill_memfd(descriptor, b"second").is_err());
         assert_eq!(fs::read(format!("/proc/self/fd/{descriptor}")).unwrap(), b"first");
