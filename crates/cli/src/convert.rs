@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use wavetap_formats::output::Template;
 use wavetap_formats::{Annotation, Formats, Layout, Options, Trace};
-use wavetap_model::Source;
+use wavetap_model::{Kind, Source};
 
 use crate::progress::Watched;
 use crate::selection::{self, KernelNames, Traces, WindowFlags};
@@ -94,6 +94,14 @@ impl Convert {
         let files = selection::with_view(&trace, window, options.naming, "Converting", |view| {
             Ok(wavetap_formats::convert(view, &options)?)
         })?;
+        let has_samples = trace.catalog().processes.iter().any(|one| one.kept(Kind::Sample) > 0);
+        if has_samples
+            && options.formats.is_disjoint(
+                Formats::only(wavetap_formats::Format::Csv) | wavetap_formats::Format::Json,
+            )
+        {
+            text::tell("warning: the PC samples were left out. Only csv and json can hold them.");
+        }
         let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
         if self.json {
             let report =

@@ -130,6 +130,8 @@ fn every_folder_of_traces_in_the_corpus_opens() {
         assert_eq!(totals(&folder, &format!("corpus/{set}"), "kernels")[0], kernels, "{set}");
     }
     assert_eq!(listing(folder.path()), ["corpus"]);
+    let samples = "convert corpus/rocprofv3-csv/gfx1201-pc-sampling -f rocpd";
+    assert_says(&stderr(&succeed(&mut folder.wavetap(samples))), "the PC samples were left out");
 }
 
 #[test]

@@ -70,7 +70,12 @@ impl Decoder {
         let dispatch = row.optional(if first == 1 { Column::Index } else { Column::Dispatch })?;
         let dispatch = dispatch.map_or(0, |id: u64| id.saturating_add(first.into()));
         let queue = row.optional(Column::Queue)?.map(|id: u32| id.saturating_add(first.into()));
-        let timed = row.nonzero::<u64>(Column::Start)?.or(row.nonzero(Column::End)?).is_some();
+        let counters = self.counters(row)?;
+        // Counters are worth having without their times, and Omniperf's files round those away.
+        let is_rounded = !counters.is_empty()
+            && [Column::Start, Column::End].iter().all(|&time| row.has_lost_digits(time));
+        let timed = !is_rounded
+            && row.nonzero::<u64>(Column::Start)?.or(row.nonzero(Column::End)?).is_some();
         let span = if timed { row.span()? } else { Span::default() };
         let device = self.device(row, Column::Agent, Some(DeviceKind::Gpu))?;
         Ok(Kernel {
@@ -83,7 +88,7 @@ impl Decoder {
             lds: row.optional(Column::Lds)?,
             scratch: row.optional(Column::Scratch)?,
             node: node(row)?,
-            counters: self.counters(row)?,
+            counters,
             ..Kernel::new(span, symbol, dispatch, device)
         })
     }

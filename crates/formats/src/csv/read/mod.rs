@@ -84,7 +84,9 @@ pub(crate) fn open(paths: &[PathBuf]) -> Result<Box<dyn Source>> {
     let untimed: u64 = members.iter().map(|member| member.tally.untimed).sum();
     if untimed > 0 {
         let run = run.0.file_name().unwrap_or_default().display();
-        catalog.warnings.push(format!("The CSV of {run} has no times for {untimed} kernels."));
+        catalog.warnings.push(format!(
+            "The CSV of {run} has no times for {untimed} kernels, or only rounded ones."
+        ));
     }
     Ok(Box::new(Set { catalog, members, has_scratch }))
 }

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use wavetap_model::{At, Error, Result, Span};
 
 use super::header::{Column, Header};
-use super::numbers::{NOT_A_NUMBER, Notation};
+use super::numbers::{LOST_DIGITS, NOT_A_NUMBER, Notation};
 use super::records::{Record, Records, decode};
 use crate::input::bytes;
 use crate::output::text::needs_guard;
@@ -132,6 +132,13 @@ impl<'a> Row<'a> {
                 .map_err(|reason| self.bad_at(place, reason))?,
         };
         number.map(T::try_from).transpose().map_err(|_| self.bad_at(place, "is too large"))
+    }
+
+    pub fn has_lost_digits(self, column: Column) -> bool {
+        let cell = self.sheet.header.place(column).and_then(|place| self.figure(place));
+        cell.is_some_and(|cell| {
+            cell.contains('E') && self.sheet.notation.integer(cell) == Err(LOST_DIGITS)
+        })
     }
 
     pub fn float_at(self, place: usize) -> Result<Option<f64>> {

@@ -161,7 +161,8 @@ impl<'a> Decoder<'a> {
             dispatch: known(wave.dispatch_id),
             correlation: known(wave.corr_id.internal).map(Correlation),
             code_object: known(wave.pc.code_object_id).map(CodeObjectId),
-            offset: Some(wave.pc.code_object_offset),
+            offset: Some(wave.pc.code_object_offset)
+                .filter(|&at| at != 0 || wave.pc.code_object_id != 0),
             instruction: text(&self.tables.instructions),
             source: text(&self.tables.comments),
             exec_mask: known(wave.exec_mask),

@@ -102,16 +102,16 @@ fn statistics_and_foreign_tables_are_no_traces() {
 }
 
 #[test]
-fn omniperf_files_that_lost_their_times_open_only_without_them() {
+fn omniperf_files_that_lost_their_times_keep_their_counters() {
     let Some(corpus) = corpus() else { return };
     let path = corpus.join("rocprof-v2/mi300x-vcopy/SQ_LEVEL_WAVES.csv");
-    let error = open(&[&path]).err().unwrap().to_string();
-    let cause = r#"SQ_LEVEL_WAVES.csv: line 2: Start_Timestamp is "8.1097E+14", which has lost"#;
+    let error = open(&[path.with_file_name("timestamps.csv")]).err().unwrap().to_string();
+    let cause = r#"timestamps.csv: line 2: Start_Timestamp is "8.1097E+14", which has lost"#;
     assert!(error.contains(cause), "{error}");
 
-    let text = fs::read_to_string(path).unwrap().replace("8.1097E+14", "");
-    let trace = load_files(&[("results.csv", text)]);
-    assert_eq!(trace.catalog.warnings, ["The CSV of results has no times for 3 kernels."]);
+    let trace = load_files(&[("results.csv", fs::read_to_string(path).unwrap())]);
+    let warning = "The CSV of results has no times for 3 kernels, or only rounded ones.";
+    assert_eq!(trace.catalog.warnings, [warning]);
     let Event::Kernel(kernel) = &trace.events[0][0] else { panic!() };
     let totals = Vec::from_iter(kernel.counter_totals().map(|(of, sum)| (of.name.as_str(), sum)));
     assert_eq!((totals.len(), totals[4]), (9, ("SQ_WAVES", Some(16384.0))));

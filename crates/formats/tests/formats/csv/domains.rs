@@ -213,7 +213,7 @@ fn untimed_kernels_have_only_their_counters() {
         load(&[output.0.path()]).catalog.warnings,
         [
             "Process 400 has no row for 1 kernels that have neither times nor counters.",
-            "The CSV of out has no times for 1 kernels."
+            "The CSV of out has no times for 1 kernels, or only rounded ones."
         ]
     );
 }
