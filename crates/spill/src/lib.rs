@@ -17,21 +17,50 @@ use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::os::unix::fs::FileExt;
+use std::panic::resume_unwind;
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 use std::{env, mem, vec};
 
 use wavetap_model::{Error, Result};
 
-const MEMORY_BYTES: usize = 32 << 20;
+/// Of one run. Another fills while that is sorted and written.
+const RUN_BYTES: usize = 8 << 20;
 
 /// Orders records by a key of `N` words. Those with equal keys stay in the order of their coming.
 pub struct Sorter<const N: usize> {
     memory: usize,
-    entries: Vec<Entry<N>>,
-    bytes: Vec<u8>,
+    filling: Buffer<N>,
+    /// Gives back its buffer, emptied, and where its run ends.
+    writing: Option<JoinHandle<io::Result<(Buffer<N>, u64)>>>,
     file: Option<Arc<File>>,
     /// Where each run ends in the file.
     ends: Vec<u64>,
+}
+
+#[derive(Default)]
+struct Buffer<const N: usize> {
+    entries: Vec<Entry<N>>,
+    bytes: Vec<u8>,
+}
+
+impl<const N: usize> Buffer<N> {
+    /// Events come nearly in order, which this sort is quick to notice.
+    fn sort(&mut self) {
+        self.entries.sort_by_key(|entry| entry.key);
+    }
+
+    fn write(mut self, file: &File) -> io::Result<(Self, u64)> {
+        let mut out = BufWriter::with_capacity(1 << 18, file);
+        self.sort();
+        for entry in self.entries.drain(..) {
+            out.write_all(bytemuck::cast_slice(&entry.key))?;
+            out.write_all(&entry.length.to_ne_bytes())?;
+            out.write_all(entry.record(&self.bytes))?;
+        }
+        self.bytes.clear();
+        Ok((self, out.stream_position()?))
+    }
 }
 
 struct Entry<const N: usize> {
@@ -54,20 +83,20 @@ impl<const N: usize> Default for Sorter<N> {
 
 impl<const N: usize> Sorter<N> {
     pub fn new() -> Self {
-        Sorter::with_memory(MEMORY_BYTES)
+        Sorter::with_memory(RUN_BYTES)
     }
 
     /// One that spills whenever it holds `memory` bytes.
     pub fn with_memory(memory: usize) -> Self {
-        Sorter { memory, entries: Vec::new(), bytes: Vec::new(), file: None, ends: Vec::new() }
+        Sorter { memory, filling: Buffer::default(), writing: None, file: None, ends: Vec::new() }
     }
 
     #[inline]
     pub fn push(&mut self, key: [u64; N], record: &[u8]) -> Result<()> {
-        let (start, length) = (self.bytes.len() as u32, record.len() as u32);
-        self.entries.push(Entry { key, start, length });
-        self.bytes.extend_from_slice(record);
-        if self.bytes.len() + size_of_val(&*self.entries) >= self.memory {
+        let Buffer { entries, bytes } = &mut self.filling;
+        entries.push(Entry { key, start: bytes.len() as u32, length: record.len() as u32 });
+        bytes.extend_from_slice(record);
+        if bytes.len() + size_of_val(&**entries) >= self.memory {
             self.spill().map_err(in_temporary_folder)?;
         }
         Ok(())
@@ -75,32 +104,35 @@ impl<const N: usize> Sorter<N> {
 
     pub fn finish(mut self) -> Result<Sorted<N>> {
         if self.file.is_none() {
-            self.entries.sort_by_key(|entry| entry.key);
-            return Ok(Sorted(Store::Memory(self.entries.into_iter(), self.bytes)));
+            self.filling.sort();
+            let Buffer { entries, bytes } = self.filling;
+            return Ok(Sorted(Store::Memory(entries.into_iter(), bytes)));
         }
         self.merge().map(|merge| Sorted(Store::File(merge))).map_err(in_temporary_folder)
     }
 
     fn spill(&mut self) -> io::Result<()> {
         let file = match &self.file {
-            Some(file) => file,
-            None => self.file.insert(tempfile::tempfile()?.into()),
+            Some(file) => file.clone(),
+            None => self.file.insert(tempfile::tempfile()?.into()).clone(),
         };
-        let mut out = BufWriter::with_capacity(1 << 18, &**file);
-        // Events come nearly in order, which this sort is quick to notice.
-        self.entries.sort_by_key(|entry| entry.key);
-        for entry in self.entries.drain(..) {
-            out.write_all(bytemuck::cast_slice(&entry.key))?;
-            out.write_all(&entry.length.to_ne_bytes())?;
-            out.write_all(entry.record(&self.bytes))?;
-        }
-        self.bytes.clear();
-        self.ends.push(out.stream_position()?);
+        let empty = self.wait()?;
+        let full = mem::replace(&mut self.filling, empty);
+        self.writing = Some(thread::Builder::new().spawn(move || full.write(&file))?);
         Ok(())
+    }
+
+    /// Waits for the run that is being written, and gives an empty buffer.
+    fn wait(&mut self) -> io::Result<Buffer<N>> {
+        let Some(writing) = self.writing.take() else { return Ok(Buffer::default()) };
+        let (buffer, end) = writing.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+        self.ends.push(end);
+        Ok(buffer)
     }
 
     fn merge(mut self) -> io::Result<Merge<N>> {
         self.spill()?;
+        self.wait()?;
         let file = self.file.expect("it has just spilled");
         let buffer = (self.memory / self.ends.len()).clamp(4 << 10, 256 << 10);
         let mut merge = Merge { runs: Vec::new(), heads: BinaryHeap::new(), record: Vec::new() };

@@ -54,7 +54,10 @@ fn a_process_has_its_rank_and_none_of_the_rest_of_its_environment() {
     let process = read.process();
     assert_eq!(process.rank, Some(Rank { index: 1, size: Some(2) }));
     let variables = Vec::from_iter(process.environment.keys());
-    assert_eq!(variables, ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"]);
+    assert_eq!(
+        variables,
+        ["HSA_TOOLS_ROCPROFILER_V1_TOOLS", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"]
+    );
     assert_eq!((&process.file, &*process.command), (&path, &["./tour".to_owned()][..]));
     let stored = rows(copy(&path).path(), "SELECT guid FROM processes");
     assert_eq!(process.guid.as_deref(), stored[0][0].as_str());

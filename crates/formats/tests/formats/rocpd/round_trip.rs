@@ -55,7 +55,8 @@ fn a_capture_comes_back_without_its_graph_steps() {
     let read = Read::of(&output.database());
     assert_same_events(&read.events[0], &Trace::of(written));
     let mut missing = capture.catalog().missing_of(process);
-    missing.retain(|sentence| !sentence.contains(Kind::Graph.plural()));
+    missing
+        .retain(|sentence| !sentence.contains("graph steps") && !sentence.contains("pc samples"));
     assert_eq!(read.catalog.missing(), missing);
 }
 
