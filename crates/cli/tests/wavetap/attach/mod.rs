@@ -99,8 +99,24 @@ impl Attached<'_> {
 
     /// A capture can be read while it is being written.
     fn until(self, has_enough: impl Fn(&Trace) -> bool) -> Self {
-        wait_until(|| has_enough(&self.folder.trace()));
+        let start = std::time::Instant::now();
+        wait_until(|| {
+            assert!(start.elapsed().as_secs() < 50, "too little came:\n{}", self.describe());
+            has_enough(&self.folder.trace())
+        });
         self
+    }
+
+    /// What the capture holds, and the system call that each thread of its process is in.
+    fn describe(&self) -> String {
+        let trace = self.folder.trace();
+        let process = trace.processes.first().cloned().unwrap_or_default();
+        let threads = fs::read_dir(format!("/proc/{}/task", process.pid)).into_iter().flatten();
+        let read = |thread: fs::DirEntry| {
+            ["comm", "syscall"].map(|file| fs::read_to_string(thread.path().join(file)).ok())
+        };
+        let threads = Vec::from_iter(threads.flatten().map(read));
+        format!("{}\n{:?}\n{:?}\n{threads:#?}", self.said(), process.counts, trace.missing)
     }
 
     fn enter(self) -> (Trace, String) {
