@@ -60,9 +60,14 @@ pub struct Labels {
     ranges: HashMap<Name, Label>,
     calls: HashMap<(Name, Api), Label>,
     kernels: HashMap<(Name, Name), Label>,
+    apis: HashMap<Label, Api>,
 }
 
 impl Labels {
+    pub fn api(&self, label: Label) -> Option<Api> {
+        self.apis.get(&label).copied()
+    }
+
     pub fn text(&self, label: Label) -> &str {
         &self.all[label.0 as usize].0
     }
@@ -101,6 +106,7 @@ impl Labels {
             return label;
         }
         let label = self.get(call.name.clone(), role_of_call(call.api, &call.name));
+        self.apis.insert(label, call.api);
         remember(&mut self.calls, key, label)
     }
 

@@ -20,6 +20,7 @@ use crate::idle::{Idle, Ledger};
 use crate::labels::Labels;
 use crate::memory::PeakMemory;
 use crate::ranges::RangeTime;
+use crate::stacks::{StackTree, Stacks};
 use crate::steps::Steps;
 use crate::sweep::{Breakdown, Swept, sweep};
 use crate::symptoms::Symptoms;
@@ -86,6 +87,23 @@ impl KernelTime {
 
 impl Profile {
     pub fn of(source: &dyn Source, process: &Process, naming: Naming) -> Result<Profile> {
+        Ok(Profile::read(source, process, naming, false)?.0)
+    }
+
+    pub fn with_stacks(
+        source: &dyn Source,
+        process: &Process,
+        naming: Naming,
+    ) -> Result<(Profile, Stacks)> {
+        Profile::read(source, process, naming, true)
+    }
+
+    fn read(
+        source: &dyn Source,
+        process: &Process,
+        naming: Naming,
+        wants_stacks: bool,
+    ) -> Result<(Profile, Stacks)> {
         let mut all = Gathered::read(source, process.id, naming)?;
         let labels = &all.labels;
         let mut finder = all.step_ranges.into_finder();
@@ -93,6 +111,7 @@ impl Profile {
         let (steps, steady) = finder.finish(labels)?;
         let devices = swept.into_iter().map(|(id, it)| (id, device(process, id, it, &steady)));
         let mut walk = Walk::new(labels, Devices(devices.collect()), Graphs::new(all.graph_sizes));
+        walk.stacks = wants_stacks.then(StackTree::default);
         walk.run(all.frames, all.probes)?;
 
         let (peaks, is_loop) = (all.allocations.peaks()?, steady.is_some());
@@ -108,7 +127,7 @@ impl Profile {
             let times: Vec<Times> = grids.iter().map(|(_, all)| all.into()).collect();
             KernelTime { name: labels.text(grids[0].0.0).into(), time: times.iter().collect() }
         });
-        Ok(Profile {
+        let profile = Profile {
             process: ProcessTime { kernel_count, gpus, steps, ..ProcessTime::of(process) },
             kernels: kernels.collect(),
             unattributed_ns: walk.tree.unattributed_ns,
@@ -119,7 +138,8 @@ impl Profile {
             has_ranges: all.has_ranges,
             untimed_kernels: all.untimed_kernels,
             unlaunched_kernels: walk.unlaunched,
-        })
+        };
+        Ok((profile, walk.stacks.unwrap_or_default().named(labels)))
     }
 }
 

@@ -53,7 +53,7 @@ pub struct Thread {
     /// The latest such call that waited for the GPU.
     pub last_wait: Option<Frame>,
     pub last_collective: Option<CollectiveCall>,
-    /// During a capture on one stream, the ranges at each call that has added a node.
+    /// During a capture on one stream, the ranges and code at each call that has added a node.
     pub captured: Option<Vec<Path>>,
     /// The gaps that work from this thread will end.
     pub gaps: Vec<OpenGap>,
@@ -80,7 +80,7 @@ impl Thread {
             Role::BeginCapture => self.captured = Some(Vec::new()),
             Role::JoinStreams => self.captured = None,
             Role::Launch | Role::Copy if self.captured.is_some() => {
-                let path = self.ranges().collect();
+                let path = self.ranges().chain(self.code()).collect();
                 self.captured.get_or_insert_default().push(path);
             }
             _ => {}
@@ -111,6 +111,10 @@ impl Thread {
     /// From the outermost.
     pub fn ranges(&self) -> impl DoubleEndedIterator<Item = Opening> {
         self.ranges.0.iter().map(|open| open.opening)
+    }
+
+    pub fn code(&self) -> impl Iterator<Item = Opening> {
+        self.code.0.iter().map(|open| open.opening)
     }
 
     pub fn is_in_collective(&self) -> bool {

@@ -9,9 +9,10 @@ use wavetap_model::Result;
 use crate::collectives::Collectives;
 use crate::graphs::Graphs;
 use crate::idle::{LAUNCH_LATENCY, Ledger, OpenGap};
-use crate::labels::{Class, Labels};
+use crate::labels::{Class, Label, Labels, Role};
 use crate::ranges::{Opening, Tree};
 use crate::records::{Frame, Frames, Probe, Spool, Work};
+use crate::stacks::StackTree;
 use crate::sweep::Swept;
 use crate::symptoms::Symptoms;
 use crate::thread::Thread;
@@ -56,6 +57,8 @@ pub struct Walk<'a> {
     graphs: Graphs,
     pub devices: Devices,
     pub tree: Tree,
+    /// Only if they are wanted.
+    pub stacks: Option<StackTree<(Label, bool)>>,
     pub collectives: Collectives,
     /// How many kernels have no known launch.
     pub unlaunched: u64,
@@ -64,7 +67,7 @@ pub struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn new(labels: &'a Labels, devices: Devices, graphs: Graphs) -> Walk<'a> {
         let (threads, tree, collectives) = Default::default();
-        Walk { labels, threads, graphs, devices, tree, collectives, unlaunched: 0 }
+        Walk { labels, threads, graphs, devices, tree, stacks: None, collectives, unlaunched: 0 }
     }
 
     pub fn run(&mut self, frames: Frames, probes: Spool<1, Probe>) -> Result<()> {
@@ -102,7 +105,7 @@ impl<'a> Walk<'a> {
             }
             Probe::Graph { thread: Some(thread), step } => {
                 let thread = self.devices.advance(self.threads.entry(thread).or_default(), time);
-                let open = thread.ranges().collect();
+                let open = thread.ranges().chain(thread.code()).collect();
                 self.graphs.step(step, open, &mut thread.captured);
             }
             Probe::Graph { thread: None, step } => self.graphs.step(step, [].into(), &mut None),
@@ -124,13 +127,20 @@ impl<'a> Walk<'a> {
         // common. They count as opened anew by each launch.
         let time = work.launch.map_or(work.start, |call| call.start);
         let captured = work.node.map_or(&[][..], |node| self.graphs.path(node));
+        let is_range = |it: &Opening| self.labels.role(it.label) != Role::HostCode;
+        let (captured, captured_code) = captured.split_at(captured.partition_point(is_range));
         let common = thread.ranges().zip(captured).take_while(|(a, b)| a.label == b.label).count();
         let replayed = |it: &Opening| Opening { serial: it.serial ^ time.rotate_left(32), ..*it };
         let stored = work.stored_range.filter(|_| captured.is_empty());
         let stored = stored.filter(|_| thread.ranges().next().is_none());
         let below = captured[common..].iter().map(replayed);
         let below = below.chain(stored.map(|label| Opening { label, serial: !time }));
-        self.tree.add(work, thread.ranges().chain(below));
+        self.tree.add(work, thread.ranges().chain(below.clone()));
+        if let Some(stacks) = &mut self.stacks {
+            let common = thread.code().zip(captured_code).take_while(|(a, b)| a.label == b.label);
+            let code = thread.code().chain(captured_code[common.count()..].iter().copied());
+            stacks.add_work(work, thread.ranges().chain(below).chain(code).map(|it| it.label));
+        }
 
         if work.class == Class::Communication {
             // The kernels of a group are launched by the call that ends it.

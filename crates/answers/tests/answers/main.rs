@@ -4,5 +4,6 @@ mod attribution;
 mod diff;
 mod findings;
 mod ranks;
+mod stacks;
 mod support;
 mod timeline;
