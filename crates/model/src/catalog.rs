@@ -118,6 +118,8 @@ pub struct Host {
     pub domain: String,
     /// Add this to a [`Time`] to get nanoseconds since 1970.
     pub wall_offset: Option<i64>,
+    /// How many nanoseconds that may be from UTC, by what the host's time service told its kernel.
+    pub wall_error: Option<u64>,
 }
 
 /// A place in an MPI or `torchrun` job.

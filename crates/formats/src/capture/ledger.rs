@@ -39,6 +39,17 @@ pub enum Entry {
     Warning(String),
     /// The last entry, unless the recorder was killed.
     Closed,
+    /// Written at the start and at the end.
+    Clock(Clock),
+}
+
+/// A reading of the wall clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Clock {
+    /// As [`Host::wall_offset`].
+    pub offset: i64,
+    /// How many nanoseconds that may be from UTC. `None` if no time service is keeping it.
+    pub error: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -89,6 +89,7 @@ pub struct ProcessNotes {
     arguments: Vec<String>,
     boot_id: String,
     wall_offset: Option<i64>,
+    wall_error: Option<u64>,
     exec_count: u32,
     rank: Option<u32>,
     ranks: Option<u32>,
@@ -114,6 +115,7 @@ impl ProcessNotes {
             arguments: process.command.clone(),
             boot_id: process.host.boot_id.clone(),
             wall_offset: process.host.wall_offset,
+            wall_error: process.host.wall_error,
             exec_count: process.exec_count,
             rank: process.rank.map(|rank| rank.index),
             ranks: process.rank.and_then(|rank| rank.size),
@@ -126,6 +128,7 @@ impl ProcessNotes {
         process.command = self.arguments;
         process.host.boot_id = self.boot_id;
         process.host.wall_offset = self.wall_offset;
+        process.host.wall_error = self.wall_error;
         process.exec_count = self.exec_count;
         process.rank = self.rank.map(|index| Rank { index, size: self.ranks }).or(process.rank);
         process.ending = self.ending;

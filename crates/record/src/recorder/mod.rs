@@ -93,6 +93,7 @@ impl Recorder {
         let (spool, spooler) = Spool::start(file, path.clone());
         let mut capture = Writer::new(spool.clone());
         capture.entry(&Entry::Opened { host: host::describe(), subjects: subjects.as_repr() });
+        capture.entry(&Entry::Clock(host::wall_clock()));
         let sink = Sink { capture, timebase, words: Vec::new(), steps: Vec::new() };
         let (processes, images, now) = (Vec::new(), HashMap::new(), Instant::now());
         let mut recorder = Recorder {
@@ -176,6 +177,7 @@ impl Recorder {
         self.drain();
         self.processes.drain(..).for_each(|process| process.close(&mut self.sink.capture));
         self.answer_commands();
+        self.sink.capture.entry(&Entry::Clock(host::wall_clock()));
         self.sink.capture.entry(&Entry::Closed);
         self.flush();
         drop((self.sink, self.spool, self.steering));

@@ -28,6 +28,7 @@ pub struct Builder {
 #[derive(Default)]
 struct FileState {
     host: Host,
+    clocks: Vec<ledger::Clock>,
     drafts: BTreeMap<u32, Draft>,
     is_closed: bool,
 }
@@ -80,6 +81,7 @@ impl Builder {
             }
             Entry::Warning(text) => self.warnings.push(text),
             Entry::Closed => self.file.is_closed = true,
+            Entry::Clock(clock) => self.file.clocks.push(clock),
         }
     }
 
@@ -106,6 +108,7 @@ impl Builder {
 
     pub fn end_file(&mut self, path: &Path, unreadable_bytes: u64) {
         let mut file = mem::take(&mut self.file);
+        file.host.wall_error = wall_error(&file.host, &file.clocks);
         file.drafts.values_mut().for_each(|draft| draft.process.file = path.into());
         let path = path.display();
         if unreadable_bytes > 0 {
@@ -259,7 +262,16 @@ fn host(stored: ledger::Host) -> Host {
         hardware,
         domain,
         wall_offset: Some(wall_offset),
+        wall_error: None,
     }
+}
+
+/// The worst of the readings. A clock that was set meanwhile adds its jump.
+fn wall_error(host: &Host, clocks: &[ledger::Clock]) -> Option<u64> {
+    let errors = clocks
+        .iter()
+        .map(|clock| Some(clock.error?.saturating_add(clock.offset.abs_diff(host.wall_offset?))));
+    errors.reduce(|a, b| Some(a?.max(b?)))?
 }
 
 fn ending(stored: ledger::Ending) -> Ending {

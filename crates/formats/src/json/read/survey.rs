@@ -49,6 +49,7 @@ struct Metadata<'a> {
     rank: Option<u32>,
     world_size: Option<u32>,
     wall_offset: Option<i64>,
+    wall_error: Option<u64>,
     thread_names: BTreeMap<u32, String>,
     stream_names: BTreeMap<u32, String>,
     missing: Vec<String>,
@@ -111,6 +112,7 @@ impl Survey {
             hardware: text("hardware_name"),
             domain: text("domain_name"),
             wall_offset: metadata.wall_offset,
+            wall_error: metadata.wall_error,
         };
         process.pid = metadata.pid;
         process.command = metadata.command.iter().map(|word| word.to_string()).collect();

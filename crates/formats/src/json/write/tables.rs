@@ -206,6 +206,7 @@ pub fn metadata(catalog: &Catalog, process: &Process, options: &Options) -> Valu
         ("rank", json!(process.rank.map(|rank| rank.index))),
         ("world_size", json!(process.rank.and_then(|rank| rank.size))),
         ("wall_offset", json!(host.wall_offset)),
+        ("wall_error", json!(host.wall_error)),
         ("thread_names", threads.collect()),
         ("stream_names", streams.collect()),
         ("missing", json!(missing)),
