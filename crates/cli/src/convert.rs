@@ -62,6 +62,8 @@ pub enum Format {
     Otf2,
     /// rocprofv3's SQLite database
     Rocpd,
+    /// A folder of tables for DuckDB, pandas, Polars and Spark
+    Parquet,
 }
 
 pub fn formats(chosen: &[Format]) -> Formats {
@@ -71,6 +73,7 @@ pub fn formats(chosen: &[Format]) -> Formats {
         Format::Pftrace => wavetap_formats::Format::Perfetto,
         Format::Otf2 => wavetap_formats::Format::Otf2,
         Format::Rocpd => wavetap_formats::Format::Rocpd,
+        Format::Parquet => wavetap_formats::Format::Parquet,
     };
     chosen.iter().map(format).collect()
 }
@@ -96,11 +99,11 @@ impl Convert {
         })?;
         let has_samples = trace.catalog().processes.iter().any(|one| one.kept(Kind::Sample) > 0);
         if has_samples
-            && options.formats.is_disjoint(
-                Formats::only(wavetap_formats::Format::Csv) | wavetap_formats::Format::Json,
-            )
+            && options.formats.is_disjoint(formats(&[Format::Csv, Format::Json, Format::Parquet]))
         {
-            text::tell("warning: the PC samples were left out. Only csv and json can hold them.");
+            text::tell(
+                "warning: the PC samples were left out. Only csv, json and parquet can hold them.",
+            );
         }
         let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
         if self.json {

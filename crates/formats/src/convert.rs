@@ -9,7 +9,7 @@ use wavetap_model::{Error, Naming, Process, Result, Source};
 
 use crate::input::in_real_folder;
 use crate::output::{IS_INPUT, Prefix, Template, prefixes};
-use crate::{AgentIndex, csv, json, otf2, perfetto, rocpd};
+use crate::{AgentIndex, csv, json, otf2, parquet, perfetto, rocpd};
 
 #[derive(EnumSetType, Debug)]
 pub enum Format {
@@ -23,6 +23,8 @@ pub enum Format {
     Otf2,
     /// A SQLite database.
     Rocpd,
+    /// A [data set](parquet), always of all processes.
+    Parquet,
 }
 
 pub type Formats = EnumSet<Format>;
@@ -110,6 +112,8 @@ pub fn convert(source: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
         // One rank's timeline must not take the name of the whole job's.
         if options.layout.is_shared(format) && !options.has_other_ranks {
             jobs.push((format, &all[..], &shared));
+        } else if format == Format::Parquet {
+            jobs.push((format, &all[..], &named[0].1));
         } else {
             jobs.extend(named.iter().map(|(one, prefix)| (format, slice::from_ref(one), prefix)));
         }
@@ -161,6 +165,7 @@ impl Layout {
             Format::Statistics | Format::Json | Format::Rocpd => false,
             Format::Csv => self == Layout::Rocpd,
             Format::Perfetto | Format::Otf2 => self != Layout::Rocprofv3,
+            Format::Parquet => true,
         }
     }
 }
@@ -182,5 +187,11 @@ fn write(
         Format::Perfetto => perfetto::write(source, processes, prefix, options),
         Format::Otf2 => otf2::write(source, processes, prefix, options),
         Format::Rocpd => Ok(vec![rocpd::write(source, processes[0], prefix, options)?]),
+        Format::Parquet => {
+            let (path, tables) = (prefix.file("results.parquet"), parquet::Tables::all());
+            let rank = processes[0].rank.filter(|_| options.has_other_ranks);
+            let part = rank.map(|rank| rank.index);
+            Ok(vec![parquet::write_as(part, source, &path, tables, options.naming)?])
+        }
     }
 }

@@ -17,6 +17,7 @@ pub mod input;
 mod json;
 mod otf2;
 pub mod output;
+pub mod parquet;
 mod perfetto;
 mod pytorch;
 pub mod rocm;

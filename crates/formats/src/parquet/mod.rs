@@ -1,0 +1,30 @@
+//! A Parquet data set: a folder for each [`Table`], and in that one for each rank.
+//!
+//! [`convert`](crate::convert) writes a whole trace. With a [`Draft`], many writers share the work:
+//!
+//! ```no_run
+//! use wavetap_formats::parquet::{Draft, Tables, Writer};
+//! use wavetap_model::{Naming, Source};
+//!
+//! let ranks = ["rank0.db", "rank1.db"];
+//! let draft = Draft::begin("job.parquet".as_ref(), ranks)?;
+//! for (part, rank) in (0..).zip(ranks) {
+//!     // On any thread or machine, and as often as it takes.
+//!     let trace = wavetap_formats::open(&[rank])?;
+//!     let writer = Writer { draft: draft.path(), tables: Tables::all(), naming: Naming::default() };
+//!     writer.write(part, &trace, &trace.catalog().processes)?;
+//! }
+//! draft.finish(&[])?;
+//! # Ok::<(), wavetap_model::Error>(())
+//! ```
+
+mod columns;
+mod layout;
+mod packer;
+mod rows;
+mod table;
+mod write;
+
+pub use table::{Table, Tables};
+pub(crate) use write::write_as;
+pub use write::{Draft, Writer, write};

@@ -1,0 +1,108 @@
+//! Rows as bytes, for their way through a sort.
+
+use std::mem;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parquet::data_type::ByteArray;
+use serde::{Deserialize, Serialize};
+use wavetap_model::{Counter, CounterId, KernelCode, Name, Symbol, SymbolId};
+
+use super::columns::{Cell, Columns};
+
+/// Programs format numbers into names, so there is no end to them. Later ones are spelled out.
+const MOST_TEXTS: usize = 50_000;
+const MOST_TEXT_BYTES: usize = 16 << 20;
+
+#[derive(Serialize, Deserialize)]
+enum Packed<'a> {
+    Null,
+    Integer(i64),
+    Real(f64),
+    Known(usize),
+    Text(&'a [u8]),
+}
+
+#[derive(Default)]
+pub struct Packer {
+    pub bytes: Vec<u8>,
+    numbers: HashMap<Box<str>, usize>,
+    texts: Vec<ByteArray>,
+    text_bytes: usize,
+    /// Not every source gives each symbol or counter an id of its own.
+    pub symbols: Numbered<(SymbolId, [Name; 2], KernelCode), Symbol>,
+    pub counters: Numbered<(CounterId, Name), Counter>,
+}
+
+impl Packer {
+    /// Starts anew with `value`.
+    pub fn row(&mut self, value: &impl Columns) {
+        self.bytes.clear();
+        value.pack(self);
+    }
+
+    #[inline]
+    fn put(&mut self, cell: Packed) {
+        self.bytes = postcard::to_extend(&cell, mem::take(&mut self.bytes)).expect("it is plain");
+    }
+
+    pub fn null(&mut self) {
+        self.put(Packed::Null);
+    }
+
+    pub fn integer(&mut self, value: i64) {
+        self.put(Packed::Integer(value));
+    }
+
+    pub fn real(&mut self, value: f64) {
+        self.put(Packed::Real(value));
+    }
+
+    pub fn text(&mut self, text: &str) {
+        if let Some(&number) = self.numbers.get(text) {
+            return self.put(Packed::Known(number));
+        }
+        if self.texts.len() < MOST_TEXTS && self.text_bytes < MOST_TEXT_BYTES {
+            self.numbers.insert(text.into(), self.texts.len());
+            self.texts.push(text.into());
+            self.text_bytes += text.len();
+        }
+        self.put(Packed::Text(text.as_bytes()));
+    }
+
+    /// Takes the first cell off `bytes`, which this has packed.
+    #[inline]
+    pub fn unpack(&self, bytes: &mut &[u8]) -> Cell<ByteArray> {
+        let cell;
+        (cell, *bytes) = postcard::take_from_bytes(bytes).expect("it was packed as a cell");
+        match cell {
+            Packed::Null => Cell::Null,
+            Packed::Integer(value) => Cell::Integer(value),
+            Packed::Real(value) => Cell::Real(value),
+            Packed::Known(number) => Cell::Text(self.texts[number].clone()),
+            Packed::Text(text) => Cell::Text(text.into()),
+        }
+    }
+}
+
+/// Gives ids to what has a table of its own, in the order of its coming.
+pub struct Numbered<K, T> {
+    pub first: i64,
+    pub all: Vec<Arc<T>>,
+    ids: HashMap<K, i64>,
+}
+
+impl<K, T> Default for Numbered<K, T> {
+    fn default() -> Self {
+        Numbered { first: 0, all: Vec::new(), ids: HashMap::default() }
+    }
+}
+
+impl<K: Eq + std::hash::Hash, T> Numbered<K, T> {
+    pub fn id(&mut self, key: K, value: &Arc<T>) -> i64 {
+        *self.ids.entry(key).or_insert_with(|| {
+            self.all.push(value.clone());
+            self.first + self.all.len() as i64 - 1
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! A data set comes into being in a hidden folder, which any number of writers fill.
+
+mod file;
+mod process;
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{self, Path, PathBuf};
+use std::{io, mem};
+
+use tempfile::TempDir;
+use wavetap_model::{At, Catalog, Error, Naming, Process, Result, Source};
+
+use super::layout::{MANIFEST, Manifest, VERSION, partition};
+use super::{Table, Tables};
+use crate::output::{IS_INPUT, write_text};
+use file::TableFile;
+use process::{Ids, ProcessFiles};
+
+/// In a draft, where files are until they are whole. What a killed writer leaves goes with it.
+const SCRATCH: &str = ".scratch";
+
+/// Writes the chosen tables of a whole trace, in place of any data set that is at `destination`.
+pub fn write(
+    source: &dyn Source,
+    destination: &Path,
+    tables: Tables,
+    naming: Naming,
+) -> Result<PathBuf> {
+    write_as(None, source, destination, tables, naming)
+}
+
+/// As one `part` if other ranks get data sets of their own, so that their ids differ.
+pub(crate) fn write_as(
+    part: Option<u32>,
+    source: &dyn Source,
+    destination: &Path,
+    tables: Tables,
+    naming: Naming,
+) -> Result<PathBuf> {
+    let Catalog { processes, warnings } = source.catalog();
+    let draft = Draft::begin(destination, processes.iter().map(|process| &process.file))?;
+    let writer = Writer { draft: draft.path(), tables, naming };
+    match part {
+        Some(part) => writer.write(part, source, processes),
+        None => processes.iter().try_for_each(|it| writer.write(it.id.0, source, [it])),
+    }?;
+    draft.finish(warnings)
+}
+
+/// A data set in the making. Unless it is finished, dropping it removes it.
+#[derive(Debug)]
+pub struct Draft {
+    folder: TempDir,
+    destination: PathBuf,
+}
+
+impl Draft {
+    /// Refuses a destination that holds any of `inputs`, or anything but a data set.
+    pub fn begin(
+        destination: &Path,
+        inputs: impl IntoIterator<Item = impl AsRef<Path>>,
+    ) -> Result<Draft> {
+        if let Ok(real) = destination.canonicalize() {
+            let is_inside = |path: &Path| path.canonicalize().is_ok_and(|it| it.starts_with(&real));
+            if inputs.into_iter().any(|input| is_inside(input.as_ref())) {
+                return Err(Error::new(destination, IS_INPUT));
+            }
+        }
+        check_replaceable(destination)?;
+        let beside = path::absolute(destination).at(destination)?.with_file_name("");
+        fs::create_dir_all(&beside).at(&beside)?;
+        let folder = hidden_folder(&beside)?;
+        fs::create_dir(folder.path().join(SCRATCH)).at(destination)?;
+        Ok(Draft { folder, destination: destination.into() })
+    }
+
+    /// An absolute path, for [`Writer::draft`].
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Puts the data set in the place of any earlier one. `warnings` say what it lacks.
+    pub fn finish(mut self, warnings: &[String]) -> Result<PathBuf> {
+        let (root, destination) = (self.folder.path(), &self.destination);
+        let (scratch, outgoing) = (root.join(SCRATCH), hidden_folder(&root.with_file_name(""))?);
+        fs::rename(scratch, outgoing.path().join(SCRATCH)).at(destination)?;
+        // A query of a table with no rows should find its columns.
+        for table in Tables::all().iter().filter(|table| !root.join(table.name()).exists()) {
+            let folder = partition(root, table, None);
+            fs::create_dir_all(&folder).at(&folder)?;
+            TableFile::create(folder.join("empty.parquet"), table)?.close()?;
+        }
+        let manifest = Manifest { version: VERSION, warnings: warnings.into() };
+        write_text(root.join(MANIFEST), format_args!("{:#}\n", serde_json::json!(manifest)))?;
+
+        // Shared file systems can't exchange two folders, so for a moment there is none.
+        check_replaceable(destination)?;
+        let earlier = outgoing.path().join("earlier");
+        match fs::rename(destination, &earlier) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            moved => moved.at(destination)?,
+        }
+        let put_back = |_: &_| drop(fs::rename(&earlier, destination));
+        fs::rename(root, destination).inspect_err(put_back).at(destination)?;
+        self.folder.disable_cleanup(true);
+        Ok(mem::take(&mut self.destination))
+    }
+}
+
+fn hidden_folder(parent: &Path) -> Result<TempDir> {
+    let permissions = Permissions::from_mode(0o777); // Less the umask, as for any new folder.
+    tempfile::Builder::new()
+        .prefix(".wavetap-")
+        .permissions(permissions)
+        .tempdir_in(parent)
+        .at(parent)
+}
+
+/// Replacing a folder removes all that is in it.
+fn check_replaceable(destination: &Path) -> Result<()> {
+    let is_ours = |entry: io::Result<fs::DirEntry>| {
+        let name = entry.map(|entry| entry.file_name()).unwrap_or_default();
+        let is_table = name.to_str().and_then(Table::named).is_some();
+        name == MANIFEST || (is_table && destination.join(MANIFEST).exists())
+    };
+    if !destination.exists() || fs::read_dir(destination).is_ok_and(|mut all| all.all(is_ours)) {
+        return Ok(());
+    }
+    let cause = "this holds something other than a data set, so it is not replaced. \
+        Move it, or choose another name or folder";
+    Err(Error::new(destination, cause))
+}
+
+/// Adds processes to a [`Draft`], from any thread or from any machine that sees its folder.
+#[derive(Clone, Copy, Debug)]
+pub struct Writer<'a> {
+    pub draft: &'a Path,
+    /// The others are left with no rows, but that counters bring their kernels.
+    pub tables: Tables,
+    /// For the kernels' `name`.
+    pub naming: Naming,
+}
+
+impl Writer<'_> {
+    /// `part` starts every id and file name, so each task needs a number of its own. Writing a part
+    /// again gives the same files. None appears until all are whole.
+    pub fn write<'p>(
+        &self,
+        part: u32,
+        source: &dyn Source,
+        processes: impl IntoIterator<Item = &'p Process>,
+    ) -> Result<()> {
+        let scratch = hidden_folder(&self.draft.join(SCRATCH))?;
+        let (mut ids, mut moves) = (Ids::of_part(part), Vec::new());
+        for (number, process) in processes.into_iter().enumerate() {
+            let name = format!("{part}-{number}.parquet");
+            let files = ProcessFiles::new(self, scratch.path().join(&name), &mut ids);
+            for (table, file) in files.write(source, process)? {
+                moves.push((
+                    file,
+                    partition(self.draft, table, process.rank.map(|it| it.index)),
+                    name.clone(),
+                ));
+            }
+        }
+        moves.into_iter().try_for_each(|(file, folder, name)| {
+            fs::create_dir_all(&folder)
+                .and_then(|()| fs::rename(file, folder.join(name)))
+                .at(&folder)
+        })
+    }
+}
