@@ -133,6 +133,19 @@ fn an_installed_cupti_is_found() {
 }
 
 #[test]
+fn the_cupti_that_pip_installed_with_wavetap_is_found() {
+    let folder = Folder::new();
+    let installed = folder.join("venv/lib/python3.12/site-packages/nvidia/cu13/lib");
+    std::fs::create_dir_all(&installed).unwrap();
+    std::fs::copy(cupti_standin("13.0"), installed.join("libcupti.so.13")).unwrap();
+    let mut command = folder.record("--strict", "env");
+    command.arg(format!("WAVETAP_COMMAND={}", folder.join("venv/bin/wavetap").display()));
+    command.arg(Build::new("standins/nvidia/driver.c").program());
+    succeed(with_records(command).env_remove("WAVETAP_CUPTI"));
+    assert_says(only(&folder.trace().processes[0].runtimes), "site-packages/nvidia/cu13");
+}
+
+#[test]
 fn a_cupti_that_cannot_be_used_is_named() {
     let warning = |change: &dyn Fn(&mut Command) -> &mut Command| {
         stderr(&succeed(change(&mut replay(&Folder::new(), ""))))

@@ -1,8 +1,10 @@
 //! Finding CUPTI, and the functions of it that are used here.
 
-use std::env;
 use std::ffi::{CStr, c_char, c_void};
 use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use wavetap_wire::Settings;
 
 use super::paging::Counter;
 use crate::library::{self, Library};
@@ -154,6 +156,7 @@ fn candidates() -> Vec<PathBuf> {
             .map(|to| libraries.join(to))
     };
     let folders: Vec<PathBuf> = (runtime.flat_map(near))
+        .chain(beside_wavetap())
         .chain([PathBuf::new()])
         .chain(toolkits.flat_map(|toolkit| near(Path::new(&toolkit).join("lib64"))))
         .collect();
@@ -163,6 +166,19 @@ fn candidates() -> Vec<PathBuf> {
         &["libcupti.so.13", "libcupti.so.12"]
     };
     folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).collect()
+}
+
+/// Where pip puts NVIDIA's wheels, in the environment that the `wavetap` command is part of.
+fn beside_wavetap() -> Vec<PathBuf> {
+    let command = Settings::from_environment().map(|settings| settings.command).unwrap_or_default();
+    let Some(prefix) = command.ancestors().nth(2) else { return Vec::new() };
+    let inside = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
+    let pythons = ["lib", "lib64"].into_iter().flat_map(|name| inside(prefix.join(name)));
+    let pythons = pythons.filter(|it| it.file_name().as_encoded_bytes().starts_with(b"python"));
+    let packages =
+        pythons.flat_map(|it| ["site-packages", "dist-packages"].map(|name| it.path().join(name)));
+    let wheels = packages.flat_map(|folder| inside(folder.join("nvidia")));
+    wheels.map(|wheel| wheel.path().join("lib")).collect()
 }
 
 fn driver_major() -> Option<i32> {
