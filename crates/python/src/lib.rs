@@ -1,9 +1,18 @@
 //! `wavetap._core`, which the packages in `python/` are built on. Its types are in `_core.pyi`.
 
+mod markers;
+mod rocpd;
 mod work;
 
 #[pyo3::pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::markers::{
+        follows_profiler_calls, has_profiler, mark, name_device, name_thread, pause, pop_range,
+        push_range, resume, session, start_range, stop_range,
+    };
+    #[pymodule_export]
+    use crate::rocpd::{Database, dashboard, expand_keys, schema, table_text, write_text};
     #[pymodule_export]
     use crate::work::Error;
 

@@ -24,7 +24,6 @@ pyo3::create_exception!(
 
 /// Runs `work` on a thread of its own, since Python handles signals only on its main one, and only
 /// when asked. The flag is set when a handler has raised, and `work` should then fail soon.
-#[allow(dead_code)]
 pub fn run<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce(&AtomicBool) -> anyhow::Result<T> + Send + 'static,

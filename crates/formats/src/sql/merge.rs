@@ -7,11 +7,8 @@ use rusqlite::Connection;
 use wavetap_model::{At, Error, Result};
 use wavetap_schema::{SchemaPart, schema};
 
-use super::set::{TABLES, TableSet, quoted, texts};
+use super::set::{TABLES, TableSet, quoted, texts, union_of};
 use crate::output::{Staged, check_not_input, remove_journals};
-
-/// SQLite allows 500 terms in one compound query.
-const UNION_TERMS: usize = 400;
 
 /// `before_each` is called before each process is copied, and may stop the merge with an error.
 pub fn merge(
@@ -89,12 +86,8 @@ fn copy(set: &TableSet, db: &Connection) -> rusqlite::Result<()> {
 fn add_views(sets: &[TableSet], db: &Connection) -> rusqlite::Result<()> {
     for table in TABLES.iter() {
         let selects = sets.iter().map(|set| set.select(db, "main", table));
-        let mut selects = selects.collect::<rusqlite::Result<Vec<_>>>()?;
-        while selects.len() > UNION_TERMS {
-            let nested = |some: &[String]| format!("SELECT * FROM ({})", some.join(" UNION ALL "));
-            selects = selects.chunks(UNION_TERMS).map(nested).collect();
-        }
-        db.execute(&format!("CREATE VIEW {} AS {}", table.name, selects.join(" UNION ALL ")), ())?;
+        let rows = union_of(selects.collect::<rusqlite::Result<_>>()?);
+        db.execute(&format!("CREATE VIEW {} AS {rows}", table.name), ())?;
     }
     db.execute_batch(&schema(SchemaPart::DataViews, "", ""))?;
     db.execute_batch(&schema(SchemaPart::SummaryViews, "", ""))

@@ -4,11 +4,13 @@
 //! those of the newest schema, with the columns that an older file lacks filled in.
 
 mod merge;
+mod overlay;
 mod session;
 mod set;
 mod union;
 
 pub use merge::merge;
+pub use overlay::Overlay;
 pub use session::Session;
 
 /// Fails, with the reason, unless the file is a rocpd database.

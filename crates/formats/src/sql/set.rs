@@ -10,6 +10,9 @@ use wavetap_schema::{SchemaPart, schema};
 
 use crate::input::Sqlite;
 
+/// SQLite allows 500 terms in one compound query.
+const UNION_TERMS: usize = 400;
+
 #[derive(Clone)]
 pub struct TableSet {
     pub file: Arc<Sqlite>,
@@ -55,6 +58,15 @@ pub fn texts(
 
 pub fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// The rows of any number of queries.
+pub fn union_of(mut selects: Vec<String>) -> String {
+    while selects.len() > UNION_TERMS {
+        let nested = |some: &[String]| format!("SELECT * FROM ({})", some.join(" UNION ALL "));
+        selects = selects.chunks(UNION_TERMS).map(nested).collect();
+    }
+    selects.join(" UNION ALL ")
 }
 
 /// Views that last as long as the connection, and hide any stored ones of the same names.
@@ -119,7 +131,7 @@ impl TableSet {
 }
 
 /// The clause that keeps a table's rows to a window, if they have times.
-fn condition(table: &Relation, window: Window) -> Option<String> {
+pub fn condition(table: &Relation, window: Window) -> Option<String> {
     let has = |wanted: &str| table.columns.iter().any(|(name, _)| name == wanted);
     let (low, high) = (window.span.start, window.span.end);
     match () {

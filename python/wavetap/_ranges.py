@@ -1,0 +1,141 @@
+"""Ranges, as context managers and decorators.
+
+A pushed range belongs to its thread's stack, so none may be open while its code is suspended and
+other code runs on the thread. Code that can be suspended gets a started range, which has an id.
+"""
+
+import functools
+import sys
+from collections.abc import AsyncGenerator, Callable, Generator
+from types import FrameType
+from typing import Any, TypeVar, cast, overload
+
+from wavetap._core import has_profiler, pop_range, push_range, start_range, stop_range
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# A profiler is loaded as the program starts, or never.
+HAS_PROFILER = has_profiler()
+# CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR, without the time that `inspect` takes to load.
+CAN_SUSPEND = 0x20 | 0x80 | 0x200
+
+
+class Range:
+    """What `wavetap.range(name)` gives. One may be entered by many threads and tasks at once."""
+
+    __slots__ = ("_started", "name")
+
+    def __init__(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"a range's name is a str, not {type(name).__name__}")
+        self.name = name
+        self._started: dict[FrameType, list[int]] = {}
+
+    def __enter__(self) -> None:
+        if HAS_PROFILER:
+            frame = sys._getframe(1)
+            if frame.f_code.co_flags & CAN_SUSPEND:
+                self._started.setdefault(frame, []).append(start_range(self.name))
+            else:
+                push_range(self.name)
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if HAS_PROFILER:
+            if self._started and (ids := self._started.get(frame := sys._getframe(1))):
+                stop_range(ids.pop())
+                if not ids:
+                    del self._started[frame]
+            else:
+                pop_range()
+
+    def __call__(self, function: Function) -> Function:
+        if not HAS_PROFILER:
+            return function
+        if isinstance(function, classmethod | staticmethod):
+            return cast(Function, type(function)(self(function.__func__)))
+        import inspect
+
+        if inspect.isclass(function):
+            return function
+        wrap = self._around_function
+        if inspect.iscoroutinefunction(function):
+            wrap = self._around_coroutine
+        elif inspect.isgeneratorfunction(function):
+            wrap = self._around_generator
+        elif inspect.isasyncgenfunction(function):
+            wrap = self._around_async_generator
+        return cast(Function, functools.wraps(function)(wrap(function)))
+
+    def _around_function(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            push_range(self.name)
+            try:
+                return function(*args, **kwargs)
+            finally:
+                pop_range()
+
+        return wrapper
+
+    def _around_coroutine(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        async def wrapper(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return await function(*args, **kwargs)
+
+        return wrapper
+
+    def _around_generator(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Each step is a range, so the time that the consumer takes is in none."""
+        step = self._around_function(lambda resume, value: resume(value))
+
+        def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            generator = function(*args, **kwargs)
+            resume, value = generator.send, None
+            while True:
+                try:
+                    item = step(resume, value)
+                except StopIteration as end:
+                    return end.value
+                try:
+                    resume, value = generator.send, (yield item)
+                except BaseException as error:  # noqa: BLE001 (it is the generator's to handle)
+                    resume, value = generator.throw, error
+
+        return wrapper
+
+    def _around_async_generator(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        step = self._around_coroutine(lambda resume, value: resume(value))
+
+        async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+            generator = function(*args, **kwargs)
+            resume, value = generator.asend, None
+            while True:
+                try:
+                    item = await step(resume, value)
+                except StopAsyncIteration:
+                    return
+                try:
+                    resume, value = generator.asend, (yield item)
+                except BaseException as error:  # noqa: BLE001 (it is the generator's to handle)
+                    resume, value = generator.athrow, error
+
+        return wrapper
+
+
+@overload
+def range(name: str, /) -> Range: ...
+@overload
+def range(function: Function, /) -> Function: ...
+def range(subject: str | Function, /) -> Range | Function:
+    """A named stretch of the program, to which the GPU work that it launches is put down.
+
+    with wavetap.range("forward"): ...
+
+    @wavetap.range("load")
+    def load(): ...
+
+    @wavetap.range  # It takes the function's name.
+    def step(): ...
+    """
+    if callable(subject) or isinstance(subject, classmethod):
+        return Range(getattr(subject, "__qualname__", type(subject).__name__))(subject)
+    return Range(subject)

@@ -1,0 +1,205 @@
+"""Traces, and what can be asked of them."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import html
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
+
+from wavetap import _command, results
+from wavetap._command import StrPath, TraceWarning
+from wavetap._core import Error
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+    import pyarrow
+    import pyarrow.compute
+    from typing_extensions import Unpack
+
+__all__ = ["Report", "Trace", "TraceWarning", "diff", "open"]
+
+Format = Literal["csv", "json", "otf2", "parquet", "pftrace", "rocpd"]
+
+
+class Window(TypedDict, total=False):
+    """A bound is a percentage of the trace such as "30%", a timestamp, or one marker's text."""
+
+    start: str | int | None
+    end: str | int | None
+    start_marker: str | None
+    end_marker: str | None
+    inclusive: bool
+
+
+class View(Window, total=False):
+    """Which events to take, and how to name kernels. Each is the command's flag of that name."""
+
+    mangled: bool
+    truncate: bool
+    kernel_rename: bool
+
+
+def open(*paths: StrPath | Iterable[StrPath]) -> Trace:
+    """Opens captures, other tools' traces, folders of them and patterns, as one trace."""
+    lists = ([one] if isinstance(one, str | os.PathLike) else one for one in paths)
+    return Trace([path for some in lists for path in some])
+
+
+class Trace:
+    """Each result is what the command of the method's name prints with `--json`."""
+
+    def __init__(self, paths: Sequence[StrPath]) -> None:
+        if not paths or not all(map(os.fspath, paths)):
+            raise ValueError("give the path of a trace")
+        self.paths = tuple(os.path.abspath(path) for path in paths)
+        self._info: results.Info = _command.result("info", *self.paths)
+        for sentence in self._info["missing"]:
+            _command.warn(sentence)
+
+    def __repr__(self) -> str:
+        return f"wavetap.open({', '.join(map(repr, self.paths))})"
+
+    def info(self) -> results.Info:
+        """The processes and devices, and what was kept and lost, when the trace was opened."""
+        return copy.deepcopy(self._info)
+
+    def summary(self, top: int | None = None, **view: Unpack[View]) -> results.Summary:
+        """The time in each kernel, copy, range and call, longest first."""
+        return cast(results.Summary, self._result("summary", top=top, **view))
+
+    def analyze(self, **view: Unpack[View]) -> results.Analysis:
+        """Where the GPU's time went, and what to do about it."""
+        return cast(results.Analysis, self._result("analyze", **view))
+
+    def query(self, sql: str, **window: Unpack[Window]) -> list[dict[str, Any]]:
+        """The rows of a statement over rocpd's views, whatever the trace's format."""
+        return cast(list[dict[str, Any]], self._result("query", sql, **window))
+
+    def convert(
+        self,
+        *formats: Format,
+        directory: StrPath | None = None,
+        output: str | None = None,
+        stats: bool = False,
+        raw_text: bool = False,
+        group_by_queue: bool = False,
+        split: str | int | None = None,
+        **view: Unpack[View],
+    ) -> list[Path]:
+        """Gives the files that it wrote. `output` is what their names start with."""
+        if not formats:
+            raise TypeError('give a format, as in convert("pftrace")')
+        written = self._result(
+            "convert",
+            format=formats,
+            directory=directory,
+            output=output,
+            stats=stats,
+            raw_text=raw_text,
+            group_by_queue=group_by_queue,
+            split=split,
+            **view,
+        )
+        return [Path(file) for file in written["files"]]
+
+    def report(
+        self, output: StrPath | None = None, peak_bandwidth: int | None = None, **view: Unpack[View]
+    ) -> Report:
+        """The HTML report, which a notebook shows inline. With `output` it is saved too."""
+        with tempfile.TemporaryDirectory(prefix="wavetap-") as folder:
+            file = Path(output or os.path.join(folder, "report.html"))
+            flags = _command.flags({"output": file, "peak_bandwidth": peak_bandwidth, **view})
+            _command.run("report", *flags, *self.paths, told=self._info["missing"])
+            return Report(file.read_text(encoding="utf-8"))
+
+    def tables(self) -> list[str]:
+        """The names that `table` takes."""
+        return sorted(folder.name for folder in self._data_set.iterdir() if folder.is_dir())
+
+    def table(
+        self,
+        name: str,
+        columns: Sequence[str] | None = None,
+        filter: pyarrow.compute.Expression | None = None,
+    ) -> pyarrow.Table:
+        """A table of the Parquet data set, such as "kernels". Only what is asked for is loaded."""
+        import pyarrow
+        import pyarrow.dataset
+
+        if name not in (names := self.tables()):
+            raise ValueError(f"there is no table {name!r}. These are: {', '.join(names)}")
+        ranks = pyarrow.dataset.partitioning(pyarrow.schema({"rank": "int32"}), flavor="hive")
+        files = pyarrow.dataset.dataset(self._data_set / name, partitioning=ranks)
+        return files.to_table(columns=columns and list(columns), filter=filter)
+
+    def to_pandas(
+        self,
+        name: str,
+        columns: Sequence[str] | None = None,
+        filter: pyarrow.compute.Expression | None = None,
+    ) -> pandas.DataFrame:
+        """With Arrow's types: NumPy's would round the times of a column that has a null."""
+        import pandas
+
+        return self.table(name, columns, filter).to_pandas(types_mapper=pandas.ArrowDtype)
+
+    def to_polars(
+        self,
+        name: str,
+        columns: Sequence[str] | None = None,
+        filter: pyarrow.compute.Expression | None = None,
+    ) -> polars.DataFrame:
+        import polars
+
+        return polars.DataFrame(self.table(name, columns, filter))
+
+    def _result(self, command: str, *words: str, **options: object) -> Any:
+        return _command.result(command, *self.paths, *words, told=self._info["missing"], **options)
+
+    @functools.cached_property
+    def _data_set(self) -> Path:
+        written = self.convert("parquet", directory=_command.scratch(self), output="trace")
+        if not written:
+            raise Error(f"{self.paths[0]}: it has no events, and so no tables")
+        return written[0]
+
+
+def diff(
+    before: Trace | StrPath,
+    after: Trace | StrPath,
+    fail_above_percent: float | None = None,
+    **view: Unpack[View],
+) -> results.Diff:
+    """Compares two runs. `regressed` says if something got slower by more than the limit."""
+    limit = None if fail_above_percent is None else f"{fail_above_percent}%"
+    paths = map(lone_path, (before, after))
+    return cast(results.Diff, _command.result("diff", *paths, fail_above=limit, **view))
+
+
+def lone_path(run: Trace | StrPath) -> StrPath:
+    if not isinstance(run, Trace):
+        return run
+    if len(run.paths) > 1:
+        raise ValueError("a run to compare has one path. Open its folder, or a pattern")
+    return run.paths[0]
+
+
+@dataclass
+class Report:
+    """One page that needs no network. A notebook shows it in a frame `height` pixels high."""
+
+    html: str = field(repr=False)
+    height: int = 800
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the page's styles and scripts apart from the notebook's.
+        style = f"width: 100%; height: {self.height:d}px; border: 0"
+        page = html.escape(self.html)
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'

@@ -1,0 +1,257 @@
+"""The shapes of the commands' JSON, for type checkers and editors. Times are in nanoseconds."""
+
+from typing import Literal, TypedDict
+
+# info
+
+
+class _Ending(TypedDict):
+    how: Literal["running", "exit", "signal", "exec", "unknown"]
+
+
+class Ending(_Ending, total=False):
+    status: int
+    signal: int
+
+
+class Device(TypedDict):
+    id: int
+    kind: Literal["CPU", "GPU"]
+    name: str
+    vendor: str
+    product: str
+    label: str | None
+    properties: dict[str, int]
+
+
+class Count(TypedDict):
+    kept: int
+    lost: int
+
+
+class Process(TypedDict):
+    file: str
+    host: str
+    pid: int
+    parent_pid: int | None
+    exec_count: int
+    rank: int | None
+    world_size: int | None
+    command: list[str]
+    environment: dict[str, str]
+    start_ns: int
+    end_ns: int
+    wall_offset_ns: int | None
+    ending: Ending
+    watermark_ns: int | None
+    runtimes: list[str]
+    devices: list[Device]
+    counts: dict[str, Count]
+
+
+class Info(TypedDict):
+    processes: list[Process]
+    missing: list[str]
+
+
+# summary
+
+
+class Row(TypedDict):
+    name: str
+    count: int
+    total_ns: int
+    mean_ns: float
+    min_ns: int
+    max_ns: int
+    stddev_ns: float
+    bytes: int | None
+
+
+class Summary(TypedDict):
+    kernels: list[Row]
+    copies: list[Row]
+    markers: list[Row]
+    collective_calls: list[Row]
+    operators: list[Row]
+    python_functions: list[Row]
+    runtime_calls: list[Row]
+    driver_calls: list[Row]
+    allocations: list[Row]
+    scratch: list[Row]
+    paging: list[Row]
+    graph_launches: list[Row]
+    barriers: list[Row]
+    openmp: list[Row]
+    rocdecode_calls: list[Row]
+    rocjpeg_calls: list[Row]
+    other_calls: list[Row]
+    missing: list[str]
+
+
+# analyze
+
+
+class Times(TypedDict):
+    count: int
+    total_ns: int
+    jitter_ns: float
+
+
+class Finding(TypedDict):
+    fault: str
+    at_stake_ns: int
+    share: float | None
+    in_steady_loop: bool
+    title: str
+    evidence: str
+    next_step: str
+    processes: list[int]
+
+
+class Breakdown(TypedDict):
+    start_ns: int
+    end_ns: int
+    compute_ns: int
+    exposed_communication_ns: int
+    exposed_copy_ns: int
+    idle_ns: int
+    hidden_communication_ns: int
+    hidden_copy_ns: int
+
+
+class IdleShare(TypedDict):
+    cause: str
+    name: str | None
+    idle_ns: int
+
+
+class IdleGap(TypedDict):
+    start_ns: int
+    duration_ns: int
+    host: IdleShare
+    next_work: str
+
+
+class Idle(TypedDict):
+    gap_count: int
+    by_cause: list[IdleShare]
+    by_activity: list[IdleShare]
+    longest_gaps: list[IdleGap]
+
+
+class PeakMemory(TypedDict):
+    bytes: int
+    at_ns: int
+
+
+class Gpu(TypedDict):
+    index: int
+    name: str | None
+    time: Breakdown
+    idle: Idle
+    peak_memory: PeakMemory | None
+
+
+class SlowStep(TypedDict):
+    index: int
+    start_ns: int
+    duration_ns: int
+
+
+class Steps(TypedDict):
+    source: Literal["ranges", "kernels"]
+    name: str
+    count: int
+    median_ns: int
+    min_ns: int
+    max_ns: int
+    steady: Times | None
+    outlier_count: int
+    outliers: list[SlowStep]
+
+
+class ProcessTime(TypedDict):
+    label: str
+    host: str | None
+    pid: int | None
+    rank: int | None
+    world_size: int | None
+    kernel_count: int
+    gpus: list[Gpu]
+    steps: Steps | None
+
+
+class RangeTime(TypedDict):
+    path: list[str]
+    inclusive: Times
+    exclusive_ns: int
+    kernel_count: int
+    copy_ns: int
+
+
+class KernelTime(TypedDict):
+    name: str
+    time: Times
+
+
+class RankTime(TypedDict):
+    process: int
+    compute_ns: int
+    collective_count: int
+    transfer_ns: int | None
+    wait_ns: int | None
+    last_count: int | None
+    delay_ns: int | None
+
+
+class Absentee(TypedDict):
+    communicator_rank: int | None
+    process: int | None
+    last_in: str | None
+
+
+class Hang(TypedDict):
+    communicator: str
+    operation: str
+    sequence: int | None
+    wait_ns: int
+    arrived: list[int]
+    absent: list[Absentee]
+
+
+class Analysis(TypedDict):
+    findings: list[Finding]
+    processes: list[ProcessTime]
+    kernel_time: Times | None
+    unattributed_ns: int | None
+    ranges: list[RangeTime]
+    kernels: list[KernelTime]
+    ranks: list[RankTime]
+    hangs: list[Hang]
+    notes: list[str]
+    missing: list[str]
+
+
+# diff
+
+
+class Change(TypedDict):
+    name: str
+    verdict: Literal["slower", "faster", "within_noise", "added", "removed"]
+    before: Times | None
+    after: Times | None
+    change_percent: float | None
+    noise_percent: float | None
+    regressed: bool
+
+
+class Diff(TypedDict):
+    kernel_time: Change
+    step_time: Change | None
+    kernels: list[Change]
+    ranges: list[Change]
+    fail_above_percent: float | None
+    regressed: bool
+    missing_before: list[str]
+    missing_after: list[str]
