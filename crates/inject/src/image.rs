@@ -23,7 +23,7 @@ use crate::amd::hip;
 use crate::collector::Collector;
 use crate::markers::nvtx;
 use crate::output::{Pages, Writer};
-use crate::{endings, environment, late, lock, lossy, thread};
+use crate::{endings, environment, late, launchers, lock, lossy, thread};
 
 static SETTINGS: LazyLock<Option<Settings>> = LazyLock::new(Settings::from_environment);
 static CURRENT: AtomicPtr<Image> = AtomicPtr::new(ptr::null_mut());
@@ -88,6 +88,7 @@ pub struct Image {
     pub collector: Collector,
     /// How many ranges have begun that have the name by which ranges are chosen.
     pub named_ranges: AtomicU64,
+    pub named_threads: launchers::Named,
     pub nvtx: nvtx::Handles,
     pub hip: hip::handles::Handles,
     pub late_hip: hip::late::Late,

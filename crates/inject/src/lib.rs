@@ -20,6 +20,7 @@ mod endings;
 mod header_tests;
 mod image;
 mod late;
+mod launchers;
 mod libraries;
 mod library;
 mod markers;

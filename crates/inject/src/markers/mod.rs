@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use wavetap_wire::{Fact, StepKind, Subject};
 
 use crate::thread::{self, Thread};
-use crate::{image, lossy};
+use crate::{image, launchers, lossy};
 
 /// ROCTx, or one of NVTX's domains.
 #[derive(Clone, Copy)]
@@ -169,6 +169,9 @@ fn stop(id: u64) {
 }
 
 fn name_thread(thread: u32, name: &[u8]) {
+    if is_recorded() {
+        launchers::claim(thread);
+    }
     label(Fact::ThreadName { thread, name: lossy(name) });
 }
 

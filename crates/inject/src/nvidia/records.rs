@@ -12,7 +12,7 @@ use super::calls::{Calls, Use};
 use super::layout::{self, kind, memory};
 use super::{Tracer, counters, sampling};
 use crate::output::Writer;
-use crate::{c_bytes, lock, lossy, thread};
+use crate::{c_bytes, launchers, lock, lossy, thread};
 
 /// As on AMD, the CPU is a device too, and comes first.
 pub const HOST: u32 = 0;
@@ -185,6 +185,7 @@ impl<'a> Translator<'a> {
             }
             Use::Record { name, .. } => (Work::Call { api: calls.api, name: 0 }, name.as_str()),
         };
+        launchers::name(record.thread(), self.writer);
         let (correlation, thread) = (widen(record.correlation()), Some(record.thread()));
         let activity =
             Activity { start: record.start(), end: record.end(), correlation, thread, work };

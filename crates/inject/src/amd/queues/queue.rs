@@ -15,7 +15,7 @@ use crate::amd::Runtime;
 use crate::amd::counters::Gpu;
 use crate::amd::hip::{self, Origin};
 use crate::amd::hsa::{Agent, Packet, SUCCESS, Signal, Times};
-use crate::{guard, image, lock, thread};
+use crate::{guard, image, launchers, lock, thread};
 
 const UNKNOWN_NAME: &[u8] = b"<unknown kernel>";
 
@@ -233,6 +233,7 @@ impl Queue {
         let activity = Activity { start: times.start, end: times.end, ..activity };
         thread::write(|writer| match status {
             SUCCESS => {
+                activity.thread.inspect(|&thread| launchers::name(thread, writer));
                 writer.activity(activity, symbol.map_or(UNKNOWN_NAME, |symbol| &symbol.name))
             }
             _ => writer.count_lost(Class::Kernel, 1),

@@ -1,0 +1,40 @@
+//! Records the names that Linux has for the threads that launch work.
+//!
+//! They say whose work it is: PyTorch's backward pass runs on `pt_autograd_0`. On NVIDIA no code of
+//! ours runs on such a thread, so whoever collects its work looks the name up.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::fs;
+use std::sync::Mutex;
+
+use wavetap_wire::Fact;
+
+use crate::image::{self, Image};
+use crate::output::Writer;
+use crate::unnoticed::Unnoticed;
+use crate::{lock, lossy};
+
+/// The threads that need no more naming, each with the epoch in which that was so.
+#[derive(Default)]
+pub struct Named(Mutex<BTreeSet<(u32, u32)>>);
+
+/// Whether `thread` had yet to be named.
+pub fn claim(thread: u32) -> bool {
+    lock(&Image::current().named_threads.0).insert((image::epoch(), thread))
+}
+
+/// Leaves out a thread that has ended, or has only the name that it inherited from the program.
+pub fn name(thread: u32, writer: &mut Writer) {
+    thread_local!(static LAST: Cell<(u32, u32)> = const { Cell::new((0, 0)) });
+    let key = (image::epoch(), thread);
+    if LAST.replace(key) == key || !claim(thread) {
+        return;
+    }
+    let _unnoticed = Unnoticed::begin();
+    if let Ok(name) = fs::read(format!("/proc/self/task/{thread}/comm"))
+        && fs::read("/proc/self/comm").is_ok_and(|program| program != name)
+    {
+        writer.fact(&Fact::ThreadName { thread, name: lossy(name.trim_ascii_end()) });
+    }
+}
