@@ -74,7 +74,7 @@ pub struct Recording {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Kind {
-    /// The next five
+    /// The next six
     Default,
     Kernels,
     Copies,
@@ -83,10 +83,10 @@ enum Kind {
     Markers,
     /// The runtime's and the driver's calls that launch, copy, allocate or wait
     Calls,
-    /// HIP's calls, with their arguments and results
-    Arguments,
     /// RCCL's and NCCL's calls that communicate
     Collectives,
+    /// HIP's calls, with their arguments and results
+    Arguments,
     /// Launches of graphs, each as one event
     Graphs,
     /// HSA's calls
@@ -105,7 +105,9 @@ impl Kind {
     fn subjects(&self) -> Subjects {
         use Subject::*;
         match self {
-            Kind::Default => Kernels | Copies | Allocations | Markers | Kind::Calls.subjects(),
+            Kind::Default => {
+                Kernels | Copies | Allocations | Markers | Collectives | Kind::Calls.subjects()
+            }
             Kind::Kernels => Kernels.into(),
             Kind::Copies => Copies.into(),
             Kind::Allocations => Allocations.into(),
