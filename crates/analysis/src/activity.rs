@@ -1,6 +1,7 @@
 //! The classes into which statistics sort events.
 
 use enumset::{EnumSet, EnumSetType};
+use serde::{Deserialize, Serialize};
 use wavetap_model::{Api, BarrierAction, Direction, Event, MemoryAction, PagingAction};
 
 /// Events whose times are worth comparing, and so share a table.
@@ -34,7 +35,7 @@ pub enum Domain {
 pub type Domains = EnumSet<Domain>;
 
 /// What an event did, short of its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Activity {
     Marker,
     Call(Api),

@@ -2,11 +2,13 @@
 
 use std::iter::Sum;
 
+use serde::{Deserialize, Serialize};
+
 /// Count, total, extremes, mean and deviation, in nanoseconds.
 ///
 /// The state is all integers, so the order of adding and merging cannot change a result.
 /// Every figure of an empty set is zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Durations {
     count: u64,
     min: u64,

@@ -22,4 +22,4 @@ mod window;
 pub use activity::{Activity, Domain, Domains};
 pub use durations::Durations;
 pub use statistics::{Row, Statistics};
-pub use window::{Bound, Window, WindowError};
+pub use window::{Bound, Extent, Window, WindowError};

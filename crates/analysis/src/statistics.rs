@@ -7,6 +7,7 @@ use std::thread;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
+use serde::{Deserialize, Serialize};
 use wavetap_model::{Event, Kind, Kinds, Name, Naming, ProcessId, Result, Source};
 
 use crate::{Activity, Domain, Domains, Durations};
@@ -14,20 +15,35 @@ use crate::{Activity, Domain, Domains, Durations};
 const EVENTS_FOR_A_THREAD: u64 = 10_000;
 
 /// One [`Row`] for each activity and name. Times are inclusive: nothing nested is subtracted.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "(Naming, Vec<Row>)", into = "(Naming, Vec<Row>)")]
 pub struct Statistics {
     naming: Naming,
     /// Not a map, so that finding a row needs no copy of its name.
     rows: HashTable<Row>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub activity: Activity,
     name: Option<Name>,
     pub durations: Durations,
     /// The sum of the sizes that are known, for transfers and allocations.
     pub bytes: Option<u64>,
+}
+
+impl From<Statistics> for (Naming, Vec<Row>) {
+    fn from(statistics: Statistics) -> (Naming, Vec<Row>) {
+        (statistics.naming, statistics.rows.into_iter().collect())
+    }
+}
+
+impl From<(Naming, Vec<Row>)> for Statistics {
+    fn from((naming, rows): (Naming, Vec<Row>)) -> Statistics {
+        let mut statistics = Statistics::new(naming);
+        statistics.add_rows(rows);
+        statistics
+    }
 }
 
 impl Row {
@@ -106,9 +122,13 @@ impl Statistics {
     pub fn merge(&mut self, other: Statistics) {
         if self.rows.is_empty() {
             self.rows = other.rows;
-            return;
+        } else {
+            self.add_rows(other.rows);
         }
-        for theirs in other.rows {
+    }
+
+    fn add_rows(&mut self, rows: impl IntoIterator<Item = Row>) {
+        for theirs in rows {
             let ours = self.row(theirs.activity, theirs.name.as_ref());
             ours.durations.merge(&theirs.durations);
             ours.add_bytes(theirs.bytes);

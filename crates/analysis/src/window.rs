@@ -2,10 +2,11 @@
 
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use wavetap_model::{Event, Kind, Source, Span, Time};
 
 /// One end of a window, as the user gives it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Bound {
     /// Of the way from the trace's first event to its last.
     Percent(f64),
@@ -34,7 +35,7 @@ impl FromStr for Bound {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {
     pub span: Span,
     /// Whether an event must lie wholly inside, rather than overlap. None is ever cut.
@@ -71,7 +72,16 @@ impl Window {
         bounds: [Option<&Bound>; 2],
         wholly: bool,
     ) -> Result<Window, WindowError> {
-        let (trace, [first, last]) = survey(source, bounds)?;
+        Window::within(Extent::of(source, bounds)?, bounds, wholly)
+    }
+
+    /// As [`Window::place`], in a trace whose parts have been read apart.
+    pub fn within(
+        extent: Extent,
+        bounds: [Option<&Bound>; 2],
+        wholly: bool,
+    ) -> Result<Window, WindowError> {
+        let Extent { trace, matches: [first, last] } = extent;
         let trace = trace.ok_or(WindowError::NoEvents)?;
         let start = time(bounds[0], trace, first, |span| span.start)?;
         let end = time(bounds[1], trace, last, |span| span.end)?;
@@ -96,34 +106,48 @@ impl Window {
 }
 
 /// The markers that match a bound: how many, and where the last is.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Matches(u64, Span);
 
-fn survey(
-    source: &dyn Source,
-    bounds: [Option<&Bound>; 2],
-) -> wavetap_model::Result<(Option<Span>, [Matches; 2])> {
-    let (mut trace, mut matches) = (None::<Span>, [Matches::default(); 2]);
-    let mut see = |event: &Event| {
-        let span = event.span();
-        trace = Some(trace.map_or(span, |so_far| so_far.union(span)));
-        for (bound, found) in bounds.iter().zip(&mut matches) {
-            if let (Some(Bound::Marker(text)), Event::Marker(marker)) = (bound, event)
-                && marker.name.as_str() == text
-            {
-                *found = Matches(found.0 + 1, span);
+/// Where a trace's events are, and the markers that two bounds name.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Extent {
+    trace: Option<Span>,
+    matches: [Matches; 2],
+}
+
+impl Extent {
+    pub fn of(source: &dyn Source, bounds: [Option<&Bound>; 2]) -> wavetap_model::Result<Extent> {
+        let mut extent = Extent::default();
+        let mut see = |event: &Event| {
+            let matches = bounds.map(|bound| match (bound, event) {
+                (Some(Bound::Marker(text)), Event::Marker(it)) if it.name.as_str() == text => {
+                    Matches(1, it.span)
+                }
+                _ => Matches::default(),
+            });
+            extent.merge(Extent { trace: Some(event.span()), matches });
+        };
+        for process in &source.catalog().processes {
+            source.read(process.id, !(Kind::Counter | Kind::Detail), &mut |events| {
+                let is_timed =
+                    |event: &&Event| !matches!(event, Event::Kernel(kernel) if !kernel.timed);
+                events.iter().filter(is_timed).for_each(&mut see);
+                Ok(())
+            })?;
+        }
+        Ok(extent)
+    }
+
+    #[inline]
+    pub fn merge(&mut self, other: Extent) {
+        self.trace = self.trace.into_iter().chain(other.trace).reduce(Span::union);
+        for (ours, theirs) in self.matches.iter_mut().zip(other.matches) {
+            if theirs.0 > 0 {
+                *ours = Matches(ours.0 + theirs.0, theirs.1);
             }
         }
-    };
-    for process in &source.catalog().processes {
-        source.read(process.id, !(Kind::Counter | Kind::Detail), &mut |events| {
-            let is_timed =
-                |event: &&Event| !matches!(event, Event::Kernel(kernel) if !kernel.timed);
-            events.iter().filter(is_timed).for_each(&mut see);
-            Ok(())
-        })?;
     }
-    Ok((trace, matches))
 }
 
 fn time(

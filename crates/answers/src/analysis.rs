@@ -1,14 +1,20 @@
 //! The answers for a whole trace.
 
+use std::mem;
+
 use serde::{Deserialize, Serialize};
 use wavetap_model::{Naming, Result, Source};
 
 use crate::findings::{self, Finding};
-use crate::hangs::{self, Hang};
+use crate::hangs::{self, Hang, Job, LastSeen};
+use crate::matching::Matching;
 use crate::profile::{KernelTime, ProcessTime, Profile};
 use crate::ranges::{self, RangeTime};
 use crate::ranks::{self, RankTime};
-use crate::times::Times;
+use crate::times::{Times, add};
+
+/// The tables of this many profiles wait to be merged, since that sorts them.
+const MERGED_AT_ONCE: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Analysis {
@@ -38,31 +44,77 @@ impl Analysis {
     }
 
     pub fn combine(mut profiles: Vec<Profile>, missing: Vec<String>) -> Analysis {
-        profiles.sort_by_key(|profile| (profile.process.rank.is_none(), profile.process.rank));
-        let (ranks, hangs) = (ranks::compare(&profiles), hangs::find(&profiles));
-        let mut findings = Vec::from_iter(hangs::finding(&hangs, &profiles));
-        findings.extend(ranks::straggler(&ranks, &profiles));
-        let notes = notes(&profiles, &ranks);
-        let unattributed =
-            profiles.iter().map(|it| it.unattributed_ns).fold(0, u64::saturating_add);
+        profiles.sort_by_key(|profile| Combiner::order(profile.process.rank));
+        let mut combiner = Combiner::default();
+        profiles.into_iter().for_each(|profile| combiner.add(profile));
+        combiner.finish(missing)
+    }
+}
 
-        let (mut processes, mut kernels, mut ranges) = (Vec::new(), Vec::new(), Vec::new());
-        for (at, profile) in profiles.into_iter().enumerate() {
-            let placed = |finding| Finding { processes: vec![at], ..finding };
-            findings.extend(profile.findings.into_iter().map(placed));
-            processes.push(profile.process);
-            kernels.extend(profile.kernels);
-            ranges.extend(profile.ranges);
+/// Makes an [`Analysis`] of profiles as they come. Of each, it keeps little more than the answer.
+#[derive(Default)]
+pub struct Combiner {
+    processes: Vec<ProcessTime>,
+    last_seen: Vec<LastSeen>,
+    matching: Matching,
+    findings: Vec<Finding>,
+    kernels: Vec<KernelTime>,
+    ranges: Vec<RangeTime>,
+    unattributed_ns: u64,
+    has_ranges: bool,
+    untimed_kernels: u64,
+    unlaunched_kernels: u64,
+}
+
+impl Combiner {
+    /// The key by which profiles must be sorted.
+    pub fn order(rank: Option<u32>) -> impl Ord {
+        (rank.is_none(), rank)
+    }
+
+    pub fn add(&mut self, profile: Profile) {
+        let at = self.processes.len();
+        if self.processes.last().is_some_and(|last| last.rank != profile.process.rank) {
+            self.matching
+                .settle_full(Job { processes: &self.processes, last_seen: &self.last_seen });
         }
-        let kernels = KernelTime::merge(kernels);
+        if at.is_multiple_of(MERGED_AT_ONCE) {
+            self.merge_tables();
+        }
+        self.matching.add(&profile.process, profile.collectives, &profile.last_seen);
+        let placed = |finding| Finding { processes: vec![at], ..finding };
+        self.findings.extend(profile.findings.into_iter().map(placed));
+        self.processes.push(profile.process);
+        self.last_seen.push(profile.last_seen);
+        self.kernels.extend(profile.kernels);
+        self.ranges.extend(profile.ranges);
+        add(&mut self.unattributed_ns, profile.unattributed_ns);
+        self.has_ranges |= profile.has_ranges;
+        self.untimed_kernels += profile.untimed_kernels;
+        self.unlaunched_kernels += profile.unlaunched_kernels;
+    }
+
+    fn merge_tables(&mut self) {
+        self.kernels = KernelTime::merge(mem::take(&mut self.kernels));
+        self.ranges = ranges::merge(mem::take(&mut self.ranges));
+    }
+
+    pub fn finish(mut self, missing: Vec<String>) -> Analysis {
+        self.merge_tables();
+        let job = Job { processes: &self.processes, last_seen: &self.last_seen };
+        let (ranks, hangs) = mem::take(&mut self.matching).finish(job);
+        let notes = notes(&self, &ranks);
+        let Combiner { processes, mut findings, kernels, ranges, unattributed_ns, .. } = self;
+        findings.extend(hangs::finding(&hangs, &processes));
+        findings.extend(ranks::straggler(&ranks, &processes));
         let kernel_time =
             (!kernels.is_empty()).then(|| kernels.iter().map(|it| &it.time).collect());
         Analysis {
             findings: findings::rank(findings),
             processes,
             kernel_time,
-            unattributed_ns: kernel_time.map(|_| unattributed),
-            ranges: ranges::merge(ranges),
+            unattributed_ns: kernel_time.map(|_| unattributed_ns),
+            ranges,
             kernels,
             ranks,
             hangs,
@@ -72,11 +124,10 @@ impl Analysis {
     }
 }
 
-fn notes(profiles: &[Profile], ranks: &[RankTime]) -> Vec<String> {
-    let sum = |count: fn(&Profile) -> u64| profiles.iter().map(count).sum::<u64>();
-    let (kernels, untimed) = (sum(|it| it.process.kernel_count), sum(|it| it.untimed_kernels));
-    let unlaunched = sum(|it| it.unlaunched_kernels);
-    let gpus = || profiles.iter().flat_map(|profile| &profile.process.gpus);
+fn notes(all: &Combiner, ranks: &[RankTime]) -> Vec<String> {
+    let kernels: u64 = all.processes.iter().map(|process| process.kernel_count).sum();
+    let (untimed, unlaunched) = (all.untimed_kernels, all.unlaunched_kernels);
+    let gpus = || all.processes.iter().flat_map(|process| &process.gpus);
     let mut notes = Vec::new();
     let mut note_if = |condition: bool, note: &str| notes.extend(condition.then(|| note.into()));
     note_if(untimed > 0, &format!("{untimed} kernels have no times, and are left out."));
@@ -86,7 +137,7 @@ fn notes(profiles: &[Profile], ranks: &[RankTime]) -> Vec<String> {
     }
     note_if(kernels == 0, "The trace has copies, but no kernels.");
     note_if(
-        !profiles.iter().any(|profile| profile.has_ranges),
+        !all.has_ranges,
         "The trace has no marker ranges. Add ROCTx or NVTX ranges, or PyTorch's record_function, \
          to see GPU time by part of the program.",
     );
@@ -98,7 +149,7 @@ fn notes(profiles: &[Profile], ranks: &[RankTime]) -> Vec<String> {
         ),
     );
     note_if(
-        kernels > 0 && profiles.iter().all(|profile| profile.process.steps.is_none()),
+        kernels > 0 && all.processes.iter().all(|process| process.steps.is_none()),
         "No steps were found: no range is named like one, and the kernels do not repeat.",
     );
     note_if(

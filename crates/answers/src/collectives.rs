@@ -1,6 +1,10 @@
 //! One process's part in collectives, kept so that it can be matched with the other ranks'.
+//!
+//! This is the one part of a profile that grows with the length of a run. It has to, since who
+//! waited for whom differs from one collective to the next. Each takes four or five bytes to send.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,17 +26,17 @@ pub struct Member {
     pub rank: Option<u32>,
     pub ranks: Option<u32>,
     operations: Vec<String>,
-    /// By sequence. Sends and receives are not among them.
-    pub parts: BTreeMap<u64, Part>,
+    /// Runs of consecutive sequences, by the first of each. Sends and receives have none.
+    runs: BTreeMap<u64, Vec<Part>>,
     /// The first call that never returned.
     pub stuck: Option<Stuck>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Part {
+struct Part {
     operation: u32,
     /// 0 if no kernel of it is in the trace.
-    pub kernel_ns: u64,
+    kernel_ns: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,13 +49,25 @@ pub struct Stuck {
 }
 
 impl Member {
-    /// How many collectives it has begun, in the trace or before it.
-    pub fn begun(&self) -> u64 {
-        self.parts.last_key_value().map_or(0, |(last, _)| last.saturating_add(1))
+    /// The sequences of its collectives, in order.
+    pub fn sequences(&self) -> impl DoubleEndedIterator<Item = RangeInclusive<u64>> {
+        self.runs.iter().map(|(&first, parts)| first..=first + (parts.len() as u64 - 1))
     }
 
-    pub fn operation(&self, sequence: u64) -> Option<&str> {
-        Some(self.operations.get(self.parts.get(&sequence)?.operation as usize)?)
+    /// How many collectives it has begun, in the trace or before it.
+    pub fn begun(&self) -> u64 {
+        self.sequences().next_back().map_or(0, |run| run.end().saturating_add(1))
+    }
+
+    /// Each collective's sequence, operation and kernel time.
+    pub fn parts(&self) -> impl Iterator<Item = (u64, &str, u64)> {
+        let parts = self.sequences().flatten().zip(self.runs.values().flatten());
+        parts.map(|(at, part)| (at, &*self.operations[part.operation as usize], part.kernel_ns))
+    }
+
+    fn part(&mut self, sequence: u64) -> Option<&mut Part> {
+        let (first, parts) = self.runs.range_mut(..=sequence).next_back()?;
+        parts.get_mut((sequence - first) as usize)
     }
 
     fn begin(&mut self, sequence: u64, name: &str) {
@@ -60,7 +76,12 @@ impl Member {
             self.operations.push(name.into());
             self.operations.len() - 1
         });
-        self.parts.entry(sequence).or_insert(Part { operation: operation as u32, kernel_ns: 0 });
+        let part = Part { operation: operation as u32, kernel_ns: 0 };
+        match self.runs.range_mut(..=sequence).next_back() {
+            Some((first, parts)) if sequence - first < parts.len() as u64 => {}
+            Some((first, parts)) if sequence - first == parts.len() as u64 => parts.push(part),
+            _ => drop(self.runs.insert(sequence, vec![part])),
+        }
     }
 }
 
@@ -80,7 +101,7 @@ impl Collectives {
     pub fn begin(&mut self, start: u64, call: CollectiveCall, labels: &Labels) -> CollectiveCall {
         let (member, operation) = (self.member(&call), labels.text(call.operation));
         let is_collective = !matches!(operation, "Send" | "Recv");
-        let sequence = is_collective.then(|| call.sequence.unwrap_or(member.begun()));
+        let sequence = is_collective.then(|| call.sequence.unwrap_or_else(|| member.begun()));
         if let Some(sequence) = sequence {
             member.begin(sequence, operation);
         }
@@ -96,8 +117,8 @@ impl Collectives {
     pub fn add(&mut self, kernel: &Work, call: Option<CollectiveCall>, labels: &Labels) {
         match call {
             Some(call) => {
-                let parts = &mut self.member(&call).parts;
-                if let Some(part) = call.sequence.and_then(|sequence| parts.get_mut(&sequence)) {
+                let member = self.member(&call);
+                if let Some(part) = call.sequence.and_then(|sequence| member.part(sequence)) {
                     add(&mut part.kernel_ns, kernel.nanos);
                 }
             }

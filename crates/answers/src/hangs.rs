@@ -1,13 +1,14 @@
 //! Finds the collective that a job hung in, and the ranks that never came to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use crate::collectives::Member;
+use crate::collectives::{Member, Stuck};
 use crate::findings::{Fault, Finding};
 use crate::labels::{Labels, Role};
-use crate::profile::Profile;
+use crate::profile::ProcessTime;
 use crate::records::Frame;
 use crate::words::{duration, list, quoted};
 
@@ -71,83 +72,114 @@ impl Unfinished {
     }
 }
 
-pub fn find(profiles: &[Profile]) -> Vec<Hang> {
-    let mut communicators = BTreeMap::<u64, Vec<(usize, &Member)>>::new();
-    for (process, profile) in profiles.iter().enumerate() {
-        for member in &profile.collectives.members {
-            communicators.entry(member.communicator).or_default().push((process, member));
+/// How far each rank of one communicator came.
+#[derive(Default)]
+pub struct Arrivals {
+    all: Vec<Arrival>,
+    /// By sequence. Only ranks that waited long add to it, so a healthy job has none.
+    operations: BTreeMap<u64, String>,
+}
+
+struct Arrival {
+    process: usize,
+    rank: Option<u32>,
+    ranks: Option<u32>,
+    sequences: Vec<RangeInclusive<u64>>,
+    begun: u64,
+    stuck: Option<Stuck>,
+}
+
+/// What is known of the processes, which are in order of rank.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub processes: &'a [ProcessTime],
+    pub last_seen: &'a [LastSeen],
+}
+
+impl Arrivals {
+    pub fn add(&mut self, process: usize, member: Member, last_seen: &LastSeen) {
+        if member.stuck.as_ref().map_or(last_seen.wait_ns, |stuck| stuck.nanos) >= LONG_WAIT {
+            for (sequence, operation, _) in member.parts() {
+                self.operations.entry(sequence).or_insert_with(|| operation.into());
+            }
         }
+        let (sequences, begun) = (member.sequences().collect(), member.begun());
+        let Member { rank, ranks, stuck, .. } = member;
+        self.all.push(Arrival { process, rank, ranks, sequences, begun, stuck });
     }
-    communicators.values().filter_map(|members| hang(members, profiles)).collect()
-}
 
-/// A collective's call mostly returns at once, and the rank then hangs in its next wait for the
-/// GPU. So a rank is held up if it is stuck in the call, or if it is ahead and stuck in a wait.
-fn hang(members: &[(usize, &Member)], profiles: &[Profile]) -> Option<Hang> {
-    let unseen = unseen(members, profiles);
-    let is_any_unseen = unseen.iter().any(|absentee| absentee.process.is_some());
-    let reached = members.iter().map(|(_, member)| member.begun()).min()?;
-    let held = members.iter().filter_map(|&(process, member)| {
-        let first = member.parts.keys().next().copied();
-        let behind = if is_any_unseen && first == Some(0) { 0 } else { reached };
-        let wait_ns = profiles[process].last_seen.wait_ns;
-        match (member.operation(behind), &member.stuck) {
-            (Some(name), Some(stuck)) => Some((stuck.nanos, name, Some(behind))),
-            (None, Some(stuck)) => Some((stuck.nanos, stuck.operation.as_str(), stuck.sequence)),
-            (Some(name), None) => Some((wait_ns, name, Some(behind))),
-            (None, None) => None,
+    /// A collective's call mostly returns at once, and the rank then hangs in its next wait for the
+    /// GPU. So a rank is held up if it is stuck in the call, or if it is ahead and stuck in a wait.
+    pub fn hang(&self, communicator: u64, job: Job) -> Option<Hang> {
+        if self.operations.is_empty() && self.all.iter().all(|it| it.stuck.is_none()) {
+            return None;
         }
-    });
-    let (wait_ns, operation, sequence) = held.max().filter(|&(nanos, ..)| nanos >= LONG_WAIT)?;
-    let (arrived, behind): (Vec<_>, Vec<_>) =
-        members.iter().partition(|(_, member)| match sequence {
-            Some(sequence) => member.begun() > sequence,
-            None => member.stuck.is_some(),
+        let unseen = self.unseen(job);
+        let is_any_unseen = unseen.iter().any(|absentee| absentee.process.is_some());
+        let reached = self.all.iter().map(|it| it.begun).min()?;
+        let held = self.all.iter().filter_map(|it| {
+            let has = |sequence| it.sequences.iter().any(|run| run.contains(&sequence));
+            let behind = if is_any_unseen && has(0) { 0 } else { reached };
+            let operation = self.operations.get(&behind).filter(|_| has(behind));
+            match (operation, &it.stuck) {
+                (Some(name), Some(stuck)) => Some((stuck.nanos, name, Some(behind))),
+                (None, Some(stuck)) => Some((stuck.nanos, &stuck.operation, stuck.sequence)),
+                (Some(name), None) => Some((job.last_seen[it.process].wait_ns, name, Some(behind))),
+                (None, None) => None,
+            }
         });
-    let behind = behind
-        .iter()
-        .map(|&&(process, it): &&(usize, &Member)| absentee(it.rank, Some(process), profiles));
-    Some(Hang {
-        communicator: format!("{:x}", members[0].1.communicator),
-        operation: operation.into(),
-        sequence,
-        wait_ns,
-        arrived: arrived.iter().map(|(process, _)| *process).collect(),
-        // Nothing says whom a send or a receive was waiting for.
-        absent: behind.chain(unseen).filter(|_| sequence.is_some()).collect(),
-    })
+        let (wait_ns, operation, sequence) = held.max().filter(|it| it.0 >= LONG_WAIT)?;
+        let (arrived, behind): (Vec<_>, Vec<_>) = self.all.iter().partition(|it| match sequence {
+            Some(sequence) => it.begun > sequence,
+            None => it.stuck.is_some(),
+        });
+        let behind = behind.iter().map(|it| job.absentee(it.rank, Some(it.process)));
+        Some(Hang {
+            communicator: format!("{communicator:x}"),
+            operation: operation.clone(),
+            sequence,
+            wait_ns,
+            arrived: arrived.iter().map(|it| it.process).collect(),
+            // Nothing says whom a send or a receive was waiting for.
+            absent: behind.chain(unseen).filter(|_| sequence.is_some()).collect(),
+        })
+    }
+
+    /// The ranks that made no call on the communicator.
+    fn unseen(&self, job: Job) -> Vec<Absentee> {
+        let size = self.all.iter().filter_map(|it| it.ranks).max().unwrap_or(0);
+        let seen: Option<BTreeSet<u32>> = self.all.iter().map(|it| it.rank).collect();
+        let Some(seen) = seen.filter(|_| size <= MOST_RANKS) else { return Vec::new() };
+        let is_whole_job = self.all.iter().all(|it| {
+            let process = &job.processes[it.process];
+            (process.rank, process.world_size) == (it.rank, Some(size))
+        });
+        let absentee = |rank| job.absentee(Some(rank), job.busiest(rank).filter(|_| is_whole_job));
+        (0..size).filter(|rank| !seen.contains(rank)).map(absentee).collect()
+    }
 }
 
-/// The ranks that made no call on the communicator.
-fn unseen(members: &[(usize, &Member)], profiles: &[Profile]) -> Vec<Absentee> {
-    let size = members.iter().filter_map(|(_, member)| member.ranks).max().unwrap_or(0);
-    let seen: Option<Vec<u32>> = members.iter().map(|(_, member)| member.rank).collect();
-    let Some(mut seen) = seen.filter(|_| size <= MOST_RANKS) else { return Vec::new() };
-    seen.sort_unstable();
-    let is_whole_job = members.iter().all(|&(process, member)| {
-        let process = &profiles[process].process;
-        (process.rank, process.world_size) == (member.rank, Some(size))
-    });
-    let process = |rank| {
-        let of_rank = (0..profiles.len()).filter(|&at| profiles[at].process.rank == Some(rank));
-        of_rank.max_by_key(|&at| profiles[at].process.kernel_count).filter(|_| is_whole_job)
-    };
-    let unseen = (0..size).filter(|rank| seen.binary_search(rank).is_err());
-    unseen.map(|rank| absentee(Some(rank), process(rank), profiles)).collect()
-}
+impl Job<'_> {
+    /// Of the processes that have this rank.
+    fn busiest(self, rank: u32) -> Option<usize> {
+        let count = |end| self.processes.partition_point(|it| it.rank.is_some_and(|it| it < end));
+        (count(rank)..count(rank + 1)).max_by_key(|&at| self.processes[at].kernel_count)
+    }
 
-fn absentee(rank: Option<u32>, process: Option<usize>, profiles: &[Profile]) -> Absentee {
-    let last_in = process.and_then(|process| profiles[process].last_seen.inside.clone());
-    Absentee { communicator_rank: rank, process, last_in }
+    fn absentee(self, rank: Option<u32>, process: Option<usize>) -> Absentee {
+        let last_in = process.and_then(|process| self.last_seen[process].inside.clone());
+        Absentee { communicator_rank: rank, process, last_in }
+    }
 }
 
 /// One hang brings others about, so it is of one whose absentees are held up nowhere themselves.
-pub fn finding(hangs: &[Hang], profiles: &[Profile]) -> Option<Finding> {
-    let is_held = |process| hangs.iter().any(|hang| hang.arrived.contains(&process));
+pub fn finding(hangs: &[Hang], processes: &[ProcessTime]) -> Option<Finding> {
+    let held = BTreeSet::from_iter(hangs.iter().flat_map(|hang| &hang.arrived));
+    let is_held = |process| held.contains(&process);
     let is_root = |hang: &Hang| hang.absent.iter().any(|it| !it.process.is_some_and(is_held));
     let hang =
         hangs.iter().max_by_key(|hang| (is_root(hang), !hang.absent.is_empty(), hang.wait_ns))?;
-    let label = |process: usize| profiles[process].process.label.clone();
+    let label = |process: usize| processes[process].label.clone();
     let name = |absentee: &Absentee| match (absentee.process, absentee.communicator_rank) {
         (Some(process), _) => label(process),
         (None, rank) => format!("Rank {} of the communicator", rank.unwrap_or_default()),

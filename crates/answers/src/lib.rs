@@ -25,6 +25,7 @@ mod graphs;
 mod hangs;
 mod idle;
 mod labels;
+mod matching;
 mod memory;
 mod profile;
 mod ranges;
@@ -39,7 +40,7 @@ mod times;
 mod walk;
 pub mod words;
 
-pub use analysis::Analysis;
+pub use analysis::{Analysis, Combiner};
 pub use diff::{Change, Diff, Verdict};
 pub use findings::{Fault, Finding};
 pub use hangs::{Absentee, Hang};

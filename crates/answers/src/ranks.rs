@@ -5,11 +5,12 @@
 //! nobody: its time is the transfer, and what the others took beyond that is waiting.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
 use crate::findings::{Fault, Finding};
-use crate::profile::Profile;
+use crate::profile::ProcessTime;
 use crate::steps::median;
 use crate::times::add;
 use crate::words::duration;
@@ -30,74 +31,91 @@ pub struct RankTime {
     pub delay_ns: Option<u64>,
 }
 
-/// Empty unless several processes with GPU work have a rank or a part in collectives.
-pub fn compare(profiles: &[Profile]) -> Vec<RankTime> {
-    let start = |(process, profile): (usize, &Profile)| {
-        let compute = profile.process.gpus.iter().map(|gpu| gpu.time.compute_ns);
-        RankTime { process, compute_ns: compute.fold(0, u64::saturating_add), ..Default::default() }
-    };
-    let mut ranks: Vec<RankTime> = profiles.iter().enumerate().map(start).collect();
-    for group in groups(profiles) {
-        let mut collectives = BTreeMap::<u64, Vec<(u64, usize)>>::new();
-        for (process, parts) in group {
-            for (sequence, nanos) in parts.filter(|&(_, nanos)| nanos > 0) {
-                collectives.entry(sequence).or_default().push((nanos, process));
-            }
-        }
-        for (number, parts) in collectives.values().filter(|parts| parts.len() > 1).enumerate() {
-            split(parts, number == 0, &mut ranks);
-        }
+impl RankTime {
+    /// Before any of its collectives has been matched.
+    pub(crate) fn of(position: usize, process: &ProcessTime) -> RankTime {
+        let compute = process.gpus.iter().map(|gpu| gpu.time.compute_ns);
+        let compute_ns = compute.fold(0, u64::saturating_add);
+        RankTime { process: position, compute_ns, ..RankTime::default() }
     }
+}
+
+/// Empty unless several processes with GPU work have a rank or a part in collectives.
+pub fn comparable(mut ranks: Vec<RankTime>, processes: &[ProcessTime]) -> Vec<RankTime> {
     ranks.retain(|rank| {
-        let process = &profiles[rank.process].process;
+        let process = &processes[rank.process];
         !process.gpus.is_empty() && (process.rank.is_some() || rank.collective_count > 0)
     });
     if ranks.len() < 2 { Vec::new() } else { ranks }
 }
 
-/// A process, and the sequence and kernel time of each of its collectives.
-type Series<'a> = (usize, Box<dyn Iterator<Item = (u64, u64)> + 'a>);
-
-/// The ranks of each communicator. Kernels with no call are matched by order, among the ranks that
-/// have as many.
-fn groups(profiles: &[Profile]) -> impl Iterator<Item = Vec<Series<'_>>> {
-    let mut by_communicator = BTreeMap::<u64, Vec<Series>>::new();
-    let mut by_count = BTreeMap::<usize, Vec<Series>>::new();
-    for (process, Profile { collectives, .. }) in profiles.iter().enumerate() {
-        for member in &collectives.members {
-            let parts = member.parts.iter().map(|(&sequence, part)| (sequence, part.kernel_ns));
-            by_communicator
-                .entry(member.communicator)
-                .or_default()
-                .push((process, Box::new(parts)));
-        }
-        for kernels in collectives.loose.values() {
-            let parts = (0..).zip(kernels.iter().copied());
-            by_count.entry(kernels.len()).or_default().push((process, Box::new(parts)));
-        }
-    }
-    by_communicator.into_values().chain(by_count.into_values())
+/// The collectives of one group of ranks. It keeps a row for each collective and one for each rank,
+/// and none for each pair of those.
+#[derive(Default)]
+pub struct Meetings {
+    by_sequence: BTreeMap<u64, Meeting>,
+    attendees: Vec<Attendee>,
 }
 
-fn split(parts: &[(u64, usize)], is_first: bool, ranks: &mut [RankTime]) {
-    let Some(&(transfer, last)) = parts.iter().min() else { return };
-    let mut waits = 0;
-    for &(nanos, process) in parts {
-        let rank = &mut ranks[process];
-        rank.collective_count += 1;
-        add(rank.transfer_ns.get_or_insert(0), transfer);
-        add(rank.wait_ns.get_or_insert(0), nanos - transfer);
-        rank.last_count.get_or_insert(0);
-        rank.delay_ns.get_or_insert(0);
-        add(&mut waits, nanos - transfer);
+struct Meeting {
+    ranks: u64,
+    total_ns: u64,
+    /// The shortest kernel's time, and its process.
+    last: (u64, usize),
+}
+
+struct Attendee {
+    process: usize,
+    sequences: Vec<RangeInclusive<u64>>,
+    total_ns: u64,
+}
+
+impl Meetings {
+    /// `parts` has the sequence and the kernel time of each of a process's collectives, in order.
+    pub fn add(&mut self, process: usize, parts: impl Iterator<Item = (u64, u64)>) {
+        let mut attendee = Attendee { process, sequences: Vec::new(), total_ns: 0 };
+        for (sequence, nanos) in parts.filter(|&(_, nanos)| nanos > 0) {
+            let first = Meeting { ranks: 0, total_ns: 0, last: (nanos, process) };
+            let meeting = self.by_sequence.entry(sequence).or_insert(first);
+            meeting.ranks += 1;
+            meeting.last = meeting.last.min((nanos, process));
+            add(&mut meeting.total_ns, nanos);
+            add(&mut attendee.total_ns, nanos);
+            let run = attendee.sequences.pop_if(|run| *run.end() == sequence - 1);
+            attendee.sequences.push(run.map_or(sequence, |run| *run.start())..=sequence);
+        }
+        self.attendees.push(attendee);
     }
-    if !is_first && waits > 0 {
-        add(ranks[last].last_count.get_or_insert(0), 1);
-        add(ranks[last].delay_ns.get_or_insert(0), waits / (parts.len() as u64 - 1));
+
+    /// Splits each rank's time into transfer and waiting, once all have been added.
+    pub fn settle(self, ranks: &mut [RankTime]) {
+        for Attendee { process, sequences, total_ns } in self.attendees {
+            let (rank, mut unwaited) = (&mut ranks[process], 0);
+            for (_, meeting) in sequences.into_iter().flat_map(|run| self.by_sequence.range(run)) {
+                add(&mut unwaited, meeting.last.0);
+                if meeting.ranks > 1 {
+                    rank.collective_count += 1;
+                    add(rank.transfer_ns.get_or_insert(0), meeting.last.0);
+                }
+            }
+            if rank.collective_count > 0 {
+                add(rank.wait_ns.get_or_insert(0), total_ns - unwaited);
+                rank.last_count.get_or_insert(0);
+                rank.delay_ns.get_or_insert(0);
+            }
+        }
+        for meeting in self.by_sequence.values().filter(|meeting| meeting.ranks > 1).skip(1) {
+            let (transfer, last) = meeting.last;
+            let waits = meeting.total_ns.saturating_sub(transfer.saturating_mul(meeting.ranks));
+            if waits > 0 {
+                add(ranks[last].last_count.get_or_insert(0), 1);
+                add(ranks[last].delay_ns.get_or_insert(0), waits / (meeting.ranks - 1));
+            }
+        }
     }
 }
 
-pub fn straggler(ranks: &[RankTime], profiles: &[Profile]) -> Option<Finding> {
+pub fn straggler(ranks: &[RankTime], processes: &[ProcessTime]) -> Option<Finding> {
     let slow = ranks.iter().max_by_key(|rank| (rank.delay_ns, rank.compute_ns))?;
     let others = || ranks.iter().filter(|rank| rank.process != slow.process);
     let usual = median(others().map(|rank| rank.compute_ns));
@@ -120,7 +138,7 @@ pub fn straggler(ranks: &[RankTime], profiles: &[Profile]) -> Option<Finding> {
             (stands_out.then_some(delay)?, evidence)
         }
         None => {
-            let kernels = |rank: &RankTime| profiles[rank.process].process.kernel_count;
+            let kernels = |rank: &RankTime| processes[rank.process].kernel_count;
             let is_same_work = others().all(|rank| kernels(rank) == kernels(slow));
             (is_same_work.then_some(extra)?, format!("{computing} All ran as many kernels."))
         }
@@ -132,7 +150,7 @@ pub fn straggler(ranks: &[RankTime], profiles: &[Profile]) -> Option<Finding> {
         "Its kernels do not explain it, so look at its idle time: data loading, logging, or a CPU \
          that it shares."
     };
-    let process = &profiles[slow.process].process;
+    let process = &processes[slow.process];
     let span = process.gpus.iter().map(|gpu| gpu.time.span_ns()).max()?;
     let title = format!("{} holds the others back.", process.label);
     let finding = Finding::new(Fault::Straggler, stake, span, [&title, &evidence, next_step]);

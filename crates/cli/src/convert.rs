@@ -6,12 +6,14 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
+use wavetap_cluster::Job;
 use wavetap_formats::output::Template;
 use wavetap_formats::{Annotation, Formats, Layout, Options, Trace};
 use wavetap_model::{Kind, Source};
 
 use crate::progress::Watched;
 use crate::selection::{self, KernelNames, Traces, WindowFlags};
+use crate::workers::Cluster;
 use crate::{keys, text};
 
 /// Write a trace in other formats
@@ -45,6 +47,8 @@ pub struct Convert {
     /// Print the files' paths as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    cluster: Cluster,
     #[command(flatten)]
     window: WindowFlags,
 }
@@ -88,33 +92,37 @@ pub fn write(trace: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
     Ok(wavetap_formats::convert(&Watched::new(trace, "Converting")?, options)?)
 }
 
+/// Converts a job's trace, tells of what was not written, and gives the files.
+pub fn run(job: &mut Job, options: &Options) -> Result<Vec<PathBuf>> {
+    let files = job.convert(options)?;
+    selection::tell_of_window(job);
+    let has_samples = job.catalog().processes.iter().any(|one| one.kept(Kind::Sample) > 0);
+    let with_samples = formats(&[Format::Csv, Format::Json, Format::Parquet]);
+    if has_samples && options.formats.is_disjoint(with_samples) {
+        text::tell(
+            "warning: the PC samples were left out. Only csv, json and parquet can hold them.",
+        );
+    }
+    if files.is_empty() {
+        text::tell("There are no events, so no file was written.");
+    }
+    Ok(files)
+}
+
 impl Convert {
     pub fn run(self) -> Result<()> {
         let has_perfetto = self.formats.contains(&Format::Pftrace);
         ensure!(self.split.is_none() || has_perfetto, "--split is only for the pftrace format");
-        let trace = selection::open(&self.traces.paths)?;
-        let (options, window) = (self.options(&trace)?, self.window.place(&trace)?);
-        let files = selection::with_view(&trace, window, options.naming, "Converting", |view| {
-            Ok(wavetap_formats::convert(view, &options)?)
-        })?;
-        let has_samples = trace.catalog().processes.iter().any(|one| one.kept(Kind::Sample) > 0);
-        if has_samples
-            && options.formats.is_disjoint(formats(&[Format::Csv, Format::Json, Format::Parquet]))
-        {
-            text::tell(
-                "warning: the PC samples were left out. Only csv, json and parquet can hold them.",
-            );
-        }
+        let mut job = selection::job(&self.traces.paths, &self.cluster)?;
+        let options = self.options(job.trace())?;
+        self.window.narrow(&mut job)?;
+        let files = run(&mut job, &options)?;
         let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
         if self.json {
-            let report =
-                serde_json::json!({ "files": files, "missing": trace.catalog().missing() });
+            let report = serde_json::json!({ "files": files, "missing": job.catalog().missing() });
             return Ok(writeln!(io::stdout(), "{report:#}")?);
         }
-        if files.is_empty() {
-            text::tell("There are no events, so no file was written.");
-        }
-        text::tell_what_is_missing(trace.catalog());
+        text::tell_what_is_missing(job.catalog());
         Ok(files.iter().try_for_each(|file| writeln!(io::stdout(), "{file}"))?)
     }
 

@@ -12,6 +12,7 @@ use wavetap_answers::{Analysis, Change, Diff, Times, Verdict};
 use crate::analyze::{analyse, section};
 use crate::selection::{self, KernelNames, WindowFlags};
 use crate::text;
+use crate::workers::Cluster;
 
 const NAME_WIDTH: usize = 80;
 
@@ -25,6 +26,9 @@ pub struct Compare {
     /// Exit with 1 if something got slower by more than this, such as 5%, and by more than noise
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent, allow_hyphen_values = true)]
     fail_above: Option<f64>,
+    /// Let --fail-above judge runs that lack ranks, or whose files are damaged
+    #[arg(long)]
+    partial: bool,
     /// Rows in each table. JSON has them all
     #[arg(long, value_name = "N", default_value = "20")]
     top: usize,
@@ -75,12 +79,17 @@ impl Compare {
     }
 
     fn analyse(&self, path: &Path) -> Result<Analysis> {
-        let trace = selection::open(&[path.into()])?;
+        let mut job = selection::job(&[path.into()], &Cluster::default())?;
         let path = path.display();
-        let analysis = analyse(&trace, &self.window, &self.names).context(path.to_string())?;
+        let analysis = analyse(&mut job, &self.window, &self.names).context(path.to_string())?;
         for sentence in analysis.missing.iter().filter(|_| !self.json) {
             text::tell(format_args!("warning: {path}: {}", text::printable(sentence)));
         }
+        ensure!(
+            self.fail_above.is_none() || self.partial || !job.trace().is_partial(),
+            "{path}: ranks are missing or damaged, so a pass would mean little. `wavetap info` \
+             names them. To judge what is there, add --partial"
+        );
         ensure!(
             analysis.kernel_time.is_some(),
             "{path}: there are no timed kernels to compare. `wavetap info` shows what it holds"

@@ -22,6 +22,7 @@ mod record;
 mod selection;
 mod summary;
 mod text;
+mod workers;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

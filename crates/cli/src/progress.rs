@@ -7,7 +7,8 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use wavetap_model::{Catalog, Error, Kind, Kinds, ProcessId, Result, Sink, Source};
+use wavetap_analysis::view;
+use wavetap_model::{Catalog, Error, Kinds, Process, ProcessId, Result, Sink, Source};
 
 /// It is drawn only on a terminal, and is gone once it is dropped. A length of 0 is unknown.
 pub fn bar(doing: &'static str, length: u64) -> ProgressBar {
@@ -71,7 +72,7 @@ impl<'a> Watched<'a> {
         let (mut before, mut all) = (Vec::new(), 0);
         for process in &trace.catalog().processes {
             before.push(all);
-            all += (!Kind::Counter).iter().map(|kind| process.kept(kind)).sum::<u64>();
+            all += process.events();
         }
         Ok(Watched { trace, bar: bar(doing, all), before, interrupts })
     }
@@ -83,17 +84,11 @@ impl Source for Watched<'_> {
     }
 
     fn read(&self, process: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()> {
-        let file = &self.catalog().processes[process.0 as usize].file;
         self.bar.set_position(self.before[process.0 as usize]);
-        let mut unchecked = 0;
-        self.interrupts.check(file)?;
-        self.trace.read(process, kinds, &mut |events| {
-            unchecked += events.len() as u64;
-            if unchecked >= 1000 {
-                self.bar.inc(std::mem::take(&mut unchecked));
-                self.interrupts.check(file)?;
-            }
-            sink(events)
-        })
+        let watch = |process: &Process, events| {
+            self.bar.inc(events);
+            self.interrupts.check(&process.file)
+        };
+        view::Watched { source: self.trace, watch }.read(process, kinds, sink)
     }
 }

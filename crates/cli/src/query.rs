@@ -8,11 +8,12 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
 use rusqlite::Connection;
 use wavetap_analysis::Window;
+use wavetap_analysis::view::Amended;
 use wavetap_formats::output::Template;
 use wavetap_formats::sql::Session;
 use wavetap_formats::table::{Cell, Style, Table, cell};
 use wavetap_formats::{Options, Trace};
-use wavetap_model::{Catalog, Kinds, ProcessId, Sink, Source};
+use wavetap_model::Source;
 
 use crate::progress::{Interrupts, Watched};
 use crate::selection::{self, WindowFlags};
@@ -92,7 +93,7 @@ pub fn run<T>(
 ) -> Result<T> {
     let (interrupts, scratch) = (Interrupts::hold()?, tempfile::tempdir()?);
     let options = Options { directory: Template::literal(scratch.path()), ..Options::default() };
-    let others = NotRocpd::new(trace);
+    let others = without_databases(trace);
     let converted = wavetap_formats::convert(&Watched::new(&others, "Loading")?, &options)?;
     let mut session = Session::new(&[trace.databases(), &converted].concat(), window)?;
     session.connection.progress_handler(100_000, Some(interrupts.poller()))?;
@@ -153,24 +154,9 @@ fn explain(error: rusqlite::Error) -> anyhow::Error {
 }
 
 /// A trace in which the processes of rocpd databases have nothing to write.
-struct NotRocpd<'a>(&'a Trace, Catalog);
-
-impl NotRocpd<'_> {
-    fn new(trace: &Trace) -> NotRocpd<'_> {
-        let mut catalog = trace.catalog().clone();
-        let stored =
-            catalog.processes.iter_mut().filter(|one| trace.databases().contains(&one.file));
-        stored.for_each(|process| process.counts.clear());
-        NotRocpd(trace, catalog)
-    }
-}
-
-impl Source for NotRocpd<'_> {
-    fn catalog(&self) -> &Catalog {
-        &self.1
-    }
-
-    fn read(&self, id: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> wavetap_model::Result<()> {
-        self.0.read(id, kinds, sink)
-    }
+fn without_databases(trace: &Trace) -> Amended<'_> {
+    let mut others = Amended::new(trace);
+    let all = others.catalog.processes.iter_mut();
+    all.filter(|one| trace.databases().contains(&one.file)).for_each(|one| one.counts.clear());
+    others
 }

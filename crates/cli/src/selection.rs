@@ -4,13 +4,17 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{ArgAction, Args};
-use wavetap_analysis::view::{Filtered, Renamed};
+use wavetap_analysis::view::{self, Salvaged};
 use wavetap_analysis::{Bound, Window};
+use wavetap_cluster::Job;
 use wavetap_formats::Trace;
 use wavetap_model::{Naming, Source, Spelling};
 
 use crate::progress::{self, Watched};
+use crate::workers::Cluster;
 use crate::{index, text};
+
+const EMPTY_WINDOW: &str = "warning: no event is in the time window.";
 
 #[derive(Args)]
 pub struct Traces {
@@ -23,6 +27,11 @@ pub fn open(paths: &[PathBuf]) -> Result<Trace> {
     let paths = index::expand(paths)?;
     let _spinner = progress::bar("Opening", 0);
     Ok(wavetap_formats::open(&paths)?)
+}
+
+/// As [`open`], for work that is done as a task for each rank.
+pub fn job(paths: &[PathBuf], cluster: &Cluster) -> Result<Job> {
+    Job::plan(&index::expand(paths)?, cluster.workers()?)
 }
 
 #[derive(Args)]
@@ -55,6 +64,23 @@ fn is_true(word: &str) -> Result<bool, &'static str> {
 
 impl WindowFlags {
     pub fn place(&self, trace: &dyn Source) -> Result<Option<Window>> {
+        self.placed_by(|bounds| {
+            let bounds = bounds.each_ref().map(Option::as_ref);
+            // Whoever reads the window meets the same damage, and tells of it.
+            Salvaged::new(trace).run(|trace| {
+                Ok(Window::place(&Watched::new(trace, "Surveying")?, bounds, self.inclusive)?)
+            })
+        })
+    }
+
+    pub fn narrow(&self, job: &mut Job) -> Result<Option<Window>> {
+        self.placed_by(|bounds| job.narrow(bounds, self.inclusive))
+    }
+
+    fn placed_by(
+        &self,
+        place: impl FnOnce([Option<Bound>; 2]) -> Result<Window>,
+    ) -> Result<Option<Window>> {
         let bound = |time: &Option<Bound>, marker: &Option<String>| {
             time.clone().or(marker.clone().map(Bound::Marker))
         };
@@ -62,12 +88,17 @@ impl WindowFlags {
         if bounds == [None, None] {
             return Ok(None);
         }
-        let bounds = bounds.each_ref().map(Option::as_ref);
-        let window = Window::place(&Watched::new(trace, "Surveying")?, bounds, self.inclusive)?;
+        let window = place(bounds)?;
         if window.is_clamped {
             text::tell("warning: the time window reaches beyond the trace, and was cut to fit.");
         }
         Ok(Some(window))
+    }
+}
+
+pub fn tell_of_window(job: &Job) {
+    if job.is_window_empty() {
+        text::tell(EMPTY_WINDOW);
     }
 }
 
@@ -98,26 +129,26 @@ pub fn naming(mangled: bool, truncate: bool) -> Naming {
     })
 }
 
-/// Gives `work` the events in `window`, with kernels that can be named by `naming`.
+/// Gives `work` the events in `window`, with kernels that can be named by `naming`. If a process
+/// turns out to be damaged, it begins again without that one.
 pub fn with_view<T>(
     trace: &dyn Source,
     window: Option<Window>,
     naming: Naming,
     doing: &'static str,
-    work: impl FnOnce(&dyn Source) -> Result<T>,
+    mut work: impl FnMut(&dyn Source) -> Result<T>,
 ) -> Result<T> {
-    let watched = Watched::new(trace, doing)?;
-    // Before the window, which may leave out the range that a kernel inside it was launched in.
-    let renamed = Renamed::new(&watched);
-    let named: &dyn Source = if naming.by_range { &renamed } else { &watched };
-    let Some(window) = window else { return work(named) };
-    let filtered = Filtered::new(named, |event| window.keeps(event))?;
-    let result = work(&filtered);
-    let is_empty = filtered.catalog().processes.iter().all(|process| process.counts.is_empty());
-    drop(filtered);
-    drop(watched);
-    if is_empty {
-        text::tell("warning: no event is in the time window.");
+    let mut salvaged = Salvaged::new(trace);
+    let (result, has_events) = salvaged.run(|trace| {
+        view::with(&Watched::new(trace, doing)?, window, naming, |view| {
+            work(view).map(|result| (result, view.catalog().has_events()))
+        })
+    })?;
+    for sentence in &salvaged.catalog().warnings[trace.catalog().warnings.len()..] {
+        text::tell(format_args!("warning: {}", text::printable(sentence)));
     }
-    result
+    if window.is_some() && !has_events {
+        text::tell(EMPTY_WINDOW);
+    }
+    Ok(result)
 }

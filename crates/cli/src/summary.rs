@@ -6,10 +6,10 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::{Map, Value, json};
 use wavetap_analysis::{Domain, Row, Statistics};
-use wavetap_model::Source;
 
 use crate::selection::{self, KernelNames, Traces, WindowFlags};
 use crate::text;
+use crate::workers::Cluster;
 
 /// Each domain's title, and its key in JSON.
 const SECTIONS: [(Domain, &str, &str); 17] = [
@@ -48,25 +48,26 @@ pub struct Summary {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    cluster: Cluster,
+    #[command(flatten)]
     window: WindowFlags,
 }
 
 impl Summary {
     pub fn run(self) -> Result<()> {
-        let trace = selection::open(&self.traces.paths)?;
-        let (window, naming) = (self.window.place(&trace)?, self.names.naming());
-        let statistics = selection::with_view(&trace, window, naming, "Summarising", |view| {
-            Ok(Statistics::of_trace(view, naming)?)
-        })?;
+        let mut job = selection::job(&self.traces.paths, &self.cluster)?;
+        self.window.narrow(&mut job)?;
+        let statistics = job.summary(self.names.naming())?;
+        selection::tell_of_window(&job);
         if self.json {
             let mut report = as_json(&statistics, self.top.unwrap_or(usize::MAX));
-            report.insert("missing".into(), trace.catalog().missing().into());
+            report.insert("missing".into(), job.catalog().missing().into());
             writeln!(io::stdout(), "{:#}", Value::from(report))?;
         } else {
             write!(io::stdout(), "{}", as_text(&statistics, self.top.unwrap_or(20)))?;
-            text::tell_what_is_missing(trace.catalog());
+            text::tell_what_is_missing(job.catalog());
         }
-        crate::counters::tell_of_passes(trace.catalog());
+        crate::counters::tell_of_passes(job.catalog());
         Ok(())
     }
 }

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::slice;
 
 use enumset::{EnumSet, EnumSetType};
-use wavetap_model::{Error, Naming, Process, Result, Source};
+use serde::{Deserialize, Serialize};
+use wavetap_model::{Catalog, Error, Naming, Process, ProcessId, Result, Source};
 
 use crate::input::in_real_folder;
-use crate::output::{IS_INPUT, Prefix, Template, prefixes};
+use crate::output::{IS_INPUT, Prefix, Template, had_events, prefixes};
 use crate::{AgentIndex, csv, json, otf2, parquet, perfetto, rocpd};
 
-#[derive(EnumSetType, Debug)]
+#[derive(EnumSetType, Debug, Serialize, Deserialize)]
 pub enum Format {
     /// A file for each domain.
     Csv,
@@ -30,7 +30,7 @@ pub enum Format {
 pub type Formats = EnumSet<Format>;
 
 /// Whose files to imitate, where the tools differ.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Layout {
     /// Every process has its own files.
     #[default]
@@ -42,7 +42,7 @@ pub enum Layout {
 }
 
 /// What a Perfetto slice may carry beyond its own fields.
-#[derive(EnumSetType, Debug)]
+#[derive(EnumSetType, Debug, Serialize, Deserialize)]
 pub enum Annotation {
     Arguments,
     Counters,
@@ -50,7 +50,7 @@ pub enum Annotation {
 }
 
 /// What to write, and where. The defaults are rocprofv3's.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Options {
     pub formats: Formats,
     pub directory: Template,
@@ -103,28 +103,55 @@ impl Options {
 
 /// Writes the files of every process that had events, and returns their paths.
 pub fn convert(source: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
-    let named = prefixes(source.catalog(), options);
-    let all: Vec<&Process> = named.iter().map(|&(process, _)| process).collect();
-    let Some(first) = all.first() else { return Ok(Vec::new()) };
-    let shared = Prefix::plain(first, options);
-    let mut jobs = Vec::new();
-    for format in options.formats {
-        // One rank's timeline must not take the name of the whole job's.
-        if options.layout.is_shared(format) && !options.has_other_ranks {
-            jobs.push((format, &all[..], &shared));
-        } else if format == Format::Parquet {
-            jobs.push((format, &all[..], &named[0].1));
-        } else {
-            jobs.extend(named.iter().map(|(one, prefix)| (format, slice::from_ref(one), prefix)));
-        }
-    }
-    let inputs = InputNames::of(source);
-    jobs.iter().try_for_each(|&(format, _, prefix)| inputs.check(format, prefix))?;
     let mut written = Vec::new();
-    for (format, processes, prefix) in jobs {
-        written.extend(write(format, source, processes, prefix, options)?);
+    for output in Output::all(source.catalog(), options)? {
+        written.extend(output.write(source, options)?);
     }
     Ok(written)
+}
+
+/// One format's files under one prefix. Each can be written apart from the others.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Output {
+    pub format: Format,
+    /// `None` for all that had events.
+    pub process: Option<ProcessId>,
+    pub prefix: Prefix,
+}
+
+impl Output {
+    /// What a conversion writes. None has another's names, or an input's.
+    pub fn all(catalog: &Catalog, options: &Options) -> Result<Vec<Output>> {
+        let named = prefixes(catalog, options);
+        let Some((first, own)) = named.first() else { return Ok(Vec::new()) };
+        let mut outputs = Vec::new();
+        for format in options.formats {
+            let output = |process, prefix| Output { format, process, prefix };
+            // One rank's timeline must not take the name of the whole job's.
+            if options.layout.is_shared(format) && !options.has_other_ranks {
+                outputs.push(output(None, Prefix::plain(first, options)));
+            } else if format == Format::Parquet {
+                outputs.push(output(None, own.clone()));
+            } else {
+                outputs.extend(named.iter().map(|(one, its)| output(Some(one.id), its.clone())));
+            }
+        }
+        let inputs = InputNames::of(catalog);
+        outputs.iter().try_for_each(|output| inputs.check(output.format, &output.prefix))?;
+        Ok(outputs)
+    }
+
+    pub fn write(&self, source: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
+        let all = &source.catalog().processes;
+        let processes = match self.process {
+            Some(id) => vec![&all[id.0 as usize]],
+            None => all.iter().filter(|process| had_events(process)).collect(),
+        };
+        if processes.is_empty() {
+            return Ok(Vec::new());
+        }
+        write(self.format, source, &processes, &self.prefix, options)
+    }
 }
 
 /// Stands for every suffix of a CSV set, of which a process names only one file.
@@ -134,9 +161,9 @@ const ANY: &str = "*.csv";
 struct InputNames<'a>(HashMap<PathBuf, &'a Path>);
 
 impl InputNames<'_> {
-    fn of(source: &dyn Source) -> InputNames<'_> {
+    fn of(catalog: &Catalog) -> InputNames<'_> {
         let mut names = HashMap::new();
-        for Process { file, .. } in &source.catalog().processes {
+        for Process { file, .. } in &catalog.processes {
             for path in [in_real_folder(file)].into_iter().chain(file.canonicalize()) {
                 names.extend(csv::prefix_of(&path).map(|set| (Prefix(set).file(ANY), &**file)));
                 names.insert(path, file);

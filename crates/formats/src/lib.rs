@@ -29,6 +29,6 @@ pub mod summary;
 pub mod table;
 mod timeline;
 
-pub use convert::{Annotation, Format, Formats, Layout, Options, convert};
+pub use convert::{Annotation, Format, Formats, Layout, Options, Output, convert};
 pub use input::{Trace, open};
 pub use rocm::AgentIndex;

@@ -1,7 +1,9 @@
 //! What is known of a trace without reading its events.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
 
 use crate::{CodeObjectId, DeviceId, Kind, ProcessId, Span, StreamId, Tid, Time};
 
@@ -24,10 +26,31 @@ impl Catalog {
     pub fn missing_of(&self, process: &Process) -> Vec<String> {
         process.missing().chain(self.warnings.iter().cloned()).collect()
     }
+
+    pub fn has_events(&self) -> bool {
+        self.processes.iter().any(|process| !process.counts.is_empty())
+    }
+
+    /// A sentence on the ranks that the world size calls for, and that no process has.
+    pub fn unseen_ranks(&self) -> Option<String> {
+        let ranks = || self.processes.iter().filter_map(|process| process.rank);
+        let size = ranks().filter_map(|rank| rank.size).max()?;
+        let (mut gaps, mut next) = (Vec::new(), 0);
+        for seen in BTreeSet::from_iter(ranks().map(|rank| rank.index.min(size)).chain([size])) {
+            match seen - next {
+                0 => {}
+                1 => gaps.push(next.to_string()),
+                _ => gaps.push(format!("{next}-{}", seen - 1)),
+            }
+            next = seen.saturating_add(1);
+        }
+        (!gaps.is_empty())
+            .then(|| format!("Of {size} ranks, these were never seen: {}.", gaps.join(", ")))
+    }
 }
 
 /// One program image: a process that calls `exec` becomes another.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Process {
     pub id: ProcessId,
     /// The file that it was read from, or the first of them.
@@ -93,19 +116,24 @@ impl Process {
         }))
     }
 
+    /// How many were kept, of all kinds.
+    pub fn events(&self) -> u64 {
+        (!Kind::Counter).iter().map(|kind| self.kept(kind)).fold(0, u64::saturating_add)
+    }
+
     pub fn kept(&self, kind: Kind) -> u64 {
         self.counts.get(&kind).map_or(0, |count| count.kept)
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Count {
     pub kept: u64,
     pub lost: u64,
 }
 
 /// A machine, during one boot.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Host {
     pub name: String,
     pub machine_id: String,
@@ -123,7 +151,7 @@ pub struct Host {
 }
 
 /// A place in an MPI or `torchrun` job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rank {
     pub index: u32,
     pub size: Option<u32>,
@@ -151,7 +179,7 @@ impl Rank {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     /// The source is of a kind that does not record it.
     #[default]
@@ -166,7 +194,7 @@ pub enum Ending {
     Gone,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Device {
     pub id: DeviceId,
     pub kind: DeviceKind,
@@ -203,14 +231,14 @@ impl Device {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DeviceKind {
     Cpu,
     Gpu,
 }
 
 /// Device code that AMD's runtime loaded.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CodeObject {
     pub id: CodeObjectId,
     pub device: DeviceId,

@@ -1,6 +1,7 @@
 //! The things that happen in a process and on its GPUs.
 
 use enumset::{EnumSet, EnumSetType};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Allocation, Barrier, Call, Graph, GraphLaunch, Kernel, Marker, Paging, Reading, Sample, Span,
@@ -24,7 +25,7 @@ pub enum Event {
 
 /// The variants of [`Event`], for choosing and counting, and the parts of events that a source
 /// may leave out unless they are asked for.
-#[derive(EnumSetType, Debug, Hash, PartialOrd, Ord)]
+#[derive(EnumSetType, Debug, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Kind {
     Marker,
     Call,

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
+use serde::{Deserialize, Deserializer, Serialize};
+
 use crate::{Correlation, Name, Span, StreamId, Tid};
 
 /// A ROCTx or NVTX annotation.
@@ -48,7 +50,7 @@ pub struct Call {
     pub detail: Option<Box<CallDetail>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Api {
     HipRuntime,
     /// The `__hip*` calls that the compiler generates.
@@ -72,19 +74,30 @@ pub enum Api {
     /// Python's functions.
     Python,
     /// One that only other tools trace, by their name for it. See [`Api::other`].
-    Other(&'static str),
+    Other(#[serde(deserialize_with = "read_api_name")] ApiName),
+}
+
+/// With the lifetime in plain sight, serde would borrow the name from its input.
+type ApiName = &'static str;
+
+fn read_api_name<'de, D: Deserializer<'de>>(input: D) -> Result<ApiName, D::Error> {
+    String::deserialize(input).map(|name| kept_for_good(&name))
+}
+
+fn kept_for_good(name: &str) -> ApiName {
+    static NAMES: Mutex<BTreeSet<ApiName>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    if !names.contains(name) && names.len() < 1000 && name.len() <= 100 {
+        names.insert(Box::leak(name.into()));
+    }
+    names.get(name).copied().unwrap_or("OTHER")
 }
 
 impl Api {
     /// [`Api::Other`], for a name from a file. The names are kept for good, so all after the first
     /// thousand become `OTHER`, and so does one that is too long to be a name.
     pub fn other(name: &str) -> Api {
-        static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
-        let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
-        if !names.contains(name) && names.len() < 1000 && name.len() <= 100 {
-            names.insert(Box::leak(name.into()));
-        }
-        Api::Other(names.get(name).copied().unwrap_or("OTHER"))
+        Api::Other(kept_for_good(name))
     }
 }
 

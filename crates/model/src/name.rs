@@ -5,6 +5,8 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 /// Text that is cheap to clone, hash and compare, however long it is.
 ///
 /// Millions of events share a few names, some of them kilobytes long, and nearly every consumer
@@ -60,6 +62,18 @@ impl Hash for Name {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_u64(self.0.hash);
+    }
+}
+
+impl Serialize for Name {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.serialize_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Name, D::Error> {
+        String::deserialize(input).map(Name::from)
     }
 }
 

@@ -1,5 +1,7 @@
 //! What the kernel driver does on its own, mostly to move managed memory about.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{DeviceId, Name, Span, Tid};
 
 /// One of AMD's KFD events, or of NVIDIA's unified-memory records.
@@ -18,7 +20,7 @@ pub struct Paging {
     pub bytes: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum PagingAction {
     Migration,
     Fault,

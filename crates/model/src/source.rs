@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Catalog, Event, Kinds, ProcessId};
 
 /// A trace that can be read any number of times, without ever being held in memory.
@@ -30,6 +32,20 @@ type Cause = Box<dyn std::error::Error + Send + Sync>;
 impl Error {
     pub fn new(path: &Path, cause: impl Into<Cause>) -> Error {
         Error { path: path.to_owned(), cause: cause.into() }
+    }
+}
+
+/// An [`Error`] as text, which can be kept and sent.
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+#[error("{}: {cause}", path.display())]
+pub struct Damage {
+    pub path: PathBuf,
+    pub cause: String,
+}
+
+impl From<&Error> for Damage {
+    fn from(error: &Error) -> Damage {
+        Damage { path: error.path.clone(), cause: error.cause.to_string() }
     }
 }
 

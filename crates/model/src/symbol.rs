@@ -1,5 +1,7 @@
 //! Kernels as code: their names and the resources that they were compiled to use.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{CodeObjectId, Name, SymbolId};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +35,7 @@ pub struct KernelCode {
 }
 
 /// What to call a kernel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Naming {
     pub spelling: Spelling,
     /// Whether one that has a [range](crate::Kernel::range) goes by that instead.
@@ -41,7 +43,7 @@ pub struct Naming {
 }
 
 /// Which of a symbol's names to show.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Spelling {
     #[default]
     Demangled,

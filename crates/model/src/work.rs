@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     Correlation, Counter, CounterValue, DeviceId, GraphId, Name, Naming, NodeId, QueueId, Span,
     StreamId, Symbol, Tid,
@@ -99,7 +101,7 @@ pub struct Transfer {
     pub node: Option<GraphNode>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Direction {
     HostToHost,
     HostToDevice,
@@ -135,7 +137,7 @@ pub struct Allocation {
     pub flags: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum MemoryAction {
     Allocate,
     Free,
@@ -173,7 +175,7 @@ pub struct Barrier {
     pub source_queue: Option<QueueId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum BarrierAction {
     Record,
     Wait,

@@ -7,10 +7,11 @@ use std::io::{self, Write};
 use anyhow::Result;
 use clap::Args;
 use wavetap_answers::Analysis;
-use wavetap_model::Source;
+use wavetap_cluster::Job;
 
 use crate::selection::{self, KernelNames, Traces, WindowFlags};
 use crate::text;
+use crate::workers::Cluster;
 
 /// Say where the GPU's time went, and what to do about it
 #[derive(Args)]
@@ -26,27 +27,31 @@ pub struct Analyze {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    cluster: Cluster,
+    #[command(flatten)]
     window: WindowFlags,
 }
 
 impl Analyze {
     pub fn run(self) -> Result<()> {
-        let trace = selection::open(&self.traces.paths)?;
-        let analysis = analyse(&trace, &self.window, &self.names)?;
+        let mut job = selection::job(&self.traces.paths, &self.cluster)?;
+        let analysis = analyse(&mut job, &self.window, &self.names)?;
         if self.json {
             writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&analysis)?)?;
         } else {
             write!(io::stdout(), "{}", sections::all(&analysis, self.top))?;
-            text::tell_what_is_missing(trace.catalog());
+            text::tell_what_is_missing(job.catalog());
         }
-        crate::counters::tell_of_passes(trace.catalog());
+        crate::counters::tell_of_passes(job.catalog());
         Ok(())
     }
 }
 
-pub fn analyse(trace: &dyn Source, window: &WindowFlags, names: &KernelNames) -> Result<Analysis> {
-    let (window, naming) = (window.place(trace)?, names.naming());
-    selection::with_view(trace, window, naming, "Analysing", |view| Ok(Analysis::of(view, naming)?))
+pub fn analyse(job: &mut Job, window: &WindowFlags, names: &KernelNames) -> Result<Analysis> {
+    window.narrow(job)?;
+    let analysis = job.analysis(names.naming())?;
+    selection::tell_of_window(job);
+    Ok(analysis)
 }
 
 /// A titled table of the first `top` rows, or nothing if there are no rows.

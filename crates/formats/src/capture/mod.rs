@@ -13,6 +13,7 @@ mod read;
 mod write;
 
 pub use read::Capture;
+pub(crate) use read::{Remarks, files_of, order};
 pub use write::Writer;
 
 /// The version of the format that is written, and the newest that is read.

@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
+use serde::{Deserialize, Serialize};
 use wavetap_model::{Result, Source};
 
 use super::bytes::head;
 use super::{Sqlite, sqlite};
-use crate::capture::{Capture, FILE_EXTENSION};
+use crate::capture::{Capture, FILE_EXTENSION, Remarks};
 use crate::{csv, json, pytorch, rocpd, rocprof, rpd};
 
 /// From the format that holds most of a run to the one that holds least.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Content {
     Capture,
     /// Nothing is converted to this, so it is the source of what has its name.
@@ -23,15 +24,17 @@ pub enum Content {
     OtherJson,
     Empty,
     Unknown,
+    /// Opening it gives the reason.
+    Unreadable,
 }
 
 impl Content {
-    pub fn of(path: &Path) -> Result<Content> {
-        let head = head(path)?;
+    pub fn of(path: &Path) -> Content {
+        let Ok(head) = head(path) else { return Content::Unreadable };
         let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head).trim_ascii_start();
         let is_json = matches!(text.first(), Some(b'{' | b'['));
         let has_key = |key: &str| is_json && memmem::find(text, key.as_bytes()).is_some();
-        Ok(match () {
+        match () {
             _ if head.starts_with(b"WTAP") || is_of_capture(path) => Content::Capture,
             _ if head.starts_with(sqlite::MAGIC) => Content::Database,
             // rocprofv3's settings have the same root key as its results.
@@ -44,7 +47,7 @@ impl Content {
             _ if is_json => Content::OtherJson,
             _ if text.is_empty() => Content::Empty,
             _ => Content::Unknown,
-        })
+        }
     }
 
     /// What a profiler writes under such a name. If the file holds something else, it is damaged.
@@ -66,6 +69,7 @@ pub fn is_of_capture(path: &Path) -> bool {
 }
 
 /// The files of one source. Only CSV has several.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Input {
     pub content: Content,
     pub paths: Vec<PathBuf>,
@@ -74,6 +78,8 @@ pub struct Input {
 }
 
 pub enum Opened {
+    /// One file of it.
+    Capture(Box<dyn Source>, Remarks),
     Rocpd(Box<dyn Source>),
     Other(Box<dyn Source>),
     /// With the reason why it is no trace.
@@ -87,7 +93,10 @@ impl Input {
     pub fn open(&self) -> Result<Opened> {
         let path = &self.paths[0];
         Ok(Opened::Other(match self.content {
-            Content::Capture => Box::new(Capture::open(path)?),
+            Content::Capture => {
+                let (file, remarks) = Capture::open_file(path)?;
+                return Ok(Opened::Capture(Box::new(file), remarks));
+            }
             Content::Database => return database(path),
             Content::Json => json::open(path)?,
             Content::PyTorch | Content::OtherJson => pytorch::open(path)?,
@@ -96,7 +105,9 @@ impl Input {
                 let cause = "this file is empty. Whatever wrote it may have been stopped short";
                 return Ok(Opened::Foreign(cause));
             }
-            Content::Unknown => return Ok(Opened::Foreign(UNKNOWN)),
+            Content::Unknown | Content::Unreadable => {
+                return head(path).map(|_| Opened::Foreign(UNKNOWN));
+            }
         }))
     }
 }

@@ -41,7 +41,7 @@ impl Found {
     fn add_path(&mut self, path: &Path) -> Result<()> {
         let metadata = fs::metadata(path).at(path)?;
         if metadata.is_file() {
-            return self.add(Content::of(path)?, path, true);
+            return self.add(Content::of(path), path, true);
         } else if !metadata.is_dir() {
             let cause = "a trace is read more than once, so it can't be a pipe or a device. \
                 Save it to a file";
@@ -86,7 +86,7 @@ fn search(folder: &Path, depth: usize, found: &mut Vec<(Content, PathBuf)>) -> R
         captures.map(|capture| (capture.with_extension(""), Content::Capture)).collect();
     let mut here = Vec::new();
     for file in files {
-        let content = Content::of(&file)?;
+        let content = Content::of(&file);
         // What is damaged stands where it would if it were whole, so that it is not overlooked.
         let format = Some(content).filter(|&content| content < Content::OtherJson);
         if let Some(format) = format.or_else(|| Content::expected_in(&file)) {

@@ -3,12 +3,16 @@
 mod bytes;
 mod content;
 mod find;
+mod piece;
 mod repeats;
+mod shelf;
 mod sqlite;
 pub(crate) mod tables;
 mod trace;
 
 pub(crate) use bytes::bytes;
 pub(crate) use find::in_real_folder;
+pub use piece::{Piece, Survey, pieces};
+pub use shelf::{Place, Shelf};
 pub use sqlite::Sqlite;
 pub use trace::{Trace, open};

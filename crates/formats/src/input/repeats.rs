@@ -30,9 +30,20 @@ pub fn repeats(entries: &[Entry]) -> Result<Vec<bool>> {
         pairs.extend((entries[first].input != *input).then_some((first, at)));
     }
     let paired: HashSet<usize> = pairs.iter().flat_map(|&(one, other)| [one, other]).collect();
+    let mut by_rank = HashMap::<_, Vec<&Entry>>::new();
+    let rank = |entry: &Entry| entry.process.rank.map(|rank| rank.index);
+    entries.iter().for_each(|entry| by_rank.entry(rank(entry)).or_default().push(entry));
+    // Two ranks are never one process, which spares a large job a look at every pair.
+    let may_repeat = |entry: &Entry| match rank(entry) {
+        None => entries.iter().any(|other| entry.may_be(other)),
+        own => {
+            let mut others = [own, None].into_iter().filter_map(|it| by_rank.get(&it)).flatten();
+            others.any(|other| entry.may_be(other))
+        }
+    };
     let mut firsts = vec![None; entries.len()];
     for (at, entry) in entries.iter().enumerate() {
-        if paired.contains(&at) || entries.iter().any(|other| entry.may_be(other)) {
+        if paired.contains(&at) || may_repeat(entry) {
             firsts[at] = entry.first()?;
         }
     }

@@ -14,7 +14,7 @@ use wavetap_model::{At, Error, Process, Result};
 use super::definitions::{self, Summary};
 use super::encoding::{END, Encode, START};
 use super::events;
-use crate::output::{Prefix, Staged, remove_stale};
+use crate::output::{Prefix, Staged, hidden_name, remove_stale};
 
 pub struct Archive {
     anchor: Staged,
@@ -30,7 +30,7 @@ impl Archive {
         let anchor = Staged::create(prefix.file("results.otf2"))?;
         let folder = prefix.file("results");
         let parent = folder.parent().unwrap_or(Path::new(""));
-        let stage = TempDir::with_prefix_in(".wavetap-", parent).at(&folder)?;
+        let stage = TempDir::with_prefix_in(hidden_name(&folder), parent).at(&folder)?;
         let archive = Archive { anchor, folder, stage };
         archive.has_predecessor()?;
         fs::create_dir(archive.staged()).at(&archive.folder)?;

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
 use wavetap_model::{Catalog, Kind, Process};
 
 use super::template::file_name;
 use crate::Options;
 
 /// What the paths of one process's files start with.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Prefix(pub PathBuf);
 
 impl Prefix {
@@ -67,7 +68,7 @@ pub fn prefixes<'a>(catalog: &'a Catalog, options: &Options) -> Vec<(&'a Process
     named
 }
 
-fn had_events(process: &Process) -> bool {
+pub(crate) fn had_events(process: &Process) -> bool {
     process.counts.keys().any(|&kind| kind != Kind::Graph)
 }
 

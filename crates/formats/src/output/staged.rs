@@ -1,5 +1,6 @@
 //! Files that appear whole or not at all.
 
+use std::collections::{BTreeSet, HashSet};
 use std::fmt::Display;
 use std::fs::{self, Permissions};
 use std::io::{self, BufWriter, Write};
@@ -22,7 +23,7 @@ impl Staged {
         let folder = destination.parent().unwrap_or(Path::new(""));
         fs::create_dir_all(folder).at(folder)?;
         let file = tempfile::Builder::new()
-            .prefix(".wavetap-")
+            .prefix(&hidden_name(&destination))
             .permissions(Permissions::from_mode(0o666)) // Less the umask, as for any new file.
             .tempfile_in(folder)
             .at(&destination)?;
@@ -53,6 +54,29 @@ impl Write for Staged {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// What the name of anything that is staged for `destination` starts with.
+pub(crate) fn hidden_name(destination: &Path) -> String {
+    let name = destination.file_name().unwrap_or_default();
+    format!(".wavetap-{:08x}-", crc32fast::hash(name.as_encoded_bytes()))
+}
+
+/// Removes what writers that were killed had staged for these files, and nothing of other files.
+pub fn remove_litter(published: &[PathBuf]) -> Result<()> {
+    let in_folder = |file: &PathBuf| Path::new(".").join(file.with_file_name(hidden_name(file)));
+    let starts = HashSet::<PathBuf>::from_iter(published.iter().map(in_folder));
+    for folder in BTreeSet::from_iter(starts.iter().filter_map(|start| start.parent())) {
+        for entry in fs::read_dir(folder).into_iter().flatten() {
+            let path = entry.at(folder)?.path();
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if name.rfind('-').is_some_and(|end| starts.contains(&folder.join(&name[..=end]))) {
+                if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) }
+                    .at(&path)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Writes a text file through a [`Staged`] one.

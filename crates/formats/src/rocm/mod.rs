@@ -5,6 +5,7 @@ pub mod code;
 pub mod names;
 pub mod number;
 
+use serde::{Deserialize, Serialize};
 use wavetap_model::{Allocation, DeviceId, Process};
 
 /// The agent and size of an allocation row. A free has no size, and scripts that add up sizes
@@ -17,7 +18,7 @@ pub fn agent_and_size(allocation: &Allocation) -> (Option<DeviceId>, u64) {
 }
 
 /// How files refer to a CPU or GPU.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum AgentIndex {
     /// `Agent` and its topology node.
     Absolute,

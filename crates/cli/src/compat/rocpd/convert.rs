@@ -3,11 +3,11 @@
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use wavetap_formats::{AgentIndex, Annotation, Layout, Options};
-use wavetap_model::{Naming, Source};
+use wavetap_model::Naming;
 
 use super::inputs::Reading;
 use super::say;
-use crate::{selection, text};
+use crate::{convert, text};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
@@ -69,14 +69,9 @@ struct Unused {
 impl Convert {
     pub fn run(self, formats: &[Format]) -> Result<()> {
         let options = self.options(formats)?;
-        let (trace, window) = self.reading.open()?;
-        let files = selection::with_view(&trace, window, options.naming, "Converting", |view| {
-            Ok(wavetap_formats::convert(view, &options)?)
-        })?;
-        if files.is_empty() {
-            text::tell("There are no events, so no file was written.");
-        }
-        text::tell_what_is_missing(trace.catalog());
+        let mut job = self.reading.job()?;
+        let files = convert::run(&mut job, &options)?;
+        text::tell_what_is_missing(job.catalog());
         files.iter().try_for_each(|file| say(format_args!("Exported to: {}", file.display())))
     }
 

@@ -7,12 +7,14 @@ use std::{env, fmt, fs};
 use anyhow::{Context, Result};
 use clap::Args;
 use wavetap_analysis::Window;
+use wavetap_cluster::Job;
 use wavetap_formats::Trace;
 use wavetap_formats::output::Template;
 use wavetap_model::Span;
 
 use super::say;
 use crate::selection::{self, WindowFlags};
+use crate::workers::Cluster;
 use crate::{index, keys};
 
 #[derive(Args)]
@@ -108,15 +110,22 @@ impl Reading {
     pub fn open(&self) -> Result<(Trace, Option<Window>)> {
         let trace = selection::open(&self.inputs.paths()?)?;
         let window = self.window.place(&trace)?;
-        if let Some(Window { trace: whole, span, .. }) = window {
-            let bounds = |span: Span| {
-                format!("{} : {} nsec (delta={} nsec)", span.start, span.end, span.nanos())
-            };
-            let cut = (whole.nanos() - span.nanos()) as f64 / whole.nanos().max(1) as f64;
-            say(format_args!("#  Initial time bounds: {}", bounds(whole)))?;
-            say(format_args!("# Windowed time bounds: {}", bounds(span)))?;
-            say(format_args!("# Time windowing reduced the duration by {:6.2}%", 100.0 * cut))?;
-        }
+        window.into_iter().try_for_each(describe)?;
         Ok((trace, window))
     }
+
+    pub fn job(&self) -> Result<Job> {
+        let mut job = selection::job(&self.inputs.paths()?, &Cluster::default())?;
+        self.window.narrow(&mut job)?.into_iter().try_for_each(describe)?;
+        Ok(job)
+    }
+}
+
+fn describe(Window { trace: whole, span, .. }: Window) -> Result<()> {
+    let bounds =
+        |span: Span| format!("{} : {} nsec (delta={} nsec)", span.start, span.end, span.nanos());
+    let cut = (whole.nanos() - span.nanos()) as f64 / whole.nanos().max(1) as f64;
+    say(format_args!("#  Initial time bounds: {}", bounds(whole)))?;
+    say(format_args!("# Windowed time bounds: {}", bounds(span)))?;
+    say(format_args!("# Time windowing reduced the duration by {:6.2}%", 100.0 * cut))
 }

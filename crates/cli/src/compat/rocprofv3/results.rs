@@ -8,11 +8,11 @@ use std::process;
 use anyhow::{Context, Result};
 use serde_json::json;
 use wavetap_analysis::Statistics;
-use wavetap_analysis::view::{Filtered, Renamed};
+use wavetap_analysis::view::{Amended, Filtered, Renamed};
 use wavetap_formats::output::{Prefix, Template, prefixes, write_text};
 use wavetap_formats::summary::Medium;
 use wavetap_formats::{Format, Formats, Options};
-use wavetap_model::{Api, Catalog, Event, Kind, Kinds, Process, ProcessId, Sink, Source};
+use wavetap_model::{Api, Catalog, Event, Kind, Process, Source};
 use wavetap_record::{Outcome, Schedule, Subject, Subjects};
 
 use super::console::Console;
@@ -36,16 +36,16 @@ pub fn write(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process)
     } else {
         &recorded
     };
-    let mut trace = Amended::new(events, plan);
+    let mut trace = amended(events, plan);
     let output = Options { has_other_ranks: outcome.files.has_other_ranks, ..plan.output.clone() };
     if plan.settings.has("output-config") {
         write_config(plan, &trace.catalog, &output, stand_in)?;
     }
     explain_silence(plan, &trace.catalog, &output);
-    trace.leave_out_small_processes(plan);
+    leave_out_small_processes(&mut trace.catalog, plan);
 
     let formats = output.formats;
-    let tables = Results { plan, capture, trace: &trace.for_tables(plan), output: &output };
+    let tables = Results { plan, capture, trace: &for_tables(&trace, plan), output: &output };
     tables.write(formats & Format::Csv)?;
     Results { trace: &trace, ..tables }.write(formats - Format::Csv)?;
     if output.stats && !formats.contains(Format::Csv) {
@@ -75,57 +75,38 @@ fn is_uncounted(event: &Event) -> bool {
 }
 
 /// A trace whose processes are described as rocprofv3 would see them.
-#[derive(Clone)]
-struct Amended<'a> {
-    events: &'a dyn Source,
-    catalog: Catalog,
-    kinds: Kinds,
+fn amended<'a>(events: &'a dyn Source, plan: &Plan) -> Amended<'a> {
+    let mut trace = Amended::new(events);
+    // Its counters may be what keeps a kernel.
+    trace.always_counters = true;
+    for process in &mut trace.catalog.processes {
+        // rocprofv3 becomes the program, and does not stand between it and its parent.
+        if process.parent_pid == Some(process::id()) {
+            process.parent_pid = Some(parent_id());
+        }
+        process.rank = plan.place.rank.filter(|_| plan.place.is_custom).or(process.rank);
+    }
+    trace
 }
 
-impl<'a> Amended<'a> {
-    fn new(events: &'a dyn Source, plan: &Plan) -> Amended<'a> {
-        let mut catalog = events.catalog().clone();
-        for process in &mut catalog.processes {
-            // rocprofv3 becomes the program, and does not stand between it and its parent.
-            if process.parent_pid == Some(process::id()) {
-                process.parent_pid = Some(parent_id());
-            }
-            process.rank = plan.place.rank.filter(|_| plan.place.is_custom).or(process.rank);
-        }
-        Amended { events, catalog, kinds: Kinds::all() }
-    }
-
-    /// rocprofv3's tables have nothing of graphs, so they get only what was asked for by name.
-    fn for_tables(&self, plan: &Plan) -> Amended<'a> {
-        let is_named = plan.names_graph_launches;
-        let hidden = if is_named { Kind::Graph.into() } else { Kind::Graph | Kind::GraphLaunch };
-        Amended { kinds: !hidden, ..self.clone() }
-    }
-
-    fn leave_out_small_processes(&mut self, plan: &Plan) {
-        const NAME: &str = "minimum-output-data";
-        let Some(least) = plan.settings.number(NAME) else { return };
-        let unit = if plan.settings.is_from_variable(NAME) { 1 } else { 1024 };
-        for process in &mut self.catalog.processes {
-            let events: u64 = process.counts.values().map(|count| count.kept).sum();
-            if events > 0 && events * EVENT_BYTES < least.saturating_mul(unit) {
-                let label = process.label();
-                log::note(format_args!("{label} has only {events} events, and gets no files."));
-                process.counts.clear();
-            }
-        }
-    }
+/// rocprofv3's tables have nothing of graphs, so they get only what was asked for by name.
+fn for_tables<'a>(trace: &Amended<'a>, plan: &Plan) -> Amended<'a> {
+    let (mut tables, is_named) = (trace.clone(), plan.names_graph_launches);
+    tables.hidden = if is_named { Kind::Graph.into() } else { Kind::Graph | Kind::GraphLaunch };
+    tables
 }
 
-impl Source for Amended<'_> {
-    fn catalog(&self) -> &Catalog {
-        &self.catalog
-    }
-
-    fn read(&self, id: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> wavetap_model::Result<()> {
-        // Its counters may be what keeps a kernel.
-        let kinds = if kinds.contains(Kind::Kernel) { kinds | Kind::Counter } else { kinds };
-        self.events.read(id, kinds & self.kinds, sink)
+fn leave_out_small_processes(catalog: &mut Catalog, plan: &Plan) {
+    const NAME: &str = "minimum-output-data";
+    let Some(least) = plan.settings.number(NAME) else { return };
+    let unit = if plan.settings.is_from_variable(NAME) { 1 } else { 1024 };
+    for process in &mut catalog.processes {
+        let events: u64 = process.counts.values().map(|count| count.kept).sum();
+        if events > 0 && events * EVENT_BYTES < least.saturating_mul(unit) {
+            let label = process.label();
+            log::note(format_args!("{label} has only {events} events, and gets no files."));
+            process.counts.clear();
+        }
     }
 }
 

@@ -58,8 +58,12 @@ fn a_damaged_file_in_a_folder_is_named() {
     ] {
         let file = folder.join("db").join(name);
         fs::write(&file, bytes).unwrap();
-        assert_fails(&mut folder.wavetap("summary db"), 2, &format!("{name}: "));
-        assert_fails(&mut folder.wavetap("summary db/*"), 2, &format!("{name}: "));
+        for input in ["db", "db/*"] {
+            let summary = folder.json(&format!("summary {input}"));
+            assert_says(only(summary["missing"].as_array().unwrap()).as_str().unwrap(), name);
+            assert_eq!(totals(&folder, input, "kernels")[0], LAUNCHES);
+        }
+        assert_fails(&mut folder.wavetap(&format!("summary db/{name}")), 2, &format!("{name}: "));
         fs::remove_file(file).unwrap();
     }
 }

@@ -97,11 +97,10 @@ fn what_is_no_trace_is_named_with_the_cause() {
             2,
             &format!("{file}: "),
         );
-        assert_fails(
-            &mut folder.wavetap(&format!("rocpd2summary -i db {file}")),
-            1,
-            &format!("{file}: "),
-        );
+        // Beside a whole trace, a damaged one is left out. What never was one is a mistake.
+        let status = i32::from(!file.starts_with("cut") && file != "empty.db");
+        let mut beside = folder.wavetap(&format!("rocpd2summary -i db {file}"));
+        assert_fails(&mut beside, status, &format!("{file}: "));
     }
     assert!(!folder.join("out").exists());
     for format in ["csv", "json", "pftrace", "otf2", "rocpd"] {

@@ -5,12 +5,12 @@ use std::mem;
 use std::path::Path;
 
 use wavetap_model::{
-    Catalog, CodeObject, CodeObjectId, Device, DeviceId, DeviceKind, Ending, Host, Process,
-    ProcessId, Rank, Span, StreamId, Tid, Time,
+    CodeObject, CodeObjectId, Device, DeviceId, DeviceKind, Ending, Host, Process, ProcessId, Rank,
+    Span, StreamId, Tid, Time,
 };
-use wavetap_wire::{Class, Fact, Subject, Subjects, fact};
+use wavetap_wire::{Class, Fact, fact};
 
-use super::{KINDS, Part};
+use super::{KINDS, Part, Remarks};
 use crate::capture::chunk::Chunk;
 use crate::capture::ledger::{self, Entry};
 
@@ -19,10 +19,7 @@ pub struct Builder {
     done: Vec<(Process, Part)>,
     files: usize,
     file: FileState,
-    subjects: Subjects,
-    warnings: Vec<String>,
-    /// With the pids of the processes that gave each.
-    told_warnings: BTreeMap<String, Vec<u32>>,
+    remarks: Remarks,
 }
 
 #[derive(Default)]
@@ -58,7 +55,7 @@ impl Builder {
         match entry {
             Entry::Opened { host: stored, subjects } => {
                 self.file.host = host(stored);
-                self.subjects |= Subjects::from_repr_truncated(subjects);
+                self.remarks.subjects |= subjects;
             }
             Entry::Began { process, pid, parent_pid, exec_count, time } => {
                 let process = &mut self.draft(process).saw(time).process;
@@ -79,7 +76,7 @@ impl Builder {
             Entry::Ended { process, time, ending: how } => {
                 self.draft(process).saw(time).process.ending = ending(how)
             }
-            Entry::Warning(text) => self.warnings.push(text),
+            Entry::Warning(text) => self.remarks.warnings.push(text),
             Entry::Closed => self.file.is_closed = true,
             Entry::Clock(clock) => self.file.clocks.push(clock),
         }
@@ -112,12 +109,13 @@ impl Builder {
         file.drafts.values_mut().for_each(|draft| draft.process.file = path.into());
         let path = path.display();
         if unreadable_bytes > 0 {
-            self.warnings.push(format!(
+            self.remarks.is_damaged = true;
+            self.remarks.warnings.push(format!(
                 "{unreadable_bytes} bytes of {path} are damaged or cut off, and were left out."
             ));
         }
         if !file.is_closed {
-            self.warnings.push(format!(
+            self.remarks.warnings.push(format!(
                 "{path} has no end: its recorder is still running, or was stopped short."
             ));
         }
@@ -130,7 +128,7 @@ impl Builder {
                 ));
             }
             for warning in draft.warnings.drain(..) {
-                self.told_warnings.entry(warning).or_default().push(draft.process.pid);
+                self.remarks.told.entry(warning).or_default().push(draft.process.pid);
             }
             (draft.process.host, draft.part.file) = (file.host.clone(), self.files);
             self.done.push(draft.finish());
@@ -138,47 +136,17 @@ impl Builder {
         self.files += 1;
     }
 
-    pub fn finish(mut self, has_all_ranks: bool) -> (Catalog, Vec<Part>) {
-        let order = |process: &Process| {
-            (process.rank.map(|rank| rank.index), process.host.name.clone(), process.span.start)
-        };
+    pub fn finish(mut self) -> (Vec<Process>, Vec<Part>, Remarks) {
         self.done.sort_by_cached_key(|(process, _)| order(process));
         let (mut processes, parts): (Vec<Process>, _) = self.done.into_iter().unzip();
         processes.iter_mut().zip(0..).for_each(|(process, id)| process.id = ProcessId(id));
-
-        let saw_no_runtime = processes.iter().all(|process| process.runtimes.is_empty());
-        if saw_no_runtime && self.told_warnings.is_empty() && Subject::any_needs_gpu(self.subjects)
-        {
-            let text = "No GPU work was recorded: no process initialised HIP, HSA or CUDA.";
-            self.warnings.push(text.into());
-        }
-        self.warnings.extend(self.told_warnings.into_iter().map(|(text, mut pids)| {
-            pids.dedup();
-            match pids[..] {
-                [pid] => format!("Process {pid}: {text}"),
-                _ => format!("{} processes: {text}", pids.len()),
-            }
-        }));
-        self.warnings.extend(unseen_ranks(&processes).filter(|_| has_all_ranks));
-        (Catalog { processes, warnings: self.warnings }, parts)
+        (processes, parts, self.remarks)
     }
 }
 
-/// `processes` are in order of rank.
-fn unseen_ranks(processes: &[Process]) -> Option<String> {
-    let ranks = || processes.iter().filter_map(|process| process.rank);
-    let size = ranks().filter_map(|rank| rank.size).max()?;
-    let (mut gaps, mut next) = (Vec::new(), 0);
-    for seen in ranks().map(|rank| rank.index.min(size)).chain([size]) {
-        match seen.saturating_sub(next) {
-            0 => {}
-            1 => gaps.push(next.to_string()),
-            _ => gaps.push(format!("{next}-{}", seen - 1)),
-        }
-        next = seen.saturating_add(1);
-    }
-    (!gaps.is_empty())
-        .then(|| format!("Of {size} ranks, these were never seen: {}.", gaps.join(", ")))
+/// What a capture's processes are sorted by.
+pub fn order(process: &Process) -> impl Ord + use<> {
+    (process.rank.map(|rank| rank.index), process.host.name.clone(), process.span.start)
 }
 
 impl Draft {

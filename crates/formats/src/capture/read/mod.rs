@@ -6,6 +6,7 @@ mod file;
 mod join;
 mod measures;
 mod names;
+mod remarks;
 mod steps;
 mod work;
 
@@ -19,7 +20,9 @@ use wavetap_wire::counters::Group;
 
 use super::FILE_EXTENSION;
 use super::chunk::{Chunk, Stream};
+pub(crate) use catalog::order;
 use file::{CaptureFile, Check};
+pub(crate) use remarks::Remarks;
 
 /// Events are handed on in batches of about this many, which stay in the processor's cache.
 const BATCH: usize = 1024;
@@ -76,17 +79,31 @@ impl Capture {
         self.files.iter().map(CaptureFile::name_bytes).sum()
     }
 
+    /// One file. What it has to say waits for the other files' remarks, and is not in its catalog.
+    pub(crate) fn open_file(path: &Path) -> Result<(Capture, Remarks)> {
+        Capture::scan(vec![path.into()], Check::Everything)
+    }
+
     fn open_files(paths: Vec<PathBuf>, check: Check, has_all_ranks: bool) -> Result<Capture> {
+        let (mut capture, remarks) = Capture::scan(paths, check)?;
+        let catalog = &mut capture.catalog;
+        catalog.warnings = remarks.sentences(&catalog.processes);
+        catalog.warnings.extend(catalog.unseen_ranks().filter(|_| has_all_ranks));
+        Ok(capture)
+    }
+
+    fn scan(paths: Vec<PathBuf>, check: Check) -> Result<(Capture, Remarks)> {
         let (mut files, mut builder) = (Vec::new(), catalog::Builder::default());
         for path in paths {
             files.push(CaptureFile::open(path, check, &mut builder)?);
         }
-        let (catalog, parts) = builder.finish(has_all_ranks);
-        Ok(Capture { catalog, files, parts })
+        let (processes, parts, remarks) = builder.finish();
+        let catalog = Catalog { processes, warnings: Vec::new() };
+        Ok((Capture { catalog, files, parts }, remarks))
     }
 }
 
-fn files_of(path: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn files_of(path: &Path) -> Result<Vec<PathBuf>> {
     if !fs::metadata(path).at(path)?.is_dir() {
         return Ok(vec![path.to_owned()]);
     }

@@ -1,0 +1,116 @@
+//! The least that can be opened by itself, and what opening it tells.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use wavetap_model::{Damage, Error, Process, Result, Source};
+
+use super::content::{Content, Input, Opened};
+use super::find::find;
+use crate::capture::{self, Capture, Remarks};
+
+/// One file of a capture, one database or JSON file, or one set of CSV files.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Piece {
+    pub(super) input: Input,
+    /// The pieces of one capture have the same.
+    pub(super) origin: usize,
+    pub(super) run: PathBuf,
+    /// Whether its checksums are known to hold, so that its ranks need not each check them all.
+    pub(super) is_sound: bool,
+}
+
+/// What a piece holds, or why that is unknown.
+#[derive(Serialize, Deserialize)]
+pub struct Survey(pub(super) Result<Contents, (Fault, Damage)>);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Contents {
+    pub processes: Vec<Process>,
+    pub remarks: Remarks,
+    pub is_rocpd: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Fault {
+    /// It is a trace, or is named as one.
+    Damaged,
+    /// The user gave something else.
+    Mistaken,
+    /// It only lay beside a trace.
+    Stray,
+}
+
+/// The pieces that paths stand for, from the fullest format to the least. No event is read.
+pub fn pieces(paths: &[impl AsRef<Path>]) -> Result<Vec<Piece>> {
+    let mut pieces = Vec::new();
+    for (origin, input) in find(paths)?.into_iter().enumerate() {
+        let sets = match input.content {
+            Content::Capture => {
+                capture::files_of(&input.paths[0])?.into_iter().map(|file| vec![file]).collect()
+            }
+            _ => vec![input.paths.clone()],
+        };
+        pieces.extend(sets.into_iter().map(|paths| {
+            let (run, input) = (input.run(), Input { paths, ..input });
+            Piece { input, origin, run, is_sound: false }
+        }));
+    }
+    Ok(pieces)
+}
+
+impl Piece {
+    pub fn paths(&self) -> &[PathBuf] {
+        &self.input.paths
+    }
+
+    pub(super) fn survey(&self) -> (Survey, Option<Arc<dyn Source>>) {
+        match self.open() {
+            Ok((source, remarks, is_rocpd)) => {
+                let processes = source.catalog().processes.clone();
+                (Survey(Ok(Contents { processes, remarks, is_rocpd })), Some(source))
+            }
+            Err((fault, error)) => (Survey(Err((fault, Damage::from(&error)))), None),
+        }
+    }
+
+    pub(super) fn source(&self) -> Result<Arc<dyn Source>> {
+        if self.is_sound {
+            return Ok(Arc::new(Capture::open_unchecked(self.paths(), false)?));
+        }
+        self.open().map(|(source, ..)| source).map_err(|(_, error)| error)
+    }
+
+    fn open(&self) -> Result<(Arc<dyn Source>, Remarks, bool), (Fault, Error)> {
+        let Input { content, ref paths, is_needed } = self.input;
+        let path = &paths[0];
+        let unless_trace = |is_trace: bool| match () {
+            _ if is_trace || Content::expected_in(path).is_some() => Fault::Damaged,
+            _ if is_needed => Fault::Mistaken,
+            _ => Fault::Stray,
+        };
+        let (source, is_rocpd) = match self.input.open() {
+            Ok(Opened::Capture(source, remarks)) => return Ok((source.into(), remarks, false)),
+            Ok(Opened::Rocpd(source)) => (source, true),
+            Ok(Opened::Other(source)) => (source, false),
+            Ok(Opened::Foreign(cause)) => {
+                return Err((unless_trace(content == Content::Empty), Error::new(path, cause)));
+            }
+            Err(error) => return Err((unless_trace(content != Content::OtherJson), error)),
+        };
+        let remarks = Remarks::of(source.catalog().warnings.clone());
+        Ok((source.into(), remarks, is_rocpd))
+    }
+}
+
+impl Survey {
+    /// Leaves out the bulk of each process, which only those who read its events need.
+    pub(super) fn abridged(mut self) -> Survey {
+        for process in self.0.iter_mut().flat_map(|contents| &mut contents.processes) {
+            (process.devices, process.code_objects) = Default::default();
+            (process.thread_names, process.stream_names) = Default::default();
+        }
+        self
+    }
+}
