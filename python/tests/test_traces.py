@@ -18,7 +18,7 @@ from tests.support import command_json, corpus, python, record, run
 
 TOUR = "rocprofv3-reference/system-trace/tour_results.db"
 RANKS = "rocprofv3-reference/two-ranks"
-TRAINING = "pytorch/b200-eager"
+DECODE = "pytorch/mi300x-sglang-decode"
 
 
 def conforms(value, kind):
@@ -42,7 +42,7 @@ def conforms(value, kind):
     return type(value) is kind
 
 
-@pytest.mark.parametrize("name", [TOUR, RANKS, TRAINING])
+@pytest.mark.parametrize("name", [TOUR, RANKS, DECODE])
 def test_results_are_the_commands_and_have_their_types(name):
     path = corpus(name)
     trace = wavetap.open(path)

@@ -12,8 +12,8 @@ import importlib
 from typing import TYPE_CHECKING
 
 from wavetap._control import recording, snapshot, start, stop
-from wavetap._core import VERSION, Error, mark
-from wavetap._ranges import Range, range
+from wavetap._core import VERSION, Error
+from wavetap._ranges import Range, mark, range
 
 __all__ = [
     "Error",

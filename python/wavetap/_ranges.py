@@ -10,6 +10,7 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from types import FrameType
 from typing import Any, TypeVar, cast, overload
 
+from wavetap import _core
 from wavetap._core import has_profiler, pop_range, push_range, start_range, stop_range
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -18,6 +19,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 HAS_PROFILER = has_profiler()
 # CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR, without the time that `inspect` takes to load.
 CAN_SUSPEND = 0x20 | 0x80 | 0x200
+
+
+def is_compiling() -> bool:
+    """Whether torch.compile is tracing this. A call of the extension would break its graph."""
+    compiler: Any = sys.modules.get("torch.compiler")
+    return hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling()
+
+
+def mark(name: str) -> None:
+    """A named moment."""
+    if not is_compiling():
+        _core.mark(name)
 
 
 class Range:
@@ -32,7 +45,7 @@ class Range:
         self._started: dict[FrameType, list[int]] = {}
 
     def __enter__(self) -> None:
-        if HAS_PROFILER:
+        if HAS_PROFILER and not is_compiling():
             frame = sys._getframe(1)
             if frame.f_code.co_flags & CAN_SUSPEND:
                 self._started.setdefault(frame, []).append(start_range(self.name))
@@ -40,7 +53,7 @@ class Range:
                 push_range(self.name)
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if HAS_PROFILER:
+        if HAS_PROFILER and not is_compiling():
             if self._started and (ids := self._started.get(frame := sys._getframe(1))):
                 stop_range(ids.pop())
                 if not ids:
@@ -68,6 +81,8 @@ class Range:
 
     def _around_function(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def wrapper(*args: Any, **kwargs: Any) -> Any:
+            if is_compiling():
+                return function(*args, **kwargs)
             push_range(self.name)
             try:
                 return function(*args, **kwargs)

@@ -40,6 +40,9 @@ def train() -> None:
     step()
     weights.grad.cpu()
 
+    # A range must not break a graph.
+    torch.compile(wavetap.range(lambda x: x + 1), backend="eager", fullgraph=True)(weights)
+
 
 def copy() -> None:
     """Uses the driver alone, and so brings no CUPTI."""
