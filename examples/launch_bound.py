@@ -28,7 +28,7 @@ if "--mended" in sys.argv:
         unroll()
     step = graph.replay
 
-for _ in range(30):
+for _ in range(12):
     with nvtx.range("step"):
         step()
 torch.cuda.synchronize()

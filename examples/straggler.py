@@ -1,6 +1,6 @@
-"""A job of three ranks, of which the last is dealt most of each batch.
+"""A job of three ranks, of which the last pads its batches to four times their length.
 
-With --mended, the ranks have equal shares.
+With --mended, no rank pads.
 
 NCCL refuses ranks that share a GPU. With too few GPUs this uses Gloo, which works on the CPU.
 """
@@ -13,7 +13,7 @@ import torch
 import torch.distributed as dist
 from torch.cuda import nvtx
 
-ROWS = [8192, 8192, 8192] if "--mended" in sys.argv else [4096, 4096, 16384]
+ROWS = [4096, 4096, 4096 if "--mended" in sys.argv else 16384]
 
 
 def work(rank: int, store: str) -> None:

@@ -1,8 +1,9 @@
-"""Trains a Llama of 130 million random weights, or generates text with it.
+"""Trains a Llama of 134 million random weights, or generates text with it.
 
 Usage: transformer.py train|generate [--mended]
 
-With --mended, a step is captured once as a CUDA graph, and then replayed.
+With --mended, a step is captured once as a CUDA graph, and then replayed. For that its shapes must
+stay the same, so generation gets a cache of fixed size.
 """
 
 import sys
@@ -10,7 +11,7 @@ from collections.abc import Callable
 
 import torch
 from torch.cuda import nvtx
-from transformers import LlamaConfig, LlamaForCausalLM, StaticCache
+from transformers import DynamicCache, LlamaConfig, LlamaForCausalLM, StaticCache
 
 mended = "--mended" in sys.argv
 config = LlamaConfig(
@@ -60,7 +61,7 @@ def train() -> None:
 
 def generate() -> None:
     model.eval().requires_grad_(False)
-    cache = StaticCache(config, max_cache_len=320)
+    cache = StaticCache(config, max_cache_len=320) if mended else DynamicCache(config=config)
     with nvtx.range("prefill"):
         token = model(tokens, past_key_values=cache).logits[:, -1:].argmax(-1)
 

@@ -24,6 +24,7 @@ from typing import Any
 import control
 import counters
 import domains  # noqa: F401 (it adds its checks)
+import faults
 from support import CHECKS, HERE, WAVETAP, WORK, Trace, build, check, launched, rows, run
 
 
@@ -322,6 +323,7 @@ def report(name: str) -> bool:
 def main() -> None:
     names = sys.argv[2:] or list(CHECKS)
     alone = (
+        *faults.ALONE,
         "storm",
         "endings",
         "hang",

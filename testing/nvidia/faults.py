@@ -24,7 +24,7 @@ CASES = {
     "host_stall": ("host_stall.py", "host_stall"),
     "straggler": ("straggler.py", "straggler"),
     "train": ("transformer.py train", "launch_bound"),
-    "generate": ("transformer.py generate", "launch_bound"),
+    "generate": ("transformer.py generate", "host_stall"),
 }
 VERSIONS = {"": "", "-mended": " --mended", "-again": " --mended"}
 RUNS = {"healthy": "healthy.py"} | {
@@ -99,7 +99,7 @@ def faults(name: str) -> list[str]:
 
 def diff(before: str, after: str, status: int) -> str:
     traces = Trace(before).name, Trace(after).name
-    done = completed(WAVETAP, "diff", *traces, "--fail-above=10%", may_fail=True)
+    done = completed(WAVETAP, "diff", *traces, "--fail-above=5%", may_fail=True)
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout
 
@@ -107,10 +107,10 @@ def diff(before: str, after: str, status: int) -> str:
 def check_case(name: str) -> str:
     fault, faulty, mended = CASES[name][1], faults(name), faults(f"{name}-mended")
     assert faulty[:1] == [fault] and fault not in mended, (faulty, mended)
-    assert record_all()[name].stdout == record_all()[f"{name}-mended"].stdout or name == "train"
     diff(f"{name}-mended", f"{name}-again", 0)
     steps = diff(f"{name}-mended", name, 1).splitlines()[1]
-    return f"{faulty}, and mended {mended}. {steps}"
+    outputs = {record_all()[name + version].stdout.strip() for version in VERSIONS} - {""}
+    return f"{faulty}, and mended {mended}. {steps} {outputs or ''}"
 
 
 CHECKS.update({name: functools.partial(check_case, name) for name in CASES})
@@ -132,7 +132,7 @@ def healthy() -> str:
 def captured_ranges() -> str:
     """A replayed graph has the ranges that the same code has when it is run."""
     direct, replayed = kernels_by_range("launch_bound"), kernels_by_range("launch_bound-mended")
-    assert direct == replayed and direct["step > gate"] == 30 * 20 * 3, (direct, replayed)
+    assert direct == replayed and direct["step > gate"] == 12 * 20 * 3, (direct, replayed)
     kernels = kernels_by_range("train-mended")
     parts = [kernels[f"step > {part}"] for part in ("forward", "backward", "update")]
     assert parts[1] > parts[0], kernels

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Analysis;
-use crate::times::Times;
+use crate::steps::{StepSource, Steps};
+use crate::times::{STANDARD_ERRORS, Times};
 
-/// A change is real if it is over this many standard errors. Hundreds of rows are tested at once.
-const STANDARD_ERRORS: f64 = 3.0;
 /// A few runs can't show their own jitter, so it is taken to be at least this part of the mean.
 const LEAST_JITTER: f64 = 0.02;
 /// Clocks and temperatures differ between runs, which no number of kernels in one of them shows.
@@ -20,8 +19,10 @@ const LEAST_SHARE: f64 = 0.01;
 pub struct Diff {
     /// The sum over all kernels. Every other change is of a mean.
     pub kernel_time: Change,
-    /// If both runs have steps of the same name.
+    /// If both runs have steps of one kind.
     pub step_time: Option<Change>,
+    /// The same, with the time between steps.
+    pub step_period: Option<Change>,
     /// Both from the largest effect on the total.
     pub kernels: Vec<Change>,
     pub ranges: Vec<Change>,
@@ -68,10 +69,12 @@ impl Diff {
             (mean * all.count as f64, error * all.count as f64)
         });
         let mut kernel_time = Change::between("all kernels", totals, sums);
-        let mut step_time = steps(before)
-            .zip(steps(after))
-            .filter(|(a, b)| a.0 == b.0)
-            .map(|((name, a), (_, b))| Change::between(name, [a, b], [estimate(&a), estimate(&b)]));
+        let steps = steps(before).zip(steps(after)).filter(|(a, b)| are_alike(a, b));
+        let [mut step_time, mut step_period] = [|it: &Steps| it.steady, |it: &Steps| it.period]
+            .map(|times| {
+                let (before, after) = steps?;
+                Some(Change::of_means(&after.name, [times(before)?, times(after)?]))
+            });
         let mut kernels = changes(
             [before, after].map(|it| it.kernels.iter().map(|it| (it.name.clone(), it.time))),
         );
@@ -84,21 +87,35 @@ impl Diff {
         let is_large = |row: &&mut Change| row.after.is_some_and(|it| it.total_ns as f64 >= least);
         let rows = kernels.iter_mut().chain(&mut ranges).filter(is_large);
         let mut regressed = false;
-        for change in rows.chain([&mut kernel_time]).chain(&mut step_time) {
+        for change in rows.chain([&mut kernel_time]).chain(&mut step_time).chain(&mut step_period) {
             let is_over = |limit| change.change_percent.is_none_or(|percent| percent > limit);
             change.regressed =
                 change.verdict == Verdict::Slower && fail_above_percent.is_some_and(is_over);
             regressed |= change.regressed;
         }
-        Some(Diff { kernel_time, step_time, kernels, ranges, fail_above_percent, regressed })
+        Some(Diff {
+            kernel_time,
+            step_time,
+            step_period,
+            kernels,
+            ranges,
+            fail_above_percent,
+            regressed,
+        })
     }
 }
 
 /// The steady steps of the first process that has any. Ranks keep in step, so to add the others'
 /// would only count the same noise again.
-fn steps(analysis: &Analysis) -> Option<(&str, Times)> {
+fn steps(analysis: &Analysis) -> Option<&Steps> {
     let mut all = analysis.processes.iter().filter_map(|process| process.steps.as_ref());
-    all.find_map(|steps| Some((steps.name.as_str(), steps.steady?)))
+    all.find(|steps| steps.steady.is_some())
+}
+
+/// Inferred steps are named after a kernel, which a change to the program may well replace.
+fn are_alike(a: &Steps, b: &Steps) -> bool {
+    a.source == b.source
+        && (a.name == b.name || (a.source == StepSource::Kernels && a.count == b.count))
 }
 
 /// The mean and its standard error.
@@ -115,7 +132,7 @@ fn changes(runs: [impl Iterator<Item = (String, Times)>; 2]) -> Vec<Change> {
         }
     }
     let change = |(name, [before, after]): (String, [Option<Times>; 2])| match before.zip(after) {
-        Some((a, b)) => Change::between(&name, [a, b], [estimate(&a), estimate(&b)]),
+        Some((a, b)) => Change::of_means(&name, [a, b]),
         None => {
             let verdict = if before.is_some() { Verdict::Removed } else { Verdict::Added };
             let (change_percent, noise_percent) = (None, None);
@@ -128,6 +145,10 @@ fn changes(runs: [impl Iterator<Item = (String, Times)>; 2]) -> Vec<Change> {
 }
 
 impl Change {
+    fn of_means(name: &str, times: [Times; 2]) -> Change {
+        Change::between(name, times, times.map(|it| estimate(&it)))
+    }
+
     fn between(name: &str, times: [Times; 2], [before, after]: [(f64, f64); 2]) -> Change {
         let change = after.0 - before.0;
         let noise = (STANDARD_ERRORS * before.1.hypot(after.1)).max(before.0 * DRIFT);

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use crate::labels::Labels;
+use crate::labels::{Label, Labels};
 use crate::symptoms::{Symptoms, Tally};
-use crate::words::{duration, quoted};
+use crate::words::{duration, quoted, unqualified};
 
 /// A fault that costs less than either of these is not worth a user's time.
 const LEAST_SHARE: f64 = 0.05;
@@ -63,6 +63,7 @@ impl Finding {
 
 /// One finding for each fault, from the costliest. Nothing matters more than a hang.
 pub fn rank(mut all: Vec<Finding>) -> Vec<Finding> {
+    discount_slack(&mut all);
     all.sort_by_key(|it| (it.fault != Fault::Hang, Reverse(it.at_stake_ns), it.fault));
     let mut ranked: Vec<Finding> = Vec::new();
     for mut finding in all {
@@ -77,12 +78,25 @@ pub fn rank(mut all: Vec<Finding>) -> Vec<Finding> {
     ranked
 }
 
+/// Ranks that wait for a straggler have that much time to spare, so their own faults cost less. The
+/// wait itself looks like one of those, if it is on the host.
+fn discount_slack(all: &mut Vec<Finding>) {
+    let Some(slow) = all.iter().find(|it| it.fault == Fault::Straggler).cloned() else { return };
+    all.retain_mut(|finding| {
+        if finding.fault == Fault::Hang || finding.processes == slow.processes {
+            return true;
+        }
+        let rest = finding.at_stake_ns.saturating_sub(slow.at_stake_ns);
+        finding.share = finding.share.map(|it| it * rest as f64 / finding.at_stake_ns as f64);
+        finding.at_stake_ns = rest;
+        finding.matters()
+    });
+}
+
 /// Reads one device's symptoms.
 pub struct Diagnosis<'a> {
     pub symptoms: &'a Symptoms,
     pub labels: &'a Labels,
-    /// Whether the symptoms are of a steady loop.
-    pub is_loop: bool,
 }
 
 impl Diagnosis<'_> {
@@ -103,11 +117,15 @@ impl Diagnosis<'_> {
     fn finding(&self, fault: Fault, nanos: u64, text: [&str; 3]) -> Finding {
         let window = &self.symptoms.window;
         let finding = Finding::new(fault, nanos, window.end.saturating_sub(window.start), text);
-        Finding { in_steady_loop: self.is_loop, ..finding }
+        Finding { in_steady_loop: self.symptoms.is_loop, ..finding }
     }
 
     fn chief(&self, tally: &Tally) -> Option<String> {
         tally.chief().map(|(label, _)| quoted(self.labels.text(label)))
+    }
+
+    fn work(&self, label: Label) -> String {
+        quoted(&unqualified(self.labels.text(label)))
     }
 
     /// A sentence on where it happens, if one name has a fair part of it.
@@ -160,21 +178,26 @@ impl Diagnosis<'_> {
     }
 
     fn host_stall(&self) -> Option<Finding> {
-        let stalls = &self.symptoms.stalls;
-        let gaps = long_gaps(stalls)?;
-        let evidence = format!(
-            "In {gaps}, the launching thread spent {} outside the GPU's runtime.{}",
-            duration(stalls.nanos),
-            self.place(stalls)
-        );
-        let next_step = if self.is_loop {
-            "Move that work off the launching thread, or do it ahead: prefetch data, add loader \
-             workers, write in the background. More ranges will narrow it down."
+        let Symptoms { stalls, stalled_work, blind_stalls, .. } = self.symptoms;
+        let (gaps, waited) = (long_gaps(stalls)?, duration(stalls.nanos));
+        let mut evidence = if *blind_stalls > stalls.count / 2 {
+            format!(
+                "In {gaps}, it idled for {waited}. The trace lacks the calls that would say why."
+            )
         } else {
-            "If this is start-up, leave it out with --start. If not, move that work off the \
-             launching thread, or do it ahead. More ranges will narrow it down."
+            format!("In {gaps}, it waited {waited} for the next launch.{}", self.place(stalls))
         };
-        let title = "The GPU waits for the program's own code.";
+        if let Some((work, _)) = stalled_work.chief().filter(|it| it.1 > stalls.nanos / 2) {
+            evidence += &format!(" Most is just before {}.", self.work(work));
+        }
+        let next_step = if self.symptoms.is_loop {
+            "Do that work ahead or elsewhere: prefetch data, add loader workers, write in the \
+             background. If a library compiles for each new shape, keep shapes fixed."
+        } else {
+            "If this is start-up, leave it out with --start. If not, do that work ahead or on \
+             another thread. More ranges will narrow it down."
+        };
+        let title = "The host leaves the GPU without work for long stretches.";
         Some(self.finding(Fault::HostStall, stalls.nanos, [title, &evidence, next_step]))
     }
 
@@ -184,7 +207,7 @@ impl Diagnosis<'_> {
             "In {}, the GPU idled for {} with work already launched, longest before {}.",
             long_gaps(stalls)?,
             duration(stalls.nanos),
-            self.chief(stalls)?
+            self.work(stalls.chief()?.0)
         );
         let next_step = "See what the stream waits for: an event of another GPU, a host callback, \
                          paging (record -t default,paging), or another process on this GPU.";
@@ -213,9 +236,10 @@ impl Diagnosis<'_> {
 
     fn allocation(&self) -> Option<Finding> {
         let calls = &self.symptoms.allocations;
-        let call = self.chief(calls).filter(|_| self.is_loop && calls.count >= FEWEST_TIMES)?;
+        let call =
+            self.chief(calls).filter(|_| self.symptoms.is_loop && calls.count >= FEWEST_TIMES)?;
         let evidence = format!(
-            "After the first step, the GPU idled {} times while the host allocated or freed \
+            "The GPU idled {} times while the host allocated or freed \
              memory, longest in {call}.",
             calls.count
         );
@@ -234,7 +258,7 @@ impl Diagnosis<'_> {
             (*compute_units)?,
             runs.count,
             duration(nanos),
-            quoted(self.labels.text(kernel)),
+            self.work(kernel),
             workgroups[&kernel]
         );
         let next_step = "Split the work into more workgroups, batch several problems into one \

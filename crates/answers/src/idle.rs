@@ -3,6 +3,7 @@
 //! A gap belongs to the thread that launched the work that ended it.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::hash::Hash;
 
 use foldhash::HashMap;
@@ -14,6 +15,7 @@ use crate::records::{Frame, Work};
 /// Work starts within about this long of its call's return, on a GPU that is free.
 pub const LAUNCH_LATENCY: u64 = 20_000;
 const MOST_ACTIVITIES: usize = 20;
+const LONGEST_GAPS: usize = 10;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Idle {
@@ -23,6 +25,12 @@ pub struct Idle {
     /// The calls, operators, functions and ranges that took most of it.
     pub by_activity: Vec<IdleShare>,
     pub longest_gaps: Vec<IdleGap>,
+}
+
+impl Idle {
+    pub fn total_ns(&self) -> u64 {
+        self.by_cause.iter().map(|share| share.idle_ns).sum()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,12 +96,12 @@ pub struct OpenGap {
     /// What the time after `launched` counts as.
     rest: Doing,
     by_cause: [u64; Cause::COUNT],
-    /// Only for one of the longest.
+    /// Only for what may be one of the longest.
     by_doing: Option<HashMap<Doing, u64>>,
 }
 
 impl OpenGap {
-    pub fn new(start: u64, next: Work, is_longest: bool, labels: &Labels) -> OpenGap {
+    pub fn new(start: u64, next: Work, labels: &Labels) -> OpenGap {
         let launched = next.launch.map_or(start, |call| call.end().clamp(start, next.start));
         // A graph's nodes do not come through the host one by one.
         let latency = if next.node.is_some() { 0 } else { LAUNCH_LATENCY };
@@ -102,13 +110,17 @@ impl OpenGap {
             Some(call) if next.start.saturating_sub(call.end()) > latency => (Cause::Queued, None),
             Some(call) => (Cause::of(labels.role(call.label)), Some(call.label)),
         };
-        let (by_cause, by_doing) = ([0; Cause::COUNT], is_longest.then(HashMap::default));
-        let (wait, range) = (None, None);
+        let (by_cause, by_doing, wait, range) = Default::default();
         OpenGap { start, next, wait, range, launched, charged: start, rest, by_cause, by_doing }
     }
 
     pub fn nanos(&self) -> u64 {
         self.next.start - self.start
+    }
+
+    /// The part before the next work was launched.
+    pub fn host_nanos(&self) -> u64 {
+        self.launched - self.start
     }
 
     pub fn nanos_of(&self, cause: Cause) -> u64 {
@@ -118,42 +130,68 @@ impl OpenGap {
     pub fn needs_thread(&self) -> bool {
         self.charged < self.launched
     }
+
+    pub fn keep_details(&mut self) {
+        self.by_doing = Some(HashMap::default());
+    }
+
+    /// Charges the thread's time up to `until`, and says how much of it was in the gap.
+    pub fn charge(&mut self, doing: Doing, until: u64) -> u64 {
+        self.charge_to(doing, until.min(self.launched))
+    }
+
+    /// Charges the time after the launch.
+    pub fn charge_rest(&mut self) -> (Doing, u64) {
+        (self.rest, self.charge_to(self.rest, self.next.start))
+    }
+
+    fn charge_to(&mut self, doing: Doing, until: u64) -> u64 {
+        let nanos = until - std::mem::replace(&mut self.charged, until);
+        self.by_cause[doing.0 as usize] += nanos;
+        if let Some(sums) = &mut self.by_doing {
+            *sums.entry(doing).or_default() += nanos;
+        }
+        nanos
+    }
+
+    fn order(&self) -> GapOrder {
+        (Reverse(self.nanos()), self.start)
+    }
 }
+
+/// From the longest, and of equals the first.
+type GapOrder = (Reverse<u64>, u64);
 
 /// One device's gaps.
 #[derive(Default)]
 pub struct Ledger {
     gap_count: u64,
     by_doing: HashMap<Doing, u64>,
-    longest: Vec<(u64, Work, Doing, u64)>,
+    /// Each with the work that ended it, and what the host did for longest in it.
+    longest: BTreeMap<GapOrder, (Label, (Doing, u64))>,
 }
 
 impl Ledger {
-    /// Charges the thread's time up to `until`, and says how much of it was in the gap.
-    pub fn charge(&mut self, gap: &mut OpenGap, doing: Doing, until: u64) -> u64 {
-        self.charge_to(gap, doing, until.min(gap.launched))
+    pub fn charge(&mut self, doing: Doing, nanos: u64) {
+        *self.by_doing.entry(doing).or_default() += nanos;
     }
 
-    fn charge_to(&mut self, gap: &mut OpenGap, doing: Doing, until: u64) -> u64 {
-        let nanos = until - std::mem::replace(&mut gap.charged, until);
-        if nanos > 0 {
-            gap.by_cause[doing.0 as usize] += nanos;
-            for sums in [Some(&mut self.by_doing), gap.by_doing.as_mut()].into_iter().flatten() {
-                *sums.entry(doing).or_default() += nanos;
-            }
-        }
-        nanos
+    /// Whether it is among the longest so far.
+    pub fn would_list(&self, gap: &OpenGap) -> bool {
+        self.longest.len() < LONGEST_GAPS || self.longest.keys().next_back() > Some(&gap.order())
     }
 
-    pub fn close(&mut self, gap: &mut OpenGap) {
-        self.charge_to(gap, gap.rest, gap.next.start);
+    pub fn close(&mut self, gap: &OpenGap) {
         self.gap_count += 1;
-        if let Some((doing, nanos)) = gap.by_doing.as_ref().and_then(largest) {
-            self.longest.push((gap.start, gap.next, doing, nanos));
+        if let Some(host) = gap.by_doing.as_ref().and_then(largest) {
+            self.longest.insert(gap.order(), (gap.next.label, host));
+        }
+        if self.longest.len() > LONGEST_GAPS {
+            self.longest.pop_last();
         }
     }
 
-    pub fn finish(mut self, labels: &Labels) -> Idle {
+    pub fn finish(self, labels: &Labels) -> Idle {
         let share = |((cause, label), idle_ns): (Doing, u64)| IdleShare {
             cause,
             name: label.map(|label| labels.text(label).into()),
@@ -168,12 +206,11 @@ impl Ledger {
         for (&(cause, _), nanos) in &self.by_doing {
             *causes.entry((cause, None)).or_default() += nanos;
         }
-        self.longest.sort_by_key(|&(start, next, ..)| (Reverse(next.start - start), start));
-        let gap = |(start_ns, next, doing, nanos): (u64, Work, Doing, u64)| IdleGap {
+        let gap = |((Reverse(duration_ns), start_ns), (next, host))| IdleGap {
             start_ns,
-            duration_ns: next.start - start_ns,
-            host: share((doing, nanos)),
-            next_work: labels.text(next.label).into(),
+            duration_ns,
+            host: share(host),
+            next_work: labels.text(next).into(),
         };
         Idle {
             gap_count: self.gap_count,

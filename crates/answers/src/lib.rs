@@ -17,6 +17,7 @@
 //! ```
 
 mod analysis;
+mod autograd;
 mod collectives;
 mod diff;
 mod findings;
@@ -46,7 +47,7 @@ pub use findings::{Fault, Finding};
 pub use hangs::{Absentee, Hang};
 pub use idle::{Cause, Idle, IdleGap, IdleShare};
 pub use memory::PeakMemory;
-pub use profile::{Gpu, KernelTime, ProcessTime, Profile};
+pub use profile::{Gpu, KernelTime, ProcessTime, Profile, SteadyLoop};
 pub use ranges::RangeTime;
 pub use ranks::RankTime;
 pub use stacks::{FrameKind, StackFrame, StackNode, Stacks};

@@ -8,16 +8,19 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use wavetap_analysis::Durations;
 use wavetap_model::{DeviceId, DeviceKind, Naming, Process, Result, Source};
 
+use crate::autograd::Autograd;
 use crate::collectives::Collectives;
 use crate::findings::{Diagnosis, Finding};
 use crate::gather::Gathered;
 use crate::graphs::Graphs;
 use crate::hangs::LastSeen;
 use crate::idle::{Idle, Ledger};
-use crate::labels::Labels;
+use crate::labels::{Label, Labels};
 use crate::memory::PeakMemory;
 use crate::ranges::RangeTime;
 use crate::stacks::{StackTree, Stacks};
@@ -51,6 +54,8 @@ pub struct ProcessTime {
     pub rank: Option<u32>,
     pub world_size: Option<u32>,
     pub kernel_count: u64,
+    /// The sum over its kernels. `None` if there are none.
+    pub kernel_time: Option<Times>,
     /// Those that it gave work to.
     pub gpus: Vec<Gpu>,
     pub steps: Option<Steps>,
@@ -63,8 +68,18 @@ pub struct Gpu {
     pub name: Option<String>,
     pub time: Breakdown,
     pub idle: Idle,
+    /// `None` if there is no such loop, or it ran no kernel on this GPU.
+    pub steady_loop: Option<SteadyLoop>,
     /// `None` if the trace has no allocation on it.
     pub peak_memory: Option<PeakMemory>,
+}
+
+/// The steps that follow warming up. In a short run, start-up is most of all the idle time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SteadyLoop {
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub idle: Idle,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,6 +89,19 @@ pub struct KernelTime {
 }
 
 impl KernelTime {
+    fn of_grids(
+        runs: HashMap<(Label, Option<[u64; 3]>), Durations>,
+        labels: &Labels,
+    ) -> Vec<KernelTime> {
+        let mut runs = Vec::from_iter(runs);
+        runs.sort_by_key(|&(key, _)| key);
+        let kernels = runs.chunk_by(|a, b| a.0.0 == b.0.0).map(|grids| {
+            let times: Vec<Times> = grids.iter().map(|(_, all)| all.into()).collect();
+            KernelTime { name: labels.text(grids[0].0.0).into(), time: times.iter().collect() }
+        });
+        kernels.collect()
+    }
+
     /// Adds up equal names. The longest come first.
     pub(crate) fn merge(kernels: impl IntoIterator<Item = KernelTime>) -> Vec<KernelTime> {
         let mut names = BTreeMap::<String, Times>::new();
@@ -110,26 +138,24 @@ impl Profile {
         let swept = sweep(all.correlated.join()?, &mut finder, &mut all.probes)?;
         let (steps, steady) = finder.finish(labels)?;
         let devices = swept.into_iter().map(|(id, it)| (id, device(process, id, it, &steady)));
-        let mut walk = Walk::new(labels, Devices(devices.collect()), Graphs::new(all.graph_sizes));
+        let (graphs, autograd) = (Graphs::new(all.graph_sizes), Autograd::of(process));
+        let mut walk = Walk::new(labels, Devices(devices.collect()), graphs, autograd);
         walk.stacks = wants_stacks.then(StackTree::default);
         walk.run(all.frames, all.probes)?;
 
-        let (peaks, is_loop) = (all.allocations.peaks()?, steady.is_some());
+        let peaks = all.allocations.peaks()?;
         let (mut gpus, mut findings, mut kernel_count) = (Vec::new(), Vec::new(), 0);
         for (id, device) in walk.devices.0 {
-            findings.extend(Diagnosis { symptoms: &device.symptoms, labels, is_loop }.findings());
+            findings.extend(Diagnosis { symptoms: &device.symptoms, labels }.findings());
             kernel_count += device.swept.kernels;
             gpus.extend(gpu(process, id, device, peaks.get(&id).copied(), labels));
         }
-        let mut kernels = Vec::from_iter(all.kernels);
-        kernels.sort_by_key(|&(key, _)| key);
-        let kernels = kernels.chunk_by(|a, b| a.0.0 == b.0.0).map(|grids| {
-            let times: Vec<Times> = grids.iter().map(|(_, all)| all.into()).collect();
-            KernelTime { name: labels.text(grids[0].0.0).into(), time: times.iter().collect() }
-        });
+        let kernels = KernelTime::of_grids(all.kernels, labels);
+        let kernel_time = (kernel_count > 0).then(|| kernels.iter().map(|it| &it.time).collect());
+        let whole = ProcessTime::of(process);
         let profile = Profile {
-            process: ProcessTime { kernel_count, gpus, steps, ..ProcessTime::of(process) },
-            kernels: kernels.collect(),
+            process: ProcessTime { kernel_count, kernel_time, gpus, steps, ..whole },
+            kernels,
             unattributed_ns: walk.tree.unattributed_ns,
             ranges: walk.tree.finish(labels),
             findings,
@@ -156,6 +182,7 @@ impl ProcessTime {
             rank: process.rank.map(|rank| rank.index),
             world_size: process.rank.and_then(|rank| rank.size),
             kernel_count: 0,
+            kernel_time: None,
             gpus: Vec::new(),
             steps: None,
         }
@@ -166,8 +193,9 @@ fn device(process: &Process, id: u32, swept: Swept, steady: &Option<Range<u64>>)
     let Breakdown { start_ns, end_ns, .. } = swept.breakdown();
     let window = steady.as_ref().map_or(start_ns..end_ns, Range::clone);
     let units = process.device(DeviceId(id)).and_then(|it| it.properties.get("cu_count").copied());
-    let symptoms = Symptoms { window, compute_units: units, ..Symptoms::default() };
-    Device { swept, ledger: Ledger::default(), symptoms }
+    let symptoms =
+        Symptoms { window, is_loop: steady.is_some(), compute_units: units, ..Symptoms::default() };
+    Device { swept, ledger: Ledger::default(), steady_ledger: Ledger::default(), symptoms }
 }
 
 /// `None` for a CPU, where a copy of unknown direction may have started.
@@ -184,11 +212,18 @@ fn gpu(
     }
     let described = listed.filter(|it| !it.vendor.is_empty() || !it.properties.is_empty());
     let names = described.into_iter().flat_map(|it| [&it.product, &it.name]);
+    let Symptoms { window, is_loop, kernels, .. } = device.symptoms;
+    let steady_loop = (is_loop && kernels.count > 0).then(|| SteadyLoop {
+        start_ns: window.start,
+        end_ns: window.end,
+        idle: device.steady_ledger.finish(labels),
+    });
     Some(Gpu {
         index: listed.map_or(id, |it| it.kind_index),
         name: names.into_iter().find(|name| !name.is_empty()).cloned(),
         time: device.swept.breakdown(),
         idle: device.ledger.finish(labels),
+        steady_loop,
         peak_memory,
     })
 }

@@ -53,7 +53,8 @@ pub fn merge(ranges: impl IntoIterator<Item = RangeTime>) -> Vec<RangeTime> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Opening {
     pub label: Label,
-    /// Tells it from the other openings on its thread.
+    pub thread: u32,
+    /// Tells it from the other openings on that thread.
     pub serial: u64,
 }
 
@@ -78,8 +79,8 @@ struct Node {
 impl Tree {
     pub fn add(&mut self, work: &Work, path: impl Iterator<Item = Opening>) {
         let (kernel_ns, copy_ns) = if work.is_kernel() { (work.nanos, 0) } else { (0, work.nanos) };
-        let (thread, mut at) = (work.launch.map_or(0, |launch| launch.thread), None);
-        for Opening { label, serial } in path {
+        let mut at = None;
+        for Opening { label, thread, serial } in path {
             let Some(child) = self.child(at, label) else { break };
             let node = &mut self.nodes[*at.insert(child)];
             let latest = node.latest.entry(thread).or_insert((serial, 0));

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::findings::{Fault, Finding};
 use crate::profile::ProcessTime;
 use crate::steps::median;
-use crate::times::add;
+use crate::times::{STANDARD_ERRORS, add};
 use crate::words::duration;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -140,7 +140,15 @@ pub fn straggler(ranks: &[RankTime], processes: &[ProcessTime]) -> Option<Findin
         None => {
             let kernels = |rank: &RankTime| processes[rank.process].kernel_count;
             let is_same_work = others().all(|rank| kernels(rank) == kernels(slow));
-            (is_same_work.then_some(extra)?, format!("{computing} All ran as many kernels."))
+            // Ranks that share a GPU get each other's time slices, at random, in their kernels.
+            let error =
+                |rank: &RankTime| processes[rank.process].kernel_time.map(|it| it.error_ns());
+            let usual_error = median(others().map(|rank| error(rank).unwrap_or(0.0) as u64));
+            let is_real = extra as f64 > STANDARD_ERRORS * error(slow)?.hypot(usual_error as f64);
+            (
+                (is_same_work && is_real).then_some(extra)?,
+                format!("{computing} All ran as many kernels."),
+            )
         }
     };
     let next_step = if extra >= stake / 2 {

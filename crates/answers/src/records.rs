@@ -40,6 +40,13 @@ impl Work {
     pub fn is_pageable(&self) -> bool {
         matches!(self.shape, Shape::Transfer { is_pageable: true, .. })
     }
+
+    /// The call of a pageable copy, if it outlasted the copy. Such a call waits for all earlier work
+    /// even if it is named `Async`, as the one behind PyTorch's `.cpu()` is.
+    pub fn blocking_call(&self) -> Option<Frame> {
+        let call = self.launch.filter(|call| self.is_pageable() && call.end() >= self.end())?;
+        Some(Frame { start: call.start, end: call.end(), thread: call.thread, label: call.label })
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

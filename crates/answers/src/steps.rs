@@ -27,8 +27,11 @@ pub struct Steps {
     pub median_ns: u64,
     pub min_ns: u64,
     pub max_ns: u64,
-    /// All but the first, which warms up. `None` if there are too few to call a loop.
+    /// All but the first and the outliers that follow it, which warm up. `None` if there are too few
+    /// to call a loop.
     pub steady: Option<Times>,
+    /// From the end of each of those to the end of the next, and so with what lies between them.
+    pub period: Option<Times>,
     pub outlier_count: u64,
     /// The slowest of them.
     pub outliers: Vec<SlowStep>,
@@ -105,7 +108,7 @@ impl StepFinder {
         }
     }
 
-    /// The steps, and if they are a loop, its time from the second on.
+    /// The steps, and if they are a loop, the time of the steady ones.
     pub fn finish(self, labels: &Labels) -> Result<(Option<Steps>, Option<Range<u64>>)> {
         let (source, label, steps) = match self {
             StepFinder::Marked { label, mut ranges, ends } => {
@@ -122,9 +125,11 @@ impl StepFinder {
                 None => return Ok((None, None)),
             },
         };
-        let is_loop = steps.len() >= FEWEST_STEPS;
-        let steady = is_loop.then(|| steps[1].start..steps[steps.len() - 1].end);
-        Ok((Some(summarise(source, labels.text(label), &steps)), steady))
+        let summary = summarise(source, labels.text(label), &steps);
+        let last = steps.len() - 1;
+        let steady =
+            summary.steady.map(|it| steps[last + 1 - it.count as usize].start..steps[last].end);
+        Ok((Some(summary), steady))
     }
 }
 
@@ -144,7 +149,10 @@ fn summarise(source: StepSource, name: &str, steps: &[Range<u64>]) -> Steps {
     let outlier_count = outliers.len() as u64;
     outliers.sort_by_key(|step| Reverse(step.duration_ns));
     outliers.truncate(MOST_OUTLIERS);
-    let steady: Durations = lengths().skip(1).collect();
+    // Compiling, tuning and capturing may each take a step of their own.
+    let warm_up = 1 + lengths().skip(1).take_while(|&nanos| nanos > limit).count();
+    let periods = steps[warm_up..].windows(2).map(|pair| pair[1].end - pair[0].end);
+    let if_loop = |all: Durations| (steps.len() >= FEWEST_STEPS).then(|| Times::from(&all));
     Steps {
         source,
         name: name.into(),
@@ -152,7 +160,8 @@ fn summarise(source: StepSource, name: &str, steps: &[Range<u64>]) -> Steps {
         median_ns,
         min_ns: lengths().min().unwrap_or(0),
         max_ns: lengths().max().unwrap_or(0),
-        steady: (steps.len() >= FEWEST_STEPS).then(|| Times::from(&steady)),
+        steady: if_loop(lengths().skip(warm_up).collect()),
+        period: if_loop(periods.collect()).filter(|periods| periods.count > 0),
         outlier_count,
         outliers,
     }

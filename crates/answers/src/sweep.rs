@@ -1,6 +1,5 @@
 //! Goes through each device's work in order of time: how busy it was, and where the gaps are.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -9,8 +8,6 @@ use wavetap_model::Result;
 use crate::labels::Class;
 use crate::records::{Probe, Spool, Unspooled, Work};
 use crate::steps::StepFinder;
-
-const LONGEST_GAPS: usize = 10;
 
 /// A GPU's time from the start of its first work to the end of its last. Each moment counts once,
 /// as the first of compute, communication, copies and idle that it fits.
@@ -59,8 +56,6 @@ pub struct Swept {
     all_but_copies: Cover,
     all: Cover,
     pub kernels: u64,
-    /// Lengths and starts, from the longest.
-    pub longest_gaps: Vec<(Reverse<u64>, u64)>,
 }
 
 impl Swept {
@@ -71,13 +66,6 @@ impl Swept {
         self.all_but_copies.add_if(work.class != Class::Copy, work);
         self.all.add_if(true, work);
         self.kernels += u64::from(work.is_kernel());
-    }
-
-    fn add_gap(&mut self, start: u64, end: u64) {
-        let gap = (Reverse(end - start), start);
-        let place = self.longest_gaps.partition_point(|&longer| longer < gap);
-        self.longest_gaps.insert(place, gap);
-        self.longest_gaps.truncate(LONGEST_GAPS);
     }
 
     pub fn breakdown(&self) -> Breakdown {
@@ -111,7 +99,6 @@ pub fn sweep(
         let device = devices.entry(work.device).or_insert_with(first);
         let free_from = device.all.end;
         if work.start > free_from {
-            device.add_gap(free_from, work.start);
             probes.push([free_from], &Probe::Gap(work))?;
         }
         let is_joined =

@@ -44,6 +44,7 @@ impl Tally {
 pub struct Symptoms {
     /// Only what happens in this counts: the steady loop if there is one, so that start-up does not.
     pub window: Range<u64>,
+    pub is_loop: bool,
     pub compute_units: Option<u64>,
     pub kernels: Tally,
     /// By range.
@@ -53,8 +54,10 @@ pub struct Symptoms {
     /// By call, and by range.
     pub waits: Tally,
     pub wait_ranges: Tally,
-    /// By what the host was in.
+    /// By what the host was in, and by the work that came next.
     pub stalls: Tally,
+    pub stalled_work: Tally,
+    pub blind_stalls: u64,
     /// By the work that was kept waiting.
     pub queued: Tally,
     /// By call.
@@ -95,7 +98,7 @@ impl Symptoms {
         }
     }
 
-    fn holds(&self, gap: &OpenGap) -> bool {
+    pub fn holds(&self, gap: &OpenGap) -> bool {
         self.window.start <= gap.start && gap.next.start <= self.window.end
     }
 
@@ -104,7 +107,8 @@ impl Symptoms {
         match cause {
             _ if !self.holds(gap) => {}
             Cause::Allocation => self.allocations.blame(nanos, name),
-            Cause::HostCode if gap.nanos() >= LONG_GAP => self.stalls.blame(nanos, name),
+            Cause::Copy if gap.next.is_pageable() => {}
+            _ if gap.host_nanos() >= LONG_GAP => self.stalls.blame(nanos, name),
             _ => {}
         }
     }
@@ -120,9 +124,11 @@ impl Symptoms {
         let staging = if gap.next.is_pageable() { gap.nanos_of(Cause::Copy) } else { 0 };
         self.staging_nanos += staging;
         let late = gap.nanos() - allocating - staging - gap.nanos_of(Cause::Queued);
-        let is_long = gap.nanos() >= LONG_GAP;
-        if is_long && gap.nanos_of(Cause::HostCode) > 0 {
-            self.stalls.add(gap.nanos_of(Cause::HostCode), None);
+        let (is_long, is_blind) = (late >= LONG_GAP, gap.next.launch.is_none());
+        if is_long {
+            self.stalls.add(late, None);
+            self.stalled_work.add(late, Some(gap.next.label));
+            self.blind_stalls += u64::from(is_blind);
         }
         if gap.nanos_of(Cause::Queued) >= LONG_GAP {
             self.queued.add(gap.nanos_of(Cause::Queued), Some(gap.next.label));
@@ -134,7 +140,7 @@ impl Symptoms {
             self.wait_ranges.add(late.min(lead), gap.range);
         } else if !is_long && late > 0 {
             self.launch_gaps.add(late, gap.range);
-            self.blind_gaps += u64::from(gap.next.launch.is_none());
+            self.blind_gaps += u64::from(is_blind);
         }
     }
 }

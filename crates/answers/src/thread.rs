@@ -44,7 +44,10 @@ impl Stack {
 #[derive(Default)]
 pub struct Thread {
     now: u64,
-    serial: u64,
+    /// How many ranges and calls it has begun.
+    pub serial: u64,
+    /// The ranges of the thread that this one works for.
+    pub inherited: Vec<Opening>,
     ranges: Stack,
     /// Operators and Python functions.
     code: Stack,
@@ -63,7 +66,7 @@ impl Thread {
     /// The thread must have been advanced to its start.
     pub fn open(&mut self, frame: Frame, role: Role) {
         self.serial += 1;
-        let opening = Opening { label: frame.label, serial: self.serial };
+        let opening = Opening { label: frame.label, thread: frame.thread, serial: self.serial };
         let open = Open { opening, end: frame.end, soonest: frame.end };
         match role {
             Role::Range | Role::Step => self.ranges.push(open, DEEPEST_RANGE),
@@ -110,10 +113,10 @@ impl Thread {
 
     /// From the outermost.
     pub fn ranges(&self) -> impl DoubleEndedIterator<Item = Opening> {
-        self.ranges.0.iter().map(|open| open.opening)
+        self.inherited.iter().copied().chain(self.ranges.0.iter().map(|open| open.opening))
     }
 
-    pub fn code(&self) -> impl Iterator<Item = Opening> {
+    pub fn code(&self) -> impl DoubleEndedIterator<Item = Opening> {
         self.code.0.iter().map(|open| open.opening)
     }
 
@@ -122,10 +125,10 @@ impl Thread {
     }
 
     fn doing(&self) -> Doing {
-        let innermost = self.code.0.last().or(self.ranges.0.last());
+        let innermost = || self.code().next_back().or_else(|| self.ranges().next_back());
         match self.call {
             Some((call, role)) => (Cause::of(role), Some(call.label)),
-            None => (Cause::HostCode, innermost.map(|open| open.opening.label)),
+            None => (Cause::HostCode, innermost().map(|open| open.label)),
         }
     }
 }

@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 use wavetap_analysis::Durations;
 
+/// A difference is real if it is over this many standard errors. Hundreds are tested at once.
+pub const STANDARD_ERRORS: f64 = 3.0;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Times {
     pub count: u64,
@@ -15,6 +18,11 @@ pub struct Times {
 impl Times {
     pub fn mean_ns(&self) -> f64 {
         self.total_ns as f64 / self.count.max(1) as f64
+    }
+
+    /// The standard error of the total.
+    pub fn error_ns(&self) -> f64 {
+        self.jitter_ns * (self.count as f64).sqrt()
     }
 
     pub fn merge(&mut self, other: &Times) {

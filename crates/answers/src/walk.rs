@@ -1,14 +1,14 @@
 //! Goes once through the host's ranges and calls in order of time, and answers probes on the way.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use wavetap_model::Result;
 
+use crate::autograd::Autograd;
 use crate::collectives::Collectives;
 use crate::graphs::Graphs;
-use crate::idle::{LAUNCH_LATENCY, Ledger, OpenGap};
+use crate::idle::{Doing, LAUNCH_LATENCY, Ledger, OpenGap};
 use crate::labels::{Class, Label, Labels, Role};
 use crate::ranges::{Opening, Tree};
 use crate::records::{Frame, Frames, Probe, Spool, Work};
@@ -20,7 +20,30 @@ use crate::thread::Thread;
 pub struct Device {
     pub swept: Swept,
     pub ledger: Ledger,
+    /// Of the gaps that the symptoms are of.
+    pub steady_ledger: Ledger,
     pub symptoms: Symptoms,
+}
+
+impl Device {
+    fn ledgers(&mut self, gap: &OpenGap) -> impl Iterator<Item = &mut Ledger> + use<'_> {
+        let steady = self.symptoms.holds(gap).then_some(&mut self.steady_ledger);
+        steady.into_iter().chain([&mut self.ledger])
+    }
+
+    fn charge(&mut self, gap: &OpenGap, doing: Doing, nanos: u64) {
+        if nanos > 0 {
+            self.ledgers(gap).for_each(|ledger| ledger.charge(doing, nanos));
+            self.symptoms.idle(gap, doing, nanos);
+        }
+    }
+
+    fn close(&mut self, gap: &mut OpenGap) {
+        let (doing, nanos) = gap.charge_rest();
+        self.charge(gap, doing, nanos);
+        self.ledgers(gap).for_each(|ledger| ledger.close(gap));
+        self.symptoms.gap(gap);
+    }
 }
 
 /// Has every device that a probe names.
@@ -31,19 +54,13 @@ impl Devices {
         self.0.get_mut(&work.device).expect("the sweep saw this work")
     }
 
-    fn close(&mut self, gap: &mut OpenGap) {
-        let device = self.of(&gap.next);
-        device.ledger.close(gap);
-        device.symptoms.gap(gap);
-    }
-
     fn advance<'a>(&mut self, thread: &'a mut Thread, time: u64) -> &'a mut Thread {
         thread.advance(time, |gap, doing, until| {
             let device = self.of(&gap.next);
-            let nanos = device.ledger.charge(gap, doing, until);
-            device.symptoms.idle(gap, doing, nanos);
+            let nanos = gap.charge(doing, until);
+            device.charge(gap, doing, nanos);
             if !gap.needs_thread() {
-                self.close(gap);
+                device.close(gap);
             }
             gap.needs_thread()
         });
@@ -55,6 +72,7 @@ pub struct Walk<'a> {
     labels: &'a Labels,
     threads: HashMap<u32, Thread>,
     graphs: Graphs,
+    autograd: Autograd,
     pub devices: Devices,
     pub tree: Tree,
     /// Only if they are wanted.
@@ -65,9 +83,15 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(labels: &'a Labels, devices: Devices, graphs: Graphs) -> Walk<'a> {
+    pub fn new(
+        labels: &'a Labels,
+        devices: Devices,
+        graphs: Graphs,
+        autograd: Autograd,
+    ) -> Walk<'a> {
         let (threads, tree, collectives) = Default::default();
-        Walk { labels, threads, graphs, devices, tree, stacks: None, collectives, unlaunched: 0 }
+        let (stacks, unlaunched) = (None, 0);
+        Walk { labels, threads, graphs, autograd, devices, tree, stacks, collectives, unlaunched }
     }
 
     pub fn run(&mut self, frames: Frames, probes: Spool<1, Probe>) -> Result<()> {
@@ -91,8 +115,16 @@ impl<'a> Walk<'a> {
     }
 
     fn frame(&mut self, frame: Frame) {
+        let role = self.labels.role(frame.label);
+        let inherited = self.autograd.caller(frame, role, &self.threads).map(|caller| {
+            let caller = self.threads.entry(caller).or_default();
+            self.devices.advance(caller, frame.start).ranges().collect()
+        });
         let thread = self.threads.entry(frame.thread).or_default();
-        self.devices.advance(thread, frame.start).open(frame, self.labels.role(frame.label));
+        if let Some(ranges) = inherited {
+            thread.inherited = ranges;
+        }
+        self.devices.advance(thread, frame.start).open(frame, role);
     }
 
     fn probe(&mut self, time: u64, probe: Probe) {
@@ -122,6 +154,7 @@ impl<'a> Walk<'a> {
             None => nobody.insert(Thread::default()),
         };
         self.unlaunched += u64::from(work.is_kernel() && work.launch.is_none());
+        thread.last_wait = work.blocking_call().or(thread.last_wait);
 
         // Ranges from a capture go below those of the launch, less those that the two have in
         // common. They count as opened anew by each launch.
@@ -134,7 +167,7 @@ impl<'a> Walk<'a> {
         let stored = work.stored_range.filter(|_| captured.is_empty());
         let stored = stored.filter(|_| thread.ranges().next().is_none());
         let below = captured[common..].iter().map(replayed);
-        let below = below.chain(stored.map(|label| Opening { label, serial: !time }));
+        let below = below.chain(stored.map(|label| Opening { label, thread: 0, serial: !time }));
         self.tree.add(work, thread.ranges().chain(below.clone()));
         if let Some(stacks) = &mut self.stacks {
             let common = thread.code().zip(captured_code).take_while(|(a, b)| a.label == b.label);
@@ -151,15 +184,21 @@ impl<'a> Walk<'a> {
     }
 
     fn gap(&mut self, start: u64, next: Work) {
-        let longest = &self.devices.of(&next).swept.longest_gaps;
-        let is_longest = longest.contains(&(Reverse(next.start - start), start));
-        let mut gap = OpenGap::new(start, next, is_longest, self.labels);
-        let Some(call) = next.launch else { return self.devices.close(&mut gap) };
+        let device = self.devices.of(&next);
+        let mut gap = OpenGap::new(start, next, self.labels);
+        if device.ledgers(&gap).any(|ledger| ledger.would_list(&gap)) {
+            gap.keep_details();
+        }
+        let Some(call) = next.launch else { return device.close(&mut gap) };
         let thread = self.devices.advance(self.threads.entry(call.thread).or_default(), start);
         gap.range = thread.ranges().next_back().map(|open| open.label);
         gap.wait = thread.last_wait.filter(|wait| {
             start.saturating_sub(wait.end) <= LAUNCH_LATENCY && wait.start <= call.start
         });
-        if gap.needs_thread() { thread.gaps.push(gap) } else { self.devices.close(&mut gap) }
+        if gap.needs_thread() {
+            thread.gaps.push(gap)
+        } else {
+            self.devices.of(&next).close(&mut gap)
+        }
     }
 }

@@ -1,6 +1,15 @@
 //! Figures and names, as they stand in sentences.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
 const NAME_LETTERS: usize = 60;
+
+static QUALIFIER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\bvoid |(\(anonymous namespace\)|\w+)::").expect("the pattern is valid")
+});
 
 pub fn duration(nanos: u64) -> String {
     let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
@@ -14,8 +23,12 @@ pub fn duration(nanos: u64) -> String {
     }
 }
 
+/// A kernel's name without its namespaces. With them, PyTorch's are alike for a line or more.
+pub fn unqualified(kernel: &str) -> Cow<'_, str> {
+    QUALIFIER.replace_all(kernel, "")
+}
+
 pub fn quoted(name: &str) -> String {
-    let name = name.trim_start_matches("void ").replace("(anonymous namespace)::", "");
     match name.char_indices().nth(NAME_LETTERS) {
         Some((end, _)) => format!("`{}…`", &name[..end]),
         None => format!("`{name}`"),

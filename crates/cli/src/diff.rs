@@ -7,7 +7,7 @@ use std::process;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::Serialize;
-use wavetap_answers::{Analysis, Change, Diff, Times, Verdict};
+use wavetap_answers::{Analysis, Change, Diff, Times, Verdict, words};
 
 use crate::analyze::{analyse, section};
 use crate::selection::{self, KernelNames, WindowFlags};
@@ -15,6 +15,8 @@ use crate::text;
 use crate::workers::Cluster;
 
 const NAME_WIDTH: usize = 80;
+const NO_STEPS: &str =
+    "Step time: not compared. Put a range named `step` around each, in both runs.\n";
 
 /// Compare two runs, by kernel and by range
 #[derive(Args)]
@@ -101,15 +103,28 @@ impl Compare {
 fn as_text(diff: &Diff, top: usize) -> String {
     let totals = [
         Some(line("Kernel time", &diff.kernel_time, |times| times.total_ns as f64)),
-        diff.step_time.as_ref().map(|change| line("Step time", change, Times::mean_ns)),
+        Some(
+            diff.step_time
+                .as_ref()
+                .map_or(NO_STEPS.into(), |it| line("Step time", it, Times::mean_ns)),
+        ),
+        period(diff).map(|change| line("From step to step", change, Times::mean_ns)),
     ];
     let sections = [
         Some(totals.into_iter().flatten().collect()),
-        table("Kernels", &diff.kernels, top, |name| text::shortened(name, NAME_WIDTH)),
+        table("Kernels", &diff.kernels, top, |name| {
+            text::shortened(&words::unqualified(name), NAME_WIDTH)
+        }),
         table("Ranges", &diff.ranges, top, path_text),
         diff.fail_above_percent.map(|limit| verdict(diff, limit)),
     ];
     sections.into_iter().flatten().collect::<Vec<String>>().join("\n")
+}
+
+/// Only where it says more than the step time does.
+fn period(diff: &Diff) -> Option<&Change> {
+    let (step, period) = diff.step_time.as_ref().zip(diff.step_period.as_ref())?;
+    ((step.verdict, step.regressed) != (period.verdict, period.regressed)).then_some(period)
 }
 
 fn change_text(change: &Change) -> String {
@@ -186,6 +201,7 @@ fn verdict(diff: &Diff, limit: f64) -> String {
     let culprits = [
         diff.kernel_time.regressed.then(|| "kernel time".into()),
         diff.step_time.as_ref().filter(|change| change.regressed).map(|_| "step time".into()),
+        period(diff).filter(|change| change.regressed).map(|_| "the time from step to step".into()),
         counted(count(&diff.kernels), "kernels"),
         counted(count(&diff.ranges), "ranges"),
     ];

@@ -154,3 +154,26 @@ fn ranges_that_are_never_popped_make_a_tree_of_bounded_depth() {
     let ranges = program.analyse().ranges;
     assert_eq!((ranges.len(), ranges[63].exclusive_ns), (64, 7));
 }
+
+#[test]
+fn a_backward_pass_has_the_ranges_of_the_thread_that_waits_for_it() {
+    let program = Program::training(|program, _| {
+        program.range("backward", |program| {
+            program.launch("first gradient", 1);
+            program.on_thread(2, |program| _ = program.launch("gradient", 10));
+            program
+                .on_thread(3, |program| program.range("load", |it| _ = it.launch("resize", 100)));
+            program.on_thread(2, |program| program.range("hook", |it| _ = it.launch("scale", 20)));
+            program.on_thread(4, |program| _ = program.launch("a stranger's", 1000));
+        });
+    });
+    let mut trace = Trace::of([program]);
+    trace.catalog.processes[0].thread_names.insert(Tid(2), "pt_autograd_0".into());
+    let expected = [
+        ("load", [2000, 2000, 20]),
+        ("step N", [620, 0, 20]),
+        ("step N/backward", [620, 220, 20]),
+        ("step N/backward/hook", [400, 400, 20]),
+    ];
+    assert_tree(&trace.analyse(), expected);
+}

@@ -73,3 +73,27 @@ fn a_step_that_slows_on_the_host_fails_too() {
     assert!(diff.regressed && diff.step_time.unwrap().regressed);
     assert_eq!(Diff::of(&stalled(0), &Program::default().analyse(), None), None);
 }
+
+#[test]
+fn so_does_a_loader_that_slows_between_the_steps() {
+    let loading = |nanos| {
+        let mut program = Program::default();
+        for _ in 0..20 {
+            program.now += nanos;
+            program.range("step", |program| {
+                program.launch("gemm", 5 * MILLI);
+                program.wait();
+            });
+        }
+        program.analyse()
+    };
+    let Diff { step_time, step_period, regressed, .. } = compare(&loading(0), &loading(MILLI));
+    assert_eq!(step_time.unwrap().verdict, Verdict::WithinNoise);
+    assert!(regressed && step_period.unwrap().regressed);
+}
+
+#[test]
+fn inferred_steps_are_compared_though_their_first_kernel_was_replaced() {
+    let diff = compare(&run(1, 0.0, &[("old", 100)]), &run(1, 0.0, &[("new", 50)]));
+    assert_eq!(diff.step_time.unwrap().verdict, Verdict::Faster);
+}

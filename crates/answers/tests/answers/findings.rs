@@ -1,6 +1,7 @@
 //! Each planted fault is the top finding, and its mended version has none.
 
 use wavetap_answers::Fault;
+use wavetap_model::{Event, Span};
 
 use crate::support::*;
 
@@ -42,6 +43,79 @@ fn blocking_synchronisation() {
             }
         }
     });
+}
+
+#[test]
+fn a_read_back_blocks_though_its_call_is_named_async() {
+    check(Fault::BlockingSync, "drained the GPU", |program, is_faulty| {
+        for _ in 0..20 {
+            program.now += 50 * MICRO;
+            program.launch("gemm", 100 * MICRO);
+            if is_faulty {
+                program.read_back();
+            }
+        }
+    });
+}
+
+#[test]
+fn a_stall_in_a_call_is_a_stall_too() {
+    let evidence = "is in `cuModuleLoadData`. Most is just before `attention<half>`.";
+    check(Fault::HostStall, evidence, |program, is_faulty| {
+        program.call("cuModuleLoadData", if is_faulty { 8 * MILLI } else { 0 });
+        program.launch("void flash::attention<cutlass::half>", 5 * MILLI);
+    });
+}
+
+#[test]
+fn long_gaps_are_a_finding_even_with_no_calls_to_explain_them() {
+    let run = |pass| kernel("gemm", Span::new(pass * 10 * MILLI, (pass * 10 + 1) * MILLI), pass);
+    let analysis = Program::of((0..20).map(run).map(Event::Kernel)).analyse();
+    assert_eq!(faults(&analysis), [Fault::HostStall]);
+    assert!(analysis.findings[0].evidence.contains("lacks the calls"));
+}
+
+#[test]
+fn warming_up_may_take_several_steps() {
+    let slow_at = |slow: [u64; 2]| {
+        let program = Program::training(|program, step| {
+            program.now += if slow.contains(&step) { 900 * MILLI } else { 0 };
+            program.launch("gemm", 5 * MILLI);
+        });
+        program.analyse()
+    };
+    let analysis = slow_at([1, 2]);
+    assert_eq!(analysis.findings, []);
+    assert_eq!(analysis.processes[0].steps.as_ref().unwrap().steady.unwrap().count, 17);
+    assert_eq!(faults(&slow_at([1, 9])), [Fault::HostStall]);
+}
+
+/// Three ranks of 20 steps, which meet on the host. `micros(rank, step)` is the time of a kernel.
+fn meeting_on_the_host(micros: fn(u64, u64) -> u64) -> Vec<Fault> {
+    let rank = |rank| {
+        let mut program = Program::default();
+        for step in 0..20 {
+            let slowest = (0..3).map(|rank| micros(rank, step)).max().unwrap();
+            program.launch("gemm", micros(rank, step) * MICRO);
+            program.now += slowest * MICRO;
+        }
+        program
+    };
+    faults(&Trace::of((0..3).map(rank)).analyse())
+}
+
+#[test]
+fn waiting_for_a_straggler_is_not_a_fault_of_the_others() {
+    assert_eq!(
+        meeting_on_the_host(|rank, _| if rank == 1 { 9000 } else { 3000 }),
+        [Fault::Straggler]
+    );
+}
+
+#[test]
+fn a_rank_that_is_unlucky_in_its_time_slices_is_no_straggler() {
+    let sliced = |rank, step| if step % 7 % 3 == rank { 9000 } else { 3000 };
+    assert!(!meeting_on_the_host(sliced).contains(&Fault::Straggler));
 }
 
 #[test]

@@ -164,6 +164,28 @@ impl Program {
         self.events.push(Event::Transfer(upload(span, self.calls, is_pageable)));
     }
 
+    /// A download to pageable memory, whose call returns only once it is done.
+    pub fn read_back(&mut self) {
+        let span = self.enqueue(2 * MICRO);
+        self.call("cudaMemcpyAsync", span.end.0 + MICRO - self.now);
+        let (direction, up) = (Direction::DeviceToHost, upload(span, self.calls, true));
+        self.events.push(Event::Transfer(Transfer { direction, from: up.to, to: up.from, ..up }));
+    }
+
+    /// Has `thread` do `body`, while this one waits.
+    pub fn on_thread(&mut self, thread: u32, body: impl FnOnce(&mut Program)) {
+        let first = self.events.len();
+        body(self);
+        for event in &mut self.events[first..] {
+            match event {
+                Event::Call(call) => call.thread = Tid(thread),
+                Event::Marker(marker) => marker.thread = Tid(thread),
+                Event::Graph(graph) => graph.origin.thread = Some(Tid(thread)),
+                _ => {}
+            }
+        }
+    }
+
     pub fn wait(&mut self) {
         self.call("cudaStreamSynchronize", self.drained.saturating_sub(self.now) + 2 * MICRO);
     }

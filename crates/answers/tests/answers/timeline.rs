@@ -90,6 +90,22 @@ fn a_gap_is_shared_among_what_the_host_did_in_it() {
     assert_eq!((*gap_count, &gap.host, &*gap.next_work), (1, &by_activity[0], "second"));
 }
 
+#[test]
+fn the_steady_loop_s_idle_time_leaves_out_start_up() {
+    let analysis = Program::training(|program, step| {
+        program.now += step * MICRO;
+        program.launch("gemm", MILLI);
+    })
+    .analyse();
+    let Gpu { idle: all, steady_loop, .. } = gpu(&analysis);
+    let steady = &steady_loop.as_ref().unwrap().idle;
+    // From one kernel to the next are the wait's return, two ends of ranges, and a launch.
+    let gaps = Vec::from_iter((2..20).rev().map(|step| (step + 2 + 8) * MICRO + 20));
+    assert_eq!((steady.gap_count, steady.total_ns()), (18, gaps.iter().sum()));
+    assert_eq!(Vec::from_iter(steady.longest_gaps.iter().map(|it| it.duration_ns)), gaps[..10]);
+    assert!(all.longest_gaps[0].duration_ns > 300 * MILLI);
+}
+
 /// Thirty passes over eight layers, with no wait. The seventh is slow.
 fn passes(range: &str) -> Steps {
     let mut program = Program::default();

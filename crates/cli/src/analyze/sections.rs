@@ -9,8 +9,10 @@ use crate::text::{self, printable, shortened};
 
 const WIDTH: usize = 100;
 const NAME_WIDTH: usize = 70;
-/// Of gaps, and of what the host did in them.
-const IDLE_ROWS: usize = 5;
+/// Of kernels, which `summary` has in full, of gaps, and of what the host did in them.
+const FEW_ROWS: usize = 5;
+/// A shorter gap is not worth looking up in a timeline.
+const LEAST_GAP: u64 = 100_000;
 
 pub fn all(analysis: &Analysis, top: usize) -> String {
     let notes: String = analysis.notes.iter().map(|note| wrapped(" - ", note)).collect();
@@ -20,7 +22,8 @@ pub fn all(analysis: &Analysis, top: usize) -> String {
         ranks(analysis, top),
         steps(analysis, top),
         ranges(analysis, top),
-        idle(analysis, top.min(IDLE_ROWS)),
+        kernels(analysis, top.min(FEW_ROWS)),
+        idle(analysis, top.min(FEW_ROWS)),
         (!notes.is_empty()).then(|| format!("Notes\n{notes}")),
     ];
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
@@ -102,14 +105,28 @@ fn gpu_time(analysis: &Analysis, top: usize) -> Option<String> {
         let communication = all.hidden_communication_ns + all.exposed_communication_ns;
         let product = gpu.name.as_ref().map(|name| format!(" ({})", shortened(name, 30)));
         let rest = [
+            or_dash(
+                gpu.steady_loop
+                    .as_ref()
+                    .map(|it| percent(it.idle.total_ns(), it.end_ns - it.start_ns)),
+            ),
             percent(all.hidden_communication_ns, communication),
             or_dash(gpu.peak_memory.map(|peak| text::bytes(peak.bytes))),
             gpu_name(process, gpu) + &product.unwrap_or_default(),
         ];
         [time(span)].into_iter().chain(shares.map(|it| percent(it, span))).chain(rest).collect()
     };
-    let header =
-        ["span", "compute", "comms", "copies", "idle", "comms hidden", "peak memory", "GPU"];
+    let header = [
+        "span",
+        "compute",
+        "comms",
+        "copies",
+        "idle",
+        "idle in loop",
+        "comms hidden",
+        "peak memory",
+        "GPU",
+    ];
     section("GPU time, from first work to last", &header, gpus(analysis).map(row).collect(), top)
 }
 
@@ -135,13 +152,14 @@ fn ranks(analysis: &Analysis, top: usize) -> Option<String> {
 fn steps(analysis: &Analysis, top: usize) -> Option<String> {
     let all = || analysis.processes.iter().filter_map(|it| Some((it, it.steps.as_ref()?)));
     let row = |(process, steps): (&ProcessTime, &Steps)| {
-        let name = shortened(&steps.name, 50);
         let source = match steps.source {
-            StepSource::Ranges => "ranges",
-            StepSource::Kernels => "inferred from repeats of",
+            StepSource::Ranges => format!("the range {}", words::quoted(&steps.name)),
+            StepSource::Kernels => {
+                format!("inferred from {}", words::quoted(&words::unqualified(&steps.name)))
+            }
         };
         let [median, min, max] = [steps.median_ns, steps.min_ns, steps.max_ns].map(time);
-        let what = format!("{}: {source} {name}", printable(&process.label));
+        let what = printable(&format!("{}: {source}", process.label)).into();
         vec![steps.count.to_string(), median, min, max, steps.outlier_count.to_string(), what]
     };
     let header = ["count", "median", "min", "max", "outliers", "steps"];
@@ -186,6 +204,22 @@ fn ranges(analysis: &Analysis, top: usize) -> Option<String> {
     section(&title, &header, shown.into_iter().map(row).collect(), top)
 }
 
+fn kernels(analysis: &Analysis, top: usize) -> Option<String> {
+    let all = analysis.kernel_time?.total_ns;
+    let row = |KernelTime { name, time: times }: &KernelTime| {
+        vec![
+            time(times.total_ns),
+            percent(times.total_ns, all),
+            times.count.to_string(),
+            text::duration(times.mean_ns()),
+            shortened(&words::unqualified(name), NAME_WIDTH),
+        ]
+    };
+    let title = format!("Longest kernels, of {}", analysis.kernels.len());
+    let rows = analysis.kernels.iter().take(top).map(row).collect();
+    section(&title, &["total", "share", "count", "mean", "kernel"], rows, top)
+}
+
 fn doing(share: &IdleShare) -> String {
     let cause = match share.cause {
         Cause::HostCode => "in its own code",
@@ -203,12 +237,16 @@ fn doing(share: &IdleShare) -> String {
     }
 }
 
-/// Of the GPU that idled longest. JSON has the others.
+/// Of the GPU that idled longest, and in its steady loop if it has one. JSON has the rest.
 fn idle(analysis: &Analysis, top: usize) -> Option<String> {
-    let idlers = gpus(analysis).filter(|(_, gpu)| gpu.time.idle_ns > gpu.time.span_ns() / 1000);
-    let (process, gpu) = idlers.min_by_key(|(_, gpu)| Reverse(gpu.time.idle_ns))?;
-    let Gpu { idle, time: Breakdown { idle_ns, start_ns, .. }, .. } = gpu;
-    let share = |it: &IdleShare| vec![time(it.idle_ns), percent(it.idle_ns, *idle_ns), doing(it)];
+    let stretches = gpus(analysis).map(|(process, gpu)| match &gpu.steady_loop {
+        Some(it) => (process, gpu, &it.idle, it.end_ns - it.start_ns, " in the steady loop"),
+        None => (process, gpu, &gpu.idle, gpu.time.span_ns(), ""),
+    });
+    let idlers = stretches.filter(|(_, _, idle, span, _)| idle.total_ns() > span / 1000);
+    let (process, gpu, idle, _, when) = idlers.min_by_key(|it| Reverse(it.2.total_ns()))?;
+    let (idle_ns, start_ns) = (idle.total_ns(), gpu.time.start_ns);
+    let share = |it: &IdleShare| vec![time(it.idle_ns), percent(it.idle_ns, idle_ns), doing(it)];
     let gap = |gap: &IdleGap| {
         let part = percent(gap.host.idle_ns, gap.duration_ns);
         let host = format!("{} ({part})", doing(&gap.host));
@@ -218,11 +256,13 @@ fn idle(analysis: &Analysis, top: usize) -> Option<String> {
         1 => String::new(),
         _ => format!(" of {}, which has most", gpu_name(process, gpu)),
     };
-    let title = format!("Idle time{which}: {} in {} gaps", time(*idle_ns), idle.gap_count);
+    let title = format!("Idle time{when}{which}: {} in {} gaps", time(idle_ns), idle.gap_count);
     let shares = idle.by_activity.iter().take(top).map(share).collect();
-    let gaps = idle.longest_gaps.iter().take(top).map(gap).collect();
+    let gaps = idle.longest_gaps.iter().filter(|gap| gap.duration_ns >= LEAST_GAP);
+    let gaps = gaps.take(top).map(gap).collect();
     let shares = section(&title, &["idle", "share", "the host"], shares, top)?;
-    let gaps =
-        section("Longest gaps", &["idle", "after", "the host, for the largest part"], gaps, top)?;
-    Some(format!("{shares}\n{gaps}"))
+    match section("Longest gaps", &["idle", "after", "the host, for the largest part"], gaps, top) {
+        Some(gaps) => Some(format!("{shares}\n{gaps}")),
+        None => Some(shares),
+    }
 }
