@@ -129,7 +129,7 @@ fn remember<K: Eq + std::hash::Hash>(cache: &mut HashMap<K, Label>, key: K, labe
 }
 
 /// `step N` for `step 17`, so that a loop's ranges add up. `layer 17` stays as it is.
-fn without_counters(name: &str) -> String {
+pub fn without_counters(name: &str) -> String {
     let (mut text, mut rest) = (String::with_capacity(name.len()), name);
     while let Some(at) = rest.find(|c: char| c.is_ascii_digit()) {
         let (before, from_number) = rest.split_at(at);
@@ -167,7 +167,7 @@ fn role_of_call(api: Api, name: &str) -> Role {
     }
 }
 
-fn class_of_kernel(name: &str) -> Class {
+pub fn class_of_kernel(name: &str) -> Class {
     let name = name.to_ascii_lowercase();
     if COMMUNICATION.iter().any(|library| name.contains(library)) {
         Class::Communication

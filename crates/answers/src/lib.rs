@@ -46,6 +46,7 @@ pub use diff::{Change, Diff, Verdict};
 pub use findings::{Fault, Finding};
 pub use hangs::{Absentee, Hang};
 pub use idle::{Cause, Idle, IdleGap, IdleShare};
+pub use labels::{Class, class_of_kernel, without_counters};
 pub use memory::PeakMemory;
 pub use profile::{Gpu, KernelTime, ProcessTime, Profile, SteadyLoop};
 pub use ranges::RangeTime;

@@ -1,0 +1,101 @@
+//! A GPU trace as one HTML page that needs no network.
+//!
+//! ```
+//! use wavetap_model::{Result, Source};
+//! use wavetap_report::Options;
+//!
+//! fn page(trace: &dyn Source) -> Result<String> {
+//!     wavetap_report::html(trace, &Options { title: "run 7".into(), ..Options::default() })
+//! }
+//! ```
+//!
+//! The page's own markup, style and script are in `page/`, and never vary. All that comes from the
+//! trace is compressed JSON, which `page/data.js` describes.
+
+mod clocks;
+mod flame;
+mod heat;
+mod histogram;
+mod names;
+mod overview;
+mod page;
+mod plots;
+mod roofline;
+mod survey;
+mod tables;
+mod timeline;
+
+use serde_json::json;
+use wavetap_answers::{Analysis, Combiner, Profile, Stacks};
+use wavetap_model::{Naming, Process, Result, Source};
+
+use crate::survey::Survey;
+
+/// No page is larger, whatever the trace.
+const MOST_BYTES: usize = 24_000_000;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// What to call the trace.
+    pub title: String,
+    pub naming: Naming,
+    /// Of the GPU's memory, in bytes a second, in place of the figure that wavetap knows.
+    pub peak_bandwidth: Option<f64>,
+    /// Sentences for the top of the page, beside those on what the trace has lost.
+    pub warnings: Vec<String>,
+    /// The most slices in the timeline. Beyond that, short events are merged.
+    pub most_slices: usize,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            title: "GPU trace".into(),
+            naming: Naming::default(),
+            peak_bandwidth: None,
+            warnings: Vec::new(),
+            most_slices: 1_000_000,
+        }
+    }
+}
+
+/// The whole page, which works as a file and as an iframe's `srcdoc`.
+pub fn html(source: &dyn Source, options: &Options) -> Result<String> {
+    let mut processes = Vec::from_iter(&source.catalog().processes);
+    processes.sort_by_key(|process| Combiner::order(process.rank.map(|rank| rank.index)));
+    let (analysis, stacks) = analyse(source, &processes, options.naming)?;
+    let Survey { mut names, tables, roofline, heat, mut timeline, .. } =
+        Survey::of(source, &processes, &analysis, options)?;
+    let sections = page::pack(&json!({
+        "overview": overview::of(source.catalog(), &analysis, options),
+        "kernels": tables.kernels(),
+        "ranges": tables.ranges(&analysis, &names),
+        "flame": flame::of(&stacks, &mut names),
+        "heat": heat.map(heat::Heat::finish),
+        "roofline": roofline.finish(),
+        "names": names,
+    }));
+    // Every other section has a limit of its own, and the timeline gets the room that is left.
+    loop {
+        let page = page::assemble(&sections, &page::pack(&timeline.drawing()));
+        if page.len() <= MOST_BYTES || !timeline.shrink() {
+            return Ok(page);
+        }
+    }
+}
+
+/// Both come from one pass, and no more than one process's stacks are held at a time.
+fn analyse(
+    source: &dyn Source,
+    processes: &[&Process],
+    naming: Naming,
+) -> Result<(Analysis, Stacks)> {
+    let (mut combiner, mut outcome) = (Combiner::default(), Ok(()));
+    let stacks = Stacks::merge(processes.iter().map_while(|process| {
+        let both = Profile::with_stacks(source, process, naming);
+        let (profile, stacks) = both.map_err(|error| outcome = Err(error)).ok()?;
+        combiner.add(profile);
+        Some(stacks)
+    }));
+    outcome.map(|()| (combiner.finish(source.catalog().missing()), stacks))
+}

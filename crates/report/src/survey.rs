@@ -1,0 +1,141 @@
+//! Reads each process once, and hands its events to the sections.
+
+use std::cmp::Reverse;
+
+use wavetap_analysis::{Activity, Domain};
+use wavetap_answers::Analysis;
+use wavetap_model::{
+    Call, Direction, Event, Kernel, Kind, Marker, MarkerShape, Naming, Process, Result, Source,
+    Transfer,
+};
+
+use crate::Options;
+use crate::clocks::Clocks;
+use crate::heat::Heat;
+use crate::names::{Names, Sort};
+use crate::roofline::Roofline;
+use crate::tables::Tables;
+use crate::timeline::{Detail, Entry, Layer, Place, Timeline};
+
+/// The timeline has no more, so that each keeps some detail.
+const MOST_DRAWN_PROCESSES: usize = 64;
+
+pub struct Survey {
+    naming: Naming,
+    pub names: Names,
+    pub tables: Tables,
+    pub roofline: Roofline,
+    pub heat: Option<Heat>,
+    pub timeline: Timeline,
+}
+
+impl Survey {
+    /// `processes` are in the order that `analysis` has them in.
+    pub fn of(
+        source: &dyn Source,
+        processes: &[&Process],
+        analysis: &Analysis,
+        options: &Options,
+    ) -> Result<Survey> {
+        let clocks = Clocks::of(source.catalog());
+        let mut survey = Survey {
+            naming: options.naming,
+            names: Names::default(),
+            tables: Tables::default(),
+            roofline: Roofline::new(options.peak_bandwidth),
+            heat: Heat::new(analysis, |at| clocks.offset(processes[at])),
+            timeline: Timeline::new(options.most_slices, clocks.note),
+        };
+        let drawn = worth_drawing(analysis);
+        for (at, process) in processes.iter().enumerate() {
+            let mut kinds = Kind::Kernel | Kind::Counter | Kind::Marker;
+            if drawn.contains(&at) {
+                kinds |= Kind::Call | Kind::Transfer | Kind::Paging;
+                survey.timeline.begin(at, &analysis.processes[at].label, clocks.offset(process));
+            }
+            source.read(process.id, kinds, &mut |events| {
+                events.iter().try_for_each(|event| survey.event(at, process, event))
+            })?;
+            survey.timeline.end(process)?;
+        }
+        Ok(survey)
+    }
+
+    fn event(&mut self, at: usize, process: &Process, event: &Event) -> Result<()> {
+        let entry = match event {
+            Event::Kernel(kernel) => self.kernel(at, process, kernel),
+            Event::Marker(marker) => Some(self.marker(marker)),
+            Event::Call(call) => Some(self.call(call)),
+            Event::Transfer(transfer) => Some(self.transfer(transfer)),
+            Event::Paging(paging) => {
+                let label = Activity::Paging(paging.action).label().into();
+                Some(Entry::new(Place::Paging, self.names.number(&label, Sort::Copy)))
+            }
+            _ => None,
+        };
+        entry.map_or(Ok(()), |entry| self.timeline.add(event.span(), entry))
+    }
+
+    fn kernel(&mut self, at: usize, process: &Process, kernel: &Kernel) -> Option<Entry> {
+        let (name, sort) = self.names.kernel(kernel, self.naming);
+        self.roofline.add(name, kernel, process);
+        if !kernel.timed {
+            return None;
+        }
+        self.tables.add_kernel(name, kernel.span.nanos());
+        if let Some(heat) = &mut self.heat {
+            heat.add(at, sort, kernel.span);
+        }
+        Some(Entry {
+            detail: kernel.grid.zip(kernel.workgroup).map(Detail::Shape),
+            correlation: kernel.origin.correlation,
+            ..Entry::new(Place::of_work(kernel.device, kernel.stream, kernel.queue), name)
+        })
+    }
+
+    fn transfer(&mut self, transfer: &Transfer) -> Entry {
+        let label = Activity::Transfer(transfer.direction).label().into();
+        let is_upload = transfer.direction == Direction::HostToDevice;
+        let end = if is_upload { transfer.to } else { transfer.from };
+        let place = Place::of_work(end.device, transfer.stream, None);
+        Entry {
+            detail: transfer.bytes.map(Detail::Bytes),
+            correlation: transfer.origin.correlation,
+            ..Entry::new(place, self.names.number(&label, Sort::Copy))
+        }
+    }
+
+    fn marker(&mut self, marker: &Marker) -> Entry {
+        let [name, family] = self.names.range(&marker.name);
+        if marker.shape != MarkerShape::Mark {
+            self.tables.add_range(family, marker.span.nanos());
+        }
+        let place = Place::Thread(marker.thread, Layer::Ranges);
+        Entry {
+            detail: (!marker.finished).then_some(Detail::Unfinished),
+            ..Entry::new(place, name)
+        }
+    }
+
+    fn call(&mut self, call: &Call) -> Entry {
+        let (layer, sort) = match Activity::Call(call.api).domain() {
+            Domain::Operator => (Layer::Operators, Sort::Operator),
+            Domain::Python => (Layer::Python, Sort::Python),
+            _ => (Layer::Calls, Sort::Call),
+        };
+        Entry {
+            detail: (!call.finished).then_some(Detail::Unfinished),
+            correlation: Some(call.correlation),
+            ..Entry::new(Place::Thread(call.thread, layer), self.names.number(&call.name, sort))
+        }
+    }
+}
+
+/// Those that a finding's evidence is from, and then the first that used a GPU.
+fn worth_drawing(analysis: &Analysis) -> Vec<usize> {
+    let is_blamed = |at| analysis.findings.iter().any(|it| it.processes.first() == Some(&at));
+    let mut all = Vec::from_iter(0..analysis.processes.len());
+    all.sort_by_key(|&at| (Reverse(is_blamed(at)), analysis.processes[at].gpus.is_empty()));
+    all.truncate(MOST_DRAWN_PROCESSES);
+    all
+}
