@@ -15,6 +15,7 @@ mod csv;
 mod demangle;
 pub mod input;
 mod json;
+pub mod legacy;
 mod otf2;
 pub mod output;
 pub mod parquet;

@@ -148,15 +148,18 @@ pub struct Trace {
 
 impl Trace {
     pub fn read(path: &Path) -> Trace {
-        let capture = Capture::open(path).unwrap();
-        let catalog = capture.catalog();
+        Trace::of(&Capture::open(path).unwrap())
+    }
+
+    pub fn of(source: &dyn Source) -> Trace {
+        let catalog = source.catalog();
         let mut events = Vec::new();
         for process in &catalog.processes {
             let mut sink = |batch: &[Event]| {
                 events.extend_from_slice(batch);
                 Ok(())
             };
-            capture.read(process.id, Kinds::all(), &mut sink).unwrap();
+            source.read(process.id, Kinds::all(), &mut sink).unwrap();
         }
         events.sort_by_key(|event| event.span().start);
 

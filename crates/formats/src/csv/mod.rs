@@ -6,7 +6,7 @@ mod read;
 mod rows;
 mod sorted;
 mod stats;
-mod table;
+pub(crate) mod table;
 
 use std::path::PathBuf;
 

@@ -84,15 +84,18 @@ impl Reader<'_, '_, '_> {
         let counters = if self.kinds.contains(Kind::Counter) { &counters[..] } else { &[] };
         let columns: String = counters.iter().map(|c| format!(", {}", quoted(&c.name))).collect();
         let sql = format!(
-            r#"SELECT BeginNs, EndNs, "Index", "gpu-id", "queue-id", tid, call, grd, wgr, lds, scr,
-                coalesce(arch_vgpr, vgpr), accum_vgpr, sgpr, KernelName {columns}
+            r#"SELECT BeginNs, EndNs, "Index", "gpu-id", "queue-id", tid, call, launch, stream,
+                grd, wgr, lds, scr, coalesce(arch_vgpr, vgpr), accum_vgpr, sgpr, KernelName
+                {columns}
             FROM kern LEFT JOIN (
                 SELECT BeginNs AS DispatchNs, tid, "Index" AS call FROM hsa
                 WHERE Name = '{DISPATCH}' GROUP BY 1, 2
-            ) USING (DispatchNs, tid)"#
+            ) USING (DispatchNs, tid) LEFT JOIN (
+                SELECT BeginNs, EndNs, "Index" AS launch, "stream-id" AS stream FROM ops GROUP BY 1, 2
+            ) USING (BeginNs, EndNs)"#
         );
         self.scope.each(&sql, |mut row| {
-            let [start, end, index, gpu, queue, tid, call, grid] = row.numbers();
+            let [start, end, index, gpu, queue, tid, call, launch, on, grid] = row.numbers();
             let call = call.map(|call| Correlation(call.wrapping_add(self.plan.dispatch_offset)));
             let [workgroup, lds, scratch] = row.sizes();
             let [vector_registers, accumulator_registers, scalar_registers] = row.sizes();
@@ -109,8 +112,12 @@ impl Reader<'_, '_, '_> {
             let value = |counter| CounterValue { counter, instance, value: row.real() };
             self.batch.push(Event::Kernel(Kernel {
                 timed: span != Span::default(),
-                origin: Origin { correlation: call, thread: thread(tid) },
+                origin: Origin {
+                    correlation: launch.map(Correlation).or(call),
+                    thread: thread(tid),
+                },
                 queue: roctracer::queue(queue),
+                stream: stream(on),
                 // Only the products of the three dimensions are stored.
                 grid: grid.map(|size| [size, 1, 1]),
                 workgroup: workgroup.map(|size| [size, 1, 1]),

@@ -80,6 +80,11 @@ impl Agents {
         Ok(Some(referent.id))
     }
 
+    /// The same for a row that names no device.
+    pub fn first(&mut self, kind: DeviceKind) -> DeviceId {
+        self.0.entry(Reference { is_gpu: Some(kind == DeviceKind::Gpu), number: 0 }).or_default().id
+    }
+
     pub fn merge(&mut self, other: &Agents) {
         for (&reference, theirs) in &other.0 {
             let ours = self.0.entry(reference).or_default();

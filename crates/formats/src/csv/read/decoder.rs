@@ -8,6 +8,7 @@ use super::agents::Agents;
 use super::header::{Column, Content};
 use super::kernels::Code;
 use super::numbers::NOT_A_NUMBER;
+use super::rocprofv2;
 use super::sheet::Row;
 use crate::csv::files::{INSTRUCTION_TYPE, STALL_REASON};
 use crate::rocm::names;
@@ -20,6 +21,7 @@ const MAX_NAMES: usize = 1 << 14;
 pub struct Decoder {
     pub agents: Agents,
     pub code: Code,
+    pub rocprofv2: rocprofv2::State,
     /// Converted sets list scratch twice, and give its size only among the allocations. This holds
     /// those sizes by their times, if the set has a file of scratch.
     scratch_sizes: Option<HashMap<(Time, Time), u64>>,
@@ -29,8 +31,9 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn new(has_scratch_file: bool) -> Decoder {
-        Decoder { scratch_sizes: has_scratch_file.then(HashMap::default), ..Decoder::default() }
+    pub fn new(has_scratch_file: bool, listed: rocprofv2::Listed) -> Decoder {
+        let (scratch_sizes, rocprofv2) = (has_scratch_file.then(HashMap::default), listed.into());
+        Decoder { scratch_sizes, rocprofv2, ..Decoder::default() }
     }
 
     /// `None` if the row is no event of its own.
@@ -40,6 +43,8 @@ impl Decoder {
             Content::Calls => self.host(row)?,
             Content::Kernels | Content::Counters => Event::Kernel(self.kernel(row)?),
             Content::Copies => Event::Transfer(self.transfer(row)?),
+            Content::Operations => return self.operation(row),
+            Content::Markers => return self.marker(row),
             Content::Allocations | Content::Scratch => {
                 return Ok(self.allocation(row)?.map(Event::Allocation));
             }
@@ -233,7 +238,7 @@ impl Decoder {
         (!text.is_empty()).then(|| self.name(text.strip_prefix(prefix).unwrap_or(&text)))
     }
 
-    fn name(&mut self, text: &str) -> Name {
+    pub fn name(&mut self, text: &str) -> Name {
         if let Some(name) = self.names.get(text) {
             return name.clone();
         }

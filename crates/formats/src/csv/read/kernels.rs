@@ -36,7 +36,7 @@ impl Code {
         self.counters.entry(name.into()).or_insert(counter.into()).clone()
     }
 
-    fn symbol(&mut self, name: &str, stated: Option<u32>, code: KernelCode) -> Arc<Symbol> {
+    pub fn symbol(&mut self, name: &str, stated: Option<u32>, code: KernelCode) -> Arc<Symbol> {
         let mut alike = self.symbols.get(name).into_iter().flatten();
         if let Some((_, symbol)) = alike.find(|(id, symbol)| (*id, symbol.code) == (stated, code)) {
             return symbol.clone();

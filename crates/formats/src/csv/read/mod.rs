@@ -11,6 +11,7 @@ mod members;
 mod numbers;
 mod parts;
 mod records;
+mod rocprofv2;
 mod sheet;
 
 use std::ffi::OsStr;
@@ -25,6 +26,7 @@ use self::decoder::Decoder;
 use self::header::{Column, Content, Header};
 use self::members::Member;
 use self::parts::Survey;
+use self::rocprofv2::Listed;
 use self::sheet::Sheet;
 use super::MISSING;
 use super::files::{File, Style};
@@ -39,7 +41,8 @@ pub(crate) fn is_trace(head: &[u8]) -> bool {
 
 /// What the paths of all the files of one run start with.
 pub(crate) fn run_of(path: &Path) -> PathBuf {
-    prefix_of(path).unwrap_or_else(|| unzipped(path).with_extension(""))
+    let bare = unzipped(path).with_extension("");
+    prefix_of(path).or_else(|| rocprofv2::run_of(&bare)).unwrap_or(bare)
 }
 
 /// What comes before the suffix, if the path ends as one of a set's files does.
@@ -70,8 +73,9 @@ pub(crate) fn open(paths: &[PathBuf]) -> Result<Box<dyn Source>> {
     let sheets = sheets(paths)?;
     let has_scratch = sheets.iter().any(|sheet| sheet.header.content == Content::Scratch);
     let converted = sheets.iter().any(|sheet| sheet.header.has(Column::Guid));
+    let listed = Listed::by(&sheets);
     let (mut survey, mut parts) =
-        (Survey { decoder: Decoder::new(has_scratch), converted }, vec![]);
+        (Survey { decoder: Decoder::new(has_scratch, listed), converted }, vec![]);
     for sheet in sheets {
         parts.extend(survey.parts(Arc::new(sheet))?);
     }
@@ -88,7 +92,7 @@ pub(crate) fn open(paths: &[PathBuf]) -> Result<Box<dyn Source>> {
             "The CSV of {run} has no times for {untimed} kernels, or only rounded ones."
         ));
     }
-    Ok(Box::new(Set { catalog, members, has_scratch }))
+    Ok(Box::new(Set { catalog, members, has_scratch, listed }))
 }
 
 /// The files, in order of content. None may repeat another's rows.
@@ -111,6 +115,7 @@ struct Set {
     catalog: Catalog,
     members: Vec<Member>,
     has_scratch: bool,
+    listed: Listed,
 }
 
 impl Source for Set {
@@ -120,7 +125,7 @@ impl Source for Set {
 
     fn read(&self, process: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()> {
         let member = &self.members[process.0 as usize];
-        let mut decoder = Decoder::new(self.has_scratch);
+        let mut decoder = Decoder::new(self.has_scratch, self.listed);
         decoder.agents = member.tally.agents.clone();
         let mut batch = Vec::with_capacity(BATCH);
         let mut emit = |event: Event| {

@@ -1,0 +1,146 @@
+//! rocprof's files. All processes and passes share one set.
+
+mod database;
+mod rows;
+mod stats;
+mod system;
+
+use std::path::PathBuf;
+
+use serde_json::{Map, Value, json};
+use wavetap_model::{Process, Result, Source};
+
+use self::database::Database;
+use self::rows::{Row, Rows, Table, section_of};
+use self::stats::Stats;
+use super::chrome::Chrome;
+use super::records::{Record, Records, What};
+use super::sheet::{Cell, Dialect, Sheet, publish};
+use super::{Selection, write_missing};
+use crate::output::{Staged, check_not_input};
+
+/// How much is written. Each has all that the one before has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    /// `BASE.csv`.
+    Dispatches,
+    /// Four more columns in that.
+    Timestamps,
+    /// Statistics, a timeline, a database and a description of the system.
+    Stats,
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The path of each file, less its ending.
+    pub base: PathBuf,
+    pub detail: Detail,
+}
+
+impl Options {
+    fn file(&self, ending: &str) -> PathBuf {
+        self.base.with_added_extension(ending)
+    }
+}
+
+/// Returns the files, and a sentence for each reason why they may be incomplete.
+pub fn write(
+    source: &dyn Source,
+    selection: &Selection,
+    options: &Options,
+) -> Result<(Vec<PathBuf>, Vec<String>)> {
+    let processes = Vec::from_iter(&source.catalog().processes);
+    let inputs = Vec::from_iter(processes.iter().map(|process| &process.file));
+    ["csv", "db", "json"]
+        .iter()
+        .try_for_each(|end| check_not_input(&options.file(end), &inputs))?;
+
+    let records = Records::read(source, &processes, selection)?;
+    let columns = records.columns.clone();
+    let rows = Rows { columns: &columns, parts: selection.parts, detail: options.detail };
+    let has_stats = options.detail == Detail::Stats;
+    let dialect = if has_stats { Dialect::Exported } else { Dialect::Rocprof };
+    let mut kernels = Sheet::create(options.file("csv"), dialect, &rows.titles(Table::Kern))?;
+    let mut reports = has_stats.then(|| Reports::create(options, rows)).transpose()?;
+    let disagreement = records.each(&mut |record| {
+        let row = rows.of(record);
+        if row.table == Table::Kern {
+            kernels.row(&row.cells)?;
+        }
+        reports.iter_mut().try_for_each(|reports| reports.add(record, &row))
+    })?;
+
+    let mut missing = source.catalog().missing();
+    missing.extend(disagreement);
+    let mut files = vec![kernels.finish()?];
+    if let Some(reports) = reports {
+        files.extend(reports.finish(options, &processes, &missing)?);
+    }
+    let mut files = publish(files)?;
+    files.extend(write_missing(options.file("missing.txt"), &missing)?);
+    Ok((files, missing))
+}
+
+struct Reports<'a> {
+    rows: Rows<'a>,
+    database: Database<'a>,
+    timeline: Chrome,
+    stats: Stats,
+}
+
+impl<'a> Reports<'a> {
+    fn create(options: &Options, rows: Rows<'a>) -> Result<Reports<'a>> {
+        let database = Database::create(options.file("db"), rows)?;
+        let timeline = Chrome::create(options.file("json"), json!({}))?;
+        Ok(Reports { rows, database, timeline, stats: Stats::default() })
+    }
+
+    fn add(&mut self, record: &Record, row: &Row) -> Result<()> {
+        self.database.insert(row)?;
+        self.rows.operation(record).iter().try_for_each(|row| self.database.insert(row))?;
+        self.stats.add(row.table, row.name, record.nanos());
+        self.draw(record, row)
+    }
+
+    /// rocprof gives times in whole microseconds, and a slice's numbers as text.
+    fn draw(&mut self, record: &Record, row: &Row) -> Result<()> {
+        let Row { lane: lane @ [pid, tid], name, .. } = *row;
+        match record.what {
+            What::Kernel(_) => {
+                self.timeline.section(pid, &format!("GPU{}", record.gpu.unwrap_or(0)))?;
+            }
+            _ => self.timeline.section(pid, row.table.heading())?,
+        }
+        let cells = self.rows.titles(row.table).into_iter().zip(&row.cells);
+        let shown = cells.filter(|(title, _)| !["Index", "__section", "__lane"].contains(title));
+        let text = |(title, cell): (&str, &Cell)| (title.into(), cell.to_string().into());
+        let [pid, tid, time, length] =
+            [pid, tid, record.start / 1000, record.nanos() / 1000].map(|number| number.to_string());
+        self.timeline.event(json!({
+            "ph": "X", "name": name, "pid": pid, "tid": tid, "ts": time, "dur": length,
+            "args": Map::from_iter(shown.map(text)),
+        }))?;
+        let Some(launch) = record.launch.filter(|launch| launch.is_listed) else { return Ok(()) };
+        let caller = [section_of(launch.layer), launch.thread];
+        let ends = [(caller, launch.start), (lane, record.start)];
+        self.timeline.flow(ends.map(|(lane, nanos)| (lane, Value::from(nanos / 1000))))
+    }
+
+    fn finish(
+        self,
+        options: &Options,
+        processes: &[&Process],
+        missing: &[String],
+    ) -> Result<Vec<Staged>> {
+        let fullest =
+            processes.iter().map(|process| &process.devices[..]).max_by_key(|it| it.len());
+        let agents = system::agents(fullest.unwrap_or_default());
+        let mut facts = system::as_json(&agents);
+        facts.extend((!missing.is_empty()).then(|| ("Missing".into(), missing.join(" ").into())));
+        let mut files = self.stats.write(options)?;
+        files.push(self.timeline.finish(facts.into())?);
+        files.push(system::write(options.file("sysinfo.txt"), &agents)?);
+        files.push(self.database.finish()?);
+        Ok(files)
+    }
+}
