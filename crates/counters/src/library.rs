@@ -60,6 +60,12 @@ impl Library {
         Ok(names)
     }
 
+    /// Adds definitions for one architecture, as a file would.
+    pub fn define(&mut self, architecture: &str, definitions: Vec<Definition>) {
+        let entry = |definition| Entry { architectures: vec![architecture.into()], definition };
+        self.files.push(definitions.into_iter().map(entry).collect());
+    }
+
     pub fn catalogue(&self, gpu: &Device) -> Catalogue {
         let mut catalogue = Catalogue::new(gpu);
         match nvidia::is_architecture(&gpu.name) {

@@ -1,7 +1,10 @@
 //! The tools that wavetap stands in for. Each parses its own flags into wavetap's options.
 
+mod legacy;
 mod rocpd;
+mod rocprof;
 mod rocprof_attach;
+mod rocprofv2;
 mod rocprofv3;
 mod rocprofv3_avail;
 mod rocsys;
@@ -32,10 +35,13 @@ pub const TOOLS: &[Tool] = &[
     rocpd::TO_OTF2,
     rocpd::TO_PERFETTO,
     rocpd::TO_SUMMARY,
+    rocprof::TOOL,
+    rocprofv2::TOOL,
     rocsys::ROCSYS,
     rocsys::AMDSYS,
 ];
 
 pub fn named(word: &OsStr) -> Option<&'static Tool> {
-    TOOLS.iter().find(|tool| Path::new(word).ends_with(tool.name))
+    // `ctrl` is too common a name to have a link in `bin`.
+    TOOLS.iter().chain([&legacy::listing::CTRL]).find(|tool| Path::new(word).ends_with(tool.name))
 }

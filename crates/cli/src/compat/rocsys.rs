@@ -28,7 +28,7 @@ struct Flags {
 
 #[derive(Subcommand)]
 enum Request {
-    /// Run a command. Each rocprofv3 or `wavetap record` in it joins the session, paused
+    /// Run a command. Each rocprofv2, rocprofv3 or `wavetap record` in it joins the session, paused
     Launch {
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<OsString>,

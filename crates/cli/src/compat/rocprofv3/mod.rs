@@ -29,6 +29,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
+pub use self::console::Console;
+pub use self::jobs::read_text;
 pub use self::line::command;
 use self::plan::Plan;
 
