@@ -8,6 +8,7 @@ use wavetap_model::{
     Origin, ProcessId, Result, Source, Span, Transfer,
 };
 
+use crate::graphs::Graphs;
 use crate::hangs::Unfinished;
 use crate::labels::{Class, Label, Labels, Role};
 use crate::memory::Allocations;
@@ -28,8 +29,7 @@ pub struct Gathered {
     pub step_ranges: StepRanges,
     pub unfinished: Unfinished,
     pub kernels: HashMap<(Label, Option<[u64; 3]>), Durations>,
-    /// How many nodes each executable was seen to have, where they are numbered from 0.
-    pub graph_sizes: HashMap<u64, u64>,
+    pub graphs: Graphs,
     pub untimed_kernels: u64,
     pub has_ranges: bool,
 }
@@ -130,10 +130,7 @@ impl Gathered {
         node: Option<GraphNode>,
     ) -> Work {
         let node = node.map(|node| (node.executable.0, node.node.0));
-        if let Some((executable, node)) = node {
-            let size = self.graph_sizes.entry(executable).or_default();
-            *size = node.saturating_add(1).max(*size);
-        }
+        node.into_iter().for_each(|node| self.graphs.count(node));
         let Role::Work(class) = self.labels.role(label) else { unreachable!("it labels work") };
         let (start, nanos) = (span.start.0, span.nanos());
         let (launch, stored_range) = (None, None);
@@ -152,7 +149,15 @@ impl Gathered {
     }
 
     fn graph(&mut self, graph: &Graph) -> Result<()> {
-        let step = match graph.step {
+        let step = graph.step.into();
+        let thread = graph.origin.thread.map(|thread| thread.0);
+        self.probes.push([graph.span.start.0], &Probe::Graph { thread, step })
+    }
+}
+
+impl From<model::GraphStep> for GraphStep {
+    fn from(step: model::GraphStep) -> GraphStep {
+        match step {
             model::GraphStep::Captured { graph, .. } => GraphStep::Captured { graph: graph.0 },
             model::GraphStep::Instantiated { graph, executable } => {
                 GraphStep::Instantiated { graph: graph.0, executable: executable.0 }
@@ -161,13 +166,11 @@ impl Gathered {
             model::GraphStep::NodeCloned { node, original } => {
                 GraphStep::NodeCloned { node: node.0, original: original.0 }
             }
-        };
-        let thread = graph.origin.thread.map(|thread| thread.0);
-        self.probes.push([graph.span.start.0], &Probe::Graph { thread, step })
+        }
     }
 }
 
-fn frame(span: Span, thread: u32, label: Label) -> Frame {
+pub fn frame(span: Span, thread: u32, label: Label) -> Frame {
     Frame { start: span.start.0, end: span.start.0 + span.nanos(), thread, label }
 }
 

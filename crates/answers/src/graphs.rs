@@ -34,8 +34,10 @@ pub struct Graphs {
 }
 
 impl Graphs {
-    pub fn new(sizes: HashMap<u64, u64>) -> Graphs {
-        Graphs { sizes, ..Graphs::default() }
+    /// Notes that an executable has this node, and so those before it, if they are numbered from 0.
+    pub fn count(&mut self, (executable, node): (u64, u64)) {
+        let size = self.sizes.entry(executable).or_default();
+        *size = node.saturating_add(1).max(*size);
     }
 
     /// `open` and `calls` are those of the thread that took the step.

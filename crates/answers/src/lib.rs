@@ -20,6 +20,7 @@ mod analysis;
 mod autograd;
 mod collectives;
 mod diff;
+mod enclosing;
 mod findings;
 mod gather;
 mod graphs;
@@ -43,6 +44,7 @@ pub mod words;
 
 pub use analysis::{Analysis, Combiner};
 pub use diff::{Change, Diff, Verdict};
+pub use enclosing::Enclosing;
 pub use findings::{Fault, Finding};
 pub use hangs::{Absentee, Hang};
 pub use idle::{Cause, Idle, IdleGap, IdleShare};

@@ -17,7 +17,6 @@ use crate::autograd::Autograd;
 use crate::collectives::Collectives;
 use crate::findings::{Diagnosis, Finding};
 use crate::gather::Gathered;
-use crate::graphs::Graphs;
 use crate::hangs::LastSeen;
 use crate::idle::{Idle, Ledger};
 use crate::labels::{Label, Labels};
@@ -138,7 +137,7 @@ impl Profile {
         let swept = sweep(all.correlated.join()?, &mut finder, &mut all.probes)?;
         let (steps, steady) = finder.finish(labels)?;
         let devices = swept.into_iter().map(|(id, it)| (id, device(process, id, it, &steady)));
-        let (graphs, autograd) = (Graphs::new(all.graph_sizes), Autograd::of(process));
+        let (graphs, autograd) = (all.graphs, Autograd::of(process));
         let mut walk = Walk::new(labels, Devices(devices.collect()), graphs, autograd);
         walk.stacks = wants_stacks.then(StackTree::default);
         walk.run(all.frames, all.probes)?;
