@@ -18,7 +18,7 @@ const ROUNDS: usize = 5;
 const YARDSTICK: &str =
     "SELECT * FROM rocpd_region; SELECT * FROM rocpd_kernel_dispatch; SELECT * FROM rocpd_event";
 
-const COMMANDS: [&str; 10] = [
+const COMMANDS: [&str; 12] = [
     "rocpd summary -i run_results.db",
     "rocpd convert -i run_results.db -f csv -d out",
     "rocpd convert -i run_results.db -f pftrace -d out",
@@ -29,6 +29,8 @@ const COMMANDS: [&str; 10] = [
     "convert run.wavetap -f otf2 -d out",
     "convert run.wavetap -f json -d out",
     "convert run.wavetap -f rocpd -d out",
+    "convert run.wavetap -f parquet -d out",
+    "summary run_results.parquet",
 ];
 
 /// Seconds by the wall clock, and peak resident megabytes.
@@ -60,7 +62,7 @@ fn measure(steps: u64, rounds: usize, commands: &[&str]) -> (f64, Vec<Cost>) {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).expect("there is room");
     let folder = folder.path();
     Job { ranks: 1, steps }.write(&folder.join("run.wavetap"));
-    wavetap(folder, "convert run.wavetap -f rocpd");
+    wavetap(folder, "convert run.wavetap -f rocpd parquet");
     let (mut yardsticks, mut costs) = (Vec::new(), vec![Vec::new(); commands.len()]);
     for _ in 0..rounds {
         if steps == STEPS {

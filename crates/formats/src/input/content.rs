@@ -9,7 +9,7 @@ use wavetap_model::{Result, Source};
 use super::bytes::head;
 use super::{Sqlite, sqlite};
 use crate::capture::{Capture, FILE_EXTENSION, Remarks};
-use crate::{csv, json, pytorch, rocpd, rocprof, rpd};
+use crate::{csv, json, parquet, pytorch, rocpd, rocprof, rpd};
 
 /// From the format that holds most of a run to the one that holds least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -17,11 +17,15 @@ pub enum Content {
     Capture,
     /// Nothing is converted to this, so it is the source of what has its name.
     PyTorch,
+    /// A data set's folder, or that of one of its ranks.
+    Parquet,
     Database,
     Json,
     Csv,
     /// Perhaps PyTorch's, with its keys in another order. Only reading it will tell.
     OtherJson,
+    /// A Parquet file that is in no data set.
+    OtherParquet,
     Empty,
     Unknown,
     /// Opening it gives the reason.
@@ -37,6 +41,7 @@ impl Content {
         match () {
             _ if head.starts_with(b"WTAP") || is_of_capture(path) => Content::Capture,
             _ if head.starts_with(sqlite::MAGIC) => Content::Database,
+            _ if head.starts_with(b"PAR1") => Content::OtherParquet,
             // rocprofv3's settings have the same root key as its results.
             _ if is_json && path.to_string_lossy().ends_with("_config.json") => Content::Unknown,
             _ if has_key("\"rocprofiler-sdk-tool\"") => Content::Json,
@@ -87,7 +92,8 @@ pub enum Opened {
 }
 
 const UNKNOWN: &str = "this is not a trace that wavetap reads. Give a capture, a rocpd or .rpd \
-    database, rocprofv3's CSV or JSON, rocprof's database or CSV, or PyTorch's JSON";
+    database, rocprofv3's CSV or JSON, rocprof's database or CSV, PyTorch's JSON, or \
+    wavetap's Parquet folder";
 
 impl Input {
     pub fn open(&self) -> Result<Opened> {
@@ -96,6 +102,12 @@ impl Input {
             Content::Capture => {
                 let (file, remarks) = Capture::open_file(path)?;
                 return Ok(Opened::Capture(Box::new(file), remarks));
+            }
+            Content::Parquet => parquet::open(path)?,
+            Content::OtherParquet => {
+                let cause = "this Parquet file is not in a data set that wavetap wrote. \
+                    Give the folder that holds kernels/ and processes/";
+                return Ok(Opened::Foreign(cause));
             }
             Content::Database => return database(path),
             Content::Json => json::open(path)?,

@@ -8,7 +8,7 @@ use std::{fs, io};
 use wavetap_model::{At, Error, Result};
 
 use super::content::{Content, Input, is_of_capture};
-use crate::csv;
+use crate::{csv, parquet};
 
 /// How many levels of folders are searched. rocprofv3 makes two: the pass, and the host.
 const DEPTH: usize = 4;
@@ -40,7 +40,9 @@ struct Found {
 impl Found {
     fn add_path(&mut self, path: &Path) -> Result<()> {
         let metadata = fs::metadata(path).at(path)?;
-        if metadata.is_file() {
+        if let Some(data_set) = parquet::meant_by(path) {
+            return self.add(Content::Parquet, &data_set, true);
+        } else if metadata.is_file() {
             return self.add(Content::of(path), path, true);
         } else if !metadata.is_dir() {
             let cause = "a trace is read more than once, so it can't be a pipe or a device. \
@@ -84,9 +86,11 @@ fn search(folder: &Path, depth: usize, found: &mut Vec<(Content, PathBuf)>) -> R
     let captures = folders.iter().filter(|folder| is_of_capture(folder));
     let mut fullest: BTreeMap<_, _> =
         captures.map(|capture| (capture.with_extension(""), Content::Capture)).collect();
+    let (data_sets, folders): (Vec<_>, _) =
+        folders.into_iter().partition(|it| parquet::is_data_set(it));
     let mut here = Vec::new();
-    for file in files {
-        let content = Content::of(&file);
+    let data_sets = data_sets.into_iter().map(|folder| (Content::Parquet, folder));
+    for (content, file) in data_sets.chain(files.into_iter().map(|it| (Content::of(&it), it))) {
         // What is damaged stands where it would if it were whole, so that it is not overlooked.
         let format = Some(content).filter(|&content| content < Content::OtherJson);
         if let Some(format) = format.or_else(|| Content::expected_in(&file)) {
@@ -135,6 +139,7 @@ fn is_by_product(file: &Path, runs: &[PathBuf]) -> bool {
 fn run_of(content: Content, file: &Path) -> PathBuf {
     match content {
         Content::Csv => csv::run_of(file),
+        Content::Parquet => run_name(parquet::root_of(file)),
         _ => run_name(file),
     }
 }

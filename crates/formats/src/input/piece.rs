@@ -9,8 +9,9 @@ use wavetap_model::{Damage, Error, Process, Result, Source};
 use super::content::{Content, Input, Opened};
 use super::find::find;
 use crate::capture::{self, Capture, Remarks};
+use crate::parquet;
 
-/// One file of a capture, one database or JSON file, or one set of CSV files.
+/// One file of a capture, one rank of a data set, one database or JSON file, or one set of CSV files.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Piece {
     pub(super) input: Input,
@@ -49,6 +50,9 @@ pub fn pieces(paths: &[impl AsRef<Path>]) -> Result<Vec<Piece>> {
         let sets = match input.content {
             Content::Capture => {
                 capture::files_of(&input.paths[0])?.into_iter().map(|file| vec![file]).collect()
+            }
+            Content::Parquet => {
+                parquet::pieces(&input.paths[0])?.into_iter().map(|folder| vec![folder]).collect()
             }
             _ => vec![input.paths.clone()],
         };

@@ -21,10 +21,13 @@
 mod columns;
 mod layout;
 mod packer;
+mod read;
 mod rows;
 mod table;
 mod write;
 
+pub(crate) use layout::{is_data_set, meant_by, pieces, root_of};
+pub(crate) use read::open;
 pub use table::{Table, Tables};
 pub(crate) use write::write_as;
 pub use write::{Draft, Writer, write};

@@ -8,7 +8,7 @@ use parquet::data_type::ByteArray;
 use serde::{Deserialize, Serialize};
 use wavetap_model::{Counter, CounterId, KernelCode, Name, Symbol, SymbolId};
 
-use super::columns::{Cell, Columns};
+use super::columns::{Cell, Columns, Referents, Row};
 
 /// Programs format numbers into names, so there is no end to them. Later ones are spelled out.
 const MOST_TEXTS: usize = 50_000;
@@ -35,10 +35,36 @@ pub struct Packer {
 }
 
 impl Packer {
-    /// Starts anew with `value`.
-    pub fn row(&mut self, value: &impl Columns) {
+    pub fn symbol_id(&mut self, symbol: &Arc<Symbol>) -> i64 {
+        let names = [symbol.mangled.clone(), symbol.demangled.clone()];
+        self.symbols.id((symbol.id, names, symbol.code), symbol)
+    }
+
+    pub fn counter_id(&mut self, counter: &Arc<Counter>) -> i64 {
+        self.counters.id((counter.id, counter.name.clone()), counter)
+    }
+
+    /// Starts anew with these.
+    pub fn cells(&mut self, cells: &[Cell]) -> &[u8] {
         self.bytes.clear();
-        value.pack(self);
+        cells.iter().for_each(|cell| match cell {
+            Cell::Null => self.null(),
+            Cell::Integer(value) => self.integer(*value),
+            Cell::Real(value) => self.real(*value),
+            Cell::Text(text) => self.text(text),
+        });
+        &self.bytes
+    }
+
+    /// What [`Packer::cells`] stood for, which has been taken from them once before.
+    pub fn value<T: Columns>(&self, mut bytes: &[u8], referents: &Referents) -> T {
+        let cells = Vec::from_iter((0..T::width()).map(|_| match self.unpack(&mut bytes) {
+            Cell::Null => Cell::Null,
+            Cell::Integer(value) => Cell::Integer(value),
+            Cell::Real(value) => Cell::Real(value),
+            Cell::Text(text) => Cell::Text(String::from_utf8_lossy(text.data()).into()),
+        }));
+        T::take(&mut Row { cells: &cells, at: 0, referents }).expect("they made sense before")
     }
 
     #[inline]
@@ -99,7 +125,7 @@ impl<K, T> Default for Numbered<K, T> {
 }
 
 impl<K: Eq + std::hash::Hash, T> Numbered<K, T> {
-    pub fn id(&mut self, key: K, value: &Arc<T>) -> i64 {
+    fn id(&mut self, key: K, value: &Arc<T>) -> i64 {
         *self.ids.entry(key).or_insert_with(|| {
             self.all.push(value.clone());
             self.first + self.all.len() as i64 - 1

@@ -40,12 +40,13 @@ macro_rules! tables {
 }
 
 const LAUNCH: [&str; 2] = ["call_id", "range_id"];
+const REPLAY: [&str; 3] = ["call_id", "range_id", "capture_range_id"];
 
 tables! {
-    Kernels of Kernel: "kernels", ["kernel_id"], LAUNCH, KernelRow;
+    Kernels of Kernel: "kernels", ["kernel_id"], REPLAY, KernelRow;
     Calls of Call: "calls", ["call_id"], ["range_id"], Call;
     Ranges of Marker: "ranges", ["range_id"], ["parent_range_id"], Marker;
-    Copies of Transfer: "copies", ["copy_id"], LAUNCH, Transfer;
+    Copies of Transfer: "copies", ["copy_id"], REPLAY, Transfer;
     Counters: "counters", ["kernel_id"], [], CounterValue;
     Allocations of Allocation: "allocations", ["allocation_id"], LAUNCH, Allocation;
     GraphSteps of Graph: "graph_steps", ["graph_step_id"], LAUNCH, Graph;

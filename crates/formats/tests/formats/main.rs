@@ -5,6 +5,7 @@ mod csv;
 mod json;
 mod naming;
 mod otf2;
+mod parquet;
 mod perfetto;
 mod pytorch;
 mod rocpd;

@@ -89,8 +89,7 @@ impl Columns for Arc<Symbol> {
     }
 
     fn pack(&self, out: &mut Packer) {
-        let names = [self.mangled.clone(), self.demangled.clone()];
-        out.symbols.id((self.id, names, self.code), self).pack(out);
+        out.symbol_id(self).pack(out);
     }
 
     fn take(row: &mut Row) -> Option<Self> {
@@ -111,7 +110,7 @@ impl Columns for Arc<Counter> {
 
     fn pack(&self, out: &mut Packer) {
         self.name.pack(out);
-        out.counters.id((self.id, self.name.clone()), self).pack(out);
+        out.counter_id(self).pack(out);
     }
 
     fn take(row: &mut Row) -> Option<Self> {

@@ -56,7 +56,7 @@ impl TableFile {
     /// Takes as many `keys` as the table has, and the other cells off the start of `packed`.
     pub fn push(
         &mut self,
-        keys: &[Option<i64>],
+        keys: impl Iterator<Item = Option<i64>>,
         packer: &Packer,
         packed: &mut &[u8],
     ) -> Result<()> {
@@ -150,7 +150,7 @@ fn schema(table: Table, columns: &[Column]) -> Result<Arc<Field>, ParquetError> 
 
 fn properties(columns: &[Column]) -> Arc<WriterProperties> {
     let mut all = WriterProperties::builder()
-        .set_created_by(CREATOR.into())
+        .set_created_by([CREATOR, env!("CARGO_PKG_VERSION")].concat())
         .set_compression(Compression::SNAPPY)
         .set_statistics_enabled(EnabledStatistics::None)
         .set_offset_index_disabled(true)

@@ -1,6 +1,7 @@
 //! A data set comes into being in a hidden folder, which any number of writers fill.
 
 mod file;
+mod order;
 mod process;
 
 use std::fs::{self, Permissions};
@@ -15,7 +16,7 @@ use super::layout::{MANIFEST, Manifest, VERSION, partition};
 use super::{Table, Tables};
 use crate::output::{IS_INPUT, write_text};
 use file::TableFile;
-use process::{Ids, ProcessFiles};
+use process::{Part, ProcessFiles};
 
 /// In a draft, where files are until they are whole. What a killed writer leaves goes with it.
 const SCRATCH: &str = ".scratch";
@@ -152,22 +153,18 @@ impl Writer<'_> {
         processes: impl IntoIterator<Item = &'p Process>,
     ) -> Result<()> {
         let scratch = hidden_folder(&self.draft.join(SCRATCH))?;
-        let (mut ids, mut moves) = (Ids::of_part(part), Vec::new());
+        let (mut rows, mut moves) = (Part::new(part), Vec::new());
         for (number, process) in processes.into_iter().enumerate() {
-            let name = format!("{part}-{number}.parquet");
-            let files = ProcessFiles::new(self, scratch.path().join(&name), &mut ids);
-            for (table, file) in files.write(source, process)? {
-                moves.push((
-                    file,
-                    partition(self.draft, table, process.rank.map(|it| it.index)),
-                    name.clone(),
-                ));
-            }
+            let (name, rank) =
+                (format!("{part}-{number}.parquet"), process.rank.map(|it| it.index));
+            let files = ProcessFiles::new(self, process, &mut rows, scratch.path().join(&name));
+            let place = |(table, file)| (file, partition(self.draft, table, rank).join(&name));
+            moves.extend(files.write(source)?.into_iter().map(place));
         }
-        moves.into_iter().try_for_each(|(file, folder, name)| {
-            fs::create_dir_all(&folder)
-                .and_then(|()| fs::rename(file, folder.join(name)))
-                .at(&folder)
+        moves.into_iter().try_for_each(|(file, place)| {
+            fs::create_dir_all(place.with_file_name(""))
+                .and_then(|()| fs::rename(file, &place))
+                .at(&place)
         })
     }
 }

@@ -7,7 +7,7 @@ use wavetap_model::{Count, Event, Kind, Kinds, Source, Time};
 
 mod converted;
 mod corpus;
-mod domains;
+pub mod domains;
 mod reading;
 pub mod reference;
 mod resaved;

@@ -6,7 +6,7 @@ mod corpus;
 pub mod read;
 mod reference;
 mod round_trip;
-mod sample;
+pub mod sample;
 mod versions;
 mod views;
 

@@ -1,0 +1,202 @@
+//! One rank of a data set, as a source.
+
+mod catalog;
+mod column;
+mod file;
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use wavetap_model::*;
+use wavetap_spill::Sorter;
+
+use super::columns::{Cell, Column, Columns, Referents, Row};
+use super::layout::{Manifest, rank_of, root_of};
+use super::packer::Packer;
+use super::rows::KernelRow;
+use super::{Table, Tables};
+use catalog::Partition;
+use file::{TableFile, bad_cell};
+
+const BATCH: usize = 1024;
+
+/// `path` is one of a data set's [`pieces`](super::pieces).
+pub fn open(path: &Path) -> Result<Box<dyn Source>> {
+    let root = root_of(path);
+    let (Manifest { mut warnings, .. }, mut all) = (Manifest::read(root)?, BTreeMap::new());
+    if let Some(rank) = rank_of(path).filter(|_| root != path) {
+        Partition { processes: all, warnings, .. } = Partition::open(root, rank)?;
+    }
+    let (mut processes, members): (Vec<Process>, _) = all.into_values().unzip();
+    (0..).zip(&mut processes).for_each(|(id, process)| process.id = ProcessId(id));
+    Ok(Box::new(DataSet { catalog: Catalog { processes, warnings }, members }))
+}
+
+struct DataSet {
+    catalog: Catalog,
+    members: Vec<Member>,
+}
+
+/// Where a process's rows are.
+struct Member {
+    id: i64,
+    files: BTreeMap<Table, Vec<PathBuf>>,
+}
+
+impl Source for DataSet {
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    fn read(&self, process: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()> {
+        let member = &self.members[process.0 as usize];
+        let mut referents = Referents::default();
+        if kinds.contains(Kind::Kernel) {
+            referents.symbols = member.by_id(Table::Symbols)?;
+        }
+        if !kinds.is_disjoint(Kind::Counter | Kind::Reading) {
+            referents.counters = member.by_id(Table::CounterDefinitions)?;
+        }
+        let mut reading = Events { member, referents: &referents, batch: Vec::new(), sink };
+        for table in Tables::all() {
+            match table.kind().filter(|&kind| kinds.contains(kind)) {
+                Some(Kind::Kernel) if kinds.contains(Kind::Counter) => reading.counted_kernels(),
+                Some(kind) => reading.table(table, kind),
+                None => Ok(()),
+            }?;
+        }
+        if reading.batch.is_empty() { Ok(()) } else { (reading.sink)(&reading.batch) }
+    }
+}
+
+impl Member {
+    fn rows<'a>(
+        &'a self,
+        table: Table,
+        mut see: impl FnMut(&'a Path, &[Cell]) -> Result<()>,
+    ) -> Result<()> {
+        self.files.get(&table).into_iter().flatten().try_for_each(|file| {
+            TableFile::open(file, table)?.rows(Some(self.id), |_, cells| see(file, cells))
+        })
+    }
+
+    fn by_id<T: Columns>(&self, table: Table) -> Result<HashMap<i64, Arc<T>>> {
+        let (decoder, nothing, mut all) =
+            (Decoder::of(table), Referents::default(), HashMap::default());
+        self.rows(table, |file, cells| {
+            all.insert(decoder.id(file, cells)?, Arc::new(decoder.take(file, cells, &nothing)?));
+            Ok(())
+        })?;
+        Ok(all)
+    }
+}
+
+/// Makes values of a table's rows, or says which column is at fault.
+struct Decoder {
+    columns: Vec<Column>,
+    keys: usize,
+}
+
+impl Decoder {
+    fn of(table: Table) -> Decoder {
+        let (columns, keys) = table.columns();
+        Decoder { columns, keys }
+    }
+
+    /// The one after the process's.
+    fn id(&self, file: &Path, cells: &[Cell]) -> Result<i64> {
+        match cells[1] {
+            Cell::Integer(id) => Ok(id),
+            _ => Err(bad_cell(file, &self.columns[1].name)),
+        }
+    }
+
+    fn take<T: Columns>(&self, file: &Path, cells: &[Cell], referents: &Referents) -> Result<T> {
+        let mut row = Row { cells, at: self.keys, referents };
+        T::take(&mut row).ok_or_else(|| bad_cell(file, &self.columns[row.at - 1].name))
+    }
+}
+
+struct Events<'a, 's> {
+    member: &'a Member,
+    referents: &'a Referents,
+    batch: Vec<Event>,
+    sink: &'a mut Sink<'s>,
+}
+
+impl Events<'_, '_> {
+    fn table(&mut self, table: Table, kind: Kind) -> Result<()> {
+        match kind {
+            Kind::Marker => self.each(table, Event::Marker),
+            Kind::Call => self.each(table, Event::Call),
+            Kind::Kernel => self.each(table, |row: KernelRow| Event::Kernel(row.into_kernel())),
+            Kind::Transfer => self.each(table, Event::Transfer),
+            Kind::Allocation => self.each(table, Event::Allocation),
+            Kind::Graph => self.each(table, Event::Graph),
+            Kind::GraphLaunch => self.each(table, Event::GraphLaunch),
+            Kind::Barrier => self.each(table, Event::Barrier),
+            Kind::Paging => self.each(table, Event::Paging),
+            Kind::Reading => self.each(table, Event::Reading),
+            Kind::Sample => self.each(table, Event::Sample),
+            Kind::Counter | Kind::Detail => Ok(()),
+        }
+    }
+
+    fn each<T: Columns>(&mut self, table: Table, event: impl Fn(T) -> Event) -> Result<()> {
+        let (decoder, referents) = (Decoder::of(table), self.referents);
+        self.member
+            .rows(table, |file, cells| self.give(event(decoder.take(file, cells, referents)?)))
+    }
+
+    fn give(&mut self, event: Event) -> Result<()> {
+        self.batch.push(event);
+        if self.batch.len() >= BATCH {
+            (self.sink)(&self.batch)?;
+            self.batch.clear();
+        }
+        Ok(())
+    }
+
+    /// Kernels meet their values in a sort, since whoever saved them again may have mixed the rows.
+    fn counted_kernels(&mut self) -> Result<()> {
+        const KERNEL: u64 = u64::MAX;
+        if !self.member.files.contains_key(&Table::Counters) {
+            return self.table(Table::Kernels, Kind::Kernel);
+        }
+        let (mut sorter, mut packer, referents) =
+            (Sorter::new(), Packer::default(), self.referents);
+        let [values, kernels] = [Table::Counters, Table::Kernels].map(Decoder::of);
+        self.member.rows(Table::Counters, |file, cells| {
+            let value: CounterValue = values.take(file, cells, referents)?;
+            let counter = packer.counter_id(&value.counter) as u64;
+            sorter.push(
+                [values.id(file, cells)? as u64, counter],
+                packer.cells(&cells[values.keys..]),
+            )
+        })?;
+        self.member.rows(Table::Kernels, |file, cells| {
+            kernels.take::<KernelRow>(file, cells, referents)?;
+            sorter.push(
+                [kernels.id(file, cells)? as u64, KERNEL],
+                packer.cells(&cells[kernels.keys..]),
+            )
+        })?;
+
+        let (mut sorted, mut counters, mut of) = (sorter.finish()?, Vec::new(), 0);
+        while let Some(([kernel, what], packed)) = sorted.pop()? {
+            if mem::replace(&mut of, kernel) != kernel {
+                counters.clear();
+            }
+            if what == KERNEL {
+                let kernel = packer.value::<KernelRow>(packed, referents).into_kernel();
+                self.give(Event::Kernel(Kernel { counters: mem::take(&mut counters), ..kernel }))?;
+            } else {
+                counters.push(packer.value(packed, referents));
+            }
+        }
+        Ok(())
+    }
+}
