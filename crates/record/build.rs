@@ -20,7 +20,9 @@ fn main() {
 
     let library = folder.join(target).join("inject/libwavetap_inject.so");
     println!("cargo::rustc-env=WAVETAP_LIBRARY={}", library.display());
-    for source in ["../inject", "../wire", "../../Cargo.toml", "../../Cargo.lock"] {
+    for source in
+        ["../inject", "../wire", "../counters/src", "../../Cargo.toml", "../../Cargo.lock"]
+    {
         println!("cargo::rerun-if-changed={source}");
     }
     let checksum = crc32fast::hash(&fs::read(&library).expect("cargo has written the library"));

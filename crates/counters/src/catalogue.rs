@@ -24,7 +24,7 @@ impl Extend<Definition> for Catalogue {
 
 impl Catalogue {
     /// With only the GPU's properties, as constants.
-    pub(crate) fn new(gpu: &Device) -> Catalogue {
+    pub fn new(gpu: &Device) -> Catalogue {
         let mut catalogue = Catalogue { gpu: gpu.clone(), definitions: BTreeMap::new() };
         let constant =
             |name: &String| Definition::new(name, "A property of the GPU.", Source::Constant);

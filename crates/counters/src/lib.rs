@@ -16,21 +16,27 @@
 //! # anyhow::Ok(())
 //! ```
 
+#![cfg_attr(not(feature = "files"), allow(dead_code))]
+
 pub mod blocks;
 mod builtin;
 mod catalogue;
 mod evaluator;
 pub mod expression;
+#[cfg(feature = "files")]
 mod library;
 pub mod nvidia;
 mod passes;
 pub mod preset;
+#[cfg(feature = "files")]
 mod request;
 mod values;
 
 pub use catalogue::Catalogue;
 pub use evaluator::Evaluator;
+#[cfg(feature = "files")]
 pub use library::Library;
+#[cfg(feature = "files")]
 pub use request::{Asked, Fit, plan};
 pub use values::Values;
 pub use wavetap_wire::counters::{Definition, Dimension, Event, Group, Instances, Source};

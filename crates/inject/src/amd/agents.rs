@@ -67,6 +67,10 @@ impl Agents {
         self.agents.get(&agent)
     }
 
+    pub fn of_device(&self, device: u32) -> Option<&Agent> {
+        self.agents.values().find(|agent| agent.device == device)
+    }
+
     pub fn device_of_pool(&self, pool: Pool) -> Option<u32> {
         self.pools.get(&pool).copied()
     }

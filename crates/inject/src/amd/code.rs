@@ -14,12 +14,17 @@ use super::{Runtime, runtime};
 use crate::collector::Backend;
 use crate::{guard, lock, lossy, thread};
 
+pub const UNKNOWN_NAME: &[u8] = b"<unknown kernel>";
+
 /// By the address of the kernel's descriptor.
 pub type Symbols = Mutex<HashMap<u64, Symbol>>;
 
 pub struct Symbol {
     pub name: Vec<u8>,
     pub code: Code,
+    /// The address of the host's copy of its descriptor.
+    pub descriptor: usize,
+    pub wave_size: u32,
     executable: Executable,
 }
 
@@ -167,7 +172,7 @@ impl Loaded {
         }
         let [argument_bytes, argument_alignment, static_lds, static_scratch] =
             SIZES.map(|attribute| word(attribute).unwrap_or(0) as u32);
-        let descriptor = self.descriptor(address)?;
+        let (copy, descriptor) = self.descriptor(address)?;
         let [vector_registers, accumulator_registers, scalar_registers] =
             descriptor.registers(&self.runtime.agents.get(agent)?.name);
         let amd = AmdCode {
@@ -182,16 +187,17 @@ impl Loaded {
         let code = Code { static_lds, static_scratch, vector_registers, amd: Some(amd) };
         // SAFETY: these are the attributes of the name's length and text.
         let name = unsafe { text(get, symbol, NAME) }?;
-        Some((address, Symbol { name, code, executable: self.executable }))
+        let (wave_size, executable) = (descriptor.wave_size(), self.executable);
+        Some((address, Symbol { name, code, descriptor: copy, wave_size, executable }))
     }
 
-    /// From the loader's copy, since the host may not be able to read the device's.
-    fn descriptor(&self, address: u64) -> Option<Descriptor> {
+    /// The loader's copy and its address, since the host may not be able to read the device's.
+    fn descriptor(&self, address: u64) -> Option<(usize, Descriptor)> {
         let mut copy = std::ptr::null();
         // SAFETY: on success `copy` is null or points to the host's copy of a 64-byte descriptor.
         unsafe {
             ((self.loader.host_address)(address, &mut copy) == SUCCESS && !copy.is_null())
-                .then(|| copy.read_unaligned())
+                .then(|| (copy as usize, copy.read_unaligned()))
         }
     }
 }
@@ -210,10 +216,13 @@ unsafe fn text(get: GetInfo, object: Handle, [length, text]: [u32; 2]) -> Option
 }
 
 impl Descriptor {
+    fn wave_size(&self) -> u32 {
+        if self.properties & 1 << 10 != 0 { 32 } else { 64 }
+    }
+
     /// The vector, accumulator and scalar registers that a wave is given, which are whole blocks.
     fn registers(&self, architecture: &str) -> [u32; 3] {
         let vector_blocks = (self.resources1 & 0x3f) + 1;
-        let is_wave32 = self.properties & 1 << 10 != 0;
         let scalar = ((self.resources1 >> 6 & 0xf) / 2 + 1) * 16;
         match architecture.trim_start_matches("gfx").as_bytes() {
             // One file holds both kinds, and the descriptor says where the accumulators start.
@@ -223,7 +232,7 @@ impl Descriptor {
             }
             b"908" => [vector_blocks * 4, vector_blocks * 4, scalar],
             [_, _, _] => [vector_blocks * 4, 0, scalar],
-            _ => [vector_blocks * if is_wave32 { 8 } else { 4 }, 0, 128],
+            _ => [vector_blocks * if self.wave_size() == 32 { 8 } else { 4 }, 0, 128],
         }
     }
 }

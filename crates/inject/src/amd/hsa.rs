@@ -47,6 +47,10 @@ impl Packet {
     pub const DISPATCH: u16 = 2;
     pub const BARRIER_AND: u16 = 3;
 
+    pub fn is_dispatch(&self) -> bool {
+        self.header & Packet::TYPE_MASK == Packet::DISPATCH
+    }
+
     /// Makes it wait for all before it.
     pub fn after_all(self) -> Packet {
         Packet { header: self.header | 1 << 8, ..self }
@@ -297,14 +301,15 @@ pub unsafe extern "C" fn visit(handle: Handle, handles: Data) -> Status {
     SUCCESS
 }
 
-impl Functions {
-    pub fn is_initialised(&self) -> bool {
-        const VERSION_MAJOR: u32 = 0;
-        let mut version = 0u16;
-        // SAFETY: the attribute is a `uint16_t`. A closed runtime answers with an error.
-        unsafe { (self.system_get_info)(VERSION_MAJOR, (&raw mut version).cast()) == SUCCESS }
-    }
+/// `ask` is `hsa_system_get_info`.
+pub fn is_initialised(ask: unsafe extern "C" fn(u32, Data) -> Status) -> bool {
+    const VERSION_MAJOR: u32 = 0;
+    let mut version = 0u16;
+    // SAFETY: the attribute is a `uint16_t`. A closed runtime answers with an error.
+    unsafe { ask(VERSION_MAJOR, (&raw mut version).cast()) == SUCCESS }
+}
 
+impl Functions {
     /// A signal with the value 1. Only one that `interrupts` can be waited for without polling.
     pub fn new_signal(&self, interrupts: bool) -> Option<Signal> {
         const GPU_ONLY: u64 = 1;

@@ -23,7 +23,7 @@ const TABLES: [(Api, Subject); 4] = [
 pub const LARGE_FUNCTION: (&str, usize) = ("hsa_ext_program_finalize", 18);
 
 pub struct Function {
-    api: Api,
+    pub api: Api,
     pub name: &'static str,
 }
 

@@ -3,6 +3,8 @@
 //! AMD's own builds offer their tables through rocprofiler-register ([`register`]). Other builds
 //! offer HSA's to any library that exports `OnLoad`, and HIP's calls through its tracer callback.
 //! Whichever comes first is taken.
+//!
+//! The same hooks serve programs that profile themselves through [`rocprofiler`], recorded or not.
 
 mod agents;
 mod code;
@@ -16,6 +18,7 @@ mod memory;
 pub mod paging;
 mod queues;
 mod register;
+mod rocprofiler;
 pub mod scratch;
 mod substitutes;
 
@@ -26,7 +29,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::time::{Duration, Instant};
 
-use wavetap_wire::{Subject, clock};
+use wavetap_wire::{Subject, Subjects, clock};
 
 use crate::collector::{self, Backend};
 use crate::image::{self, Image};
@@ -41,6 +44,10 @@ struct Runtime {
     /// The functions as they were before any was replaced.
     real: Functions,
     image: &'static Image,
+    /// What is recorded. Nothing is, if the hooks are only for clients.
+    subjects: Subjects,
+    /// What there are hooks for.
+    hooked: Subjects,
     /// Written only while the runtime is being shut down.
     is_open: RwLock<bool>,
     is_exiting: AtomicBool,
@@ -52,6 +59,7 @@ struct Runtime {
     copies: copies::Relay,
     scratch: scratch::Starts,
     substitutes: substitutes::Substitutes,
+    clients: rocprofiler::Clients,
 }
 
 static RUNTIME: AtomicPtr<Runtime> = AtomicPtr::new(ptr::null_mut());
@@ -83,9 +91,26 @@ unsafe extern "C" fn OnLoad(root: *mut hsa::Root, _: u64, _: u64, _: *const *con
 /// # Safety
 /// `root` is the runtime's root table, and no other thread is using the runtime yet.
 unsafe fn take_hsa_table(root: *mut hsa::Root) {
-    let subjects = image::subjects();
-    let is_taken = latest_runtime().is_some_and(|runtime| runtime.while_open(|| ()).is_some());
-    if is_taken || image::is_late() || !Subject::any_needs_gpu(subjects) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if open_runtime().is_none() {
+            hook(root);
+        }
+        open_runtime().inspect(|runtime| rocprofiler::welcome(runtime, root));
+    }
+}
+
+fn open_runtime() -> Option<&'static Runtime> {
+    latest_runtime().filter(|runtime| runtime.while_open(|| ()).is_some())
+}
+
+/// # Safety
+/// As for [`take_hsa_table`].
+unsafe fn hook(root: *mut hsa::Root) {
+    let is_recorded = !image::is_late() && Subject::any_needs_gpu(image::subjects());
+    let subjects = if is_recorded { image::subjects() } else { Subjects::empty() };
+    let hooked = subjects | rocprofiler::needs();
+    if hooked.is_empty() {
         return;
     }
     // SAFETY: the caller's promise.
@@ -97,6 +122,8 @@ unsafe fn take_hsa_table(root: *mut hsa::Root) {
     let runtime: &Runtime = Box::leak(Box::new(Runtime {
         real,
         image: Image::current(),
+        subjects,
+        hooked,
         is_open: RwLock::new(true),
         is_exiting: AtomicBool::new(false),
         has_dispatched: AtomicBool::new(false),
@@ -107,17 +134,18 @@ unsafe fn take_hsa_table(root: *mut hsa::Root) {
         copies: Default::default(),
         scratch: Default::default(),
         substitutes: Default::default(),
+        clients: Default::default(),
     }));
     RUNTIME.store(ptr::from_ref(runtime).cast_mut(), Release);
 
     let mut hooks = Functions { init, shut_down, ..real };
-    if subjects.contains(Subject::Kernels) {
+    if hooked.contains(Subject::Kernels) {
         code::hook(&mut hooks);
     }
-    if !subjects.is_disjoint(Subject::Kernels | Subject::GraphLaunches | Subject::Scratch) {
+    if !hooked.is_disjoint(Subject::Kernels | Subject::GraphLaunches | Subject::Scratch) {
         queues::hook(&mut hooks);
     }
-    if subjects.contains(Subject::Copies) {
+    if hooked.contains(Subject::Copies) {
         copies::hook(&mut hooks);
     }
     if subjects.contains(Subject::Allocations) {
@@ -125,6 +153,9 @@ unsafe fn take_hsa_table(root: *mut hsa::Root) {
     }
     substitutes::hook(&mut hooks);
     tables.replace(&hooks);
+    if !is_recorded {
+        return;
+    }
     if subjects.contains(Subject::Scratch) {
         scratch::hook(&mut tables);
     }
@@ -136,13 +167,18 @@ unsafe fn take_hsa_table(root: *mut hsa::Root) {
 
 /// HIP initialises HSA again if something else, such as OpenMP, did so before HIP was loaded.
 unsafe extern "C" fn init() -> Status {
-    guard(hip::tracer::register);
+    let runtime = runtime();
+    if !runtime.subjects.is_empty() {
+        guard(hip::tracer::register);
+    }
+    guard(|| runtime.clients.note_init());
     // SAFETY: the program's own call.
-    unsafe { (runtime().real.init)() }
+    unsafe { (runtime.real.init)() }
 }
 
 unsafe extern "C" fn shut_down() -> Status {
     let runtime = runtime();
+    guard(|| runtime.clients.note_shut_down());
     let is_open = (runtime.is_traced() && runtime.while_open(|| ()).is_some()).then(|| {
         guard(|| runtime.collect());
         guard(|| runtime.counters.read_early(&runtime.real));
@@ -151,7 +187,7 @@ unsafe extern "C" fn shut_down() -> Status {
     // SAFETY: the program's own call.
     let status = unsafe { (runtime.real.shut_down)() };
     if let Some(Ok(mut is_open)) = is_open {
-        *is_open = runtime.real.is_initialised();
+        *is_open = hsa::is_initialised(runtime.real.system_get_info);
         if !*is_open {
             runtime.give_up_on_work();
         }

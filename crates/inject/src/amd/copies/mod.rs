@@ -2,11 +2,11 @@
 
 mod relay;
 
-use wavetap_wire::Class;
 use wavetap_wire::activity::{Memory, Place, Transfer, Work};
+use wavetap_wire::{Class, Subject};
 
 use super::hsa::{Agent, Data, Functions, Pitched, PointerInfo, SUCCESS, Signal, Status};
-use super::{Runtime, hip, runtime};
+use super::{Runtime, hip, rocprofiler, runtime};
 use crate::{guard, thread};
 use relay::Copy;
 pub use relay::Relay;
@@ -114,7 +114,7 @@ fn trace(
     status
 }
 
-/// `None` for a copy that is not to be recorded. An empty one may never complete its signal.
+/// `None` for a copy that nobody wants. An empty one may never complete its signal.
 fn prepare(
     runtime: &'static Runtime,
     from: End,
@@ -122,14 +122,24 @@ fn prepare(
     bytes: u64,
     theirs: Signal,
 ) -> Option<Copy> {
-    let origin = hip::origin().filter(|_| bytes > 0 && theirs != 0)?;
-    let (from, to) = (Some(place(runtime, from)), place(runtime, to));
-    let transfer = Transfer { from, to, bytes, stream: origin.stream, node: origin.next_node() };
+    let origin = hip::origin().filter(|_| runtime.subjects.contains(Subject::Copies));
+    if bytes == 0 || theirs == 0 || origin.is_none() && !rocprofiler::is_listening() {
+        return None;
+    }
+    let (from, to) = (place(runtime, from), place(runtime, to));
+    let watcher = rocprofiler::watch_copy(from, to);
+    let activity = origin.map(|origin| {
+        let (from, stream, node) = (Some(from), origin.stream, origin.next_node());
+        origin.activity(0..0, Work::Transfer(Transfer { from, to, bytes, stream, node }))
+    });
+    if activity.is_none() && watcher.is_none() {
+        return None;
+    }
     let Some(ours) = runtime.copies.take_signal(runtime) else {
-        thread::write(|writer| writer.count_lost(Class::Transfer, 1));
+        thread::write(|writer| writer.count_lost(Class::Transfer, activity.is_some().into()));
         return None;
     };
-    Some(Copy { ours, theirs, activity: origin.activity(0..0, Work::Transfer(transfer)) })
+    Some(Copy { ours, theirs, activity, watcher })
 }
 
 /// The agents that come with a copy choose its engine, and need not be where the memory is.

@@ -12,13 +12,15 @@ use wavetap_wire::{Activity, Class};
 
 use crate::amd::Runtime;
 use crate::amd::hsa::{SUCCESS, Signal, Times};
+use crate::amd::rocprofiler::Watcher;
 use crate::{collector, lock, thread};
 
 pub struct Copy {
     pub ours: Signal,
     pub theirs: Signal,
-    /// Its times are filled in at the end.
-    pub activity: Activity,
+    /// If it is recorded. Its times are filled in at the end.
+    pub activity: Option<Activity>,
+    pub watcher: Option<Watcher>,
 }
 
 #[derive(Default)]
@@ -53,7 +55,7 @@ impl Relay {
 
     pub fn watch(&self, runtime: &Runtime, copy: Copy) {
         runtime.substitutes.begin(Class::Transfer, copy.theirs, copy.ours);
-        self.unwritten.fetch_add(1, Relaxed);
+        self.unwritten.fetch_add(copy.activity.is_some().into(), Relaxed);
         lock(&self.submitted).push(copy);
         self.wake(runtime);
     }
@@ -133,19 +135,22 @@ impl Relay {
         }
     }
 
-    fn finish(&self, runtime: &Runtime, Copy { ours, theirs, activity }: Copy) {
+    fn finish(&self, runtime: &Runtime, Copy { ours, theirs, activity, watcher }: Copy) {
         let mut times = Times::default();
         // SAFETY: the signal is ours, and has been completed by a copy.
         let status = unsafe { (runtime.real.profiling_get_async_copy_time)(ours, &mut times) };
         // Otherwise it has been given up on, and counted.
-        if self.is_busy() {
+        if let Some(activity) = activity.filter(|_| self.is_busy()) {
             thread::write(|writer| match status {
                 SUCCESS => writer
                     .activity(Activity { start: times.start, end: times.end, ..activity }, &[]),
                 _ => writer.count_lost(Class::Transfer, 1),
             });
+            let _ = self.unwritten.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
         }
-        let _ = self.unwritten.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
+        if let Some(watcher) = watcher.filter(|_| status == SUCCESS) {
+            watcher(times);
+        }
         runtime.substitutes.finish(theirs, ours, times);
         // SAFETY: the program keeps its signal live until it is completed, and ours is ours.
         unsafe {

@@ -6,46 +6,60 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use wavetap_wire::Class;
-use wavetap_wire::counters::Launch;
+use wavetap_wire::counters::Instances;
 
-use super::{Counting, Pace};
+use super::{Pace, Program};
 use crate::amd::hsa::{Functions, Packet, Signal};
-use crate::thread;
 
 /// What a turn's `stage` is, as the hardware counts it down.
 const SUBMITTED: i64 = 2;
 const READY: i64 = 1;
 const DONE: i64 = 0;
 
-#[derive(Default)]
-pub struct Gate {
+/// How a kernel is counted, and for whom.
+pub trait Count {
+    fn program(&self) -> &Program;
+    fn finish(self, dispatch: u64, inputs: Vec<Instances>);
+    fn give_up(self);
+}
+
+pub struct Gate<C> {
     /// By queue. Only the first of each can be ready or running.
-    lanes: BTreeMap<u32, VecDeque<Turn>>,
+    lanes: BTreeMap<u32, VecDeque<Turn<C>>>,
     spare: Vec<Signal>,
 }
 
-struct Turn {
+struct Turn<C> {
     dispatch: u64,
-    counting: Option<Counting>,
+    counting: Option<C>,
     stage: Signal,
     go: Signal,
     is_running: bool,
 }
 
-impl Gate {
+impl<C> Default for Gate<C> {
+    fn default() -> Self {
+        Gate { lanes: BTreeMap::new(), spare: Vec::new() }
+    }
+}
+
+impl<C: Count> Gate<C> {
+    pub fn is_empty(&self) -> bool {
+        self.lanes.values().all(VecDeque::is_empty)
+    }
+
     /// `None` if there are no signals to be had.
     pub fn enter(
         &mut self,
         hsa: &Functions,
         queue: u32,
         dispatch: u64,
-        counting: Option<Counting>,
+        counting: Option<C>,
         kernel: Packet,
     ) -> Option<Vec<Packet>> {
         let (stage, go) = (self.signal(hsa, SUBMITTED)?, self.signal(hsa, 1)?);
         let mut packets = vec![Packet::barrier(0, stage), Packet::barrier(go, 0)];
-        match counting.as_ref().map(|counting| &counting.program) {
+        match counting.as_ref().map(C::program) {
             Some(program) => {
                 packets.extend([program.start, kernel.after_all(), program.read, program.stop])
             }
@@ -67,7 +81,7 @@ impl Gate {
     pub fn advance(&mut self, hsa: &Functions) -> Pace {
         match self.retire(hsa) | self.admit(hsa) {
             true => Pace::Moved,
-            false if self.lanes.values().all(VecDeque::is_empty) => Pace::IDLE,
+            false if self.is_empty() => Pace::IDLE,
             false => Pace::Waiting,
         }
     }
@@ -77,8 +91,9 @@ impl Gate {
         let spare = self.spare.len();
         for lane in self.lanes.values_mut() {
             let Some(turn) = lane.pop_front_if(|turn| turn.stage(hsa) == DONE) else { continue };
-            if let Some(Counting { chosen, program }) = turn.counting {
-                chosen.report_kernel(Launch::Dispatch(turn.dispatch), program.results());
+            if let Some(counting) = turn.counting {
+                let inputs = counting.program().results();
+                counting.finish(turn.dispatch, inputs);
             }
             self.spare.extend([turn.stage, turn.go]);
         }
@@ -108,14 +123,12 @@ impl Gate {
         let lanes = self.lanes.extract_if(.., |&lane, _| queue.is_none_or(|queue| queue == lane));
         for mut turn in lanes.flat_map(|(_, lane)| lane) {
             turn.let_go(hsa);
-            if let Some(Counting { chosen, .. }) = turn.counting {
-                thread::count_lost(Class::Counter, chosen.group.shown.len() as u64);
-            }
+            turn.counting.into_iter().for_each(C::give_up);
         }
     }
 }
 
-impl Turn {
+impl<C> Turn<C> {
     fn stage(&self, hsa: &Functions) -> i64 {
         // SAFETY: the signal is ours and live.
         unsafe { (hsa.signal_load_scacquire)(self.stage) }

@@ -18,18 +18,22 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{Thread, park_timeout};
 use std::time::{Duration, Instant};
 
-use wavetap_wire::counters::{Launch, Request};
+use wavetap_wire::Class;
+use wavetap_wire::counters::{Instances, Launch, Request};
 
 use super::Runtime;
 use super::hsa::{Agent, Functions, Packet};
 use crate::counters::{self, Chooser, Chosen};
 use crate::{collector, guard, lock, thread};
-use gate::Gate;
-use program::Program;
+pub use aqlprofile::Maker;
+pub use gate::{Count, Gate};
+pub use permission::count_all_processes;
+pub use program::Program;
 use whole::Whole;
+pub use whole::submit;
 
 /// The signals raise no interrupt, so they are polled: more slowly as a wait goes on.
-const SHORTEST_NAP: Duration = Duration::from_micros(10);
+pub const SHORTEST_NAP: Duration = Duration::from_micros(10);
 const LONGEST_NAP: Duration = Duration::from_millis(1);
 
 /// The GPUs that are being counted, from when the program makes its first queue on each.
@@ -48,7 +52,7 @@ pub struct Gpu {
 }
 
 enum Mode {
-    Kernels(Gate),
+    Kernels(Gate<Counting>),
     Whole(Whole),
 }
 
@@ -58,15 +62,35 @@ struct Counting {
     program: Arc<Program>,
 }
 
+impl Count for Counting {
+    fn program(&self) -> &Program {
+        &self.program
+    }
+
+    fn finish(self, dispatch: u64, inputs: Vec<Instances>) {
+        self.chosen.report_kernel(Launch::Dispatch(dispatch), inputs);
+    }
+
+    fn give_up(self) {
+        thread::count_lost(Class::Counter, self.chosen.group.shown.len() as u64);
+    }
+}
+
+/// `None` unless the recorder has asked for counters.
+pub fn request() -> Option<&'static Request> {
+    counters::request().filter(|request| !request.groups.is_empty())
+}
+
 impl Counters {
     /// `None` unless the GPU is to be counted.
     pub(super) fn gpu(&self, runtime: &'static Runtime, agent: Agent) -> Option<&'static Gpu> {
-        let request = counters::request().filter(|request| !request.groups.is_empty())?;
+        let request = request()?;
         let server = self.server.get_or_init(|| {
             let warn = |error: &_| {
                 thread::warn(format!("Nothing was counted, for want of a thread: {error}."))
             };
-            collector::spawn_without_signals(|| serve(runtime)).inspect_err(warn).ok()
+            let run = || serve(runtime, || runtime.counters.advance(&runtime.real));
+            collector::spawn_without_signals(run).inspect_err(warn).ok()
         });
         let new =
             || Some(&*Box::leak(Box::new(Gpu::new(runtime, agent, request, server.clone()?)?)));
@@ -120,9 +144,10 @@ impl Pace {
     const IDLE: Pace = Pace::Resting(Duration::from_secs(1));
 }
 
-fn serve(runtime: &Runtime) {
+/// Calls `advance` at the pace that it asks for, until the runtime is shut down.
+pub(super) fn serve(runtime: &Runtime, advance: impl Fn() -> Pace) {
     let mut since = Instant::now();
-    let advance = || guard(|| runtime.counters.advance(&runtime.real)).unwrap_or(Pace::Waiting);
+    let advance = || guard(&advance).unwrap_or(Pace::Waiting);
     while let Some(pace) = runtime.while_open(advance) {
         match pace {
             Pace::Moved => {}
@@ -155,7 +180,7 @@ impl Gpu {
         if groups.is_empty() {
             return None;
         }
-        let maker = aqlprofile::Maker::new(hsa, agent, &known.name).map_err(thread::warn).ok();
+        let maker = Maker::new(hsa, agent, &known.name).map_err(thread::warn).ok();
         // aqlprofile refuses a group of only constants, which needs no program.
         let counted = groups.into_iter().filter(|(_, group)| group.inputs().next().is_some());
         let programs = counted.filter_map(|(number, group)| {
@@ -165,7 +190,7 @@ impl Gpu {
         let mode = match request.period {
             None => Mode::Kernels(Gate::default()),
             Some(period) => {
-                permission::count_all_processes(hsa, agent);
+                count_all_processes(hsa, agent).unwrap_or_else(thread::warn);
                 Mode::Whole(Whole::new(hsa, agent, known.device, Duration::from_nanos(period))?)
             }
         };

@@ -5,7 +5,6 @@ use std::io;
 use std::os::fd::AsRawFd;
 
 use crate::amd::hsa::{self, Agent, Functions};
-use crate::thread;
 
 /// `AMDKFD_IOC_PROFILER` in AMD's packaged driver, and in Linux's own.
 pub const NUMBERS: [u8; 2] = [0x86, 0x28];
@@ -15,12 +14,12 @@ pub const VERSION: u32 = 2;
 /// An operation, and then a union. The driver takes a struct of any size.
 type Arguments = [u32; 10];
 
-/// The driver undoes it when the process ends.
-pub fn count_all_processes(hsa: &Functions, agent: Agent) {
+/// The driver undoes it when the process ends. An error is a sentence for the user.
+pub fn count_all_processes(hsa: &Functions, agent: Agent) -> Result<(), String> {
     const GPU_ID: u32 = 0xA112;
     // SAFETY: the agent is live, and the attribute is a 32-bit number.
     let gpu = unsafe { hsa::info::<u32>(hsa.agent_get_info, agent, GPU_ID) };
-    let Err(error) = lock(gpu.unwrap_or(0)) else { return };
+    let Err(error) = lock(gpu.unwrap_or(0)) else { return Ok(()) };
     let remedy = match error.raw_os_error() {
         Some(libc::EPERM | libc::EACCES) => {
             "that needs the capability CAP_PERFMON. Run as root, or give the container `--cap-add PERFMON`"
@@ -28,7 +27,7 @@ pub fn count_all_processes(hsa: &Functions, agent: Agent) {
         Some(libc::EBUSY) => "another process is counting there. Count in one process at a time",
         _ => "this driver can't be asked for that. Use a newer amdgpu",
     };
-    thread::warn(format!("A GPU's counters may leave out other processes' work: {remedy}."));
+    Err(format!("A GPU's counters may leave out other processes' work: {remedy}."))
 }
 
 fn lock(gpu: u32) -> io::Result<()> {

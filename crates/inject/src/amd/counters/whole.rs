@@ -126,8 +126,8 @@ impl Whole {
 }
 
 /// # Safety
-/// `queue` is live and has room, and no other thread writes to it.
-unsafe fn submit(hsa: &Functions, queue: hsa::Queue, packet: Packet) {
+/// `queue` is live and has room.
+pub unsafe fn submit(hsa: &Functions, queue: hsa::Queue, packet: Packet) {
     const FIRST_WORD: usize = size_of::<u32>();
     // SAFETY: the caller's promise. The hardware reads nothing of a slot until its header is set.
     unsafe {

@@ -79,6 +79,19 @@ pub fn kernel_origin() -> Option<Origin> {
     })?
 }
 
+/// The thread and the correlation of some work. A paused thread's has no origin.
+pub fn caller(origin: Option<&Origin>) -> (u32, u64) {
+    origin.map_or_else(|| (thread::tid(), 0), |origin| (origin.thread, origin.correlation))
+}
+
+/// The correlation of the call to `function` that this thread has just begun.
+pub fn correlation_of(function: &[u8]) -> Option<u64> {
+    thread::with(|thread| match &thread.hip_call {
+        Some(call) if call.function.name.as_bytes() == function => call.correlation,
+        _ => thread.next_correlation(),
+    })
+}
+
 impl Thread {
     fn origin(&self, call: Option<&Call>) -> Origin {
         Origin {

@@ -22,8 +22,8 @@ use crate::{c_bytes, guard, image, lock, thread};
 
 /// The major versions in which [`Data`] is as it is declared.
 const SONAMES: [&str; 2] = ["libamdhip64.so.6", "libamdhip64.so.7"];
-const API_DOMAIN: u32 = 3;
-const OPERATIONS: u32 = 1024;
+pub const API_DOMAIN: u32 = 3;
+pub const OPERATIONS: u32 = 1024;
 
 /// By the tracer's own numbers for them.
 type Followed = Vec<Option<Box<Function>>>;
@@ -39,15 +39,18 @@ static WARNED: Once = Once::new();
 /// What HIP keeps on its stack for the tracer during a call. Most of it is not initialised.
 #[repr(C)]
 pub struct Data {
-    pub(super) correlation: u64,
-    phase_and_arguments: [u64; 189],
-    scratch: [u64; 2],
-    on_enter: Option<Phase>,
-    on_exit: Option<Phase>,
+    pub correlation: u64,
+    pub phase: u32,
+    arguments: [u64; 187],
+    /// For a word that the tracer may keep from a call's beginning to its end.
+    pub kept: *mut u64,
+    pub scratch: [u64; 2],
+    pub on_enter: Option<Phase>,
+    pub on_exit: Option<Phase>,
 }
 
-type Phase = unsafe extern "C" fn(u32, *mut Data);
-pub(super) type Callback = unsafe extern "C" fn(u32, u32, *mut Data) -> c_int;
+pub type Phase = unsafe extern "C" fn(u32, *mut Data);
+pub type Callback = unsafe extern "C" fn(u32, u32, *mut Data) -> c_int;
 
 /// Does nothing if HIP is not loaded, or is followed already.
 pub fn register() {
@@ -83,18 +86,30 @@ fn warn_of(rival: &str, since: &str) {
     ));
 }
 
-pub(super) fn readable_hip() -> Option<Library> {
+pub fn readable_hip() -> Option<Library> {
     SONAMES.iter().find_map(|soname| Library::loaded(Path::new(soname)))
 }
 
 fn register_with(hip: Library) -> Option<()> {
-    // SAFETY: this is its signature in HIP's source.
-    let register: unsafe extern "C" fn(Callback) =
-        unsafe { hip.function(c"hipRegisterTracerCallback") }?;
     follow(hip, image::subjects())?;
-    // SAFETY: the callback has the signature that HIP calls it with.
-    unsafe { register(callback) };
+    set_callback(hip, callback)?;
     thread::tell(Fact::Runtime("HIP (tracer callback)".into()));
+    Some(())
+}
+
+/// Puts `outer`, which calls [`callback`] in turn, in that one's place.
+pub fn register_around(hip: Library, outer: Callback) -> Option<()> {
+    if !super::table::is_taken() && all_followed().is_none() {
+        follow(hip, image::subjects())?;
+    }
+    set_callback(hip, outer)
+}
+
+fn set_callback(hip: Library, callback: Callback) -> Option<()> {
+    // SAFETY: this is its signature in HIP's source, and the callback has the one that it expects.
+    unsafe {
+        hip.function::<unsafe extern "C" fn(Callback)>(c"hipRegisterTracerCallback")?(callback)
+    };
     Some(())
 }
 
@@ -139,7 +154,7 @@ fn followed(operation: u32) -> Option<&'static Function> {
 }
 
 /// Gives 0 for a call that is wanted.
-pub(super) unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut Data) -> c_int {
+pub unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut Data) -> c_int {
     if domain != API_DOMAIN || followed(operation).is_none() {
         return 1;
     }

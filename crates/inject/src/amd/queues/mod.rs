@@ -10,7 +10,7 @@ use std::sync::RwLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::hsa::{self, Agent, Data, Functions, Packet, PacketWriter, SUCCESS, Status};
-use super::{Runtime, faults, hip, runtime};
+use super::{Runtime, faults, hip, rocprofiler, runtime};
 use crate::collector::Backend;
 use crate::{guard, thread};
 use queue::Queue;
@@ -62,7 +62,7 @@ pub fn hook(hooks: &mut Functions) {
     hooks.queue_add_write_index_screlease = reserve;
 }
 
-unsafe extern "C" fn create(
+pub unsafe extern "C" fn create(
     agent: Agent,
     size: u32,
     kind: u32,
@@ -98,7 +98,7 @@ unsafe extern "C" fn create(
 unsafe fn watch(runtime: &'static Runtime, handle: hsa::Queue, agent: Agent, device: u32) {
     static NEXT: AtomicU32 = AtomicU32::new(1);
     let (number, counted) = (NEXT.fetch_add(1, Relaxed), runtime.counters.gpu(runtime, agent));
-    let queue: &Queue = Box::leak(Box::new(Queue::new(number, agent, device, counted)));
+    let queue: &Queue = Box::leak(Box::new(Queue::new(handle, number, agent, device, counted)));
     // SAFETY: the caller's promise; the handler takes its data for the queue, which is never freed.
     unsafe {
         (runtime.real.profiling_set_profiler_enabled)(handle, 1);
@@ -111,6 +111,7 @@ unsafe fn watch(runtime: &'static Runtime, handle: hsa::Queue, agent: Agent, dev
     if let Ok(mut queues) = runtime.queues.0.write() {
         queues.push((handle, queue));
     }
+    rocprofiler::queue_made(handle);
 }
 
 unsafe extern "C" fn destroy(handle: hsa::Queue) -> Status {
@@ -119,6 +120,7 @@ unsafe extern "C" fn destroy(handle: hsa::Queue) -> Status {
     if let Some(queue) = queue {
         guard(|| {
             runtime.collect();
+            rocprofiler::queue_ends(handle);
             queue.close(runtime);
         });
     }

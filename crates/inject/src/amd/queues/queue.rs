@@ -5,24 +5,25 @@
 
 use std::collections::VecDeque;
 use std::ops::{Deref, Range};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use wavetap_wire::activity::{Kernel, Work};
 use wavetap_wire::{Activity, Class, Subject, clock};
 
 use crate::amd::Runtime;
+use crate::amd::code::UNKNOWN_NAME;
 use crate::amd::counters::Gpu;
 use crate::amd::hip::{self, Origin};
-use crate::amd::hsa::{Agent, Packet, SUCCESS, Signal, Times};
-use crate::{guard, image, launchers, lock, thread};
-
-const UNKNOWN_NAME: &[u8] = b"<unknown kernel>";
+use crate::amd::hsa::{self, Agent, Packet, SUCCESS, Signal, Times};
+use crate::amd::rocprofiler::{self, Submission, Ticket};
+use crate::{guard, launchers, lock, thread};
 
 /// Kernels finish nearly in order, so the collector looks no further past unfinished ones.
 const LOOK_AHEAD: usize = 256;
 
 pub struct Queue {
+    handle: hsa::Queue,
     number: u32,
     agent: Agent,
     device: u32,
@@ -60,8 +61,9 @@ struct Dispatch {
     /// With the program's own completion signal, if it had one.
     packet: Packet,
     signal: Signal,
-    /// Its times are filled in at the end.
-    activity: Activity,
+    /// If it is recorded. Its times are filled in at the end.
+    activity: Option<Activity>,
+    ticket: Option<Arc<Ticket>>,
 }
 
 /// What goes to the hardware in the place of one packet.
@@ -82,9 +84,16 @@ impl Deref for Rewritten {
 }
 
 impl Queue {
-    pub fn new(number: u32, agent: Agent, device: u32, counted: Option<&'static Gpu>) -> Queue {
+    pub fn new(
+        handle: hsa::Queue,
+        number: u32,
+        agent: Agent,
+        device: u32,
+        counted: Option<&'static Gpu>,
+    ) -> Queue {
         let (front, running) = Default::default();
         Queue {
+            handle,
             number,
             agent,
             device,
@@ -109,7 +118,10 @@ impl Queue {
 
     pub fn rewrite(&self, runtime: &Runtime, packet: &Packet, slot: u64) -> Rewritten {
         let theirs = packet.completion;
-        let Some((ours, dispatch)) = guard(|| self.submit(runtime, packet, slot)).flatten() else {
+        let is_offered = packet.is_dispatch() && rocprofiler::is_listening();
+        let ticket = is_offered.then(|| guard(|| self.offer(packet, slot))?).flatten();
+        let submit = || self.submit(runtime, packet, slot, ticket.clone());
+        let Some((ours, dispatch)) = guard(submit).flatten() else {
             if theirs != 0 {
                 runtime.substitutes.forget(theirs);
             }
@@ -118,13 +130,39 @@ impl Queue {
         let header = packet.header & !Packet::TYPE_MASK | Packet::BARRIER_AND;
         let barrier = Packet { header, completion: theirs, ..Packet::default() }.after_all();
         let timed = Packet { completion: ours, ..*packet };
-        match self.counted.and_then(|gpu| guard(|| self.surround(runtime, gpu, dispatch, timed))?) {
+        let surrounded = match self.counted.zip(dispatch) {
+            Some((gpu, dispatch)) => guard(|| self.surround(runtime, gpu, dispatch, timed)),
+            None => ticket.and_then(|ticket| guard(|| ticket.surround(self.number, timed))),
+        };
+        match surrounded.flatten() {
             Some(mut packets) => {
                 packets.extend((theirs != 0).then_some(barrier));
                 Rewritten::Counted(packets)
             }
             None => Rewritten::Few([timed, barrier], if theirs == 0 { 1 } else { 2 }),
         }
+    }
+
+    /// Clients' callbacks run in here, so no lock is held.
+    #[cold]
+    fn offer(&self, packet: &Packet, slot: u64) -> Option<Arc<Ticket>> {
+        let Queue { handle, number: queue, agent, device, .. } = *self;
+        let front = lock(&self.front);
+        let reserved = front.reserved.iter().find(|(slots, _)| slots.contains(&slot));
+        let origin = reserved.map_or_else(hip::kernel_origin, |(_, origin)| origin.clone());
+        drop(front);
+        let (thread, correlation) = hip::caller(origin.as_ref());
+        let packet = *packet;
+        Ticket::offer(Submission {
+            handle,
+            queue,
+            agent,
+            device,
+            slot,
+            packet,
+            thread,
+            correlation,
+        })
     }
 
     #[cold]
@@ -140,31 +178,46 @@ impl Queue {
         gpu.surround(&runtime.real, (self.number, dispatch), name, packet)
     }
 
-    /// Gives the signal for a packet that is to be timed, and the number of its dispatch.
-    fn submit(&self, runtime: &Runtime, packet: &Packet, slot: u64) -> Option<(Signal, u64)> {
+    /// Gives the signal for a packet that is to be timed, and its number if it is recorded.
+    fn submit(
+        &self,
+        runtime: &Runtime,
+        packet: &Packet,
+        slot: u64,
+        ticket: Option<Arc<Ticket>>,
+    ) -> Option<(Signal, Option<u64>)> {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let mut front = lock(&self.front);
         let reserved = front.take_origin(slot);
-        if packet.header & Packet::TYPE_MASK != Packet::DISPATCH {
+        if !packet.is_dispatch() {
             return None;
         }
         runtime.has_dispatched.store(true, Relaxed);
-        let origin = reserved.unwrap_or_else(hip::kernel_origin)?;
-        if let Some(launch) = &origin.launch {
+        let origin = reserved.unwrap_or_else(hip::kernel_origin);
+        if let Some(Origin { launch: Some(launch), .. }) = &origin {
             launch.count_kernel(self.device, self.number);
         }
-        if !image::subjects().contains(Subject::Kernels) {
+        let origin = origin.filter(|_| runtime.subjects.contains(Subject::Kernels));
+        if origin.is_none() && ticket.is_none() {
             return None;
         }
         let Some(signal) = front.signals.pop().or_else(|| runtime.real.new_signal(false)) else {
-            thread::count_lost(Class::Kernel, 1);
+            thread::count_lost(Class::Kernel, origin.is_some().into());
             return None;
         };
         if packet.completion != 0 {
             runtime.substitutes.begin(Class::Kernel, packet.completion, signal);
         }
+        let recorded = origin.map(|origin| (origin, NEXT.fetch_add(1, Relaxed)));
+        let activity =
+            recorded.as_ref().map(|(origin, number)| self.activity(origin, *number, packet));
+        front.submitted.push_back(Dispatch { packet: *packet, signal, activity, ticket });
+        Some((signal, recorded.map(|(_, number)| number)))
+    }
+
+    fn activity(&self, origin: &Origin, dispatch: u64, packet: &Packet) -> Activity {
         let kernel = Kernel {
-            dispatch: NEXT.fetch_add(1, Relaxed),
+            dispatch,
             device: self.device,
             queue: self.number,
             stream: origin.stream,
@@ -175,9 +228,7 @@ impl Queue {
             node: origin.next_node(),
             ..Kernel::UNKNOWN
         };
-        let activity = origin.activity(0..0, Work::Kernel(kernel));
-        front.submitted.push_back(Dispatch { packet: *packet, signal, activity });
-        Some((signal, kernel.dispatch))
+        origin.activity(0..0, Work::Kernel(kernel))
     }
 
     /// Writes the dispatches that have finished, and gives the queue's watermark. A signal is
@@ -213,7 +264,7 @@ impl Queue {
 
     /// Gives back the dispatch's signal, ready for another.
     fn finish(&self, runtime: &Runtime, dispatch: Dispatch) -> Signal {
-        let Dispatch { packet, signal, mut activity } = dispatch;
+        let Dispatch { packet, signal, activity, ticket } = dispatch;
         let mut times = Times::default();
         // SAFETY: the signal is ours, and has been completed by a dispatch on this agent.
         let status =
@@ -224,7 +275,11 @@ impl Queue {
         // SAFETY: the signal is ours, and nothing waits on it.
         unsafe { (runtime.real.signal_silent_store_relaxed)(signal, 1) };
         self.watermark.fetch_max(times.end, Relaxed);
+        if let Some(ticket) = ticket.filter(|_| status == SUCCESS) {
+            ticket.set_times(times);
+        }
 
+        let Some(mut activity) = activity else { return signal };
         let symbols = lock(&runtime.symbols);
         let symbol = symbols.get(&packet.kernel_object);
         if let (Work::Kernel(kernel), Some(symbol)) = (&mut activity.work, symbol) {
@@ -248,7 +303,8 @@ impl Queue {
     /// Counts what has not finished as lost. Its signals are left to the hardware.
     pub fn give_up(&self) {
         let running = std::mem::take(&mut *lock(&self.running));
-        let lost = running.len() + std::mem::take(&mut lock(&self.front).submitted).len();
+        let submitted = std::mem::take(&mut lock(&self.front).submitted);
+        let lost = running.iter().chain(&submitted).filter(|it| it.activity.is_some()).count();
         thread::count_lost(Class::Kernel, lost as u64);
         lock(&self.front)
             .reserved
@@ -260,6 +316,7 @@ impl Queue {
     /// Frees all but the struct itself.
     pub fn close(&self, runtime: &Runtime) {
         self.counted.inspect(|gpu| gpu.close(&runtime.real, self.number));
+        runtime.clients.close(&runtime.real, self.number);
         self.give_up();
         for signal in std::mem::take(&mut *lock(&self.front)).signals {
             // SAFETY: the signal is ours, and in the pool, so no packet has it.

@@ -1,0 +1,261 @@
+//! The workings of librocprofiler64, through which a program profiles itself.
+//!
+//! The two libraries that `wavetap install` lays out only pass their calls on to the functions of
+//! [`v1`] and [`v2`]. So a process has one set of hooks in HSA, whether it has these clients, a
+//! recorder, or both. Clients' code is never called with a lock held.
+
+mod courier;
+mod gpu;
+#[cfg(test)]
+mod header_tests;
+mod meter;
+mod plan;
+mod ticket;
+mod v1;
+mod v2;
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, OsStr, c_char};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
+use std::thread::Thread;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use wavetap_wire::{Subject, Subjects};
+
+use super::counters::SHORTEST_NAP;
+use super::hsa::{self, Agent, Status};
+use super::{Runtime, latest_runtime};
+use crate::library::{Library, loaded_paths};
+use crate::{c_bytes, guard, lock};
+use gpu::Gpu;
+pub use ticket::{Submission, Ticket, Watcher};
+pub use v1::{queue_ends, queue_made};
+pub use v2::watch_copy;
+
+/// The longest that a call waits for a GPU, or for a callback on another thread.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The `wavetap` that was installed with the first of the libraries to be loaded.
+static COMMAND: OnceLock<PathBuf> = OnceLock::new();
+static HAS_V1: AtomicBool = AtomicBool::new(false);
+static HAS_V2: AtomicBool = AtomicBool::new(false);
+
+/// Gives the address of the function `name` of librocprofiler64.so.`major`, which is in `prefix`.
+/// Other versions of wavetap call this too, so it must not change.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn wavetap_rocprofiler(
+    major: u32,
+    prefix: *const c_char,
+    name: *const c_char,
+) -> usize {
+    extern "C" fn on_unload() {}
+    // SAFETY: the libraries pass C strings.
+    let (prefix, name) = unsafe { (c_bytes(prefix), c_bytes(name)) };
+    COMMAND.get_or_init(|| Path::new(OsStr::from_bytes(prefix)).join("bin/wavetap"));
+    if major == 1 { &HAS_V1 } else { &HAS_V2 }.store(true, Relaxed);
+    let own = name.strip_prefix(b"rocprofiler_").unwrap_or(name);
+    match name {
+        b"OnLoad" => on_load as *const () as usize,
+        b"OnUnload" => on_unload as *const () as usize,
+        _ if major == 1 => v1::function(own),
+        _ => v2::function(own),
+    }
+}
+
+/// The address of the function of that name, among those listed.
+macro_rules! by_name {
+    ($name:expr, $($module:tt: $($function:ident)*;)*) => {
+        [$($((stringify!($function), $module::$function as *const () as usize),)*)*]
+            .into_iter()
+            .find_map(|(known, address)| (known.as_bytes() == $name).then_some(address))
+    };
+}
+use by_name;
+
+/// What the loaded libraries need hooks for.
+pub fn needs() -> Subjects {
+    match (HAS_V1.load(Relaxed), HAS_V2.load(Relaxed)) {
+        (_, true) => Subject::Kernels | Subject::Copies,
+        (true, _) => Subject::Kernels.into(),
+        _ => Subjects::empty(),
+    }
+}
+
+#[inline]
+pub fn is_listening() -> bool {
+    v1::is_listening() || v2::is_listening()
+}
+
+/// HSA is starting. This comes once for each tool that it loads, so for each of our libraries.
+///
+/// # Safety
+/// `root` is the runtime's root table, and no other thread is using the runtime yet.
+pub(super) unsafe fn welcome(runtime: &'static Runtime, root: *mut hsa::Root) {
+    let Clients { has_greeted_v1, has_greeted_v2, .. } = &runtime.clients;
+    if HAS_V2.load(Relaxed) && !has_greeted_v2.swap(true, Relaxed) {
+        // SAFETY: the caller's promise.
+        unsafe { v2::hook_hsa(root) };
+    }
+    v2::hook_libraries();
+    if HAS_V1.load(Relaxed) && !has_greeted_v1.swap(true, Relaxed) {
+        v1::load_tool();
+    }
+}
+
+/// What the clients have of one life of the runtime.
+#[derive(Default)]
+pub struct Clients {
+    gpus: Mutex<BTreeMap<Agent, &'static Gpu>>,
+    /// The thread that moves tickets along.
+    server: OnceLock<Option<Thread>>,
+    holds: Mutex<ticket::Holds>,
+    has_greeted_v1: AtomicBool,
+    has_greeted_v2: AtomicBool,
+    /// Calls of `hsa_init` after the first, less those of `hsa_shut_down`.
+    references: AtomicI64,
+}
+
+impl Clients {
+    pub fn note_init(&self) {
+        self.references.fetch_add(1, Relaxed);
+        v2::hook_libraries();
+    }
+
+    /// A tool is unloaded before the last of these, since it can't use the runtime in `OnUnload`.
+    pub fn note_shut_down(&self) {
+        if self.references.fetch_sub(1, Relaxed) == 0 && self.has_greeted_v1.load(Relaxed) {
+            catch_up();
+            v1::unload_tool();
+        }
+    }
+
+    fn gpus(&self) -> Vec<&'static Gpu> {
+        lock(&self.gpus).values().copied().collect()
+    }
+}
+
+/// A failure, as version 1 reports it.
+#[derive(Clone)]
+struct Error {
+    status: Status,
+    text: String,
+}
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+const ERROR: Status = 0x1000;
+const INVALID_ARGUMENT: Status = 0x1001;
+const INVALID_AGENT: Status = 0x1004;
+const INVALID_QUEUE: Status = 0x1007;
+const OUT_OF_RESOURCES: Status = 0x1008;
+const NOT_INITIALISED: Status = 0x100b;
+
+fn error(status: Status, text: impl Into<String>) -> Error {
+    Error { status, text: text.into() }
+}
+
+/// For what no status can say.
+fn complain(text: &str) {
+    let _ = io::stderr().write_all(format!("wavetap's librocprofiler64: {text}\n").as_bytes());
+}
+
+/// The runtime, if it is open and has the hooks that clients need.
+fn runtime() -> Result<&'static Runtime> {
+    let runtime =
+        latest_runtime().filter(|it| it.is_traced() && it.hooked.contains(Subject::Kernels));
+    let runtime = runtime.ok_or_else(closed)?;
+    runtime.while_open(|| runtime).ok_or_else(closed)
+}
+
+/// Fails if HSA is running without hooks for `wanted`. If it has yet to start, it will have them.
+fn check_in_time(wanted: Subjects) -> Result<()> {
+    let is_hooked = runtime().is_ok_and(|runtime| runtime.hooked.is_superset(wanted));
+    let hsa = loaded_paths("libhsa-runtime64").find_map(|path| Library::loaded(&path));
+    // SAFETY: this is its signature in HSA's header.
+    let ask = hsa.and_then(|hsa| unsafe { hsa.function(c"hsa_system_get_info") });
+    if is_hooked || !ask.is_some_and(hsa::is_initialised) { Ok(()) } else { Err(closed()) }
+}
+
+fn closed() -> Error {
+    let text = "HSA is not running with this library as its tool. Load the library, or name it in \
+                HSA_TOOLS_LIB, and then call hsa_init. It needs ROCm 6.3 to 7.2.";
+    error(NOT_INITIALISED, text)
+}
+
+/// Hands over every kernel that has finished.
+fn collect() {
+    if let Ok(runtime) = runtime() {
+        runtime.while_open(|| ticket::advance(runtime));
+    }
+}
+
+/// The same, and waits for the callbacks that follow from that.
+fn catch_up() {
+    collect();
+    courier::drain(PATIENCE);
+}
+
+/// Gives false if it never came true.
+fn wait_until(mut condition: impl FnMut() -> bool) -> bool {
+    let began = Instant::now();
+    while !condition() {
+        if began.elapsed() > PATIENCE {
+            return false;
+        }
+        std::thread::sleep((began.elapsed() / 8).max(SHORTEST_NAP));
+    }
+    true
+}
+
+/// A handle is a number that is never used again, so that a stale one is always known.
+fn new_handle() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0x7a9_0000_0000);
+    NEXT.fetch_add(16, Relaxed)
+}
+
+/// A copy that lasts for ever, since clients keep the names that they are given.
+fn intern(text: impl AsRef<[u8]>) -> &'static CStr {
+    static ALL: Mutex<Option<HashMap<&[u8], &CStr>>> = Mutex::new(None);
+    let mut all = lock(&ALL);
+    let all = all.get_or_insert_default();
+    all.get(text.as_ref()).copied().unwrap_or_else(|| {
+        let copy: &CStr = Box::leak(CString::new(text.as_ref()).unwrap_or_default().into());
+        *all.entry(copy.to_bytes()).or_insert(copy)
+    })
+}
+
+/// `None` for a null pointer to some items.
+///
+/// # Safety
+/// `first` is null, or points to `count` items that last for `'a`.
+unsafe fn items<'a, T>(first: *const T, count: u64) -> Option<&'a [T]> {
+    match count {
+        0 => Some(&[]),
+        // SAFETY: the caller's promise.
+        _ => {
+            (!first.is_null()).then(|| unsafe { std::slice::from_raw_parts(first, count as usize) })
+        }
+    }
+}
+
+/// `None` if any is null.
+///
+/// # Safety
+/// Each is null or a C string.
+unsafe fn names(all: impl IntoIterator<Item = *const c_char>) -> Option<Vec<String>> {
+    // SAFETY: the caller's promise.
+    let name =
+        |name: *const c_char| (!name.is_null()).then(|| crate::lossy(unsafe { c_bytes(name) }));
+    all.into_iter().map(name).collect()
+}
+
+/// Not `OnLoad` itself, whose name the loader may take for that of the library that called.
+unsafe extern "C" fn on_load(root: *mut hsa::Root) -> bool {
+    // SAFETY: the runtime passes its root table, from inside `hsa_init`.
+    !root.is_null() && guard(|| unsafe { super::take_hsa_table(root) }).is_some()
+}

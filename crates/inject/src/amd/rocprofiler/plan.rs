@@ -1,0 +1,93 @@
+//! A client's list of counters, split into passes that a GPU can count at once.
+
+use std::sync::Arc;
+
+use wavetap_counters::{Catalogue, Evaluator, Group, Instances};
+
+use super::gpu::Gpu;
+use super::{ERROR, Error, INVALID_ARGUMENT, OUT_OF_RESOURCES, Result, error};
+use crate::amd::counters::{self, Maker, Program};
+
+pub struct Plan {
+    /// There is at least one.
+    pub passes: Vec<Pass>,
+}
+
+pub struct Pass {
+    pub members: Vec<Member>,
+    /// `None` if it needs nothing of the hardware.
+    pub program: Option<Arc<Program>>,
+    evaluator: Evaluator,
+}
+
+pub struct Member {
+    /// In the client's list, which may have a name twice.
+    pub position: usize,
+    /// Whether it is a hardware counter, or an instance of one.
+    pub is_whole_number: bool,
+    shown: usize,
+}
+
+fn refusal(cause: impl std::fmt::Display) -> Error {
+    error(INVALID_ARGUMENT, format!("{cause:#}."))
+}
+
+impl Plan {
+    pub fn new(gpu: &Gpu, names: &[String]) -> Result<Plan> {
+        if names.is_empty() {
+            let evaluator = Evaluator::new(&Group::default());
+            return Ok(Plan {
+                passes: vec![Pass { members: Vec::new(), program: None, evaluator }],
+            });
+        }
+        let catalogue = gpu.catalogue()?;
+        let mut distinct = Vec::from_iter(names.iter().map(String::as_str));
+        distinct.sort_unstable();
+        distinct.dedup();
+        distinct.sort_by_key(|name| names.iter().position(|given| given == name));
+        let sets = catalogue.split(&distinct).map_err(refusal)?;
+        let passes = sets.iter().map(|set| Pass::new(gpu, catalogue, set, names));
+        Ok(Plan { passes: passes.collect::<Result<_>>()? })
+    }
+
+    pub fn check_single(&self) -> Result<()> {
+        let text = format!(
+            "These counters need {} passes, and only one is allowed. Ask for fewer at once.",
+            self.passes.len()
+        );
+        if self.passes.len() == 1 { Ok(()) } else { Err(error(OUT_OF_RESOURCES, text)) }
+    }
+}
+
+impl Pass {
+    fn new(gpu: &Gpu, catalogue: &Catalogue, set: &[&str], names: &[String]) -> Result<Pass> {
+        let group = catalogue.group(set).map_err(refusal)?;
+        let member = |(position, name): (usize, &String)| {
+            let whole = catalogue.find(name.split('[').next()?).ok()?;
+            let shown = set.iter().position(|own| own == name)?;
+            Some(Member { position, is_whole_number: whole.is_input(), shown })
+        };
+        let program = group.inputs().next().map(|_| program(gpu, &group)).transpose()?;
+        let members = names.iter().enumerate().filter_map(member).collect();
+        Ok(Pass { members, program, evaluator: Evaluator::new(&group) })
+    }
+
+    /// For each member, the sum over its instances. Neither version has a null, and PAPI fails a
+    /// whole read for one value that is not a number, so a division by zero gives 0.
+    pub fn values(&self, gpu: &Gpu, inputs: &[Instances]) -> Vec<f64> {
+        let shown = self.evaluator.evaluate(inputs, &gpu.device.properties);
+        self.members.iter().map(|member| shown[member.shown].total().unwrap_or(0.0)).collect()
+    }
+}
+
+fn program(gpu: &Gpu, group: &Group) -> Result<Arc<Program>> {
+    if counters::request().is_some() {
+        let text = "wavetap is recording this process with --pmc, and a GPU has one set of \
+                    counters. Record without that flag.";
+        return Err(error(OUT_OF_RESOURCES, text));
+    }
+    gpu.while_open(|hsa| {
+        let program = Maker::new(hsa, gpu.agent, &gpu.device.name).and_then(|it| it.program(group));
+        program.map(Arc::new).map_err(|text| error(ERROR, text))
+    })
+}

@@ -1,0 +1,95 @@
+//! Sessions that count all that a GPU does.
+
+use std::collections::BTreeMap;
+use std::ffi::{c_char, c_int};
+use std::sync::{Arc, Mutex};
+
+use super::abi::Metric;
+use super::{Result, Status, answer_anyway, required};
+use crate::amd::rocprofiler::gpu::Gpu;
+use crate::amd::rocprofiler::meter::{self, Meter};
+use crate::amd::rocprofiler::plan::Plan;
+use crate::amd::rocprofiler::{items, names, new_handle};
+use crate::lock;
+
+static SESSIONS: Mutex<BTreeMap<u64, Arc<Mutex<Session>>>> = Mutex::new(BTreeMap::new());
+
+struct Session {
+    gpu: &'static Gpu,
+    names: Vec<String>,
+    /// Of one pass.
+    plan: Arc<Plan>,
+    meter: Meter,
+}
+
+/// `is_running` is what the session has to be.
+fn with(session: u64, is_running: bool, body: impl FnOnce(&mut Session) -> Result<()>) -> Status {
+    answer_anyway(|| {
+        let session = lock(&SESSIONS).get(&session).cloned().ok_or(Status::SessionNotFound)?;
+        let mut session = lock(&session);
+        match (session.meter.running_pass().is_some(), is_running) {
+            (true, false) => Err(Status::HasActiveSession),
+            (false, true) => Err(Status::SessionNotActive),
+            _ => body(&mut session),
+        }
+    })
+}
+
+pub fn destroy_all() {
+    let all = std::mem::take(&mut *lock(&SESSIONS));
+    drop(all);
+}
+
+pub unsafe extern "C" fn device_profiling_session_create(
+    counters: *const *const c_char,
+    count: u64,
+    session: Option<&mut u64>,
+    _cpu: c_int,
+    gpu: c_int,
+) -> Status {
+    answer_anyway(|| {
+        // SAFETY: the header asks this of the client.
+        let names = unsafe { items(counters, count).and_then(|all| names(all.iter().copied())) };
+        let (names, session) = (required(names)?, required(session)?);
+        let gpu = *Gpu::all()?.get(gpu as usize).ok_or(Status::AgentNotFound)?;
+        let plan = gpu.plan(names.clone())?;
+        plan.check_single()?;
+        let queue = gpu.queue.get_or_init(|| meter::new_queue(gpu, 0)).clone()?;
+        let new = Session { gpu, names, plan, meter: Meter::new(gpu, queue)? };
+        *session = new_handle();
+        lock(&SESSIONS).insert(*session, Arc::new(new.into()));
+        Ok(())
+    })
+}
+
+pub extern "C" fn device_profiling_session_start(session: u64) -> Status {
+    with(session, false, |it| Ok(it.meter.start(0, it.plan.passes[0].program.clone())?))
+}
+
+pub unsafe extern "C" fn device_profiling_session_poll(
+    session: u64,
+    metrics: *mut Metric,
+) -> Status {
+    with(session, true, |Session { gpu, names, plan, meter }| {
+        required((!metrics.is_null()).then_some(()))?;
+        let values = plan.passes[0].values(gpu, &meter.read()?);
+        for (index, (name, value)) in names.iter().zip(values).enumerate() {
+            let mut metric = Metric { metric_name: [0; 64], value };
+            metric.metric_name[..63].iter_mut().zip(name.bytes()).for_each(|(to, byte)| *to = byte);
+            // SAFETY: the client has room for a metric for each of its names.
+            unsafe { metrics.add(index).write(metric) };
+        }
+        Ok(())
+    })
+}
+
+pub extern "C" fn device_profiling_session_stop(session: u64) -> Status {
+    with(session, true, |session| Ok(session.meter.stop().map(drop)?))
+}
+
+pub extern "C" fn device_profiling_session_destroy(session: u64) -> Status {
+    answer_anyway(|| {
+        let session = lock(&SESSIONS).remove(&session);
+        session.map(drop).ok_or(Status::SessionNotFound)
+    })
+}
