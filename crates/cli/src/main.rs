@@ -65,6 +65,9 @@ enum Command {
     /// What a recording runs to tell signals to its group from signals to itself
     #[command(hide = true)]
     Witness,
+    /// What librocprofiler64 runs to learn a GPU's counters
+    #[command(hide = true)]
+    CounterDefinitions(install::CounterDefinitions),
     /// What `rocsys launch` runs to hold its session
     #[command(hide = true)]
     Keeper {
@@ -113,6 +116,7 @@ fn run(command: Command) -> Result<()> {
         Command::Demo => demo::record(),
         Command::DemoProgram => demo::program(),
         Command::Recorder => wavetap_record::serve(),
+        Command::CounterDefinitions(definitions) => definitions.run(),
         Command::Keeper { session } => wavetap_record::session::keep(&session),
         Command::Witness => Ok(wavetap_record::bear_witness()?),
     }

@@ -3,6 +3,7 @@
 mod libraries;
 mod manuals;
 mod prefix;
+mod rocprofiler;
 
 use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
@@ -13,6 +14,7 @@ use clap::Args;
 
 use crate::compat::TOOLS;
 use prefix::Entry;
+pub use rocprofiler::CounterDefinitions;
 
 /// Lay out wavetap as ROCm is laid out: commands, C libraries, headers and manuals
 #[derive(Args)]
@@ -29,7 +31,8 @@ impl Install {
     pub fn run(self) -> Result<()> {
         let prefix = path::absolute(&self.prefix)?;
         let mut entries = commands()?;
-        entries.extend(libraries::entries().chain(manuals::entries()?));
+        entries
+            .extend(libraries::entries().chain(rocprofiler::entries()).chain(manuals::entries()?));
         let written = prefix::fill(&prefix, &entries, self.force)
             .with_context(|| format!("can't install into {}", prefix.display()))?;
 

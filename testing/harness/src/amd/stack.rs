@@ -2,7 +2,7 @@
 
 use std::env;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::{Build, cache_dir};
 
@@ -132,17 +132,18 @@ impl Stack {
 
     /// Makes a plain C or C++ program able to link or open this stack's libraries.
     pub fn host(self, build: Build) -> Build {
-        let linker_flag = |flag, path: &Path| format!("-Wl,{flag}={}", path.display());
-        let libraries = self.library_dir();
+        build.args(self.linker_flags())
+    }
+
+    /// What [`Self::host`] adds.
+    pub fn linker_flags(self) -> Vec<String> {
+        let libraries = self.library_dir().display().to_string();
         // The old kind of search path also serves the libraries' own dependencies. Those have
         // symbols that the system's C and C++ libraries, which the linker sees, do not define.
-        let build = build.args(["-Wl,--disable-new-dtags", "-Wl,--allow-shlib-undefined"]);
-        let build = build.arg(linker_flag("-rpath", &libraries));
-        match self {
-            Self::Newest => {
-                build.arg(linker_flag("--dynamic-linker", &libraries.join("ld-linux-x86-64.so.2")))
-            }
-            _ => build,
-        }
+        let flags =
+            ["--disable-new-dtags", "--allow-shlib-undefined", &format!("-rpath={libraries}")];
+        let loader = format!("--dynamic-linker={libraries}/ld-linux-x86-64.so.2");
+        let all = flags.into_iter().chain((self == Self::Newest).then_some(&*loader));
+        all.map(|flag| format!("-Wl,{flag}")).collect()
     }
 }

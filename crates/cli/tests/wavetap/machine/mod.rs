@@ -3,6 +3,7 @@
 mod avail;
 mod doctor;
 mod install;
+mod rocprofiler;
 
 use std::process::Command;
 

@@ -1,0 +1,57 @@
+//! librocprofiler64: its files, and the list of counters that it asks this command for.
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use wavetap_counters::{Definition, Library};
+use wavetap_devices::Machine;
+use wavetap_rocprofiler::{HEADERS, INJECTED, V1, V2};
+
+use super::prefix::Entry;
+
+const CMAKE_FILES: [(&str, &str); 3] = [
+    ("rocprofiler-config.cmake", include_str!("config.cmake")),
+    ("rocprofiler-config-version.cmake", include_str!("../config-version.cmake")),
+    ("Findrocprofiler.cmake", include_str!("Findrocprofiler.cmake")),
+];
+
+/// A link comes after what it leads to.
+pub fn entries() -> Vec<Entry> {
+    let mut entries = vec![
+        Entry::program(INJECTED, wavetap_record::LIBRARY),
+        Entry::file("lib/rocprofiler/metrics.xml", include_str!("metrics.xml")),
+    ];
+    for (major, code, alias) in [(1, V1, "librocprofiler64.so"), (2, V2, "librocprofiler64v2.so")] {
+        let soname = format!("librocprofiler64.so.{major}");
+        let file = format!("{soname}.0.0");
+        entries.push(Entry::program(format!("lib/{file}"), code));
+        entries.push(Entry::link(format!("lib/{soname}"), &file));
+        entries.push(Entry::link(format!("lib/{alias}"), &soname));
+    }
+    entries.extend(HEADERS.map(|(path, text)| Entry::file(format!("include/{path}"), text)));
+    entries.extend(CMAKE_FILES.map(|(name, text)| {
+        Entry::file(format!("lib/cmake/rocprofiler/{name}"), text.replace("@VERSION@", "2.0.0"))
+    }));
+    entries
+}
+
+#[derive(Args)]
+pub struct CounterDefinitions {
+    architecture: String,
+}
+
+impl CounterDefinitions {
+    /// Writes them in postcard, or else why there are none.
+    pub fn run(self) -> Result<()> {
+        let answer = self.definitions().map_err(|error| format!("{error:#}."));
+        Ok(io::stdout().write_all(&postcard::to_stdvec(&answer)?)?)
+    }
+
+    fn definitions(&self) -> Result<Vec<Definition>> {
+        let (machine, library) = (Machine::this(), Library::installed()?);
+        let gpu = machine.gpus().find(|gpu| gpu.device.name == self.architecture);
+        let gpu = gpu.with_context(|| format!("`wavetap avail` lists no {}", self.architecture))?;
+        Ok(library.catalogue(&gpu.device).definitions().cloned().collect())
+    }
+}
