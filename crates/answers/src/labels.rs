@@ -31,6 +31,8 @@ pub enum Role {
     Step,
     /// An operator, a Python function, or a call of a library that is above the runtime.
     HostCode,
+    /// A line of Python in one of the user's own files, which alone keep their whole paths.
+    OwnLine,
     Launch,
     Copy,
     /// A copy that returns only once the stream has drained.
@@ -153,6 +155,7 @@ fn is_step(name: &str) -> bool {
 fn role_of_call(api: Api, name: &str) -> Role {
     let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
     match api {
+        Api::Python if has(&[" (/"]) && has(&[".py:"]) => Role::OwnLine,
         Api::Operator | Api::Python | Api::OpenMp | Api::Other(_) => Role::HostCode,
         Api::Rccl | Api::Nccl => Role::Collective,
         _ if has(&["Synchronize", "hsa_signal_wait"]) => Role::Wait,

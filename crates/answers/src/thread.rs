@@ -51,6 +51,8 @@ pub struct Thread {
     ranges: Stack,
     /// Operators and Python functions.
     code: Stack,
+    /// Those of them that are the user's own lines.
+    own: Stack,
     /// The outermost call into a GPU library. Those inside it are its own business.
     call: Option<(Frame, Role)>,
     /// The latest such call that waited for the GPU.
@@ -71,6 +73,9 @@ impl Thread {
         match role {
             Role::Range | Role::Step => self.ranges.push(open, DEEPEST_RANGE),
             Role::HostCode => self.code.push(open, DEEPEST_CALL),
+            Role::OwnLine => [&mut self.code, &mut self.own]
+                .into_iter()
+                .for_each(|it| it.push(open, DEEPEST_CALL)),
             _ if self.call.is_none() => self.enter(frame, role),
             _ => {}
         }
@@ -108,6 +113,7 @@ impl Thread {
         self.now = now;
         self.ranges.close(now);
         self.code.close(now);
+        self.own.close(now);
         self.call.take_if(|(call, _)| call.end <= now);
     }
 
@@ -125,7 +131,8 @@ impl Thread {
     }
 
     fn doing(&self) -> Doing {
-        let innermost = || self.code().next_back().or_else(|| self.ranges().next_back());
+        let code = self.own.0.last().or(self.code.0.last()).map(|open| open.opening);
+        let innermost = || code.or_else(|| self.ranges().next_back());
         match self.call {
             Some((call, role)) => (Cause::of(role), Some(call.label)),
             None => (Cause::HostCode, innermost().map(|open| open.label)),

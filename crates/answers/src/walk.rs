@@ -160,7 +160,8 @@ impl<'a> Walk<'a> {
         // common. They count as opened anew by each launch.
         let time = work.launch.map_or(work.start, |call| call.start);
         let captured = work.node.map_or(&[][..], |node| self.graphs.path(node));
-        let is_range = |it: &Opening| self.labels.role(it.label) != Role::HostCode;
+        let is_range =
+            |it: &Opening| matches!(self.labels.role(it.label), Role::Range | Role::Step);
         let (captured, captured_code) = captured.split_at(captured.partition_point(is_range));
         let common = thread.ranges().zip(captured).take_while(|(a, b)| a.label == b.label).count();
         let replayed = |it: &Opening| Opening { serial: it.serial ^ time.rotate_left(32), ..*it };

@@ -29,6 +29,10 @@ pub fn unqualified(kernel: &str) -> Cow<'_, str> {
 }
 
 pub fn quoted(name: &str) -> String {
+    // A Python frame's folders would leave no room for its line.
+    if let Some(((function, _), (_, place))) = name.split_once(" (/").zip(name.rsplit_once('/')) {
+        return quoted(&format!("{function} ({place}"));
+    }
     match name.char_indices().nth(NAME_LETTERS) {
         Some((end, _)) => format!("`{}…`", &name[..end]),
         None => format!("`{name}`"),
