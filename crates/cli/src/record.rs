@@ -33,6 +33,9 @@ pub struct Record {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     pub command: Vec<OsString>,
+    /// Also record the Python stack and PyTorch operator behind each launch
+    #[arg(long)]
+    python: bool,
     #[command(flatten)]
     keeping: Keeping,
     #[command(flatten)]
@@ -128,9 +131,10 @@ impl Kind {
 impl Record {
     /// Returns only with an error from before the program started.
     pub fn run(self) -> Result<()> {
+        let python = self.python.then(|| Kind::Calls.subjects() | Subject::Python);
         let options = wavetap_record::Options {
             command: self.command.clone(),
-            subjects: self.recording.subjects(),
+            subjects: self.recording.subjects() | python.unwrap_or_default(),
             schedule: self.keeping.schedule(),
             control: self.keeping.control(),
             ..Default::default()

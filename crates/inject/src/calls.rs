@@ -34,6 +34,9 @@ pub fn enter(api: Api, name: &str) -> Option<Call> {
         // numbers them instead.
         let is_numbered_later = matches!(api, Api::Nccl | Api::OpenMp);
         let correlation = if is_numbered_later { 0 } else { thread.next_correlation() };
+        if matches!(api, Api::Rccl | Api::Nccl) {
+            thread.note_stack();
+        }
         thread.enter(api, name, correlation)
     })?
 }

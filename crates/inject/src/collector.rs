@@ -61,6 +61,7 @@ pub fn start(runtime: String, backend: &'static dyn Backend) {
     thread::tell(Fact::Runtime(runtime));
     // Launchers such as torch.multiprocessing set the rank after the process has started.
     thread::tell(Fact::Environment(environment::allowed_variables()));
+    crate::python::prepare();
 
     let collector = &Image::current().collector;
     lock(&collector.backends).push(backend);

@@ -92,6 +92,7 @@ pub struct Image {
     pub nvtx: nvtx::Handles,
     pub hip: hip::handles::Handles,
     pub late_hip: hip::late::Late,
+    pub python: crate::python::Process,
     complained: AtomicBool,
     rings: Mutex<Rings>,
 }

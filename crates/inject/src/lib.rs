@@ -27,6 +27,7 @@ mod markers;
 mod nvidia;
 mod output;
 mod pause;
+mod python;
 mod rivals;
 mod switch;
 mod thread;

@@ -16,7 +16,7 @@ use crate::image::{self, Image};
 use crate::markers::Nest;
 use crate::output::Writer;
 use crate::unnoticed::Unnoticed;
-use crate::{guard, pause};
+use crate::{guard, pause, python};
 
 pub struct Thread {
     pub tid: u32,
@@ -27,6 +27,7 @@ pub struct Thread {
     pub calls: OpenCalls,
     pub hip_call: Option<hip::Call>,
     pub is_in_cuda_call: bool,
+    pub python: Option<Box<python::Stack>>,
     writer: Option<Writer>,
     /// How often it has wanted a writer and had none.
     requests: u64,
@@ -109,6 +110,7 @@ pub fn after_fork() {
     if !CURRENT.get().is_null() {
         with(|thread| {
             std::mem::forget(thread.writer.take());
+            std::mem::forget(thread.python.take());
             thread.requests = 0;
             thread.tid = tid();
             thread.nests.iter_mut().for_each(Nest::forget_writes);
@@ -133,6 +135,7 @@ impl Thread {
             calls: OpenCalls::default(),
             hip_call: None,
             is_in_cuda_call: false,
+            python: None,
             writer: None,
             requests: 0,
             ids: 0..0,
@@ -226,6 +229,7 @@ extern "C" fn at_thread_exit(_: *mut c_void) {
             call_at_thread_exit();
             return false;
         }
+        thread.end_stack();
         if let Some(mut writer) = thread.writer.take() {
             writer.end(StepKind::Exit, 0, 0);
             Image::current().give_back(writer);

@@ -47,7 +47,7 @@ pub enum Subject {
     JpegDecodeCalls = 21,
     /// Kokkos's kernels and regions, as ranges.
     Kokkos = 22,
-    /// This and the rest are the groups of OMPT's events.
+    /// This and the next seven are the groups of OMPT's events.
     OpenMpThreads = 23,
     OpenMpParallel = 24,
     OpenMpTasks = 25,
@@ -56,6 +56,8 @@ pub enum Subject {
     OpenMpTargets = 28,
     OpenMpDevices = 29,
     OpenMpErrors = 30,
+    /// The Python frames and PyTorch operators behind the calls that are recorded.
+    Python = 31,
 }
 
 pub type Subjects = EnumSet<Subject>;

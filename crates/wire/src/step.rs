@@ -98,11 +98,14 @@ pub enum Api {
     RocDecode = 11,
     RocJpeg = 12,
     OpenMp = 13,
+    Operator = 14,
+    /// A frame, for as long as it stays at one line.
+    Python = 15,
 }
 
 impl Api {
     /// In the order of their numbers.
-    pub const ALL: [Api; 14] = {
+    pub const ALL: [Api; 16] = {
         use Api::*;
         [
             MarkerControl,
@@ -119,6 +122,8 @@ impl Api {
             RocDecode,
             RocJpeg,
             OpenMp,
+            Operator,
+            Python,
         ]
     };
 

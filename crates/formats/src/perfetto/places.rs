@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use wavetap_model::{
-    Counter, CounterId, DeviceId, Event, Instance, MarkerShape, Process, QueueId, StreamId, Tid,
+    Api, Counter, CounterId, DeviceId, Event, Instance, MarkerShape, Process, QueueId, StreamId,
+    Tid,
 };
 
 use crate::timeline::{device_type, program, with_given_name};
@@ -17,6 +18,8 @@ pub enum Place {
     /// Start and stop ranges. On their thread's track they would push aside the calls that
     /// straddle their ends.
     Ranges(Tid),
+    /// Python's frames, which need not nest with ranges either.
+    Python(Tid),
     Stream(StreamId),
     Queue(DeviceId, Option<QueueId>),
     Copies(DeviceId, Tid),
@@ -42,6 +45,7 @@ impl Place {
                 Place::Ranges(marker.thread)
             }
             Event::Marker(marker) => Place::Thread(marker.thread),
+            Event::Call(call) if call.api == Api::Python => Place::Python(call.thread),
             Event::Call(call) => Place::Thread(call.thread),
             Event::Kernel(kernel) => {
                 stream(kernel.stream).unwrap_or(Place::Queue(kernel.device, kernel.queue))
@@ -62,6 +66,7 @@ impl Place {
         match self {
             Place::Thread(thread)
             | Place::Ranges(thread)
+            | Place::Python(thread)
             | Place::Copies(_, thread)
             | Place::Allocations(thread) => Some(thread),
             _ => None,
@@ -101,6 +106,7 @@ impl<'a> Namer<'a> {
         match place {
             Place::Thread(id) => with_given_name(self.thread(id), process.thread_names.get(&id)),
             Place::Ranges(_) => "RANGES".into(),
+            Place::Python(_) => "PYTHON".into(),
             Place::Stream(id) => {
                 with_given_name(format!("STREAM [{id}]"), process.stream_names.get(&id))
             }

@@ -81,7 +81,7 @@ impl Tracks {
 
     #[cold]
     fn add(&mut self, place: Place) -> u32 {
-        if let Place::Ranges(thread) = place {
+        if let Place::Ranges(thread) | Place::Python(thread) = place {
             self.number(Place::Thread(thread));
         }
         let number = self.count;
@@ -182,7 +182,9 @@ impl Owner<'_> {
     fn track(&self, place: Place, name: String, ids: &mut Ids, out: &mut Vec<u8>) -> Track {
         let uuid_of = |place| uuid(self.used.places[&place]);
         let (parent, depth) = match place {
-            Place::Thread(id) | Place::Ranges(id) => (uuid_of(Place::Thread(id)), THREAD_DEPTH),
+            Place::Thread(id) | Place::Ranges(id) | Place::Python(id) => {
+                (uuid_of(Place::Thread(id)), THREAD_DEPTH)
+            }
             _ => (self.uuid, 1),
         };
         out.track(uuid_of(place), |out| {

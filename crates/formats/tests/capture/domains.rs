@@ -82,7 +82,8 @@ fn activities(writer: &mut Writer<Vec<u8>>) {
         [Migration, Fault, QueueEviction, Unmap]
             .map(|action| Work::Paging(Paging { action, cause, device, from, address, bytes }))
     };
-    let calls = Api::ALL.map(|api| Work::Call { api, name: writer.name(b"whole") });
+    let whole = |&api| Work::Call { api, name: writer.name(b"whole") };
+    let calls = Vec::from_iter(Api::ALL[..=Api::OpenMp as usize].iter().map(whole));
     let all = [&[kernel, launch][..], &scratch, &paging, &calls].concat();
     for (work, start) in all.into_iter().zip(100..) {
         writer.activity(0, &Activity { start, end: 200, correlation: 6, thread: Some(10), work });

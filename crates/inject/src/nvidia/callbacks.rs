@@ -1,5 +1,5 @@
 //! CUPTI's callbacks: about contexts and graphs, and for the calls that may block. None of them is
-//! on the path of a launch, unless [`counters`] asks for that.
+//! on the path of a launch, unless [`counters`] or stacks need that.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -107,7 +107,8 @@ unsafe extern "C" fn callback(_: Handle, domain: u32, event: u32, data: *const c
 fn call(tracer: &Tracer, calls: &Calls, function: u32, site: CallSite) {
     if let Use::Record { name, may_block: true } = calls.use_of(function) {
         blocking_call(&tracer.subscription.open_calls, calls.api, name, site);
-    } else if let Some(&(_, on)) = calls.profiler_calls.iter().find(|call| call.0 == function)
+    }
+    if let Some(&(_, on)) = calls.profiler_calls.iter().find(|call| call.0 == function)
         && site.is_entry()
         && pause::follows_profiler_calls()
     {
@@ -135,6 +136,9 @@ fn blocking_call(open_calls: &AtomicU32, api: Api, name: &str, site: CallSite) {
             open_calls.fetch_add(1, SeqCst);
             // A driver call that a runtime call makes is part of that one.
             let is_inner = api == Api::CudaDriver && thread.is_in_cuda_call;
+            if !is_inner {
+                thread.note_stack();
+            }
             let is_written = !is_inner
                 && !thread.is_paused()
                 && thread.writer().is_some_and(|writer| {
@@ -166,6 +170,7 @@ fn resource(tracer: &Tracer, event: u32, resource: Resource) {
     }
     if event == NODE_CREATED {
         thread::with(Thread::reveal_ranges);
+        thread::with(Thread::reveal_stack);
     }
     // SAFETY: these events come with this.
     let step = graph_step(&tracer.cupti, event, unsafe { GraphData::new(resource.descriptor()) });

@@ -41,6 +41,7 @@ pub enum Use {
     Origin,
     Record {
         name: String,
+        /// Or needs a stack. Either way it is recorded by its callbacks.
         may_block: bool,
     },
 }
@@ -78,7 +79,8 @@ impl Calls {
             let profiler_calls = (0..FUNCTIONS).filter_map(profiler_call).collect();
             let choose = |name: Option<String>| match name {
                 Some(name) if calls::is_wanted(&name, subject, subjects) => {
-                    Use::Record { may_block: calls::may_block(&name), name }
+                    let has_stack = subjects.contains(Subject::Python) && calls::is_work(&name);
+                    Use::Record { may_block: calls::may_block(&name) || has_stack, name }
                 }
                 Some(name) if has_work && calls::is_work(&name) => Use::Origin,
                 _ => Use::None,

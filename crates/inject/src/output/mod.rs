@@ -50,6 +50,19 @@ impl Writer {
         self.step(kind, scope, 0, id);
     }
 
+    /// A step that was at `time` by [`Writer::clock`], and whose id is left to the reader.
+    pub fn step_at(&mut self, time: u64, kind: StepKind, scope: u16, name: &[u8]) {
+        let name = if kind.begins() { self.slot(name) } else { Some(0) };
+        let step = name.map(|name| words::step(Step { kind, scope, name, time, id: 0 }));
+        if !step.is_some_and(|step| self.outlet.write(step, &[])) && kind.begins() {
+            self.count_lost(kind.class(), 1);
+        }
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.clock
+    }
+
     /// `name` is that of a kernel or a call, or the cause of paging. Other work has none.
     pub fn activity(&mut self, mut activity: Activity, name: &[u8]) {
         let class = activity.work.class();

@@ -264,5 +264,7 @@ pub fn api(api: wire::Api) -> Api {
         wire::Api::RocDecode => Api::RocDecode,
         wire::Api::RocJpeg => Api::RocJpeg,
         wire::Api::OpenMp => Api::OpenMp,
+        wire::Api::Operator => Api::Operator,
+        wire::Api::Python => Api::Python,
     }
 }

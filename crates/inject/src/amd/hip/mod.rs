@@ -138,6 +138,9 @@ unsafe fn enter(
         if thread.hip_call.is_some() {
             return None;
         }
+        if function.is_work {
+            thread.note_stack();
+        }
         let correlation = thread.next_correlation();
         let write = || thread.enter(function.api, function.name, correlation);
         let written = function.is_recorded.then(write).flatten();

@@ -1,0 +1,163 @@
+//! Finds CPython in the process, and hears when it is about to be finalised.
+//!
+//! Finalising frees the frames of daemon threads, even of one that is in a launch. So threads other
+//! than the main one stop reading theirs just before, when the `atexit` module runs [`at_exit`].
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::layout::{self, Layout};
+use crate::image::Image;
+use crate::library::{self, Library};
+use crate::{c_bytes, guard, lock, lossy};
+
+type Object = *mut c_void;
+
+/// With `None` if it can't be read.
+static FOUND: OnceLock<Option<Interpreter>> = OnceLock::new();
+static HAS_ASKED_TO_HEAR: AtomicBool = AtomicBool::new(false);
+
+pub struct Interpreter {
+    pub layout: &'static Layout,
+    pub code_type: usize,
+    /// These three need no GIL.
+    is_initialised: unsafe extern "C" fn() -> c_int,
+    thread_state: unsafe extern "C" fn() -> usize,
+    add_pending_call: unsafe extern "C" fn(extern "C" fn(Object) -> c_int, Object) -> c_int,
+    import: unsafe extern "C" fn(*const c_char) -> Object,
+    new_function: unsafe extern "C" fn(&'static Method, Object, Object) -> Object,
+    call_method: unsafe extern "C" fn(Object, *const c_char, *const c_char, ...) -> Object,
+    release: unsafe extern "C" fn(Object),
+    /// The address of the variable that holds the class `Exception`.
+    exception: usize,
+    error_matches: unsafe extern "C" fn(Object) -> c_int,
+    clear_error: unsafe extern "C" fn(),
+}
+
+impl Interpreter {
+    #[inline]
+    pub fn get() -> Option<&'static Interpreter> {
+        FOUND.get()?.as_ref()
+    }
+
+    /// The first to find one that can't be read gets a warning to pass on.
+    pub fn look() -> Option<String> {
+        if FOUND.get().is_some() {
+            return None;
+        }
+        // A program that has it linked in exports it, for extension modules.
+        let paths = ["".into()].into_iter().chain(library::loaded_paths("libpython"));
+        let (library, version) =
+            paths.filter_map(|path| Library::loaded(&path)).find_map(|it| {
+                // SAFETY: this is its signature, and it gives a static string at any time.
+                Some((
+                    it,
+                    lossy(unsafe {
+                        c_bytes(it.function::<unsafe extern "C" fn() -> _>(c"Py_GetVersion")?())
+                    }),
+                ))
+            })?;
+        // Up to 3.12, a build that has this puts two more pointers at the start of every object.
+        let traces_references = library.address(c"_Py_ForgetReference").is_some();
+        let layout = layout::of(&version).filter(|it| it.minor > 12 || !traces_references);
+        let found = layout.and_then(|layout| Interpreter::bind(library, layout));
+        let is_unreadable = found.is_none();
+        (FOUND.set(found).is_ok() && is_unreadable).then(|| {
+            format!(
+                "Python {} is not one that wavetap can read, so its stacks were not recorded. Use \
+                 CPython 3.9 to 3.14, with the GIL.",
+                version.split(['(', '|']).next().unwrap_or_default().trim_end()
+            )
+        })
+    }
+
+    fn bind(library: Library, layout: &'static Layout) -> Option<Interpreter> {
+        // SAFETY: these are their signatures in Python's stable ABI.
+        unsafe {
+            Some(Interpreter {
+                layout,
+                code_type: library.address(c"PyCode_Type")?,
+                is_initialised: library.function(c"Py_IsInitialized")?,
+                thread_state: library.function(c"PyGILState_GetThisThreadState")?,
+                add_pending_call: library.function(c"Py_AddPendingCall")?,
+                import: library.function(c"PyImport_ImportModule")?,
+                new_function: library.function(c"PyCFunction_NewEx")?,
+                call_method: library.function(c"PyObject_CallMethod")?,
+                release: library.function(c"Py_DecRef")?,
+                exception: library.address(c"PyExc_Exception")?,
+                error_matches: library.function(c"PyErr_ExceptionMatches")?,
+                clear_error: library.function(c"PyErr_Clear")?,
+            })
+        }
+    }
+
+    /// That of the calling thread, or 0 if it has none or the interpreter is not running.
+    #[inline]
+    pub fn thread_state(&self) -> usize {
+        // SAFETY: any thread may call these, and they only read a flag and a thread-local.
+        unsafe { if (self.is_initialised)() == 0 { 0 } else { (self.thread_state)() } }
+    }
+
+    /// Has the main thread register [`at_exit`], which at the latest it does as finalising begins.
+    #[inline]
+    pub fn ask_to_hear_of_exit(&self) {
+        if !HAS_ASKED_TO_HEAR.load(Relaxed) && !HAS_ASKED_TO_HEAR.swap(true, Relaxed) {
+            // SAFETY: any thread may call it, and the function is never unloaded.
+            if unsafe { (self.add_pending_call)(register, ptr::null_mut()) } != 0 {
+                HAS_ASKED_TO_HEAR.store(false, Relaxed);
+            }
+        }
+    }
+}
+
+/// `PyMethodDef`.
+#[repr(C)]
+struct Method {
+    name: &'static u8,
+    function: extern "C" fn(Object, Object) -> Object,
+    flags: c_int,
+    documentation: usize,
+}
+
+extern "C" fn register(_: Object) -> c_int {
+    const NO_ARGUMENTS: c_int = 4;
+    const NAME: &CStr = c"wavetap";
+    static METHOD: Method = Method {
+        name: &NAME.to_bytes_with_nul()[0],
+        function: at_exit,
+        flags: NO_ARGUMENTS,
+        documentation: 0,
+    };
+    let Some(python) = Interpreter::get() else { return 0 };
+    // SAFETY: a pending call has the GIL. `call_method` and `release` accept null for an object,
+    // and "N" hands over the reference to the function.
+    unsafe {
+        let module = (python.import)(c"atexit".as_ptr());
+        let mut result = ptr::null_mut();
+        if !module.is_null() {
+            let function = (python.new_function)(&METHOD, ptr::null_mut(), ptr::null_mut());
+            result = (python.call_method)(module, c"register".as_ptr(), c"N".as_ptr(), function);
+        }
+        (python.release)(module);
+        (python.release)(result);
+        if result.is_null() {
+            HAS_ASKED_TO_HEAR.store(false, Relaxed);
+            // A `KeyboardInterrupt` is the program's.
+            if (python.error_matches)(*(python.exception as *const Object)) == 0 {
+                return -1;
+            }
+            (python.clear_error)();
+        }
+    }
+    0
+}
+
+/// Whoever has the lock is reading frames, and waits for nothing.
+extern "C" fn at_exit(_: Object, _: Object) -> Object {
+    guard(|| lock(&Image::current().python.shared).is_finalising = true);
+    // It has to give some object.
+    // SAFETY: Python calls this with the GIL.
+    Interpreter::get().map_or(ptr::null_mut(), |it| unsafe { (it.import)(c"atexit".as_ptr()) })
+}

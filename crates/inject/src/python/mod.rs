@@ -1,0 +1,112 @@
+//! The Python frames and PyTorch operators behind each call of a GPU library.
+//!
+//! A thread reads its own [`frames`] at each such call and at each operator ([`torch`]), and writes
+//! what has changed ([`stack`]). The [`sampler`] fills in the long stretches between. Nothing here
+//! takes the GIL or waits for a thread that may, and the interpreter runs as fast as ever.
+
+mod frames;
+mod interpreter;
+mod layout;
+mod lines;
+mod memory;
+mod sampler;
+mod stack;
+mod torch;
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use wavetap_wire::{Fact, Subject};
+
+use crate::image::Image;
+use crate::thread::{self, Thread};
+use crate::unnoticed::Unnoticed;
+use interpreter::Interpreter;
+pub use stack::Stack;
+
+#[derive(Default)]
+pub struct Process {
+    shared: Mutex<Shared>,
+    sampler: sampler::Sampler,
+    /// Counted only until the interpreter is found.
+    calls: AtomicU64,
+}
+
+#[derive(Default)]
+struct Shared {
+    reader: frames::Reader,
+    makers: torch::Makers,
+    is_finalising: bool,
+}
+
+/// A child that is forked to load data inherits PyTorch's callbacks, and is best left out.
+#[inline]
+fn uses_gpu() -> bool {
+    Image::current().python.calls.load(Relaxed) != 0
+}
+
+/// For when a GPU's runtime starts, which is before the first operator that uses it.
+pub fn prepare() {
+    thread::with(|thread| thread.with_stack(|_, thread| count_call(thread)));
+}
+
+#[cold]
+fn look(thread: &mut Thread) {
+    let _unnoticed = Unnoticed::begin();
+    for warning in [Interpreter::look(), torch::look()].into_iter().flatten() {
+        thread.writer().map(|writer| writer.fact(&Fact::Warning(warning)));
+    }
+}
+
+/// A program may load Python late or never, so this looks for it ever more seldom.
+fn count_call(thread: &mut Thread) {
+    extern "C" fn at_exit() {
+        thread::with(Thread::end_stack);
+    }
+    if uses_gpu() && Interpreter::get().is_some() {
+        return;
+    }
+    let calls = Image::current().python.calls.fetch_add(1, Relaxed) + 1;
+    if calls == 1 {
+        // SAFETY: the handler is a plain function of a library that is never unloaded.
+        unsafe { libc::atexit(at_exit) };
+    }
+    if calls.is_power_of_two() {
+        look(thread);
+    }
+}
+
+impl Thread {
+    /// For just before a call of a GPU library is recorded.
+    #[inline(always)]
+    pub fn note_stack(&mut self) {
+        if self.subjects.contains(Subject::Python) {
+            if self.passes_over("") { self.end_stack() } else { self.reveal_stack() }
+        }
+    }
+
+    /// As [`Thread::note_stack`], but in a pause too: a graph is launched long after its capture.
+    #[inline(never)]
+    pub fn reveal_stack(&mut self) {
+        self.with_stack(|stack, thread| {
+            count_call(thread);
+            stack.update(thread, None);
+        });
+    }
+
+    pub fn end_stack(&mut self) {
+        if self.python.is_some() {
+            self.with_stack(Stack::end);
+        }
+    }
+
+    #[inline(always)]
+    fn with_stack(&mut self, body: impl FnOnce(&mut Stack, &mut Thread)) {
+        if self.subjects.contains(Subject::Python) {
+            let new = || Box::new(Stack::new(&Image::current().python, self.tid));
+            let mut stack = self.python.take().unwrap_or_else(new);
+            body(&mut stack, self);
+            self.python = Some(stack);
+        }
+    }
+}

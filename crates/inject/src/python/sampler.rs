@@ -1,0 +1,131 @@
+//! Looks at threads that have been quiet for a while, to say what they do while the GPU is idle.
+//!
+//! Only its own thread writes to a ring, so samples wait until that thread next records.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
+use std::{mem, process, thread};
+
+use wavetap_wire::clock::Clock;
+
+use super::frames::{Line, Reader, Top};
+use super::interpreter::Interpreter;
+use super::memory::Copied;
+use crate::collector::spawn_without_signals;
+use crate::unnoticed::Unnoticed;
+use crate::{guard, lock, pause};
+
+const PERIOD: Duration = Duration::from_millis(1);
+/// It rests at least this many times as long as it works.
+const REST: u32 = 20;
+/// After each so many samples in one quiet stretch, the next ones are a period further apart.
+const BATCH: usize = 256;
+const MOST_SAMPLES: usize = 16_384;
+
+#[derive(Default)]
+pub struct Sampler {
+    /// `None` until its thread starts.
+    new: Mutex<Option<Vec<Watched>>>,
+}
+
+/// What a thread shares with the sampler.
+#[derive(Default)]
+pub struct Mailbox {
+    pub thread_state: AtomicUsize,
+    /// It goes up each time that the thread takes its samples, which ends a quiet stretch.
+    stretch: AtomicU64,
+    samples: Mutex<Vec<Sample>>,
+}
+
+pub struct Sample {
+    stretch: u64,
+    pub time: u64,
+    pub stack: Vec<Line>,
+}
+
+impl Mailbox {
+    /// For its own thread, which never waits. One that comes too late is dropped the next time.
+    #[inline]
+    pub fn take(&self) -> impl Iterator<Item = Sample> + use<> {
+        let stretch = self.stretch.load(Relaxed);
+        self.stretch.store(stretch + 1, Relaxed);
+        let samples = self.samples.try_lock().map(|mut all| mem::take(&mut *all));
+        samples.unwrap_or_default().into_iter().filter(move |sample| sample.stretch == stretch)
+    }
+}
+
+impl Sampler {
+    #[cold]
+    pub fn watch(&'static self, tid: u32, clock: Clock) -> Arc<Mailbox> {
+        let (_unnoticed, mailbox) = (Unnoticed::begin(), Arc::default());
+        let mut new = lock(&self.new);
+        if new.is_none() && spawn_without_signals(move || drop(guard(|| self.run(clock)))).is_err()
+        {
+            return mailbox;
+        }
+        let watched = Watched { tid, mailbox: Arc::downgrade(&mailbox), ..Watched::default() };
+        new.get_or_insert_default().push(watched);
+        mailbox
+    }
+
+    fn run(&self, clock: Clock) {
+        let (mut all, mut reader, pid) = (Vec::new(), Reader::default(), process::id());
+        loop {
+            let began = Instant::now();
+            all.append(lock(&self.new).get_or_insert_default());
+            all.retain_mut(|watched: &mut Watched| {
+                let Some(mailbox) = watched.mailbox.upgrade() else { return false };
+                if watched.is_due(&mailbox) {
+                    watched.sample(&mailbox, &mut reader, Copied::new(pid), clock);
+                }
+                true
+            });
+            thread::sleep((began.elapsed() * REST).clamp(PERIOD, 20 * PERIOD));
+        }
+    }
+}
+
+#[derive(Default)]
+struct Watched {
+    tid: u32,
+    mailbox: Weak<Mailbox>,
+    stretch: u64,
+    /// These three are of that stretch.
+    periods: usize,
+    samples: usize,
+    top: Option<Top>,
+}
+
+impl Watched {
+    fn is_due(&mut self, mailbox: &Mailbox) -> bool {
+        let stretch = mailbox.stretch.load(Relaxed);
+        if mem::replace(&mut self.stretch, stretch) != stretch {
+            (self.periods, self.samples, self.top) = (0, 0, None);
+            return false;
+        }
+        self.periods += 1;
+        self.samples < MOST_SAMPLES && self.periods.is_multiple_of(1 + self.samples / BATCH)
+    }
+
+    fn sample(
+        &mut self,
+        mailbox: &Mailbox,
+        reader: &mut Reader,
+        mut memory: Copied,
+        clock: Clock,
+    ) -> Option<()> {
+        let (python, state) = (Interpreter::get()?, mailbox.thread_state.load(Relaxed));
+        let (time, mut stack) = (clock.read(), Vec::new());
+        let is_paused = pause::covers(self.tid);
+        let top =
+            if is_paused { Top::default() } else { Top::of(&mut memory, python.layout, state)? };
+        if self.top != Some(top) {
+            reader.read(&mut memory, python, top, &mut stack)?;
+            (self.top, self.samples) = (Some(top), self.samples + 1);
+            lock(&mailbox.samples).push(Sample { stretch: self.stretch, time, stack });
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,225 @@
+//! One thread's frames and operators, as nested calls.
+//!
+//! Only the frames that differ from the last stack are written. So a frame begins when it is first
+//! seen, and lasts until it is seen to be gone.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{mem, process, ptr};
+
+use wavetap_wire::clock::Clock;
+use wavetap_wire::{Api, StepKind};
+
+use super::Process;
+use super::frames::{DEEPEST, Line, Top};
+use super::interpreter::Interpreter;
+use super::memory::Own;
+use super::sampler::Mailbox;
+use super::torch::{Node, Operator};
+use crate::calls::Call;
+use crate::lock;
+use crate::thread::Thread;
+
+const DEEPEST_OPERATOR: usize = 64;
+
+pub struct Stack {
+    process: &'static Process,
+    is_main: bool,
+    /// Once it has had a thread state.
+    mailbox: Option<Arc<Mailbox>>,
+    /// Its frames when they were last read, and their top while they are what is written.
+    own: Vec<Line>,
+    top: Option<Top>,
+    base: Base,
+    operators: Vec<Open>,
+    written: Written,
+    /// The last node that it gave a stack.
+    made: Node,
+}
+
+/// In a node of the backward pass, the stack that made the node stands in for the thread's frames so
+/// far, which are mostly none.
+#[derive(Clone, Default)]
+struct Base {
+    maker: Option<Arc<[Line]>>,
+    hidden: usize,
+}
+
+struct Open {
+    record: usize,
+    call: Option<Call>,
+    top: Option<Top>,
+    /// What the base is to be after it.
+    base: Option<Base>,
+}
+
+impl Stack {
+    pub fn new(process: &'static Process, tid: u32) -> Stack {
+        let (mailbox, own, top, base, operators, written, made) = Default::default();
+        Stack {
+            process,
+            is_main: tid == process::id(),
+            mailbox,
+            own,
+            top,
+            base,
+            operators,
+            written,
+            made,
+        }
+    }
+
+    pub fn enter(&mut self, thread: &mut Thread, record: usize, name: &str, operator: Operator) {
+        // One that ended on another thread shows by its record being used again.
+        self.leave(thread, record);
+        if self.operators.len() == DEEPEST_OPERATOR {
+            return;
+        }
+        let (mut call, mut base) = (None, None);
+        match operator {
+            Operator::AroundNode => base = Some(self.base.clone()),
+            _ if thread.passes_over(name) => self.end(thread),
+            Operator::Forward(node) => {
+                self.update(thread, None);
+                self.make(node);
+                call = thread.enter(Api::Operator, name, 0);
+            }
+            Operator::Backward(nodes) => {
+                self.update(thread, Some(nodes));
+                call = thread.enter(Api::Operator, name, 0);
+            }
+        }
+        self.operators.push(Open { record, call, top: self.top, base });
+    }
+
+    pub fn leave(&mut self, thread: &mut Thread, record: usize) {
+        let Some(at) = self.operators.iter().rposition(|open| open.record == record) else {
+            return;
+        };
+        self.operators.truncate(at + 1);
+        let Some(Open { call, base, .. }) = self.operators.pop() else { return };
+        if let Some(call) = call {
+            thread.leave(call);
+        }
+        if let Some(base) = base {
+            self.write_samples(thread);
+            (self.base, self.top) = (base, None);
+        }
+    }
+
+    /// Writes the stack as it is now. `nodes` are for the start of one.
+    pub fn update(&mut self, thread: &mut Thread, nodes: Option<[Node; 4]>) -> Option<()> {
+        let (python, clock) = (Interpreter::get()?, thread.writer()?.clock());
+        let mut shared = lock(&self.process.shared);
+        let state = if shared.is_finalising && !self.is_main { 0 } else { python.thread_state() };
+        // SAFETY: the state is this thread's. The main thread is the one to finalise, and it takes
+        // this lock before it does.
+        let mut memory = unsafe { Own::new() };
+        let top = Top::of(&mut memory, python.layout, state).unwrap_or_default();
+        // While an operator lasts, so do the frames that called it.
+        let caller = self.operators.last().and_then(|open| open.top);
+        let is_known = [caller, self.top] == [Some(top); 2];
+        if is_known && nodes.is_none() {
+            return None;
+        }
+        let now = clock.read();
+        if !is_known {
+            shared.reader.read(&mut memory, python, top, &mut self.own);
+        }
+        let maker = nodes.map(|nodes| nodes.into_iter().find_map(|node| shared.makers.get(node)));
+        let has_met_new_code = mem::take(&mut shared.reader.has_met_new_code);
+        drop(shared);
+
+        self.write_samples(thread);
+        if let Some(maker) = maker {
+            self.base = Base { hidden: maker.as_ref().map_or(0, |_| self.own.len()), maker };
+        }
+        self.top = Some(top);
+        self.written.change(thread, now, self.base.below(&self.own));
+        if state != 0 {
+            self.introduce(thread, python, clock, state);
+        }
+        // It may have imported PyTorch since.
+        has_met_new_code.then(|| super::look(thread))
+    }
+
+    /// Most operators are inside another, with its stack and its node.
+    fn make(&mut self, node: Node) {
+        if self.written.shared.is_none() || self.made != node {
+            let Written { lines, shared, .. } = &mut self.written;
+            let stack = shared.get_or_insert_with(|| lines[..].into()).clone();
+            lock(&self.process.shared).makers.set(node, stack);
+            self.made = node;
+        }
+    }
+
+    fn introduce(&mut self, thread: &Thread, python: &Interpreter, clock: Clock, state: usize) {
+        let watch = || self.process.sampler.watch(thread.tid, clock);
+        self.mailbox.get_or_insert_with(watch).thread_state.store(state, Relaxed);
+        if !self.is_main {
+            python.ask_to_hear_of_exit();
+        }
+    }
+
+    /// Ends the frames that are written.
+    pub fn end(&mut self, thread: &mut Thread) {
+        if !self.written.lines.is_empty() {
+            self.write_samples(thread);
+            let now = thread.writer().map_or(0, |writer| writer.clock().read());
+            self.written.change(thread, now, [].into_iter());
+        }
+        self.top = None;
+    }
+
+    #[inline]
+    fn write_samples(&mut self, thread: &mut Thread) {
+        let Some(mailbox) = &self.mailbox else { return };
+        for sample in mailbox.take() {
+            self.written.change(thread, sample.time, self.base.below(&sample.stack));
+            self.top = None;
+        }
+    }
+}
+
+impl Base {
+    fn below<'a>(&'a self, own: &'a [Line]) -> impl Iterator<Item = Line> + Clone + 'a {
+        let maker = self.maker.as_deref().unwrap_or_default();
+        maker.iter().chain(own.get(self.hidden..).unwrap_or_default()).copied().take(DEEPEST + 64)
+    }
+}
+
+#[derive(Default)]
+struct Written {
+    lines: Vec<Line>,
+    /// A copy, if one has been wanted since they changed.
+    shared: Option<Arc<[Line]>>,
+    /// That of the last step.
+    time: u64,
+}
+
+impl Written {
+    fn change(
+        &mut self,
+        thread: &mut Thread,
+        time: u64,
+        lines: impl Iterator<Item = Line> + Clone,
+    ) {
+        let Some(writer) = thread.writer() else { return };
+        let is_same = |(old, new): &(&Line, Line)| ptr::eq(**old, *new) || **old == *new;
+        let common = self.lines.iter().zip(lines.clone()).take_while(is_same).count();
+        let scope = |depth: usize| Api::Python.scope(depth as u8);
+        // Readers nest calls by their times, so each begins at least a nanosecond after the last.
+        let stride = if writer.clock() == Clock::Ticks { 8 } else { 1 };
+        self.time = self.time.max(time);
+        for depth in (common..self.lines.len()).rev() {
+            writer.step_at(self.time, StepKind::Leave, scope(depth), &[]);
+            self.shared = None;
+        }
+        self.lines.truncate(common);
+        for line in lines.skip(common) {
+            writer.step_at(self.time, StepKind::Enter, scope(self.lines.len()), line.as_bytes());
+            self.lines.push(line);
+            (self.time, self.shared) = (self.time + stride, None);
+        }
+    }
+}
