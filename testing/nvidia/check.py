@@ -25,6 +25,7 @@ import control
 import counters
 import domains  # noqa: F401 (it adds its checks)
 import faults
+import legacy  # noqa: F401 (it adds its checks)
 from support import CHECKS, HERE, WAVETAP, WORK, Trace, build, check, launched, rows, run
 
 

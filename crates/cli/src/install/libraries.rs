@@ -71,7 +71,16 @@ const CMAKE_FILES: [(&str, &str); 2] = [
 ];
 
 pub fn entries() -> impl Iterator<Item = Entry> {
-    LIBRARIES.iter().flat_map(Library::entries)
+    LIBRARIES.iter().flat_map(Library::entries).chain(rocprofv2())
+}
+
+/// What runs `rocprofv2` without its name. Nothing is built against these.
+fn rocprofv2() -> [Entry; 3] {
+    [
+        Entry::program("lib/rocprofiler/librocprofiler_tool.so", &code!("rocprof_tool")[..]),
+        Entry::link("lib/librocprofiler_tool.so", "rocprofiler/librocprofiler_tool.so"),
+        Entry::link("libexec/rocprofiler/ctrl", "../../bin/wavetap"),
+    ]
 }
 
 impl Library {
