@@ -1,6 +1,6 @@
 //! The tools that wavetap stands in for. Each parses its own flags into wavetap's options.
 
-mod legacy;
+pub mod legacy;
 mod rocpd;
 mod rocprof;
 mod rocprof_attach;
