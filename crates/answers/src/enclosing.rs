@@ -4,19 +4,25 @@ use std::cmp::Reverse;
 use std::mem;
 
 use foldhash::HashMap;
-use wavetap_model::{Direction, Event, Graph, GraphNode, Span, Tid};
+use wavetap_model::{Direction, Event, Graph, GraphNode, MarkerShape, Process, Span, Tid};
 
+use crate::autograd::Autograd;
 use crate::gather::frame;
 use crate::graphs::Graphs;
 use crate::labels::{Label, Labels, Role};
+use crate::records::Frame;
 use crate::thread::Thread;
+
+/// The note of what has no more to it.
+const PLAIN: u32 = u32::MAX;
+const MARK: u32 = 0;
 
 /// It first [sees](Enclosing::see) all of a process's events, in any order. It is then given the
 /// ranges and calls by their start: ranges before calls, and from the longest.
-#[derive(Default)]
 pub struct Enclosing {
     labels: Labels,
-    threads: HashMap<Tid, Thread>,
+    threads: HashMap<u32, Thread>,
+    autograd: Autograd,
     graphs: Graphs,
     /// Once the walk has begun, the next is last.
     steps: Vec<Graph>,
@@ -26,9 +32,16 @@ pub struct Enclosing {
 }
 
 impl Enclosing {
+    pub fn of(process: &Process) -> Enclosing {
+        let (labels, threads, graphs, steps, nodes, notes) = Default::default();
+        let (autograd, is_walking) = (Autograd::of(process), false);
+        Enclosing { labels, threads, autograd, graphs, steps, is_walking, nodes, notes }
+    }
+
     /// Gives a note, which has to come back with the event.
     pub fn see(&mut self, event: &Event) -> u32 {
         match event {
+            Event::Marker(marker) if marker.shape == MarkerShape::Mark => MARK,
             Event::Call(call) => self.labels.call(call).0,
             Event::Kernel(kernel) if kernel.timed => self.node(kernel.node),
             Event::Transfer(copy) if copy.direction != Direction::HostToHost => {
@@ -36,14 +49,14 @@ impl Enclosing {
             }
             Event::Graph(step) => {
                 self.steps.push(step.clone());
-                self.node(None)
+                PLAIN
             }
-            _ => self.node(None),
+            _ => PLAIN,
         }
     }
 
     fn node(&mut self, node: Option<GraphNode>) -> u32 {
-        let Some(GraphNode { executable, node }) = node else { return u32::MAX };
+        let Some(GraphNode { executable, node }) = node else { return PLAIN };
         *self.notes.entry((executable.0, node.0)).or_insert_with_key(|&node| {
             self.graphs.count(node);
             self.nodes.push(node);
@@ -51,14 +64,14 @@ impl Enclosing {
         })
     }
 
-    /// Opens a range under `number`, and gives the one that it is in. A mark ends at once.
-    pub fn range(&mut self, thread: Tid, span: Span, number: u32) -> Option<u32> {
-        self.open(thread, span, Label(number), Role::Range)
+    /// Opens a range under `number`, unless it is a mark, and gives the one that it is in.
+    pub fn range(&mut self, thread: Tid, span: Span, note: u32, number: u32) -> Option<u32> {
+        self.begin(frame(span, thread.0, Label(number)), (note != MARK).then_some(Role::Range))
     }
 
     /// Gives the range that a call is in.
     pub fn call(&mut self, thread: Tid, span: Span, note: u32) -> Option<u32> {
-        self.open(thread, span, Label(note), self.labels.role(Label(note)))
+        self.begin(frame(span, thread.0, Label(note)), Some(self.labels.role(Label(note))))
     }
 
     /// After the walk: the range that a graph's kernel or copy was captured in.
@@ -68,14 +81,20 @@ impl Enclosing {
         path.last().map(|open| open.label.0)
     }
 
-    fn open(&mut self, id: Tid, span: Span, label: Label, role: Role) -> Option<u32> {
-        self.take_steps(|step| step.span.start < span.start);
-        let thread = self.threads.entry(id).or_default();
-        thread.advance(span.start.0, |_, _, _| false);
+    fn begin(&mut self, frame: Frame, role: Option<Role>) -> Option<u32> {
+        self.take_steps(|step| step.span.start.0 < frame.start);
+        let caller = role.and_then(|role| self.autograd.caller(frame, role, &self.threads));
+        let inherited = caller.map(|id| at(&mut self.threads, id, frame.start).ranges().collect());
+        let thread = at(&mut self.threads, frame.thread, frame.start);
+        if let Some(ranges) = inherited {
+            thread.inherited = ranges;
+        }
         let around = thread.ranges().next_back().map(|open| open.label.0);
-        // Captured paths are to hold only ranges.
-        if role != Role::HostCode {
-            thread.open(frame(span, id.0, label), role);
+        match role {
+            // Captured paths are to hold only ranges.
+            Some(Role::HostCode) => thread.serial += 1,
+            Some(role) => thread.open(frame, role),
+            None => {}
         }
         around
     }
@@ -88,9 +107,14 @@ impl Enclosing {
         while let Some(Graph { span, origin, step }) = self.steps.pop_if(|step| is_due(step)) {
             let mut nobody = Thread::default();
             let thread =
-                origin.thread.map_or(&mut nobody, |id| self.threads.entry(id).or_default());
-            thread.advance(span.start.0, |_, _, _| false);
+                origin.thread.map_or(&mut nobody, |id| at(&mut self.threads, id.0, span.start.0));
             self.graphs.step(step.into(), thread.ranges().collect(), &mut thread.captured);
         }
     }
+}
+
+fn at(threads: &mut HashMap<u32, Thread>, id: u32, time: u64) -> &mut Thread {
+    let thread = threads.entry(id).or_default();
+    thread.advance(time, |_, _, _| false);
+    thread
 }

@@ -5,6 +5,7 @@ mod folders;
 mod gathering;
 mod inputs;
 mod job;
+mod parquet;
 mod partial;
 mod query;
 mod rocpd;

@@ -5,7 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use wavetap_answers::Enclosing;
-use wavetap_model::{Correlation, Event, Naming, Result, Span, Tid};
+use wavetap_model::{Correlation, Event, Naming, Process, Result, Span, Tid};
 use wavetap_spill::Sorter;
 
 use super::process::ProcessFiles;
@@ -42,7 +42,6 @@ const RANGE: u64 = 0;
 const CALL: u64 = 1;
 const WORK: u64 = 2;
 
-#[derive(Default)]
 pub struct Sorts {
     enclosing: Enclosing,
     /// By start, and from the longest.
@@ -54,6 +53,11 @@ pub struct Sorts {
 }
 
 impl Sorts {
+    pub fn of(process: &Process) -> Sorts {
+        let (frames, meeting, work) = Default::default();
+        Sorts { enclosing: Enclosing::of(process), frames, meeting, work }
+    }
+
     pub fn add(&mut self, event: &Event, naming: Naming, out: &mut Packer) -> Result<()> {
         let (span, note) = (event.span(), self.enclosing.see(event));
         out.bytes.clear();
@@ -124,7 +128,7 @@ fn walk(
         let table = if what == RANGE { Table::Ranges } else { Table::Calls };
         let number = files.number(table)?;
         let range = match what {
-            RANGE => enclosing.range(thread, span, number),
+            RANGE => enclosing.range(thread, span, note, number),
             _ => enclosing.call(thread, span, note),
         };
         files.push(table, [Some(number), range, None, None], &mut packed)?;

@@ -62,7 +62,7 @@ impl<'a> ProcessFiles<'a> {
 
     /// Gives the file of each table that has rows, with the process's own last.
     pub fn write(mut self, source: &dyn Source) -> Result<BTreeMap<Table, PathBuf>> {
-        let (before, mut sorts) = (self.part.clone(), Sorts::default());
+        let (before, mut sorts) = (self.part.clone(), Sorts::of(self.process));
         // Kernels' names are the longest, and so have first call on the packer's dictionary.
         let (all, frames) = (kinds(self.tables), Kind::Marker | Kind::Call | Kind::Detail);
         for kinds in [all - frames, all & frames].into_iter().filter(|kinds| !kinds.is_empty()) {

@@ -77,6 +77,19 @@ fn replayed() -> Trace {
     ])
 }
 
+/// PyTorch runs a backward pass on a thread of its own, while the caller waits in a range.
+fn backward_pass() -> Trace {
+    let (worker, mut process) = (Tid(PID + 1), process(PID));
+    process.thread_names.insert(worker, "pt_autograd_0".into());
+    let launch = |thread, at| {
+        let origin = Origin { correlation: Some(Correlation(at)), thread: Some(thread) };
+        let call = Call { thread, ..call(Api::CudaRuntime, "cudaLaunchKernel", at, at + 1) };
+        [Event::Call(call), Event::Kernel(Kernel { origin, ..kernel(1, "k", 100 * at, 101 * at) })]
+    };
+    let launches = [launch(Tid(PID), 2), launch(worker, 10), launch(worker, 30)].concat();
+    Trace::default().with(process, launches.into_iter().chain([range("backward", 1, 20)]))
+}
+
 /// For each data set beside `root`: checks ids, links and order, and gives the kernels' time by the
 /// names of their ranges, from the outermost. Analysis puts N for some numbers, so both are left out.
 const LINKS: &str = r#"
@@ -92,8 +105,8 @@ def check(root):
     assert not sql("""FROM kernels k LEFT JOIN calls c USING (call_id)
         WHERE call_id NOT NULL AND (k.process_id, k.correlation, k.range_id)
             IS DISTINCT FROM (c.process_id, c.correlation, c.range_id)""")
-    assert not sql("""FROM calls c JOIN ranges r USING (range_id) WHERE c.thread <> r.thread
-        OR c.process_id <> r.process_id OR c.start_ns < r.start_ns OR c.start_ns >= r.end_ns""")
+    assert not sql("""FROM calls c JOIN ranges r USING (range_id)
+        WHERE c.process_id <> r.process_id OR c.start_ns < r.start_ns OR c.start_ns >= r.end_ns""")
     ranges = {id: rest for id, *rest in sql("SELECT range_id, parent_range_id, name FROM ranges")}
     def path(id):
         return [] if id is None else path(ranges[id][0]) + [re.sub("[0-9N]", "", ranges[id][1])]
@@ -118,7 +131,8 @@ fn by_analysis(trace: &dyn Source) -> BTreeMap<String, u64> {
 
 #[test]
 fn joins_by_id_give_the_ranges_that_analyze_does() {
-    let mut traces: Vec<Box<dyn Source>> = vec![Box::new(replayed()), Box::new(job(3))];
+    let mut traces: Vec<Box<dyn Source>> =
+        vec![Box::new(replayed()), Box::new(job(3)), Box::new(backward_pass())];
     for trace in ["rocprofv3-reference/two-ranks", "pytorch/b200-eager", "rpd/pytorch-autograd"] {
         traces.extend(corpus().map(|corpus| Box::new(open(&[corpus.join(trace)]).unwrap()) as _));
     }
@@ -130,5 +144,6 @@ fn joins_by_id_give_the_ranges_that_analyze_does() {
     let found = python(&folder.path().join("0"), LINKS);
     assert_eq!(found[0], json!({ "decode/attention": 100, "decode/mlp": 10 }));
     assert_eq!(found[1], json!({ "step/epoch": 300 }));
+    assert_eq!(found[2], json!({ "backward": 12, "": 30 }));
     assert_eq!(found, json!(Vec::from_iter(traces.iter().map(|trace| by_analysis(&**trace)))));
 }
