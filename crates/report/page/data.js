@@ -83,8 +83,9 @@
  * @typedef {{groups: Group[], details: (?Detail)[], grain: ?number, left_out: number,
  *   clock_note: ?string, origin: string}} Drawing
  * @typedef {{process: number, label: string, origin: string, tracks: Track[]}} Group
- * @typedef {{owner: string, name: string, is_thread: boolean, rows: PackedRow[]}} Track
- * @typedef {Record<"gaps" | "lengths" | "names" | "counts" | "busy" | "details" | "links",
+ * @typedef {{owner: string, name: string, is_thread: boolean, sharers: ?string,
+ *   rows: PackedRow[]}} Track
+ * @typedef {Record<"gaps" | "lengths" | "names" | "counts" | "ids" | "busy" | "details" | "links",
  *   number[]>} PackedRow
  * @typedef {"unfinished" | {shape: [number[], number[]]} | {bytes: number}} Detail
  */

@@ -20,7 +20,7 @@ function flameSection({ flame, names }) {
 
 /**
  * @param {Flame} flame
- * @returns {Branch} A root, which has no name.
+ * @returns {Branch} A root, which has no name. Children are from the widest.
  */
 function growTree({ rows, total }) {
   const count = rows.reduce((sum, frame) => sum + (frame.depth ? 0 : frame.count), 0);
@@ -29,10 +29,15 @@ function growTree({ rows, total }) {
   for (const frame of rows) {
     path.length = frame.depth + 1;
     const parent = path[frame.depth];
-    const before = parent.children.at(-1);
-    const start = before ? before.start + before.total : parent.start;
-    path.push({ ...frame, start, parent, children: [] });
+    path.push({ ...frame, start: 0, parent, children: [] });
     parent.children.push(path[frame.depth + 1]);
+  }
+  const all = [path[0]];
+  for (let { start, children } of all) {
+    for (const child of children.sort((a, b) => b.total - a.total)) {
+      [child.start, start] = [start, start + child.total];
+      all.push(child);
+    }
   }
   return path[0];
 }
@@ -122,11 +127,10 @@ class FlameGraph {
     const { current } = this;
     if (event.key === "Escape") return this.boxes.get(this.root)?.click();
     const level = [...this.boxes.keys()].filter((branch) => branch.depth === current.depth);
-    const below = current.children.filter((child) => this.boxes.has(child));
     /** @type {Record<string, Branch | null | undefined>} */
     const moves = {
       ArrowUp: current.parent,
-      ArrowDown: below.sort((a, b) => b.total - a.total)[0],
+      ArrowDown: current.children.find((child) => this.boxes.has(child)),
       ArrowLeft: level[level.indexOf(current) - 1],
       ArrowRight: level[level.indexOf(current) + 1],
     };

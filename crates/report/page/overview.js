@@ -23,14 +23,17 @@ const CAUSES = {
 };
 
 /** @param {Overview} overview */
-function summarySection({ title, command, gpus, busy, kernel_time, warnings }) {
+function summarySection({ title, command, labels, gpus, busy, kernel_time, warnings }) {
   const models = [...new Set(gpus.rows.flatMap((gpu) => gpu.name ?? []))].slice(0, 3);
   const most = (/** @type {(gpu: Gpu) => ?number} */ of) =>
     Math.max(0, ...gpus.rows.map((gpu) => of(gpu) ?? 0));
   const [span, peak] = [most((gpu) => gpu.span), most((gpu) => gpu.peak_memory)];
-  const step = most((gpu) => gpu.steps && gpu.steps.median);
-  const hardware = gpus.count > 0 && [counted(gpus.count, "GPU"), ...models].join(" · ");
-  const about = el("p", {}, hardware, command && el("code", {}, command));
+  const step = most((gpu) => (gpu.steps && gpu.steps.count > 2 ? gpu.steps.median : null));
+  const size = labels.length > 1 ? counted(labels.length, "process") : counted(gpus.count, "GPU");
+  const line = [size, ...models].join(" · ");
+  const about = command
+    ? el("details", {}, el("summary", { title: "Show the command" }, line), wholeName(command))
+    : gpus.count > 0 && el("p", {}, line);
   const facts = factList([
     ["GPU span", span > 0 && duration(span)],
     ["GPU busy", busy !== null && percent(busy)],
@@ -56,7 +59,8 @@ function findingsSection(overview) {
   if (cards.length === 0 && overview.gpus.count > 0) {
     cards.push(el("p", { class: "card healthy" }, "No known fault costs much here."));
   }
-  return [...cards, ...overview.notes.map(overview.gpus.count ? note : absence)];
+  if (overview.gpus.count === 0) return [...cards, ...overview.notes.map(absence)];
+  return [...cards, overview.notes.length > 0 && el("div", {}, ...overview.notes.map(note))];
 }
 
 /**

@@ -27,7 +27,8 @@ function rankSection({ heat, overview }, timeline) {
     figures("Came last", grouped, (rank) => rank.last_count),
     figures("Delayed others", duration, (rank) => rank.delay_ns),
   ];
-  const table = new Table({ noun: "rank", listed: ranks, columns, sortedBy: 6 });
+  const sortedBy = ranks.rows.some((rank) => rank.delay_ns) ? 6 : 1;
+  const table = new Table({ noun: "rank", listed: ranks, columns, sortedBy });
   const isShared = heat.rows.some(([first, last]) => first !== last);
   return [
     heatMap(heat, labels, timeline),
@@ -73,7 +74,7 @@ function heatMap({ layers, rows, start, column_nanos }, labels, timeline) {
     const from = timeline.fromPageClock(start) + cell.column * column_nanos;
     timeline.showProcess(rows[cell.row][0], from, from + column_nanos);
   });
-  const meaning = el("span", {}, "Kernel time, as a share of each stretch: 0", scale, "100%");
+  const meaning = el("span", {}, "Each rank from the first GPU work on, idle", scale, "busy");
   return card(el("div", { class: "bar" }, ...choices, meaning), holder);
 }
 

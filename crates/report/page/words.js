@@ -24,9 +24,10 @@ function duration(nanos) {
  * With as many digits as it takes to tell it from a moment `step` away.
  * @param {number} nanos
  * @param {number} step
+ * @param {number} latest Of the moments that are to have the same unit.
  */
-function moment(nanos, step) {
-  const [size, unit] = timeUnit(Math.max(nanos, step));
+function moment(nanos, step, latest = nanos) {
+  const [size, unit] = timeUnit(latest);
   const decimals = Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9));
   return `${(nanos / size).toFixed(decimals)} ${unit}`;
 }

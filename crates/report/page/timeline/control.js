@@ -36,11 +36,8 @@ class Timeline {
       tool("All", "Show all", () => view.move(0, view.end)),
     ];
     const bar = [this.query, this.matches, timelineLegend(), this.threads, ...tools];
-    const work = view.rows.filter((row) => !row.track.is_thread);
-    if (work.length > 0) {
-      const end = Math.max(...work.map((row) => row.ends[row.length - 1]));
-      view.frame(Math.min(...work.map((row) => row.starts[0])), end, 0.01);
-    }
+    view.frameWork();
+    this.threads.hidden = new Set(view.rows.map((row) => row.track.is_thread)).size < 2;
     listenToTimeline(this);
     this.showThreads(view.showsThreads);
     const remedy = "For more detail of what is in view, make the report again with ";

@@ -57,6 +57,7 @@ function describeSlice({ row, at }, linked, drawn, names, follow) {
   if (count > 1) {
     facts.push(["Merged", `${counted(count, "event")}, which took ${duration(row.busy(at))}`]);
   } else {
+    if (track.sharers) facts.push([track.sharers, String(row.ids[at])]);
     facts.push(...detailFacts(drawn.details[row.details[at]]));
   }
   if (linked.length > 0) {
@@ -109,7 +110,7 @@ function timelineNotes({ groups, grain, left_out, clock_note }, rows, { overview
     groups.length < processes &&
       `The timeline has ${groups.length} of ${counted(processes, "process")}: those that a ` +
         "finding is about, and the first. For others, make a report of only their files.",
-    left_out && `Left out: ${counted(left_out, "event")}, on too many tracks or nested too deep.`,
+    left_out && `Left out: ${counted(left_out, "event")}, for lack of rows.`,
     names.overflowed && "Some events go by `(other names)`, since there are too many names.",
     clock_note,
   ];

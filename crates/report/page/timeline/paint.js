@@ -127,7 +127,8 @@ class Painter {
       const x = Math.round(view.x(nth * step));
       pen.fillStyle = colours.line;
       pen.fillRect(x, MAP_HEIGHT + 6, 1, view.height);
-      this.write(moment(nth * step, step), x + 5, MAP_HEIGHT + 4, 125, colours.muted);
+      const label = moment(nth * step, step, view.start + view.span);
+      this.write(label, x + 5, MAP_HEIGHT + 4, 125, colours.muted);
     }
     this.write(`${duration(view.span)} in view`, 14, MAP_HEIGHT + 4, GUTTER - 20, colours.muted);
   }

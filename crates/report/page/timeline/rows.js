@@ -17,6 +17,7 @@ class Row {
     const length = (this.length = packed.gaps.length);
     this.names = packed.names;
     this.counts = packed.counts;
+    this.ids = packed.ids;
     this.starts = new Float64Array(length);
     this.ends = new Float64Array(length);
     this.details = new Uint16Array(length);

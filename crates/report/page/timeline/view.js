@@ -142,4 +142,14 @@ class View {
     const span = this.allowed((end - start) * (1 + 2 * margin));
     this.move((start + end - span) / 2, span);
   }
+
+  /** Shows where most of the GPUs' work is, since a program's start often takes most of its time. */
+  frameWork() {
+    const work = this.rows.filter((row) => !row.track.is_thread);
+    const starts = new Float64Array(work.reduce((sum, row) => sum + row.length, 0));
+    work.reduce((at, row) => (starts.set(row.starts, at), at + row.length), 0);
+    if (starts.length < 50) return;
+    const [early, late] = [0.1, 0.9].map((share) => Math.floor(share * starts.length));
+    this.frame(starts.sort()[early], starts[late], 0.16);
+  }
 }

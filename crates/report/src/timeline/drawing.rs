@@ -5,7 +5,7 @@ use serde::Serialize;
 use wavetap_model::Correlation;
 
 use super::slices::Slice;
-use super::{Detail, Group, Timeline, Track};
+use super::{Detail, Group, Place, Timeline, Track};
 
 #[derive(Serialize)]
 pub struct Drawing<'a> {
@@ -33,6 +33,7 @@ struct DrawnTrack<'a> {
     owner: &'a str,
     name: &'a str,
     is_thread: bool,
+    sharers: Option<&'static str>,
     rows: Vec<Row>,
 }
 
@@ -43,6 +44,8 @@ struct Row {
     lengths: Vec<u64>,
     names: Vec<u32>,
     counts: Vec<u64>,
+    /// Only on a shared track.
+    ids: Vec<u32>,
     /// Only merged slices have this, and only single ones the next two.
     busy: Vec<u64>,
     details: Vec<u32>,
@@ -54,7 +57,7 @@ struct Row {
 impl Timeline {
     pub fn drawing(&self) -> Drawing<'_> {
         let first = |group: &Group| {
-            let starts = self.rows(group.tracks.iter()).map(|row| row[0].start);
+            let starts = self.rows(group.tracks.values()).map(|row| row[0].start);
             Some(i128::from(starts.min()?) + group.offset)
         };
         let origin = self.groups.iter().filter_map(first).min().unwrap_or(0);
@@ -74,16 +77,17 @@ impl Timeline {
         &'a self,
         tracks: impl IntoIterator<Item = &'a Track>,
     ) -> impl Iterator<Item = &'a Vec<Slice>> {
-        tracks.into_iter().flat_map(|track| &self.slices.rows[track.rows.clone()])
+        tracks.into_iter().flat_map(|track| &track.rows).map(|&row| &self.slices.rows[row])
     }
 
     fn group<'a>(&self, group: &'a Group, origin: i128) -> DrawnGroup<'a> {
         let links = self.links(group);
-        let track = |track: &'a Track| DrawnTrack {
+        let track = |(place, track): (&Place, &'a Track)| DrawnTrack {
             owner: &track.owner,
             name: &track.name,
-            is_thread: track.place.is_thread(),
-            rows: self.rows([track]).map(|slices| Row::of(slices, origin, &links)).collect(),
+            is_thread: place.is_thread(),
+            sharers: place.sharers(),
+            rows: self.rows([track]).map(|slices| Row::of(slices, *place, origin, &links)).collect(),
         };
         let (process, label) = (group.process, &group.label);
         let tracks = group.tracks.iter().map(track).collect();
@@ -93,8 +97,8 @@ impl Timeline {
     /// Numbers, from 1, the correlations whose call and work both have slices of their own.
     fn links(&self, group: &Group) -> HashMap<Correlation, i64> {
         let side = |is_thread| {
-            let tracks = group.tracks.iter().filter(move |it| it.place.is_thread() == is_thread);
-            self.rows(tracks).flatten().filter_map(|slice| slice.correlation)
+            let tracks = group.tracks.iter().filter(move |it| it.0.is_thread() == is_thread);
+            self.rows(tracks.map(|it| it.1)).flatten().filter_map(|slice| slice.correlation)
         };
         let work = HashSet::from_iter(side(false));
         let mut both = Vec::from_iter(side(true).filter(|call| work.contains(call)));
@@ -104,13 +108,14 @@ impl Timeline {
 }
 
 impl Row {
-    fn of(slices: &[Slice], origin: i128, links: &HashMap<Correlation, i64>) -> Row {
+    fn of(slices: &[Slice], place: Place, origin: i128, links: &HashMap<Correlation, i64>) -> Row {
         let (mut row, mut end, mut last_link) = (Row::default(), origin, 0);
         for slice in slices {
             row.gaps.push((i128::from(slice.start) - end).try_into().unwrap_or(u64::MAX));
             row.lengths.push(slice.end - slice.start);
             row.names.push(slice.name);
             row.counts.push(slice.count);
+            row.ids.extend(place.sharers().map(|_| slice.id));
             end = slice.end.into();
             if slice.count > 1 {
                 row.busy.push(slice.busy);

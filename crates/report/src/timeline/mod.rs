@@ -4,20 +4,20 @@ mod drawing;
 mod places;
 mod slices;
 
-use std::ops::Range;
+use std::collections::BTreeMap;
 
+use bytemuck::{Pod, Zeroable};
 use foldhash::HashMap;
 use serde::Serialize;
 use wavetap_model::{Correlation, Process, Result, Span};
 use wavetap_spill::Sorter;
 
 pub use self::places::{Layer, Place};
+use self::places::Load;
 use self::slices::{Slice, Slices};
 use crate::names::clipped;
 
-/// Of a process's devices, and again of its threads.
-const MOST_TRACKS: usize = 256;
-const MOST_LEVELS: usize = 64;
+const MOST_LEVELS: usize = 128;
 const MOST_ROWS: usize = 30_000;
 const MOST_DETAILS: usize = 30_000;
 
@@ -51,7 +51,7 @@ pub struct Timeline {
     unsorted: Option<Unsorted>,
     /// Numbered from 1.
     details: HashMap<Detail, u32>,
-    /// How many events found no track or row.
+    /// How many events found no row.
     left_out: u64,
     clock_note: Option<&'static str>,
 }
@@ -63,23 +63,22 @@ struct Group {
     label: String,
     /// From its clock to the page's.
     offset: i128,
-    tracks: Vec<Track>,
+    tracks: BTreeMap<Place, Track>,
 }
 
 struct Track {
-    place: Place,
     owner: String,
     name: String,
-    rows: Range<usize>,
+    /// Positions in [`Slices::rows`].
+    rows: Vec<usize>,
 }
 
 struct Unsorted {
     group: Group,
-    /// By track and start, and from the longest.
-    events: Sorter<3>,
-    numbers: HashMap<Place, u64>,
-    /// How many tracks are of devices, and how many of threads.
-    counts: [usize; 2],
+    /// By start, and from the longest.
+    events: Sorter<2>,
+    places: Vec<(Place, Load)>,
+    numbers: HashMap<Place, usize>,
 }
 
 impl Timeline {
@@ -90,63 +89,69 @@ impl Timeline {
     }
 
     pub fn begin(&mut self, process: usize, label: &str, offset: i128) {
-        let group = Group { process, label: clipped(label), offset, tracks: Vec::new() };
-        let (events, numbers, counts) = Default::default();
-        self.unsorted = Some(Unsorted { group, events, numbers, counts });
+        let group = Group { process, label: clipped(label), offset, tracks: BTreeMap::new() };
+        let (events, places, numbers) = Default::default();
+        self.unsorted = Some(Unsorted { group, events, places, numbers });
     }
 
     /// Does nothing unless a process has begun.
     pub fn add(&mut self, span: Span, entry: Entry) -> Result<()> {
-        let Some(unsorted) = &mut self.unsorted else { return Ok(()) };
-        let Some(track) = unsorted.track(entry.place) else {
-            self.left_out += 1;
+        let Some(Unsorted { events, places, numbers, .. }) = &mut self.unsorted else {
             return Ok(());
         };
+        let place = *numbers.entry(entry.place).or_insert_with(|| {
+            places.push((entry.place, Load::default()));
+            places.len() - 1
+        });
+        places[place].1.count += 1;
+        places[place].1.nanos += u128::from(span.nanos());
+
         let next = self.details.len() + 1;
         let detail = entry.detail.and_then(|detail| match next <= MOST_DETAILS {
             true => Some(*self.details.entry(detail).or_insert(next as u32)),
             false => self.details.get(&detail).copied(),
         });
-        let labels = u64::from(entry.name) << 32 | u64::from(detail.unwrap_or(0));
-        let record = [labels, entry.correlation.map_or(0, |it| it.0.wrapping_add(1))];
-        let key = [track, span.start.0, !span.end.max(span.start).0];
-        unsorted.events.push(key, bytemuck::bytes_of(&record))
+        let record = Record {
+            correlation: entry.correlation.unwrap_or_default().0,
+            has_correlation: entry.correlation.is_some().into(),
+            place: place as u32,
+            name: entry.name,
+            detail: detail.unwrap_or(0),
+        };
+        events.push([span.start.0, !span.end.max(span.start).0], bytemuck::bytes_of(&record))
     }
 
     pub fn end(&mut self, process: &Process) -> Result<()> {
-        let Some(Unsorted { mut group, events, numbers, .. }) = self.unsorted.take() else {
+        let Some(Unsorted { mut group, events, places, .. }) = self.unsorted.take() else {
             return Ok(());
         };
-        let places = HashMap::from_iter(numbers.into_iter().map(|(place, at)| (at, place)));
-        let (mut events, mut last_track) = (events.finish()?, None);
-        while let Some(([track, start, end], record)) = events.pop()? {
-            if last_track.replace(track) != Some(track) {
-                let (place, next) = (places[&track], self.slices.rows.len());
-                let (owner, name) = (place.owner(process), place.name(process));
-                group.tracks.push(Track { place, owner, name, rows: next..next });
-            }
-            let rows = &mut group.tracks.last_mut().expect("one was just added").rows;
-            match self.free_row(rows, start) {
-                Some(row) => self.slices.push(row, slice(start..!end, record)),
+        let (mut events, tracks) = (events.finish()?, places::tracks(&places));
+        while let Some(([start, end], record)) = events.pop()? {
+            let record: Record = bytemuck::pod_read_unaligned(record);
+            let track = group.tracks.entry(tracks[record.place as usize]).or_insert_with_key(|it| {
+                Track { owner: it.owner(process), name: it.name(process), rows: Vec::new() }
+            });
+            let id = places[record.place as usize].0.id();
+            match self.free_row(&mut track.rows, start) {
+                Some(row) => self.slices.push(row, record.slice(start, !end, id)),
                 None => self.left_out += 1,
             }
         }
-        group.tracks.retain(|track| !track.rows.is_empty());
-        group.tracks.sort_by_key(|track| track.place);
+        group.tracks.retain(|_, track| !track.rows.is_empty());
         self.groups.push(group);
         Ok(())
     }
 
     /// The first of a track's rows that is free at `start`. So what nests goes below its parent.
-    fn free_row(&mut self, rows: &mut Range<usize>, start: u64) -> Option<usize> {
+    fn free_row(&mut self, rows: &mut Vec<usize>, start: u64) -> Option<usize> {
         let all = &mut self.slices.rows;
-        let free = rows.clone().find(|&row| all[row].last().is_none_or(|last| last.end <= start));
+        let free = rows.iter().find(|&&row| all[row].last().is_none_or(|last| last.end <= start));
         if free.is_some() || rows.len() == MOST_LEVELS || all.len() == MOST_ROWS {
-            return free;
+            return free.copied();
         }
+        rows.push(all.len());
         all.push(Vec::new());
-        rows.end += 1;
-        Some(rows.end - 1)
+        rows.last().copied()
     }
 
     /// Merges more events. False if there are no more to merge.
@@ -155,29 +160,21 @@ impl Timeline {
     }
 }
 
-impl Unsorted {
-    fn track(&mut self, place: Place) -> Option<u64> {
-        let (known, next) = (self.numbers.get(&place).copied(), self.numbers.len() as u64);
-        let count = &mut self.counts[usize::from(place.is_thread())];
-        if known.is_some() || *count == MOST_TRACKS {
-            return known;
-        }
-        *count += 1;
-        self.numbers.insert(place, next);
-        Some(next)
-    }
+/// An [`Entry`] while it is sorted.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Record {
+    correlation: u64,
+    has_correlation: u32,
+    place: u32,
+    name: u32,
+    detail: u32,
 }
 
-fn slice(Range { start, end }: Range<u64>, record: &[u8]) -> Slice {
-    let [labels, correlation]: [u64; 2] = bytemuck::pod_read_unaligned(record);
-    Slice {
-        start,
-        end,
-        count: 1,
-        busy: end - start,
-        longest: end - start,
-        name: (labels >> 32) as u32,
-        detail: labels as u32,
-        correlation: correlation.checked_sub(1).map(Correlation),
+impl Record {
+    fn slice(self, start: u64, end: u64, id: u32) -> Slice {
+        let (Record { name, detail, .. }, busy) = (self, end - start);
+        let correlation = (self.has_correlation != 0).then_some(Correlation(self.correlation));
+        Slice { start, end, count: 1, busy, longest: busy, name, detail, id, correlation }
     }
 }

@@ -1,8 +1,16 @@
 //! The tracks of a process, and what they are called.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use wavetap_model::{DeviceId, DeviceKind, Process, QueueId, StreamId, Tid};
 
 use crate::names::clipped;
+
+/// Of one device. So many always have tracks of their own, and no more than the second do.
+const FEW_STREAMS: usize = 4;
+const MOST_STREAMS: usize = 16;
+const MOST_THREAD_TRACKS: usize = 48;
 
 /// In the order of the page: the GPUs, and then the threads.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -10,22 +18,55 @@ pub enum Place {
     Device(DeviceId, Channel),
     Paging,
     Thread(Tid, Layer),
+    OtherThreads(Layer),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Channel {
     Stream(StreamId),
+    OtherStreams,
     Queue(QueueId),
+    OtherQueues,
     Unknown,
 }
 
 /// A thread has a track for each, so that calls keep to one row however deep they were made.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Layer {
     Calls,
     Ranges,
     Operators,
     Python,
+}
+
+/// What a place holds.
+#[derive(Clone, Copy, Default)]
+pub struct Load {
+    pub count: u64,
+    pub nanos: u128,
+}
+
+/// The track of each place. Libraries make streams by the hundred and hardly use them, so only the
+/// busy ones get their own.
+pub fn tracks(places: &[(Place, Load)]) -> Vec<Place> {
+    let mut rivals = BTreeMap::<Option<DeviceId>, Vec<usize>>::new();
+    for (at, (place, _)) in places.iter().enumerate() {
+        let device = if let Place::Device(id, _) = place { Some(*id) } else { None };
+        rivals.entry(device).or_default().push(at);
+    }
+    let mut tracks = Vec::from_iter(places.iter().map(|(place, _)| place.shared()));
+    for (device, mut all) in rivals {
+        let load = |at: &usize| places[*at].1;
+        let count: u64 = all.iter().map(|at| load(at).count).sum();
+        let nanos: u128 = all.iter().map(|at| load(at).nanos).sum();
+        if device.is_some() && all.len() > FEW_STREAMS {
+            all.retain(|at| load(at).count * 100 >= count || load(at).nanos * 100 > nanos);
+        }
+        all.sort_by_key(|at| Reverse(load(at).count));
+        all.truncate(if device.is_some() { MOST_STREAMS } else { MOST_THREAD_TRACKS });
+        all.into_iter().for_each(|at| tracks[at] = places[at].0);
+    }
+    tracks
 }
 
 impl Place {
@@ -35,7 +76,36 @@ impl Place {
     }
 
     pub fn is_thread(self) -> bool {
-        matches!(self, Place::Thread(..))
+        matches!(self, Place::Thread(..) | Place::OtherThreads(_))
+    }
+
+    /// Where its events go if it has no track of its own.
+    fn shared(self) -> Place {
+        match self {
+            Place::Device(id, Channel::Stream(_)) => Place::Device(id, Channel::OtherStreams),
+            Place::Device(id, Channel::Queue(_)) => Place::Device(id, Channel::OtherQueues),
+            Place::Thread(_, layer) => Place::OtherThreads(layer),
+            _ => self,
+        }
+    }
+
+    /// What tells it from the others on a shared track.
+    pub fn id(self) -> u32 {
+        match self {
+            Place::Device(_, Channel::Stream(StreamId(id)) | Channel::Queue(QueueId(id)))
+            | Place::Thread(Tid(id), _) => id,
+            _ => 0,
+        }
+    }
+
+    /// For a shared track, what its events' ids are of.
+    pub fn sharers(self) -> Option<&'static str> {
+        match self {
+            Place::Device(_, Channel::OtherStreams) => Some("Stream"),
+            Place::Device(_, Channel::OtherQueues) => Some("Queue"),
+            Place::OtherThreads(_) => Some("Thread"),
+            _ => None,
+        }
     }
 
     /// The device or the thread.
@@ -47,6 +117,7 @@ impl Place {
             },
             Place::Paging => "Driver".into(),
             Place::Thread(id, _) => named(format!("Thread {id}"), process.thread_names.get(&id)),
+            Place::OtherThreads(_) => "Other threads".into(),
         }
     }
 
@@ -56,17 +127,34 @@ impl Place {
             Place::Device(_, Channel::Stream(id)) => {
                 named(format!("Stream {id}"), process.stream_names.get(&id))
             }
+            Place::Device(_, Channel::OtherStreams) => "Other streams".into(),
             Place::Device(_, Channel::Queue(id)) => format!("Queue {id}"),
+            Place::Device(_, Channel::OtherQueues) => "Other queues".into(),
             Place::Device(_, Channel::Unknown) => "No stream".into(),
             Place::Paging => "Paging".into(),
-            Place::Thread(_, Layer::Calls) => "Calls".into(),
-            Place::Thread(_, Layer::Ranges) => "Ranges".into(),
-            Place::Thread(_, Layer::Operators) => "Operators".into(),
-            Place::Thread(_, Layer::Python) => "Python".into(),
+            Place::Thread(_, layer) | Place::OtherThreads(layer) => format!("{layer:?}"),
         }
     }
 }
 
 fn named(base: String, given: Option<&String>) -> String {
     given.map(|given| format!("{base}: {}", clipped(given))).unwrap_or(base)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_streams_with_a_share_of_the_events_or_the_time_have_tracks() {
+        let stream = |id| Place::of_work(DeviceId(0), Some(StreamId(id)), None);
+        let mut places = Vec::from_iter((0..300).map(|id| (stream(id), Load { count: 2, nanos: 9 })));
+        (places[280].1.count, places[290].1.nanos) = (5000, 5000);
+        let own = |places: &[(Place, Load)]| {
+            let own = tracks(places).into_iter().filter(|track| track.sharers().is_none());
+            Vec::from_iter(own.map(Place::id))
+        };
+        assert_eq!(own(&places), [280, 290]);
+        assert_eq!(own(&places[279..283]), [279, 280, 281, 282]);
+    }
 }

@@ -14,10 +14,12 @@ pub struct Slice {
     pub count: u64,
     /// The sum of the events' durations.
     pub busy: u64,
-    /// The duration of the longest, which the next three are of.
+    /// The duration of the longest, which the next two are of.
     pub longest: u64,
     pub name: u32,
     pub detail: u32,
+    /// This and the next are of single events. It is that of the stream, queue or thread.
+    pub id: u32,
     pub correlation: Option<Correlation>,
 }
 
@@ -111,8 +113,8 @@ mod tests {
             let events = Vec::from_iter((0..).zip(steps).map(|(name, (gap, busy))| {
                 let start = end + gap;
                 end = start + busy;
-                let (count, detail, correlation) = (1, 0, None);
-                Slice { start, end, count, busy, longest: busy, name, detail, correlation }
+                let (count, detail, id, correlation) = (1, 0, 0, None);
+                Slice { start, end, count, busy, longest: busy, name, detail, id, correlation }
             }));
             let slices = filled(Slices::new(most), &events);
             let (row, grain) = (&slices.rows[0], slices.grain);
