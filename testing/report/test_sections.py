@@ -112,7 +112,8 @@ def test_a_section_with_no_data_says_why(
 def test_names_beyond_the_limit_keep_their_time(page: Page, show: Show) -> None:
     show("names")
     assert column(page, "kernels", "Kernel")[:2] == [NCCL, "(other names)"]
-    expect(page.locator("#kernels")).to_contain_text("more names than a page can hold")
+    for table in ["#kernels", "#ranges"]:
+        expect(page.locator(table)).to_contain_text("more names than a page can hold")
     expect(page.locator("#kernels")).to_contain_text("The page holds the 1,000 with most time")
 
 

@@ -74,8 +74,9 @@ function heatMap({ layers, rows, start, column_nanos }, labels, timeline) {
     const from = timeline.fromPageClock(start) + cell.column * column_nanos;
     timeline.showProcess(rows[cell.row][0], from, from + column_nanos);
   });
-  const meaning = el("span", {}, "Each rank from the first GPU work on, idle", scale, "busy");
-  return card(el("div", { class: "bar" }, ...choices, meaning), holder);
+  const axes = el("span", {}, "Ranks, against the time since the first GPU work");
+  const meaning = el("span", {}, "Idle", scale, "Busy");
+  return card(el("div", { class: "bar" }, ...choices, axes, meaning), holder);
 }
 
 /** @param {Sections} sections */

@@ -80,7 +80,7 @@ impl Heat {
         let layers = layers.map(|(layer, colour)| {
             let percents = Vec::from_iter(self.rows.iter().map(|row| {
                 let full = self.column_nanos as f64 * row.gpus as f64;
-                let percent = |nanos: &f64| (nanos / full * 100.0).round().min(100.0) as u8;
+                let percent = |nanos: &f64| (nanos / full * 100.0 - 1e-6).ceil().min(100.0) as u8;
                 Vec::from_iter(row.cells[layer].iter().map(percent))
             }));
             let (svg, area) = plots::heat_map(&percents, self.column_nanos, colour, label);

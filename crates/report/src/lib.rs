@@ -68,7 +68,7 @@ pub fn html(source: &dyn Source, options: &Options) -> Result<String> {
         Survey::of(source, &processes, &analysis, options)?;
     let sections = page::pack(&json!({
         "overview": overview::of(source.catalog(), &analysis, options),
-        "kernels": tables.kernels(),
+        "kernels": tables.kernels(&names),
         "ranges": tables.ranges(&analysis, &names),
         "flame": flame::of(&stacks, &mut names),
         "heat": heat.map(heat::Heat::finish),

@@ -6,7 +6,7 @@ use serde::Serialize;
 use wavetap_answers::{Class, class_of_kernel, without_counters};
 use wavetap_model::{Kernel, Name, Naming};
 
-const OTHERS: &str = "(other names)";
+pub const OTHERS: &str = "(other names)";
 /// Of each sort.
 const MOST_NAMES: usize = 30_000;
 

@@ -116,7 +116,8 @@ pub fn heat_map(
             let filled = cells.iter().enumerate().filter(|&(_, &percent)| percent > 0);
             chart.draw_series(filled.map(|(column, &percent)| {
                 let (x, y) = (column as f64 * width, row as f64);
-                let shade = colour.mix(f64::from(percent) / 100.0).filled();
+                // The least work is to be told from none.
+                let shade = colour.mix(0.1 + 0.009 * f64::from(percent)).filled();
                 let mut cell = Rectangle::new([(x, y - 0.5), (x + width, y + 0.5)], shade);
                 cell.set_margin(0, u32::from(row_height > 6), 0, 0);
                 cell

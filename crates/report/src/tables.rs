@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use wavetap_answers::Analysis;
 
 use crate::histogram::Histogram;
-use crate::names::Names;
+use crate::names::{Names, OTHERS};
 use crate::page::listed;
 use crate::plots;
 
@@ -29,8 +29,8 @@ impl Tables {
         self.ranges.entry(name).or_default().add(nanos);
     }
 
-    pub fn kernels(&self) -> Value {
-        table(&self.kernels, |_| None)
+    pub fn kernels(&self, names: &Names) -> Value {
+        table(&self.kernels, names, |_| None)
     }
 
     pub fn ranges(&self, analysis: &Analysis, names: &Names) -> Value {
@@ -44,14 +44,22 @@ impl Tables {
             }
             *exclusive = exclusive.saturating_add(range.exclusive_ns);
         }
-        table(&self.ranges, |name| on_gpu.get(names.text(name)).copied())
+        // The analysis has room for more names, so its others are not these.
+        on_gpu.remove(OTHERS);
+        table(&self.ranges, names, |name| on_gpu.get(names.text(name)).copied())
     }
 }
 
-/// The rows with most time. `on_gpu` gives a range's inclusive and exclusive kernel time.
-fn table(all: &HashMap<u32, Histogram>, on_gpu: impl Fn(u32) -> Option<[u64; 2]>) -> Value {
+/// The rows with most time, and that of the other names. `on_gpu` gives a range's inclusive and exclusive kernel time.
+fn table(
+    all: &HashMap<u32, Histogram>,
+    names: &Names,
+    on_gpu: impl Fn(u32) -> Option<[u64; 2]>,
+) -> Value {
     let mut rows = Vec::from_iter(all.iter().map(|(&name, all)| (name, on_gpu(name), all)));
-    rows.sort_by_key(|&(name, gpu, all)| (Reverse((gpu, all.durations.total())), name));
+    rows.sort_by_key(|&(name, gpu, all)| {
+        (names.text(name) != OTHERS, Reverse((gpu, all.durations.total())), name)
+    });
     let row = |&(name, gpu, histogram): &(u32, Option<[u64; 2]>, &Histogram)| {
         let (durations, bars) = (histogram.durations, histogram.bars());
         let is_spread = durations.count() > 1;

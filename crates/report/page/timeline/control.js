@@ -35,7 +35,9 @@ class Timeline {
       tool("+", "Zoom in", () => this.zoom(0.5)),
       tool("All", "Show all", () => view.move(0, view.end)),
     ];
-    const bar = [this.query, this.matches, timelineLegend(), this.threads, ...tools];
+    const badge = drawn.grain && `Summarised below ${duration(drawn.grain)}`;
+    const mark = !!badge && el("span", { class: "badge" }, badge);
+    const bar = [this.query, this.matches, mark, timelineLegend(), this.threads, ...tools];
     view.frameWork();
     this.threads.hidden = new Set(view.rows.map((row) => row.track.is_thread)).size < 2;
     listenToTimeline(this);

@@ -183,7 +183,7 @@ class Painter {
    * @type {(row: Row, first: number, end: number, share: number) => number}
    */
   pixel(row, first, end, share) {
-    let [chosen, alpha] = [first, Math.round(140 + 115 * Math.min(share, 1))];
+    let [chosen, alpha] = [first, Math.round(165 + 90 * Math.min(share, 1))];
     for (let at = first + 1; at < end; at += 1 + ((end - first) >> 3)) {
       if (row.nanos(at) > row.nanos(chosen)) chosen = at;
     }
@@ -220,7 +220,7 @@ class Painter {
         pen.fillRect(left, y, width, ROW_HEIGHT - 1);
       }
       const isDimmed = row.matchesBefore && row.matchesBefore[at] === row.matchesBefore[at + 1];
-      if (width < LABELLED || isDimmed) return;
+      if (width < LABELLED * (count > 1 ? 2 : 1) || isDimmed) return;
       this.labels[name] ??= shortName(this.names, name).join("");
       const text = count > 1 ? counted(count, "event") : this.labels[name];
       this.write(text, left + 4, y, width - 7, SLICE_INK);

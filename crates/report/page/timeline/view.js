@@ -146,10 +146,12 @@ class View {
   /** Shows where most of the GPUs' work is, since a program's start often takes most of its time. */
   frameWork() {
     const work = this.rows.filter((row) => !row.track.is_thread);
-    const starts = new Float64Array(work.reduce((sum, row) => sum + row.length, 0));
-    work.reduce((at, row) => (starts.set(row.starts, at), at + row.length), 0);
-    if (starts.length < 50) return;
-    const [early, late] = [0.1, 0.9].map((share) => Math.floor(share * starts.length));
-    this.frame(starts.sort()[early], starts[late], 0.16);
+    const count = work.reduce((sum, row) => sum + row.length, 0);
+    if (count < 50) return;
+    const stride = Math.ceil(count / 10_000);
+    const starts = work.flatMap((row) => [...row.starts.filter((_, at) => at % stride === 0)]);
+    starts.sort((a, b) => a - b);
+    const [early, late] = [0.1, 0.9].map((share) => starts[Math.floor(share * starts.length)]);
+    this.frame(early, late, 0.16);
   }
 }

@@ -87,7 +87,10 @@ impl Timeline {
             name: &track.name,
             is_thread: place.is_thread(),
             sharers: place.sharers(),
-            rows: self.rows([track]).map(|slices| Row::of(slices, *place, origin, &links)).collect(),
+            rows: self
+                .rows([track])
+                .map(|slices| Row::of(slices, *place, origin, &links))
+                .collect(),
         };
         let (process, label) = (group.process, &group.label);
         let tracks = group.tracks.iter().map(track).collect();

@@ -12,8 +12,8 @@ use serde::Serialize;
 use wavetap_model::{Correlation, Process, Result, Span};
 use wavetap_spill::Sorter;
 
-pub use self::places::{Layer, Place};
 use self::places::Load;
+pub use self::places::{Layer, Place};
 use self::slices::{Slice, Slices};
 use crate::names::clipped;
 
@@ -128,9 +128,12 @@ impl Timeline {
         let (mut events, tracks) = (events.finish()?, places::tracks(&places));
         while let Some(([start, end], record)) = events.pop()? {
             let record: Record = bytemuck::pod_read_unaligned(record);
-            let track = group.tracks.entry(tracks[record.place as usize]).or_insert_with_key(|it| {
-                Track { owner: it.owner(process), name: it.name(process), rows: Vec::new() }
-            });
+            let track =
+                group.tracks.entry(tracks[record.place as usize]).or_insert_with_key(|it| Track {
+                    owner: it.owner(process),
+                    name: it.name(process),
+                    rows: Vec::new(),
+                });
             let id = places[record.place as usize].0.id();
             match self.free_row(&mut track.rows, start) {
                 Some(row) => self.slices.push(row, record.slice(start, !end, id)),

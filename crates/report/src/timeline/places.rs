@@ -148,7 +148,8 @@ mod tests {
     #[test]
     fn only_streams_with_a_share_of_the_events_or_the_time_have_tracks() {
         let stream = |id| Place::of_work(DeviceId(0), Some(StreamId(id)), None);
-        let mut places = Vec::from_iter((0..300).map(|id| (stream(id), Load { count: 2, nanos: 9 })));
+        let mut places =
+            Vec::from_iter((0..300).map(|id| (stream(id), Load { count: 2, nanos: 9 })));
         (places[280].1.count, places[290].1.nanos) = (5000, 5000);
         let own = |places: &[(Place, Load)]| {
             let own = tracks(places).into_iter().filter(|track| track.sharers().is_none());
