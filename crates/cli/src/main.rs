@@ -19,6 +19,7 @@ mod keys;
 mod progress;
 mod query;
 mod record;
+mod report;
 mod selection;
 mod summary;
 mod text;
@@ -48,6 +49,7 @@ enum Command {
     Summary(summary::Summary),
     Analyze(analyze::Analyze),
     Diff(diff::Compare),
+    Report(report::Report),
     Counters(counters::Counters),
     Query(query::Query),
     Convert(convert::Convert),
@@ -107,6 +109,7 @@ fn run(command: Command) -> Result<()> {
         Command::Summary(summary) => summary.run(),
         Command::Analyze(analyze) => analyze.run(),
         Command::Diff(diff) => diff.run(),
+        Command::Report(report) => report.run(),
         Command::Counters(counters) => counters.run(),
         Command::Query(query) => query.run(),
         Command::Convert(convert) => convert.run(),

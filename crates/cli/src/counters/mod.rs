@@ -18,7 +18,7 @@ use wavetap_model::{Kind, Naming, Source};
 
 use crate::selection::{self, KernelNames, Traces};
 use crate::text;
-pub use passes::tell_of_passes;
+pub use passes::{tell_of_passes, warning_of_passes};
 use sheet::Sheet;
 
 /// What this command shows.

@@ -111,14 +111,20 @@ fn seat(processes: &[Process], counters: &[BTreeSet<usize>]) -> Vec<Seat> {
 }
 
 /// For reports that take each pass for more processes.
-pub fn tell_of_passes(catalog: &Catalog) {
+pub fn warning_of_passes(catalog: &Catalog) -> Option<String> {
     let runs = catalog.processes.iter().filter_map(stated_run);
     let passes = BTreeSet::from_iter(runs.map(|(_, number)| number)).len();
-    if passes > 1 {
-        text::tell(format_args!(
-            "warning: the program was run {passes} times for its counters, and these figures add \
-             up all those passes."
-        ));
+    (passes > 1).then(|| {
+        format!(
+            "The program was run {passes} times for its counters, and these figures add up all \
+             those passes."
+        )
+    })
+}
+
+pub fn tell_of_passes(catalog: &Catalog) {
+    if let Some(warning) = warning_of_passes(catalog) {
+        text::tell(format_args!("warning: {warning}"));
     }
 }
 
