@@ -8,6 +8,7 @@ import sys
 import torch
 from torch.cuda import nvtx
 
+torch.manual_seed(0)
 model = torch.nn.Linear(4096, 4096, device="cuda", dtype=torch.bfloat16).requires_grad_(False)
 batch = torch.randn(4096, 4096, device="cuda", dtype=torch.bfloat16)
 

@@ -1,6 +1,6 @@
 """Holds `analyze` and `diff` to the programs in examples/, each of which has one known fault.
 
-With CAPTURES=FOLDER, the captures are kept there.
+With CAPTURES=FOLDER, the captures are kept there. Those in crates/cli/tests/h100 were taken so.
 """
 
 import fcntl

@@ -1,6 +1,7 @@
 //! `analyze` and `diff`. What they work out is tested in their own crate.
 
 use std::fs;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use wavetap_harness::Build;
@@ -65,6 +66,69 @@ fn a_hip_graph_s_kernels_carry_the_ranges_of_its_capture() {
         let range = only(ranges.iter().filter(|range| range["path"] == path));
         assert_eq!([&range["kernel_count"], &range["inclusive"]["count"]], [kernels, 9]);
     }
+}
+
+#[test]
+fn a_backward_pass_is_known_by_its_thread_s_name() {
+    let (folder, sim) = (Folder::new(), Sim::new());
+    succeed(sim.apply(&mut folder.record("", Stack::current().program("backward"))));
+    let range = &folder.json("analyze run.wavetap")["ranges"][0];
+    assert_eq!(json!([range["path"], range["kernel_count"]]), json!([["backward"], 4]));
+    assert_eq!(folder.trace().processes[0].thread_names.len(), 1);
+}
+
+/// A capture of one of the examples, which `testing/nvidia/faults.py` took on an H100.
+fn h100(name: &str) -> PathBuf {
+    format!("{}/tests/h100/{name}.wavetap", env!("CARGO_MANIFEST_DIR")).into()
+}
+
+fn analyse_h100(name: &str) -> Value {
+    let output = succeed(Folder::new().wavetap("analyze --json").arg(h100(name)));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[test]
+fn the_top_finding_names_each_example_s_fault() {
+    let cases = [
+        ("launch_bound", "is in `gate`", 1),
+        ("blocking_sync", "100% of that is in `log`", 1),
+        ("pageable_copies", "mostly host to device", 1),
+        ("allocation_in_loop", "longest in `cudaFree`", 1),
+        ("small_grids", "whose workgroups (blocks) number 8", 1),
+        ("host_stall", "is in `load`", 1),
+        // Its ranks shared the GPU, so their work also waited to start.
+        ("straggler", "Rank 2 holds the others back", 2),
+    ];
+    for (fault, words, count) in cases {
+        let findings = &analyse_h100(fault)["findings"];
+        assert_eq!(findings[0]["fault"], fault, "{findings}");
+        assert_eq!(findings.as_array().unwrap().len(), count, "{findings}");
+        assert_says(&findings[0].to_string(), words);
+    }
+}
+
+#[test]
+fn a_mended_example_has_no_finding_and_its_fault_is_a_regression() {
+    for fault in ["launch_bound", "blocking_sync", "pageable_copies", "allocation_in_loop", "small_grids"] {
+        let mended = format!("{fault}-mended");
+        assert_eq!(analyse_h100(&mended)["findings"], json!([]), "{fault}");
+        let folder = Folder::new();
+        let output = folder.wavetap("diff --fail-above 5%").args([&mended, fault].map(h100)).output().unwrap();
+        assert_eq!(output.status.code(), Some(1), "{fault}");
+        assert_says(&stdout(&output), "step time");
+    }
+}
+
+#[test]
+fn a_cuda_graph_s_kernels_have_the_ranges_that_they_have_outside_one() {
+    let counts = |name| {
+        let analysis = analyse_h100(name);
+        let row = |it: &Value| json!([it["path"], it["inclusive"]["count"], it["kernel_count"]]);
+        Vec::from_iter(analysis["ranges"].as_array().unwrap().iter().map(row))
+    };
+    let replayed = counts("launch_bound-mended");
+    assert!(replayed.contains(&json!([["step", "gate"], 240, 720])), "{replayed:?}");
+    assert!(counts("launch_bound").iter().all(|row| replayed.contains(row)), "{replayed:?}");
 }
 
 #[test]
