@@ -118,9 +118,9 @@ impl OpenGap {
         self.next.start - self.start
     }
 
-    /// The part before the next work was launched.
+    /// The part before the next work was launched, or all of it if the launch is unknown.
     pub fn host_nanos(&self) -> u64 {
-        self.launched - self.start
+        self.next.launch.map_or(self.nanos(), |_| self.launched - self.start)
     }
 
     pub fn nanos_of(&self, cause: Cause) -> u64 {

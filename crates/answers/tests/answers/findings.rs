@@ -68,6 +68,17 @@ fn a_stall_in_a_call_is_a_stall_too() {
 }
 
 #[test]
+fn a_stall_s_place_is_a_part_of_its_stake() {
+    let program = Program::training(|program, step| {
+        program.range("load", |it| it.now += if step % 5 == 4 { 4 * MILLI } else { 900 * MICRO });
+        program.call("cudaMalloc", 200 * MICRO);
+        program.launch("gemm", 5 * MILLI);
+    });
+    let evidence = &program.analyse().findings[0].evidence;
+    assert!(evidence.contains(" 99% of that is in `load`"), "{evidence}");
+}
+
+#[test]
 fn long_gaps_are_a_finding_even_with_no_calls_to_explain_them() {
     let run = |pass| kernel("gemm", Span::new(pass * 10 * MILLI, (pass * 10 + 1) * MILLI), pass);
     let analysis = Program::of((0..20).map(run).map(Event::Kernel)).analyse();

@@ -109,11 +109,17 @@ fn the_top_finding_names_each_example_s_fault() {
 
 #[test]
 fn a_mended_example_has_no_finding_and_its_fault_is_a_regression() {
-    for fault in ["launch_bound", "blocking_sync", "pageable_copies", "allocation_in_loop", "small_grids"] {
+    for fault in
+        ["launch_bound", "blocking_sync", "pageable_copies", "allocation_in_loop", "small_grids"]
+    {
         let mended = format!("{fault}-mended");
         assert_eq!(analyse_h100(&mended)["findings"], json!([]), "{fault}");
         let folder = Folder::new();
-        let output = folder.wavetap("diff --fail-above 5%").args([&mended, fault].map(h100)).output().unwrap();
+        let output = folder
+            .wavetap("diff --fail-above 5%")
+            .args([&mended, fault].map(h100))
+            .output()
+            .unwrap();
         assert_eq!(output.status.code(), Some(1), "{fault}");
         assert_says(&stdout(&output), "step time");
     }
