@@ -6,6 +6,13 @@ VERSION: str
 
 class Error(Exception): ...
 
+# cluster.rs
+
+@final
+class Task:
+    def perform(self, task: bytes) -> bytes: ...
+    def stop(self) -> None: ...
+
 # markers.rs
 
 def has_profiler() -> bool: ...

@@ -175,12 +175,15 @@ def diff(
     before: Trace | StrPath,
     after: Trace | StrPath,
     fail_above_percent: float | None = None,
+    partial: bool = False,
     **view: Unpack[View],
 ) -> results.Diff:
     """Compares two runs. `regressed` says if something got slower by more than the limit."""
     limit = None if fail_above_percent is None else f"{fail_above_percent}%"
     paths = map(lone_path, (before, after))
-    return cast(results.Diff, _command.result("diff", *paths, fail_above=limit, **view))
+    return cast(
+        results.Diff, _command.result("diff", *paths, fail_above=limit, partial=partial, **view)
+    )
 
 
 def lone_path(run: Trace | StrPath) -> StrPath:

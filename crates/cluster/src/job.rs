@@ -10,7 +10,7 @@ use wavetap_answers::{Analysis, Combiner};
 use wavetap_formats::output::{Prefix, remove_litter};
 use wavetap_formats::parquet::Draft;
 use wavetap_formats::{Format, Options, Output, Trace, input};
-use wavetap_model::{Catalog, Naming, ProcessId, Source};
+use wavetap_model::{Catalog, Naming, Process, ProcessId, Source};
 
 use crate::Workers;
 use crate::task::{Answer, Errand, Reading, Step, Task};
@@ -103,10 +103,7 @@ impl Job {
 
     /// Writes what [`wavetap_formats::convert`] would, and gives the files.
     pub fn convert(&mut self, options: &Options) -> Result<Vec<PathBuf>> {
-        let outputs = match self.window {
-            Some(_) => Output::all(&self.catalog_in_window()?, options),
-            None => Output::all(self.catalog(), options),
-        }?;
+        let outputs = self.outputs(options)?;
         let (data_sets, outputs): (Vec<_>, Vec<_>) =
             outputs.into_iter().partition(|output| output.format == Format::Parquet);
         let mut written = self.write(&outputs, options)?;
@@ -155,16 +152,25 @@ impl Job {
         Ok(written)
     }
 
-    /// Outputs' names depend on which processes have events.
-    fn catalog_in_window(&mut self) -> Result<Catalog> {
+    fn outputs(&mut self, options: &Options) -> Result<Vec<Output>> {
         let mut catalog = self.catalog().clone();
+        if self.window.is_some() {
+            self.recount(&mut catalog)?;
+        }
+        // A damaged input may yet be mended, so it must not be written over either.
+        let stand_in = |file: &PathBuf| Process { file: file.clone(), ..Process::default() };
+        catalog.processes.extend(self.trace.unread().iter().map(stand_in));
+        Ok(Output::all(&catalog, options)?)
+    }
+
+    /// Outputs' names depend on which processes have events in the window.
+    fn recount(&mut self, catalog: &mut Catalog) -> Result<()> {
         catalog.processes.iter_mut().for_each(|process| process.counts.clear());
         self.each("Counting", self.processes(), Naming::default(), Step::Count, |id, answer| {
             if let Answer::Counts(counts) = answer {
                 catalog.processes[id.0 as usize].counts = counts;
             }
-        })?;
-        Ok(catalog)
+        })
     }
 
     fn processes(&self) -> Vec<ProcessId> {

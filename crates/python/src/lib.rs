@@ -1,11 +1,14 @@
 //! `wavetap._core`, which the packages in `python/` are built on. Its types are in `_core.pyi`.
 
+mod cluster;
 mod markers;
 mod rocpd;
 mod work;
 
 #[pyo3::pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::cluster::Task;
     #[pymodule_export]
     use crate::markers::{
         follows_profiler_calls, has_profiler, mark, name_device, name_thread, pause, pop_range,

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::Result;
 use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
 use wavetap_cluster::{Job, Take, Tasks, Threads, WHOLE, Workers};
 
 use self::dask::Dask;
@@ -15,7 +16,7 @@ use crate::progress::{self, Interrupts};
 #[derive(Args, Default)]
 pub struct Cluster {
     /// Have a Dask cluster read the ranks, such as tcp://node1:8786
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "ADDRESS", value_parser = NonEmptyStringValueParser::new())]
     scheduler: Option<String>,
     /// The socket on which `wavetap.cluster` lends a Client of its own
     #[arg(long, hide = true, conflicts_with = "scheduler")]

@@ -38,6 +38,7 @@ pub struct Trace {
     places: Vec<(usize, ProcessId)>,
     databases: Vec<PathBuf>,
     runs: Vec<PathBuf>,
+    unread: Vec<PathBuf>,
     is_partial: bool,
 }
 
@@ -64,6 +65,11 @@ impl Trace {
     /// Each input's path, less all that tells its format: `out/run` for `out/run_results.db`.
     pub fn runs(&self) -> &[PathBuf] {
         &self.runs
+    }
+
+    /// The inputs that were too damaged to open.
+    pub fn unread(&self) -> &[PathBuf] {
+        &self.unread
     }
 
     /// Whether a rank is missing, or a file is damaged.
@@ -116,6 +122,7 @@ impl Trace {
                 Err((Fault::Stray, cause)) => drop(stray.get_or_insert(cause)),
                 Err((Fault::Damaged, cause)) => {
                     trace.catalog.warnings.push(format!("A file was left out. {cause}."));
+                    trace.unread.extend(piece.input.paths);
                     trace.runs.push(piece.run);
                     damage.get_or_insert(cause);
                 }

@@ -50,6 +50,8 @@ fn missing_and_unreadable_ranks_are_named_by_every_command() {
     assert_eq!(totals(&folder, "db", "kernels")[0], 2 * OF_A_RANK);
     assert_eq!(query(&folder, "db", "SELECT count(*) FROM kernels")[0][0], 2 * OF_A_RANK);
     assert_says(&fs::read_to_string(folder.join("out/db_rank0_missing.txt")).unwrap(), "1, 3");
+    let mut over = folder.wavetap("convert db/rank[03]* -f rocpd -o db/rank3");
+    assert_fails(&mut over, 2, "rank3_results.db: this is an input");
     assert_refused_as_a_check(&folder, "db");
 }
 
