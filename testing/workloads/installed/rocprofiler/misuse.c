@@ -198,7 +198,7 @@ static void counted(void) {
 }
 
 int main(int argc, char** argv) {
-    (void)argv;
+    bool is_counted = argc > 1 && !strcmp(argv[1], "counted");
     without_hsa();
     OK(hsa_init());
     OK(hsa_iterate_agents(note_agent, NULL));
@@ -208,19 +208,21 @@ int main(int argc, char** argv) {
     out_of_order();
     information();
     unsupported();
-    if (argc > 1) counted();
+    if (is_counted) counted();
 
-    // A context outlives its runtime, and then another starts.
-    if (argc > 1) feature.name = "SQ_WAVES";
+    // A context outlives its runtime.
+    if (is_counted) feature.name = "SQ_WAVES";
     OK(rocprofiler_open(gpus[0], &feature, 1, &context, OWN_QUEUE, &properties));
     OK(rocprofiler_start(context, 0));
     OK(hsa_shut_down());
-    rocprofiler_t* old = context;
+    if (is_counted) EXPECT(HSA_STATUS_ERROR_NOT_INITIALIZED, rocprofiler_read(context, 0));
+    OK(rocprofiler_close(context));
     without_hsa();
+
+    // The ROCm that has aqlprofile can't be started again on the simulator.
+    if (is_counted) return 0;
     gpu_count = 0;
     OK(hsa_init());
     OK(hsa_iterate_agents(note_agent, NULL));
-    if (argc > 1) EXPECT(HSA_STATUS_ERROR_NOT_INITIALIZED, rocprofiler_read(old, 0));
-    OK(rocprofiler_close(old));
     pools_and_callbacks();
 }

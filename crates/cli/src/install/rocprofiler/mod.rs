@@ -1,14 +1,16 @@
 //! librocprofiler64: its files, and the list of counters that it asks this command for.
 
+use std::env;
 use std::io::{self, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use wavetap_counters::{Definition, Library};
-use wavetap_devices::Machine;
+use wavetap_counters::Definition;
 use wavetap_rocprofiler::{HEADERS, INJECTED, V1, V2};
 
 use super::prefix::Entry;
+use crate::compat::legacy::metrics::Metrics;
 
 const CMAKE_FILES: [(&str, &str); 3] = [
     ("rocprofiler-config.cmake", include_str!("config.cmake")),
@@ -49,7 +51,8 @@ impl CounterDefinitions {
     }
 
     fn definitions(&self) -> Result<Vec<Definition>> {
-        let (machine, library) = (Machine::this(), Library::installed()?);
+        let file = env::var_os("ROCP_METRICS").filter(|path| !path.is_empty());
+        let Metrics { machine, library } = Metrics::new(file.as_ref().map(Path::new))?;
         let gpu = machine.gpus().find(|gpu| gpu.device.name == self.architecture);
         let gpu = gpu.with_context(|| format!("`wavetap avail` lists no {}", self.architecture))?;
         Ok(library.catalogue(&gpu.device).definitions().cloned().collect())

@@ -115,3 +115,15 @@ fn a_program_may_end_during_an_attach() {
     let last = sim.log().dispatches.into_iter().rfind(|ran| ran.workgroup[0] == 64).unwrap();
     assert!(trace.kernels.iter().any(|kernel| kernel.span.end.0 == last.end));
 }
+
+#[test]
+fn a_program_that_has_librocprofiler64_gives_each_kernel_once() {
+    let (sim, folder) = (Sim::new(), Folder::new());
+    succeed(&mut folder.wavetap("install --prefix rocm"));
+    let sim = sim.preload(folder.join("rocm/lib/librocprofiler64.so.1"));
+    let server = server(&sim);
+    let (trace, _) = folder.attached(server.pid(), "").until(has_steps).enter();
+    trace.assert_whole();
+    assert!(trace.kernels.windows(2).all(|pair| pair[0].span != pair[1].span));
+    server.finish();
+}

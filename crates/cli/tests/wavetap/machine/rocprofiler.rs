@@ -13,6 +13,8 @@ use crate::support::*;
 
 const SOURCES: &str = "workloads/installed/rocprofiler";
 
+type Planted = fn(u64) -> Vec<f64>;
+
 /// The prefix `rocm`, and the programs in `build`. Tests that run at the same time share them.
 fn built() -> Arc<Folder> {
     static SHARED: Mutex<Weak<Folder>> = Mutex::new(Weak::new());
@@ -59,7 +61,7 @@ fn with<'a>(lines: &'a [Value], key: &str, value: &str) -> Vec<&'a Value> {
 
 /// Counters that this stack can read, and their values over kernels whose widths add up to `work`.
 /// Without aqlprofile there are only the GPU's constants.
-fn counters() -> (&'static [&'static str], fn(u64) -> Vec<f64>) {
+fn counters() -> (&'static [&'static str], Planted) {
     if Stack::current().aqlprofile().is_none() {
         return (&["CU_NUM"], |_| vec![32.0]);
     }
@@ -143,20 +145,45 @@ fn a_counter_that_cannot_be_had_is_refused_with_the_cause() {
 }
 
 #[test]
-fn a_tool_that_the_environment_names_sees_every_kernel() {
-    let (built, sim, stack) = (built(), Sim::new(), Stack::current());
-    let run = |command: &mut Command| {
-        command.env("HSA_TOOLS_LIB", built.join("rocm/lib/librocprofiler64.so.1"));
-        lines(
-            command
-                .env("ROCP_TOOL_LIB", program(&built, "libtool.so"))
-                .env("ROCP_HSA_INTERCEPT", "2"),
-        )
+fn a_file_of_metrics_adds_counters_and_a_bad_one_is_named() {
+    let (built, folder, sim) = (built(), Folder::new(), Sim::new());
+    let mut command = sim.command(program(&built, "device"));
+    command.arg("TWICE").env("ROCP_METRICS", folder.join("own.xml"));
+    assert_says(&stderr(&command.output().unwrap()), "own.xml");
+
+    let example = built.join("rocm/lib/rocprofiler/metrics.xml");
+    let metric = "<global><metric name=TWICE expr=2*CU_NUM></metric></global>";
+    fs::write(folder.join("own.xml"), fs::read_to_string(example).unwrap() + metric).unwrap();
+    let lines = lines(&mut command);
+    assert_reads(&lines, "poll 3", vec![64.0]);
+    assert_eq!(with(&lines, "listed", "WavesPerCU").len(), 2);
+}
+
+#[test]
+fn a_tool_that_the_environment_names_sees_every_kernel_and_is_unloaded() {
+    let (built, folder, stack) = (built(), Folder::new(), Stack::current());
+    let library = built.join("rocm/lib/librocprofiler64.so.1");
+    let run = |sim: &Sim, command: &mut Command| {
+        command.env("HSA_TOOLS_LIB", &library).env("ROCP_TOOL_LIB", program(&built, "libtool.so"));
+        lines(sim.apply(command))
     };
-    let lines = run(&mut sim.command(stack.program("tour")));
-    assert_eq!(printed_kernels(&lines).len(), sim.log().dispatches.len());
-    assert!(logged_kernels(&sim).iter().all(|kernel| printed_kernels(&lines).contains(kernel)));
-    assert!(lines.iter().any(|line| line["queue"].is_u64()));
+    let tour = stack.program("tour");
+    for mut command in [folder.command(&tour), folder.record("--strict", &tour)] {
+        let sim = Sim::new();
+        let lines = run(&sim, &mut command);
+        let printed = printed_kernels(&lines);
+        assert_eq!(printed.len(), sim.log().dispatches.len());
+        assert!(logged_kernels(&sim).iter().all(|kernel| printed.contains(kernel)));
+        assert!(lines.iter().any(|line| line["queue"].is_u64()));
+    }
+
+    // On the simulator ROCm 7.2 can't be started again.
+    if stack == Stack::Rocm633 {
+        let build = Build::new("workloads/hip/restart.c").arg("-isystem").arg(stack.include_dir());
+        let restart = stack.host(build).arg(stack.hsa_runtime()).program();
+        let lines = run(&Sim::new(), &mut folder.command(restart));
+        assert_eq!(lines.iter().filter(|line| line["unloaded"] == true).count(), 2);
+    }
 }
 
 #[test]

@@ -166,7 +166,8 @@ fn definitions(gpu: &Device) -> Result<Vec<Definition>> {
 
 /// The program may reap it first, so its words count and not its status.
 fn output(command: &mut Command) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
-    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+    let mut child =
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let mut bytes = Vec::new();
     let read = child.stdout.take().map(|mut pipe| pipe.read_to_end(&mut bytes));
     let _ = child.wait();

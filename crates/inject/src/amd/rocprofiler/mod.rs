@@ -2,7 +2,7 @@
 //!
 //! The two libraries that `wavetap install` lays out only pass their calls on to the functions of
 //! [`v1`] and [`v2`]. So a process has one set of hooks in HSA, whether it has these clients, a
-//! recorder, or both. Clients' code is never called with a lock held.
+//! recorder, or both.
 
 mod courier;
 mod gpu;

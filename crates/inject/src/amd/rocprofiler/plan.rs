@@ -41,10 +41,8 @@ impl Plan {
             });
         }
         let catalogue = gpu.catalogue()?;
-        let mut distinct = Vec::from_iter(names.iter().map(String::as_str));
-        distinct.sort_unstable();
-        distinct.dedup();
-        distinct.sort_by_key(|name| names.iter().position(|given| given == name));
+        let firsts = names.iter().enumerate().filter(|&(at, name)| !names[..at].contains(name));
+        let distinct = Vec::from_iter(firsts.map(|(_, name)| name.as_str()));
         let sets = catalogue.split(&distinct).map_err(refusal)?;
         let passes = sets.iter().map(|set| Pass::new(gpu, catalogue, set, names));
         Ok(Plan { passes: passes.collect::<Result<_>>()? })

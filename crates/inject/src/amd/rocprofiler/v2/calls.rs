@@ -12,6 +12,7 @@ use wavetap_wire::clock;
 use super::abi::{
     self, ENTER, EXIT, HIP_API, HIP_OPS, HSA_API, NO_PHASE, ROCTX, Record, TracerRecord,
 };
+use super::filter::Filter;
 use super::session::{self, Active};
 use super::{IS_IN_CALLBACK, call_back, operations, work};
 use crate::amd::hip::tracer::{self, Data, Phase};
@@ -45,7 +46,7 @@ impl Call {
         self.record.timestamps[0] = clock::boottime();
     }
 
-    /// The call that ends a session is not told of.
+    /// A session that has ended meanwhile is not told.
     fn end(self) {
         let timestamps = [self.record.timestamps[0], clock::boottime()];
         if session::active().is_some_and(|active| Arc::ptr_eq(&active, &self.active)) {
@@ -58,7 +59,7 @@ impl Call {
         TracerRecord { header: work::header(abi::TRACER_RECORD), phase, timestamps, ..self.record }
     }
 
-    fn filters(&self) -> impl Iterator<Item = &super::filter::Filter> {
+    fn filters(&self) -> impl Iterator<Item = &Filter> {
         self.active.filters.iter().filter(|filter| filter.wants_call(self.record.domain, self.name))
     }
 

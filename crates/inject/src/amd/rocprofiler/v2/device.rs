@@ -36,8 +36,7 @@ fn with(session: u64, is_running: bool, body: impl FnOnce(&mut Session) -> Resul
 }
 
 pub fn destroy_all() {
-    let all = std::mem::take(&mut *lock(&SESSIONS));
-    drop(all);
+    lock(&SESSIONS).clear();
 }
 
 pub unsafe extern "C" fn device_profiling_session_create(
