@@ -26,6 +26,7 @@ import counters
 import domains  # noqa: F401 (it adds its checks)
 import faults
 import legacy  # noqa: F401 (it adds its checks)
+import stacks
 from support import CHECKS, HERE, WAVETAP, WORK, Trace, build, check, launched, rows, run
 
 
@@ -333,7 +334,8 @@ def main() -> None:
         "managed_memory",
         "managed_memory_in_a_pause",
     )
-    timed = [name for name in names if name in alone or name in counters.ALONE + control.ALONE]
+    alone_too = counters.ALONE + control.ALONE + stacks.ALONE
+    timed = [name for name in names if name in alone or name in alone_too]
     build()
     if dump := os.getenv("FLOOR_DUMP"):
         run("./tour", CUDA_INJECTION64_PATH=WORK / "floor.so", FLOOR_DUMP=Path(dump).resolve())

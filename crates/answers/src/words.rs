@@ -28,11 +28,14 @@ pub fn unqualified(kernel: &str) -> Cow<'_, str> {
     QUALIFIER.replace_all(kernel, "")
 }
 
+/// A Python frame's folders would leave no room for its line.
+pub fn without_folders(name: &str) -> Cow<'_, str> {
+    let parts = name.split_once(" (/").zip(name.rsplit_once('/'));
+    parts.map_or(name.into(), |((function, _), (_, place))| format!("{function} ({place}").into())
+}
+
 pub fn quoted(name: &str) -> String {
-    // A Python frame's folders would leave no room for its line.
-    if let Some(((function, _), (_, place))) = name.split_once(" (/").zip(name.rsplit_once('/')) {
-        return quoted(&format!("{function} ({place}"));
-    }
+    let name = without_folders(name);
     match name.char_indices().nth(NAME_LETTERS) {
         Some((end, _)) => format!("`{}…`", &name[..end]),
         None => format!("`{name}`"),
