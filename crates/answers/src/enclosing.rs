@@ -92,7 +92,7 @@ impl Enclosing {
         let around = thread.ranges().next_back().map(|open| open.label.0);
         match role {
             // Captured paths are to hold only ranges.
-            Some(Role::HostCode) => thread.serial += 1,
+            Some(Role::HostCode | Role::OwnLine) => thread.serial += 1,
             Some(role) => thread.open(frame, role),
             None => {}
         }

@@ -77,7 +77,7 @@ impl Stack {
         }
         let (mut call, mut base) = (None, None);
         match operator {
-            Operator::AroundNode => base = Some(self.base.clone()),
+            Operator::AroundNode => (base, self.top) = (Some(self.base.clone()), None),
             _ if thread.passes_over(name) => self.end(thread),
             Operator::Forward(node) => {
                 self.update(thread, None);
