@@ -10,6 +10,7 @@ mod ctl;
 mod demo;
 mod diff;
 mod doctor;
+mod flame;
 mod index;
 mod info;
 mod install;
@@ -50,6 +51,7 @@ enum Command {
     Analyze(analyze::Analyze),
     Diff(diff::Compare),
     Report(report::Report),
+    Flame(flame::Flame),
     Counters(counters::Counters),
     Query(query::Query),
     Convert(convert::Convert),
@@ -110,6 +112,7 @@ fn run(command: Command) -> Result<()> {
         Command::Analyze(analyze) => analyze.run(),
         Command::Diff(diff) => diff.run(),
         Command::Report(report) => report.run(),
+        Command::Flame(flame) => flame.run(),
         Command::Counters(counters) => counters.run(),
         Command::Query(query) => query.run(),
         Command::Convert(convert) => convert.run(),

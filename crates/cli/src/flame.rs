@@ -1,0 +1,148 @@
+//! `wavetap flame`.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
+use inferno::flamegraph::{self, Direction, TextTruncateDirection};
+use wavetap_answers::{FrameKind, StackFrame, Stacks, words};
+use wavetap_formats::output::{Staged, check_not_input};
+use wavetap_model::Source;
+
+use crate::selection::{self, KernelNames, Traces, WindowFlags};
+use crate::text;
+
+/// A picture has no use for the kilobytes of a template's arguments.
+const LETTERS_IN_SVG: usize = 200;
+const GREY: [u8; 3] = [210; 3];
+
+/// Write GPU time by range, Python frame and operator, as folded stacks or a flame graph
+#[derive(Args)]
+pub struct Flame {
+    #[command(flatten)]
+    traces: Traces,
+    /// The file to write: a picture if it ends in .svg [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    names: KernelNames,
+    /// Write JSON, with times in nanoseconds
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    window: WindowFlags,
+}
+
+impl Flame {
+    pub fn run(self) -> Result<()> {
+        let ending = self.output.as_ref().and_then(|path| path.extension());
+        let is_svg = ending.is_some_and(|ending| ending.eq_ignore_ascii_case("svg"));
+        ensure!(!(is_svg && self.json), "--json does not make an SVG. Choose another name");
+        let trace = selection::open(&self.traces.paths)?;
+        if let Some(path) = &self.output {
+            let files = trace.catalog().processes.iter().map(|process| &process.file);
+            check_not_input(path, &Vec::from_iter(files.chain(&self.traces.paths)))?;
+        }
+        let (window, naming) = (self.window.place(&trace)?, self.names.naming());
+        let add_up = |view: &dyn Source| Ok(Stacks::of(view, naming)?);
+        let stacks = selection::with_view(&trace, window, naming, "Analysing", add_up)?;
+        text::tell_what_is_missing(trace.catalog());
+        ensure!(
+            stacks.total_ns() > 0,
+            "the trace has no timed GPU work. `wavetap info` shows what it holds"
+        );
+        if stacks.nodes.iter().all(|node| node.depth == 0) {
+            text::tell(
+                "warning: the trace has no ranges or stacks. Try `wavetap record --python`.",
+            );
+        }
+
+        let write = |out: &mut dyn Write| {
+            let mut out = BufWriter::new(out);
+            match (is_svg, self.json) {
+                (true, _) => draw(&stacks, &mut out)?,
+                (_, true) => writeln!(out, "{}", serde_json::to_string(&stacks)?)?,
+                _ => folded(&stacks, whole).try_for_each(|line| writeln!(out, "{line}"))?,
+            }
+            out.flush()
+        };
+        let Some(path) = &self.output else { return Ok(write(&mut io::stdout())?) };
+        let mut staged = Staged::create(path.clone())?;
+        write(&mut staged).with_context(|| path.display().to_string())?;
+        text::tell(format_args!("Wrote {}", staged.publish()?.display()));
+        Ok(())
+    }
+}
+
+/// A line for each stack: its frames with `;` between, a space, and its nanoseconds.
+fn folded(stacks: &Stacks, spell: fn(&str) -> String) -> impl Iterator<Item = String> {
+    stacks.leaves().map(move |(path, leaf)| {
+        let names = Vec::from_iter(path.into_iter().map(|frame| spell(&frame.name)));
+        format!("{} {}", names.join(";"), leaf.total_ns)
+    })
+}
+
+/// The format has no escapes. Its readers would take `# 1` for a comment, and the number in
+/// `layer 17` for a count, so those get a no-break space.
+fn whole(name: &str) -> String {
+    let name = text::printable(name.trim()).replace(';', ",");
+    let is_number = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    let name = match name.rsplit_once(' ') {
+        Some((start, last)) if is_number(last) => format!("{start}\u{a0}{last}"),
+        _ if name.is_empty() => "(no name)".into(),
+        _ => name,
+    };
+    name.strip_prefix("# ").map(|rest| format!("#\u{a0}{rest}")).unwrap_or(name)
+}
+
+fn brief(name: &str) -> String {
+    whole(&text::shortened(&words::without_folders(name), LETTERS_IN_SVG))
+}
+
+fn draw(stacks: &Stacks, out: impl Write) -> io::Result<()> {
+    let mut palette = PaletteMap::default();
+    for frame in &stacks.frames {
+        palette.insert(brief(&frame.name), colour(frame));
+    }
+    // The root has no name.
+    palette.insert("", GREY.into());
+    let mut options = flamegraph::Options::default();
+    options.title = format!("GPU time by stack: {}", text::duration(stacks.total_ns() as f64));
+    (options.count_name, options.name_type) = ("ns".into(), "Frame:".into());
+    options.direction = Direction::Inverted;
+    options.text_truncate_direction = TextTruncateDirection::Right;
+    options.bgcolors = Some(BackgroundColor::Grey);
+    options.palette_map = Some(&mut palette);
+    let lines = Vec::from_iter(folded(stacks, brief));
+    flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)
+}
+
+/// A hue for each kind, in a shade for each name so that neighbours differ.
+fn colour(frame: &StackFrame) -> Color {
+    let rgb = match frame.kind {
+        FrameKind::Range => [205, 185, 240],
+        FrameKind::Python => [160, 205, 245],
+        FrameKind::Operator => [170, 225, 170],
+        FrameKind::Kernel => [255, 180, 110],
+        FrameKind::Copy => [245, 220, 120],
+        FrameKind::Other => GREY,
+    };
+    let shade = (crc32fast::hash(frame.name.as_bytes()) % 32) as u8;
+    rgb.map(|part: u8| part - shade).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_never_taken_for_part_of_the_format() {
+        let names = ["a;b\nc 5\n", "layer 17", "# 1st", " ", "f (a.py:3)"].map(whole);
+        assert_eq!(
+            names,
+            ["a,b\\nc\u{a0}5", "layer\u{a0}17", "#\u{a0}1st", "(no name)", "f (a.py:3)"]
+        );
+    }
+}
