@@ -46,7 +46,10 @@ extern "C" fn at_load(count: c_int, arguments: *const *const c_char) {
     let word = |at| unsafe { OsStr::from_bytes(CStr::from_ptr(*arguments.add(at)).to_bytes()) };
     let mut words = (0..count as usize).map(word);
     let mut command = Command::new(&wavetap);
-    command.args(["rocprofv2", "--"]).arg(program(words.next().unwrap_or_default())).args(words);
+    command
+        .args(["rocprofv2", "--preloaded", "--"])
+        .arg(program(words.next().unwrap_or_default()))
+        .args(words);
     let error = command.env("LD_PRELOAD", others).exec();
     warn(&format!(
         "can't run {}: {error}. Lay the library out with `wavetap install`",

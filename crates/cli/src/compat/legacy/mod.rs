@@ -35,8 +35,7 @@ pub fn warn(message: &str) {
     text::tell(format_args!("warning: {}", text::printable(message)));
 }
 
-pub fn tell_what_is_missing(trace: &dyn Source, missing: &[String]) {
-    missing.iter().for_each(|sentence| warn(sentence));
+pub fn warn_if_empty(trace: &dyn Source) {
     if trace.catalog().processes.iter().all(|process| process.counts.is_empty()) {
         warn(
             "Nothing was recorded. The program did none of what is traced, or none while recording was on.",

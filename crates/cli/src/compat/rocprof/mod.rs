@@ -66,6 +66,7 @@ fn profile(flags: &Flags) -> Result<()> {
         }
     }
     let output = v1::Options { base: base(flags)?, detail: detail(flags, traced)? };
+    output.check_not_over(flags.input.as_slice())?;
     let counting = Counting {
         definitions: flags.metrics.as_deref(),
         fit: Fit::Split,
@@ -174,6 +175,7 @@ fn recording(flags: &Flags, selection: &Selection, output: &v1::Options) -> Resu
 fn write(trace: &dyn Source, selection: &Selection, output: &v1::Options) -> Result<()> {
     let (files, missing) = v1::write(&Renamed::new(trace), selection, output)?;
     files.iter().for_each(|file| text::tell(format_args!("Wrote {}", file.display())));
-    legacy::tell_what_is_missing(trace, &missing);
+    missing.iter().for_each(|sentence| legacy::warn(sentence));
+    legacy::warn_if_empty(trace);
     Ok(())
 }

@@ -118,6 +118,9 @@ pub struct Flags {
     tool_version: Option<u32>,
     #[arg(short, long, alias = "mem-test", hide = true)]
     pub test: bool,
+    /// What librocprofiler_tool.so passes
+    #[arg(long, hide = true)]
+    pub preloaded: bool,
     /// The program and its arguments
     #[arg(trailing_var_arg = true, value_name = "PROGRAM")]
     pub command: Vec<OsString>,

@@ -103,7 +103,11 @@ fn profile(flags: &Flags) -> Result<()> {
                 Selection { counters: counters.unwrap_or_default(), ..selection.clone() };
             output.write(trace, &selection, number as u32, has_other_ranks)?;
         }
-        legacy::tell_what_is_missing(trace, &trace.catalog().missing());
+        trace.catalog().missing().iter().for_each(|sentence| legacy::warn(sentence));
+        // A shell that exports LD_PRELOAD has each of its commands profiled.
+        if !flags.preloaded {
+            legacy::warn_if_empty(trace);
+        }
         Ok(())
     });
     Err(error)
@@ -137,11 +141,12 @@ impl Output<'_> {
     fn options(&self, pass: Option<u32>, has_other_ranks: bool) -> wavetap_formats::Options {
         let mut directory = PathBuf::from(self.flags.directory.clone().unwrap_or_default());
         directory.extend(pass.filter(|_| self.has_folders).map(|number| format!("pmc_{number}")));
-        let prefix = match (self.flags.name.clone(), self.flags.plugin()) {
-            (None, _) | (_, Plugin::Ctf) => "%pid%".into(),
-            (Some(name), Plugin::File { .. }) => name,
-            (Some(name), _) => [name, "%pid%".into()].join("_".as_ref()),
-        };
+        let prefix =
+            match (self.flags.name.clone().filter(|name| !name.is_empty()), self.flags.plugin()) {
+                (None, _) | (_, Plugin::Ctf) => "%pid%".into(),
+                (Some(name), Plugin::File { .. }) => name,
+                (Some(name), _) => [name, "%pid%".into()].join("_".as_ref()),
+            };
         let [directory, prefix] = [directory.into(), prefix]
             .map(|text: OsString| Template::at_launch(text, &self.launch));
         wavetap_formats::Options { directory, prefix, has_other_ranks, ..Default::default() }

@@ -5,10 +5,10 @@ mod rows;
 mod stats;
 mod system;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
-use wavetap_model::{Process, Result, Source};
+use wavetap_model::{Kind, Process, Result, Source};
 
 use self::database::Database;
 use self::rows::{Row, Rows, Table, section_of};
@@ -41,6 +41,10 @@ impl Options {
     fn file(&self, ending: &str) -> PathBuf {
         self.base.with_added_extension(ending)
     }
+
+    pub fn check_not_over(&self, inputs: &[impl AsRef<Path>]) -> Result<()> {
+        ["csv", "db", "json"].iter().try_for_each(|end| check_not_input(&self.file(end), inputs))
+    }
 }
 
 /// Returns the files, and a sentence for each reason why they may be incomplete.
@@ -50,10 +54,7 @@ pub fn write(
     options: &Options,
 ) -> Result<(Vec<PathBuf>, Vec<String>)> {
     let processes = Vec::from_iter(&source.catalog().processes);
-    let inputs = Vec::from_iter(processes.iter().map(|process| &process.file));
-    ["csv", "db", "json"]
-        .iter()
-        .try_for_each(|end| check_not_input(&options.file(end), &inputs))?;
+    options.check_not_over(&Vec::from_iter(processes.iter().map(|process| &process.file)))?;
 
     let records = Records::read(source, &processes, selection)?;
     let columns = records.columns.clone();
@@ -62,16 +63,21 @@ pub fn write(
     let dialect = if has_stats { Dialect::Exported } else { Dialect::Rocprof };
     let mut kernels = Sheet::create(options.file("csv"), dialect, &rows.titles(Table::Kern))?;
     let mut reports = has_stats.then(|| Reports::create(options, rows)).transpose()?;
+    let mut has_rows = false;
     let disagreement = records.each(&mut |record| {
         let row = rows.of(record);
         if row.table == Table::Kern {
             kernels.row(&row.cells)?;
+            has_rows = true;
         }
         reports.iter_mut().try_for_each(|reports| reports.add(record, &row))
     })?;
 
     let mut missing = source.catalog().missing();
     missing.extend(disagreement);
+    if !has_rows && processes.iter().any(|process| process.kept(Kind::Kernel) > 0) {
+        missing.push("Kernels ran, but the filters by range, GPU and name keep none.".into());
+    }
     let mut files = vec![kernels.finish()?];
     if let Some(reports) = reports {
         files.extend(reports.finish(options, &processes, &missing)?);
@@ -102,7 +108,8 @@ impl<'a> Reports<'a> {
         self.draw(record, row)
     }
 
-    /// rocprof gives times in whole microseconds, and a slice's numbers as text.
+    /// rocprof gives times in whole microseconds, and as text. So it does a slice's `pid` and `tid`,
+    /// but Perfetto then loses the sections' names and the arrows.
     fn draw(&mut self, record: &Record, row: &Row) -> Result<()> {
         let Row { lane: lane @ [pid, tid], name, .. } = *row;
         match record.what {
@@ -114,8 +121,7 @@ impl<'a> Reports<'a> {
         let cells = self.rows.titles(row.table).into_iter().zip(&row.cells);
         let shown = cells.filter(|(title, _)| !["Index", "__section", "__lane"].contains(title));
         let text = |(title, cell): (&str, &Cell)| (title.into(), cell.to_string().into());
-        let [pid, tid, time, length] =
-            [pid, tid, record.start / 1000, record.nanos() / 1000].map(|number| number.to_string());
+        let [time, length] = [record.start, record.nanos()].map(|nanos| (nanos / 1000).to_string());
         self.timeline.event(json!({
             "ph": "X", "name": name, "pid": pid, "tid": tid, "ts": time, "dur": length,
             "args": Map::from_iter(shown.map(text)),
