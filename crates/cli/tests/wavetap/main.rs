@@ -8,6 +8,7 @@ mod control;
 mod counters;
 mod endings;
 mod hardship;
+mod legacy;
 mod libraries;
 mod machine;
 mod markers;

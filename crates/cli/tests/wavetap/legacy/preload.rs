@@ -1,0 +1,57 @@
+//! What `wavetap install` lays out for rocprofv2: its library, and `ctrl`.
+
+use super::*;
+
+#[test]
+fn the_library_profiles_without_a_launcher() {
+    let run = Run::new();
+    succeed(&mut run.folder.wavetap("install --prefix rocm"));
+    let library = run.file("rocm/lib/rocprofiler/librocprofiler_tool.so");
+    let preloaded = |script: &str| {
+        let mut command = run.folder.command("sh");
+        run.sim.apply(command.args(["-c", script]).arg(program("system")));
+        command.env("LD_PRELOAD", std::env::join_paths([Sim::library(), &library]).unwrap());
+        command.envs([("OUTPUT_PATH", "out"), ("OUT_FILE_NAME", "run%q{SUFFIX}"), ("SUFFIX", "7")]);
+        command
+    };
+    let mut command = preloaded(r#""$0"; exit 3"#);
+    command.envs([
+        ("ROCPROFILER_KERNEL_TRACE", "1"),
+        ("ROCPROFILER_HIP_API_TRACE", "1"),
+        ("ROCPROFILER_HSA_API_TRACE", "0"),
+        ("ROCPROFILER_TRUNCATE_KERNEL_PATH", "1"),
+        ("ROCPROFILER_PLUGIN_LIB", "libfile_plugin.so.1"),
+        ("ROCPROFILER_KERNEL_FILTER", "kernel: saxpy"),
+    ]);
+    assert_eq!(command.output().unwrap().status.code(), Some(3));
+    assert_eq!(run.files("out"), ["hip_api_trace_run7.csv", "results_run7.csv"]);
+    let rows = run.csv("out/results_*");
+    assert_eq!(sorted(numbers(&rows, ["BeginNs", "EndNs"])), run.truth()[0]);
+    assert_eq!(column(&rows, "KernelName")[0], "saxpy");
+
+    for (name, cause) in [
+        ("ROCPROFILER_TRACE_PERIOD", "ROCPROFILER_TRACE_PERIOD: invalid value '1'"),
+        ("ROCPROFILER_PC_SAMPLING", "asks for PC sampling"),
+    ] {
+        let output = preloaded("echo started").env(name, "1").output().unwrap();
+        assert_eq!((output.status.code(), stdout(&output)), (Some(1), "".into()));
+        assert_says(&stderr(&output), cause);
+    }
+
+    // To start a program again once it is running would repeat what it has done.
+    let script = "import ctypes, sys; print('once', flush=True); ctypes.CDLL(sys.argv[1]).OnLoad(0, 0, 0, 0)";
+    let output = succeed(run.folder.command("python3").args(["-c", script]).arg(&library));
+    assert_eq!(stdout(&output), "once\n");
+    assert_says(&stderr(&output), "Name the library in LD_PRELOAD");
+
+    let listed = succeed(&mut run.sim.command(run.file("rocm/libexec/rocprofiler/ctrl")));
+    assert_eq!(listed.stdout, succeed(&mut run.command("rocprofv2 --list-counters")).stdout);
+    for part in [
+        "\n\n  gfx90a:1 : TCC_HIT : ",
+        "\n[0-31] : ",
+        "      block TCC can only handle 4 counters at a time\n",
+        "      Wavefronts = ",
+    ] {
+        assert_says(&stdout(&listed), part);
+    }
+}
