@@ -17,6 +17,7 @@ mod nvidia_counters;
 mod ranks;
 mod recorder;
 mod rocprofv3;
+mod stacks;
 mod support;
 mod toolkit;
 mod trees;
