@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from chromium import launch, load, new_page
+from playwright.sync_api import CDPSession
 
 # Notes when the first frame of the whole page has been drawn.
 WATCH = """
@@ -14,40 +15,48 @@ window.opened = new Promise(done => {
 });
 """
 
-# Pans back and forth, once in each frame. Gives the frames' lengths, and the time spent painting.
+# Pans back and forth, once in each frame. Gives the frames' lengths.
 PAN = """
 async canvas => {
   const frame = () => new Promise(requestAnimationFrame);
-  const [lengths, paints] = [[], []];
+  const lengths = [];
   for (let nth = 0, last = await frame(); nth < 120; nth++) {
-    let began = 0;
-    requestAnimationFrame(() => (began = performance.now()));
     canvas.dispatchEvent(new WheelEvent("wheel", { deltaX: nth < 60 ? 9 : -9 }));
     const now = await frame();
     lengths.push(now - last);
-    paints.push(performance.now() - began);
     last = now;
   }
-  return [lengths, paints];
+  return lengths;
 }
 """
+
+
+def cpu_seconds(session: CDPSession) -> float:
+    """Of the tab's process, which a busy machine does not inflate."""
+    metrics = session.send("Performance.getMetrics")["metrics"]
+    return next(float(metric["value"]) for metric in metrics if metric["name"] == "ProcessTime")
 
 
 def main() -> None:
     with launch() as browser:
         page = new_page(browser)
         page.add_init_script(WATCH)
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
         load(page, Path(sys.argv[1]))
-        print(f"  opens in {page.evaluate('window.opened') / 1000:.2f} s")
+        opened = page.evaluate("window.opened") / 1000
+        print(f"  opens in {opened:.2f} s, with {cpu_seconds(session):.2f} s of the tab's CPU")
         canvas = page.locator("#timeline canvas")
         for zoom, presses in [(1.5, 1), (130, 11), (11_000, 11)]:
             for _ in range(presses):
                 canvas.press("w")
-            lengths, paints = canvas.evaluate(PAN)
+            before = cpu_seconds(session)
+            lengths = canvas.evaluate(PAN)
+            cpu = (cpu_seconds(session) - before) / len(lengths) * 1000
             slow = statistics.quantiles(lengths, n=20)[-1]
             print(
                 f"  zoomed {zoom} times: frames of {statistics.median(lengths):.1f} ms, "
-                f"95% within {slow:.1f} ms, with {statistics.median(paints):.1f} ms of script"
+                f"95% within {slow:.1f} ms, with {cpu:.1f} ms of CPU"
             )
 
 

@@ -9,7 +9,7 @@ from playwright.sync_api import Page, expect
 
 Show = Callable[[str], None]
 
-SCALE = "void at::native::(anonymous namespace)::scale<4, c10::Half>(int, float*)"
+SCALE = "std::enable_if<((8)>(4)), void>::type at::(anonymous namespace)::scale<4, c10::Half>(int)"
 SHORT = "scale<4, Half>"
 NCCL = "ncclDevKernel_AllReduce"
 
@@ -36,7 +36,7 @@ def test_tables_sort_and_filter(page: Page, show: Show) -> None:
     assert column(page, "kernels", "Kernel") == [NCCL, "reduce", "gemm", SHORT]
     mean.press("Enter")
     assert column(page, "kernels", "Kernel") == [SHORT, "gemm", "reduce", NCCL]
-    page.locator("#kernels input").fill("AT::native")
+    page.locator("#kernels input").fill("C10::half")
     assert column(page, "kernels", "Kernel") == [SHORT]
 
 

@@ -23,7 +23,8 @@ function listSections() {
 
 /** @param {() => void} changed */
 function offerThemes(changed) {
-  const [system, { style }] = [matchMedia("(prefers-color-scheme: dark)"), document.documentElement];
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const { style } = document.documentElement;
   system.addEventListener("change", changed);
   byId("theme").addEventListener("click", () => {
     const isDark = style.colorScheme ? style.colorScheme === "dark" : system.matches;

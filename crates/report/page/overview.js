@@ -151,7 +151,7 @@ function explainGpu({ process, steps, activities, gaps, idle }, timeline) {
     ...steps.slowest.map((step) => linked(step, `Step ${step.index}, an outlier`)),
   ];
   return [
-    idle > 0 && gaps.length === 0 && note("`wavetap analyze --json` explains this GPU's idle time."),
+    idle > 0 && gaps.length === 0 && note("`wavetap analyze --json` explains its idle time."),
     list("The host, while the GPU idled", activities.map((it) => [duration(it.nanos), doing(it)])),
     list("Longest gaps", gaps.map((gap) => linked(gap, doing(gap.host)))),
     stepLines ? list("Steps", stepLines) : note("No steps were found."),

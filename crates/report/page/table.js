@@ -108,7 +108,7 @@ class Table {
   draw() {
     const { noun, listed, searched } = this.plan;
     const wanted = this.filter.value.trim().toLowerCase();
-    const rows = this.rows.filter((row) => !wanted || searched?.(row).toLowerCase().includes(wanted));
+    const rows = this.rows.filter((it) => !wanted || searched?.(it).toLowerCase().includes(wanted));
     const shown = rows.slice(0, this.limit);
     fill(this.body, ...shown.map((row) => this.line(row)));
     const isCut = listed.rows.length < listed.count;

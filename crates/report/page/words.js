@@ -76,6 +76,7 @@ function openingOf(text, closer) {
 /**
  * A name in two parts, of which the second matters less. A kernel's loses its type, namespaces and
  * parameters. Its template arguments stay, since they are often all that tells kernels apart.
+ * A Python function's loses its folders.
  * @param {Names} names
  * @param {number} name
  * @returns {string[]}
@@ -83,7 +84,7 @@ function openingOf(text, closer) {
 function shortName(names, name) {
   const [text, sort] = [names.texts[name].slice(0, 50_000), names.sorts[name]];
   const isFunction = ["compute", "communication"].includes(sort) && /^void |::|\w\(/.test(text);
-  if (sort === "python") return [text.slice(0, 500).replace(/^\S*\/(?=[^\s/]*\.py)/, ""), ""];
+  if (sort === "python") return [text.slice(0, 500).replace(/[^\s(]*\/(?=[^\s/]*\.py)/, ""), ""];
   if (!isFunction) return [text.slice(0, 200), ""];
   const bare = text.replace(/ \[clone \.\w+\]$|\(anonymous namespace\)::|\b\w+::/g, "");
   const called = bare.slice(0, openingOf(bare, ")"));

@@ -34,7 +34,7 @@ function timelineLegend() {
  */
 function sliceTip({ row, at }, names) {
   const count = row.counts[at];
-  const merged = count > 1 && ` for ${counted(count, "merged event")}, of which this is the longest`;
+  const merged = count > 1 && ` for ${counted(count, "event")}, of which this is the longest`;
   return [el("b", {}, nameLabel(names, row.names[at])), duration(row.nanos(at)), merged];
 }
 
@@ -105,8 +105,8 @@ function timelineNotes({ groups, grain, left_out, clock_note }, rows, { overview
   const sentences = [
     grain &&
       `Summarised: ${grouped(merged)} of ${counted(all, "event")} are merged with their ` +
-        `neighbours, and hatched. Each is shorter than ${duration(grain)}. A search sees only the ` +
-        "longest of each group. The tables count them all.",
+        `neighbours, and hatched. Each is shorter than ${duration(grain)}. A search sees only ` +
+        "the longest of each group. The tables count them all.",
     groups.length < processes &&
       `The timeline has ${groups.length} of ${counted(processes, "process")}: those that a ` +
         "finding is about, and the first. For others, make a report of only their files.",

@@ -128,7 +128,8 @@ class Painter {
       pen.fillStyle = colours.line;
       pen.fillRect(x, MAP_HEIGHT + 6, 1, view.height);
       const label = moment(nth * step, step, view.start + view.span);
-      this.write(label, x + 5, MAP_HEIGHT + 4, 125, colours.muted);
+      const fits = x + 5 + pen.measureText(label).width < GUTTER + view.width;
+      if (fits) this.write(label, x + 5, MAP_HEIGHT + 4, 125, colours.muted);
     }
     this.write(`${duration(view.span)} in view`, 14, MAP_HEIGHT + 4, GUTTER - 20, colours.muted);
   }

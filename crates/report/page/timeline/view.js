@@ -143,7 +143,7 @@ class View {
     this.move((start + end - span) / 2, span);
   }
 
-  /** Shows where most of the GPUs' work is, since a program's start often takes most of its time. */
+  /** Shows where most of the GPUs' work is, since starting up may take most of the time. */
   frameWork() {
     const work = this.rows.filter((row) => !row.track.is_thread);
     const count = work.reduce((sum, row) => sum + row.length, 0);

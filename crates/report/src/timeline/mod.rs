@@ -17,7 +17,7 @@ pub use self::places::{Layer, Place};
 use self::slices::{Slice, Slices};
 use crate::names::clipped;
 
-const MOST_LEVELS: usize = 128;
+const MOST_LEVELS: usize = 256;
 const MOST_ROWS: usize = 30_000;
 const MOST_DETAILS: usize = 30_000;
 

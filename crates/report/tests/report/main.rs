@@ -12,8 +12,11 @@ use wavetap_report::{Options, html};
 
 use crate::job::{EVENTS_IN_STEP, Job};
 
-const NAMES: [&str; 3] =
-    ["void at::native::(anonymous namespace)::scale<4, c10::Half>(int, float*)", "gemm", "reduce"];
+const NAMES: [&str; 3] = [
+    "std::enable_if<((8)>(4)), void>::type at::(anonymous namespace)::scale<4, c10::Half>(int)",
+    "gemm",
+    "reduce",
+];
 const HOSTILE: [&str; 4] = [
     "</script><script>window.injected = 1</script>",
     "<!--<script>",

@@ -8,6 +8,7 @@ mod job;
 mod parquet;
 mod partial;
 mod query;
+mod report;
 mod rocpd;
 
 use std::process::Command;
