@@ -17,6 +17,9 @@ use crate::thread::Thread;
 const PLAIN: u32 = u32::MAX;
 const MARK: u32 = 0;
 
+/// Here a range's label is its number, and all calls have this one.
+const CALL: Label = Label(u32::MAX);
+
 /// It first [sees](Enclosing::see) all of a process's events, in any order. It is then given the
 /// ranges and calls by their start: ranges before calls, and from the longest.
 pub struct Enclosing {
@@ -71,14 +74,14 @@ impl Enclosing {
 
     /// Gives the range that a call is in.
     pub fn call(&mut self, thread: Tid, span: Span, note: u32) -> Option<u32> {
-        self.begin(frame(span, thread.0, Label(note)), Some(self.labels.role(Label(note))))
+        self.begin(frame(span, thread.0, CALL), Some(self.labels.role(Label(note))))
     }
 
     /// After the walk: the range that a graph's kernel or copy was captured in.
     pub fn capture(&mut self, note: u32) -> Option<u32> {
         self.take_steps(|_| true);
         let path = self.graphs.path(*self.nodes.get(note as usize)?);
-        path.last().map(|open| open.label.0)
+        path.iter().rfind(|open| open.label != CALL).map(|open| open.label.0)
     }
 
     fn begin(&mut self, frame: Frame, role: Option<Role>) -> Option<u32> {
@@ -90,12 +93,7 @@ impl Enclosing {
             thread.inherited = ranges;
         }
         let around = thread.ranges().next_back().map(|open| open.label.0);
-        match role {
-            // Captured paths are to hold only ranges.
-            Some(Role::HostCode | Role::OwnLine) => thread.serial += 1,
-            Some(role) => thread.open(frame, role),
-            None => {}
-        }
+        role.into_iter().for_each(|role| thread.open(frame, role));
         around
     }
 

@@ -65,6 +65,7 @@ fn replayed() -> Trace {
     Trace::of([
         hip("hipStreamBeginCapture", 1),
         range("attention", 10, 20),
+        Event::Call(call(Api::Operator, "aten::mm", 10, 15)),
         hip("hipLaunchKernel", 11),
         range("mlp", 20, 30),
         hip("hipLaunchKernel", 20),
