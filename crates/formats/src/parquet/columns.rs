@@ -219,6 +219,25 @@ impl<T: Columns> Columns for Option<T> {
     }
 }
 
+impl<T: Columns> Columns for Box<T> {
+    fn describe(name: &str, all: &mut Vec<Column>) {
+        T::describe(name, all);
+    }
+
+    #[inline]
+    fn width() -> usize {
+        T::width()
+    }
+
+    fn pack(&self, out: &mut Packer) {
+        T::pack(self, out);
+    }
+
+    fn take(row: &mut Row) -> Option<Self> {
+        T::take(row).map(Box::new)
+    }
+}
+
 impl<T: Columns> Columns for [T; 3] {
     fn describe(prefix: &str, all: &mut Vec<Column>) {
         ["x", "y", "z"].iter().for_each(|axis| T::describe(&[prefix, axis].concat(), all));

@@ -54,6 +54,12 @@ impl<'a> TableFile<'a> {
         Ok(TableFile { path, reader, columns, places })
     }
 
+    /// The last `count` columns are then null.
+    pub fn leaving_out(mut self, count: usize) -> TableFile<'a> {
+        self.places.iter_mut().rev().take(count).for_each(|place| *place = None);
+        self
+    }
+
     /// How many rows each process has. Only a file that mixes processes has to be read for that.
     pub fn census(&self) -> Result<BTreeMap<i64, u64>> {
         let mut counts = BTreeMap::<i64, u64>::new();

@@ -60,7 +60,7 @@ impl Source for DataSet {
         if !kinds.is_disjoint(Kind::Counter | Kind::Reading) {
             referents.counters = member.by_id(Table::CounterDefinitions)?;
         }
-        let mut reading = Events { member, referents: &referents, batch: Vec::new(), sink };
+        let mut reading = Events { member, referents: &referents, kinds, batch: Vec::new(), sink };
         for table in Tables::all() {
             match table.kind().filter(|&kind| kinds.contains(kind)) {
                 Some(Kind::Kernel) if kinds.contains(Kind::Counter) => reading.counted_kernels(),
@@ -76,17 +76,20 @@ impl Member {
     fn rows<'a>(
         &'a self,
         table: Table,
+        left_out: usize,
         mut see: impl FnMut(&'a Path, &[Cell]) -> Result<()>,
     ) -> Result<()> {
         self.files.get(&table).into_iter().flatten().try_for_each(|file| {
-            TableFile::open(file, table)?.rows(Some(self.id), |_, cells| see(file, cells))
+            TableFile::open(file, table)?
+                .leaving_out(left_out)
+                .rows(Some(self.id), |_, cells| see(file, cells))
         })
     }
 
     fn by_id<T: Columns>(&self, table: Table) -> Result<HashMap<i64, Arc<T>>> {
         let (decoder, nothing, mut all) =
             (Decoder::of(table), Referents::default(), HashMap::default());
-        self.rows(table, |file, cells| {
+        self.rows(table, 0, |file, cells| {
             all.insert(decoder.id(file, cells)?, Arc::new(decoder.take(file, cells, &nothing)?));
             Ok(())
         })?;
@@ -123,6 +126,7 @@ impl Decoder {
 struct Events<'a, 's> {
     member: &'a Member,
     referents: &'a Referents,
+    kinds: Kinds,
     batch: Vec<Event>,
     sink: &'a mut Sink<'s>,
 }
@@ -147,8 +151,11 @@ impl Events<'_, '_> {
 
     fn each<T: Columns>(&mut self, table: Table, event: impl Fn(T) -> Event) -> Result<()> {
         let (decoder, referents) = (Decoder::of(table), self.referents);
-        self.member
-            .rows(table, |file, cells| self.give(event(decoder.take(file, cells, referents)?)))
+        let is_brief = table == Table::Calls && !self.kinds.contains(Kind::Detail);
+        let left_out = if is_brief { CallDetail::width() } else { 0 };
+        self.member.rows(table, left_out, |file, cells| {
+            self.give(event(decoder.take(file, cells, referents)?))
+        })
     }
 
     fn give(&mut self, event: Event) -> Result<()> {
@@ -169,7 +176,7 @@ impl Events<'_, '_> {
         let (mut sorter, mut packer, referents) =
             (Sorter::new(), Packer::default(), self.referents);
         let [values, kernels] = [Table::Counters, Table::Kernels].map(Decoder::of);
-        self.member.rows(Table::Counters, |file, cells| {
+        self.member.rows(Table::Counters, 0, |file, cells| {
             let value: CounterValue = values.take(file, cells, referents)?;
             let counter = packer.counter_id(&value.counter) as u64;
             sorter.push(
@@ -177,7 +184,7 @@ impl Events<'_, '_> {
                 packer.cells(&cells[values.keys..]),
             )
         })?;
-        self.member.rows(Table::Kernels, |file, cells| {
+        self.member.rows(Table::Kernels, 0, |file, cells| {
             kernels.take::<KernelRow>(file, cells, referents)?;
             sorter.push(
                 [kernels.id(file, cells)? as u64, KERNEL],

@@ -45,7 +45,6 @@ columns!(CallDetail {
     stream: "stream",
     collective: "collective_",
 });
-stored_as!(Box<CallDetail>, CallDetail, |it| (**it).clone(), |it| Some(it.into()));
 
 pub struct KernelRow {
     name: Shown<Name>,

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 use wavetap_model::*;
 
 use crate::parquet::columns::*;
@@ -32,7 +31,7 @@ stored_as!(String, Option<Name>, |it| (!it.is_empty()).then(|| it.as_str().into(
 
 /// Engines differ most in their nested types, and all of them parse JSON.
 fn to_json(value: &impl Serialize) -> Name {
-    json!(value).to_string().into()
+    serde_json::to_string(value).expect("its keys are text").into()
 }
 
 fn from_json<T: DeserializeOwned>(text: Name) -> Option<T> {
@@ -43,7 +42,7 @@ stored_as!(Vec<String>, Name, to_json, from_json);
 stored_as!(BTreeMap<String, String>, Name, to_json, from_json);
 stored_as!(BTreeMap<String, u64>, Name, to_json, from_json);
 
-#[derive(Serialize, serde::Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Given<T> {
     name: T,
     r#type: T,

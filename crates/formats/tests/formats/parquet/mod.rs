@@ -17,6 +17,7 @@ use wavetap_formats::{open, rocpd};
 use wavetap_harness::{cache_dir, corpus};
 use wavetap_model::*;
 
+use crate::rocpd::read::events;
 use crate::trace::*;
 
 /// A data set in a folder of its own.
@@ -122,6 +123,17 @@ fn everything_comes_back() {
     assert!(!files(&written.root).iter().any(|file| file.ends_with("empty.parquet")));
     assert_holds(&written.root, &sample());
     assert_holds(&Written::of(&orphans()).root, &orphans());
+}
+
+#[test]
+fn details_are_left_unread_unless_they_are_asked_for() {
+    let (trace, written) = (crate::rocpd::sample::everything(), Written::of(&sample()));
+    let calls = |source: &dyn Source, id| events(source, ProcessId(id), Kind::Call.into());
+    let brief = calls(&trace, 0).into_iter().map(|event| match event {
+        Event::Call(call) => Event::Call(Call { detail: None, ..call }),
+        event => event,
+    });
+    assert_eq!(calls(&open(&[&written.root]).unwrap(), 1), Vec::from_iter(brief));
 }
 
 #[test]
