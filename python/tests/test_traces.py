@@ -50,6 +50,7 @@ def test_results_are_the_commands_and_have_their_types(name):
         (trace.info(), results.Info, ["info"]),
         (trace.summary(), results.Summary, ["summary"]),
         (trace.analyze(), results.Analysis, ["analyze"]),
+        (trace.flame(), results.Stacks, ["flame"]),
         (wavetap.diff(trace, path), results.Diff, ["diff", path]),
     ]:
         assert result == command_json(*words, path)
@@ -136,6 +137,15 @@ def test_errors_are_exceptions_that_name_the_cause(tmp_path):
         trace.summary(start="soon")
     with pytest.raises(wavetap.Error, match="no such table: absent"):
         trace.query("SELECT * FROM absent")
+
+
+def test_a_damaged_rank_is_named_and_the_rest_are_used(tmp_path):
+    whole, cut = corpus(RANKS) / "rank0_results.db", tmp_path / "rank1_results.db"
+    cut.write_bytes((corpus(RANKS) / cut.name).read_bytes()[:5000])
+    with pytest.warns(wavetap.TraceWarning) as warned:
+        trace = wavetap.open(whole, cut)
+    assert any(str(cut) in str(warning.message) for warning in warned)
+    assert set(trace.table("kernels")["rank"].to_pylist()) == {0}
 
 
 def test_what_is_missing_is_a_warning(tmp_path):

@@ -39,8 +39,8 @@ if TYPE_CHECKING:
 else:
     # A program that only marks ranges loads none of what reads traces.
     def __getattr__(name):
-        if name == "results":
-            return importlib.import_module("wavetap.results")
+        if name in ("cluster", "results"):
+            return importlib.import_module(f"wavetap.{name}")
         if name in __all__:
             return getattr(importlib.import_module("wavetap._trace"), name)
         raise AttributeError(f"module 'wavetap' has no attribute {name!r}")

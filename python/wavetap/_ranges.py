@@ -19,6 +19,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 HAS_PROFILER = has_profiler()
 # CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR, without the time that `inspect` takes to load.
 CAN_SUSPEND = 0x20 | 0x80 | 0x200
+# The ids of the ranges that are open in each such frame.
+STARTED: dict[FrameType, list[int]] = {}
 
 
 def is_compiling() -> bool:
@@ -36,28 +38,25 @@ def mark(name: str) -> None:
 class Range:
     """What `wavetap.range(name)` gives. One may be entered by many threads and tasks at once."""
 
-    __slots__ = ("_started", "name")
+    __slots__ = ("_name",)
 
     def __init__(self, name: str) -> None:
-        if not isinstance(name, str):
-            raise TypeError(f"a range's name is a str, not {type(name).__name__}")
-        self.name = name
-        self._started: dict[FrameType, list[int]] = {}
+        self._name = name
 
     def __enter__(self) -> None:
         if HAS_PROFILER and not is_compiling():
             frame = sys._getframe(1)
             if frame.f_code.co_flags & CAN_SUSPEND:
-                self._started.setdefault(frame, []).append(start_range(self.name))
+                STARTED.setdefault(frame, []).append(start_range(self._name))
             else:
-                push_range(self.name)
+                push_range(self._name)
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if HAS_PROFILER and not is_compiling():
-            if self._started and (ids := self._started.get(frame := sys._getframe(1))):
+            if STARTED and (ids := STARTED.get(frame := sys._getframe(1))):
                 stop_range(ids.pop())
                 if not ids:
-                    del self._started[frame]
+                    del STARTED[frame]
             else:
                 pop_range()
 
@@ -83,7 +82,7 @@ class Range:
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             if is_compiling():
                 return function(*args, **kwargs)
-            push_range(self.name)
+            push_range(self._name)
             try:
                 return function(*args, **kwargs)
             finally:
@@ -151,6 +150,8 @@ def range(subject: str | Function, /) -> Range | Function:
     @wavetap.range  # It takes the function's name.
     def step(): ...
     """
+    if isinstance(subject, str):
+        return Range(subject)
     if callable(subject) or isinstance(subject, classmethod):
         return Range(getattr(subject, "__qualname__", type(subject).__name__))(subject)
-    return Range(subject)
+    raise TypeError(f"a range's name is a str, not {type(subject).__name__}")

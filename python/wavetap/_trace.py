@@ -78,6 +78,10 @@ class Trace:
         """Where the GPU's time went, and what to do about it."""
         return cast(results.Analysis, self._result("analyze", **view))
 
+    def flame(self, **view: Unpack[View]) -> results.Stacks:
+        """GPU time by the ranges, Python frames and operators that launched it."""
+        return cast(results.Stacks, self._result("flame", **view))
+
     def query(self, sql: str, **window: Unpack[Window]) -> list[dict[str, Any]]:
         """The rows of a statement over rocpd's views, whatever the trace's format."""
         return cast(list[dict[str, Any]], self._result("query", sql, **window))
@@ -178,12 +182,14 @@ def diff(
     partial: bool = False,
     **view: Unpack[View],
 ) -> results.Diff:
-    """Compares two runs. `regressed` says if something got slower by more than the limit."""
+    """Compares two runs. `regressed` says if something got slower by more than the limit.
+
+    With a limit, a run that lacks ranks is an error, unless `partial`.
+    """
     limit = None if fail_above_percent is None else f"{fail_above_percent}%"
     paths = map(lone_path, (before, after))
-    return cast(
-        results.Diff, _command.result("diff", *paths, fail_above=limit, partial=partial, **view)
-    )
+    changes = _command.result("diff", *paths, fail_above=limit, partial=partial, **view)
+    return cast(results.Diff, changes)
 
 
 def lone_path(run: Trace | StrPath) -> StrPath:

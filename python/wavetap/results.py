@@ -233,6 +233,26 @@ class Analysis(TypedDict):
     missing: list[str]
 
 
+# flame
+
+
+class StackFrame(TypedDict):
+    name: str
+    kind: Literal["range", "python", "operator", "kernel", "copy", "other"]
+
+
+class StackNode(TypedDict):
+    depth: int
+    frame: int
+    total_ns: int
+    count: int
+
+
+class Stacks(TypedDict):
+    frames: list[StackFrame]
+    nodes: list[StackNode]
+
+
 # diff
 
 

@@ -40,8 +40,12 @@ def train() -> None:
     step()
     weights.grad.cpu()
 
-    # A range must not break a graph.
-    torch.compile(wavetap.range(lambda x: x + 1), backend="eager", fullgraph=True)(weights)
+    @wavetap.range
+    def whole_graph() -> object:
+        with wavetap.range("inside"):
+            return weights + 1
+
+    torch.compile(whole_graph, backend="eager", fullgraph=True)()
 
 
 def copy() -> None:

@@ -2,15 +2,17 @@
 //! Python's own, the schema, and tables of the rows that such a connection gives.
 
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::anyhow;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use wavetap_analysis::view::Watched;
 use wavetap_analysis::{Bound as Limit, Window};
 use wavetap_formats::output::{self, Launch, Template};
 use wavetap_formats::sql::Overlay;
 use wavetap_formats::table::{self, Cell, Style, Table};
-use wavetap_model::{Process, Rank};
+use wavetap_model::{Error, Process, Rank};
 use wavetap_schema::SchemaPart;
 
 use crate::work;
@@ -52,13 +54,18 @@ impl Database {
         wholly: bool,
     ) -> PyResult<(u64, u64, String)> {
         let path = self.path.clone();
-        let window = work::run(py, move |_| {
+        let window = work::run(py, move |is_interrupted| {
             let limit = |side: usize| match &times[side] {
                 Some(time) => time.parse().map(Some).map_err(|cause| anyhow!("{time}: {cause}")),
                 None => Ok(markers[side].clone().map(Limit::Marker)),
             };
             let (trace, limits) = (wavetap_formats::open(&[path])?, [limit(0)?, limit(1)?]);
-            Ok(Window::place(&trace, limits.each_ref().map(Option::as_ref), wholly)?)
+            let watch = |process: &Process, _| match is_interrupted.load(Relaxed) {
+                true => Err(Error::new(&process.file, "interrupted")),
+                false => Ok(()),
+            };
+            let watched = Watched { source: &trace, watch };
+            Ok(Window::place(&watched, limits.each_ref().map(Option::as_ref), wholly)?)
         })?;
         Ok((window.span.start.0, window.span.end.0, self.overlay.table_views(Some(window))))
     }
