@@ -72,7 +72,7 @@ const V14: Layout = Layout { minor: 14, owner: Some(74), instructions: Some(208)
 
 /// `version` is `sys.version`.
 pub fn of(version: &str) -> Option<&'static Layout> {
-    let minor = version.strip_prefix("3.")?.split('.').next()?.parse().ok()?;
+    let minor = version.strip_prefix("3.")?.split('.').next()?.parse::<u32>().ok()?;
     let all = &[V9, V10, V11, V12, V13, V14];
     all.iter().find(|layout| layout.minor == minor && !version.contains("free-threading"))
 }
