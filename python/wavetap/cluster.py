@@ -14,7 +14,6 @@ import itertools
 import logging
 import os
 import select
-import signal
 import socket
 import tempfile
 import threading
@@ -83,7 +82,6 @@ def _run(client: Client, command: str, traces: Sequence[StrPath], options: dict[
 
 def _main(address: str) -> None:
     """What `--scheduler` runs. The command takes Ctrl-C, reports errors, and ends this process."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     logging.disable()
     with contextlib.suppress(OSError), socket.socket(fileno=0) as connection:
         carrier = _Carrier(connection)
@@ -135,7 +133,7 @@ class _Carrier:
             self.wait(client, pending[0])
             first = itertools.islice(pending, MOST_FETCHED)
             for outcome in client.gather(list(itertools.takewhile(lambda it: it.done(), first))):
-                pending.popleft()
+                pending.popleft().release()
                 yield outcome
 
     def submit(self, client: Client, tasks: list[bytes]) -> None:

@@ -164,3 +164,50 @@ pub fn straggler(ranks: &[RankTime], processes: &[ProcessTime]) -> Option<Findin
     let finding = Finding::new(Fault::Straggler, stake, span, [&title, &evidence, next_step]);
     Some(Finding { processes: vec![slow.process], ..finding }).filter(Finding::matters)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    /// With every rank's every time at hand. 0 is a collective that a rank's trace lacks.
+    fn plainly(times: &[Vec<u64>]) -> Vec<RankTime> {
+        let mut ranks = vec![RankTime::default(); times.len()];
+        let parts = |at: usize| {
+            Vec::from_iter(times.iter().map(|it| it[at]).zip(0usize..).filter(|part| part.0 > 0))
+        };
+        for (number, parts) in (0..times[0].len()).map(parts).filter(|it| it.len() > 1).enumerate()
+        {
+            let (transfer, last) = *parts.iter().min().unwrap();
+            let waits: u64 = parts.iter().map(|(nanos, _)| nanos - transfer).sum();
+            for &(nanos, process) in &parts {
+                let is_to_blame = u64::from(process == last && number > 0 && waits > 0);
+                let rank = &mut ranks[process];
+                rank.collective_count += 1;
+                *rank.transfer_ns.get_or_insert(0) += transfer;
+                *rank.wait_ns.get_or_insert(0) += nanos - transfer;
+                *rank.last_count.get_or_insert(0) += is_to_blame;
+                *rank.delay_ns.get_or_insert(0) += is_to_blame * waits / (parts.len() as u64 - 1);
+            }
+        }
+        ranks
+    }
+
+    proptest::proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+
+        #[test]
+        fn ranks_added_one_by_one_give_what_the_whole_table_would(
+            times in vec(vec(0..4u64, 12), 1..5)
+        ) {
+            let (mut meetings, mut ranks) = (Meetings::default(), vec![RankTime::default(); times.len()]);
+            for (process, times) in times.iter().enumerate() {
+                meetings.add(process, (0..).zip(times.iter().copied()));
+            }
+            meetings.settle(&mut ranks);
+            assert_eq!(ranks, plainly(&times));
+        }
+    }
+}

@@ -73,6 +73,21 @@ fn profiles_can_be_made_elsewhere_and_come_in_any_order() {
     assert_eq!(Analysis::combine(sent.collect(), Vec::new()), trace.analyse());
 }
 
+#[test]
+fn a_collective_adds_only_a_few_bytes_to_a_profile() {
+    let bytes = |collectives| {
+        let mut program = Program::default();
+        for sequence in 0..collectives {
+            all_reduce(&mut program, 0, 1_000_000 + sequence);
+            program.run("ncclDevKernel_Generic", TRANSFER);
+        }
+        let trace = Trace::of(vec![program]);
+        let profile = Profile::of(&trace, &trace.catalog.processes[0], Naming::default());
+        postcard::to_stdvec(&profile.unwrap()).unwrap().len()
+    };
+    assert_eq!((bytes(2000) - bytes(1000)) / 1000, 4);
+}
+
 /// All but rank 1 begin collective `sequence`, and then do `rest`.
 fn without_rank_1(
     mut job: Vec<Program>,

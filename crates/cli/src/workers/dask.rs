@@ -22,9 +22,11 @@ const INSTALL: &str = "--scheduler needs wavetap's Python package and Dask. Run 
     'wavetap[dask]'`, and use the wavetap command that it installs";
 const GONE: &str = "the Python program that talks to Dask has ended";
 
-/// The working folder is taken off the path, since traces from others may lie there with anything.
+/// Ctrl-C is left to us. The working folder is taken off the path, since other people's traces may
+/// lie there with anything.
 const PROGRAM: &str = "
-import sys
+import signal, sys
+signal.signal(signal.SIGINT, signal.SIG_IGN)
 sys.path[:] = filter(None, sys.path)
 try:
     from wavetap.cluster import _main
