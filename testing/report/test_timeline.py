@@ -121,3 +121,21 @@ def test_merging_is_stated(page: Page, show: Show) -> None:
     expect(page.locator("#timeline")).to_contain_text(re.compile(r"Summarised: \d+ of 510 events"))
     press(page, "0 ArrowRight ArrowDown")
     expect(fact(page, "Merged")).to_contain_text("events, which took")
+
+
+def test_a_gap_leads_to_its_place(page: Page, show: Show) -> None:
+    show("merged")
+    page.locator("#gpus td button").press("Enter")
+    page.locator("#gpus .link").first.press("Enter")
+    start, length = window(page)
+    # The longest gaps are those after a step's all-reduce, and are shown with a margin.
+    assert (start + length / 6) % 2_000_000 == pytest.approx(1_400_000, abs=2)
+    expect(canvas(page)).to_be_focused()
+
+
+def test_the_heat_map_leads_to_its_rank(page: Page, show: Show) -> None:
+    show("ranks")
+    page.locator(".heat").click()
+    expect(canvas(page)).to_be_in_viewport()
+    page.evaluate("new Promise(requestAnimationFrame)")
+    assert page.locator(".tracks").evaluate("tracks => tracks.scrollTop") > 1000

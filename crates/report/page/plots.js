@@ -66,11 +66,12 @@ function heatMap({ layers, rows, start, column_nanos }, labels, timeline) {
     const who = [...new Set(rows[cell.row])].map((process) => labels[process]).join(" to ");
     const [compute, comms] = layers.map((layer) => layer.percents[cell.row][cell.column]);
     const when = duration(cell.column * column_nanos);
-    return [el("b", {}, `${who}, after ${when}`), `${compute}% compute, ${comms}% comms`];
+    const absent = !timeline.has(rows[cell.row][0]) && ". It is not in the timeline.";
+    return [el("b", {}, `${who}, after ${when}`), `${compute}% compute, ${comms}% comms`, absent];
   });
   holder.addEventListener("click", (event) => {
     const cell = cellAt(event);
-    if (!cell) return;
+    if (!cell || !timeline.has(rows[cell.row][0])) return;
     const from = timeline.fromPageClock(start) + cell.column * column_nanos;
     timeline.showProcess(rows[cell.row][0], from, from + column_nanos);
   });

@@ -97,6 +97,26 @@ mod tests {
         slices
     }
 
+    #[test]
+    fn shrinking_ends_with_one_slice() {
+        let (count, name, detail, id, correlation) = (1, 0, 0, 0, None);
+        let events = Vec::from_iter((0..1000).map(|start| Slice {
+            start,
+            end: start + 1,
+            count,
+            busy: 1,
+            longest: 1,
+            name,
+            detail,
+            id,
+            correlation,
+        }));
+        let mut slices = filled(Slices::new(1000), &events);
+        assert!(slices.shrink() && slices.rows[0].len() == 500);
+        while slices.shrink() {}
+        assert_eq!(Vec::from_iter(slices.rows[0].iter().map(|it| it.count)), [1000]);
+    }
+
     proptest! {
         #![proptest_config(Config {
             rng_seed: RngSeed::Fixed(1),
