@@ -140,6 +140,12 @@ class Idle(TypedDict):
     longest_gaps: list[IdleGap]
 
 
+class SteadyLoop(TypedDict):
+    start_ns: int
+    end_ns: int
+    idle: Idle
+
+
 class PeakMemory(TypedDict):
     bytes: int
     at_ns: int
@@ -150,6 +156,7 @@ class Gpu(TypedDict):
     name: str | None
     time: Breakdown
     idle: Idle
+    steady_loop: SteadyLoop | None
     peak_memory: PeakMemory | None
 
 
@@ -167,6 +174,7 @@ class Steps(TypedDict):
     min_ns: int
     max_ns: int
     steady: Times | None
+    period: Times | None
     outlier_count: int
     outliers: list[SlowStep]
 
@@ -178,6 +186,7 @@ class ProcessTime(TypedDict):
     rank: int | None
     world_size: int | None
     kernel_count: int
+    kernel_time: Times | None
     gpus: list[Gpu]
     steps: Steps | None
 
@@ -269,6 +278,7 @@ class Change(TypedDict):
 class Diff(TypedDict):
     kernel_time: Change
     step_time: Change | None
+    step_period: Change | None
     kernels: list[Change]
     ranges: list[Change]
     fail_above_percent: float | None
