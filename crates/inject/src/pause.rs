@@ -111,6 +111,17 @@ pub fn covers(tid: u32) -> bool {
     has(ONE_RESUME - 1) && (is_imposed() || has(ALL) != (has(EXCEPTIONS) && is_exception(tid)))
 }
 
+/// Whether all threads are paused or none is, if a glance can tell.
+#[inline(always)]
+pub fn plainly_covers_all() -> Option<bool> {
+    match STATE.load(Relaxed) % ONE_RESUME {
+        0 => Some(false),
+        ALL => Some(true),
+        STEERED => Some(!switch::found()?.is_on()?),
+        _ => None,
+    }
+}
+
 #[cold]
 fn is_exception(tid: u32) -> bool {
     let (word, mask) = bit(tid);

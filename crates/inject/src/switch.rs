@@ -20,8 +20,13 @@ static FOUND: AtomicPtr<Switch> = AtomicPtr::new(ptr::null_mut());
 
 #[inline(always)]
 pub fn is_off() -> bool {
+    found().unwrap_or_else(find).is_on() == Some(false)
+}
+
+#[inline(always)]
+pub fn found() -> Option<&'static Switch> {
     // SAFETY: the pointer is null, or was made from a static reference.
-    unsafe { FOUND.load(Acquire).as_ref() }.unwrap_or_else(find).is_on() == Some(false)
+    unsafe { FOUND.load(Acquire).as_ref() }
 }
 
 #[cold]

@@ -28,7 +28,8 @@ pub struct Thread {
     pub hip_call: Option<hip::Call>,
     pub is_in_cuda_call: bool,
     pub python: Option<Box<python::Stack>>,
-    writer: Option<Writer>,
+    /// Most callers want [`Thread::writer`], which asks for one.
+    pub writer: Option<Writer>,
     /// How often it has wanted a writer and had none.
     requests: u64,
     ids: Range<u64>,
@@ -44,13 +45,18 @@ thread_local! {
 
 const BUSY: *mut Thread = ptr::dangling_mut();
 
+#[inline(always)]
+fn current() -> &'static Cell<*mut Thread> {
+    // SAFETY: a thread-local with no destructor lasts as long as its thread, which a reference to a
+    // `Cell` can't leave.
+    unsafe { &*CURRENT.with(ptr::from_ref) }
+}
+
 /// Gives `body` the calling thread's state. Gives `None` to a signal handler that interrupted
 /// another `with`, and for good once a `body` has panicked.
 #[inline(always)]
 pub fn with<T>(body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
-    let current = CURRENT.with(ptr::from_ref);
-    // SAFETY: a thread-local with no destructor lasts as long as its thread.
-    let current = unsafe { &*current };
+    let current = current();
     let mut thread = current.replace(BUSY);
     if thread == BUSY {
         Image::count_unwritable();
@@ -72,6 +78,21 @@ pub fn with<T>(body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
         current.set(thread);
         result
     })
+}
+
+/// As [`with`], for a `body` that can't panic, and only if the state is there and up to date.
+#[inline(always)]
+pub fn if_ready<T>(body: impl FnOnce(&mut Thread) -> Option<T>) -> Option<T> {
+    let current = current();
+    let thread = Some(current.get()).filter(|&thread| thread > BUSY)?;
+    current.set(BUSY);
+    compiler_fence(SeqCst);
+    // SAFETY: as in `with`.
+    let state = unsafe { &mut *thread };
+    let result = if state.epoch == image::epoch() { body(state) } else { None };
+    compiler_fence(SeqCst);
+    current.set(thread);
+    result
 }
 
 /// Gives `body` the calling thread's writer, if it can have one.

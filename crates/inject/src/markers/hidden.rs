@@ -23,22 +23,26 @@ pub struct Hidden {
 }
 
 impl Hidden {
-    #[inline(always)]
-    pub(super) fn keep(&mut self, scope: Scope, depth: u32, name: &[u8]) {
-        if self.names.len() <= depth as usize {
-            self.make_room(scope, depth);
+    pub(super) fn keep(&mut self, scope: &Scope, depth: u32, name: &[u8]) {
+        let (deepest, name) =
+            (depth.min(DEEPEST - 1) as usize, &name[..name.len().min(LONGEST_NAME)]);
+        if self.names.len() <= deepest {
+            self.names.resize(deepest + 1, Vec::new());
+            self.scope = Some(*scope);
         }
         if let Some(kept) = self.names.get_mut(depth as usize) {
             self.known |= 1 << depth;
-            kept.clear();
-            kept.extend_from_slice(&name[..name.len().min(LONGEST_NAME)]);
+            name.clone_into(kept);
         }
     }
 
-    #[cold]
-    fn make_room(&mut self, scope: Scope, depth: u32) {
-        self.names.resize(depth.min(DEEPEST - 1) as usize + 1, Vec::new());
-        self.scope = Some(scope);
+    #[inline(always)]
+    pub(super) fn keep_if_room(&mut self, depth: u32, name: &[u8]) -> Option<()> {
+        let kept = self.names.get_mut(depth as usize).filter(|it| it.capacity() >= name.len())?;
+        self.known |= super::bit(depth);
+        kept.clear();
+        kept.extend_from_slice(name);
+        Some(())
     }
 }
 
@@ -60,7 +64,7 @@ impl Thread {
             for depth in self.nests[index].hidden_depths() {
                 let name = std::mem::take(&mut self.nests[index].hidden.names[depth as usize]);
                 self.nests[index].hidden.known &= !(1 << depth);
-                if self.write_marker(StepKind::Push, scope, &name, depth.into()) {
+                if self.write_marker(StepKind::Push, &scope, &name, depth.into()) {
                     self.nests[index].unwritten &= !(1 << depth);
                 }
             }

@@ -13,7 +13,7 @@ use crate::libraries::elf::{self, Object};
 use crate::library::{self, Library};
 use crate::{c_bytes, thread};
 
-const SCOPE: Scope = Scope { number: ROCTX_SCOPE, name: None };
+const SCOPE: &Scope = &Scope { number: ROCTX_SCOPE, name: None };
 
 struct Hook {
     name: &'static CStr,

@@ -5,6 +5,7 @@ mod chosen;
 mod hidden;
 pub mod late;
 pub mod nvtx;
+mod quick;
 pub mod roctx;
 
 use std::ffi::c_int;
@@ -44,16 +45,16 @@ impl Nest {
         self.hidden.known &= self.unwritten;
         (self.unwritten, self.scope_is_named) = (u64::MAX, false);
     }
+}
 
-    #[inline(always)]
-    fn bit(&self) -> u64 {
-        1 << (self.depth % 64)
-    }
+#[inline(always)]
+fn bit(depth: u32) -> u64 {
+    1 << (depth % 64)
 }
 
 impl Thread {
     #[inline(always)]
-    fn nest(&mut self, scope: Scope) -> &mut Nest {
+    fn nest(&mut self, scope: &Scope) -> &mut Nest {
         let index = usize::from(scope.number);
         if index >= self.nests.len() {
             self.add_nests(index);
@@ -73,7 +74,7 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn write_marker(&mut self, kind: StepKind, scope: Scope, name: &[u8], id: u64) -> bool {
+    fn write_marker(&mut self, kind: StepKind, scope: &Scope, name: &[u8], id: u64) -> bool {
         if let Some(name) = scope.name
             && !std::mem::replace(&mut self.nest(scope).scope_is_named, true)
             && let Some(writer) = self.writer()
@@ -84,19 +85,24 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn begin_marker(&mut self, kind: StepKind, scope: Scope, name: &[u8], id: u64) -> bool {
+    fn begin_marker(&mut self, kind: StepKind, scope: &Scope, name: &[u8], id: u64) -> bool {
         self.wants_marker() && self.write_marker(kind, scope, name, id)
     }
 }
 
 #[inline(always)]
-fn mark(scope: Scope, name: &[u8]) {
+fn mark(scope: &Scope, name: &[u8]) {
     thread::with(|thread| thread.begin_marker(StepKind::Mark, scope, name, 0));
 }
 
 /// Gives the depth before the push.
 #[inline(always)]
-fn push(scope: Scope, name: &[u8]) -> c_int {
+fn push(scope: &Scope, name: &[u8]) -> c_int {
+    quick::push(scope, name).map_or_else(|| push_in_general(scope, name), |depth| depth as c_int)
+}
+
+#[inline(never)]
+fn push_in_general(scope: &Scope, name: &[u8]) -> c_int {
     let is_chosen = chosen::begin(name);
     let depth = thread::with(|thread| {
         let (is_wanted, subjects) = (thread.wants_marker(), thread.subjects);
@@ -107,7 +113,7 @@ fn push(scope: Scope, name: &[u8]) -> c_int {
         let nest = thread.nest(scope);
         let depth = nest.depth;
         nest.unwritten =
-            if written { nest.unwritten & !nest.bit() } else { nest.unwritten | nest.bit() };
+            if written { nest.unwritten & !bit(depth) } else { nest.unwritten | bit(depth) };
         if is_chosen {
             nest.chosen.push(depth);
         }
@@ -125,13 +131,18 @@ fn push(scope: Scope, name: &[u8]) -> c_int {
 
 /// Gives the depth after the pop, or -1 if no range is open.
 #[inline(always)]
-fn pop(scope: Scope) -> c_int {
+fn pop(scope: &Scope) -> c_int {
+    quick::pop(scope).map_or_else(|| pop_in_general(scope), |depth| depth as c_int)
+}
+
+#[inline(never)]
+fn pop_in_general(scope: &Scope) -> c_int {
     let popped = thread::with(|thread| {
         let nest = thread.nest(scope);
         nest.depth = nest.depth.checked_sub(1)?;
         let depth = nest.depth;
         let was_chosen = nest.chosen.pop_if(|chosen| *chosen == depth).is_some();
-        if nest.unwritten & nest.bit() == 0
+        if nest.unwritten & bit(depth) == 0
             && let Some(writer) = thread.writer()
         {
             writer.end(StepKind::Pop, scope.number, depth.into());
@@ -151,7 +162,7 @@ fn unwritten_start(id: u64) -> &'static AtomicU64 {
     &IDS[id as usize % IDS.len()]
 }
 
-fn start(scope: Scope, name: &[u8]) -> u64 {
+fn start(scope: &Scope, name: &[u8]) -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     let id = NEXT.fetch_add(1, Relaxed);
     chosen::start(name, id);

@@ -15,7 +15,7 @@ use super::Scope;
 use crate::image::Image;
 use crate::{c_bytes, guard, lock, lossy};
 
-const DEFAULT: Scope = Scope { number: NVTX_SCOPE, name: None };
+const DEFAULT: &Scope = &Scope { number: NVTX_SCOPE, name: None };
 
 #[repr(C)]
 struct Callbacks {
@@ -153,8 +153,8 @@ unsafe extern "C" fn name_thread<T: Text>(tid: u32, text: *const T) {
 type Domain = Option<&'static Scope>;
 
 #[inline(always)]
-fn scope(domain: Domain) -> Scope {
-    domain.copied().unwrap_or(DEFAULT)
+fn scope(domain: Domain) -> &'static Scope {
+    domain.unwrap_or(DEFAULT)
 }
 
 unsafe extern "C" fn domain_mark(domain: Domain, text: *const Attributes) {

@@ -11,7 +11,7 @@ use wavetap_wire::{Api, Fact, ROCTX_SCOPE, StepKind};
 use super::Scope;
 use crate::{amd, c_bytes, guard, lossy, nvidia, pause, thread};
 
-const SCOPE: Scope = Scope { number: ROCTX_SCOPE, name: None };
+const SCOPE: &Scope = &Scope { number: ROCTX_SCOPE, name: None };
 
 /// Defines exported functions, and `address`, which finds one by name.
 macro_rules! exported {

@@ -6,7 +6,7 @@ mod outlet;
 use std::io;
 
 use wavetap_wire::board::Board;
-use wavetap_wire::clock::Clock;
+use wavetap_wire::clock::{self, Clock};
 use wavetap_wire::counters::Measure;
 use wavetap_wire::detail::MAX_VALUE_BYTES;
 use wavetap_wire::handoff::Hello;
@@ -61,6 +61,19 @@ impl Writer {
 
     pub fn clock(&self) -> Clock {
         self.clock
+    }
+
+    /// The slot of a name that was used lately, from the same address.
+    #[inline(always)]
+    pub fn known(&self, name: &[u8]) -> Option<u32> {
+        self.names.hinted(name).map(u32::from)
+    }
+
+    /// Writes a step, now, if that takes no call and no second thought.
+    #[inline(always)]
+    pub fn step_if_room(&mut self, kind: StepKind, scope: u16, name: u32, id: u64) -> Option<()> {
+        let step = || words::step(Step { kind, scope, name, time: clock::ticks(), id });
+        (self.clock == Clock::Ticks).then(|| self.outlet.write_if_room(step))?
     }
 
     /// `name` is that of a kernel or a call, or the cause of paging. Other work has none.

@@ -39,6 +39,28 @@ impl Entry {
     }
 }
 
+#[inline(always)]
+fn place(name: &[u8]) -> usize {
+    let address = name.as_ptr().addr();
+    (address ^ address >> 8) % HINTS
+}
+
+/// Most names are short, and then a call of `memcmp` costs more than the comparing.
+#[inline(always)]
+fn is_same(one: &[u8], other: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends<const N: usize>(one: &[u8], other: &[u8]) -> bool {
+        one.first_chunk::<N>() == other.first_chunk() && one.last_chunk::<N>() == other.last_chunk()
+    }
+    one.len() == other.len()
+        && match one.len() {
+            4..8 => ends::<4>(one, other),
+            8..16 => ends::<8>(one, other),
+            16..=32 => ends::<16>(one, other),
+            _ => one == other,
+        }
+}
+
 fn hash(name: &[u8]) -> u64 {
     FixedState::default().hash_one(name)
 }
@@ -53,12 +75,17 @@ impl NameCache {
     /// The slot of `name`. A new name gets one only if `define` manages to tell the reader.
     #[inline(always)]
     pub fn slot(&mut self, name: &[u8], define: impl FnOnce(u16) -> bool) -> Option<u16> {
-        let address = name.as_ptr().addr();
-        let place = (address ^ address >> 8) % HINTS;
-        if self.text.get(self.hints[place].range()) != Some(name) {
-            self.hints[place] = self.find_or_add(name, define)?;
-        }
-        Some(self.hints[place].slot)
+        self.hinted(name).or_else(|| {
+            let entry = self.find_or_add(name, define)?;
+            self.hints[place(name)] = entry;
+            Some(entry.slot)
+        })
+    }
+
+    #[inline(always)]
+    pub fn hinted(&self, name: &[u8]) -> Option<u16> {
+        let hint = &self.hints[place(name)];
+        is_same(self.text.get(hint.range())?, name).then_some(hint.slot)
     }
 
     #[inline(never)]
@@ -90,6 +117,19 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn a_difference_in_any_byte_is_seen() {
+        for length in 1..40 {
+            let name = vec![1; length];
+            assert!(is_same(&name, &name.clone()) && !is_same(&name, &name[1..]));
+            for at in 0..length {
+                let mut other = name.clone();
+                other[at] = 2;
+                assert!(!is_same(&name, &other), "byte {at} of {length}");
+            }
+        }
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(1), ..Default::default() })]

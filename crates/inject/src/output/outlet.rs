@@ -69,6 +69,14 @@ impl Outlet {
         has_room
     }
 
+    #[inline(always)]
+    pub fn write_if_room<const N: usize>(
+        &mut self,
+        words: impl FnOnce() -> [u64; N],
+    ) -> Option<()> {
+        (self.ring.head() + N as u64 <= self.limit).then(|| self.ring.write(words(), &[]))
+    }
+
     pub fn board(&self) -> &'static Board {
         // SAFETY: it is in the ring's mapping, which only `unmap` ends.
         unsafe { &*std::ptr::from_ref(self.ring.board()) }
