@@ -1,6 +1,7 @@
 //! The buffers that CUPTI borrows, fills with records, and gives back.
 
 use std::sync::Mutex;
+use std::time::Duration;
 
 use wavetap_wire::clock;
 
@@ -8,11 +9,15 @@ use super::cupti::{Handle, SUCCESS};
 use super::{TRACER, records};
 use crate::{guard, lock, thread};
 
-/// Small, because a busy GPU always has an unfinished record in the newest buffer, and so its
-/// finished ones come only when that is full.
-const BYTES: usize = 256 << 10;
-/// How many are kept for reuse.
-const SPARES: usize = 16;
+/// A busy GPU always has an unfinished record in the newest buffer, and so its finished ones come
+/// only when that is full. So buffers are small, but for as long as they fill within `QUICK`: to
+/// change them that often costs launches up to a tenth.
+const LEAST_BYTES: usize = 256 << 10;
+const MOST_BYTES: usize = 4 << 20;
+const QUICK: Duration = Duration::from_millis(20);
+const SLOW: Duration = Duration::from_millis(120);
+/// How much is kept for reuse.
+const SPARE_BYTES: usize = 2 * MOST_BYTES;
 
 /// Words, for their alignment.
 type Buffer = Vec<u64>;
@@ -24,7 +29,26 @@ pub struct Buffers(Mutex<Pool>);
 struct Pool {
     /// With the time at which each was lent, oldest first.
     lent: Vec<(Buffer, u64)>,
+    /// All of the present size.
     spare: Vec<Buffer>,
+    doublings: u32,
+}
+
+impl Pool {
+    fn bytes(&self) -> usize {
+        LEAST_BYTES << self.doublings
+    }
+
+    /// Learns from a buffer that was away for `time`.
+    fn adapt(&mut self, time: Duration, filled: usize) {
+        let (before, is_full) = (self.bytes(), filled > self.bytes() / 8 * 7);
+        if time > SLOW {
+            self.doublings = 0;
+        } else if time < QUICK && is_full && before < MOST_BYTES {
+            self.doublings += 1;
+        }
+        self.spare.retain(|_| LEAST_BYTES << self.doublings == before);
+    }
 }
 
 impl Buffers {
@@ -36,21 +60,24 @@ impl Buffers {
         lock(&self.0).spare = Vec::new();
     }
 
-    fn lend(&self) -> *mut u8 {
+    fn lend(&self) -> (*mut u8, usize) {
         let mut pool = lock(&self.0);
-        let mut buffer = pool.spare.pop().unwrap_or_else(|| Vec::with_capacity(BYTES / 8));
+        let bytes = pool.bytes();
+        let mut buffer = pool.spare.pop().unwrap_or_else(|| Vec::with_capacity(bytes / 8));
         let address = buffer.as_mut_ptr().cast();
         pool.lent.push((buffer, clock::boottime()));
-        address
+        (address, bytes)
     }
 
     /// A buffer that is not ours, but another client's, is left alone.
-    fn take_back(&self, address: *const u8) {
+    fn take_back(&self, address: *const u8, filled: usize) {
         let mut pool = lock(&self.0);
         if let Some(at) = pool.lent.iter().position(|(buffer, _)| buffer.as_ptr().cast() == address)
         {
-            let (buffer, _) = pool.lent.remove(at);
-            if pool.spare.len() < SPARES {
+            let (buffer, since) = pool.lent.remove(at);
+            pool.adapt(Duration::from_nanos(clock::boottime() - since), filled);
+            let bytes = pool.bytes();
+            if buffer.capacity() * 8 == bytes && pool.spare.len() * bytes < SPARE_BYTES {
                 pool.spare.push(buffer);
             }
         }
@@ -60,13 +87,13 @@ impl Buffers {
 pub unsafe extern "C" fn give(buffer: *mut *mut u8, bytes: *mut usize, most_records: *mut usize) {
     let lent = TRACER.get().and_then(|tracer| guard(|| tracer.buffers.lend()));
     // SAFETY: CUPTI passes three out-pointers. A null buffer declines, and 0 records is no limit.
-    unsafe { (*buffer, *bytes, *most_records) = (lent.unwrap_or_default(), BYTES, 0) };
+    unsafe { ((*buffer, *bytes), *most_records) = (lent.unwrap_or_default(), 0) };
 }
 
 pub unsafe extern "C" fn take(_: Handle, _: u32, buffer: *mut u8, _: usize, filled: usize) {
     let Some(tracer) = TRACER.get().filter(|tracer| tracer.image.is_current()) else { return };
     if tracer.has_left() {
-        return tracer.buffers.take_back(buffer);
+        return tracer.buffers.take_back(buffer, filled);
     }
     thread::write(|writer| {
         let mut translator = records::Translator::new(tracer, writer);
@@ -78,5 +105,17 @@ pub unsafe extern "C" fn take(_: Handle, _: u32, buffer: *mut u8, _: usize, fill
             }
         }
     });
-    tracer.buffers.take_back(buffer);
+    tracer.buffers.take_back(buffer, filled);
+}
+
+#[test]
+fn buffers_grow_only_while_they_fill_quickly() {
+    let mut pool = Pool::default();
+    let mut after = |millis, is_full: bool| {
+        pool.adapt(Duration::from_millis(millis), pool.bytes() / if is_full { 1 } else { 2 });
+        pool.bytes() >> 10
+    };
+    assert_eq!([after(5, false), after(50, true)], [256, 256]);
+    assert_eq!([(); 5].map(|()| after(5, true)), [512, 1024, 2048, 4096, 4096]);
+    assert_eq!([after(50, true), after(500, false)], [4096, 256]);
 }
