@@ -7,21 +7,19 @@ judges traces by their rocpd databases, which Python's own sqlite3 reads.
 """
 
 import bisect
-import json
 import os
 import shutil
 import sqlite3
-import statistics
 import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import control
+import costs
 import counters
 import domains  # noqa: F401 (it adds its checks)
 import faults
@@ -288,31 +286,6 @@ def server() -> str:
     return f"two killed workers, with {lags} ms after their watermarks"
 
 
-@check
-def benchmark() -> str:
-    """The runs are interleaved, since the machine's speed drifts."""
-    program = ["./storm", 100_000, 3_000]
-    ways: dict[str, Callable[[], str]] = {
-        "no tool": lambda: run(*program),
-        "floor": lambda: run(*program, CUDA_INJECTION64_PATH=WORK / "floor.so"),
-        "wavetap": lambda: run(
-            WAVETAP, "record", "--force", "--strict", "-qo", "benchmark.wavetap", *program
-        ),
-    }
-    rounds = [
-        {way: json.loads(measure()) for way, measure in ways.items()}
-        for _ in range(int(os.getenv("ROUNDS", "9")))
-    ]
-    report = ""
-    for kind in ("single", "graph"):
-        medians = ", ".join(
-            f"{way} {statistics.median(each[way][kind] for each in rounds):.0f}" for way in ways
-        )
-        ratios = sorted(each["wavetap"][kind] / each["floor"][kind] for each in rounds)
-        report += f"\n  {kind}: {medians} ns; wavetap / floor {statistics.median(ratios):.3f} ({ratios[0]:.3f} to {ratios[-1]:.3f})"
-    return report
-
-
 def report(name: str) -> bool:
     try:
         print(f"ok {name}: {CHECKS[name]()}", flush=True)
@@ -329,12 +302,11 @@ def main() -> None:
         "storm",
         "endings",
         "hang",
-        "benchmark",
         "periods",
         "managed_memory",
         "managed_memory_in_a_pause",
     )
-    alone_too = counters.ALONE + control.ALONE + stacks.ALONE
+    alone_too = counters.ALONE + control.ALONE + costs.ALONE + stacks.ALONE
     timed = [name for name in names if name in alone or name in alone_too]
     build()
     if dump := os.getenv("FLOOR_DUMP"):

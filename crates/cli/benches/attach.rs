@@ -1,15 +1,16 @@
 //! What an attach costs a HIP program on the simulated driver: how long a thread is held, and what
 //! a launch costs afterwards.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use wavetap_harness::Build;
 use wavetap_harness::amd::{Roctx, Sim, Stack};
 
 const ROUNDS: usize = 7;
-const ATTACHES: usize = 5;
+const ATTACHES: usize = 20;
+const TURNS: usize = 101;
 
 fn main() {
     if std::env::args().skip(1).any(|word| !word.starts_with('-') && !"attach".contains(&word)) {
@@ -25,22 +26,43 @@ fn main() {
     print_row("the same with no attach between", noise);
 }
 
-/// The cost of a launch after `between`, as a multiple of what it was.
+/// The cost of a launch after `between`, as a multiple of what it was. Both are measured against a
+/// twin, with which it takes turns, since the machine's speed drifts.
 fn slowing(between: impl FnOnce(u32)) -> f64 {
-    let program = Roctx::Sdk.link(Stack::current().hip(Build::new("workloads/attach/server.hip")));
     let sim = Sim::new().kernel_duration(Duration::ZERO);
-    let mut command = sim.command(program.program());
-    let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines().skip(1);
-    let mut launch = || {
-        server.stdin.as_ref().unwrap().write_all(b"rate\n").unwrap();
-        lines.next().unwrap().unwrap().parse::<f64>().unwrap()
+    let [mut target, mut twin] = [(); 2].map(|()| Server::start(&sim));
+    let mut compare = |target: &mut Server| {
+        let mut ratios = [(); TURNS].map(|()| target.ask("rate") / twin.ask("rate"));
+        ratios.sort_by(f64::total_cmp);
+        ratios[TURNS / 2]
     };
-    let before = launch();
-    between(server.id());
-    let after = launch();
-    assert!(server.wait().unwrap().success());
+    let before = compare(&mut target);
+    target.ask("work");
+    between(target.child.id());
+    let after = compare(&mut target);
+    assert!([target, twin].iter_mut().all(|server| server.child.wait().unwrap().success()));
     after / before
+}
+
+struct Server {
+    child: Child,
+    lines: Lines<BufReader<ChildStdout>>,
+}
+
+impl Server {
+    fn start(sim: &Sim) -> Server {
+        let source = Build::new("workloads/attach/server.hip");
+        let mut command = sim.command(Roctx::Sdk.link(Stack::current().hip(source)).program());
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        lines.next();
+        Server { child, lines }
+    }
+
+    fn ask(&mut self, command: &str) -> f64 {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{command}").unwrap();
+        self.lines.next().unwrap().unwrap().parse().unwrap()
+    }
 }
 
 /// In milliseconds, as the command says.

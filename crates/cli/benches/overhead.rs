@@ -3,6 +3,8 @@
 //!
 //! Arguments choose the rows whose titles contain them.
 
+mod shared;
+
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,29 +13,26 @@ use std::{env, fs};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use serde_json::Value;
 use wavetap_formats::capture::Capture;
 use wavetap_harness::amd::{Roctx, Sim, Stack, life_program};
 use wavetap_harness::{Build, nvidia};
 use wavetap_model::{Process, Source};
 use wavetap_wire::clock::boottime;
 
-const ROUNDS: usize = 7;
+use shared::{ROUNDS, Sample, figures, parse, print_row};
+
 const PAIRS: &str = "30000000";
 const CALLS: &str = "10000000";
 const LAUNCHES: &str = "100000";
 
-/// A cost and its yardstick, in nanoseconds.
-type Sample = (f64, f64);
-
 fn main() {
     let wanted: Vec<String> = env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    println!("{:<40}{:>12}{:>12}{:>8}   (range of {ROUNDS})", "", "cost, ns", "yardstick", "ratio");
+    println!("{:<48}{:>12}{:>12}{:>8}   (range of {ROUNDS})", "", "cost, ns", "yardstick", "ratio");
     let is_wanted =
         |title: &str| wanted.is_empty() || wanted.iter().any(|word| title.contains(word));
     let row = |title: &str, yardstick: &str, measure: &dyn Fn() -> Sample| {
         if is_wanted(title) {
-            print_row(title, yardstick, (0..ROUNDS).map(|_| measure()).collect());
+            print_row(title, yardstick, measure);
         }
     };
     let source = || Build::new("workloads/markers/push_pop.c").arg("-O2");
@@ -53,32 +52,27 @@ fn main() {
     {
         let sim = || bridge.iter().fold(Sim::new().kernel_duration(Duration::ZERO), Sim::preload);
         row(&format!("added to a HIP call, {route}"), two_readings, &|| hip_call(&sim()));
-        row(&format!("added to a HIP launch, {route}"), "its CPU time alone", &|| {
-            hip_launch(&sim())
+        for (clock, key) in [("CPU", "cpu_ns_per_launch"), ("wall", "wall_ns_per_launch")] {
+            let title = format!("added to a HIP launch, {route}, {clock}");
+            row(&title, "the launch alone", &|| hip_launch(&sim(), key));
+        }
+    }
+    let threads = Roctx::Sdk.link(Build::new("workloads/markers/threads.c").arg("-O2")).program();
+    for clock in ["cpu", "wall"] {
+        row(&format!("ROCTx on every core, {clock}"), "one thread", &|| {
+            every_core(&threads, clock)
         });
     }
     row("start-up and shut-down", "`true` alone", &start_up);
+    row("from the end of 1M ranges to a database", "the same, to a capture", &|| {
+        (after_the_end("-f rocpd --"), after_the_end(""))
+    });
     if is_wanted("memory") {
         memory();
     }
     if is_wanted("sudden death") {
         sudden_death();
     }
-}
-
-fn print_row(title: &str, yardstick: &str, samples: Vec<Sample>) {
-    let sorted = |value: fn(&Sample) -> f64| {
-        let mut values: Vec<f64> = samples.iter().map(value).collect();
-        values.sort_by(f64::total_cmp);
-        values
-    };
-    let (costs, yardsticks, ratios) =
-        (sorted(|each| each.0), sorted(|each| each.1), sorted(|each| each.0 / each.1));
-    let [cost, base, ratio] = [&costs, &yardsticks, &ratios].map(|values| values[ROUNDS / 2]);
-    let (least, most) = (ratios[0], ratios[ROUNDS - 1]);
-    println!(
-        "{title:<40}{cost:>12.1}{base:>12.1}{ratio:>8.2}   ({least:.2} to {most:.2}) of {yardstick}"
-    );
 }
 
 fn capture() -> PathBuf {
@@ -97,17 +91,6 @@ fn recording(flags: &str, program: &Path) -> Command {
         .args(flags.split_whitespace())
         .arg(program);
     command
-}
-
-fn figures<const N: usize>(command: &mut Command, keys: [&str; N]) -> [f64; N] {
-    let output = command.output().expect("the command starts");
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    parse(&output.stdout, keys)
-}
-
-fn parse<const N: usize>(output: &[u8], keys: [&str; N]) -> [f64; N] {
-    let printed: Value = serde_json::from_slice(output).expect("the workload prints JSON");
-    keys.map(|key| printed[key].as_f64().expect("the workload prints this figure"))
 }
 
 fn markers(flags: &str, program: &Path) -> Sample {
@@ -133,8 +116,22 @@ fn hip_call(sim: &Sim) -> Sample {
     (traced - alone, clock)
 }
 
-fn hip_launch(sim: &Sim) -> Sample {
-    let (program, key) = (Stack::current().program("storm"), ["cpu_ns_per_launch"]);
+fn every_core(program: &Path, clock: &str) -> Sample {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let cost = |threads: usize| {
+        figures(recording("-t markers", program).arg("10000000").arg(threads.to_string()), [clock])
+    };
+    (cost(cores)[0], cost(1)[0])
+}
+
+fn after_the_end(flags: &str) -> f64 {
+    let mut command = recording(&format!("-t markers {flags}"), &life_program("flood"));
+    let [end] = figures(command.arg("1000000"), ["end"]);
+    boottime() as f64 - end
+}
+
+fn hip_launch(sim: &Sim, key: &str) -> Sample {
+    let (program, key) = (Stack::current().program("storm"), [key]);
     let [alone] = figures(sim.command(&program).arg(LAUNCHES), key);
     let [traced] = figures(sim.apply(&mut recording("", &program)).arg(LAUNCHES), key);
     (traced - alone, alone)

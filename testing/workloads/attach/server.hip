@@ -1,8 +1,8 @@
 // server: says "ready", and then takes steps until its input ends. A step is a ROCTx range with an
 // upload, a kernel, a graph of two more and a download. It says "right" if every step went right.
 //
-// A line of input is a command: "idle" and "work" stop and start the steps; "rate" prints what a
-// launch costs, in nanoseconds; "trace" registers a tracer callback, which must then keep its place.
+// A line of input is a command: "idle" and "work" stop and start the steps; "rate" stops them, and
+// prints the nanoseconds of a launch; "trace" registers a tracer callback, which must keep its place.
 
 #include <dlfcn.h>
 #include <poll.h>
@@ -62,11 +62,11 @@ int step() {
     return depth;
 }
 
-// The best of many short bursts, since the simulated GPU competes for the processor.
+// The best of some short bursts, since the simulated GPU competes for the processor.
 double nanoseconds_per_launch() {
     using Clock = std::chrono::steady_clock;
     auto best = Clock::duration::max();
-    for (int burst = 0; burst < 500; burst++) {
+    for (int burst = 0; burst < 10; burst++) {
         auto start = Clock::now();
         for (int i = 0; i < 100; i++) launch(single);
         best = std::min(best, Clock::now() - start);
@@ -91,12 +91,14 @@ int main() {
     for (;;) {
         char line[16];
         pollfd input = {0, POLLIN, 0};
-        if (poll(&input, 1, is_working ? 2 : -1) == 0) {
+        int ready = poll(&input, 1, is_working ? 2 : -1);
+        if (ready < 0) return std::perror("poll"), 1;
+        if (ready == 0) {
             if (step() != depth) return 1;
             continue;
         }
         if (!std::fgets(line, sizeof line, stdin)) break;
-        is_working = std::strcmp(line, "idle\n") != 0;
+        is_working = std::strcmp(line, "idle\n") != 0 && std::strcmp(line, "rate\n") != 0;
         if (std::strcmp(line, "trace\n") == 0) {
             auto set = dlsym(RTLD_DEFAULT, "hipRegisterTracerCallback");
             reinterpret_cast<void (*)(decltype(count_call))>(set)(count_call);

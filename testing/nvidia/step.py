@@ -1,0 +1,73 @@
+"""Three PyTorch loops, for measuring what a profiler costs them.
+
+For each line of its standard input it runs a little of each, and prints the nanoseconds of a step
+and its own peak memory, as JSON. With --profile, torch.profiler records it all.
+"""
+
+import json
+import os
+import resource
+import sys
+import time
+from collections.abc import Callable
+
+import torch
+from torch.profiler import ProfilerActivity, profile
+
+Step = Callable[[], object]
+
+
+def training(width: int, batch: int, length: int) -> Step:
+    layer = torch.nn.TransformerEncoderLayer(width, 4, 4 * width, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, 6).cuda()
+    optimizer = torch.optim.AdamW(model.parameters())
+    data = torch.randn(batch, length, width, device="cuda")
+
+    def step() -> None:
+        optimizer.zero_grad()
+        model(data).square().mean().backward()
+        optimizer.step()
+
+    return step
+
+
+def replay() -> Step:
+    """A graph of 200 kernels, each of which takes about 10 µs on an H100."""
+    data, graph = torch.zeros(6 << 20, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(200):
+            data.add_(1)
+    return graph.replay
+
+
+def nanoseconds(step: Step, count: int) -> float:
+    start = time.perf_counter_ns()
+    for _ in range(count):
+        step()
+    torch.cuda.synchronize()
+    return (time.perf_counter_ns() - start) / count
+
+
+def main() -> None:
+    # Not before, since many of these start at once.
+    os.sched_setaffinity(0, {2, 3, 4})
+    if "--profile" in sys.argv:
+        profile(activities=[ProfilerActivity.CUDA]).start()
+    loops = {
+        "launch-bound": (training(256, 8, 64), 4),
+        "GPU-bound": (training(1024, 8, 512), 1),
+        "graph replay": (replay(), 10),
+    }
+    for step, _ in loops.values():
+        nanoseconds(step, 5)
+    for _ in sys.stdin:
+        figures = {name: nanoseconds(*loop) for name, loop in loops.items()}
+        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        print(json.dumps(figures | {"kB": memory}), flush=True)
+    if "--profile" in sys.argv:
+        # What it then does with its records is not measured.
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
