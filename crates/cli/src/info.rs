@@ -67,11 +67,21 @@ fn details(process: &Process) -> Vec<(&'static str, String)> {
         ("file", process.file.display().to_string()),
         ("command", process.command.join(" ")),
         ("ending", life),
+        ("paused", pauses(process)),
         ("traced", process.runtimes.join(", ")),
     ];
     details.extend(gpus.chain([("events", counts.collect::<Vec<_>>().join(", "))]));
     details.retain(|(_, value)| !value.is_empty());
     details
+}
+
+fn pauses(process: &Process) -> String {
+    let time = process.pauses.iter().map(|pause| pause.nanos() as f64).sum();
+    match process.pauses.len() {
+        0 => String::new(),
+        1 => format!("once, for {}", text::duration(time)),
+        count => format!("{count} times, for {} in all", text::duration(time)),
+    }
 }
 
 fn ending(ending: Ending) -> String {
@@ -118,6 +128,7 @@ fn process_json(process: &Process) -> Value {
             Ending::Gone | Ending::Unrecorded => json!({ "how": "unknown" }),
         },
         "watermark_ns": process.watermark.map(|time| time.0),
+        "pauses_ns": Vec::from_iter(process.pauses.iter().map(|it| [it.start.0, it.end.0])),
         "runtimes": process.runtimes,
         "devices": process.devices.iter().map(device_json).collect::<Value>(),
         "counts": counts.collect::<Map<_, _>>(),

@@ -8,11 +8,13 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use jiff::SignedDuration;
 use wavetap_model::{Kind, Process, Source};
-use wavetap_record::{Control, Files, Last, Ranges, Schedule, session};
+use wavetap_record::{Control, Files, Last, Period, Ranges, Schedule, Subject, Subjects, session};
 
 use crate::text;
 
 const LAST_BYTES: u64 = 256 << 20;
+const WINDOW: Duration = Duration::from_millis(100);
+const EVERY: Duration = Duration::from_secs(10);
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "What to keep")]
@@ -38,6 +40,15 @@ pub struct Keeping {
     /// Record only between cudaProfilerStart and Stop, or HIP's two, or ROCTx's resume and pause
     #[arg(long, conflicts_with = "range")]
     profiler_calls: bool,
+    /// For production: record in short windows, and on NVIDIA each graph's run as one kernel
+    #[arg(long, conflicts_with_all = ["range", "profiler_calls"])]
+    light: bool,
+    /// How long a window of --light is [default: 100ms]
+    #[arg(long, value_name = "TIME", requires = "light", value_parser = some_time)]
+    window: Option<Duration>,
+    /// How often a window of --light comes [default: 10s]
+    #[arg(long, value_name = "TIME", requires = "light", value_parser = some_time)]
+    every: Option<Duration>,
     /// Keep only the last stretch of this length, for a snapshot or for the program's end
     #[arg(long, value_name = "TIME", value_parser = some_time)]
     last: Option<Duration>,
@@ -61,7 +72,25 @@ impl Keeping {
     }
 
     pub fn schedule(&self) -> Schedule {
-        if self.profiler_calls { Schedule::Regions { counted: false } } else { Schedule::Always }
+        match (self.windows(), self.profiler_calls) {
+            (Some([window, every]), _) => {
+                let [delay, duration] = [every.saturating_sub(window), window]
+                    .map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX));
+                Schedule::Periods(vec![Period { delay, duration, repeat: 0 }])
+            }
+            (None, true) => Schedule::Regions { counted: false },
+            (None, false) => Schedule::Always,
+        }
+    }
+
+    pub fn subjects(&self, asked: Subjects) -> Subjects {
+        let has_graphs = self.light && asked.contains(Subject::Kernels);
+        if has_graphs { asked | Subject::WholeGraphs } else { asked }
+    }
+
+    /// How long they are, and how often they come.
+    fn windows(&self) -> Option<[Duration; 2]> {
+        self.light.then(|| [self.window.unwrap_or(WINDOW), self.every.unwrap_or(EVERY)])
     }
 
     /// Refuses now what would otherwise spoil a whole run.
@@ -72,6 +101,7 @@ impl Keeping {
             ("--delay", self.delay.is_some()),
             ("--duration", self.duration.is_some()),
             ("--last", self.last.is_some()),
+            ("--light", self.light),
         ];
         // Passes are joined launch by launch.
         if let Some((flag, _)) = by_the_clock.iter().find(|(_, is_given)| *is_given && passes > 1) {
@@ -79,6 +109,9 @@ impl Keeping {
                 "{flag} would keep other kernels in each of the {passes} passes that --pmc needs. \
                  Add --pmc-rotate, or choose with --range"
             );
+        }
+        if let Some([window, every]) = self.windows().filter(|[window, every]| window > every) {
+            bail!("a window of {window:?} can't come every {every:?}. Give a longer --every");
         }
         if self.last.is_some() {
             tempfile::tempfile().with_context(|| {
@@ -117,6 +150,11 @@ impl Keeping {
             self.range.as_ref().map(|name| match first {
                 1 => format!("no range was named {name:?}, exactly"),
                 _ => format!("no process had {first} ranges named {name:?}"),
+            }),
+            self.windows().map(|[_, every]| {
+                format!(
+                    "the program did nothing in a window, which comes at the end of each {every:?}"
+                )
             }),
             self.profiler_calls.then(|| {
                 "no call of cudaProfilerStart, hipProfilerStart or roctxProfilerResume was seen \

@@ -134,7 +134,7 @@ impl Record {
         let python = self.python.then(|| Kind::Calls.subjects() | Subject::Python);
         let options = wavetap_record::Options {
             command: self.command.clone(),
-            subjects: self.recording.subjects() | python.unwrap_or_default(),
+            subjects: self.keeping.subjects(self.recording.subjects()) | python.unwrap_or_default(),
             schedule: self.keeping.schedule(),
             control: self.keeping.control(),
             ..Default::default()

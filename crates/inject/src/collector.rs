@@ -15,7 +15,7 @@ use wavetap_wire::Fact;
 
 use crate::image::{self, Image};
 use crate::unnoticed::Unnoticed;
-use crate::{environment, guard, lock, thread};
+use crate::{environment, guard, lock, pause, thread};
 
 /// The longest that the end of a process waits for the collector.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -80,9 +80,13 @@ pub fn start(runtime: String, backend: &'static dyn Backend) {
 }
 
 impl Collector {
+    pub fn is_running(&self) -> bool {
+        self.has_thread.load(Acquire)
+    }
+
     /// Safe in a signal handler.
     pub fn ask(&self, request: Request) {
-        if !self.has_thread.load(Acquire) {
+        if !self.is_running() {
             return;
         }
         let _unnoticed = Unnoticed::begin();
@@ -98,7 +102,7 @@ impl Collector {
     /// Has the back ends finish, for a detach. Others may be started afterwards.
     pub fn stop(&self) {
         self.ask(Request::Stop);
-        while self.has_thread.load(Acquire) {
+        while self.is_running() {
             os_thread::sleep(Duration::from_millis(1));
         }
         // There are some left only if no thread could be started.
@@ -109,7 +113,8 @@ impl Collector {
         let mut request = 0;
         while request != Request::Stop as u32 {
             let period = lock(&self.backends).iter().map(|backend| backend.period()).min();
-            let period = period.unwrap_or(Duration::from_millis(100)).try_into().ok();
+            let period = period.unwrap_or(Duration::from_millis(100));
+            let period = period.min(pause::until_news()).try_into().ok();
             let _ = futex::wait(&self.request, Flags::PRIVATE, 0, period.as_ref());
             request = self.request.load(Acquire);
             guard(
@@ -121,6 +126,7 @@ impl Collector {
     }
 
     fn collect(&self) {
+        pause::take_news();
         let backends = lock(&self.backends).clone();
         if let Some(time) = backends.into_iter().filter_map(Backend::collect).min() {
             thread::tell(Fact::Watermark(time));

@@ -185,6 +185,7 @@ fn cuptis_records_are_as_the_headers_of_each_release_say() {
             ("CONCURRENT_KERNEL", kind::KERNEL),
             ("MEMCPY2", kind::PEER_COPY),
             ("MEMORY2", kind::MEMORY),
+            ("GRAPH_TRACE", kind::GRAPH),
         ];
         let kinds = kinds.map(|(name, number)| format!("CUPTI_ACTIVITY_KIND_{name} == {number}"));
         assert_in_cpp(&["cupti.h"], &flags, fields.chain(kinds));

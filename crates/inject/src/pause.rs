@@ -6,15 +6,16 @@
 
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 use std::time::Duration;
 
 use wavetap_wire::control::Ranges;
 use wavetap_wire::schedule::{Phase, Schedule};
-use wavetap_wire::{Settings, clock};
+use wavetap_wire::{Fact, Settings, clock};
 
-use crate::switch;
-use crate::thread::Thread;
+use crate::image::Image;
+use crate::thread::{self, Thread};
+use crate::{guard, nvidia, switch};
 
 /// Linux gives out no thread id of 2^22 or more.
 const TIDS: usize = 1 << 22;
@@ -221,12 +222,29 @@ pub fn set_thread(tid: u32, paused: bool) {
     }
 }
 
+/// For when the program has just changed what [`covers_all`] gives.
+pub fn announce() {
+    tell_of_turn();
+    guard(nvidia::follow_pauses);
+}
+
+/// So that a reader does not take a pause for an idle GPU.
+fn tell_of_turn() {
+    static IS_PAUSED: AtomicBool = AtomicBool::new(false);
+    let is_paused = covers_all();
+    if Image::current().collector.is_running() && IS_PAUSED.swap(is_paused, Relaxed) != is_paused {
+        let now = clock::boottime();
+        thread::tell(if is_paused { Fact::Paused(now) } else { Fact::Resumed(now) });
+    }
+}
+
 /// Whether a period was on at the last [`take_news`], or neither before that.
 static TOLD: AtomicU8 = AtomicU8::new(u8::MAX);
 
-/// For a back end that can't ask as it records, and is about to follow [`covers_all`].
+/// For the collector, whose back ends are about to follow [`covers_all`].
 pub fn take_news() {
     phase().inspect(|phase| TOLD.store(phase.is_recording.into(), Relaxed));
+    tell_of_turn();
 }
 
 /// How soon there will be news to take. Never so soon that its caller would spin.

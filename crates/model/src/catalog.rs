@@ -82,6 +82,8 @@ pub struct Process {
     /// If the process ended before its GPU records were all collected: the time up to which they
     /// are complete.
     pub watermark: Option<Time>,
+    /// When recording was paused on purpose, in order. The GPU need not have been idle then.
+    pub pauses: Vec<Span>,
 }
 
 impl Process {

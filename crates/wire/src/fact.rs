@@ -46,6 +46,9 @@ pub enum Fact {
         number: u32,
         group: Group,
     },
+    /// From this time, or a little before, no thread's work is recorded.
+    Paused(u64),
+    Resumed(u64),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -58,6 +58,8 @@ pub enum Subject {
     OpenMpErrors = 30,
     /// The Python frames and PyTorch operators behind the calls that are recorded.
     Python = 31,
+    /// On NVIDIA, each run of a graph as one kernel, in the place of its nodes, and in pauses too.
+    WholeGraphs = 32,
 }
 
 pub type Subjects = EnumSet<Subject>;

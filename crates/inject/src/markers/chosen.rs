@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use wavetap_wire::control::Ranges;
 
 use crate::image::Image;
-use crate::{guard, lock, nvidia, pause};
+use crate::{lock, pause};
 
 /// The ids of those that were started, and not pushed.
 static STARTED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
@@ -41,7 +41,7 @@ pub fn end() {
 /// CUPTI hears of it before the range's first launch, and keeps the kernels that are under way.
 fn count(is_open: bool) {
     pause::count_chosen_range(is_open);
-    guard(nvidia::follow_pauses);
+    pause::announce();
 }
 
 pub fn start(name: &[u8], id: u64) {

@@ -9,7 +9,7 @@ use std::ffi::{c_char, c_int, c_void};
 use wavetap_wire::{Api, Fact, ROCTX_SCOPE, StepKind};
 
 use super::Scope;
-use crate::{amd, c_bytes, guard, lossy, nvidia, pause, thread};
+use crate::{amd, c_bytes, lossy, pause, thread};
 
 const SCOPE: &Scope = &Scope { number: ROCTX_SCOPE, name: None };
 
@@ -104,7 +104,7 @@ exported! {
 fn set_paused(function: &[u8], tid: u64, paused: bool) -> c_int {
     if tid == 0 {
         pause::set_all(paused);
-        guard(nvidia::follow_pauses);
+        pause::announce();
     } else {
         pause::set_thread(tid as u32, paused);
     }

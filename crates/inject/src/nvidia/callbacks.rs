@@ -113,7 +113,7 @@ fn call(tracer: &Tracer, calls: &Calls, function: u32, site: CallSite) {
         && pause::follows_profiler_calls()
     {
         pause::set_all(!on);
-        super::follow_pauses();
+        pause::announce();
     }
     if tracer.is_late
         && !site.is_entry()

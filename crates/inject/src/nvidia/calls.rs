@@ -129,9 +129,10 @@ impl Calls {
         })
     }
 
-    /// Once the driver has initialised, CUPTI gives no records of functions that are enabled
-    /// singly. So from then on all are enabled, and then the others disabled.
-    pub fn set_recording(&self, cupti: &Cupti, on: bool, is_early: bool) -> Result<(), String> {
+    /// CUPTI gives records only of those functions that were enabled while the driver initialised,
+    /// which `is_primed` says of ours. Otherwise all are enabled, and then the others disabled,
+    /// which leaves every query slower for good.
+    pub fn set_recording(&self, cupti: &Cupti, on: bool, is_primed: bool) -> Result<(), String> {
         if self.uses.iter().all(|each| *each == Use::None) {
             return Ok(());
         }
@@ -139,14 +140,14 @@ impl Calls {
         let is_needed = |&function: &u32| *self.use_of(function) != Use::None;
         // SAFETY: it takes plain numbers.
         let set = |function, on: bool| cupti.check(unsafe { enable(function, on.into()) });
-        if on && !is_early {
+        if on && !is_primed {
             cupti.set_kind(self.kind, true)?;
             // It refuses a number that is no function's.
             (0..self.count).filter(|it| !is_needed(it)).for_each(|other| drop(set(other, false)));
             return Ok(());
         }
         (0..FUNCTIONS).filter(is_needed).try_for_each(|function| set(function, on))?;
-        if on { Ok(()) } else { cupti.set_kind(self.kind, false) }
+        if is_primed { Ok(()) } else { cupti.set_kind(self.kind, false) }
     }
 }
 

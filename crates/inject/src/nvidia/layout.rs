@@ -18,6 +18,7 @@ pub mod kind {
     pub const PEER_COPY: u32 = 22;
     pub const PAGING: u32 = 25;
     pub const MEMORY: u32 = 49;
+    pub const GRAPH: u32 = 51;
 }
 
 pub mod memory {
@@ -117,6 +118,14 @@ views! {
         device: u32 = 52 "deviceId",
         stream: u32 = 60 "streamId",
         is_async: u32 = 72 "isAsync",
+    }
+    GraphRun is "CUpti_ActivityGraphTrace" {
+        correlation: u32 = 4 "correlationId",
+        start: u64 = 8 "start",
+        end: u64 = 16 "end",
+        device: u32 = 24 "deviceId",
+        graph: u32 = 28 "graphId",
+        stream: u32 = 36 "streamId",
     }
     Paging is "CUpti_ActivityUnifiedMemoryCounter" {
         counter: u32 = 4 "counterKind",

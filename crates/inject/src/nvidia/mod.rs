@@ -18,6 +18,7 @@ mod records;
 mod sampling;
 
 use std::ffi::c_int;
+use std::mem;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Mutex, OnceLock};
@@ -56,8 +57,11 @@ struct Tracer {
 
 #[derive(Default)]
 struct Enabled {
-    records: bool,
-    /// They outlast the records, until no call is left open.
+    work: bool,
+    calls: bool,
+    /// Whether calls were enabled while the driver initialised.
+    is_primed: bool,
+    /// They outlast the others, until no call is left open.
     blocking_calls: bool,
     is_over: bool,
 }
@@ -168,6 +172,10 @@ fn start(subjects: Subjects, is_late: bool) -> Result<(), String> {
         cupti.check((cupti.set_buffers)(buffers::give, buffers::take))?;
     }
     if is_late { tracer.list_what_exists() } else { cupti.set_kind(kind::DEVICE, true) }?;
+    // For good, and first: to enable it after a graph was made crashed CUPTI 13.0.
+    if subjects.contains(Subject::WholeGraphs) {
+        cupti.set_kind(kind::GRAPH, true)?;
+    }
     tracer.follow_pauses(!is_late)?;
     if is_late || !tracer.subscription.is_live() {
         tracer.paging.begin_or_warn(tracer);
@@ -221,6 +229,9 @@ impl Tracer {
     fn stop_recording(&self) {
         lock(&self.enabled).is_over = true;
         let _ = self.follow_pauses(false);
+        if self.subjects.contains(Subject::WholeGraphs) {
+            let _ = self.cupti.set_kind(kind::GRAPH, false);
+        }
         self.paging.end(&self.cupti);
     }
 
@@ -234,16 +245,24 @@ impl Tracer {
         {
             enabled.blocking_calls = on;
         }
-        if std::mem::replace(&mut enabled.records, on) == on {
-            return Ok(());
-        }
+        // Windows come again and again, so they are worth priming for.
+        let is_priming = self.subjects.contains(Subject::WholeGraphs)
+            && !enabled.is_over
+            && lock(&self.default_streams).is_empty();
+        let calls = on || is_priming && (is_early || enabled.calls);
+        enabled.is_primed = (enabled.is_primed || is_early && calls) && !enabled.is_over;
         // So that no work lacks its call, calls are the first on and the last off.
-        let set_calls =
-            || self.calls.iter().try_for_each(|it| it.set_recording(&self.cupti, on, is_early));
-        match on {
-            true => set_calls().and_then(|()| self.enable_work(on)),
-            false => self.enable_work(on).and_then(|()| set_calls()),
+        if !on && mem::take(&mut enabled.work) {
+            self.enable_work(false)?;
         }
+        if mem::replace(&mut enabled.calls, calls) != calls {
+            let set = |it: &calls::Calls| it.set_recording(&self.cupti, calls, enabled.is_primed);
+            self.calls.iter().try_for_each(set)?;
+        }
+        if on && !mem::replace(&mut enabled.work, true) {
+            self.enable_work(true)?;
+        }
+        Ok(())
     }
 
     fn enable_work(&self, on: bool) -> Result<(), String> {
@@ -304,7 +323,7 @@ impl Cupti {
 
 impl Backend for Tracer {
     fn period(&self) -> Duration {
-        if pause::is_steered() { SWITCH_PERIOD } else { FLUSH_PERIOD }.min(pause::until_news())
+        if pause::is_steered() { SWITCH_PERIOD } else { FLUSH_PERIOD }
     }
 
     /// A watermark says too that CUPTI has followed the switch up to then.
@@ -313,7 +332,6 @@ impl Backend for Tracer {
         if displaced_at.is_some() || self.has_left() {
             return *displaced_at;
         }
-        pause::take_news();
         follow_pauses();
         let mut flushed = lock(&self.flushed);
         if !pause::is_steered() || began - flushed.0 >= FLUSH_PERIOD.as_nanos() as u64 {

@@ -55,6 +55,7 @@ impl<'a> Translator<'a> {
         unsafe {
             match *record {
                 kind::KERNEL => self.kernel(layout::Kernel::new(record)),
+                kind::GRAPH => self.graph_run(layout::GraphRun::new(record)),
                 kind::COPY => self.copy(layout::Copy::new(record)),
                 kind::PEER_COPY => self.peer_copy(layout::PeerCopy::new(record)),
                 kind::FILL => self.fill(layout::Fill::new(record)),
@@ -100,7 +101,6 @@ impl<'a> Translator<'a> {
     }
 
     fn kernel(&mut self, record: layout::Kernel) {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
         let (blocks, block) = (record.blocks(), record.block());
         let code = Code {
             static_lds: record.static_shared(),
@@ -111,7 +111,7 @@ impl<'a> Translator<'a> {
         let kernel = Kernel {
             name: 0,
             code,
-            dispatch: NEXT.fetch_add(1, Relaxed),
+            dispatch: next_dispatch(),
             device: gpu(record.device()),
             queue: record.channel().wrapping_add(1),
             stream: self.stream(record.stream()),
@@ -129,6 +129,13 @@ impl<'a> Translator<'a> {
             start => [start, record.end()],
         };
         self.work(times, record.correlation(), Work::Kernel(kernel), name);
+    }
+
+    fn graph_run(&mut self, record: layout::GraphRun) {
+        let (device, stream) = (gpu(record.device()), self.stream(record.stream()));
+        let kernel = Kernel { dispatch: next_dispatch(), device, stream, ..Kernel::UNKNOWN };
+        let (times, name) = ([record.start(), record.end()], format!("(graph {})", record.graph()));
+        self.work(times, record.correlation(), Work::Kernel(kernel), name.as_bytes());
     }
 
     fn copy(&mut self, record: layout::Copy) {
@@ -237,6 +244,11 @@ impl<'a> Translator<'a> {
             properties: properties.map(|(name, value)| (name.into(), value)).collect(),
         }));
     }
+}
+
+fn next_dispatch() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Relaxed)
 }
 
 fn is_host(kind: u32) -> bool {

@@ -1,8 +1,9 @@
-//! `--delay`, `--duration`, `--range` and `--profiler-calls`.
+//! `--delay`, `--duration`, `--light`, `--range` and `--profiler-calls`.
 
 use std::time::Duration;
 
-use wavetap_harness::amd::Sim;
+use wavetap_harness::Build;
+use wavetap_harness::amd::{Roctx, Sim, Stack};
 use wavetap_model::{GraphStep, Kernel, Span};
 
 use super::{hip_program, program, widths};
@@ -85,6 +86,7 @@ fn an_empty_capture_is_explained() {
         ("--range batch --nth 5", "no process had 5 ranges named \"batch\""),
         ("--delay 1h", "the program did nothing after the delay of 3600s"),
         ("--range batch --delay 1h", "the program did nothing after the delay of 3600s; or no"),
+        ("--light --every 1h", "the program did nothing in a window"),
         ("--profiler-calls", "no call of cudaProfilerStart"),
     ] {
         let folder = Folder::new();
@@ -112,6 +114,25 @@ fn a_delay_and_a_duration_keep_one_stretch() {
 }
 
 #[test]
+fn light_mode_keeps_windows_and_says_when_it_was_paused() {
+    let (folder, sim) = (Folder::new(), Sim::new());
+    let program = Stack::current().hip(Build::new("workloads/hip/paced.hip"));
+    let flags = "--strict --light --window 100ms --every 250ms -f rocpd";
+    succeed(sim.apply(folder.record(flags, Roctx::Sdk.link(program).program()).arg("700")));
+    let trace = folder.trace();
+    let (widths, pauses) = (widths(&trace), &trace.processes[0].pauses);
+    let windows = widths.chunk_by(|one, next| one + 1 == *next).count();
+    assert!(windows >= 2 && widths.len() < 500 && !pauses.is_empty(), "{widths:?} {pauses:?}");
+    assert!(pauses.is_sorted_by(|one, next| one.end <= next.start));
+    let missed = sim.log().dispatches.into_iter().map(|ran| (u64::from(ran.grid[0]), ran.start));
+    let mut missed = missed.filter(|(width, _)| !widths.contains(width));
+    assert!(missed.any(|(_, at)| pauses.iter().any(|it| (it.start.0..it.end.0).contains(&at))));
+
+    let pauses = |trace| folder.json(&format!("info {trace}"))["processes"][0]["pauses_ns"].take();
+    assert_eq!(pauses("run_results.db"), pauses(CAPTURE));
+}
+
+#[test]
 fn a_forked_child_counts_its_own_ranges() {
     let folder = Folder::new();
     succeed(&mut folder.record("-t markers --range step --nth 2", program("family")));
@@ -127,6 +148,8 @@ fn what_would_spoil_a_run_is_refused_before_it() {
         ("--pmc overview --delay 1", plain, "--delay would keep"),
         ("--pmc overview --duration 1", plain, "--duration would keep"),
         ("--pmc overview --last 1", plain, "--last would keep"),
+        ("--pmc overview --light", plain, "--light would keep"),
+        ("--light --window 1m", plain, "a window of 60s can't come every 10s"),
         ("--pmc overview --all-calls", session, "WAVETAP_SESSION would keep"),
         ("--delay 1", session, "--delay can't be used with WAVETAP_SESSION"),
         ("--last 1", ("TMPDIR", "nowhere"), "--last can't write in nowhere"),

@@ -32,6 +32,7 @@ struct Process {
     entries: Vec<u8>,
     /// Of each of these, the latest replaces the others.
     watermark: Option<Entry>,
+    turn: Option<Entry>,
     lost: Option<Entry>,
     ending: Option<Entry>,
     open: Open,
@@ -98,6 +99,9 @@ impl Past {
         let process = self.processes.entry(number).or_default();
         match entry {
             Entry::Told { fact: Fact::Watermark(_), .. } => process.watermark = Some(entry),
+            Entry::Told { fact: Fact::Paused(_) | Fact::Resumed(_), .. } => {
+                process.turn = Some(entry)
+            }
             Entry::Lost { .. } => process.lost = Some(entry),
             Entry::Ended { .. } => {
                 process.ending = Some(entry);
@@ -125,7 +129,7 @@ impl Past {
                 packer.pack(encoder.header, &encoder.parts(), &mut out)?;
             }
             pack_names(&mut packer, dictionary, &names, &mut out)?;
-            let latest = [&process.watermark, &process.lost, &process.ending];
+            let latest = [&process.watermark, &process.turn, &process.lost, &process.ending];
             let entries = packed(process.entries.clone(), latest.into_iter().flatten())?;
             packer.pack(ledger, &[&entries], &mut out)?;
         }

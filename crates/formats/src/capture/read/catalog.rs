@@ -39,6 +39,8 @@ struct Draft {
     device_names: BTreeMap<u32, String>,
     ordinal_names: BTreeMap<u32, String>,
     warnings: Vec<String>,
+    /// When recording was paused, with true, or resumed.
+    turns: Vec<(u64, bool)>,
     unwritable: u64,
     is_collected: bool,
 }
@@ -177,6 +179,8 @@ impl Draft {
             }
             Fact::Watermark(time) => process.watermark = process.watermark.max(Some(Time(time))),
             Fact::Counters { number, group } => drop(self.part.groups.insert(number, group)),
+            Fact::Paused(time) => self.turns.push((time, true)),
+            Fact::Resumed(time) => self.turns.push((time, false)),
             Fact::Collected => self.is_collected = true,
         }
     }
@@ -184,6 +188,7 @@ impl Draft {
     fn finish(mut self) -> (Process, Part) {
         let process = &mut self.process;
         process.span = self.span.unwrap_or_default();
+        process.pauses = pauses(self.turns, process.span.end.0);
         process.rank = Rank::from_environment(|name| process.environment.get(name).cloned());
         let is_complete = self.is_collected || process.runtimes.is_empty();
         process.watermark = (!is_complete).then(|| process.watermark.unwrap_or(process.span.start));
@@ -206,6 +211,15 @@ impl Draft {
         }
         (self.process, self.part)
     }
+}
+
+/// Any thread may tell of a turn, so they come in no order.
+fn pauses(mut turns: Vec<(u64, bool)>, end: u64) -> Vec<Span> {
+    turns.sort_unstable();
+    turns.dedup_by_key(|&mut (_, is_paused)| is_paused);
+    let ends = turns.iter().skip(1).map(|&(time, _)| time).chain([end]);
+    let starts = turns.iter().zip(ends).filter(|((_, is_paused), _)| *is_paused);
+    starts.map(|(&(start, _), end)| Span::new(start, end.max(start))).collect()
 }
 
 fn host(stored: ledger::Host) -> Host {

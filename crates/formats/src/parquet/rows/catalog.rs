@@ -48,6 +48,7 @@ columns!(Process {
     file: Default::default(),
     pid: 0,
     rank: None,
+    pauses: Vec::new(),
     devices: Vec::new(),
     code_objects: Vec::new(),
     thread_names: Default::default(),

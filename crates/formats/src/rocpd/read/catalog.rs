@@ -95,12 +95,17 @@ fn process(mut row: Row) -> Process {
 /// What our own writer says that the file lacks.
 fn note_losses(scope: Scope, process: &mut Process) -> Result<()> {
     scope.each("SELECT tag, value FROM metadata WHERE tag GLOB 'wavetap_*'", |mut row| {
-        let (tag, number) = (row.text(), row.text().parse().ok());
+        let (tag, value) = (row.text(), row.text());
+        let mut numbers = value.split(' ').map(|word| word.parse().ok());
+        let number = numbers.next().flatten();
         let plural = tag.strip_prefix("wavetap_lost_");
         if let Some(kind) = Kinds::all().iter().find(|kind| Some(kind.plural()) == plural) {
             process.counts.entry(kind).or_default().lost = number.unwrap_or(0);
         } else if tag == "wavetap_watermark" {
             process.watermark = number.map(Time);
+        } else if tag == "wavetap_pause" {
+            let times = number.zip(numbers.next().flatten());
+            process.pauses.extend(times.map(|(start, end)| Span::new(start, end)));
         }
         Ok(())
     })

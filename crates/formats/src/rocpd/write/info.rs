@@ -2,7 +2,9 @@
 
 use rusqlite::Result;
 use serde_json::json;
-use wavetap_model::{Catalog, CodeObject, Counter, Device, Kind, Naming, Process, Symbol, Tid};
+use wavetap_model::{
+    Catalog, CodeObject, Counter, Device, Kind, Naming, Process, Span, Symbol, Tid,
+};
 
 use super::insert::{Cell, Database, int, int_or_null, text};
 use crate::rocm::{agent, code, names};
@@ -18,6 +20,8 @@ pub fn provenance(db: Database, catalog: &Catalog, process: &Process) -> Result<
         rows.push((format!("wavetap_lost_{}", kind.plural()), count.lost.to_string()));
     }
     rows.extend(process.watermark.map(|time| ("wavetap_watermark".into(), time.to_string())));
+    let pause = |pause: &Span| format!("{} {}", pause.start.0, pause.end.0);
+    rows.extend(process.pauses.iter().map(|it| ("wavetap_pause".into(), pause(it))));
     rows.extend(catalog.warnings.iter().map(|text| ("wavetap_warning".into(), text.clone())));
     if let samples @ 1.. = process.kept(Kind::Sample) {
         let label = process.label();
