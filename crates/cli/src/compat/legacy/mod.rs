@@ -21,10 +21,11 @@ use crate::counters::collect;
 use crate::progress::Watched;
 use crate::{record, text};
 
-/// Both tools end with 1 after an error, a usage error or their help.
+/// Both tools end with 1 after any error, a usage error included.
 pub fn status(result: Result<()>) -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };
     match error.downcast::<clap::Error>() {
+        Ok(help) if help.exit_code() == 0 => help.exit(),
         Ok(usage) => drop(usage.print()),
         Err(error) => text::tell(format_args!("error: {}", text::printable(&format!("{error:#}")))),
     }
