@@ -49,16 +49,8 @@ impl Interpreter {
         }
         // A program that has it linked in exports it, for extension modules.
         let paths = ["".into()].into_iter().chain(library::loaded_paths("libpython"));
-        let (library, version) =
-            paths.filter_map(|path| Library::loaded(&path)).find_map(|it| {
-                // SAFETY: this is its signature, and it gives a static string at any time.
-                Some((
-                    it,
-                    lossy(unsafe {
-                        c_bytes(it.function::<unsafe extern "C" fn() -> _>(c"Py_GetVersion")?())
-                    }),
-                ))
-            })?;
+        let mut libraries = paths.filter_map(|path| Library::loaded(&path));
+        let (library, version) = libraries.find_map(|it| Some((it, version(it)?)))?;
         // Up to 3.12, a build that has this puts two more pointers at the start of every object.
         let traces_references = library.address(c"_Py_ForgetReference").is_some();
         let layout = layout::of(&version).filter(|it| it.minor > 12 || !traces_references);
@@ -110,6 +102,14 @@ impl Interpreter {
             }
         }
     }
+}
+
+fn version(library: Library) -> Option<String> {
+    // SAFETY: this is its signature.
+    let get: unsafe extern "C" fn() -> *const c_char =
+        unsafe { library.function(c"Py_GetVersion") }?;
+    // SAFETY: it gives a static string at any time.
+    Some(lossy(unsafe { c_bytes(get()) }))
 }
 
 /// `PyMethodDef`.

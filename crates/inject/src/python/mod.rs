@@ -54,7 +54,9 @@ pub fn prepare() {
 fn look(thread: &mut Thread) {
     let _unnoticed = Unnoticed::begin();
     for warning in [Interpreter::look(), torch::look()].into_iter().flatten() {
-        thread.writer().map(|writer| writer.fact(&Fact::Warning(warning)));
+        if let Some(writer) = thread.writer() {
+            writer.fact(&Fact::Warning(warning));
+        }
     }
 }
 

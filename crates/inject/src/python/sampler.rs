@@ -61,8 +61,7 @@ impl Sampler {
     pub fn watch(&'static self, tid: u32, clock: Clock) -> Arc<Mailbox> {
         let (_unnoticed, mailbox) = (Unnoticed::begin(), Arc::default());
         let mut new = lock(&self.new);
-        if new.is_none() && spawn_without_signals(move || drop(guard(|| self.run(clock)))).is_err()
-        {
+        if new.is_none() && spawn_without_signals(move || _ = guard(|| self.run(clock))).is_err() {
             return mailbox;
         }
         let watched = Watched { tid, mailbox: Arc::downgrade(&mailbox), ..Watched::default() };
