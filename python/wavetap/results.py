@@ -44,6 +44,7 @@ class Process(TypedDict):
     wall_offset_ns: int | None
     ending: Ending
     watermark_ns: int | None
+    pauses_ns: list[list[int]]
     runtimes: list[str]
     devices: list[Device]
     counts: dict[str, Count]
@@ -116,6 +117,7 @@ class Breakdown(TypedDict):
     exposed_communication_ns: int
     exposed_copy_ns: int
     idle_ns: int
+    paused_ns: int
     hidden_communication_ns: int
     hidden_copy_ns: int
 
@@ -143,6 +145,7 @@ class Idle(TypedDict):
 class SteadyLoop(TypedDict):
     start_ns: int
     end_ns: int
+    paused_ns: int
     idle: Idle
 
 

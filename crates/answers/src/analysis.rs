@@ -135,6 +135,10 @@ fn notes(all: &Combiner, ranks: &[RankTime]) -> Vec<String> {
         note_if(true, "The trace has no timed GPU work. `wavetap info` shows what it holds.");
         return notes;
     }
+    note_if(
+        gpus().any(|gpu| gpu.time.paused_ns > 0),
+        "Recording was paused. Gaps that reach into a pause are left out of the span and idle time.",
+    );
     note_if(kernels == 0, "The trace has copies, but no kernels.");
     note_if(
         !all.has_ranges,

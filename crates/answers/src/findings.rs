@@ -116,7 +116,8 @@ impl Diagnosis<'_> {
 
     fn finding(&self, fault: Fault, nanos: u64, text: [&str; 3]) -> Finding {
         let window = &self.symptoms.window;
-        let finding = Finding::new(fault, nanos, window.end.saturating_sub(window.start), text);
+        let whole = window.end.saturating_sub(window.start) - self.symptoms.paused_ns;
+        let finding = Finding::new(fault, nanos, whole, text);
         Finding { in_steady_loop: self.symptoms.is_loop, ..finding }
     }
 

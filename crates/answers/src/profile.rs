@@ -21,6 +21,7 @@ use crate::hangs::LastSeen;
 use crate::idle::{Idle, Ledger};
 use crate::labels::{Label, Labels};
 use crate::memory::PeakMemory;
+use crate::pauses::Pauses;
 use crate::ranges::RangeTime;
 use crate::stacks::{StackTree, Stacks};
 use crate::steps::Steps;
@@ -78,7 +79,14 @@ pub struct Gpu {
 pub struct SteadyLoop {
     pub start_ns: u64,
     pub end_ns: u64,
+    pub paused_ns: u64,
     pub idle: Idle,
+}
+
+impl SteadyLoop {
+    pub fn span_ns(&self) -> u64 {
+        self.end_ns - self.start_ns - self.paused_ns
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -134,8 +142,9 @@ impl Profile {
         let mut all = Gathered::read(source, process.id, naming)?;
         let labels = &all.labels;
         let mut finder = all.step_ranges.into_finder();
-        let swept = sweep(all.correlated.join()?, &mut finder, &mut all.probes)?;
-        let (steps, steady) = finder.finish(labels)?;
+        let pauses = Pauses(&process.pauses);
+        let swept = sweep(all.correlated.join()?, pauses, &mut finder, &mut all.probes)?;
+        let (steps, steady) = finder.finish(labels, pauses)?;
         let devices = swept.into_iter().map(|(id, it)| (id, device(process, id, it, &steady)));
         let (graphs, autograd) = (all.graphs, Autograd::of(process));
         let mut walk = Walk::new(labels, Devices(devices.collect()), graphs, autograd);
@@ -192,8 +201,9 @@ fn device(process: &Process, id: u32, swept: Swept, steady: &Option<Range<u64>>)
     let Breakdown { start_ns, end_ns, .. } = swept.breakdown();
     let window = steady.as_ref().map_or(start_ns..end_ns, Range::clone);
     let units = process.device(DeviceId(id)).and_then(|it| it.properties.get("cu_count").copied());
+    let (paused_ns, is_loop) = (swept.paused_in(&window), steady.is_some());
     let symptoms =
-        Symptoms { window, is_loop: steady.is_some(), compute_units: units, ..Symptoms::default() };
+        Symptoms { window, paused_ns, is_loop, compute_units: units, ..Symptoms::default() };
     Device { swept, ledger: Ledger::default(), steady_ledger: Ledger::default(), symptoms }
 }
 
@@ -211,10 +221,11 @@ fn gpu(
     }
     let described = listed.filter(|it| !it.vendor.is_empty() || !it.properties.is_empty());
     let names = described.into_iter().flat_map(|it| [&it.product, &it.name]);
-    let Symptoms { window, is_loop, kernels, .. } = device.symptoms;
+    let Symptoms { window, paused_ns, is_loop, kernels, .. } = device.symptoms;
     let steady_loop = (is_loop && kernels.count > 0).then(|| SteadyLoop {
         start_ns: window.start,
         end_ns: window.end,
+        paused_ns,
         idle: device.steady_ledger.finish(labels),
     });
     Some(Gpu {

@@ -11,6 +11,7 @@ use wavetap_analysis::Durations;
 use wavetap_model::Result;
 
 use crate::labels::{Label, Labels};
+use crate::pauses::Pauses;
 use crate::records::{Frame, Spool, Work};
 use crate::times::Times;
 
@@ -109,7 +110,11 @@ impl StepFinder {
     }
 
     /// The steps, and if they are a loop, the time of the steady ones.
-    pub fn finish(self, labels: &Labels) -> Result<(Option<Steps>, Option<Range<u64>>)> {
+    pub fn finish(
+        self,
+        labels: &Labels,
+        pauses: Pauses<'_>,
+    ) -> Result<(Option<Steps>, Option<Range<u64>>)> {
         let (source, label, steps) = match self {
             StepFinder::Marked { label, mut ranges, ends } => {
                 // A host that runs ahead begins a step while the GPU is still in an earlier one.
@@ -121,19 +126,22 @@ impl StepFinder {
                 (StepSource::Ranges, label, ranges)
             }
             StepFinder::Unmarked(repeats) => match repeats.finish()? {
-                Some((label, steps)) => (StepSource::Kernels, label, steps),
+                Some((label, mut steps)) => {
+                    steps.retain(|step| !pauses.overlap(step));
+                    (StepSource::Kernels, label, steps)
+                }
                 None => return Ok((None, None)),
             },
         };
-        let summary = summarise(source, labels.text(label), &steps);
-        let last = steps.len() - 1;
+        let Some(last) = steps.len().checked_sub(1) else { return Ok((None, None)) };
+        let summary = summarise(source, labels.text(label), &steps, pauses);
         let steady =
             summary.steady.map(|it| steps[last + 1 - it.count as usize].start..steps[last].end);
         Ok((Some(summary), steady))
     }
 }
 
-fn summarise(source: StepSource, name: &str, steps: &[Range<u64>]) -> Steps {
+fn summarise(source: StepSource, name: &str, steps: &[Range<u64>], pauses: Pauses<'_>) -> Steps {
     let lengths = || steps.iter().map(|step| step.end - step.start);
     let median_ns = median(lengths());
     // Five median deviations are about three and a half standard ones.
@@ -151,7 +159,8 @@ fn summarise(source: StepSource, name: &str, steps: &[Range<u64>]) -> Steps {
     outliers.truncate(MOST_OUTLIERS);
     // Compiling, tuning and capturing may each take a step of their own.
     let warm_up = 1 + lengths().skip(1).take_while(|&nanos| nanos > limit).count();
-    let periods = steps[warm_up..].windows(2).map(|pair| pair[1].end - pair[0].end);
+    let periods = steps[warm_up..].windows(2).map(|pair| pair[0].end..pair[1].end);
+    let periods = periods.filter(|it| !pauses.overlap(it)).map(|it| it.end - it.start);
     let if_loop = |all: Durations| (steps.len() >= FEWEST_STEPS).then(|| Times::from(&all));
     Steps {
         source,

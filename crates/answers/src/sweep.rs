@@ -1,11 +1,13 @@
 //! Goes through each device's work in order of time: how busy it was, and where the gaps are.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use wavetap_model::Result;
 
 use crate::labels::Class;
+use crate::pauses::Pauses;
 use crate::records::{Probe, Spool, Unspooled, Work};
 use crate::steps::StepFinder;
 
@@ -19,6 +21,8 @@ pub struct Breakdown {
     pub exposed_communication_ns: u64,
     pub exposed_copy_ns: u64,
     pub idle_ns: u64,
+    /// The gaps in which recording was paused. They are no part of the span.
+    pub paused_ns: u64,
     /// The part of `compute_ns` in which communication ran too.
     pub hidden_communication_ns: u64,
     /// The time in which copies ran beside compute or communication.
@@ -27,7 +31,7 @@ pub struct Breakdown {
 
 impl Breakdown {
     pub fn span_ns(&self) -> u64 {
-        self.end_ns - self.start_ns
+        self.end_ns - self.start_ns - self.paused_ns
     }
 }
 
@@ -55,6 +59,7 @@ pub struct Swept {
     copies: Cover,
     all_but_copies: Cover,
     all: Cover,
+    paused_gaps: Vec<Range<u64>>,
     pub kernels: u64,
 }
 
@@ -65,19 +70,26 @@ impl Swept {
         self.copies.add_if(work.class == Class::Copy, work);
         self.all_but_copies.add_if(work.class != Class::Copy, work);
         self.all.add_if(true, work);
-        self.kernels += u64::from(work.is_kernel());
+    }
+
+    pub fn paused_in(&self, time: &Range<u64>) -> u64 {
+        let common =
+            |gap: &Range<u64>| gap.end.min(time.end).saturating_sub(gap.start.max(time.start));
+        self.paused_gaps.iter().map(common).sum()
     }
 
     pub fn breakdown(&self) -> Breakdown {
         let exposed_communication_ns = self.all_but_copies.nanos - self.compute.nanos;
         let exposed_copy_ns = self.all.nanos - self.all_but_copies.nanos;
+        let paused_ns = self.paused_in(&(self.start..self.all.end));
         Breakdown {
             start_ns: self.start,
             end_ns: self.all.end,
             compute_ns: self.compute.nanos,
             exposed_communication_ns,
             exposed_copy_ns,
-            idle_ns: self.all.end - self.start - self.all.nanos,
+            idle_ns: self.all.end - self.start - self.all.nanos - paused_ns,
+            paused_ns,
             hidden_communication_ns: self.communication.nanos - exposed_communication_ns,
             hidden_copy_ns: self.copies.nanos - exposed_copy_ns,
         }
@@ -87,6 +99,7 @@ impl Swept {
 /// Leaves a probe for each piece of work and each gap.
 pub fn sweep(
     mut timeline: Unspooled<2, Work>,
+    pauses: Pauses<'_>,
     steps: &mut StepFinder,
     probes: &mut Spool<1, Probe>,
 ) -> Result<BTreeMap<u32, Swept>> {
@@ -97,15 +110,21 @@ pub fn sweep(
         let all = Cover { end: work.start, nanos: 0 };
         let first = || Swept { start: work.start, all, ..Swept::default() };
         let device = devices.entry(work.device).or_insert_with(first);
-        let free_from = device.all.end;
-        if work.start > free_from {
-            probes.push([free_from], &Probe::Gap(work))?;
+        device.kernels += u64::from(work.is_kernel());
+        // The light mode records graphs all the time, but not what runs between them.
+        if work.launch.is_some() || !pauses.overlap(&(work.start..work.start + 1)) {
+            let gap = device.all.end..work.start;
+            let is_joined =
+                next.is_some_and(|(_, it)| it.device == work.device && it.start < work.end());
+            if !gap.is_empty() && pauses.overlap(&gap) {
+                device.paused_gaps.push(gap.clone());
+            } else if !gap.is_empty() {
+                probes.push([gap.start], &Probe::Gap(work))?;
+            }
+            work.is_alone = gap.end >= gap.start && !is_joined;
+            device.add(&work);
+            steps.add(&work)?;
         }
-        let is_joined =
-            next.is_some_and(|(_, it)| it.device == work.device && it.start < work.end());
-        work.is_alone = work.start >= free_from && !is_joined;
-        device.add(&work);
-        steps.add(&work)?;
         probes.push([work.launch.map_or(work.start, |call| call.start)], &Probe::Work(work))?;
     }
     Ok(devices)

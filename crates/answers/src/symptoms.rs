@@ -44,6 +44,8 @@ impl Tally {
 pub struct Symptoms {
     /// Only what happens in this counts: the steady loop if there is one, so that start-up does not.
     pub window: Range<u64>,
+    /// The part of it that was not recorded.
+    pub paused_ns: u64,
     pub is_loop: bool,
     pub compute_units: Option<u64>,
     pub kernels: Tally,

@@ -49,7 +49,7 @@
 
 /**
  * @typedef {{process: number, index: number, name: ?string, span: number, compute: number,
- *   communication: number, copy: number, idle: number, hidden: number, peak_memory: ?number,
+ *   communication: number, copy: number, idle: number, hidden: number, loop_idle: ?number, peak_memory: ?number,
  *   steps: ?Steps, activities: Doing[], gaps: (Stretch & {host: Doing})[]}} Gpu
  * @typedef {{name: string, source: "ranges" | "kernels", count: number, median: number,
  *   slowest: (Stretch & {index: number})[]}} Steps

@@ -109,6 +109,7 @@ function gpuSection({ gpus, labels }, timeline) {
       ...figures(title, percent, (/** @type {Gpu} */ gpu) => gpu[key] / gpu.span),
       style: `keyed ${key}`,
     })),
+    figures("Idle in loop", percent, (gpu) => gpu.loop_idle),
     figures("Comms hidden", percent, ({ hidden, communication }) => {
       return hidden + communication > 0 ? hidden / (hidden + communication) : null;
     }),

@@ -78,6 +78,7 @@ fn gpu(at: usize, process: &ProcessTime, gpu: &Gpu, is_explained: bool) -> Value
         "communication": gpu.time.exposed_communication_ns,
         "copy": gpu.time.exposed_copy_ns,
         "idle": gpu.time.idle_ns,
+        "loop_idle": gpu.steady_loop.as_ref().map(|it| it.idle.total_ns() as f64 / it.span_ns() as f64),
         "hidden": gpu.time.hidden_communication_ns,
         "peak_memory": gpu.peak_memory.map(|peak| peak.bytes),
         "steps": steps,

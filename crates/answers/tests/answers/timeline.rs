@@ -179,3 +179,31 @@ fn what_a_trace_lacks_is_said_and_not_shown_as_zero() {
         assert!(analysis.notes.concat().contains(lack), "{lack}");
     }
 }
+
+#[test]
+fn a_pause_is_not_idle_time() {
+    let (mut program, mut pauses) = (Program::default(), Vec::new());
+    for _ in 0..4 {
+        for _ in 0..5 {
+            program.range("step", |program| {
+                program.launch("gemm", MILLI);
+                program.wait();
+            });
+        }
+        pauses.push(Span::new(program.now + MILLI, program.now + 1000 * MILLI));
+        let between = Span::new(program.now + 400 * MILLI, program.now + 500 * MILLI);
+        program.events.push(Event::Kernel(kernel("(graph 1)", between, 1 << 30)));
+        program.now += 1000 * MILLI;
+    }
+    let mut trace = Trace::of([program]);
+    assert_eq!(faults(&trace.analyse()), [Fault::HostStall]);
+
+    trace.catalog.processes[0].pauses = pauses;
+    let analysis = trace.analyse();
+    let (time, steps) = (gpu(&analysis).time, analysis.processes[0].steps.as_ref().unwrap());
+    assert_eq!((faults(&analysis), time.compute_ns), (vec![], 20 * MILLI));
+    assert!(time.idle_ns < MILLI && time.span_ns() == time.compute_ns + time.idle_ns, "{time:?}");
+    assert!(gpu(&analysis).steady_loop.as_ref().unwrap().span_ns() < 20 * MILLI);
+    assert_eq!((steps.count, steps.period.unwrap().count), (20, 15));
+    assert_eq!(analysis.kernel_time.unwrap().total_ns, 420 * MILLI);
+}

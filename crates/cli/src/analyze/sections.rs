@@ -105,11 +105,7 @@ fn gpu_time(analysis: &Analysis, top: usize) -> Option<String> {
         let communication = all.hidden_communication_ns + all.exposed_communication_ns;
         let product = gpu.name.as_ref().map(|name| format!(" ({})", shortened(name, 30)));
         let rest = [
-            or_dash(
-                gpu.steady_loop
-                    .as_ref()
-                    .map(|it| percent(it.idle.total_ns(), it.end_ns - it.start_ns)),
-            ),
+            or_dash(gpu.steady_loop.as_ref().map(|it| percent(it.idle.total_ns(), it.span_ns()))),
             percent(all.hidden_communication_ns, communication),
             or_dash(gpu.peak_memory.map(|peak| text::bytes(peak.bytes))),
             gpu_name(process, gpu) + &product.unwrap_or_default(),
@@ -240,7 +236,7 @@ fn doing(share: &IdleShare) -> String {
 /// Of the GPU that idled longest, and in its steady loop if it has one. JSON has the rest.
 fn idle(analysis: &Analysis, top: usize) -> Option<String> {
     let stretches = gpus(analysis).map(|(process, gpu)| match &gpu.steady_loop {
-        Some(it) => (process, gpu, &it.idle, it.end_ns - it.start_ns, " in the steady loop"),
+        Some(it) => (process, gpu, &it.idle, it.span_ns(), " in the steady loop"),
         None => (process, gpu, &gpu.idle, gpu.time.span_ns(), ""),
     });
     let idlers = stretches.filter(|(_, _, idle, span, _)| idle.total_ns() > span / 1000);

@@ -117,7 +117,7 @@ fn a_delay_and_a_duration_keep_one_stretch() {
 fn light_mode_keeps_windows_and_says_when_it_was_paused() {
     let (folder, sim) = (Folder::new(), Sim::new());
     let program = Stack::current().hip(Build::new("workloads/hip/paced.hip"));
-    let flags = "--strict --light --window 100ms --every 250ms -f rocpd";
+    let flags = "--strict --light --window 100ms --every 250ms -f rocpd,parquet";
     succeed(sim.apply(folder.record(flags, Roctx::Sdk.link(program).program()).arg("700")));
     let trace = folder.trace();
     let (widths, pauses) = (widths(&trace), &trace.processes[0].pauses);
@@ -129,7 +129,7 @@ fn light_mode_keeps_windows_and_says_when_it_was_paused() {
     assert!(missed.any(|(_, at)| pauses.iter().any(|it| (it.start.0..it.end.0).contains(&at))));
 
     let pauses = |trace| folder.json(&format!("info {trace}"))["processes"][0]["pauses_ns"].take();
-    assert_eq!(pauses("run_results.db"), pauses(CAPTURE));
+    assert_eq!(["run_results.db", "run_results.parquet"].map(pauses), [CAPTURE; 2].map(pauses));
 }
 
 #[test]

@@ -41,6 +41,17 @@ fn from_json<T: DeserializeOwned>(text: Name) -> Option<T> {
 stored_as!(Vec<String>, Name, to_json, from_json);
 stored_as!(BTreeMap<String, String>, Name, to_json, from_json);
 stored_as!(BTreeMap<String, u64>, Name, to_json, from_json);
+stored_as!(Vec<Span>, Option<Name>, |all| spans_to_json(all), spans_from_json);
+
+fn spans_to_json(all: &[Span]) -> Option<Name> {
+    let pairs = Vec::from_iter(all.iter().map(|span| [span.start.0, span.end.0]));
+    (!all.is_empty()).then(|| to_json(&pairs))
+}
+
+fn spans_from_json(text: Option<Name>) -> Option<Vec<Span>> {
+    let pairs = text.map_or(Some(Vec::new()), from_json)?;
+    Some(pairs.into_iter().map(|(start, end)| Span::new(start, end)).collect())
+}
 
 #[derive(Serialize, Deserialize)]
 struct Given<T> {

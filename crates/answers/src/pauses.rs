@@ -1,0 +1,16 @@
+//! The stretches in which a process was not recorded, and of which nothing can be concluded.
+
+use std::ops::Range;
+
+use wavetap_model::Span;
+
+/// In order, and apart.
+#[derive(Clone, Copy)]
+pub struct Pauses<'a>(pub &'a [Span]);
+
+impl Pauses<'_> {
+    pub fn overlap(self, time: &Range<u64>) -> bool {
+        let next = self.0.partition_point(|pause| pause.end.0 <= time.start);
+        self.0.get(next).is_some_and(|pause| pause.start.0 < time.end)
+    }
+}
