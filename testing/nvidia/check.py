@@ -24,7 +24,7 @@ import counters
 import domains  # noqa: F401 (it adds its checks)
 import faults
 import legacy  # noqa: F401 (it adds its checks)
-import stacks
+import stacks  # noqa: F401 (it adds its checks)
 from support import CHECKS, HERE, WAVETAP, WORK, Trace, build, check, launched, rows, run
 
 
@@ -306,7 +306,7 @@ def main() -> None:
         "managed_memory",
         "managed_memory_in_a_pause",
     )
-    alone_too = counters.ALONE + control.ALONE + costs.ALONE + stacks.ALONE
+    alone_too = counters.ALONE + control.ALONE + costs.ALONE
     timed = [name for name in names if name in alone or name in alone_too]
     build()
     if dump := os.getenv("FLOOR_DUMP"):

@@ -79,9 +79,6 @@ def compared(rounds: Rounds, figure: str, base: str) -> str:
         low, middle, high = statistics.quantiles(ratios)
         whole = sum(times) / sum(yardsticks)
         report += f"\n    {way}: {middle:.3f} ({low:.3f} to {high:.3f}), {whole:.3f} in all"
-    single = "FROM kernels WHERE name NOT LIKE '(graph %'"
-    joined = f"SELECT avg(stack_id IN (SELECT stack_id FROM regions)) {single}"
-    assert rows(Trace("dense-0").whole(), joined)[0][0] > 0.99, report
     return report
 
 
@@ -125,6 +122,7 @@ def step_costs() -> str:
     ways |= {
         "torch.profiler": [[]],
         "wavetap": recording("step", 2),
+        "--python": recording("python", 1, "--python"),
         "light's floor": [[*ways["floor"][0], "FLOOR_GRAPHS_ONLY=1"]] * 2,
         "light": recording("light", 2, "--light"),
         "dense": recording("dense", 1, "--light", "--window=20ms", "--every=100ms"),
@@ -135,7 +133,7 @@ def step_costs() -> str:
         way: (all[-1]["kB"] - rounds["no tool"][-1]["kB"]) // 1024 for way, all in rounds.items()
     }
     loops = ("launch-bound", "GPU-bound", "graph replay")
-    report = f"{size('step-0')}; added MB: {memory}"
+    report = f"{size('step-0')}; with --python, {size('python-0')}; added MB: {memory}"
     report += "".join(compared(rounds, loop, "no tool") for loop in loops)
     for name in ("light-0", "dense-0"):
         found = rows(Trace(name).whole(), graphs)

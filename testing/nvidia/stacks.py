@@ -1,15 +1,9 @@
-"""Checks of `record --python`. `stacks_cost` needs the GPU to itself."""
+"""Checks of `record --python`."""
 
-import json
-import os
-import statistics
-import subprocess
 import sys
-from contextlib import ExitStack
 
-from support import HERE, WAVETAP, WORK, Trace, check, launched, run
+from support import HERE, WAVETAP, Trace, check, launched, run
 
-ALONE = ("stacks_cost",)
 SCRIPT = HERE / "lines.py"
 
 
@@ -68,42 +62,3 @@ def stacks_of_a_graph_captured_in_a_pause() -> str:
     assert_has(found, line("replay"), line("capture"), line("product"))
     assert not any(line("eager") in frame for stack, _ in found for frame in stack)
     return f"{len(found)} stacks"
-
-
-@check
-def stacks_cost() -> str:
-    """The programs stay alive and take turns, since the machine's speed drifts."""
-    record = [WAVETAP, "record", "--strict", "-qo"]
-    ways = {
-        "no tool": [],
-        "record": [*record, "a.wavetap"],
-        "--python": [*record, "b.wavetap", "--python"],
-    }
-    program = [sys.executable, HERE / "turns.py"]
-    times: dict[str, list[float]] = {way: [] for way in ways}
-    with ExitStack() as stack:
-        pipe = subprocess.PIPE
-        jobs = [
-            stack.enter_context(
-                subprocess.Popen([*map(str, way + program)], cwd=WORK, stdin=pipe, stdout=pipe)
-            )
-            for way in ways.values()
-        ]
-        for turn in range(-3, int(os.getenv("ROUNDS", "21"))):
-            for way, job in zip(ways, jobs, strict=True):
-                assert job.stdin and job.stdout
-                os.write(job.stdin.fileno(), b"\n")
-                milliseconds = json.loads(job.stdout.readline())
-                times[way] += [milliseconds] * (turn >= 0)
-    assert [job.returncode for job in jobs] == [0, 0, 0]
-    ratios = [ours / plain for ours, plain in zip(times["--python"], times["record"], strict=True)]
-    low, middle, high = statistics.quantiles(ratios)
-    medians = ", ".join(f"{way} {statistics.median(each):.2f}" for way, each in times.items())
-    (process,) = Trace("b").json("info")["processes"]
-    kernels, calls = (process["counts"][kind]["kept"] for kind in ("kernels", "calls"))
-    sizes = [sum(file.stat().st_size for file in (WORK / f"{it}.wavetap").iterdir()) for it in "ab"]
-    return (
-        f"{medians} ms a step; --python / record {middle:.3f} (quartiles {low:.3f}, {high:.3f}); "
-        f"{kernels} kernels, each with {calls / kernels:.0f} calls and "
-        f"{sizes[1] / kernels:.0f} bytes, or {sizes[0] / kernels:.0f} without"
-    )
