@@ -53,6 +53,10 @@ pub struct Outcome {
     pub pause: Duration,
 }
 
+/// The loader knows a library by its path for good. With the usual spelling, a program that later
+/// loaded a `memfd` of its own could be handed ours.
+const DESCRIPTORS: &str = "/proc/thread-self/fd/./";
+
 /// A process that nothing is known to forbid attaching to.
 pub struct Target {
     process: Process,
@@ -96,7 +100,8 @@ impl Target {
             let address = Mailbox::free_address(&self.process.mappings()?);
             let pause = borrow::start_thread(self, address)?;
             let mailbox = Mailbox::open(&self.memory, address)?;
-            let [bias, _name, dynamic] = self.memory.read(self.load(&mailbox, payload)?)?;
+            let [bias, name, dynamic] = self.memory.read(self.load(&mailbox, payload)?)?;
+            self.rename(name)?;
             let library = Object::read(&self.memory, bias, dynamic)?;
             let entry = library.symbol(payload.entry).ok_or(Cause::OtherVersion)?;
             Ok(Outcome { answer: mailbox.exchange(entry.start, message)?, pause })
@@ -116,17 +121,21 @@ impl Target {
         }
         let file = mailbox.file()?;
         self.process.fill_memfd(file, payload.image)?;
-        // The loader knows a library by its path for good. With the usual spelling, a program that
-        // later loaded a `memfd` of its own could be handed ours.
-        match (
-            dlopen(format!("/proc/thread-self/fd/./{file}\0").as_bytes(), 0)?,
-            self.glibc.dlerror,
-        ) {
+        match (dlopen(format!("{DESCRIPTORS}{file}\0").as_bytes(), 0)?, self.glibc.dlerror) {
             (0, Some(dlerror)) => {
                 Err(Cause::Load(self.memory.text(mailbox.call(dlerror, [0; 3])?)))
             }
             (0, None) => Err(Cause::Load("dlopen failed".into())),
             (loaded, _) => Ok(loaded),
+        }
+    }
+
+    /// A debugger opens the paths in the link map. Ours would be a descriptor of the debugger's own,
+    /// on which gdb can wait for ever. The new name is shorter, and names no file.
+    fn rename(&self, name: u64) -> io::Result<()> {
+        match self.memory.text(name).starts_with(DESCRIPTORS) {
+            true => self.memory.write(name, b"/memfd:wavetap\0"),
+            false => Ok(()),
         }
     }
 }

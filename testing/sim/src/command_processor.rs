@@ -59,7 +59,7 @@ impl Engine for CommandProcessor {
         }
         let start = *self.started.get_or_insert_with(Time::now);
         let end = match (kind, format) {
-            (DISPATCH, _) => run_kernel(driver, ring, head, packet.read(), start),
+            (DISPATCH, _) => run_kernel(driver, ring, head, packet, start),
             (BARRIER_AND, _) => dependencies(packet).all(|value| value == 0).then(Time::now),
             (BARRIER_OR, _) => dependencies(packet).any(|value| value == 0).then(Time::now),
             (VENDOR, BARRIER_VALUE) => condition_holds(packet).then(Time::now),
@@ -85,13 +85,14 @@ fn run_kernel(
     driver: &Driver,
     ring: &Ring,
     head: u64,
-    kernel: Kernel,
+    packet: Address,
     start: Time,
 ) -> Option<Time> {
-    let internal = ring.bytes == INTERNAL_RING_BYTES;
+    let (kernel, internal) = (packet.read::<Kernel>(), ring.bytes == INTERNAL_RING_BYTES);
     let end = start.after(if internal { 1_000 } else { driver.durations.of(kernel.grid[0], head) });
     (Time::now() >= end).then(|| {
-        driver.log.dispatch(ring, internal, &kernel, [start, end]);
+        let signal = Signal::named_at(packet.plus(COMPLETION_SIGNAL)).map(Signal::value);
+        driver.log.dispatch(ring, internal, &kernel, signal, [start, end]);
         driver.counters.count_kernel(ring.node, if internal { 0 } else { kernel.grid[0] });
         if let Some((_, dropped)) = driver.paging.filter(|&(width, _)| width == kernel.grid[0]) {
             driver.streams.raise_all(driver, ring, dropped);

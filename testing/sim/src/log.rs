@@ -25,12 +25,20 @@ impl Log {
         }))
     }
 
-    pub fn dispatch(&self, ring: &Ring, internal: bool, kernel: &Kernel, span: [Time; 2]) {
+    pub fn dispatch(
+        &self,
+        ring: &Ring,
+        internal: bool,
+        kernel: &Kernel,
+        signal: Option<i64>,
+        span: [Time; 2],
+    ) {
         let Kernel { grid, workgroup, private_segment, group_segment, object, .. } = kernel;
+        let signal = signal.map_or("null".into(), |value| value.to_string());
         let fields = format_args!(
             "\"internal\":{internal},\"grid\":{grid:?},\"workgroup\":{workgroup:?},\
              \"private_segment\":{private_segment},\"group_segment\":{group_segment},\
-             \"kernel_object\":{object}"
+             \"kernel_object\":{object},\"signal\":{signal}"
         );
         self.write("dispatch", ring, span, fields);
     }

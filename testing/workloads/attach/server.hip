@@ -5,6 +5,7 @@
 // prints the nanoseconds of a launch; "trace" registers a tracer callback, which must keep its place.
 
 #include <dlfcn.h>
+#include <link.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -30,6 +31,7 @@ hipStream_t stream;
 hipGraphExec_t executable;
 char *host, *device;
 constexpr size_t BYTES = 1 << 20;
+constexpr uint32_t OPERATIONS_DOMAIN = 2;
 std::atomic<long> traced_calls;
 
 void launch(void (*kernel)(), dim3 blocks = 1, dim3 threads = 1) {
@@ -75,7 +77,11 @@ double nanoseconds_per_launch() {
     return std::chrono::duration<double, std::nano>(best).count() / 100;
 }
 
-int count_call(uint32_t, uint32_t, void*) { return traced_calls++, 1; }
+// Like a real profiler, it wants the GPU's work timed.
+int count_call(uint32_t domain, uint32_t, void*) { return traced_calls++, domain != OPERATIONS_DOMAIN; }
+
+// A debugger would open such a path as its own, and may then wait for ever on one of its pipes.
+int is_in_proc(dl_phdr_info* library, size_t, void*) { return std::strncmp(library->dlpi_name, "/proc/", 6) == 0; }
 
 }  // namespace
 
@@ -109,5 +115,5 @@ int main() {
     traced_calls = 0;
     step();
     CHECK(hipStreamDestroy(stream));
-    std::puts(is_tracing == (traced_calls > 0) ? "right" : "wrong");
+    std::puts(is_tracing == (traced_calls > 0) && !dl_iterate_phdr(is_in_proc, nullptr) ? "right" : "wrong");
 }

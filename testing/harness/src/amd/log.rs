@@ -22,6 +22,8 @@ pub struct Dispatch {
     pub private_segment: u32,
     pub group_segment: u32,
     pub kernel_object: u64,
+    /// The value of its completion signal, if it has one, before it takes one from that.
+    pub signal: Option<i64>,
     internal: bool,
 }
 

@@ -75,6 +75,22 @@ fn work_is_what_the_driver_ran_and_is_tied_to_its_calls() {
     assert!(trace.count("step") >= 9 && trace.count("upload") >= 9);
 }
 
+/// HIP 6.3 keeps a timed graph's signals in its packets, and they then belong to other work.
+#[test]
+fn after_a_detach_no_kernel_completes_a_stale_signal_and_single_ones_are_not_timed() {
+    let (sim, folder) = (Sim::new(), Folder::new());
+    let mut server = server(&sim);
+    folder.attached(server.pid(), "").until(has_steps).enter();
+    server.ask("idle");
+    let before = sim.log().dispatches.len();
+    server.ask("work");
+    wait_until(|| sim.log().dispatches.len() > before + 30);
+    server.finish();
+    for ran in &sim.log().dispatches[before..] {
+        assert!(ran.signal.is_none_or(|value| value == 1 && ran.workgroup[0] != 64), "{ran:?}");
+    }
+}
+
 #[test]
 fn an_idle_program_is_detached_from_and_said_to_have_done_nothing() {
     let (sim, folder) = (Sim::new(), Folder::new());

@@ -113,26 +113,32 @@ fn set_callback(hip: Library, callback: Callback) -> Option<()> {
     Some(())
 }
 
+/// In the order of the tracer's numbers for them.
+pub(super) fn operation_names(hip: Library) -> Option<impl Iterator<Item = &'static str>> {
+    // SAFETY: this is its signature in HIP's source.
+    let name_of: unsafe extern "C" fn(u32) -> *const c_char =
+        unsafe { hip.function(c"hipApiName") }?;
+    // SAFETY: it gives a static string for any number, and initialises nothing.
+    let name = move |operation| str::from_utf8(unsafe { c_bytes(name_of(operation)) });
+    Some((0..OPERATIONS).map(move |operation| name(operation).unwrap_or_default()))
+}
+
 /// Has [`callback`] follow the calls that `subjects` need.
 pub(super) fn follow(hip: Library, subjects: Subjects) -> Option<()> {
     /// A call that is under way may refer to any of them, so none is freed.
     static MADE: Mutex<Vec<(Subjects, &'static Followed)>> = Mutex::new(Vec::new());
-    // SAFETY: this is its signature in HIP's source.
-    let name_of: unsafe extern "C" fn(u32) -> *const c_char =
-        unsafe { hip.function(c"hipApiName") }?;
+    let names = operation_names(hip)?;
     let make = || {
         let lines = LISTS.iter().flat_map(|list| list.lines());
         let lines: HashMap<_, _> =
             lines.map(|line| (line.split([' ', '\t']).next(), line)).collect();
-        let function = |operation| {
-            // SAFETY: it gives a static string for any number, and initialises nothing.
-            let name = str::from_utf8(unsafe { c_bytes(name_of(operation)) }).ok()?;
+        let function = |name: &'static str| {
             // The rest are "unknown".
             let line =
                 lines.get(&Some(name)).copied().or(name.starts_with("hip").then_some(name))?;
             Some(Function::parse(line, subjects)).filter(|it| it.is_followed).map(Box::new)
         };
-        &*Box::leak(Box::new((0..OPERATIONS).map(function).collect::<Followed>()))
+        &*Box::leak(Box::new(names.map(function).collect::<Followed>()))
     };
     LAST_ERROR.get_or_init(|| LastError::of(hip));
     let mut made = lock(&MADE);

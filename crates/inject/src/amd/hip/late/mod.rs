@@ -4,6 +4,7 @@
 //! and HIP then times its own commands and reports each. A report has no thread, stream or grid.
 //! Those come from the call with the same correlation.
 
+mod graphs;
 mod record;
 mod slot;
 
@@ -104,7 +105,7 @@ impl Late {
         const UNREADABLE: &str = "wavetap can't read this version. Use ROCm 6.3 to 7.2";
         let hip = tracer::readable_hip().ok_or(UNREADABLE)?;
         let slot = Slot::of(hip).ok_or(UNREADABLE)?;
-        if slot.is_taken() {
+        if slot.has_other_than(callback) {
             return Err("another profiler has its tracer callback. Attach when that has ended");
         }
         tracer::follow(hip, subjects).ok_or(UNREADABLE)?;
@@ -115,10 +116,21 @@ impl Late {
         }
         *lock(&self.shared) = Shared { subjects, began: clock::boottime(), ..Shared::default() };
         self.awaited.store(0, Relaxed);
+        graphs::begin();
         PHASE.store(ON, Relaxed);
         lock(&self.slot).insert(slot).take_for(callback);
         collector::start("HIP (tracer callback, attached)".into(), self);
         Ok(())
+    }
+
+    /// Gives false, and leaves it, if another profiler has taken it.
+    fn give_back_slot(&self) -> bool {
+        let Some(slot) = lock(&self.slot).take() else { return true };
+        let is_ours = slot.may_have(callback);
+        if is_ours && !graphs::must_stay_timed() {
+            slot.clear();
+        }
+        is_ours
     }
 
     fn report(&self, operation: u32, record: &Record) {
@@ -143,6 +155,9 @@ impl Late {
 
 /// Gives 0 for what is wanted.
 unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut Data) -> i32 {
+    if domain == tracer::API_DOMAIN {
+        graphs::note_call(operation);
+    }
     match (PHASE.load(Relaxed), domain) {
         (ON | DRAINING, OPERATIONS_DOMAIN) if matches!(operation, DISPATCH | COPY) => {
             // Null only asks, and 1 announces a record.
@@ -152,6 +167,7 @@ unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut Data) -> i
             }
             0
         }
+        (OFF, OPERATIONS_DOMAIN) if operation == DISPATCH && graphs::is_launching() => 0,
         // SAFETY: HIP's own call, passed on.
         (ON, _) if unsafe { tracer::callback(domain, operation, data) } == 0 => {
             // HIP takes the correlation now, before it gives the arguments.
@@ -208,7 +224,7 @@ impl Backend for Late {
             os_thread::sleep(Duration::from_millis(1));
         }
         PHASE.store(OFF, Relaxed);
-        if lock(&self.slot).take().is_some_and(|slot| !slot.give_back(callback)) {
+        if !self.give_back_slot() {
             thread::warn(
                 "Another profiler took HIP's tracer callback, so HIP's work is missing from then on.",
             );

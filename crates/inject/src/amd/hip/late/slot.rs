@@ -28,8 +28,12 @@ impl Slot {
         }
     }
 
-    pub fn is_taken(&self) -> bool {
-        self.variable.is_some_and(|variable| variable.load(Relaxed) != 0)
+    pub fn has_other_than(&self, callback: Callback) -> bool {
+        self.variable.is_some_and(|it| ![0, callback as usize].contains(&it.load(Relaxed)))
+    }
+
+    pub fn may_have(&self, callback: Callback) -> bool {
+        self.variable.is_none_or(|it| it.load(Relaxed) == callback as usize)
     }
 
     pub fn take_for(&self, callback: Callback) {
@@ -37,14 +41,9 @@ impl Slot {
         unsafe { (self.register)(Some(callback)) };
     }
 
-    /// Gives false, and leaves it, if another has taken it since.
-    pub fn give_back(self, callback: Callback) -> bool {
-        let is_ours = self.variable.is_none_or(|it| it.load(Relaxed) == callback as usize);
-        if is_ours {
-            // SAFETY: null is what HIP starts with.
-            unsafe { (self.register)(None) };
-        }
-        is_ours
+    pub fn clear(self) {
+        // SAFETY: null is what HIP starts with.
+        unsafe { (self.register)(None) };
     }
 }
 
