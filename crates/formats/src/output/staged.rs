@@ -20,6 +20,9 @@ pub struct Staged {
 impl Staged {
     /// Also makes the folders that lead to `destination`.
     pub fn create(destination: PathBuf) -> Result<Staged> {
+        if is_stream(&destination) {
+            return Err(Error::new(&destination, "this is a device or a pipe. Name a file"));
+        }
         let folder = destination.parent().unwrap_or(Path::new(""));
         fs::create_dir_all(folder).at(folder)?;
         let file = tempfile::Builder::new()
@@ -54,6 +57,12 @@ impl Write for Staged {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// Publishing would put a file in the place of `/dev/null` itself, or of the link `/dev/stdout`.
+fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+        || fs::read_link(path).is_ok_and(|target| target.starts_with("/proc/self/fd"))
 }
 
 /// What the name of anything that is staged for `destination` starts with.
