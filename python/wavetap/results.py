@@ -17,6 +17,7 @@ class Ending(_Ending, total=False):
 class Device(TypedDict):
     id: int
     kind: Literal["CPU", "GPU"]
+    index: int
     name: str
     vendor: str
     product: str

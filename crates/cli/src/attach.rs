@@ -15,6 +15,7 @@ use crate::{keeping, text};
 /// Record a process that is already running, and its descendants
 #[derive(Args)]
 pub struct Attach {
+    /// The id of the process
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pid: u32,
     /// For how long, such as 10s or 500ms [default: until Enter or Ctrl-C]

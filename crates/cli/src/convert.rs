@@ -9,7 +9,7 @@ use clap::{Args, ValueEnum};
 use wavetap_cluster::Job;
 use wavetap_formats::output::Template;
 use wavetap_formats::{Annotation, Formats, Layout, Options, Trace};
-use wavetap_model::{Kind, Source};
+use wavetap_model::{Catalog, Kind, Source};
 
 use crate::progress::Watched;
 use crate::selection::{self, KernelNames, Traces, WindowFlags};
@@ -96,17 +96,31 @@ pub fn write(trace: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
 pub fn run(job: &mut Job, options: &Options) -> Result<Vec<PathBuf>> {
     let files = job.convert(options)?;
     selection::tell_of_window(job);
-    let has_samples = job.catalog().processes.iter().any(|one| one.kept(Kind::Sample) > 0);
-    let with_samples = formats(&[Format::Csv, Format::Json, Format::Parquet]);
-    if has_samples && options.formats.is_disjoint(with_samples) {
-        text::tell(
-            "warning: the PC samples were left out. Only csv, json and parquet can hold them.",
-        );
-    }
+    tell_of_samples(job.catalog(), options.formats);
     if files.is_empty() {
         text::tell("There are no events, so no file was written.");
     }
     Ok(files)
+}
+
+pub fn tell_of_samples(catalog: &Catalog, written: Formats) {
+    let has_samples = catalog.processes.iter().any(|one| one.kept(Kind::Sample) > 0);
+    let with_samples = formats(&[Format::Csv, Format::Json, Format::Parquet]);
+    if has_samples && written.is_disjoint(with_samples) {
+        text::tell(
+            "warning: the PC samples were left out. Only csv, json and parquet can hold them.",
+        );
+    }
+}
+
+/// How wavetap's own commands write files, unless a flag says otherwise.
+pub fn native(chosen: &[Format]) -> Options {
+    Options {
+        formats: formats(chosen),
+        layout: Layout::Native,
+        annotations: Annotation::Arguments | Annotation::Counters | Annotation::Paging,
+        ..Options::default()
+    }
 }
 
 impl Convert {
@@ -134,17 +148,14 @@ impl Convert {
             _ => Template::literal("trace"),
         };
         Ok(Options {
-            formats: formats(&self.formats),
             directory: keys::template(self.directory.clone().unwrap_or_default())?,
             prefix,
-            layout: Layout::Native,
             naming: self.names.naming(),
             group_by_queue: self.group_by_queue,
-            annotations: Annotation::Arguments | Annotation::Counters | Annotation::Paging,
             split_bytes: self.split,
             stats: self.stats,
             spreadsheet_guard: !self.raw_text,
-            ..Options::default()
+            ..native(&self.formats)
         })
     }
 }

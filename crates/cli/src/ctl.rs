@@ -17,6 +17,7 @@ pub struct Ctl {
     /// The session
     #[arg(value_parser = session::name)]
     name: String,
+    /// What it should do
     #[arg(ignore_case = true, default_value = "status")]
     action: Action,
     /// A snapshot's folder [default: NAME-snapshot.wavetap, and a number if that is taken]

@@ -139,7 +139,8 @@ fn device_json(device: &Device) -> Value {
     json!({
         "id": device.id.0,
         "kind": if device.kind == DeviceKind::Gpu { "GPU" } else { "CPU" },
-        "name": device.name,
+        "index": device.kind_index,
+    "name": device.name,
         "vendor": device.vendor,
         "product": device.product,
         "label": device.label,

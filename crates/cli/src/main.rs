@@ -24,6 +24,7 @@ mod report;
 mod selection;
 mod summary;
 mod text;
+mod usage;
 mod workers;
 
 use std::ffi::OsString;
@@ -87,8 +88,8 @@ fn main() -> ExitCode {
             return (tool.main)(&arguments[at..]);
         }
     }
-    let cli = Cli::from_arg_matches(&command().get_matches_from(arguments));
-    match run(cli.unwrap_or_else(|error| error.exit()).command) {
+    let cli = command().try_get_matches_from(arguments).and_then(|all| Cli::from_arg_matches(&all));
+    match run(cli.unwrap_or_else(|error| usage::with_advice(error).exit()).command) {
         Err(error) if !is_closed_pipe(&error) => {
             text::tell(format_args!("error: {error:#}"));
             ExitCode::from(2)

@@ -19,6 +19,8 @@ use crate::progress::{Interrupts, Watched};
 use crate::selection::{self, WindowFlags};
 use crate::text;
 
+const NO_ROOM: &str = "no temporary folder can be made (set TMPDIR to a folder for them)";
+
 /// Run SQL over rocpd's tables and views, such as `kernels`, whatever the trace's format
 #[derive(Args)]
 #[command(override_usage = "wavetap query [OPTIONS] <TRACE>... <SQL>")]
@@ -31,7 +33,7 @@ pub struct Query {
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
     /// How to print the rows
-    #[arg(short, long, default_value = "table", ignore_case = true)]
+    #[arg(short, long, default_value = "text", ignore_case = true)]
     format: Format,
     /// The same as --format json
     #[arg(long, conflicts_with = "format")]
@@ -42,7 +44,8 @@ pub struct Query {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
-    Table,
+    #[value(alias = "table")]
+    Text,
     Csv,
     Json,
     Html,
@@ -52,7 +55,7 @@ enum Format {
 impl Query {
     pub fn run(self) -> Result<()> {
         let style = match if self.json { Format::Json } else { self.format } {
-            Format::Table => Style::Console,
+            Format::Text => Style::Console,
             Format::Csv => Style::Csv,
             Format::Json => Style::Json,
             Format::Html => Style::Html,
@@ -91,7 +94,7 @@ pub fn run<T>(
     sql: &str,
     show: impl FnOnce(Vec<String>, Rows) -> Result<T>,
 ) -> Result<T> {
-    let (interrupts, scratch) = (Interrupts::hold()?, tempfile::tempdir()?);
+    let (interrupts, scratch) = (Interrupts::hold()?, tempfile::tempdir().context(NO_ROOM)?);
     let options = Options { directory: Template::literal(scratch.path()), ..Options::default() };
     let others = without_databases(trace);
     let converted = wavetap_formats::convert(&Watched::new(&others, "Loading")?, &options)?;

@@ -11,7 +11,7 @@ use wavetap_analysis::Statistics;
 use wavetap_formats::capture::Capture;
 use wavetap_formats::capture::flight::ON_PURPOSE;
 use wavetap_formats::output::Template;
-use wavetap_model::{Naming, Source};
+use wavetap_model::{Catalog, Naming, Source};
 use wavetap_record::{Destination, Job, Outcome, Subject, Subjects};
 
 use crate::convert::{self, Format};
@@ -77,10 +77,13 @@ pub struct Recording {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Kind {
-    /// The next six
+    /// Kernels, copies, allocations, markers, calls and collectives
     Default,
+    /// Each launch, with its times on the GPU
     Kernels,
+    /// Copies and memsets
     Copies,
+    /// Allocations and frees
     Allocations,
     /// ROCTx and NVTX
     Markers,
@@ -150,6 +153,7 @@ impl Record {
             }
         }
         self.keeping.warn_if_empty(&outcome.files);
+        self.collect.warn_if_empty(&outcome.files);
         wavetap_record::exit_as(outcome.status)
     }
 }
@@ -180,29 +184,11 @@ impl Recording {
             print_summary(&trace)?;
         }
         text::tell_what_is_missing(trace.catalog());
-        let options = wavetap_formats::Options {
-            formats: convert::formats(&self.formats),
-            directory: Template::literal(capture.parent().unwrap_or(capture)),
-            prefix: convert::name_of(capture)?,
-            has_other_ranks,
-            layout: wavetap_formats::Layout::Native,
-            ..Default::default()
-        };
-        let files = convert::write(&trace, &options)?;
+        if !self.formats.is_empty() {
+            self.convert(capture, &trace, has_other_ranks)?;
+        }
         if !self.quiet {
-            files.iter().for_each(|file| text::tell(format_args!("Wrote {}", file.display())));
-            let name = capture.display();
-            let has = |kind| trace.catalog().processes.iter().any(|process| process.kept(kind) > 0);
-            let next = if counters::KINDS.into_iter().any(has) {
-                "counters"
-            } else if has(wavetap_model::Kind::Kernel) {
-                "analyze"
-            } else {
-                "summary"
-            };
-            text::tell(format_args!(
-                "Recorded {name}. Next: wavetap {next} {name}, or wavetap convert {name} -f rocpd"
-            ));
+            tell_what_is_next(capture, trace.catalog());
         }
         let is_meant = |sentence: &String| sentence.starts_with(ON_PURPOSE);
         let is_whole =
@@ -210,6 +196,36 @@ impl Recording {
         ensure!(is_whole || !self.strict, "the capture is incomplete, and --strict was given");
         Ok(())
     }
+
+    fn convert(&self, capture: &Path, trace: &Capture, has_other_ranks: bool) -> Result<()> {
+        let options = wavetap_formats::Options {
+            directory: Template::literal(capture.parent().unwrap_or(capture)),
+            prefix: convert::name_of(capture)?,
+            has_other_ranks,
+            ..convert::native(&self.formats)
+        };
+        let files = convert::write(trace, &options)?;
+        convert::tell_of_samples(trace.catalog(), options.formats);
+        if !self.quiet {
+            files.iter().for_each(|file| text::tell(format_args!("Wrote {}", file.display())));
+        }
+        Ok(())
+    }
+}
+
+fn tell_what_is_next(capture: &Path, catalog: &Catalog) {
+    let has = |kind| catalog.processes.iter().any(|process| process.kept(kind) > 0);
+    let next = if counters::KINDS.into_iter().any(has) {
+        "counters"
+    } else if has(wavetap_model::Kind::Kernel) {
+        "analyze"
+    } else {
+        "summary"
+    };
+    let name = text::quoted(capture);
+    text::tell(format_args!(
+        "Recorded {name}. Next: wavetap {next} {name}, or wavetap convert {name} -f rocpd"
+    ));
 }
 
 fn print_summary(trace: &Capture) -> Result<()> {

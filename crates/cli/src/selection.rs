@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
 use wavetap_analysis::view::{self, Salvaged};
 use wavetap_analysis::{Bound, Window};
@@ -38,10 +39,10 @@ pub fn job(paths: &[PathBuf], cluster: &Cluster) -> Result<Job> {
 #[command(next_help_heading = "Time window")]
 pub struct WindowFlags {
     /// Keep events from here: a percentage of the trace such as 30%, or a timestamp in nanoseconds
-    #[arg(long, value_name = "TIME", conflicts_with = "start_marker", allow_hyphen_values = true)]
+    #[arg(long, value_name = "BOUND", conflicts_with = "start_marker", allow_hyphen_values = true)]
     start: Option<Bound>,
     /// Keep events up to here
-    #[arg(long, value_name = "TIME", conflicts_with = "end_marker", allow_hyphen_values = true)]
+    #[arg(long, value_name = "BOUND", conflicts_with = "end_marker", allow_hyphen_values = true)]
     end: Option<Bound>,
     /// Keep events from the start of the one marker that has this text
     #[arg(long, value_name = "TEXT")]
@@ -50,16 +51,8 @@ pub struct WindowFlags {
     #[arg(long, value_name = "TEXT")]
     end_marker: Option<String>,
     /// True keeps only events that are wholly inside; false keeps all that overlap
-    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value = "true", value_parser = is_true)]
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     inclusive: bool,
-}
-
-fn is_true(word: &str) -> Result<bool, &'static str> {
-    match word.to_ascii_lowercase().as_str() {
-        "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true),
-        "false" | "f" | "no" | "n" | "off" | "0" => Ok(false),
-        _ => Err("give true or false"),
-    }
 }
 
 impl WindowFlags {

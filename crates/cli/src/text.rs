@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 
 use comfy_table::{CellAlignment, Table, presets};
 pub use wavetap_formats::output::text::printable;
@@ -23,6 +24,15 @@ pub fn shortened(text: &str, letters: usize) -> String {
     match text.char_indices().nth(letters) {
         Some((end, _)) => format!("{}…", printable(&text[..end])),
         None => printable(text).into(),
+    }
+}
+
+/// As one word for a shell.
+pub fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    match text.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-".contains(letter)) {
+        true => text.into(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
     }
 }
 

@@ -2,22 +2,26 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::{ArgGroup, Args, value_parser};
 use nix::sys::signal::{SigSet, SigmaskHow};
+use regex_lite::Regex;
 use wavetap_counters::{Asked, Fit, Library, blocks};
 use wavetap_devices::{Agent, Machine};
-use wavetap_record::{Destination, Options, Outcome, Subject};
+use wavetap_model::{Catalog, Kind, Source};
+use wavetap_record::{Destination, Files, Options, Outcome, Subject};
 use wavetap_wire::counters::{Filter, PASS_VARIABLE, Request, Sampling};
 
 use crate::avail::offers::{self, Definitions};
 use crate::intervals::Intervals;
-use crate::{avail, text};
+use crate::{avail, keeping, text};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Counters and samples")]
 #[command(group = ArgGroup::new("measured").args(["pmc", "pc_sampling"]))]
+#[command(mut_arg("extra_counters", |flag| flag.requires("pmc")))]
 pub struct Collect {
     /// Count these for each kernel, in as many runs as they need. `overview` says what holds it back
     #[arg(long, value_name = "NAME", num_args = 1..)]
@@ -25,10 +29,10 @@ pub struct Collect {
     /// Run only once, and let the passes take turns of this many dispatches
     #[arg(long, value_name = "N", requires = "pmc", value_parser = value_parser!(u64).range(1..))]
     pmc_rotate: Option<u64>,
-    /// Count all that each GPU does, not each kernel, and read it after every so many milliseconds
-    #[arg(long, value_name = "MS", requires = "pmc", value_parser = value_parser!(u32).range(1..))]
+    /// Count all that each GPU does, not each kernel, and read it this often, such as 10ms (AMD)
+    #[arg(long, value_name = "TIME", requires = "pmc", value_parser = period)]
     #[arg(conflicts_with_all = ["kernel_include_regex", "kernel_exclude_regex", "kernel_iteration_range"])]
-    pmc_period: Option<u32>,
+    pmc_period: Option<Duration>,
     #[command(flatten)]
     definitions: Definitions,
     /// Sample where in their code kernels are, and why they wait (NVIDIA)
@@ -50,7 +54,7 @@ pub struct Collect {
 }
 
 impl Collect {
-    pub fn is_asked(&self) -> bool {
+    fn is_asked(&self) -> bool {
         !self.pmc.is_empty() || self.pc_sampling
     }
 
@@ -70,6 +74,16 @@ impl Collect {
         passes.iter().zip(1..).map(run).collect()
     }
 
+    pub fn warn_if_empty(&self, files: &Files) {
+        let has_patterns =
+            self.kernel_include_regex.is_some() || self.kernel_exclude_regex.is_some();
+        if (has_patterns || self.kernel_iteration_range.is_some())
+            && let Some(why) = files.open().ok().and_then(|trace| silence(trace.catalog()))
+        {
+            text::tell(format_args!("warning: {why}"));
+        }
+    }
+
     fn request(&self) -> Result<Request> {
         let (machine, asked) = (machine()?, Asked::list(&self.pmc)?);
         ensure!(
@@ -78,7 +92,7 @@ impl Collect {
         );
         let mut request = plan(&machine, &self.definitions.library()?, &[asked], Fit::Split)?;
         request.turn = self.pmc_rotate.unwrap_or(1);
-        request.period = self.pmc_period.map(|millis| u64::from(millis) * 1_000_000);
+        request.period = self.pmc_period.map(|period| period.as_nanos() as u64);
         request.sampling = self.pc_sampling.then(|| self.sampling(&machine)).transpose()?;
         request.filter = Filter {
             include: self.kernel_include_regex.clone(),
@@ -126,12 +140,29 @@ pub fn record(runs: &[Options], destination: Destination) -> Result<Outcome> {
     Ok(outcome)
 }
 
+fn period(text: &str) -> Result<Duration, &'static str> {
+    let allowed = Duration::from_millis(1)..=Duration::from_hours(24);
+    Some(keeping::some_time(text)?)
+        .filter(|time| allowed.contains(time))
+        .ok_or("give a time from 1ms to 24h")
+}
+
 /// Checks a pattern with the engine that the profiled process has.
 pub fn pattern(text: &str) -> Result<String> {
-    let compiled = regex_lite::Regex::new(text);
-    compiled
-        .map(|_| text.into())
-        .map_err(|cause| anyhow!("{text:?} is not a regular expression: {cause}"))
+    regex(text).map(|_| text.into())
+}
+
+pub fn regex(text: &str) -> Result<Regex> {
+    Regex::new(text).map_err(|cause| anyhow!("{text:?} is not a regular expression: {cause}"))
+}
+
+/// For a run that was to measure only some kernels.
+pub fn silence(catalog: &Catalog) -> Option<&'static str> {
+    let has = |kind| catalog.processes.iter().any(|process| process.kept(kind) > 0);
+    (has(Kind::Kernel) && !super::KINDS.into_iter().any(has)).then_some(
+        "Kernels ran, but none was measured. Check the patterns against their names, and the \
+             range against their launches, which count from 1.",
+    )
 }
 
 /// CUDA's driver starts threads, which must not take the signals that a recording waits for.

@@ -40,9 +40,10 @@ pub struct Counters {
     peak_bandwidth: Option<u32>,
     #[command(flatten)]
     names: KernelNames,
+    /// How to print the tables
     #[arg(short, long, default_value = "text", ignore_case = true)]
     format: Format,
-    /// The same as -f json
+    /// The same as --format json
     #[arg(long, conflicts_with = "format")]
     json: bool,
 }

@@ -134,10 +134,10 @@ fn stated_run(process: &Process) -> Option<(&Path, u32)> {
         let name = folder.file_name()?.to_str()?;
         name.strip_prefix("pmc_").or(name.strip_prefix("pass_"))?.parse().ok()
     };
-    let by_folder = process.file.ancestors().find_map(|at| Some((at.parent()?, numbered(at)?)));
-    by_folder.or_else(|| {
-        Some((process.file.parent()?, process.environment.get(PASS_VARIABLE)?.parse().ok()?))
-    })
+    // A capture of several passes may itself lie in a folder of such a name.
+    let stored = process.environment.get(PASS_VARIABLE).and_then(|number| number.parse().ok());
+    let by_folder = || process.file.ancestors().find_map(|at| Some((at.parent()?, numbered(at)?)));
+    process.file.parent().zip(stored).or_else(by_folder)
 }
 
 impl Index {
@@ -294,4 +294,13 @@ impl Joiner<'_> {
         };
         self.faults.iter().map(sentence).collect()
     }
+}
+
+#[test]
+fn a_captures_own_pass_counts_before_its_folders_name() {
+    let mut process =
+        Process { file: "out/pass_1/run.wavetap/a.chunks".into(), ..Process::default() };
+    assert_eq!(stated_run(&process), Some((Path::new("out"), 1)));
+    process.environment.insert(PASS_VARIABLE.into(), "2".into());
+    assert_eq!(stated_run(&process), Some((Path::new("out/pass_1/run.wavetap"), 2)));
 }

@@ -21,6 +21,7 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 use wavetap_formats::output::write_text;
 
+use crate::keeping;
 use finding::{Finding, Findings};
 use trial::Trials;
 
@@ -39,8 +40,8 @@ pub struct Doctor {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// How long a driver may take to start before it counts as hung
-    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..))]
-    timeout: u64,
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = keeping::some_time)]
+    timeout: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -54,7 +55,7 @@ impl Doctor {
         if let Some(probe) = probe::Probe::asked_for() {
             probe.run();
         }
-        let report = Report::of_machine(&Trials { timeout: Duration::from_secs(self.timeout) });
+        let report = Report::of_machine(&Trials { timeout: self.timeout });
         let is_json = self.json || self.format == Some(Format::Json);
         let text = if is_json { report.as_json() } else { report.as_text() };
         let printed = match self.output {

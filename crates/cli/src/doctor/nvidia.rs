@@ -10,7 +10,7 @@ use super::finding::Findings;
 use super::probe::Probe;
 use super::system::{self, Capability};
 use super::trial::{Trial, Trials};
-use crate::install::quoted;
+use crate::text::quoted;
 
 const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
 const DOCKER_FLAGS: &str = "--gpus all";

@@ -55,7 +55,7 @@ impl Trials {
         command.args(["record", "--quiet", "--output"]).arg(&capture);
         command.arg("--").arg(env::current_exe()?).arg("doctor").env(probe::VARIABLE, probe.name());
         let trial = self.run(command.envs(cupti.map(|path| ("WAVETAP_CUPTI", path))));
-        trial.result.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"))?;
+        trial.result.as_ref().map_err(|error| anyhow!("{error:#}"))?;
         let trace = wavetap_formats::open(&[&capture])?;
         let (processes, warnings) = (&trace.catalog().processes, trace.catalog().missing());
         if processes.iter().all(|process| process.kept(kind) == 0) {
@@ -85,7 +85,7 @@ impl Trials {
         // One that is stuck in a driver can't die either, so it is not waited for.
         let status = child.try_wait()?.ok_or_else(|| {
             let _ = child.kill();
-            anyhow!("it hung, and was ended after {} s", self.timeout.as_secs())
+            anyhow!("it hung, and was ended after {} s", self.timeout.as_secs_f64())
         });
         file.rewind()?;
         file.take(MOST_BYTES).read_to_end(output)?;

@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use crate::compat::TOOLS;
+use crate::text::quoted;
 use prefix::Entry;
 pub use rocprofiler::CounterDefinitions;
 
@@ -69,13 +70,4 @@ fn comes_first(bin: &Path) -> bool {
     let folder_of = |name| env::split_paths(&path).find(|folder| folder.join(name).exists());
     let mut names = TOOLS.iter().map(|tool| tool.name).chain(["wavetap"]);
     names.all(|name| folder_of(name).is_some_and(|folder| folder == bin))
-}
-
-/// As one word for a shell.
-pub fn quoted(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    match text.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-".contains(letter)) {
-        true => text.into(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
-    }
 }

@@ -62,6 +62,10 @@ fn mistakes_are_refused_before_the_program_runs() {
         ("record --bogus -- touch ran", "'--bogus'"),
         ("record -t kernel -- touch ran", "'kernel'"),
         ("record", "<PROGRAM>"),
+        ("record --pmc overview touch ran", "put the program last, after `--`"),
+        ("record -f csv touch ran", "`--` before a program"),
+        ("convert -f csv data", "Put traces before it"),
+        ("./data", "wavetap record -- PROGRAM"),
         ("info missing.wavetap", "missing.wavetap: No such file"),
         ("summary data", "data: this is not a trace"),
         ("convert . -f csv", "this folder holds no trace"),
@@ -126,6 +130,20 @@ fn info_summary_and_both_formats_agree() {
     assert_eq!(readers::rows(&folder.join("out/run_results.db"), query), json!([[11, total]]));
     let domain = only(readers::csv(&folder.join("out/run_domain_stats.csv")));
     assert_eq!([&domain["Calls"], &domain["TotalDurationNs"]], ["11", &total.to_string()]);
+}
+
+#[test]
+fn an_output_never_takes_the_place_of_a_stream() {
+    let folder = Folder::new();
+    succeed(&mut folder.record("", marker_program("ranges.c")));
+    succeed(folder.command("sh").args(["-c", "mkfifo pipe; ln -s /proc/self/fd/1 stdout"]));
+    for name in ["pipe", "stdout"] {
+        let mut command = folder.wavetap(&format!("report run.wavetap -o {name}"));
+        let output =
+            command.stdout(fs::File::create(folder.join("log")).unwrap()).output().unwrap();
+        assert_says(&stderr(&output), "this is a device or a pipe");
+        assert!(!fs::symlink_metadata(folder.join(name)).unwrap().is_file());
+    }
 }
 
 #[test]

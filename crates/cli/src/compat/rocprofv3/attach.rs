@@ -5,7 +5,7 @@ use std::fmt::Arguments;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Value as Json, json};
 use wavetap_model::Source;
 use wavetap_record::{Destination, Job, Until};
@@ -67,10 +67,7 @@ impl Attach {
         say(format_args!("Detaching. Please wait for the files to be written."));
         let outcome = attachment.detach();
         attach::silence(outcome.files.open()?.catalog(), subjects).iter().for_each(log::warn);
-        results::write(plan, &capture, &outcome, &stand_in).with_context(|| {
-            format!("the trace is kept in {}, for `wavetap convert`", capture.display())
-        })?;
-        outcome.files.remove();
+        results::finish(plan, &capture, &outcome, &stand_in)?;
         say(format_args!("Detaching from PID {pid} using library wavetap :: success"));
         Ok(())
     }

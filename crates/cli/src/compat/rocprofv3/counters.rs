@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{LazyLock, OnceLock};
 
 use anyhow::{Result, anyhow, ensure};
-use regex::Regex;
+use regex_lite::Regex;
 use serde_json::{Value as Json, json};
 use wavetap_counters::{Asked, Fit, Library};
 use wavetap_model::Naming;
@@ -110,17 +110,8 @@ fn group(list: &str) -> Result<Vec<Asked>> {
 
 fn counter(word: &str) -> Result<Asked> {
     static FORM: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u)^[A-Za-z_][\w.]*(?:\[\d+\])?(?::device=\d+)?$").expect("a regex")
+        Regex::new(r"^[A-Za-z_][\w.]*(?:\[\d+\])?(?::device=\d+)?$").expect("a regex")
     });
     ensure!(FORM.is_match(word), "{word:?} is not a counter. Write NAME, NAME[0] or NAME:device=0");
     word.parse()
-}
-
-/// With an error of one line.
-pub fn regex(pattern: &str) -> Result<Regex> {
-    Regex::new(pattern).map_err(|error| {
-        let error = error.to_string();
-        let cause = error.rsplit("error: ").next().unwrap_or_default();
-        anyhow!("{pattern:?} is not a regular expression: {cause}")
-    })
 }

@@ -45,6 +45,8 @@ pub const GROUPS: &[(&str, &[Flag])] = &[
     ("Tracing", TRACING),
     ("Summaries", SUMMARIES),
     ("When and where to record", SELECTION),
+    ("Counters", COUNTERS),
+    ("Attaching", ATTACHING),
     ("Accepted, with no effect", ACCEPTED),
     ("Handed over to AMD's rocprofv3", HANDED_OVER),
     ("Checked, and refused", REFUSED),
@@ -129,6 +131,23 @@ const SELECTION: &[Flag] = &[
 ];
 
 #[rustfmt::skip]
+const COUNTERS: &[Flag] = &[
+    flag("pmc", Counters, "Counters. Each time that it is given is a pass"),
+    flag("extra-counters E", Text("FILE"), "Definitions of more counters, in YAML"),
+    flag("kernel-include-regex", Text("REGEX"), "Count only the kernels that it finds"),
+    flag("kernel-exclude-regex", Text("REGEX"), "Of those, not these"),
+    flag("kernel-iteration-range", Texts("RANGE"), "Count only these launches of each, such as 1,5-8"),
+];
+
+#[rustfmt::skip]
+const ATTACHING: &[Flag] = &[
+    flag("pid p attach", Number(1, i32::MAX as u64), "Attach to a running process"),
+    flag("attach-duration-msec", ANY, "For how long [default: until Enter or Ctrl-C]"),
+    flag("attach-children", Switch, "To its descendants too [default: yes]"),
+    flag("attach-sync-output", Switch, "Finish the files before returning, as is always done"),
+];
+
+#[rustfmt::skip]
 const ACCEPTED: &[Flag] = &[
     flag("perfetto-backend", Choice(&["inprocess", "system"]), "A Perfetto trace is always a file"),
     flag("perfetto-buffer-size", Number(1, 4_194_303), "It goes through no buffer"),
@@ -177,15 +196,6 @@ const HANDED_OVER: &[Flag] = &[
 
 #[rustfmt::skip]
 const REFUSED: &[Flag] = &[
-    flag("pmc", Counters, "Counters. Each time that it is given is a pass"),
-    flag("extra-counters E", Text("FILE"), "Definitions of more counters, in YAML"),
-    flag("kernel-include-regex", Text("REGEX"), "Count only the kernels that it finds"),
-    flag("kernel-exclude-regex", Text("REGEX"), "Of those, not these"),
-    flag("kernel-iteration-range", Texts("RANGE"), "Count only these launches of each, such as 1,5-8"),
-    flag("pid p attach", Number(1, i32::MAX as u64), "Attach to a running process"),
-    flag("attach-duration-msec", ANY, "For how long"),
-    flag("attach-children", Switch, "To its descendants too"),
-    flag("attach-sync-output", Switch, "Finish the files before returning"),
     flag("hip-event-trace", Switch, "The barriers of HIP's events"),
     flag("hipfile-trace", Switch, "hipFile's calls"),
     flag("rocshmem-trace", Switch, "rocSHMEM's calls"),

@@ -106,6 +106,12 @@ impl Plan {
         self.counters.is_some() && !self.subjects.contains(Subject::Kernels)
     }
 
+    /// Whether it counts only some kernels.
+    pub fn chooses_kernels(&self) -> bool {
+        let filters = ["kernel-include-regex", "kernel-exclude-regex", "kernel-iteration-range"];
+        filters.iter().any(|name| self.settings.has(name))
+    }
+
     /// Fails if it asks for what wavetap can't do.
     pub fn check_that_it_can_run(&self) -> Result<()> {
         tracing::refuse_what_we_lack(&self.settings)?;

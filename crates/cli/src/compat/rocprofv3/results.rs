@@ -1,6 +1,7 @@
 //! From a pass's capture to its files and tables.
 
 use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::process;
@@ -18,13 +19,22 @@ use wavetap_record::{Outcome, Schedule, Subject, Subjects};
 use super::console::Console;
 use super::log;
 use super::plan::Plan;
-use crate::convert;
+use crate::counters::collect;
+use crate::{convert, index, keys};
 
 /// What `--minimum-output-data` takes an event to be: about one of rocprofv3's records.
 const EVENT_BYTES: u64 = 128;
 
-/// `stand_in` names the files that are written even if no process recorded anything.
-pub fn write(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process) -> Result<()> {
+/// Writes the files, and removes the capture if that went well. `stand_in` names the files that are
+/// written even if no process recorded anything.
+pub fn finish(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process) -> Result<()> {
+    let kept = || format!("the trace is kept in {}, for `wavetap convert`", capture.display());
+    write(plan, capture, outcome, stand_in).with_context(kept)?;
+    outcome.files.remove();
+    Ok(())
+}
+
+fn write(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process) -> Result<()> {
     outcome.write_error.iter().for_each(log::warn);
     let recorded = outcome.files.open()?;
     let renamed = Renamed::new(&recorded);
@@ -37,11 +47,18 @@ pub fn write(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process)
         &recorded
     };
     let mut trace = amended(events, plan);
-    let output = Options { has_other_ranks: outcome.files.has_other_ranks, ..plan.output.clone() };
+    let mut output =
+        Options { has_other_ranks: outcome.files.has_other_ranks, ..plan.output.clone() };
+    if plan.attach.is_some() && !plan.settings.has("output-file") {
+        number_the_attach(&mut output, &trace.catalog)?;
+    }
     if plan.settings.has("output-config") {
         write_config(plan, &trace.catalog, &output, stand_in)?;
     }
     explain_silence(plan, &trace.catalog, &output);
+    if plan.chooses_kernels() {
+        collect::silence(recorded.catalog()).iter().for_each(log::warn);
+    }
     leave_out_small_processes(&mut trace.catalog, plan);
 
     let formats = output.formats;
@@ -53,6 +70,22 @@ pub fn write(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process)
     }
     tables.write_summaries()?;
     trace.catalog.missing().iter().for_each(log::warn);
+    Ok(())
+}
+
+/// The default name is a pid, which every attach to a process shares. So later ones add a number.
+fn number_the_attach(output: &mut Options, catalog: &Catalog) -> Result<()> {
+    let is_taken = |(_, prefix): &(&Process, Prefix)| {
+        let start = prefix.file("");
+        let has_start =
+            |file: &PathBuf| file.as_os_str().as_bytes().starts_with(start.as_os_str().as_bytes());
+        index::files_in(&start.with_file_name("")).iter().any(has_start)
+    };
+    let mut number = 1;
+    while prefixes(catalog, output).iter().any(is_taken) {
+        number += 1;
+        output.prefix = keys::template(format!("%hostname%/%pid%_attach{number}"))?;
+    }
     Ok(())
 }
 

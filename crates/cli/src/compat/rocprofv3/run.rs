@@ -68,15 +68,13 @@ fn profiled(plan: &Plan, program: &[OsString]) -> Result<(ExitStatus, bool)> {
     let outcome = wavetap_record::record(&options, destination, |message| log::warn(message))?;
 
     let stand_in = stand_in(plan, program, outcome.pid);
-    if let Err(error) = results::write(plan, &capture, &outcome, &stand_in) {
-        let kept = format!("the trace is kept in {}, for `wavetap convert`", capture.display());
-        log::fatal(&error.context(kept));
+    if let Err(error) = results::finish(plan, &capture, &outcome, &stand_in) {
+        log::fatal(&error);
         if outcome.status.success() {
             process::exit(1);
         }
         exit_as(outcome.status);
     }
-    outcome.files.remove();
     if plan.settings.has("process-sync") && !outcome.files.wait_for_other_ranks(SYNC_PATIENCE)? {
         log::warn(format_args!("Other ranks are still at work after {SYNC_PATIENCE:?}."));
     }

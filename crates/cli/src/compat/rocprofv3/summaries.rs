@@ -5,9 +5,9 @@ use wavetap_analysis::{Domains, Statistics};
 use wavetap_formats::rocm::names;
 use wavetap_formats::summary::{Medium, Scope, Summary, Unit};
 
-use super::counters::regex;
 use super::log;
 use super::settings::Settings;
+use crate::counters::collect::regex;
 
 pub struct Summaries {
     /// In the order in which they are printed.

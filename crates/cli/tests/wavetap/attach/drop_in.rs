@@ -5,10 +5,11 @@ use std::process::Command;
 
 use wavetap_harness::Build;
 use wavetap_harness::amd::Sim;
+use wavetap_harness::readers::listing;
 
 use super::amd::server;
 use super::{Running, fail, marker};
-use crate::support::{Folder, assert_says, stderr, stdout, succeed};
+use crate::support::{Folder, assert_says, only, stderr, stdout, succeed};
 
 #[test]
 fn both_commands_have_written_their_files_when_they_return() {
@@ -35,6 +36,18 @@ fn both_commands_have_written_their_files_when_they_return() {
     assert_says(&calls, "hipGraphLaunch");
     assert!(!folder.join("second_kernel_trace.csv").exists());
     server.finish();
+}
+
+#[test]
+fn a_later_attach_leaves_the_files_of_an_earlier_one() {
+    let (folder, running) = (Folder::new(), Running::start(&mut Command::new(marker())));
+    let pid = running.pid();
+    let flags = "--attach-duration-msec 100 --attach-children=no --marker-trace -d out";
+    (0..3).for_each(|_| drop(succeed(&mut folder.wavetap(&format!("rocprofv3 -p {pid} {flags}")))));
+    let host = folder.join("out").join(only(listing(&folder.join("out"))));
+    let names = ["_attach2", "_attach3", ""].map(|number| format!("{pid}{number}_results.db"));
+    assert_eq!(listing(&host), names);
+    running.finish();
 }
 
 #[test]

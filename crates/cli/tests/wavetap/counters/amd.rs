@@ -227,8 +227,9 @@ fn a_whole_gpu_is_counted_in_intervals_and_lacking_permission_has_a_remedy() {
     let slow = || Sim::new().kernel_duration(Duration::from_millis(2));
     for (sim, is_allowed) in [(slow(), true), (slow().without_perfmon(), false)] {
         let folder = Folder::new();
-        let output =
-            succeed(sim.apply(folder.record("--pmc GRBM_COUNT --pmc-period 10", &storm).arg("40")));
+        let output = succeed(
+            sim.apply(folder.record("--pmc GRBM_COUNT --pmc-period 10ms", &storm).arg("40")),
+        );
         assert_eq!(stderr(&output).contains("warning"), !is_allowed, "{}", stderr(&output));
         assert_eq!(stderr(&output).contains("needs the capability CAP_PERFMON"), !is_allowed);
         let row = only(rows(&folder.json(REPORT), "devices").to_vec());

@@ -27,6 +27,8 @@ fn what_cannot_be_counted_is_refused_before_the_run() {
         ("record --pmc A -E absent.yaml", "absent.yaml: No such file"),
         ("record --pmc SQ_WAVES --kernel-include-regex (", "is not a regular expression"),
         ("record --pmc SQ_WAVES --kernel-iteration-range 5-2", "runs backwards"),
+        ("record --pmc SQ_WAVES --pmc-period 10us", "from 1ms to 24h"),
+        ("record -E cycle.yaml", "--pmc"),
         ("record --pmc ,", "names no counter"),
         ("record --kernel-include-regex a", "--pmc"),
         ("record --pc-sampling", "only on NVIDIA's GPUs"),
@@ -43,6 +45,19 @@ fn what_cannot_be_counted_is_refused_before_the_run() {
         assert!(!output.status.success(), "{arguments}");
         assert_says(&stderr(&output), words);
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2, "{arguments}");
+    }
+}
+
+#[test]
+fn a_filter_that_leaves_no_kernel_is_named() {
+    let (sim, storm) = (Sim::new(), Stack::current().program("storm"));
+    for command in ["record", "rocprofv3"] {
+        for (pattern, is_empty) in [("none_such", true), (".", false)] {
+            let folder = Folder::new();
+            let line = format!("{command} --pmc SQ_WAVES --kernel-include-regex {pattern} --");
+            let said = stderr(&succeed(sim.apply(folder.wavetap(&line).arg(&storm).arg("2"))));
+            assert_eq!(said.contains("none was measured"), is_empty, "{line}: {said}");
+        }
     }
 }
 

@@ -76,7 +76,11 @@ fn a_run_that_never_began_to_record_says_why() {
         ("--selected-regions", "roctxProfilerResume(0)"),
     ] {
         let (folder, output) = profile("paced", &format!("{TRACED} {flags}"), &["3"]);
-        assert_says(only(stderr(&output).lines()), advice);
+        // The newest HSA runtime has lines of its own, with a profiler or without.
+        assert_says(
+            only(stderr(&output).lines().filter(|it| it.starts_with("[rocprofv3]"))),
+            advice,
+        );
         assert_eq!(listing(folder.path()), [""; 0]);
     }
 }

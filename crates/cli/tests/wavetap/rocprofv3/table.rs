@@ -134,6 +134,9 @@ fn the_table_has_a_true_row_for_every_flag() {
             flags.remove(name).unwrap_or_else(|| panic!("{name} is no flag, or has two rows"));
         assert_eq!(BTreeSet::from_iter(names.clone()), flag.names);
         assert_eq!(behaviour(name, &flag), cells[2], "{name}");
+        for (status, heading) in [("refused", "Checked, and"), ("handed over", "Handed over")] {
+            assert_eq!(flag.heading.starts_with(heading), cells[2] == status, "{name} in help");
+        }
         for evidence in cells[3].split(", ") {
             assert!(
                 PAGE.contains(&format!("\n| {evidence} | ")),

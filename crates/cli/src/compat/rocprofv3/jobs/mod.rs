@@ -12,7 +12,6 @@ use serde_json::Value as Json;
 use super::settings::{Origin, Settings};
 use super::value::Takes;
 use super::{line, log};
-pub use yaml::parse as parse_yaml;
 
 const MOST_BYTES: u64 = 1 << 20;
 const MOST_JOBS: usize = 1000;
@@ -74,7 +73,7 @@ fn of_text(name: &str, text: &str) -> Result<Vec<Settings>> {
 }
 
 fn of_yaml(name: &str, text: &str) -> Result<Vec<Settings>> {
-    let file: yaml::File = parse_yaml(name, text)?;
+    let file: yaml::File = yaml::parse(name, text)?;
     for key in &file.other_keys {
         let line = key.referenced.line();
         log::warn(format_args!("{name}:{line}: `{}` is ignored, being in no job.", key.value));
