@@ -63,6 +63,19 @@ impl Job {
         format!("{:08x}", hasher.finish() as u32)
     }
 
+    /// This command's part of a capture that is still being recorded, and whether other ranks
+    /// record into that folder.
+    pub fn recorded_so_far(&self, folder: &Path) -> Result<(Capture, bool)> {
+        let mut files = listing(folder)?;
+        let has_other_ranks = files.iter().any(|file| self.is_another_ranks(file));
+        files.retain(|file| starts_with(file, &self.owner()));
+        Ok((Capture::open_unchecked(&files, false)?, has_other_ranks))
+    }
+
+    fn is_another_ranks(&self, file: &Path) -> bool {
+        starts_with(file, &self.key) && !starts_with(file, &self.owner())
+    }
+
     /// What the names of this command's files start with.
     fn owner(&self) -> String {
         format!(
@@ -156,14 +169,11 @@ impl Destination {
         {
             thread::sleep(Duration::from_millis(10));
         }
-        let is_another_ranks = |file: &PathBuf| {
-            starts_with(file, &self.job.key) && !starts_with(file, &self.job.owner())
-        };
         Files {
             folder: self.folder.clone(),
             paths: [self.passes, own].concat(),
             job: self.job.clone(),
-            has_other_ranks: others.iter().any(is_another_ranks),
+            has_other_ranks: others.iter().any(|file| self.job.is_another_ranks(file)),
             _lock: self.file,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::LazyLock;
@@ -31,6 +31,8 @@ const UNRECORDED_WAIT: Duration = Duration::from_millis(700);
 pub struct Options {
     /// The program and its arguments.
     pub command: Vec<OsString>,
+    /// Its `argv[0]`, if that is not the first word of `command`.
+    pub name: Option<OsString>,
     pub subjects: Subjects,
     pub schedule: Schedule,
     pub control: Control,
@@ -91,6 +93,7 @@ fn start(
         .context("can't listen for the program's rings")?;
     let (program, arguments) = options.command.split_first().context("no program was given")?;
     let mut command = Command::new(program);
+    command.arg0(options.name.as_ref().unwrap_or(program));
     command.args(arguments).envs(environment(options, destination)?);
     signals.restore_in(&mut command);
     let child = command.spawn().map_err(|error| cannot_run(program, &error))?;

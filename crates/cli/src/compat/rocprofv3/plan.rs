@@ -138,9 +138,9 @@ impl Plan {
             command: command.into(),
             subjects,
             schedule: self.schedule.clone(),
-            control: Default::default(),
             preload: self.settings.values("preload").iter().map(Value::to_word).collect(),
             variables,
+            ..Default::default()
         }
     }
 
