@@ -1,11 +1,13 @@
 //! Input files, as text and as XML.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
+use wavetap_counters::preset;
 use wavetap_formats::legacy::{Part, Selection};
 
 use super::{warn, xml};
@@ -27,6 +29,18 @@ pub struct Pass {
     pub counters: Vec<String>,
 }
 
+impl Pass {
+    /// Its columns. Those of the preset follow them, under their own names.
+    pub fn titles(&self) -> Vec<String> {
+        self.counters.iter().filter(|name| *name != preset::NAME).cloned().collect()
+    }
+
+    fn drop_repeats(&mut self) {
+        let mut seen = HashSet::new();
+        self.counters.retain(|name| seen.insert(name.clone()));
+    }
+}
+
 impl Input {
     /// It is XML if its name says so.
     pub fn read(path: &Path) -> Result<Input> {
@@ -42,9 +56,12 @@ impl Input {
             let line = line.split('#').next().unwrap_or_default().trim_matches(is_separator);
             let (key, rest) =
                 line.split_at(line.find(|it: char| !it.is_alphanumeric()).unwrap_or(line.len()));
-            let (place, rest) =
-                (format!("{name}:{number}"), rest.trim_start().trim_start_matches(':'));
-            if input.set(&key.to_lowercase(), rest, &place).with_context(|| place.clone())? {
+            let (place, key) = (format!("{name}:{number}"), key.to_lowercase());
+            // Without its colon, `Kernel timings` is a title. Only rocprofv2's `pmc` needs none.
+            let values = rest.trim_start().strip_prefix(':').or((key == "pmc").then_some(rest));
+            if let Some(values) = values
+                && input.set(&key, values, &place).with_context(|| place.clone())?
+            {
                 is_understood = true;
             } else if !line.is_empty() {
                 warn(&format!(
@@ -54,6 +71,7 @@ impl Input {
         }
         ensure!(is_understood, "{name} asks for nothing. Add a line such as `pmc: SQ_WAVES`");
         ensure!(input.passes.len() <= MOST_PASSES, "{name} has over {MOST_PASSES} runs. Split it");
+        input.passes.iter_mut().for_each(Pass::drop_repeats);
         Ok(input)
     }
 
@@ -86,6 +104,7 @@ impl Input {
             first.counters.append(&mut later.counters);
             true
         });
+        input.passes.iter_mut().for_each(Pass::drop_repeats);
         Ok(input)
     }
 
@@ -108,9 +127,9 @@ impl Input {
             }
             "range" => {
                 for word in words {
-                    let first = selection.dispatches.replace(range(&word)?);
+                    let range = range(&word, place)?;
                     ensure!(
-                        first.is_none(),
+                        *selection.dispatches.get_or_insert(range.clone()) == range,
                         "{word} is a second range. Give one, as in `range: 3:9`"
                     );
                 }
@@ -135,17 +154,19 @@ fn is_separator(letter: char) -> bool {
     letter.is_whitespace() || ",;\"".contains(letter)
 }
 
-fn range(text: &str) -> Result<Range<u64>> {
+fn range(text: &str, place: &str) -> Result<Range<u64>> {
     let parse = || match text.split_once(':') {
         None => text.parse().ok().map(|only: u64| only..only.saturating_add(1)),
         Some((first, "")) => Some(first.parse().ok()?..u64::MAX),
         Some((first, end)) => Some(first.parse().ok()?..end.parse().ok()?),
     };
     let range = parse().with_context(|| format!("{text:?} is not a range. Write 3, 3: or 3:9"))?;
-    let first = range.start;
-    ensure!(
-        !range.is_empty(),
-        "the range {text} holds no dispatch, since its end is left out. For one, write `range: {first}`"
-    );
-    Ok(range)
+    let Range { start, end } = range;
+    ensure!(start <= end, "the range {text} ends before it starts. Write {end}:{start}");
+    if start == end {
+        warn(&format!(
+            "{place}: a range's end is left out, so {text} would keep nothing. Dispatch {start} is kept."
+        ));
+    }
+    Ok(start..end.max(start.saturating_add(1)))
 }

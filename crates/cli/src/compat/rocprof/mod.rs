@@ -18,7 +18,7 @@ use wavetap_model::{At, Naming, Rank, Source};
 use wavetap_record::{Options, Subject, Subjects};
 
 use self::flags::Flags;
-use super::legacy::input::Input;
+use super::legacy::input::{Input, Pass};
 use super::legacy::listing::Listing;
 use super::legacy::metrics::Counting;
 use super::legacy::{self, Scratch};
@@ -60,9 +60,9 @@ fn profile(flags: &Flags) -> Result<()> {
     let traced = flags.traced() | selection.parts;
     let mut selection =
         Selection { parts: traced | Part::Dispatches, naming: naming(flags), ..selection };
-    for name in passes.iter().flat_map(|pass| &pass.counters) {
-        if !selection.counters.contains(name) {
-            selection.counters.push(name.clone());
+    for name in passes.iter().flat_map(Pass::titles) {
+        if !selection.counters.contains(&name) {
+            selection.counters.push(name);
         }
     }
     let output = v1::Options { base: base(flags)?, detail: detail(flags, traced)? };

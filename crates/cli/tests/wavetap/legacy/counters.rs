@@ -79,7 +79,7 @@ fn a_file_of_metrics_means_what_it_does_to_rocprof() {
 #[test]
 fn rocprofv2_gives_each_pass_a_folder() {
     let Some(run) = counting() else { return };
-    let run = run.with("in.txt", "pmc: SQ_WAVES\npmc: SQ_LEVEL_WAVES SQ_ACCUM_PREV_HIRES");
+    let run = run.with("in.txt", "pmc: SQ_WAVES SQ_WAVES\npmc: SQ_LEVEL_WAVES SQ_ACCUM_PREV_HIRES");
     succeed(run.command("rocprofv2 -i in.txt -d out -o a").arg(program("paced")).arg("2"));
     assert_eq!(run.files("out"), ["pmc_1", "pmc_2"]);
     assert_says(&run.text("out/pmc_1/results_a.csv"), "Correlation_ID,SQ_WAVES\n\n0,1,1,");

@@ -15,6 +15,8 @@ fn filters_choose_dispatches() {
     assert_eq!(all.len(), run.truth()[0].len());
     for (name, text, kept) in [
         ("in.txt", "range: 3", &all[3..4]),
+        ("in.txt", "range: 0 : 0", &all[..1]),
+        ("in.txt", "Kernel timings\nGPU one\nrange: 2:4\nrange: 2:4", &all[2..4]),
         ("in.txt", "range: 3:\ngpu: 1 7", &all[3..]),
         ("in.TXT", "\u{feff}Mine\r\n RANGE : 3 : 9 # not 9\r\nKernel:other, sax,\r\n", &all[3..9]),
         ("in.txt", "gpu: 0", &[]),
@@ -41,6 +43,13 @@ fn functions_are_chosen() {
             ["hipMalloc", "hipMemcpy"]
         );
     }
+}
+
+#[test]
+fn a_counter_has_one_column_and_the_preset_none() {
+    let run = Run::new().with("in.txt", "pmc: SQ_WAVES SQ_WAVES\npmc: overview");
+    succeed(&mut run.command("rocprof -i in.txt true"));
+    assert!(run.text("in.csv").ends_with(",obj,SQ_WAVES\n"));
 }
 
 #[test]
@@ -80,7 +89,7 @@ fn bad_files_are_refused_at_their_line() {
             "pmc: SQ_WAVES\npmc: SQ_WAVE",
             "in.txt:2: GPU 0 (gfx90a) has no counter \"SQ_WAVE\"",
         ),
-        ("rocprof -i", "in.txt", "\nrange: 0 : 0", "in.txt:2: the range 0:0 holds no dispatch"),
+        ("rocprof -i", "in.txt", "\nrange: 4 : 1", "in.txt:2: the range 4:1 ends before it"),
         ("rocprof -i", "in.txt", "range: 1-4", "in.txt:1: \"1-4\" is not a range"),
         ("rocprof -i", "in.txt", "range: 1, 4", "4 is a second range"),
         ("rocprof -i", "in.csv", "kernel: a", "in.csv: this is an input"),
