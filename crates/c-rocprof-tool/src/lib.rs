@@ -4,14 +4,14 @@
 //! environment and starts the program again without this library. So the files are whole once the
 //! process has ended, and its parent sees the program's status.
 
-use std::ffi::{CStr, OsStr, OsString, c_char, c_int, c_void};
+use std::ffi::{CStr, OsStr, OsString, c_char, c_void};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, ptr};
 
 const RUNNING: &str = "/proc/self/exe";
 
@@ -32,29 +32,50 @@ extern "C" fn OnUnload() {}
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static AT_LOAD: extern "C" fn(c_int, *const *const c_char) = at_load;
+static AT_LOAD: extern "C" fn() = at_load;
 
-/// glibc gives a library's constructor the program's arguments.
-extern "C" fn at_load(count: c_int, arguments: *const *const c_char) {
+extern "C" fn at_load() {
     let library = own_path();
     let Some(others) = other_preloads(&library).filter(|_| !is_recorded()) else { return };
     let wavetap = library.with_file_name("../../bin/wavetap");
     if is_same_file(&wavetap, RUNNING.as_ref()) {
         return;
     }
-    // SAFETY: there are `count` of them, and each is a C string.
-    let word = |at| unsafe { OsStr::from_bytes(CStr::from_ptr(*arguments.add(at)).to_bytes()) };
-    let mut words = (0..count as usize).map(word);
+    // Unlike `main`'s arguments, these still have the loader's, in `ld.so ./app`.
+    let words = strings("/proc/self/cmdline");
+    let Some((name, arguments)) = words.split_first() else { return };
+    let Some(program) = program(name) else {
+        return warn("this program is not profiled, since it has no file to be started again from");
+    };
     let mut command = Command::new(&wavetap);
-    command
-        .args(["rocprofv2", "--preloaded", "--"])
-        .arg(program(words.next().unwrap_or_default()))
-        .args(words);
-    let error = command.env("LD_PRELOAD", others).exec();
+    command.arg("rocprofv2").arg(["--preloaded".as_ref(), &**name].join(OsStr::new("=")));
+    command.arg("--").arg(program).args(arguments).env("LD_PRELOAD", others);
+    keep_pipe_signal(&mut command);
+    let error = command.exec();
     warn(&format!(
         "can't run {}: {error}. Lay the library out with `wavetap install`",
         wavetap.display()
     ));
+}
+
+/// Those that the process was started with, from a file in which a NUL ends each.
+fn strings(path: &str) -> Vec<OsString> {
+    let bytes = fs::read(path).unwrap_or_default();
+    let Some(bytes) = bytes.strip_suffix(b"\0") else { return Vec::new() };
+    bytes.split(|&byte| byte == 0).map(|string| OsStr::from_bytes(string).into()).collect()
+}
+
+/// `Command` would stop ignoring SIGPIPE.
+fn keep_pipe_signal(command: &mut Command) {
+    // SAFETY: a zeroed `sigaction` is a valid one to fill in, and it is only put back as it was.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGPIPE, ptr::null(), &mut action);
+        command.pre_exec(move || {
+            libc::sigaction(libc::SIGPIPE, &action, ptr::null_mut());
+            Ok(())
+        });
+    }
 }
 
 fn is_recorded() -> bool {
@@ -71,26 +92,30 @@ fn own_path() -> PathBuf {
     path.canonicalize().unwrap_or(path.into())
 }
 
-/// `None` if this library is not among them. It may then have come while the program was running.
+/// `None` unless the process was started with this library. A program that sets the variable for
+/// its children and then opens the library must not begin again.
 fn other_preloads(library: &Path) -> Option<OsString> {
-    let list = env::var_os("LD_PRELOAD")?;
-    let names = list.as_bytes().split(|byte| b" :".contains(byte)).map(OsStr::from_bytes);
+    let variables = strings("/proc/self/environ");
+    let list = variables.iter().find_map(|it| it.as_bytes().strip_prefix(b"LD_PRELOAD="))?;
+    let names = list.split(|byte| b" :".contains(byte)).map(OsStr::from_bytes);
     let is_ours =
         |name: &&OsStr| Some(*name) == library.file_name() || is_same_file(name.as_ref(), library);
     let (ours, others): (Vec<_>, Vec<_>) = names.filter(|name| !name.is_empty()).partition(is_ours);
     (!ours.is_empty()).then(|| others.join(OsStr::new(":")))
 }
 
-/// The name that the program was given, if that leads to it: Python finds its environment by that.
-fn program(name: &OsStr) -> PathBuf {
+/// A path to what is running. Its name comes first: some programs act by the link that ran them.
+fn program(name: &OsStr) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
-    let found = match name.as_bytes().contains(&b'/') {
+    let named = match name.as_bytes().contains(&b'/') {
         true => Some(name.into()),
         false => env::split_paths(&path).map(|folder| folder.join(name)).find(|it| it.is_file()),
     };
-    match found.is_some_and(|found: PathBuf| is_same_file(&found, RUNNING.as_ref())) {
-        true => name.into(),
-        false => fs::read_link(RUNNING).unwrap_or(name.into()),
+    let is_running = |path: &PathBuf| is_same_file(path, RUNNING.as_ref());
+    // To the command, that name would mean the command.
+    match named.filter(|path| is_running(path) && path != Path::new(RUNNING)) {
+        Some(_) => Some(name.into()),
+        None => fs::read_link(RUNNING).ok().filter(is_running),
     }
 }
 

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::{self, ExitCode};
 
 use anyhow::{Result, ensure};
+use wavetap_formats::capture::Capture;
 use wavetap_formats::legacy::{Part, Parts};
 use wavetap_model::Source;
 use wavetap_record::{Destination, Job, Options, Period, Schedule, Subject, Subjects, exit_as};
@@ -99,10 +100,15 @@ impl Scratch {
         Scratch { job, path, is_kept }
     }
 
+    /// The trace while it is being recorded, and whether other ranks write under the same name.
+    pub fn so_far(&self) -> Result<(Capture, bool)> {
+        self.job.recorded_so_far(&self.path)
+    }
+
     /// Runs the passes, has `write` make the files, and ends this process as the program ended.
     /// `write` is also told whether other ranks write under the same name.
     pub fn profile(
-        self,
+        &self,
         runs: &[Options],
         write: impl FnOnce(&dyn Source, bool) -> Result<()>,
     ) -> Result<Infallible> {

@@ -87,7 +87,7 @@ pub struct Flags {
     /// Refused if off
     #[arg(long, value_name = "on|off", value_parser = OnOff::new())]
     pub cmd_qts: Option<bool>,
-    /// No effect
+    /// No effect: the capture is flushed every 100 ms
     #[arg(long, value_name = "TIME", value_parser = nanos)]
     flush_rate: Option<u64>,
     /// No effect

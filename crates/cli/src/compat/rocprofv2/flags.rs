@@ -3,6 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{CommandFactory, Parser, value_parser};
@@ -110,7 +111,7 @@ pub struct Flags {
     /// Refused if there are counters. Also -ns
     #[arg(long)]
     pub no_serialization: bool,
-    /// No effect: the capture is flushed every 100 ms. Also -fi
+    /// Write the files this often while the program runs. Also -fi
     #[arg(long, value_name = "MS", value_parser = value_parser!(u64).range(1..))]
     flush_interval: Option<u64>,
     /// No effect
@@ -118,9 +119,9 @@ pub struct Flags {
     tool_version: Option<u32>,
     #[arg(short, long, alias = "mem-test", hide = true)]
     pub test: bool,
-    /// What librocprofiler_tool.so passes
+    /// What librocprofiler_tool.so passes: the name that the program was started under
     #[arg(long, hide = true)]
-    pub preloaded: bool,
+    pub preloaded: Option<OsString>,
     /// The program and its arguments
     #[arg(trailing_var_arg = true, value_name = "PROGRAM")]
     pub command: Vec<OsString>,
@@ -172,6 +173,11 @@ impl Flags {
             parts.into_iter().filter_map(|(is_asked, part)| is_asked.then_some(part)),
         );
         if parts.is_empty() { Part::Dispatches.into() } else { parts }
+    }
+
+    /// Lines that have been printed can't be written again.
+    pub fn flush_interval(&self) -> Option<Duration> {
+        self.flush_interval.filter(|_| self.plugin() != Plugin::Cli).map(Duration::from_millis)
     }
 
     pub fn has_output(&self) -> bool {

@@ -1,29 +1,29 @@
 //! `rocprofv2`, which a preloaded `librocprofiler_tool.so` runs too.
 
 mod flags;
+mod flush;
+mod output;
 
-use std::env;
+use std::convert::Infallible;
 use std::ffi::OsString;
-use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::{env, thread};
 
 use anyhow::{Result, ensure};
 use clap::CommandFactory;
 use wavetap_counters::Fit;
-use wavetap_formats::legacy::v2::{self, Plugin};
-use wavetap_formats::legacy::{Part, Selection, pass_of};
-use wavetap_formats::output::{Launch, Template, prefixes};
-use wavetap_model::Source;
+use wavetap_formats::legacy::{Part, Parts, Selection};
 use wavetap_record::{Control, Options};
 
 use self::flags::{Flags, variable};
+use self::flush::Flusher;
+use self::output::Output;
 use super::Tool;
-use super::legacy::input::Input;
+use super::legacy::input::{Input, Pass};
 use super::legacy::listing::Listing;
 use super::legacy::metrics::Counting;
 use super::legacy::{self, Scratch};
-use super::rocprofv3::Console;
 use crate::{keys, selection};
 
 pub const TOOL: Tool = Tool { name: "rocprofv2", command: Flags::command, main };
@@ -69,8 +69,27 @@ fn profile(flags: &Flags) -> Result<()> {
     parts.extend((!passes.is_empty()).then_some(Part::Dispatches));
     let naming = selection::naming(false, flags.basenames);
     let selection = Selection { parts, naming, kernels: filters.kernels, ..Selection::default() };
-    let recording = Options {
+    let counting = Counting {
+        definitions: flags.metrics.as_deref(),
+        fit: Fit::Whole,
+        is_verbose: false,
+        overlap: flags.no_serialization.then_some("--no-serialization"),
+    };
+    let runs = counting.runs(&passes, &selection, &recording(flags, parts))?;
+
+    let has_folders = flags.has_output() && (passes.len() > 1 || is_of_file && passes.len() == 1);
+    let counters = |at: usize| passes.get(at).map(Pass::titles).unwrap_or_default();
+    let passes =
+        (0..runs.len()).map(|at| Selection { counters: counters(at), ..selection.clone() });
+    let output = Output { flags, launch: keys::launch()?, passes: passes.collect(), has_folders };
+    let Err(error) = run(&runs, &output);
+    Err(error)
+}
+
+fn recording(flags: &Flags, parts: Parts) -> Options {
+    Options {
         command: flags.command.clone(),
+        name: flags.preloaded.clone(),
         subjects: legacy::subjects(parts),
         schedule: flags.trace_period.clone().unwrap_or_default(),
         control: Control {
@@ -80,37 +99,31 @@ fn profile(flags: &Flags) -> Result<()> {
         },
         preload: Vec::from_iter(variable("ROCP_PRELOAD")),
         ..Options::default()
-    };
-    let counting = Counting {
-        definitions: flags.metrics.as_deref(),
-        fit: Fit::Whole,
-        is_verbose: false,
-        overlap: flags.no_serialization.then_some("--no-serialization"),
-    };
-    let runs = counting.runs(&passes, &selection, &recording)?;
+    }
+}
 
-    let has_folders = is_of_file && !passes.is_empty() && flags.has_output();
-    let output = Output { flags, launch: keys::launch()?, has_folders };
-    let folder = match flags.plugin() {
-        Plugin::Cli => env::temp_dir(),
-        _ => output.options(None, false).fixed_folder(),
-    };
-    let scratch = Scratch::new(&folder, "rocprofv2-", (&flags.directory, &flags.name), false);
-    let Err(error) = scratch.profile(&runs, |trace, has_other_ranks| {
-        for number in 1..=runs.len() {
-            let counters = passes.get(number - 1).map(|pass| pass.counters.clone());
-            let selection =
-                Selection { counters: counters.unwrap_or_default(), ..selection.clone() };
-            output.write(trace, &selection, number as u32, has_other_ranks)?;
-        }
-        trace.catalog().missing().iter().for_each(|sentence| legacy::warn(sentence));
-        // A shell that exports LD_PRELOAD has each of its commands profiled.
-        if !flags.preloaded {
-            legacy::warn_if_empty(trace);
-        }
-        Ok(())
-    });
-    Err(error)
+fn run(runs: &[Options], output: &Output) -> Result<Infallible> {
+    let flags = output.flags;
+    let scratch =
+        Scratch::new(&output.folder(), "rocprofv2-", (&flags.directory, &flags.name), false);
+    thread::scope(|scope| {
+        let start = |interval| {
+            Flusher::start(scope, &scratch, interval, |trace, ranks| output.write(trace, ranks))
+        };
+        let flusher = flags.flush_interval().map(start).transpose()?;
+        scratch.profile(runs, |trace, has_other_ranks| {
+            let flushed = flusher.map(Flusher::finish).unwrap_or_default();
+            let files = output.write(trace, has_other_ranks)?;
+            flush::remove_renamed(&flushed, &files);
+            output::announce(&files)?;
+            // A shell that exports LD_PRELOAD has each of its commands profiled.
+            if flags.preloaded.is_none() || !trace.catalog().processes.is_empty() {
+                trace.catalog().missing().iter().for_each(|sentence| legacy::warn(sentence));
+                legacy::warn_if_empty(trace);
+            }
+            Ok(())
+        })
+    })
 }
 
 /// Also gives whether it is from a file. AMD's launcher passes each line on in a variable, beside
@@ -128,57 +141,4 @@ fn input(flags: &Flags) -> Result<(Input, bool)> {
         input.selection.kernels = Input::of_text(KERNEL_FILTER, &filter)?.selection.kernels;
     }
     Ok((input, is_of_file))
-}
-
-struct Output<'a> {
-    flags: &'a Flags,
-    launch: Launch,
-    /// Whether each pass has one of its own.
-    has_folders: bool,
-}
-
-impl Output<'_> {
-    fn options(&self, pass: Option<u32>, has_other_ranks: bool) -> wavetap_formats::Options {
-        let mut directory = PathBuf::from(self.flags.directory.clone().unwrap_or_default());
-        directory.extend(pass.filter(|_| self.has_folders).map(|number| format!("pmc_{number}")));
-        let prefix =
-            match (self.flags.name.clone().filter(|name| !name.is_empty()), self.flags.plugin()) {
-                (None, _) | (_, Plugin::Ctf) => "%pid%".into(),
-                (Some(name), Plugin::File { .. }) => name,
-                (Some(name), _) => [name, "%pid%".into()].join("_".as_ref()),
-            };
-        let [directory, prefix] = [directory.into(), prefix]
-            .map(|text: OsString| Template::at_launch(text, &self.launch));
-        wavetap_formats::Options { directory, prefix, has_other_ranks, ..Default::default() }
-    }
-
-    fn write(
-        &self,
-        trace: &dyn Source,
-        selection: &Selection,
-        pass: u32,
-        has_other_ranks: bool,
-    ) -> Result<()> {
-        let mut catalog = trace.catalog().clone();
-        catalog.processes.retain(|process| pass_of(process) == pass);
-        let processes = prefixes(&catalog, &self.options(Some(pass), has_other_ranks));
-        let mut console = BufWriter::new(Patient);
-        for file in v2::write(trace, &processes, selection, self.flags.plugin(), &mut console)? {
-            writeln!(console, "Results File: \"{}\"", file.display())?;
-        }
-        Ok(console.flush()?)
-    }
-}
-
-/// Standard output, to which a reader that has left is no error.
-struct Patient;
-
-impl Write for Patient {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Console::Out.print(bytes).map(|()| bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

@@ -166,8 +166,36 @@ fn a_period_leaves_out_the_steps_between() {
 }
 
 #[test]
+fn flushed_files_grow_while_it_runs_and_outlive_a_kill() {
+    let (run, turns) = (Run::new(), turns());
+    let job = Job::start(run.command("rocprofv2 -fi 1 -o a").arg(turns));
+    for turn in 1..=2 {
+        fs::write(run.folder.join(format!("go-{turn}")), "").unwrap();
+        let text = || fs::read_to_string(run.folder.join("results_a.csv")).unwrap_or_default();
+        wait_until(|| text().matches("empty()").count() == turn);
+    }
+    drop(job);
+    assert_eq!(column(&run.csv("results_a.csv"), "Grid_Size"), ["1", "2"]);
+    assert_says(&run.text("results_a_missing.txt"), "its recorder is still running");
+}
+
+#[test]
+fn a_flushed_file_goes_when_a_second_process_renames_it() {
+    let run = Run::new();
+    let script = r#""$0" 1; timeout 60 sh -c 'until [ -e out/results_a.csv ]; do sleep 0.02; done' && "$0" 2"#;
+    let mut command = run.command("rocprofv2 -fi 1 -d out -o a sh -c");
+    let output = stdout(&succeed(command.arg(script).arg(program("paced"))));
+    let rows = run.files("out").into_iter().map(|name| run.csv(&format!("out/{name}")).len());
+    assert_eq!((sorted(rows), output.matches("Results File").count()), (vec![1, 2], 2));
+}
+
+fn turns() -> PathBuf {
+    Stack::current().hip(Build::new("workloads/control/turns.hip")).program()
+}
+
+#[test]
 fn rocsys_steers_it() {
-    let turns = Stack::current().hip(Build::new("workloads/control/turns.hip")).program();
+    let turns = turns();
     for line in
         ["rocsys --session NAME launch WAVETAP rocprofv2 -o a", "rocprofv2 --roc-sys NAME -o a"]
     {

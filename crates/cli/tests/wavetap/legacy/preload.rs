@@ -39,10 +39,13 @@ fn the_library_profiles_without_a_launcher() {
     }
 
     // To start a program again once it is running would repeat what it has done.
-    let script = "import ctypes, sys; print('once', flush=True); ctypes.CDLL(sys.argv[1]).OnLoad(0, 0, 0, 0)";
+    let script = "import ctypes, os, sys; print('once', flush=True); os.environ['LD_PRELOAD'] = sys.argv[1]; \
+                  ctypes.CDLL(sys.argv[1]).OnLoad(0, 0, 0, 0)";
     let output = succeed(run.folder.command("python3").args(["-c", script]).arg(&library));
     assert_eq!(stdout(&output), "once\n");
     assert_says(&stderr(&output), "Name the library in LD_PRELOAD");
+
+    assert_starts_alike(&run, &library);
 
     let listed = succeed(&mut run.sim.command(run.file("rocm/libexec/rocprofiler/ctrl")));
     assert_eq!(listed.stdout, succeed(&mut run.command("rocprofv2 --list-counters")).stdout);
@@ -53,5 +56,23 @@ fn the_library_profiles_without_a_launcher() {
         "      Wavefronts = ",
     ] {
         assert_says(&stdout(&listed), part);
+    }
+}
+
+/// However a program is started, it has the same words and ignores the same signals once profiled.
+fn assert_starts_alike(run: &Run, library: &Path) {
+    let body = r#"echo "${WAVETAP_RECORDER:+profiled}" >&2; cat /proc/$$/cmdline; grep SigIgn /proc/$$/status"#;
+    fs::write(run.folder.join("script"), format!("#!/bin/sh\n{body}\n")).unwrap();
+    for start in [
+        "chmod +x script; exec ./script -d '' x",
+        "exec -a another sh script",
+        "exec -a /proc/self/exe sh script",
+        "exec /lib64/ld-linux-x86-64.so.2 /bin/sh script",
+        "trap '' PIPE; exec sh script",
+    ] {
+        let start = start.replace("exec ", "LD_PRELOAD=$0 exec ");
+        let [plain, profiled] = [Path::new(""), library]
+            .map(|preload| succeed(run.folder.command("bash").args(["-c", &start]).arg(preload)));
+        assert_eq!((stdout(&profiled), stderr(&profiled)), (stdout(&plain), "profiled\n".into()));
     }
 }
