@@ -30,7 +30,8 @@ fn passes_are_joined_by_kernel() {
         let width =
             only(logged.iter().filter(|it| (it.start, it.node) == (start, 1))).grid[0].into();
         for (name, event) in [("SQ_WAVES", 4), ("SQ:26", 26)] {
-            assert!(gpu == 1 && (row[name] == "None" || row[name] == sq(event, width).to_string()));
+            let planted = sq(event, width).to_string();
+            assert!(gpu == 1 && (row[name] == "None" || row[name] == planted));
         }
     }
     let partial = rows.iter().filter(|row| row.values().any(|cell| cell == "None")).count();
