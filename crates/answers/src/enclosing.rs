@@ -6,12 +6,11 @@ use std::mem;
 use foldhash::HashMap;
 use wavetap_model::{Direction, Event, Graph, GraphNode, MarkerShape, Process, Span, Tid};
 
-use crate::autograd::Autograd;
-use crate::gather::frame;
 use crate::graphs::Graphs;
 use crate::labels::{Label, Labels, Role};
 use crate::records::Frame;
 use crate::thread::Thread;
+use crate::threads::Threads;
 
 /// The note of what has no more to it.
 const PLAIN: u32 = u32::MAX;
@@ -24,8 +23,7 @@ const CALL: Label = Label(u32::MAX);
 /// ranges and calls by their start: ranges before calls, and from the longest.
 pub struct Enclosing {
     labels: Labels,
-    threads: HashMap<u32, Thread>,
-    autograd: Autograd,
+    threads: Threads,
     graphs: Graphs,
     /// Once the walk has begun, the next is last.
     steps: Vec<Graph>,
@@ -36,9 +34,9 @@ pub struct Enclosing {
 
 impl Enclosing {
     pub fn of(process: &Process) -> Enclosing {
-        let (labels, threads, graphs, steps, nodes, notes) = Default::default();
-        let (autograd, is_walking) = (Autograd::of(process), false);
-        Enclosing { labels, threads, autograd, graphs, steps, is_walking, nodes, notes }
+        let (labels, graphs, steps, nodes, notes) = Default::default();
+        let (threads, is_walking) = (Threads::of(process), false);
+        Enclosing { labels, threads, graphs, steps, is_walking, nodes, notes }
     }
 
     /// Gives a note, which has to come back with the event.
@@ -69,12 +67,13 @@ impl Enclosing {
 
     /// Opens a range under `number`, unless it is a mark, and gives the one that it is in.
     pub fn range(&mut self, thread: Tid, span: Span, note: u32, number: u32) -> Option<u32> {
-        self.begin(frame(span, thread.0, Label(number)), (note != MARK).then_some(Role::Range))
+        let role = (note != MARK).then_some(Role::Range);
+        self.begin(Frame::new(span, thread.0, Label(number)), role)
     }
 
     /// Gives the range that a call is in.
     pub fn call(&mut self, thread: Tid, span: Span, note: u32) -> Option<u32> {
-        self.begin(frame(span, thread.0, CALL), Some(self.labels.role(Label(note))))
+        self.begin(Frame::new(span, thread.0, CALL), Some(self.labels.role(Label(note))))
     }
 
     /// After the walk: the range that a graph's kernel or copy was captured in.
@@ -86,12 +85,10 @@ impl Enclosing {
 
     fn begin(&mut self, frame: Frame, role: Option<Role>) -> Option<u32> {
         self.take_steps(|step| step.span.start.0 < frame.start);
-        let caller = role.and_then(|role| self.autograd.caller(frame, role, &self.threads));
-        let inherited = caller.map(|id| at(&mut self.threads, id, frame.start).ranges().collect());
-        let thread = at(&mut self.threads, frame.thread, frame.start);
-        if let Some(ranges) = inherited {
-            thread.inherited = ranges;
-        }
+        let thread = match role {
+            Some(role) => self.threads.before(frame, role, &mut ()),
+            None => self.threads.at(frame.thread, frame.start, &mut ()),
+        };
         let around = thread.ranges().next_back().map(|open| open.label.0);
         role.into_iter().for_each(|role| thread.open(frame, role));
         around
@@ -104,15 +101,10 @@ impl Enclosing {
         }
         while let Some(Graph { span, origin, step }) = self.steps.pop_if(|step| is_due(step)) {
             let mut nobody = Thread::default();
-            let thread =
-                origin.thread.map_or(&mut nobody, |id| at(&mut self.threads, id.0, span.start.0));
-            self.graphs.step(step.into(), thread.ranges().collect(), &mut thread.captured);
+            let thread = origin
+                .thread
+                .map_or(&mut nobody, |id| self.threads.at(id.0, span.start.0, &mut ()));
+            self.graphs.step(step, thread.ranges().collect(), &mut thread.captured);
         }
     }
-}
-
-fn at(threads: &mut HashMap<u32, Thread>, id: u32, time: u64) -> &mut Thread {
-    let thread = threads.entry(id).or_default();
-    thread.advance(time, |_, _, _| false);
-    thread
 }

@@ -60,7 +60,7 @@ impl Gathered {
             return Ok(());
         }
         self.has_ranges = true;
-        let frame = frame(marker.span, marker.thread.0, self.labels.range(&marker.name));
+        let frame = Frame::new(marker.span, marker.thread.0, self.labels.range(&marker.name));
         let role = self.labels.role(frame.label);
         if !marker.finished {
             self.unfinished.add(frame, role);
@@ -71,7 +71,7 @@ impl Gathered {
     }
 
     fn call(&mut self, call: &Call) -> Result<()> {
-        let frame = frame(call.span, call.thread.0, self.labels.call(call));
+        let frame = Frame::new(call.span, call.thread.0, self.labels.call(call));
         let Frame { start, end, thread, label } = frame;
         if !call.finished {
             self.unfinished.add(frame, self.labels.role(label));
@@ -149,29 +149,9 @@ impl Gathered {
     }
 
     fn graph(&mut self, graph: &Graph) -> Result<()> {
-        let step = graph.step.into();
         let thread = graph.origin.thread.map(|thread| thread.0);
-        self.probes.push([graph.span.start.0], &Probe::Graph { thread, step })
+        self.probes.push([graph.span.start.0], &Probe::Graph { thread, step: graph.step })
     }
-}
-
-impl From<model::GraphStep> for GraphStep {
-    fn from(step: model::GraphStep) -> GraphStep {
-        match step {
-            model::GraphStep::Captured { graph, .. } => GraphStep::Captured { graph: graph.0 },
-            model::GraphStep::Instantiated { graph, executable } => {
-                GraphStep::Instantiated { graph: graph.0, executable: executable.0 }
-            }
-            model::GraphStep::NodeAdded { node } => GraphStep::NodeAdded { node: node.0 },
-            model::GraphStep::NodeCloned { node, original } => {
-                GraphStep::NodeCloned { node: node.0, original: original.0 }
-            }
-        }
-    }
-}
-
-pub fn frame(span: Span, thread: u32, label: Label) -> Frame {
-    Frame { start: span.start.0, end: span.start.0 + span.nanos(), thread, label }
 }
 
 fn workgroups(kernel: &Kernel) -> Option<u64> {

@@ -7,9 +7,9 @@ use std::iter;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use wavetap_model::GraphStep;
 
 use crate::ranges::Opening;
-use crate::records::GraphStep;
 
 /// Graphs are cloned into their parents and then into executables. A damaged file could loop.
 const MOST_CLONES: usize = 16;
@@ -43,18 +43,18 @@ impl Graphs {
     /// `open` and `calls` are those of the thread that took the step.
     pub fn step(&mut self, step: GraphStep, open: Path, calls: &mut Option<Vec<Path>>) {
         match step {
-            GraphStep::Captured { graph } => {
-                self.graphs.insert(graph, Captured { whole: open, calls: calls.take() });
+            GraphStep::Captured { graph, .. } => {
+                self.graphs.insert(graph.0, Captured { whole: open, calls: calls.take() });
             }
             GraphStep::Instantiated { graph, executable } => {
-                self.executables.insert(executable, graph);
+                self.executables.insert(executable.0, graph.0);
             }
             GraphStep::NodeAdded { node } => {
                 *calls = None;
-                self.nodes.insert(node, open);
+                self.nodes.insert(node.0, open);
             }
             GraphStep::NodeCloned { node, original } => {
-                self.originals.insert(node, original);
+                self.originals.insert(node.0, original.0);
             }
         }
     }

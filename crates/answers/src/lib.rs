@@ -39,6 +39,7 @@ mod steps;
 mod sweep;
 mod symptoms;
 mod thread;
+mod threads;
 mod times;
 mod walk;
 pub mod words;

@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 use wavetap_analysis::Durations;
 use wavetap_model::{DeviceId, DeviceKind, Naming, Process, Result, Source};
 
-use crate::autograd::Autograd;
 use crate::collectives::Collectives;
 use crate::findings::{Diagnosis, Finding};
 use crate::gather::Gathered;
@@ -146,8 +145,7 @@ impl Profile {
         let swept = sweep(all.correlated.join()?, pauses, &mut finder, &mut all.probes)?;
         let (steps, steady) = finder.finish(labels, pauses)?;
         let devices = swept.into_iter().map(|(id, it)| (id, device(process, id, it, &steady)));
-        let (graphs, autograd) = (all.graphs, Autograd::of(process));
-        let mut walk = Walk::new(labels, Devices(devices.collect()), graphs, autograd);
+        let mut walk = Walk::new(process, labels, Devices(devices.collect()), all.graphs);
         walk.stacks = wants_stacks.then(StackTree::default);
         walk.run(all.frames, all.probes)?;
 

@@ -5,7 +5,7 @@ use std::mem;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use wavetap_model::Result;
+use wavetap_model::{GraphStep, Result, Span};
 use wavetap_spill::{Sorted, Sorter};
 
 use crate::labels::{Class, Label};
@@ -98,14 +98,6 @@ pub struct CollectiveCall {
     pub finished: bool,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum GraphStep {
-    Captured { graph: u64 },
-    Instantiated { graph: u64, executable: u64 },
-    NodeAdded { node: u64 },
-    NodeCloned { node: u64, original: u64 },
-}
-
 /// A [`Sorter`] of typed records.
 pub struct Spool<const N: usize, T> {
     sorter: Sorter<N>,
@@ -150,6 +142,12 @@ pub struct Frame {
     pub end: u64,
     pub thread: u32,
     pub label: Label,
+}
+
+impl Frame {
+    pub fn new(span: Span, thread: u32, label: Label) -> Frame {
+        Frame { start: span.start.0, end: span.start.0 + span.nanos(), thread, label }
+    }
 }
 
 impl Frames {

@@ -10,6 +10,19 @@ use crate::records::{CollectiveCall, Frame};
 const DEEPEST_RANGE: usize = 64;
 const DEEPEST_CALL: usize = 256;
 
+/// Where the time that a thread spends in gaps is entered.
+pub trait Accounts {
+    /// Says whether the gap is still open.
+    fn charge(&mut self, gap: &mut OpenGap, doing: Doing, until: u64) -> bool;
+}
+
+/// For a walk that opens no gaps.
+impl Accounts for () {
+    fn charge(&mut self, _: &mut OpenGap, _: Doing, _: u64) -> bool {
+        false
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Open {
     opening: Opening,
@@ -95,15 +108,14 @@ impl Thread {
         }
     }
 
-    /// Moves on to `time`. What the thread does on the way is charged to its gaps by `charge`,
-    /// which says whether the gap is still open.
-    pub fn advance(&mut self, time: u64, mut charge: impl FnMut(&mut OpenGap, Doing, u64) -> bool) {
+    /// Moves on to `time`. What the thread does on the way is charged to its gaps.
+    pub fn advance(&mut self, time: u64, accounts: &mut impl Accounts) {
         self.close(self.now);
         while !self.gaps.is_empty() && self.now < time {
             let call_end = self.call.map_or(u64::MAX, |(call, _)| call.end);
             let until = time.min(call_end).min(self.ranges.soonest()).min(self.code.soonest());
             let doing = self.doing();
-            self.gaps.retain_mut(|gap| charge(gap, doing, until));
+            self.gaps.retain_mut(|gap| accounts.charge(gap, doing, until));
             self.close(until);
         }
         self.close(time);

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-use wavetap_model::Result;
+use wavetap_model::{Process, Result};
 
-use crate::autograd::Autograd;
 use crate::collectives::Collectives;
 use crate::graphs::Graphs;
 use crate::idle::{Doing, LAUNCH_LATENCY, Ledger, OpenGap};
@@ -15,7 +13,8 @@ use crate::records::{Frame, Frames, Probe, Spool, Work};
 use crate::stacks::StackTree;
 use crate::sweep::Swept;
 use crate::symptoms::Symptoms;
-use crate::thread::Thread;
+use crate::thread::{Accounts, Thread};
+use crate::threads::Threads;
 
 pub struct Device {
     pub swept: Swept,
@@ -53,26 +52,24 @@ impl Devices {
     fn of(&mut self, work: &Work) -> &mut Device {
         self.0.get_mut(&work.device).expect("the sweep saw this work")
     }
+}
 
-    fn advance<'a>(&mut self, thread: &'a mut Thread, time: u64) -> &'a mut Thread {
-        thread.advance(time, |gap, doing, until| {
-            let device = self.of(&gap.next);
-            let nanos = gap.charge(doing, until);
-            device.charge(gap, doing, nanos);
-            if !gap.needs_thread() {
-                device.close(gap);
-            }
-            gap.needs_thread()
-        });
-        thread
+impl Accounts for Devices {
+    fn charge(&mut self, gap: &mut OpenGap, doing: Doing, until: u64) -> bool {
+        let device = self.of(&gap.next);
+        let nanos = gap.charge(doing, until);
+        device.charge(gap, doing, nanos);
+        if !gap.needs_thread() {
+            device.close(gap);
+        }
+        gap.needs_thread()
     }
 }
 
 pub struct Walk<'a> {
     labels: &'a Labels,
-    threads: HashMap<u32, Thread>,
+    threads: Threads,
     graphs: Graphs,
-    autograd: Autograd,
     pub devices: Devices,
     pub tree: Tree,
     /// Only if they are wanted.
@@ -83,15 +80,10 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(
-        labels: &'a Labels,
-        devices: Devices,
-        graphs: Graphs,
-        autograd: Autograd,
-    ) -> Walk<'a> {
-        let (threads, tree, collectives) = Default::default();
-        let (stacks, unlaunched) = (None, 0);
-        Walk { labels, threads, graphs, autograd, devices, tree, stacks, collectives, unlaunched }
+    pub fn new(process: &Process, labels: &'a Labels, devices: Devices, graphs: Graphs) -> Self {
+        let (threads, stacks) = (Threads::of(process), None);
+        let (tree, collectives, unlaunched) = Default::default();
+        Walk { labels, threads, graphs, devices, tree, stacks, collectives, unlaunched }
     }
 
     pub fn run(&mut self, frames: Frames, probes: Spool<1, Probe>) -> Result<()> {
@@ -108,23 +100,13 @@ impl<'a> Walk<'a> {
             self.frame(later);
             frame = next_frame()?;
         }
-        for thread in self.threads.values_mut() {
-            self.devices.advance(thread, u64::MAX);
-        }
+        self.threads.finish(&mut self.devices);
         Ok(())
     }
 
     fn frame(&mut self, frame: Frame) {
         let role = self.labels.role(frame.label);
-        let inherited = self.autograd.caller(frame, role, &self.threads).map(|caller| {
-            let caller = self.threads.entry(caller).or_default();
-            self.devices.advance(caller, frame.start).ranges().collect()
-        });
-        let thread = self.threads.entry(frame.thread).or_default();
-        if let Some(ranges) = inherited {
-            thread.inherited = ranges;
-        }
-        self.devices.advance(thread, frame.start).open(frame, role);
+        self.threads.before(frame, role, &mut self.devices).open(frame, role);
     }
 
     fn probe(&mut self, time: u64, probe: Probe) {
@@ -133,10 +115,10 @@ impl<'a> Walk<'a> {
             Probe::Gap(next) => self.gap(time, next),
             Probe::Collective { thread, call } => {
                 let call = self.collectives.begin(time, call, self.labels);
-                self.threads.entry(thread).or_default().last_collective = Some(call);
+                self.threads.at(thread, time, &mut self.devices).last_collective = Some(call);
             }
             Probe::Graph { thread: Some(thread), step } => {
-                let thread = self.devices.advance(self.threads.entry(thread).or_default(), time);
+                let thread = self.threads.at(thread, time, &mut self.devices);
                 let open = thread.ranges().chain(thread.code()).collect();
                 self.graphs.step(step, open, &mut thread.captured);
             }
@@ -148,9 +130,7 @@ impl<'a> Walk<'a> {
         self.devices.of(work).symptoms.work(work);
         let mut nobody = None;
         let thread = match work.launch {
-            Some(call) => {
-                self.devices.advance(self.threads.entry(call.thread).or_default(), call.start)
-            }
+            Some(call) => self.threads.at(call.thread, call.start, &mut self.devices),
             None => nobody.insert(Thread::default()),
         };
         self.unlaunched += u64::from(work.is_kernel() && work.launch.is_none());
@@ -191,7 +171,7 @@ impl<'a> Walk<'a> {
             gap.keep_details();
         }
         let Some(call) = next.launch else { return device.close(&mut gap) };
-        let thread = self.devices.advance(self.threads.entry(call.thread).or_default(), start);
+        let thread = self.threads.at(call.thread, start, &mut self.devices);
         gap.range = thread.ranges().next_back().map(|open| open.label);
         gap.wait = thread.last_wait.filter(|wait| {
             start.saturating_sub(wait.end) <= LAUNCH_LATENCY && wait.start <= call.start

@@ -1,5 +1,7 @@
 //! How graphs are made and launched.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{DeviceId, GraphId, NodeId, Origin, QueueId, Span, StreamId};
 
 /// A step in the making of a graph, which leads from launched work back to where it was captured.
@@ -11,7 +13,7 @@ pub struct Graph {
     pub step: GraphStep,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum GraphStep {
     /// The capture of a stream ended with this graph.
     Captured {
