@@ -8,6 +8,7 @@ use wavetap_model::{Naming, Result, Source};
 use crate::findings::{self, Finding};
 use crate::hangs::{self, Hang, Job, LastSeen};
 use crate::matching::Matching;
+use crate::notes::Caveats;
 use crate::profile::{KernelTime, ProcessTime, Profile};
 use crate::ranges::{self, RangeTime};
 use crate::ranks::{self, RankTime};
@@ -61,9 +62,7 @@ pub struct Combiner {
     kernels: Vec<KernelTime>,
     ranges: Vec<RangeTime>,
     unattributed_ns: u64,
-    has_ranges: bool,
-    untimed_kernels: u64,
-    unlaunched_kernels: u64,
+    caveats: Caveats,
 }
 
 impl Combiner {
@@ -89,9 +88,7 @@ impl Combiner {
         self.kernels.extend(profile.kernels);
         self.ranges.extend(profile.ranges);
         add(&mut self.unattributed_ns, profile.unattributed_ns);
-        self.has_ranges |= profile.has_ranges;
-        self.untimed_kernels += profile.untimed_kernels;
-        self.unlaunched_kernels += profile.unlaunched_kernels;
+        self.caveats.merge(profile.caveats);
     }
 
     fn merge_tables(&mut self) {
@@ -103,7 +100,7 @@ impl Combiner {
         self.merge_tables();
         let job = Job { processes: &self.processes, last_seen: &self.last_seen };
         let (ranks, hangs) = mem::take(&mut self.matching).finish(job);
-        let notes = notes(&self, &ranks);
+        let notes = self.caveats.notes(&self.processes, &ranks);
         let Combiner { processes, mut findings, kernels, ranges, unattributed_ns, .. } = self;
         findings.extend(hangs::finding(&hangs, &processes));
         findings.extend(ranks::straggler(&ranks, &processes));
@@ -122,49 +119,4 @@ impl Combiner {
             missing,
         }
     }
-}
-
-fn notes(all: &Combiner, ranks: &[RankTime]) -> Vec<String> {
-    let kernels: u64 = all.processes.iter().map(|process| process.kernel_count).sum();
-    let (untimed, unlaunched) = (all.untimed_kernels, all.unlaunched_kernels);
-    let gpus = || all.processes.iter().flat_map(|process| &process.gpus);
-    let mut notes = Vec::new();
-    let mut note_if = |condition: bool, note: &str| notes.extend(condition.then(|| note.into()));
-    note_if(untimed > 0, &format!("{untimed} kernels have no times, and are left out."));
-    if gpus().next().is_none() {
-        note_if(true, "The trace has no timed GPU work. `wavetap info` shows what it holds.");
-        return notes;
-    }
-    note_if(
-        gpus().any(|gpu| gpu.time.paused_ns > 0),
-        "Recording was paused. Gaps that reach into a pause are left out of the span and idle time.",
-    );
-    note_if(kernels == 0, "The trace has copies, but no kernels.");
-    note_if(
-        !all.has_ranges,
-        "The trace has no marker ranges. Add ROCTx or NVTX ranges, or PyTorch's record_function, \
-         to see GPU time by part of the program.",
-    );
-    note_if(
-        unlaunched > 0,
-        &format!(
-            "The trace lacks the calls that launched {unlaunched} of {kernels} kernels, so their \
-             ranges and the causes of the gaps before them are unknown."
-        ),
-    );
-    note_if(
-        kernels > 0 && all.processes.iter().all(|process| process.steps.is_none()),
-        "No steps were found: no range is named like one, and the kernels do not repeat.",
-    );
-    note_if(
-        gpus().all(|gpu| gpu.peak_memory.is_none()),
-        "The trace has no allocations on a GPU, so peak memory is unknown.",
-    );
-    note_if(
-        gpus().any(|gpu| gpu.time.exposed_communication_ns + gpu.time.hidden_communication_ns > 0)
-            && ranks.iter().all(|rank| rank.collective_count == 0),
-        "No collective was matched with another rank's, so waiting can't be told from transfer. \
-         Give the traces of all ranks, recorded with their RCCL or NCCL calls.",
-    );
-    notes
 }

@@ -5,6 +5,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::hash::Hash;
+use std::ops::Range;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -83,8 +84,19 @@ impl Cause {
 
 pub type Doing = (Cause, Option<Label>);
 
+/// What a gap counts for. One that crosses an edge of the steady loop is opened twice: whole for
+/// the run, and cut for the loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Run,
+    Loop,
+    Both,
+}
+
 pub struct OpenGap {
     pub start: u64,
+    end: u64,
+    pub scope: Scope,
     pub next: Work,
     /// The call in which the thread was waiting for the GPU to drain.
     pub wait: Option<Frame>,
@@ -101,8 +113,9 @@ pub struct OpenGap {
 }
 
 impl OpenGap {
-    pub fn new(start: u64, next: Work, labels: &Labels) -> OpenGap {
-        let launched = next.launch.map_or(start, |call| call.end().clamp(start, next.start));
+    pub fn new(time: Range<u64>, scope: Scope, next: Work, labels: &Labels) -> OpenGap {
+        let Range { start, end } = time;
+        let launched = next.launch.map_or(start, |call| call.end().clamp(start, end));
         // A graph's nodes do not come through the host one by one.
         let latency = if next.node.is_some() { 0 } else { LAUNCH_LATENCY };
         let rest = match next.launch {
@@ -111,11 +124,24 @@ impl OpenGap {
             Some(call) => (Cause::of(labels.role(call.label)), Some(call.label)),
         };
         let (by_cause, by_doing, wait, range) = Default::default();
-        OpenGap { start, next, wait, range, launched, charged: start, rest, by_cause, by_doing }
+        let charged = start;
+        OpenGap {
+            start,
+            end,
+            scope,
+            next,
+            wait,
+            range,
+            launched,
+            charged,
+            rest,
+            by_cause,
+            by_doing,
+        }
     }
 
     pub fn nanos(&self) -> u64 {
-        self.next.start - self.start
+        self.end - self.start
     }
 
     /// The part before the next work was launched, or all of it if the launch is unknown.
@@ -137,18 +163,18 @@ impl OpenGap {
 
     /// Charges the thread's time up to `until`, and says how much of it was in the gap.
     pub fn charge(&mut self, doing: Doing, until: u64) -> u64 {
-        self.charge_to(doing, until.min(self.launched))
+        self.charge_to(doing, until.clamp(self.charged, self.launched))
     }
 
     /// Charges the time after the launch.
     pub fn charge_rest(&mut self) -> (Doing, u64) {
-        (self.rest, self.charge_to(self.rest, self.next.start))
+        (self.rest, self.charge_to(self.rest, self.end))
     }
 
     fn charge_to(&mut self, doing: Doing, until: u64) -> u64 {
         let nanos = until - std::mem::replace(&mut self.charged, until);
         self.by_cause[doing.0 as usize] += nanos;
-        if let Some(sums) = &mut self.by_doing {
+        if let Some(sums) = self.by_doing.as_mut().filter(|_| nanos > 0) {
             *sums.entry(doing).or_default() += nanos;
         }
         nanos

@@ -96,7 +96,7 @@ impl Labels {
         let text = Name::from(without_counters(name));
         let known = [Role::Range, Role::Step].map(|role| self.numbers.get(&(text.clone(), role)));
         let label = known[0].or(known[1]).copied().unwrap_or_else(|| {
-            let is_step = self.all.len() < MOST_NAMES && is_step(&text);
+            let is_step = self.all.len() < MOST_NAMES && is_step(name);
             self.get(text, if is_step { Role::Step } else { Role::Range })
         });
         remember(&mut self.ranges, name.clone(), label)
@@ -136,15 +136,20 @@ pub fn without_counters(name: &str) -> String {
     while let Some(at) = rest.find(|c: char| c.is_ascii_digit()) {
         let (before, from_number) = rest.split_at(at);
         rest = from_number.trim_start_matches(|c: char| c.is_ascii_digit());
-        let word = before.trim_end_matches([' ', '#', '_', '-', '=', ':', '[', '(']).as_bytes();
-        let ends_with = |counter: &&str| {
-            word[word.len().saturating_sub(counter.len())..]
-                .eq_ignore_ascii_case(counter.as_bytes())
-        };
         let number = &from_number[..from_number.len() - rest.len()];
-        text.extend([before, if COUNTERS.iter().any(ends_with) { "N" } else { number }]);
+        text.extend([before, if names_a_counter(before) { "N" } else { number }]);
     }
     text + rest
+}
+
+fn names_a_counter(before: &str) -> bool {
+    let word = before.trim_end_matches([' ', '#', '_', '-', '=', ':', '[', '(']).as_bytes();
+    let ends_with = |counter: &&str| {
+        word[word.len().saturating_sub(counter.len())..].eq_ignore_ascii_case(counter.as_bytes())
+    };
+    // `microbatch` is a batch, but `writer` is no iteration.
+    let is_other_word = matches!(word, [.., b'a'..=b'z' | b'A'..=b'Z', b'i', b't', b'e', b'r']);
+    COUNTERS.iter().any(ends_with) && !is_other_word
 }
 
 /// PyTorch's `Optimizer.step#Adam.step` is only a part of one.
@@ -189,6 +194,9 @@ mod tests {
     fn only_the_counters_of_loops_are_dropped() {
         let names = ["ProfilerStep#12", "Epoch 3, é batch[40]", "layer 17", "mm, op_id = 9", "7"];
         let expected = ["ProfilerStep#N", "Epoch N, é batch[N]", "layer 17", "mm, op_id = N", "7"];
+        assert_eq!(names.map(without_counters), expected);
+        let names = ["writer 1", "trainIter2", "my_iter 3", "microbatch 4"];
+        let expected = ["writer 1", "trainIterN", "my_iter N", "microbatch N"];
         assert_eq!(names.map(without_counters), expected);
     }
 

@@ -29,6 +29,7 @@ mod idle;
 mod labels;
 mod matching;
 mod memory;
+mod notes;
 mod pauses;
 mod profile;
 mod ranges;

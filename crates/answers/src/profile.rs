@@ -11,7 +11,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use wavetap_analysis::Durations;
-use wavetap_model::{DeviceId, DeviceKind, Naming, Process, Result, Source};
+use wavetap_model::{DeviceId, DeviceKind, Kind, Naming, Process, Result, Source};
 
 use crate::collectives::Collectives;
 use crate::findings::{Diagnosis, Finding};
@@ -20,6 +20,7 @@ use crate::hangs::LastSeen;
 use crate::idle::{Idle, Ledger};
 use crate::labels::{Label, Labels};
 use crate::memory::PeakMemory;
+use crate::notes::Caveats;
 use crate::pauses::Pauses;
 use crate::ranges::RangeTime;
 use crate::stacks::{StackTree, Stacks};
@@ -39,9 +40,7 @@ pub struct Profile {
     pub(crate) findings: Vec<Finding>,
     pub(crate) collectives: Collectives,
     pub(crate) last_seen: LastSeen,
-    pub(crate) has_ranges: bool,
-    pub(crate) untimed_kernels: u64,
-    pub(crate) unlaunched_kernels: u64,
+    pub(crate) caveats: Caveats,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,7 +72,8 @@ pub struct Gpu {
     pub peak_memory: Option<PeakMemory>,
 }
 
-/// The steps that follow warming up. In a short run, start-up is most of all the idle time.
+/// The part of a GPU's span that is in the steps after warming up. In a short run, start-up is most
+/// of all the idle time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SteadyLoop {
     pub start_ns: u64,
@@ -149,6 +149,14 @@ impl Profile {
         walk.stacks = wants_stacks.then(StackTree::default);
         walk.run(all.frames, all.probes)?;
 
+        let has_lost = |kind| process.counts.get(&kind).is_some_and(|count| count.lost > 0);
+        let caveats = Caveats {
+            has_ranges: all.has_ranges,
+            was_paused: walk.devices.0.values().any(|device| device.swept.was_paused()),
+            has_lost_work: has_lost(Kind::Kernel) || has_lost(Kind::Transfer),
+            untimed_kernels: all.untimed_kernels,
+            unlaunched_kernels: walk.unlaunched,
+        };
         let peaks = all.allocations.peaks()?;
         let (mut gpus, mut findings, mut kernel_count) = (Vec::new(), Vec::new(), 0);
         for (id, device) in walk.devices.0 {
@@ -167,9 +175,7 @@ impl Profile {
             findings,
             collectives: walk.collectives,
             last_seen: all.unfinished.finish(labels),
-            has_ranges: all.has_ranges,
-            untimed_kernels: all.untimed_kernels,
-            unlaunched_kernels: walk.unlaunched,
+            caveats,
         };
         Ok((profile, walk.stacks.unwrap_or_default().named(labels)))
     }
@@ -197,7 +203,8 @@ impl ProcessTime {
 
 fn device(process: &Process, id: u32, swept: Swept, steady: &Option<Range<u64>>) -> Device {
     let Breakdown { start_ns, end_ns, .. } = swept.breakdown();
-    let window = steady.as_ref().map_or(start_ns..end_ns, Range::clone);
+    let within = |time: u64| time.clamp(start_ns, end_ns);
+    let window = steady.as_ref().map_or(start_ns..end_ns, |it| within(it.start)..within(it.end));
     let units = process.device(DeviceId(id)).and_then(|it| it.properties.get("cu_count").copied());
     let (paused_ns, is_loop) = (swept.paused_in(&window), steady.is_some());
     let symptoms =

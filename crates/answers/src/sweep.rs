@@ -33,6 +33,10 @@ impl Breakdown {
     pub fn span_ns(&self) -> u64 {
         self.end_ns - self.start_ns - self.paused_ns
     }
+
+    pub fn communication_ns(&self) -> u64 {
+        self.exposed_communication_ns + self.hidden_communication_ns
+    }
 }
 
 /// The union of intervals that come in order of start.
@@ -60,6 +64,7 @@ pub struct Swept {
     all_but_copies: Cover,
     all: Cover,
     paused_gaps: Vec<Range<u64>>,
+    has_hidden_work: bool,
     pub kernels: u64,
 }
 
@@ -70,6 +75,11 @@ impl Swept {
         self.copies.add_if(work.class == Class::Copy, work);
         self.all_but_copies.add_if(work.class != Class::Copy, work);
         self.all.add_if(true, work);
+    }
+
+    /// Whether a pause kept any gap or work out of the breakdown.
+    pub fn was_paused(&self) -> bool {
+        self.has_hidden_work || !self.paused_gaps.is_empty()
     }
 
     pub fn paused_in(&self, time: &Range<u64>) -> u64 {
@@ -111,8 +121,9 @@ pub fn sweep(
         let first = || Swept { start: work.start, all, ..Swept::default() };
         let device = devices.entry(work.device).or_insert_with(first);
         device.kernels += u64::from(work.is_kernel());
-        // The light mode records graphs all the time, but not what runs between them.
-        if work.launch.is_some() || !pauses.overlap(&(work.start..work.start + 1)) {
+        if pauses.hide(&work) {
+            device.has_hidden_work = true;
+        } else {
             let gap = device.all.end..work.start;
             let is_joined =
                 next.is_some_and(|(_, it)| it.device == work.device && it.start < work.end());

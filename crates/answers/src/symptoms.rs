@@ -42,7 +42,7 @@ impl Tally {
 
 #[derive(Default)]
 pub struct Symptoms {
-    /// Only what happens in this counts: the steady loop if there is one, so that start-up does not.
+    /// Only what happens in this counts. It is the device's span, or the steady loop's part of that.
     pub window: Range<u64>,
     /// The part of it that was not recorded.
     pub paused_ns: u64,
@@ -100,14 +100,9 @@ impl Symptoms {
         }
     }
 
-    pub fn holds(&self, gap: &OpenGap) -> bool {
-        self.window.start <= gap.start && gap.next.start <= self.window.end
-    }
-
     /// A part of a gap that is still open.
     pub fn idle(&mut self, gap: &OpenGap, (cause, name): Doing, nanos: u64) {
         match cause {
-            _ if !self.holds(gap) => {}
             Cause::Allocation => self.allocations.blame(nanos, name),
             Cause::Copy if gap.next.is_pageable() => {}
             _ if gap.host_nanos() >= LONG_GAP => self.stalls.blame(nanos, name),
@@ -116,9 +111,6 @@ impl Symptoms {
     }
 
     pub fn gap(&mut self, gap: &OpenGap) {
-        if !self.holds(gap) {
-            return;
-        }
         let allocating = gap.nanos_of(Cause::Allocation);
         if allocating > 0 {
             self.allocations.add(allocating, None);
@@ -137,7 +129,7 @@ impl Symptoms {
         }
         if let Some(wait) = gap.wait {
             // Had it not waited, the host would have been ahead by no more than the wait.
-            let lead = (gap.start - wait.start).saturating_add(LAUNCH_LATENCY);
+            let lead = gap.start.saturating_sub(wait.start).saturating_add(LAUNCH_LATENCY);
             self.waits.add(late.min(lead), Some(wait.label));
             self.wait_ranges.add(late.min(lead), gap.range);
         } else if !is_long && late > 0 {

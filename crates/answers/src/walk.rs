@@ -1,13 +1,15 @@
 //! Goes once through the host's ranges and calls in order of time, and answers probes on the way.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use wavetap_model::{Process, Result};
 
 use crate::collectives::Collectives;
 use crate::graphs::Graphs;
-use crate::idle::{Doing, LAUNCH_LATENCY, Ledger, OpenGap};
+use crate::idle::{Doing, LAUNCH_LATENCY, Ledger, OpenGap, Scope};
 use crate::labels::{Class, Label, Labels, Role};
+use crate::pauses::Pauses;
 use crate::ranges::{Opening, Tree};
 use crate::records::{Frame, Frames, Probe, Spool, Work};
 use crate::stacks::StackTree;
@@ -26,14 +28,16 @@ pub struct Device {
 
 impl Device {
     fn ledgers(&mut self, gap: &OpenGap) -> impl Iterator<Item = &mut Ledger> + use<'_> {
-        let steady = self.symptoms.holds(gap).then_some(&mut self.steady_ledger);
-        steady.into_iter().chain([&mut self.ledger])
+        let steady = (gap.scope != Scope::Run).then_some(&mut self.steady_ledger);
+        steady.into_iter().chain((gap.scope != Scope::Loop).then_some(&mut self.ledger))
     }
 
     fn charge(&mut self, gap: &OpenGap, doing: Doing, nanos: u64) {
         if nanos > 0 {
             self.ledgers(gap).for_each(|ledger| ledger.charge(doing, nanos));
-            self.symptoms.idle(gap, doing, nanos);
+            if gap.scope != Scope::Run {
+                self.symptoms.idle(gap, doing, nanos);
+            }
         }
     }
 
@@ -41,7 +45,9 @@ impl Device {
         let (doing, nanos) = gap.charge_rest();
         self.charge(gap, doing, nanos);
         self.ledgers(gap).for_each(|ledger| ledger.close(gap));
-        self.symptoms.gap(gap);
+        if gap.scope != Scope::Run {
+            self.symptoms.gap(gap);
+        }
     }
 }
 
@@ -68,6 +74,7 @@ impl Accounts for Devices {
 
 pub struct Walk<'a> {
     labels: &'a Labels,
+    pauses: Pauses<'a>,
     threads: Threads,
     graphs: Graphs,
     pub devices: Devices,
@@ -80,10 +87,10 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(process: &Process, labels: &'a Labels, devices: Devices, graphs: Graphs) -> Self {
-        let (threads, stacks) = (Threads::of(process), None);
+    pub fn new(process: &'a Process, labels: &'a Labels, devices: Devices, graphs: Graphs) -> Self {
+        let (pauses, threads, stacks) = (Pauses(&process.pauses), Threads::of(process), None);
         let (tree, collectives, unlaunched) = Default::default();
-        Walk { labels, threads, graphs, devices, tree, stacks, collectives, unlaunched }
+        Walk { labels, pauses, threads, graphs, devices, tree, stacks, collectives, unlaunched }
     }
 
     pub fn run(&mut self, frames: Frames, probes: Spool<1, Probe>) -> Result<()> {
@@ -127,7 +134,9 @@ impl<'a> Walk<'a> {
     }
 
     fn work(&mut self, work: &Work) {
-        self.devices.of(work).symptoms.work(work);
+        if !self.pauses.hide(work) {
+            self.devices.of(work).symptoms.work(work);
+        }
         let mut nobody = None;
         let thread = match work.launch {
             Some(call) => self.threads.at(call.thread, call.start, &mut self.devices),
@@ -165,16 +174,27 @@ impl<'a> Walk<'a> {
     }
 
     fn gap(&mut self, start: u64, next: Work) {
+        let (whole, window) = (start..next.start, &self.devices.of(&next).symptoms.window);
+        let inside = start.max(window.start)..next.start.min(window.end);
+        let is_cut = inside != whole;
+        self.open_gap(start, whole, if is_cut { Scope::Run } else { Scope::Both }, next);
+        if is_cut && !inside.is_empty() {
+            self.open_gap(start, inside, Scope::Loop, next);
+        }
+    }
+
+    /// The GPU ran dry `now`, which is no later than `time` starts.
+    fn open_gap(&mut self, now: u64, time: Range<u64>, scope: Scope, next: Work) {
         let device = self.devices.of(&next);
-        let mut gap = OpenGap::new(start, next, self.labels);
+        let mut gap = OpenGap::new(time, scope, next, self.labels);
         if device.ledgers(&gap).any(|ledger| ledger.would_list(&gap)) {
             gap.keep_details();
         }
         let Some(call) = next.launch else { return device.close(&mut gap) };
-        let thread = self.threads.at(call.thread, start, &mut self.devices);
+        let thread = self.threads.at(call.thread, now, &mut self.devices);
         gap.range = thread.ranges().next_back().map(|open| open.label);
         gap.wait = thread.last_wait.filter(|wait| {
-            start.saturating_sub(wait.end) <= LAUNCH_LATENCY && wait.start <= call.start
+            now.saturating_sub(wait.end) <= LAUNCH_LATENCY && wait.start <= call.start
         });
         if gap.needs_thread() {
             thread.gaps.push(gap)

@@ -187,6 +187,6 @@ fn findings_are_ranked_and_ranks_share_them() {
     };
     let analysis = Trace::of([program(), program()]).analyse();
     assert_eq!(faults(&analysis), [Fault::PageableCopies, Fault::AllocationInLoop]);
-    assert_eq!(analysis.findings[1].at_stake_ns, 18 * 700 * MICRO);
+    assert_eq!(analysis.findings[1].at_stake_ns, 19 * 700 * MICRO);
     assert_eq!(analysis.findings[1].processes, [0, 1]);
 }

@@ -50,6 +50,42 @@ proptest! {
         prop_assert_eq!(explained, expected.idle_ns);
     }
 
+    /// Steps are 30 ns apart. Only the work that has a call is sure to have been watched.
+    #[test]
+    fn idle_time_in_a_loop_with_pauses_equals_a_count_of_nanoseconds(
+        work in vec((0..300u64, 1..20u64, proptest::option::of(0..300u64)), 1..25),
+        turns in proptest::collection::btree_set(0..300u64, 0..7),
+    ) {
+        let steps = (1..9).map(|step| range("step", 2, Span::new(step * 30, step * 30 + 25)));
+        let mut program = Program::of(steps.map(Event::Marker));
+        for (id, &(start, nanos, launch)) in (0..).zip(&work) {
+            program.events.push(Event::Kernel(kernel("k", Span::new(start, start + nanos), id)));
+            let launch = launch.map(|at| call("cudaLaunchKernel", 1, Span::new(at, at + 3), id));
+            program.events.extend(launch.map(Event::Call));
+        }
+        let turns = Vec::from_iter(turns);
+        let pauses = Vec::from_iter(turns.chunks_exact(2).map(|it| Span::new(it[0], it[1])));
+        let mut trace = Trace::of([program]);
+        trace.catalog.processes[0].pauses = pauses.clone();
+        let analysis = trace.analyse();
+
+        let is_paused = |now| pauses.iter().any(|it| (it.start.0..it.end.0).contains(&now));
+        let watched = Vec::from_iter(work.iter().filter(|it| it.2.is_some() || !is_paused(it.0)));
+        let is_busy = |now| watched.iter().any(|it| (it.0..it.0 + it.1).contains(&now));
+        let Gpu { time, idle, steady_loop, .. } = gpu(&analysis);
+        let moments = Vec::from_iter(time.start_ns..time.end_ns);
+        let gaps = moments.split(|&now| is_busy(now));
+        let idling = gaps.filter(|gap| !gap.iter().any(|&now| is_paused(now))).flatten();
+        let idling = Vec::from_iter(idling);
+        prop_assert_eq!([time.idle_ns, idle.total_ns()], [idling.len() as u64; 2]);
+        if let Some(steady) = steady_loop {
+            let time = steady.start_ns..steady.end_ns;
+            let idle = idling.iter().filter(|now| time.contains(now)).count() as u64;
+            let busy = time.filter(|&now| is_busy(now)).count() as u64;
+            prop_assert_eq!((steady.idle.total_ns(), steady.span_ns()), (idle, idle + busy));
+        }
+    }
+
     /// Spans may run backwards, or over all the time that there is.
     #[test]
     fn the_times_of_a_damaged_file_still_add_up(spans in vec((0..3u8, -9..9i64, -9..9i64), 1..30)) {
@@ -101,9 +137,43 @@ fn the_steady_loop_s_idle_time_leaves_out_start_up() {
     let steady = &steady_loop.as_ref().unwrap().idle;
     // From one kernel to the next are the wait's return, two ends of ranges, and a launch.
     let gaps = Vec::from_iter((2..20).rev().map(|step| (step + 2 + 8) * MICRO + 20));
-    assert_eq!((steady.gap_count, steady.total_ns()), (18, gaps.iter().sum()));
+    // The loop starts in one more, just after a wait.
+    let first = (1 + 8) * MICRO + 10;
+    assert_eq!((steady.gap_count, steady.total_ns()), (19, first + gaps.iter().sum::<u64>()));
     assert_eq!(Vec::from_iter(steady.longest_gaps.iter().map(|it| it.duration_ns)), gaps[..10]);
     assert!(all.longest_gaps[0].duration_ns > 300 * MILLI);
+}
+
+#[test]
+fn a_short_loop_has_the_idle_time_at_its_edges() {
+    let mut program = Program::default();
+    for _ in 0..3 {
+        program.range("step", |program| {
+            program.range("load", |program| program.now += 60 * MILLI);
+            program.launch("gemm", 10 * MILLI);
+            program.wait();
+            program.range("log", |program| program.now += 30 * MILLI);
+        });
+    }
+    program.now += 500 * MILLI;
+    program.launch("save", MILLI);
+    let analysis = program.analyse();
+    let steady = gpu(&analysis).steady_loop.as_ref().unwrap();
+    assert_eq!(steady.idle.total_ns() + 20 * MILLI, steady.span_ns());
+    let shares = steady.idle.by_activity.iter().map(|it| (it.name.as_deref().unwrap(), it.idle_ns));
+    assert_eq!(
+        Vec::from_iter(shares.take(2)),
+        [("load", 120 * MILLI + 40), ("log", 60 * MILLI + 40)]
+    );
+    let Finding { fault, share, .. } = analysis.findings[0];
+    assert_eq!((fault, (share.unwrap() * 100.0).round()), (Fault::HostStall, 90.0));
+    assert_eq!(gpu(&analysis).idle.total_ns(), gpu(&analysis).time.idle_ns);
+}
+
+#[test]
+fn a_step_s_number_needs_no_space_before_it() {
+    let steps = passes("step7");
+    assert_eq!((steps.source, &*steps.name), (StepSource::Ranges, "stepN"));
 }
 
 /// Thirty passes over eight layers, with no wait. The seventh is slow.
@@ -172,10 +242,12 @@ fn what_a_trace_lacks_is_said_and_not_shown_as_zero() {
     );
 
     let mut trace = Trace::of([Program::of([Event::Kernel(kernel("k", Span::new(1, 2), 1))])]);
-    trace.catalog.processes[0].counts.insert(Kind::Call, Count { kept: 0, lost: 1 });
+    trace.catalog.processes[0].counts.insert(Kind::Kernel, Count { kept: 1, lost: 1 });
     let analysis = trace.analyse();
-    assert_eq!(analysis.missing, ["Process 7 lost 1 of 1 calls."]);
-    for lack in ["no marker ranges", "lacks the calls", "No steps", "peak memory is unknown"] {
+    assert_eq!(analysis.missing, ["Process 7 lost 1 of 2 kernels."]);
+    for lack in
+        ["were lost", "no marker ranges", "lacks the calls", "No steps", "memory is unknown"]
+    {
         assert!(analysis.notes.concat().contains(lack), "{lack}");
     }
 }
@@ -206,4 +278,24 @@ fn a_pause_is_not_idle_time() {
     assert!(gpu(&analysis).steady_loop.as_ref().unwrap().span_ns() < 20 * MILLI);
     assert_eq!((steps.count, steps.period.unwrap().count), (20, 15));
     assert_eq!(analysis.kernel_time.unwrap().total_ns, 420 * MILLI);
+}
+
+#[test]
+fn graphs_that_ran_in_a_pause_are_no_evidence() {
+    let mut program = Program::default();
+    (0..3000).for_each(|_| _ = program.launch("add", 2 * MICRO));
+    let pause = Span::new(program.drained + MILLI, program.drained + 900 * MILLI);
+    let graph = Span::new(pause.start.0, pause.end.0 - MILLI);
+    program.events.push(Event::Kernel(kernel("(graph 1)", graph, 1 << 30)));
+    program.now = pause.end.0;
+    (0..3000).for_each(|_| _ = program.launch("add", 2 * MICRO));
+    let mut trace = Trace::of([program]);
+    trace.catalog.processes[0].pauses = vec![pause];
+    let analysis = trace.analyse();
+    assert!(analysis.findings[0].evidence.contains("average 2.00 µs"), "{:?}", analysis.findings);
+    assert_eq!(analysis.processes[0].steps.as_ref().unwrap().max_ns, 5 * MICRO);
+
+    let mut trace = Trace::of([Program::of([Event::Kernel(kernel("(graph 1)", graph, 1))])]);
+    trace.catalog.processes[0].pauses = vec![pause];
+    assert!(trace.analyse().notes[0].starts_with("Recording was paused."));
 }

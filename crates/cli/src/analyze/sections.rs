@@ -102,11 +102,10 @@ fn gpu_time(analysis: &Analysis, top: usize) -> Option<String> {
         let (all, span) = (gpu.time, gpu.time.span_ns());
         let shares =
             [all.compute_ns, all.exposed_communication_ns, all.exposed_copy_ns, all.idle_ns];
-        let communication = all.hidden_communication_ns + all.exposed_communication_ns;
         let product = gpu.name.as_ref().map(|name| format!(" ({})", shortened(name, 30)));
         let rest = [
             or_dash(gpu.steady_loop.as_ref().map(|it| percent(it.idle.total_ns(), it.span_ns()))),
-            percent(all.hidden_communication_ns, communication),
+            percent(all.hidden_communication_ns, all.communication_ns()),
             or_dash(gpu.peak_memory.map(|peak| text::bytes(peak.bytes))),
             gpu_name(process, gpu) + &product.unwrap_or_default(),
         ];
