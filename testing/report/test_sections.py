@@ -27,6 +27,14 @@ def test_findings_come_first(page: Page, show: Show) -> None:
     assert sum(float(share[:-1]) for share in shares) == pytest.approx(100, abs=0.2)
 
 
+def test_the_loop_leaves_out_the_first_step(page: Page, show: Show) -> None:
+    show("one")
+    # Nine steps of 2 ms, less the last 0.6 ms. Each has 0.695 ms of kernels, give or take.
+    assert float(column(page, "gpus", "Idle in loop")[0][:-1]) == pytest.approx(64.1, abs=0.2)
+    page.locator("#gpus td button").press("Enter")
+    expect(page.locator("#gpus .opened")).to_contain_text("Longest gaps in the loop")
+
+
 def test_tables_sort_and_filter(page: Page, show: Show) -> None:
     show("one")
     assert column(page, "kernels", "Kernel") == ["reduce", NCCL, "gemm", SHORT]
@@ -112,6 +120,8 @@ def test_a_section_with_no_data_says_why(
 def test_names_beyond_the_limit_keep_their_time(page: Page, show: Show) -> None:
     show("names")
     assert column(page, "kernels", "Kernel")[:2] == [NCCL, "(other names)"]
+    # Of 31,200 kernels of 20 to 24 µs, those are the shortest 1,200.
+    assert column(page, "kernels", "Max")[1] == "20.2 µs"
     for table in ["#kernels", "#ranges"]:
         expect(page.locator(table)).to_contain_text("more names than a page can hold")
     expect(page.locator("#kernels")).to_contain_text("The page holds the 1,000 with most time")

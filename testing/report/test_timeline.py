@@ -139,3 +139,11 @@ def test_the_heat_map_leads_to_its_rank(page: Page, show: Show) -> None:
     expect(canvas(page)).to_be_in_viewport()
     page.evaluate("new Promise(requestAnimationFrame)")
     assert page.locator(".tracks").evaluate("tracks => tracks.scrollTop") > 1000
+
+
+def test_so_does_the_table_of_ranks_by_keyboard(page: Page, show: Show) -> None:
+    show("ranks")
+    page.locator("#ranks").get_by_role("button", name="Rank 69").press("Enter")
+    page.locator("#ranks").get_by_role("button", name="Show in the timeline").press("Enter")
+    expect(canvas(page)).to_be_focused()
+    assert page.locator(".tracks").evaluate("tracks => tracks.scrollTop") > 2000

@@ -64,7 +64,8 @@ impl Flame {
             match (is_svg, self.json) {
                 (true, _) => draw(&stacks, &mut out)?,
                 (_, true) => writeln!(out, "{}", serde_json::to_string(&stacks)?)?,
-                _ => folded(&stacks, whole).try_for_each(|line| writeln!(out, "{line}"))?,
+                _ => folded(&stacks, |frame| whole(&frame.name))
+                    .try_for_each(|line| writeln!(out, "{line}"))?,
             }
             out.flush()
         };
@@ -77,9 +78,9 @@ impl Flame {
 }
 
 /// A line for each stack: its frames with `;` between, a space, and its nanoseconds.
-fn folded(stacks: &Stacks, spell: fn(&str) -> String) -> impl Iterator<Item = String> {
+fn folded(stacks: &Stacks, spell: fn(&StackFrame) -> String) -> impl Iterator<Item = String> {
     stacks.leaves().map(move |(path, leaf)| {
-        let names = Vec::from_iter(path.into_iter().map(|frame| spell(&frame.name)));
+        let names = Vec::from_iter(path.into_iter().map(spell));
         format!("{} {}", names.join(";"), leaf.total_ns)
     })
 }
@@ -97,14 +98,19 @@ fn whole(name: &str) -> String {
     name.strip_prefix("# ").map(|rest| format!("#\u{a0}{rest}")).unwrap_or(name)
 }
 
-fn brief(name: &str) -> String {
-    whole(&text::shortened(&words::without_folders(name), LETTERS_IN_SVG))
+/// XML has no way to write the last two code points of the basic plane.
+fn brief(frame: &StackFrame) -> String {
+    let name = match frame.kind {
+        FrameKind::Kernel => words::unqualified(&frame.name),
+        _ => words::without_folders(&frame.name),
+    };
+    whole(&text::shortened(&name, LETTERS_IN_SVG)).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 fn draw(stacks: &Stacks, out: impl Write) -> io::Result<()> {
     let mut palette = PaletteMap::default();
     for frame in &stacks.frames {
-        palette.insert(brief(&frame.name), colour(frame));
+        palette.insert(brief(frame), colour(frame));
     }
     // The root has no name.
     palette.insert("", GREY.into());

@@ -53,7 +53,7 @@ impl Report {
         let size = text::bytes(page.len() as u64);
         let path = write_text(self.output, page)?;
         text::tell_what_is_missing(trace.catalog());
-        text::tell(format_args!("wrote {} ({size}). Open it in a browser.", path.display()));
+        text::tell(format_args!("Wrote {} ({size}). Open it in a browser.", path.display()));
         Ok(())
     }
 

@@ -49,8 +49,9 @@
 
 /**
  * @typedef {{process: number, index: number, name: ?string, span: number, compute: number,
- *   communication: number, copy: number, idle: number, hidden: number, loop_idle: ?number, peak_memory: ?number,
- *   steps: ?Steps, activities: Doing[], gaps: (Stretch & {host: Doing})[]}} Gpu
+ *   communication: number, copy: number, idle: number, hidden: number, loop_idle: ?number,
+ *   peak_memory: ?number, steps: ?Steps, is_explained: boolean, activities: Doing[],
+ *   gaps: (Stretch & {host: Doing})[]}} Gpu The last two are of the steady loop, if there is one.
  * @typedef {{name: string, source: "ranges" | "kernels", count: number, median: number,
  *   slowest: (Stretch & {index: number})[]}} Steps
  * @typedef {{cause: string, name: ?string, nanos: number}} Doing

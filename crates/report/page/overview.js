@@ -132,7 +132,7 @@ function shareBar(gpu) {
  * @param {Gpu} gpu
  * @param {Timeline} timeline
  */
-function explainGpu({ process, steps, activities, gaps, idle }, timeline) {
+function explainGpu({ process, steps, activities, gaps, loop_idle, is_explained }, timeline) {
   const doing = (/** @type {Doing} */ it) => CAUSES[it.cause] + (it.name ? `: ${it.name}` : "");
   /** @type {(stretch: Stretch, text: string) => Child[]} */
   const linked = (stretch, text) => {
@@ -151,10 +151,12 @@ function explainGpu({ process, steps, activities, gaps, idle }, timeline) {
     [duration(steps.median), "The median"],
     ...steps.slowest.map((step) => linked(step, `Step ${step.index}, an outlier`)),
   ];
+  const when = loop_idle === null ? "" : " in the loop";
+  const shares = activities.map((it) => [duration(it.nanos), doing(it)]);
   return [
-    idle > 0 && gaps.length === 0 && note("`wavetap analyze --json` explains its idle time."),
-    list("The host, while the GPU idled", activities.map((it) => [duration(it.nanos), doing(it)])),
-    list("Longest gaps", gaps.map((gap) => linked(gap, doing(gap.host)))),
+    !is_explained && note("`wavetap analyze --json` explains its idle time."),
+    list(`The host, while the GPU idled${when}`, shares),
+    list(`Longest gaps${when}`, gaps.map((gap) => linked(gap, doing(gap.host)))),
     stepLines ? list("Steps", stepLines) : note("No steps were found."),
   ];
 }

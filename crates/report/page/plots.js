@@ -28,7 +28,12 @@ function rankSection({ heat, overview }, timeline) {
     figures("Delayed others", duration, (rank) => rank.delay_ns),
   ];
   const sortedBy = ranks.rows.some((rank) => rank.delay_ns) ? 6 : 1;
-  const table = new Table({ noun: "rank", listed: ranks, columns, sortedBy });
+  const explain = (/** @type {RankTime} */ { process }) => {
+    if (!timeline.has(process)) return [note("It is not in the timeline.")];
+    const show = () => timeline.present(() => timeline.scrollTo(process));
+    return [el("div", {}, button({}, show, "Show in the timeline"))];
+  };
+  const table = new Table({ noun: "rank", listed: ranks, columns, sortedBy, explain });
   const isShared = heat.rows.some(([first, last]) => first !== last);
   return [
     heatMap(heat, labels, timeline),

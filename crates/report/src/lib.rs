@@ -29,6 +29,7 @@ use serde_json::json;
 use wavetap_answers::{Analysis, Combiner, Profile, Stacks};
 use wavetap_model::{Naming, Process, Result, Source};
 
+use crate::names::Names;
 use crate::survey::Survey;
 
 /// No page is larger, whatever the trace.
@@ -64,13 +65,17 @@ pub fn html(source: &dyn Source, options: &Options) -> Result<String> {
     let mut processes = Vec::from_iter(&source.catalog().processes);
     processes.sort_by_key(|process| Combiner::order(process.rank.map(|rank| rank.index)));
     let (analysis, stacks) = analyse(source, &processes, options.naming)?;
-    let Survey { mut names, tables, roofline, heat, mut timeline, .. } =
-        Survey::of(source, &processes, &analysis, options)?;
+    // Names have only so much room, so those with most GPU time are numbered first.
+    let mut names = Names::default();
+    analysis.kernels.iter().for_each(|kernel| names.reserve_for_kernel(&kernel.name));
+    let flame = flame::of(&stacks, &mut names);
+    let Survey { names, tables, roofline, heat, mut timeline, .. } =
+        Survey::of(source, &processes, &analysis, names, options)?;
     let sections = page::pack(&json!({
         "overview": overview::of(source.catalog(), &analysis, options),
         "kernels": tables.kernels(&names),
         "ranges": tables.ranges(&analysis, &names),
-        "flame": flame::of(&stacks, &mut names),
+        "flame": flame,
         "heat": heat.map(heat::Heat::finish),
         "roofline": roofline.finish(),
         "names": names,

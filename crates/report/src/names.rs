@@ -74,6 +74,10 @@ impl Names {
         })
     }
 
+    pub fn reserve_for_kernel(&mut self, name: &str) {
+        self.if_room(&name.into(), Sort::of_kernel(name));
+    }
+
     pub fn kernel(&mut self, kernel: &Kernel, naming: Naming) -> (u32, Sort) {
         let symbol = &kernel.symbol.demangled;
         let sort = self

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use serde_json::{Value, json};
-use wavetap_answers::{Analysis, Gpu, IdleGap, IdleShare, ProcessTime};
+use wavetap_answers::{Analysis, Gpu, IdleGap, IdleShare, ProcessTime, StepSource, Steps, words};
 use wavetap_model::Catalog;
 
 use crate::Options;
@@ -53,22 +53,10 @@ pub fn of(catalog: &Catalog, analysis: &Analysis, options: &Options) -> Value {
 }
 
 fn gpu(at: usize, process: &ProcessTime, gpu: &Gpu, is_explained: bool) -> Value {
-    let share = |it: &IdleShare| json!({ "cause": it.cause, "name": it.name.as_deref().map(clipped), "nanos": it.idle_ns });
-    // Moments are text, since they have too many digits for JavaScript's numbers.
-    let gap = |it: &IdleGap| json!({ "start": it.start_ns.to_string(), "nanos": it.duration_ns, "host": share(&it.host) });
     let rows = if is_explained { IDLE_ROWS } else { 0 };
-    let steps = process.steps.as_ref().map(|steps| {
-        let slowest = steps.outliers.iter().take(rows).map(|it| {
-            json!({ "index": it.index, "start": it.start_ns.to_string(), "nanos": it.duration_ns })
-        });
-        json!({
-            "name": clipped(&steps.name),
-            "source": steps.source,
-            "count": steps.count,
-            "median": steps.median_ns,
-            "slowest": Value::from_iter(slowest),
-        })
-    });
+    // As in the findings, start-up is left out where it can be told from the rest.
+    let steady = gpu.steady_loop.as_ref();
+    let idle = steady.map_or(&gpu.idle, |it| &it.idle);
     json!({
         "process": at,
         "index": gpu.index,
@@ -78,11 +66,39 @@ fn gpu(at: usize, process: &ProcessTime, gpu: &Gpu, is_explained: bool) -> Value
         "communication": gpu.time.exposed_communication_ns,
         "copy": gpu.time.exposed_copy_ns,
         "idle": gpu.time.idle_ns,
-        "loop_idle": gpu.steady_loop.as_ref().map(|it| it.idle.total_ns() as f64 / it.span_ns() as f64),
+        "loop_idle": steady.map(|it| it.idle.total_ns() as f64 / it.span_ns().max(1) as f64),
         "hidden": gpu.time.hidden_communication_ns,
         "peak_memory": gpu.peak_memory.map(|peak| peak.bytes),
-        "steps": steps,
-        "activities": Value::from_iter(gpu.idle.by_activity.iter().take(rows).map(share)),
-        "gaps": Value::from_iter(gpu.idle.longest_gaps.iter().take(rows).map(gap)),
+        "steps": process.steps.as_ref().map(|it| steps(it, rows)),
+        "is_explained": is_explained,
+        "activities": Value::from_iter(idle.by_activity.iter().take(rows).map(doing)),
+        "gaps": Value::from_iter(idle.longest_gaps.iter().take(rows).map(gap)),
+    })
+}
+
+fn doing(share: &IdleShare) -> Value {
+    let name = share.name.as_deref().map(|name| clipped(&words::without_folders(name)));
+    json!({ "cause": share.cause, "name": name, "nanos": share.idle_ns })
+}
+
+/// Moments are text, since they have too many digits for JavaScript's numbers.
+fn gap(gap: &IdleGap) -> Value {
+    json!({ "start": gap.start_ns.to_string(), "nanos": gap.duration_ns, "host": doing(&gap.host) })
+}
+
+fn steps(steps: &Steps, rows: usize) -> Value {
+    let slowest = steps.outliers.iter().take(rows).map(|it| {
+        json!({ "index": it.index, "start": it.start_ns.to_string(), "nanos": it.duration_ns })
+    });
+    let name = match steps.source {
+        StepSource::Ranges => clipped(&steps.name),
+        StepSource::Kernels => clipped(&words::unqualified(&steps.name)),
+    };
+    json!({
+        "name": name,
+        "source": steps.source,
+        "count": steps.count,
+        "median": steps.median_ns,
+        "slowest": Value::from_iter(slowest),
     })
 }

@@ -35,12 +35,13 @@ impl Survey {
         source: &dyn Source,
         processes: &[&Process],
         analysis: &Analysis,
+        names: Names,
         options: &Options,
     ) -> Result<Survey> {
         let clocks = Clocks::of(source.catalog());
         let mut survey = Survey {
             naming: options.naming,
-            names: Names::default(),
+            names,
             tables: Tables::default(),
             roofline: Roofline::new(options.peak_bandwidth),
             heat: Heat::new(analysis, |at| clocks.offset(processes[at])),

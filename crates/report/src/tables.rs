@@ -50,7 +50,8 @@ impl Tables {
     }
 }
 
-/// The rows with most time, and that of the other names. `on_gpu` gives a range's inclusive and exclusive kernel time.
+/// The rows with most time, and that of the other names. `on_gpu` gives a range's inclusive and
+/// exclusive kernel time.
 fn table(
     all: &HashMap<u32, Histogram>,
     names: &Names,

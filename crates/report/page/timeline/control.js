@@ -201,11 +201,16 @@ class Timeline {
     });
   }
 
+  /** @param {number} process */
+  scrollTo(process) {
+    const line = this.view.lines.find((line) => line.group.process === process);
+    this.scroller.scrollTop = line?.y ?? 0;
+  }
+
   /** @type {(process: number, start: number, end: number) => void} */
   showProcess(process, start, end) {
     this.present(() => {
-      const line = this.view.lines.find((line) => line.group.process === process);
-      this.scroller.scrollTop = line?.y ?? 0;
+      this.scrollTo(process);
       this.view.frame(start, end, 0.25);
     });
   }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use serde_json::{Value, json};
 use wavetap_harness::Build;
@@ -173,6 +174,17 @@ fn a_range_s_name_stays_text() {
         assert_says(&text, "<script>alert(1)</script>\\u{1b}[2J\\n");
         assert!(!text.contains('\x1b'));
     }
+}
+
+#[test]
+fn and_so_it_does_in_a_flame_graph() {
+    let folder = Folder::new();
+    write_trace(&folder, "a.json", "]]></title><script>a;'\"&amp;</script>\0\u{ffff}", 500);
+    succeed(&mut folder.wavetap("flame a.json -o a.svg"));
+    let titles = "import sys, xml.etree.ElementTree as xml\n\
+                  for it in xml.parse(sys.argv[1]).findall('.//{*}title'): print(ascii(it.text))";
+    let output = succeed(Command::new("python3").args(["-c", titles]).arg(folder.join("a.svg")));
+    assert_says(&stdout(&output), r#"]]></title><script>a,\'"&amp,</script>\\u{0}\ufffd ("#);
 }
 
 /// The figures are those of HolisticTraceAnalysis 0.5.0, in microseconds. It rounds each event

@@ -18,7 +18,7 @@ fn folder() -> Folder {
 fn a_window_makes_a_smaller_page() {
     let folder = folder();
     let output = succeed(&mut folder.wavetap("report run.wavetap"));
-    assert_says(&stderr(&output), "wrote report.html");
+    assert_says(&stderr(&output), "Wrote report.html");
     succeed(&mut folder.wavetap("report run.wavetap -o pages/part.html -T --end 10%"));
     let [whole, part] =
         ["report.html", "pages/part.html"].map(|it| fs::read_to_string(folder.join(it)).unwrap());
