@@ -14,12 +14,14 @@
 //! ```
 
 mod activity;
+mod clocks;
 mod durations;
 mod statistics;
 pub mod view;
 mod window;
 
 pub use activity::{Activity, Domain, Domains};
+pub use clocks::{Clocks, Shift};
 pub use durations::Durations;
 pub use statistics::{Row, Statistics};
 pub use window::{Bound, Extent, Window, WindowError};

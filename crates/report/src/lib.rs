@@ -12,7 +12,6 @@
 //! The page's own markup, style and script are in `page/`, and never vary. All that comes from the
 //! trace is compressed JSON, which `page/data.js` describes.
 
-mod clocks;
 mod flame;
 mod heat;
 mod histogram;

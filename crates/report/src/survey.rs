@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use wavetap_analysis::{Activity, Domain};
+use wavetap_analysis::{Activity, Clocks, Domain};
 use wavetap_answers::Analysis;
 use wavetap_model::{
     Call, Direction, Event, Kernel, Kind, Marker, MarkerShape, Naming, Process, Result, Source,
@@ -10,7 +10,6 @@ use wavetap_model::{
 };
 
 use crate::Options;
-use crate::clocks::Clocks;
 use crate::heat::Heat;
 use crate::names::{Names, Sort};
 use crate::roofline::Roofline;
@@ -38,13 +37,14 @@ impl Survey {
         names: Names,
         options: &Options,
     ) -> Result<Survey> {
-        let clocks = Clocks::of(source.catalog());
+        let clocks = Clocks::side_by_side(processes);
+        let offset = |at: usize| i128::from(clocks.shifts[at].nanos());
         let mut survey = Survey {
             naming: options.naming,
             names,
             tables: Tables::default(),
             roofline: Roofline::new(options.peak_bandwidth),
-            heat: Heat::new(analysis, |at| clocks.offset(processes[at])),
+            heat: Heat::new(analysis, offset),
             timeline: Timeline::new(options.most_slices, clocks.note),
         };
         let drawn = worth_drawing(analysis);
@@ -52,7 +52,7 @@ impl Survey {
             let mut kinds = Kind::Kernel | Kind::Counter | Kind::Marker;
             if drawn.contains(&at) {
                 kinds |= Kind::Call | Kind::Transfer | Kind::Paging;
-                survey.timeline.begin(at, &analysis.processes[at].label, clocks.offset(process));
+                survey.timeline.begin(at, &analysis.processes[at].label, offset(at));
             }
             source.read(process.id, kinds, &mut |events| {
                 events.iter().try_for_each(|event| survey.event(at, process, event))

@@ -1,13 +1,12 @@
 //! What Perfetto and OTF2 have in common: the events' names, their order, and their lanes.
 
-mod clocks;
 mod lanes;
 
 use foldhash::HashMap;
 use wavetap_analysis::{Activity, Domain};
+pub use wavetap_analysis::{Clocks, Shift};
 use wavetap_model::{Catalog, DeviceId, Event, Name, Naming, Process, Span, Time};
 
-pub use self::clocks::{Clocks, Shift};
 pub use self::lanes::Lanes;
 use crate::rocm::names;
 
