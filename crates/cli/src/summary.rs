@@ -86,35 +86,38 @@ fn section(statistics: &Statistics, domain: Domain, title: &str, top: usize) -> 
         return None;
     }
     let has_bytes = rows.iter().any(|row| row.bytes.is_some());
+    let nests = matches!(domain, Domain::Marker | Domain::Operator | Domain::Python);
     let cells = |row: &&Row| {
         let times = &row.durations;
         let figures = [
-            text::duration(times.total() as f64),
-            format!("{:.1}%", times.percent_of(&all)),
-            times.count().to_string(),
+            Some(text::duration(times.total() as f64)),
+            (!nests).then(|| format!("{:.1}%", times.percent_of(&all))),
+            Some(times.count().to_string()),
         ];
         let spread = [times.mean(), times.min() as f64, times.max() as f64].map(text::duration);
         let bytes = has_bytes.then(|| row.bytes.map(text::bytes).unwrap_or_default());
         figures
             .into_iter()
+            .flatten()
             .chain(spread)
             .chain(bytes)
             .chain([text::shortened(row.name(), NAME_WIDTH)])
             .collect()
     };
     let header = ["total", "share", "count", "mean", "min", "max", "bytes", "name"];
-    let header: Vec<_> =
-        header.into_iter().filter(|&title| has_bytes || title != "bytes").collect();
+    let is_shown = |&title: &&str| (has_bytes || title != "bytes") && (!nests || title != "share");
+    let header = Vec::from_iter(header.into_iter().filter(is_shown));
     let table = text::table(&header, rows.iter().take(top).map(cells));
     let rest = match rows.len().saturating_sub(top) {
         0 => String::new(),
         more => format!(" and {more} more\n"),
     };
-    Some(format!(
-        "{title}: {} in {}\n{table}\n{rest}",
-        all.count(),
-        text::duration(all.total() as f64)
-    ))
+    // A sum of times that hold one another would grow with the depth of the stack.
+    let whole = match nests {
+        true => "all, each timed with what it holds".into(),
+        false => text::duration(all.total() as f64),
+    };
+    Some(format!("{title}: {} in {whole}\n{table}\n{rest}", all.count()))
 }
 
 fn as_json(statistics: &Statistics, top: usize) -> Map<String, Value> {

@@ -164,6 +164,17 @@ fn diff_exits_with_1_on_a_regression_and_2_on_an_error() {
 }
 
 #[test]
+fn summary_does_not_add_up_times_that_may_nest() {
+    let folder = Folder::new();
+    write_trace(&folder, "a.json", "solve", 500);
+    let text = stdout(&succeed(&mut folder.wavetap("summary a.json")));
+    let words = Vec::from_iter(text.split_whitespace()).join(" ");
+    assert_says(&words, "Kernels: 20 in 10.0 ms total share count");
+    assert_says(&words, "marks: 20 in all, each timed with what it holds total count mean");
+    assert_says(&words, "name 1.00 ms 20 50.0 µs");
+}
+
+#[test]
 fn a_range_s_name_stays_text() {
     let (folder, name) = (Folder::new(), "<script>alert(1)</script>\x1b[2J\n");
     write_trace(&folder, "a.json", name, 500);
