@@ -205,9 +205,10 @@ impl Diagnosis<'_> {
     fn queue_stall(&self) -> Option<Finding> {
         let stalls = &self.symptoms.queued;
         let evidence = format!(
-            "In {}, the GPU idled for {} with work already launched, longest before {}.",
+            "In {}, the GPU idled for {} with work already launched, {}before {}.",
             long_gaps(stalls)?,
             duration(stalls.nanos),
+            if stalls.count > 1 { "longest " } else { "" },
             self.work(stalls.chief()?.0)
         );
         let next_step = "See what the stream waits for: an event of another GPU, a host callback, \

@@ -13,6 +13,9 @@ const OTHER_NAMES: &str = "(other names)";
 
 const COMMUNICATION: [&str; 6] =
     ["nccl", "rccl", "msccl", "nvshmem", "rocshmem", "cross_device_reduce"];
+/// Frameworks have collectives of their own. These must start a word, unlike in `small_reduce`.
+const COLLECTIVES: [&str; 5] =
+    ["all_reduce", "allreduce", "all_gather", "allgather", "reduce_scatter"];
 /// A number that follows one of these counts the passes of a loop.
 const COUNTERS: [&str; 10] =
     ["step", "iter", "iteration", "epoch", "batch", "frame", "request", "seq", "op_id", "_nr"];
@@ -107,7 +110,7 @@ impl Labels {
         if let Some(&label) = self.calls.get(&key) {
             return label;
         }
-        let label = self.get(call.name.clone(), role_of_call(call.api, &call.name));
+        let label = self.get(name_of_call(call), role_of_call(call.api, &call.name));
         self.apis.insert(label, call.api);
         remember(&mut self.calls, key, label)
     }
@@ -157,6 +160,14 @@ fn is_step(name: &str) -> bool {
     STEP.is_match(name) && !name.to_ascii_lowercase().contains("optim")
 }
 
+/// PyTorch's profiler numbers the instances of a module, which would split a flame graph by layer.
+fn name_of_call(call: &Call) -> Name {
+    match call.name.starts_with("nn.Module: ").then(|| call.name.rsplit_once('_')).flatten() {
+        Some((class, number)) if number.parse::<u32>().is_ok() => class.into(),
+        _ => call.name.clone(),
+    }
+}
+
 fn role_of_call(api: Api, name: &str) -> Role {
     let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
     match api {
@@ -177,7 +188,9 @@ fn role_of_call(api: Api, name: &str) -> Role {
 
 pub fn class_of_kernel(name: &str) -> Class {
     let name = name.to_ascii_lowercase();
-    if COMMUNICATION.iter().any(|library| name.contains(library)) {
+    let starts_word = |(at, _)| !name[..at].ends_with(|c: char| c.is_ascii_alphabetic());
+    let has_word = |word: &&str| name.match_indices(word).any(starts_word);
+    if COMMUNICATION.iter().any(|it| name.contains(it)) || COLLECTIVES.iter().any(has_word) {
         Class::Communication
     } else if name.starts_with("__amd_rocclr_copy") || name.starts_with("__amd_rocclr_fill") {
         Class::Copy
@@ -198,6 +211,13 @@ mod tests {
         let names = ["writer 1", "trainIter2", "my_iter 3", "microbatch 4"];
         let expected = ["writer 1", "trainIterN", "my_iter N", "microbatch N"];
         assert_eq!(names.map(without_counters), expected);
+    }
+
+    #[test]
+    fn a_framework_s_own_collectives_are_communication() {
+        let names = ["multimem_all_reduce_kernel", "trtllm::allReduce", "small_reduce"];
+        let expected = [Class::Communication, Class::Communication, Class::Compute];
+        assert_eq!(names.map(class_of_kernel), expected);
     }
 
     #[test]

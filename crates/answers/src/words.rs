@@ -8,7 +8,8 @@ use regex_lite::Regex;
 const NAME_LETTERS: usize = 60;
 
 static QUALIFIER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\bvoid |(\(anonymous namespace\)|\w+)::").expect("the pattern is valid")
+    let result = r"^std::enable_if<.*?>::type |\b(void const)|\bvoid ";
+    Regex::new(&format!(r"{result}|(?:\(anonymous namespace\)|\w+)::")).expect("it is valid")
 });
 
 pub fn duration(nanos: u64) -> String {
@@ -23,13 +24,17 @@ pub fn duration(nanos: u64) -> String {
     }
 }
 
-/// A kernel's name without its namespaces. With them, PyTorch's are alike for a line or more.
+/// A kernel's name without its type and namespaces, in which PyTorch's are alike for a line.
 pub fn unqualified(kernel: &str) -> Cow<'_, str> {
-    QUALIFIER.replace_all(kernel, "")
+    QUALIFIER.replace_all(kernel, "$1")
 }
 
-/// A Python frame's folders would leave no room for its line.
+/// A Python frame's folders would leave no room for its line. Ours are `f (/a/b.py:3)`, and
+/// PyTorch's are `/a/b.py(3): f`.
 pub fn without_folders(name: &str) -> Cow<'_, str> {
+    if let Some((path, _)) = name.split_once(".py(").filter(|_| name.starts_with('/')) {
+        return name[path.rfind('/').map_or(0, |at| at + 1)..].into();
+    }
     let parts = name.split_once(" (/").zip(name.rsplit_once('/'));
     parts.map_or(name.into(), |((function, _), (_, place))| format!("{function} ({place}").into())
 }
@@ -52,5 +57,22 @@ pub fn list(items: impl IntoIterator<Item = String>) -> String {
     match items.split_last() {
         Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
         _ => items.concat(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_name_keeps_what_tells_it_from_others() {
+        let kernels = [
+            "void at::(anonymous namespace)::fill<c10::Half>(void const*)",
+            "std::enable_if<((8)>(0))&&vllm::T<int>::exists, void>::type vllm::norm<8>(int)",
+        ];
+        assert_eq!(kernels.map(unqualified), ["fill<Half>(void const*)", "norm<8>(int)"]);
+        let frames = ["f (/a/b.py:3)", "/a/b.py(3): f", "torch/b.py(3): f", "/data/load"];
+        let expected = ["f (b.py:3)", "b.py(3): f", "torch/b.py(3): f", "/data/load"];
+        assert_eq!(frames.map(without_folders), expected);
     }
 }

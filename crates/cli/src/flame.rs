@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
 use inferno::flamegraph::{self, Direction, TextTruncateDirection};
@@ -23,7 +23,7 @@ const GREY: [u8; 3] = [210; 3];
 pub struct Flame {
     #[command(flatten)]
     traces: Traces,
-    /// The file to write: a picture if it ends in .svg [default: standard output]
+    /// The file to write: a picture if it ends in .svg, JSON if in .json [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -35,11 +35,29 @@ pub struct Flame {
     window: WindowFlags,
 }
 
+#[derive(Clone, Copy)]
+enum Form {
+    Folded,
+    Json,
+    Svg,
+}
+
 impl Flame {
+    fn form(&self) -> Result<Form> {
+        let ending = self.output.as_ref().and_then(|path| path.extension()?.to_str());
+        Ok(match (ending.map(str::to_ascii_lowercase).as_deref(), self.json) {
+            (Some("svg"), true) => bail!("--json does not make an SVG. Choose another name"),
+            (Some("svg"), false) => Form::Svg,
+            (Some(ending @ ("html" | "png" | "pdf")), _) => bail!(
+                "flame writes no .{ending}. Name an .svg file, or use `wavetap report` for a page"
+            ),
+            (Some("json"), _) | (_, true) => Form::Json,
+            _ => Form::Folded,
+        })
+    }
+
     pub fn run(self) -> Result<()> {
-        let ending = self.output.as_ref().and_then(|path| path.extension());
-        let is_svg = ending.is_some_and(|ending| ending.eq_ignore_ascii_case("svg"));
-        ensure!(!(is_svg && self.json), "--json does not make an SVG. Choose another name");
+        let form = self.form()?;
         let trace = selection::open(&self.traces.paths)?;
         if let Some(path) = &self.output {
             let files = trace.catalog().processes.iter().map(|process| &process.file);
@@ -61,10 +79,10 @@ impl Flame {
 
         let write = |out: &mut dyn Write| {
             let mut out = BufWriter::new(out);
-            match (is_svg, self.json) {
-                (true, _) => draw(&stacks, &mut out)?,
-                (_, true) => writeln!(out, "{}", serde_json::to_string(&stacks)?)?,
-                _ => folded(&stacks, |frame| whole(&frame.name))
+            match form {
+                Form::Svg => draw(&stacks, &mut out)?,
+                Form::Json => writeln!(out, "{}", serde_json::to_string(&stacks)?)?,
+                Form::Folded => folded(&stacks, |frame| whole(&frame.name))
                     .try_for_each(|line| writeln!(out, "{line}"))?,
             }
             out.flush()

@@ -142,10 +142,12 @@ function explainGpu({ process, steps, activities, gaps, loop_idle, is_explained 
   };
   /** @type {(title: string, lines: Child[][]) => Child} */
   const list = (title, lines) => {
-    const items = lines.map((line) => el("li", {}, ...line.map((part) => el("span", {}, part))));
+    const items = lines.map(([time, text]) => {
+      return el("li", {}, el("span", {}, time), el("span", { title: String(text) }, text));
+    });
     return items.length > 0 && el("div", {}, el("h4", {}, title), el("ul", {}, ...items));
   };
-  const source = steps?.source === "kernels" ? "Inferred from repeats of" : "The ranges";
+  const source = steps?.source === "kernels" ? "Inferred from repeats of" : "Ranges named";
   const stepLines = steps && [
     [grouped(steps.count), `${source} ${steps.name}`],
     [duration(steps.median), "The median"],

@@ -21,12 +21,17 @@ function rankSection({ heat, overview }, timeline) {
       style: "subject",
     },
     figures("Compute", duration, (rank) => rank.compute_ns),
+  ];
+  /** @type {Column<RankTime>[]} */
+  const ofCollectives = [
     figures("Collectives", grouped, (rank) => rank.collective_count || null),
     figures("Transfer", duration, (rank) => rank.transfer_ns),
     figures("Waiting", duration, (rank) => rank.wait_ns),
     figures("Came last", grouped, (rank) => rank.last_count),
     figures("Delayed others", duration, (rank) => rank.delay_ns),
   ];
+  const isMatched = ranks.rows.some((rank) => rank.collective_count > 0);
+  if (isMatched) columns.push(...ofCollectives);
   const sortedBy = ranks.rows.some((rank) => rank.delay_ns) ? 6 : 1;
   const explain = (/** @type {RankTime} */ { process }) => {
     if (!timeline.has(process)) return [note("It is not in the timeline.")];
@@ -39,6 +44,7 @@ function rankSection({ heat, overview }, timeline) {
     heatMap(heat, labels, timeline),
     isShared && note("There are too many ranks for a row each, so neighbours are averaged."),
     ranks.count > 0 && table.element,
+    ranks.count > 0 && !isMatched && note("No collectives were matched, so waiting is unknown."),
   ];
 }
 

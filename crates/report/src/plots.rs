@@ -100,7 +100,7 @@ pub fn heat_map(
             .margin(8)
             .margin_right(30)
             .x_label_area_size(24)
-            .y_label_area_size(60)
+            .y_label_area_size(72)
             .build_cartesian_2d(0.0..width * percents[0].len() as f64, down)?;
         let whole = |row: &f64| label(*row as usize).filter(|_| row.fract() == 0.0);
         chart

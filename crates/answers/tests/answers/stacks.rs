@@ -50,6 +50,16 @@ fn ranges_come_first_and_the_work_last() {
 }
 
 #[test]
+fn the_instances_of_a_module_add_up() {
+    let mut program = Program::default();
+    for name in ["nn.Module: Block_0", "nn.Module: Block_17", "pass_2"] {
+        code(&mut program, Api::Python, name, |program| _ = program.launch("k", 5));
+    }
+    let expected = [("nn.Module: Block;k".into(), 10), ("pass_2;k".into(), 5)];
+    assert_eq!(folded(&stacks([program])), expected);
+}
+
+#[test]
 fn a_graphs_kernel_has_its_capture_below_its_launch() {
     let (mut program, node) = (Program::default(), NodeId(5));
     code(&mut program, Api::Python, "main", |program| {

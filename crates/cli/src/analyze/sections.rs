@@ -227,7 +227,7 @@ fn doing(share: &IdleShare) -> String {
         Cause::Unknown => "unknown",
     };
     match &share.name {
-        Some(name) => format!("{cause}: {}", shortened(name, NAME_WIDTH)),
+        Some(name) => format!("{cause}: {}", shortened(&words::without_folders(name), NAME_WIDTH)),
         None => cause.into(),
     }
 }
@@ -251,7 +251,8 @@ fn idle(analysis: &Analysis, top: usize) -> Option<String> {
         1 => String::new(),
         _ => format!(" of {}, which has most", gpu_name(process, gpu)),
     };
-    let title = format!("Idle time{when}{which}: {} in {} gaps", time(idle_ns), idle.gap_count);
+    let (count, gaps) = (idle.gap_count, if idle.gap_count == 1 { "gap" } else { "gaps" });
+    let title = format!("Idle time{when}{which}: {} in {count} {gaps}", time(idle_ns));
     let shares = idle.by_activity.iter().take(top).map(share).collect();
     let gaps = idle.longest_gaps.iter().filter(|gap| gap.duration_ns >= LEAST_GAP);
     let gaps = gaps.take(top).map(gap).collect();

@@ -198,6 +198,17 @@ fn and_so_it_does_in_a_flame_graph() {
     assert_says(&stdout(&output), r#"]]></title><script>a,\'"&amp,</script>\\u{0}\ufffd ("#);
 }
 
+#[test]
+fn a_flame_graph_s_file_holds_what_its_name_says() {
+    let folder = Folder::new();
+    write_trace(&folder, "a.json", "solve", 500);
+    succeed(&mut folder.wavetap("flame a.json -o stacks.json"));
+    let stacks: Value =
+        serde_json::from_slice(&fs::read(folder.join("stacks.json")).unwrap()).unwrap();
+    assert_eq!(stacks["nodes"][0]["total_ns"], 10_000_000);
+    assert_fails(&mut folder.wavetap("flame a.json -o a.png"), 2, "Name an .svg file");
+}
+
 /// The figures are those of HolisticTraceAnalysis 0.5.0, in microseconds. It rounds each event
 /// inwards to whole microseconds, so it may miss up to two of each, and cannot find too many.
 #[test]
