@@ -144,6 +144,9 @@ def test_the_heat_map_leads_to_its_rank(page: Page, show: Show) -> None:
 def test_so_does_the_table_of_ranks_by_keyboard(page: Page, show: Show) -> None:
     show("ranks")
     page.locator("#ranks").get_by_role("button", name="Rank 69").press("Enter")
+    expect(page.locator("#ranks .opened")).to_have_text("It is not in the timeline.")
+    page.locator("#ranks th button").first.press("Enter")
+    page.locator("#ranks").get_by_role("button", name="Rank 10").press("Enter")
     page.locator("#ranks").get_by_role("button", name="Show in the timeline").press("Enter")
     expect(canvas(page)).to_be_focused()
-    assert page.locator(".tracks").evaluate("tracks => tracks.scrollTop") > 2000
+    assert page.locator(".tracks").evaluate("tracks => tracks.scrollTop") > 400
