@@ -9,10 +9,6 @@ use crate::output::Staged;
 use crate::output::text::title_case;
 use crate::rocm::names;
 
-/// What rocprofv3 puts before a sample's type of instruction, and before its reason for a stall.
-pub const INSTRUCTION_TYPE: &str = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_";
-pub const STALL_REASON: &str = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_";
-
 /// The domains that have files of their own in a converted set.
 const NOT_REGIONS: Domains = enumset::enum_set!(
     Domain::Kernel

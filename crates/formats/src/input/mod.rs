@@ -3,6 +3,7 @@
 mod bytes;
 mod content;
 mod find;
+pub(crate) mod gather;
 mod piece;
 mod repeats;
 mod shelf;

@@ -1,6 +1,5 @@
 //! rocprofv3's `results.json`: for each process, its tables and then arrays of records.
 
-pub(crate) mod gather;
 mod operations;
 mod read;
 pub(crate) mod stream;

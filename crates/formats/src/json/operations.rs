@@ -25,7 +25,3 @@ pub const MARKERS: [(MarkerShape, &str, &str); 3] = [
     (MarkerShape::ThreadRange, "roctxThreadRangeA", "roctxRangePushA"),
     (MarkerShape::ProcessRange, "roctxProcessRangeA", "roctxRangeStartA"),
 ];
-
-/// What the words of a stochastic sample start with.
-pub const INSTRUCTION_TYPE: &str = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_";
-pub const STALL_REASON: &str = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_";

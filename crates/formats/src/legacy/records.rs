@@ -12,9 +12,7 @@ use wavetap_spill::{Sorted, Sorter};
 
 use super::passes::{Passes, Seat, seats};
 use super::{Layer, Selection, any};
-
-/// The hardware hands out LDS in blocks of this many bytes, and both tools show whole blocks.
-const LDS_BLOCK: u64 = 512;
+use crate::rocm::{LDS_BLOCK, product};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Record {
@@ -219,10 +217,6 @@ impl<'a> Records<'a> {
         self.columns[at].is_count = !counter.block.is_empty() || counter.name.ends_with(']');
         at
     }
-}
-
-fn product(sides: [impl Into<u64>; 3]) -> u64 {
-    sides.into_iter().map(Into::into).fold(1, u64::saturating_mul)
 }
 
 /// With its arguments as roctracer prints HIP's.

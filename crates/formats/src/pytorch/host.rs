@@ -8,7 +8,7 @@ use wavetap_model::{
 
 use super::devices::{CPU, Devices};
 use super::entry::{Entry, number};
-use crate::json::gather::Names;
+use crate::input::gather::Names;
 
 /// The keys of `args` that are the profiler's own, rather than what the function was given.
 #[rustfmt::skip]

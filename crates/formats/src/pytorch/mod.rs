@@ -18,7 +18,7 @@ use self::devices::Devices;
 use self::entry::{Class, Entry};
 use self::survey::Survey;
 use self::work::{Launch, Work};
-use crate::json::gather::{Batch, Names};
+use crate::input::gather::{Batch, Names};
 use crate::json::stream::Json;
 
 /// Ranges and operators are numbered from here, clear of the correlations of calls. The numbers

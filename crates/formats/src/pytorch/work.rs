@@ -8,7 +8,7 @@ use wavetap_model::*;
 use super::devices::{CPU, Devices};
 use super::entry::{Entry, number};
 use crate::demangle;
-use crate::json::gather::Names;
+use crate::input::gather::Names;
 
 /// How a copy's name starts, after any `Memcpy` or `Copy`. `A` is an array, and `P` a peer.
 #[rustfmt::skip]

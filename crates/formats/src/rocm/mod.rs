@@ -8,6 +8,14 @@ pub mod number;
 use serde::{Deserialize, Serialize};
 use wavetap_model::{Allocation, DeviceId, Process};
 
+/// The hardware hands out LDS in blocks of this many bytes, and AMD's tools show whole blocks.
+pub(crate) const LDS_BLOCK: u64 = 512;
+
+/// A grid or a workgroup as one number.
+pub(crate) fn product(sides: [impl Into<u64>; 3]) -> u64 {
+    sides.into_iter().map(Into::into).fold(1, u64::saturating_mul)
+}
+
 /// The agent and size of an allocation row. A free has no size, and scripts that add up sizes
 /// count on that. Nor has it an agent, unless it is of scratch.
 pub fn agent_and_size(allocation: &Allocation) -> (Option<DeviceId>, u64) {

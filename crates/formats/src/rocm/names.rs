@@ -8,6 +8,10 @@ use wavetap_model::{
     Api, BarrierAction, DeviceKind, Direction, MarkerShape, MemoryAction, PagingAction,
 };
 
+/// What comes before a sample's type of instruction, and before its reason for a stall.
+pub const INSTRUCTION_TYPE: &str = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_";
+pub const STALL_REASON: &str = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_";
+
 pub fn domain(domain: Domain) -> &'static str {
     spellings(domain).0
 }

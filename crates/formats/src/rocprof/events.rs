@@ -7,7 +7,8 @@ use wavetap_model::{
 
 use super::roctracer::{self, Names, Operation, Work};
 use super::{DISPATCH, Plan, Rocprof, arguments};
-use crate::input::tables::{Batch, Db, Row, Scope, quoted, small};
+use crate::input::gather::Batch;
+use crate::input::tables::{Db, Row, Scope, quoted, small};
 
 struct Reader<'a, 'b, 'c> {
     source: &'a Rocprof,
@@ -69,7 +70,7 @@ impl Reader<'_, '_, '_> {
             self.batch.push(Event::Call(Call {
                 span: self.scope.span(start, end)?,
                 api: roctracer::api(&name).unwrap_or(likely),
-                name: self.names.function(&name),
+                name: self.names.functions.get(&name),
                 thread: thread(tid).unwrap_or_default(),
                 correlation: Correlation(index.unwrap_or(0).wrapping_add(offset)),
                 parent: None,

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use wavetap_model::{
     Api, Barrier, BarrierAction, Device, DeviceId, DeviceKind, Direction, Endpoint, Event,
-    KernelCode, Kind, Kinds, Name, Origin, Process, QueueId, Result, Sink, Span, Symbol, SymbolId,
+    KernelCode, Kind, Kinds, Origin, Process, QueueId, Result, Sink, Span, Symbol, SymbolId,
     Transfer,
 };
 
 use crate::demangle;
+use crate::input::gather;
 use crate::input::tables::small;
 use crate::rocm::names;
 use crate::rocpd::ends;
@@ -129,19 +130,12 @@ pub struct Work {
 /// These files spell out each row's names. Equal ones are shared, and kernels' are numbered.
 #[derive(Default)]
 pub struct Names {
-    functions: HashMap<Box<str>, Name>,
+    pub functions: gather::Names,
     symbols: HashMap<KernelCode, HashMap<Box<str>, Arc<Symbol>>>,
     symbol_count: u32,
 }
 
 impl Names {
-    pub fn function(&mut self, name: &str) -> Name {
-        match self.functions.get(name) {
-            Some(known) => known.clone(),
-            None => self.functions.entry(name.into()).or_insert(name.into()).clone(),
-        }
-    }
-
     /// The file's own spelling takes the place of the mangled name.
     pub fn symbol(&mut self, name: &str, code: KernelCode) -> Arc<Symbol> {
         let alike = self.symbols.entry(code).or_default();

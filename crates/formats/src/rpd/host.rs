@@ -5,8 +5,9 @@ use wavetap_model::{
     Tid,
 };
 
-use crate::input::tables::{Batch, Scope, small};
-use crate::rocprof::roctracer::{self, Names};
+use crate::input::gather::{Batch, Names};
+use crate::input::tables::{Scope, small};
+use crate::rocprof::roctracer;
 
 /// The function of a ROCTx or NVTX marker, whose text takes the place of its arguments.
 const MARKER: &str = "UserMarker";
@@ -44,7 +45,7 @@ pub fn read(scope: Scope, kinds: Kinds, batch: &mut Batch) -> Result<()> {
         if !kinds.contains(Kind::Call) {
             return Ok(());
         }
-        let name = names.function(name);
+        let name = names.get(name);
         let detail =
             (kinds.contains(Kind::Detail) && !arguments.is_empty()).then(|| detail(arguments));
         batch.push(Event::Call(Call {

@@ -9,7 +9,8 @@ use std::collections::BTreeSet;
 use wavetap_model::{Catalog, Kind, Kinds, Process, ProcessId, Result, Sink, Source};
 
 use crate::input::Sqlite;
-use crate::input::tables::{Batch, Db, Scope, Shape, Tables, shape, small};
+use crate::input::gather::Batch;
+use crate::input::tables::{Db, Scope, Shape, Tables, shape, small};
 use crate::rocprof::roctracer::{Devices, address, survey};
 
 const METADATA: Shape = shape("metadata", "tag value", "");

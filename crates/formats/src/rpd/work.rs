@@ -9,7 +9,8 @@ use wavetap_model::{
 };
 
 use super::Rpd;
-use crate::input::tables::{Batch, Children, Row, Scope, small};
+use crate::input::gather::Batch;
+use crate::input::tables::{Children, Row, Scope, small};
 use crate::rocprof::roctracer::{self, Names, Operation, Work, address};
 
 /// The calls that are given a grid in work-items. Others are given it in workgroups.

@@ -7,7 +7,8 @@ use rusqlite::Connection;
 use wavetap_model::{At, Error, Result};
 use wavetap_schema::{SchemaPart, schema};
 
-use super::set::{TABLES, TableSet, quoted, texts, union_of};
+use super::set::{TABLES, TableSet, texts, union_of};
+use crate::input::tables::quoted;
 use crate::output::{Staged, check_not_input, remove_journals};
 
 /// `before_each` is called before each process is copied, and may stop the merge with an error.

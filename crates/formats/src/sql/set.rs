@@ -9,6 +9,7 @@ use wavetap_model::{Error, Result};
 use wavetap_schema::{SchemaPart, schema};
 
 use crate::input::Sqlite;
+use crate::input::tables::quoted;
 
 /// SQLite allows 500 terms in one compound query.
 const UNION_TERMS: usize = 400;
@@ -54,10 +55,6 @@ pub fn texts(
     parameters: impl rusqlite::Params,
 ) -> rusqlite::Result<Vec<String>> {
     db.prepare(query)?.query_map(parameters, |row| row.get(0))?.collect()
-}
-
-pub fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 /// The rows of any number of queries.

@@ -16,7 +16,8 @@ use rusqlite::{Connection, Error, Result, ffi};
 use wavetap_analysis::Window;
 use wavetap_model::At;
 
-use super::set::{Relation, TableSet, quoted};
+use super::set::{Relation, TableSet};
+use crate::input::tables::quoted;
 
 const BATCH_ROWS: usize = 256;
 

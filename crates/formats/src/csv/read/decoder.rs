@@ -10,11 +10,8 @@ use super::kernels::Code;
 use super::numbers::NOT_A_NUMBER;
 use super::rocprofv2;
 use super::sheet::Row;
-use crate::csv::files::{INSTRUCTION_TYPE, STALL_REASON};
-use crate::rocm::names;
-
-/// Markers can all differ, so the names are forgotten when there are this many.
-const MAX_NAMES: usize = 1 << 14;
+use crate::input::gather::Names;
+use crate::rocm::names::{self, INSTRUCTION_TYPE, STALL_REASON};
 
 /// What one reading of a process's rows has to remember.
 #[derive(Default)]
@@ -25,7 +22,7 @@ pub struct Decoder {
     /// Converted sets list scratch twice, and give its size only among the allocations. This holds
     /// those sizes by their times, if the set has a file of scratch.
     scratch_sizes: Option<HashMap<(Time, Time), u64>>,
-    names: HashMap<Box<str>, Name>,
+    pub names: Names,
     /// The last domain that was read, and the activity of its calls that are not CUDA's.
     domain: Option<(String, Activity)>,
 }
@@ -58,7 +55,7 @@ impl Decoder {
     }
 
     fn host(&mut self, row: Row<'_>) -> Result<Event> {
-        let (span, name) = (row.span()?, self.name(&row.text(Column::Function)));
+        let (span, name) = (row.span()?, self.names.get(&row.text(Column::Function)));
         let thread = Tid(row.optional(Column::Thread)?.unwrap_or(0));
         let correlation = Correlation(row.number(Column::Correlation)?);
         let (parent, finished) = (None, true);
@@ -235,17 +232,7 @@ impl Decoder {
     /// A cell's text after `prefix`, unless there is none.
     fn label(&mut self, row: Row<'_>, column: Column, prefix: &str) -> Option<Name> {
         let text = row.text(column);
-        (!text.is_empty()).then(|| self.name(text.strip_prefix(prefix).unwrap_or(&text)))
-    }
-
-    pub fn name(&mut self, text: &str) -> Name {
-        if let Some(name) = self.names.get(text) {
-            return name.clone();
-        }
-        if self.names.len() == MAX_NAMES {
-            self.names.clear();
-        }
-        self.names.entry(text.into()).or_insert(text.into()).clone()
+        (!text.is_empty()).then(|| self.names.get(text.strip_prefix(prefix).unwrap_or(&text)))
     }
 }
 

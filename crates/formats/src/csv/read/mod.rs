@@ -30,9 +30,8 @@ use self::rocprofv2::Listed;
 use self::sheet::Sheet;
 use super::MISSING;
 use super::files::{File, Style};
+use crate::input::gather::Batch;
 use crate::output::Prefix;
-
-const BATCH: usize = 1024;
 
 /// Whether a file that starts with `head` holds events or agents.
 pub(crate) fn is_trace(head: &[u8]) -> bool {
@@ -127,16 +126,10 @@ impl Source for Set {
         let member = &self.members[process.0 as usize];
         let mut decoder = Decoder::new(self.has_scratch, self.listed);
         decoder.agents = member.tally.agents.clone();
-        let mut batch = Vec::with_capacity(BATCH);
-        let mut emit = |event: Event| {
-            if kinds.contains(event.kind()) {
-                batch.push(event);
-            }
-            if batch.len() == BATCH {
-                sink(&batch)?;
-                batch.clear();
-            }
-            Ok(())
+        let mut batch = Batch::new(sink);
+        let mut emit = |event: Event| match kinds.contains(event.kind()) {
+            true => batch.push(event),
+            false => Ok(()),
         };
         if kinds.contains(Kind::Kernel) {
             let parts = member.parts(Content::has_kernels);
@@ -147,6 +140,6 @@ impl Source for Set {
                 part.rows(&mut |row| decoder.event(row)?.map_or(Ok(()), &mut emit))?;
             }
         }
-        if batch.is_empty() { Ok(()) } else { sink(&batch) }
+        batch.flush()
     }
 }

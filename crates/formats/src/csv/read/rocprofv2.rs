@@ -96,7 +96,7 @@ impl Decoder {
     /// A range has two rows with one id. A mark has none, and nor have AMD's own pushes and pops.
     pub fn marker(&mut self, row: Row<'_>) -> Result<Option<Event>> {
         let (end, id) = (Time(row.number(Column::Time)?), row.number::<u64>(Column::MarkerId)?);
-        let name = self.name(&row.text(Column::Message));
+        let name = self.names.get(&row.text(Column::Message));
         let (start, name, shape) = match self.rocprofv2.ranges.remove(&id) {
             Some((start, name)) => (start, name, MarkerShape::ProcessRange),
             None if id != 0 => {

@@ -6,8 +6,8 @@ use wavetap_model::{
 };
 
 use super::{Cells, File, Rows};
-use crate::csv::files::{INSTRUCTION_TYPE, STALL_REASON};
-use crate::rocm::number;
+use crate::rocm::names::{INSTRUCTION_TYPE, STALL_REASON};
+use crate::rocm::{number, product};
 
 impl Rows<'_> {
     pub(super) fn counters(&mut self, kernel: &Kernel) -> Result<()> {
@@ -62,13 +62,12 @@ impl Rows<'_> {
 
     /// The cells before a counter's name. Returns the place of the kernel's.
     fn dispatch(&mut self, kernel: &Kernel) -> usize {
-        let product = |sizes: [u64; 3]| sizes.into_iter().fold(1, u64::saturating_mul);
         self.cells.number(kernel.origin.correlation.unwrap_or_default().0).number(kernel.dispatch);
         self.agent(Some(kernel.device)).number(kernel.queue.unwrap_or_default().0);
         self.cells.number(self.process.pid).number(kernel.origin.thread.unwrap_or_default().0);
         self.cells.number(kernel.grid.map_or(0, product));
         let place = self.cells.number(kernel.symbol.id.0).bytes.len();
-        self.cells.number(kernel.workgroup.map_or(0, |sizes| product(sizes.map(u64::from))));
+        self.cells.number(kernel.workgroup.map_or(0, product));
         self.resources(kernel);
         place
     }

@@ -7,10 +7,7 @@ use wavetap_model::{
 };
 
 use super::{Cells, File, Rows};
-use crate::rocm::{agent_and_size, names};
-
-/// rocprofv3 rounds a workgroup's LDS up to whole blocks of this many bytes.
-const LDS_BLOCK: u64 = 512;
+use crate::rocm::{LDS_BLOCK, agent_and_size, names};
 
 impl Rows<'_> {
     pub(super) fn kernel(&mut self, kernel: &Kernel) -> Result<()> {

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode};
-use wavetap_model::{Error, Event, Result, Sink, Span};
+use wavetap_model::{Error, Result, Span};
 
 pub use self::query::{Children, Query};
 pub use self::row::{Row, small};
@@ -190,33 +190,5 @@ impl<'a> Scope<'a> {
     pub fn span(self, start: Option<u64>, end: Option<u64>) -> Result<Span> {
         let span = start.zip(end).map(|(start, end)| Span::new(start, end));
         span.ok_or_else(|| self.db.error("the database is damaged: an event's time is no number"))
-    }
-}
-
-/// Events on their way to a sink.
-pub struct Batch<'a, 'b> {
-    events: Vec<Event>,
-    sink: &'a mut Sink<'b>,
-}
-
-impl<'a, 'b> Batch<'a, 'b> {
-    const EVENTS: usize = 512;
-
-    pub fn new(sink: &'a mut Sink<'b>) -> Batch<'a, 'b> {
-        Batch { events: Vec::with_capacity(Self::EVENTS), sink }
-    }
-
-    #[inline]
-    pub fn push(&mut self, event: Event) -> Result<()> {
-        self.events.push(event);
-        if self.events.len() == Self::EVENTS { self.flush() } else { Ok(()) }
-    }
-
-    pub fn flush(&mut self) -> Result<()> {
-        if !self.events.is_empty() {
-            (self.sink)(&self.events)?;
-            self.events.clear();
-        }
-        Ok(())
     }
 }

@@ -10,8 +10,8 @@ use wavetap_model::*;
 use super::record::{Collection, Id, Record, Sampled, Size, known};
 use super::tables::{Array, Class, Tables};
 use crate::demangle;
-use crate::json::gather::Names;
-use crate::json::operations::{INSTRUCTION_TYPE, STALL_REASON};
+use crate::input::gather::Names;
+use crate::rocm::names::{INSTRUCTION_TYPE, STALL_REASON};
 
 pub struct Decoder<'a> {
     tables: &'a Tables,

@@ -17,8 +17,8 @@ use self::record::{Collection, Pair, Record};
 use self::survey::Survey;
 use self::tables::{Array, Class, Tables};
 use super::ROOT;
-use super::gather::Batch;
 use super::stream::Json;
+use crate::input::gather::Batch;
 
 struct Results {
     catalog: Catalog,

@@ -7,7 +7,7 @@ use wavetap_model::{Name, Sample, SamplingMethod};
 
 use super::object::Object;
 use super::records::Records;
-use crate::json::operations::{INSTRUCTION_TYPE, STALL_REASON};
+use crate::rocm::names::{INSTRUCTION_TYPE, STALL_REASON};
 
 #[rustfmt::skip]
 const HARDWARE: [&str; 11] = [

@@ -1,35 +1,16 @@
 //! The cells of one column, in whichever type it was saved.
 
-use foldhash::HashMap;
 use parquet::basic::{ConvertedType, LogicalType};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::RowGroupReader;
-use wavetap_model::Name;
 
+use crate::input::gather::Names;
 use crate::parquet::columns::{Cell, Column, Type};
 
 /// A float holds every integer below this.
 const EXACT: f64 = (1u64 << 53) as f64;
-
-/// Those of one row group.
-#[derive(Default)]
-pub struct Names(HashMap<Box<[u8]>, Name>);
-
-impl Names {
-    const MOST: usize = 10_000;
-
-    fn get(&mut self, bytes: &[u8]) -> Name {
-        if let Some(name) = self.0.get(bytes) {
-            return name.clone();
-        }
-        if self.0.len() >= Names::MOST {
-            self.0.clear();
-        }
-        self.0.entry(bytes.into()).or_insert(String::from_utf8_lossy(bytes).into()).clone()
-    }
-}
 
 pub struct ColumnCells {
     reader: ColumnReader,
@@ -74,7 +55,7 @@ impl ColumnCells {
             ColumnReader::BoolColumnReader(it) => fill(it, cells, |flag| integer(flag.into())),
             ColumnReader::DoubleColumnReader(it) => fill(it, cells, real),
             ColumnReader::ByteArrayColumnReader(it) => {
-                fill(it, cells, |text| Cell::Text(names.get(text.data())))
+                fill(it, cells, |text| Cell::Text(names.of_bytes(text.data())))
             }
             _ => Err(ParquetError::General("a column has another type".into())),
         }

@@ -14,7 +14,8 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::file::statistics::Statistics;
 use wavetap_model::{At, Error, Result};
 
-use super::column::{ColumnCells, Names};
+use super::column::ColumnCells;
+use crate::input::gather::Names;
 use crate::parquet::Table;
 use crate::parquet::columns::{Cell, Column};
 use crate::parquet::layout::{CHECKSUM, CREATOR};

@@ -18,10 +18,9 @@ use super::layout::{Manifest, rank_of, root_of};
 use super::packer::Packer;
 use super::rows::KernelRow;
 use super::{Table, Tables};
+use crate::input::gather::Batch;
 use catalog::Partition;
 use file::{TableFile, bad_cell};
-
-const BATCH: usize = 1024;
 
 /// `path` is one of a data set's [`pieces`](super::pieces).
 pub fn open(path: &Path) -> Result<Box<dyn Source>> {
@@ -60,7 +59,7 @@ impl Source for DataSet {
         if !kinds.is_disjoint(Kind::Counter | Kind::Reading) {
             referents.counters = member.by_id(Table::CounterDefinitions)?;
         }
-        let mut reading = Events { member, referents: &referents, kinds, batch: Vec::new(), sink };
+        let mut reading = Events { member, referents: &referents, kinds, batch: Batch::new(sink) };
         for table in Tables::all() {
             match table.kind().filter(|&kind| kinds.contains(kind)) {
                 Some(Kind::Kernel) if kinds.contains(Kind::Counter) => reading.counted_kernels(),
@@ -68,7 +67,7 @@ impl Source for DataSet {
                 None => Ok(()),
             }?;
         }
-        if reading.batch.is_empty() { Ok(()) } else { (reading.sink)(&reading.batch) }
+        reading.batch.flush()
     }
 }
 
@@ -127,8 +126,7 @@ struct Events<'a, 's> {
     member: &'a Member,
     referents: &'a Referents,
     kinds: Kinds,
-    batch: Vec<Event>,
-    sink: &'a mut Sink<'s>,
+    batch: Batch<'a, 's>,
 }
 
 impl Events<'_, '_> {
@@ -154,17 +152,8 @@ impl Events<'_, '_> {
         let is_brief = table == Table::Calls && !self.kinds.contains(Kind::Detail);
         let left_out = if is_brief { CallDetail::width() } else { 0 };
         self.member.rows(table, left_out, |file, cells| {
-            self.give(event(decoder.take(file, cells, referents)?))
+            self.batch.push(event(decoder.take(file, cells, referents)?))
         })
-    }
-
-    fn give(&mut self, event: Event) -> Result<()> {
-        self.batch.push(event);
-        if self.batch.len() >= BATCH {
-            (self.sink)(&self.batch)?;
-            self.batch.clear();
-        }
-        Ok(())
     }
 
     /// Kernels meet their values in a sort, since whoever saved them again may have mixed the rows.
@@ -199,7 +188,8 @@ impl Events<'_, '_> {
             }
             if what == KERNEL {
                 let kernel = packer.value::<KernelRow>(packed, referents).into_kernel();
-                self.give(Event::Kernel(Kernel { counters: mem::take(&mut counters), ..kernel }))?;
+                let counters = mem::take(&mut counters);
+                self.batch.push(Event::Kernel(Kernel { counters, ..kernel }))?;
             } else {
                 counters.push(packer.value(packed, referents));
             }

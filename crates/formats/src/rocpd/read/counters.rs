@@ -6,7 +6,8 @@ use foldhash::HashMap;
 use wavetap_model::{Counter, CounterId, CounterValue, DeviceId, Event, Instance, Reading, Result};
 
 use super::lookup::Lookup;
-use crate::input::tables::{Batch, Children, Row};
+use crate::input::gather::Batch;
+use crate::input::tables::{Children, Row};
 use crate::rocpd::extdata::Extdata;
 
 pub const OF_KERNELS: &str = "

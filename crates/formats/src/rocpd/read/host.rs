@@ -8,7 +8,8 @@ use wavetap_model::{
 };
 
 use super::lookup::{CACHED_NAMES, Lookup};
-use crate::input::tables::{Batch, Children};
+use crate::input::gather::{Batch, Names};
+use crate::input::tables::Children;
 use crate::rocm::names;
 use crate::rocpd::extdata::Extdata;
 use crate::rocpd::kfd;
@@ -56,7 +57,7 @@ fn read_rows(lookup: &mut Lookup, rows: &str, kinds: Kinds, batch: &mut Batch) -
     let (scope, are_instants) = (lookup.scope, rows == INSTANTS);
     let has_detail = kinds.is_superset(Kind::Call | Kind::Detail);
     let arguments = scope.prepare(ARGUMENTS)?.children();
-    let mut details = Details { arguments, names: HashMap::default() };
+    let mut details = Details { arguments, names: Names::default() };
     let mut classes = Classes::default();
     let order = if has_detail { "ORDER BY r.event_id" } else { "" };
     let sql = format!(
@@ -151,21 +152,14 @@ fn own_text(name: Name) -> Name {
 struct Details<'a> {
     arguments: Children<'a>,
     /// Of parameters and their types.
-    names: HashMap<Box<str>, Name>,
+    names: Names,
 }
 
 impl Details<'_> {
     fn of(&mut self, event: Option<u64>, extdata: Extdata) -> Result<Option<Box<CallDetail>>> {
         let (mut arguments, mut stream) = (Vec::new(), extdata.stream_id);
-        if self.names.len() >= CACHED_NAMES {
-            self.names.clear();
-        }
-        let mut share = |text: &str| match self.names.get(text) {
-            Some(name) => name.clone(),
-            None => self.names.entry(text.into()).or_insert(text.into()).clone(),
-        };
         self.arguments.of(event, |mut row| {
-            let (name, type_name) = (share(&row.text()), share(&row.text()));
+            let (name, type_name) = (self.names.get(&row.text()), self.names.get(&row.text()));
             arguments.push(Argument { name, type_name, value: row.text().into() });
             stream = stream.or(Extdata::parse(&row.text()).stream_id);
         })?;

@@ -14,7 +14,8 @@ use wavetap_model::{Catalog, Kind, Kinds, Process, ProcessId, Result, Sink, Sour
 
 use self::lookup::{Ids, Lookup};
 use crate::input::Sqlite;
-use crate::input::tables::{Batch, Db, Scope, Tables};
+use crate::input::gather::Batch;
+use crate::input::tables::{Db, Scope, Tables};
 
 /// SQLite parses every table's definition on connecting. With more sets of tables than this in a
 /// merged file, to do that for each process would cost more than to read it.

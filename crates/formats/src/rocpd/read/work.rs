@@ -8,7 +8,8 @@ use wavetap_model::{
 
 use super::counters::{self, Counters};
 use super::lookup::Lookup;
-use crate::input::tables::{Batch, Row, small};
+use crate::input::gather::Batch;
+use crate::input::tables::{Row, small};
 use crate::rocm::names;
 use crate::rocpd::extdata::Extdata;
 use crate::rocpd::{ends, kfd};
