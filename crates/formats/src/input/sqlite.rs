@@ -7,10 +7,9 @@ use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
-use tempfile::{NamedTempFile, TempPath};
 use wavetap_model::{At, Error, Result};
 
-use super::bytes;
+use super::{Scratch, bytes};
 
 pub(super) const MAGIC: &[u8; 16] = b"SQLite format 3\0";
 const HEADER_BYTES: u64 = 100;
@@ -24,7 +23,7 @@ pub struct Sqlite {
     path: PathBuf,
     uri: String,
     /// SQLite has to seek, so it gets a copy of what was compressed.
-    _unpacked: Option<TempPath>,
+    _unpacked: Option<Scratch>,
 }
 
 impl Sqlite {
@@ -32,7 +31,7 @@ impl Sqlite {
         let is_plain = header(path).at(path)?.starts_with(MAGIC);
         let unpacked = (!is_plain).then(|| unpack(path)).transpose()?;
         // SQLite looks for journals beside the file itself, not beside a link to it.
-        let file = unpacked.as_deref().unwrap_or(path).canonicalize().at(path)?;
+        let file = unpacked.as_ref().map_or(path, Scratch::path).canonicalize().at(path)?;
         let access = access(&file).at(path)?;
         let bytes = file.as_os_str().as_encoded_bytes();
         let escaped: String = bytes.iter().map(|byte| format!("%{byte:02x}")).collect();
@@ -105,17 +104,16 @@ fn header(path: &Path) -> io::Result<Vec<u8>> {
     Ok(header)
 }
 
-fn unpack(path: &Path) -> Result<TempPath> {
+fn unpack(path: &Path) -> Result<Scratch> {
     let (mut content, mut magic) = (bytes(path)?, Vec::new());
     content.by_ref().take(MAGIC.len() as u64).read_to_end(&mut magic).at(path)?;
     if magic != MAGIC {
         let cause = if magic.is_empty() { "the file is empty" } else { "not a SQLite database" };
         return Err(Error::new(path, cause));
     }
-    let mut copy = NamedTempFile::new().at(path)?;
-    let copied = io::copy(&mut MAGIC.chain(content), &mut copy);
-    copied.map_err(|error| format!("could not unpack it into TMPDIR: {error}")).at(path)?;
-    Ok(copy.into_temp_path())
+    let copied = Scratch::create()
+        .and_then(|(mut file, copy)| io::copy(&mut MAGIC.chain(content), &mut file).map(|_| copy));
+    copied.map_err(|error| format!("could not unpack it into TMPDIR: {error}")).at(path)
 }
 
 /// The parameters of a URI with which SQLite reads all of `file`, and writes nothing beside it.

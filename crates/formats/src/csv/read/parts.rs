@@ -7,7 +7,6 @@ use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-use tempfile::{NamedTempFile, TempPath};
 use wavetap_model::{At, Device, Error, Event, Kind, Kinds, Result, Span};
 use wavetap_spill::Sorter;
 
@@ -16,6 +15,7 @@ use super::decoder::Decoder;
 use super::header::{Column, Content};
 use super::numbers::{LOST_DIGITS, Rounding};
 use super::sheet::{Row, Sheet, Visit};
+use crate::input::Scratch;
 
 const MAX_PROCESSES: usize = 1 << 16;
 
@@ -41,8 +41,9 @@ pub struct Part {
 
 impl Part {
     pub fn rows(&self, visit: &mut Visit<'_>) -> Result<()> {
-        let Some((path, range)) = &self.copy else { return self.sheet.rows(visit) };
-        let mut file = File::open(&**path).at(path)?;
+        let Some((copy, range)) = &self.copy else { return self.sheet.rows(visit) };
+        let path = copy.path();
+        let mut file = File::open(path).at(path)?;
         file.seek(SeekFrom::Start(range.start)).at(path)?;
         self.sheet.rows_of(file.take(range.end - range.start), 0, visit)
     }
@@ -141,26 +142,25 @@ impl Survey {
         sheet.rows(&mut |row| {
             sorter.push([owners.number(row, self.converted)? as u64], row.record.text.as_bytes())
         })?;
-        let file = NamedTempFile::new().at(&env::temp_dir())?;
-        let (mut sorted, mut out) = (sorter.finish()?, BufWriter::new(file.as_file()));
+        let (file, copy) = Scratch::create().at(&env::temp_dir())?;
+        let (mut sorted, mut out) = (sorter.finish()?, BufWriter::new(file));
         let mut lengths = vec![0; owners.all.len()];
         while let Some(([owner], text)) = sorted.pop()? {
             // Only the file's last row can lack a line break, and that is the last of its stretch.
-            out.write_all(text).at(file.path())?;
+            out.write_all(text).at(copy.path())?;
             lengths[owner as usize] += text.len() as u64;
         }
-        out.flush().at(file.path())?;
-        drop(out);
-        let (path, mut end) = (Arc::new(file.into_temp_path()), 0);
+        out.flush().at(copy.path())?;
+        let (copy, mut end) = (Arc::new(copy), 0);
         let stretch = |length| {
             end += length;
-            Some((path.clone(), end - length..end))
+            Some((copy.clone(), end - length..end))
         };
         Ok(lengths.into_iter().map(stretch).collect())
     }
 }
 
-type Stretch = (Arc<TempPath>, Range<u64>);
+type Stretch = (Arc<Scratch>, Range<u64>);
 
 /// Numbers a file's owners in the order of their coming.
 #[derive(Default)]
