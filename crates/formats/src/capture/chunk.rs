@@ -104,6 +104,11 @@ impl Header {
         self.stream == stream as u16
     }
 
+    /// A later release may add streams.
+    pub fn is_known(&self) -> bool {
+        self.stream <= Stream::Measures as u16
+    }
+
     fn own_checksum(&self) -> u32 {
         crc32fast::hash(&bytemuck::bytes_of(self)[..HEADER_BYTES - 4])
     }

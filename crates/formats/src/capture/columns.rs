@@ -159,6 +159,11 @@ impl<'a> Decoder<'a> {
         Decoder { shapes, noise, last: Last::default() }
     }
 
+    /// After a `None`: whether that was the end.
+    pub fn is_done(&self) -> bool {
+        self.shapes.is_empty()
+    }
+
     /// Also gives `None` where a [detail](Decoder::detail) is next.
     #[inline(always)]
     pub fn step(&mut self) -> Option<Step> {

@@ -28,6 +28,7 @@ struct FileState {
     clocks: Vec<ledger::Clock>,
     drafts: BTreeMap<u32, Draft>,
     is_closed: bool,
+    has_unknown_records: bool,
 }
 
 #[derive(Default)]
@@ -51,6 +52,14 @@ impl Builder {
             self.add_entry(entry);
             payload = rest;
         }
+        if !payload.is_empty() {
+            self.pass_over();
+        }
+    }
+
+    /// Notes records that a later release added to the format.
+    pub fn pass_over(&mut self) {
+        self.file.has_unknown_records = true;
     }
 
     fn add_entry(&mut self, entry: Entry) {
@@ -116,7 +125,11 @@ impl Builder {
                 "{unreadable_bytes} bytes of {path} are damaged or cut off, and were left out."
             ));
         }
-        if !file.is_closed {
+        if file.has_unknown_records {
+            self.remarks.warnings.push(format!(
+                "{path} has records that only a newer wavetap reads, which were left out."
+            ));
+        } else if !file.is_closed {
             self.remarks.warnings.push(format!(
                 "{path} has no end: its recorder is still running, or was stopped short."
             ));

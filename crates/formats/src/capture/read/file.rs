@@ -10,6 +10,7 @@ use super::catalog::Builder;
 use super::names::Names;
 use crate::capture::VERSION;
 use crate::capture::chunk::{self, Chunk, Scanner, Stream};
+use crate::capture::columns::Decoder;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Check {
@@ -37,6 +38,8 @@ impl CaptureFile {
                 builder.add_ledger(&payload);
             } else if check == Check::Everything && chunk.packed(&file).at(&path)?.is_none() {
                 continue;
+            } else if !chunk.header.is_known() {
+                builder.pass_over();
             } else if chunk.header.is(Stream::Names) {
                 name_chunks.push(chunk);
             } else {
@@ -82,6 +85,12 @@ impl Reader<'_> {
     /// Empty if it is damaged.
     pub fn payload(&self, chunk: &Chunk) -> Result<Vec<u8>> {
         Ok(chunk.payload(&self.file).at(&self.of.path)?.unwrap_or_default())
+    }
+
+    /// A payload has passed its checksum, so what can't be decoded is a later release's addition.
+    pub fn check_end(&self, decoder: &Decoder) -> Result<()> {
+        let cause = "this has events that only a newer wavetap reads. Use a newer one";
+        if decoder.is_done() { Ok(()) } else { Err(Error::new(&self.of.path, cause)) }
     }
 
     /// The dictionary that `chunk` uses.

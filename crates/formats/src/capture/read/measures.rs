@@ -66,6 +66,7 @@ impl<'a> Measures<'a> {
                     found.insert(launch, counted);
                 }
             }
+            file.check_end(&decoder)?;
         }
         Ok(found)
     }
@@ -80,8 +81,9 @@ impl<'a> Measures<'a> {
     }
 
     /// The readings and samples in a chunk.
-    pub fn chunk(&self, payload: &[u8], out: &mut Batches<'_, '_>) -> Result<()> {
-        let (mut decoder, mut names) = (Decoder::new(payload), HashMap::default());
+    pub fn chunk(&self, file: &Reader<'_>, chunk: &Chunk, out: &mut Batches<'_, '_>) -> Result<()> {
+        let payload = file.payload(chunk)?;
+        let (mut decoder, mut names) = (Decoder::new(&payload), HashMap::default());
         while let Some(measure) = decoder.measure() {
             match measure {
                 Measure::Kernel { .. } => {}
@@ -98,7 +100,7 @@ impl<'a> Measures<'a> {
             }
             out.send_if_full()?;
         }
-        Ok(())
+        file.check_end(&decoder)
     }
 
     fn evaluate(&self, counted: &Counted, device: DeviceId) -> Vec<(Arc<Counter>, Values)> {

@@ -141,11 +141,10 @@ impl Source for Capture {
             let is_wanted =
                 |&(class, kind)| kinds.contains(kind) && header.counts[class as usize] > 0;
             if header.is(Stream::Steps) && wants_steps {
-                let (payload, names) = (file.payload(chunk)?, file.names(chunk)?);
-                threads.get(header.thread).chunk(&payload, &names, &mut out)?;
+                threads.get(header.thread).chunk(&file, chunk, &mut out)?;
             } else if header.is(Stream::Measures) {
                 if KINDS.iter().filter(|(_, kind)| *kind != Kind::Counter).any(is_wanted) {
-                    measures.chunk(&file.payload(chunk)?, &mut out)?;
+                    measures.chunk(&file, chunk, &mut out)?;
                 }
             } else if !header.is(Stream::Steps) && KINDS.iter().any(is_wanted) {
                 work.chunk(&file, chunk, &mut out)?;

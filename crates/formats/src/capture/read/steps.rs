@@ -13,8 +13,10 @@ use wavetap_model::{
 use wavetap_wire::{self as wire, Class, Detail, Step, StepKind};
 
 use super::details::Signatures;
+use super::file::Reader;
 use super::names::Names;
 use super::{Batches, Part};
+use crate::capture::chunk::Chunk;
 use crate::capture::columns::Decoder;
 
 /// The names of NVTX's domains, by scope.
@@ -97,11 +99,12 @@ impl Drop for Thread<'_, '_> {
 impl Thread<'_, '_> {
     pub fn chunk(
         &mut self,
-        payload: &[u8],
-        names: &Names,
+        file: &Reader<'_>,
+        chunk: &Chunk,
         out: &mut Batches<'_, '_>,
     ) -> Result<()> {
-        let mut decoder = Decoder::new(payload);
+        let (payload, names) = (file.payload(chunk)?, &*file.names(chunk)?);
+        let mut decoder = Decoder::new(&payload);
         loop {
             let mut next = decoder.step();
             while let Some(step) = next {
@@ -116,7 +119,7 @@ impl Thread<'_, '_> {
                 }
                 out.send_if_full()?;
             }
-            let Some(detail) = decoder.detail() else { return Ok(()) };
+            let Some(detail) = decoder.detail() else { return file.check_end(&decoder) };
             if out.kinds.contains(Kind::Detail) {
                 self.detail(detail, names);
             }
@@ -219,19 +222,10 @@ impl Open {
             StepKind::Start => MarkerShape::ProcessRange,
             StepKind::Mark => MarkerShape::Mark,
             _ => {
-                if let Some(api) = wire::Api::from_scope(step.scope).map(api) {
-                    out.push(Event::Call(Call {
-                        span,
-                        api,
-                        name,
-                        thread,
-                        correlation,
-                        parent,
-                        finished,
-                        detail,
-                    }));
-                }
-                return;
+                // A later release may trace more libraries.
+                let api = wire::Api::from_scope(step.scope).map_or(Api::Other("OTHER_API"), api);
+                let call = Call { span, api, name, thread, correlation, parent, finished, detail };
+                return out.push(Event::Call(call));
             }
         };
         let domain = domains.get(&step.scope).cloned();

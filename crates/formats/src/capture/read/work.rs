@@ -41,7 +41,9 @@ impl<'a> Translator<'a> {
         out: &mut Batches<'_, '_>,
     ) -> Result<()> {
         let (payload, names) = (file.payload(chunk)?, file.names(chunk)?);
-        let (shapes, uses) = Decoder::new(&payload).activities();
+        let mut decoder = Decoder::new(&payload);
+        let (shapes, uses) = decoder.activities();
+        file.check_end(&decoder)?;
         let orphans = uses.iter().filter(|&&(shape, _)| shapes[shape].thread.is_none());
         let callers = self.calls.find(file, orphans.map(|(_, it)| it.correlation).collect())?;
         let symbols = Vec::from_iter(shapes.iter().map(|shape| match shape.work {
