@@ -52,6 +52,7 @@ struct Metadata<'a> {
     wall_error: Option<u64>,
     thread_names: BTreeMap<u32, String>,
     stream_names: BTreeMap<u32, String>,
+    pauses: Vec<(u64, u64)>,
     missing: Vec<String>,
 }
 
@@ -120,6 +121,7 @@ impl Survey {
         process.thread_names.extend(metadata.thread_names.into_iter().map(|(t, n)| (Tid(t), n)));
         let streams = metadata.stream_names.into_iter();
         process.stream_names.extend(streams.map(|(id, name)| (StreamId(id), name)));
+        process.pauses.extend(metadata.pauses.iter().map(|&(start, end)| Span::new(start, end)));
         self.missing = metadata.missing;
         self.cover(Span::new(metadata.init_time, metadata.fini_time));
     }

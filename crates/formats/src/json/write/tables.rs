@@ -202,6 +202,7 @@ pub fn metadata(catalog: &Catalog, process: &Process, options: &Options) -> Valu
     }
     let threads = process.thread_names.iter().map(|(id, name)| (id.to_string(), &**name));
     let streams = process.stream_names.iter().map(|(id, name)| (id.to_string(), &**name));
+    let pauses = process.pauses.iter().map(|pause| json!([pause.start.0, pause.end.0]));
     let ours = [
         ("rank", json!(process.rank.map(|rank| rank.index))),
         ("world_size", json!(process.rank.and_then(|rank| rank.size))),
@@ -209,6 +210,7 @@ pub fn metadata(catalog: &Catalog, process: &Process, options: &Options) -> Valu
         ("wall_error", json!(host.wall_error)),
         ("thread_names", threads.collect()),
         ("stream_names", streams.collect()),
+        ("pauses", pauses.collect()),
         ("missing", json!(missing)),
     ];
     for (key, value) in ours {

@@ -221,6 +221,7 @@ fn what_is_missing_and_the_rank_come_back() {
     process.rank = Some(Rank { index: 3, size: Some(8) });
     process.thread_names.insert(Tid(PID), "main \"one\"".into());
     process.stream_names.insert(StreamId(3), "copies".into());
+    process.pauses = vec![Span::new(20, 30), Span::new(50, 90)];
     let output = trace.write(json_with_stats());
     let read = open(&[output.file("results.json")]).unwrap();
     let mut missing = trace.catalog.missing();
@@ -228,6 +229,7 @@ fn what_is_missing_and_the_rank_come_back() {
     assert_eq!(read.catalog().missing(), missing);
     let [ours, theirs] = [read.catalog(), &trace.catalog].map(|catalog| &catalog.processes[0]);
     assert_eq!((ours.rank, &ours.command), (theirs.rank, &theirs.command));
+    assert_eq!(ours.pauses, theirs.pauses);
     assert_eq!(
         (&ours.thread_names, &ours.stream_names),
         (&theirs.thread_names, &theirs.stream_names)
