@@ -172,12 +172,15 @@ impl InputNames<'_> {
         InputNames(names)
     }
 
-    /// Refuses to write over one.
+    /// Refuses to write over one, or to put a data set in the place of something else.
     fn check(&self, format: Format, prefix: &Prefix) -> Result<()> {
         let output = match format {
             Format::Csv => prefix.file(ANY),
             Format::Json => prefix.file("results.json"),
             Format::Rocpd => prefix.file("results.db"),
+            Format::Parquet => {
+                return parquet::check_destination(&prefix.file("results.parquet"), self.0.values());
+            }
             _ => return Ok(()),
         };
         let input = self.0.get(&in_real_folder(&output));

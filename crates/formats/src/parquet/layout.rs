@@ -102,7 +102,7 @@ pub fn meant_by(path: &Path) -> Option<PathBuf> {
     real.parent().filter(|root| is_part && is_data_set(root)).map(Path::to_owned)
 }
 
-fn is_table(path: &Path) -> bool {
+pub fn is_table(path: &Path) -> bool {
     path.file_name().and_then(OsStr::to_str).and_then(Table::named).is_some()
 }
 

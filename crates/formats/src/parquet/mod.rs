@@ -29,5 +29,5 @@ mod write;
 pub(crate) use layout::{is_data_set, meant_by, pieces, root_of};
 pub(crate) use read::open;
 pub use table::{Table, Tables};
-pub(crate) use write::write_as;
 pub use write::{Draft, Writer, write};
+pub(crate) use write::{check_destination, write_as};

@@ -1,5 +1,6 @@
 //! A data set comes into being in a hidden folder, which any number of writers fill.
 
+mod destination;
 mod file;
 mod order;
 mod process;
@@ -10,11 +11,13 @@ use std::path::{self, Path, PathBuf};
 use std::{io, mem};
 
 use tempfile::TempDir;
-use wavetap_model::{At, Catalog, Error, Naming, Process, Result, Source};
+use wavetap_model::{At, Catalog, Naming, Process, Result, Source};
 
 use super::layout::{MANIFEST, Manifest, VERSION, partition};
 use super::{Table, Tables};
-use crate::output::{IS_INPUT, write_text};
+use crate::output::write_text;
+pub(crate) use destination::check_destination;
+use destination::check_replaceable;
 use file::TableFile;
 use process::{Part, ProcessFiles};
 
@@ -62,13 +65,7 @@ impl Draft {
         destination: &Path,
         inputs: impl IntoIterator<Item = impl AsRef<Path>>,
     ) -> Result<Draft> {
-        if let Ok(real) = destination.canonicalize() {
-            let is_inside = |path: &Path| path.canonicalize().is_ok_and(|it| it.starts_with(&real));
-            if inputs.into_iter().any(|input| is_inside(input.as_ref())) {
-                return Err(Error::new(destination, IS_INPUT));
-            }
-        }
-        check_replaceable(destination)?;
+        check_destination(destination, inputs)?;
         let beside = path::absolute(destination).at(destination)?.with_file_name("");
         fs::create_dir_all(&beside).at(&beside)?;
         let folder = hidden_folder(&beside)?;
@@ -116,21 +113,6 @@ fn hidden_folder(parent: &Path) -> Result<TempDir> {
         .permissions(permissions)
         .tempdir_in(parent)
         .at(parent)
-}
-
-/// Replacing a folder removes all that is in it.
-fn check_replaceable(destination: &Path) -> Result<()> {
-    let is_ours = |entry: io::Result<fs::DirEntry>| {
-        let name = entry.map(|entry| entry.file_name()).unwrap_or_default();
-        let is_table = name.to_str().and_then(Table::named).is_some();
-        name == MANIFEST || (is_table && destination.join(MANIFEST).exists())
-    };
-    if !destination.exists() || fs::read_dir(destination).is_ok_and(|mut all| all.all(is_ours)) {
-        return Ok(());
-    }
-    let cause = "this holds something other than a data set, so it is not replaced. \
-        Move it, or choose another name or folder";
-    Err(Error::new(destination, cause))
 }
 
 /// Adds processes to a [`Draft`], from any thread or from any machine that sees its folder.

@@ -71,9 +71,33 @@ fn a_data_set_is_replaced_whole_or_not_at_all() {
     assert_eq!(listing(&root.join("kernels")), ["rank=0"]);
     assert_eq!(listing(folder.path()), ["run.parquet"]);
 
-    fs::write(root.join("notes.txt"), "mine").unwrap();
-    assert!(write(&job(2)).unwrap_err().to_string().contains("so it is not replaced"));
-    assert_holds(&root, &job(1));
+    for mine in ["notes.txt", "kernels/slow.parquet", "kernels/rank=0/notes.txt"] {
+        fs::write(root.join(mine), "mine").unwrap();
+        let said = write(&job(2)).unwrap_err().to_string();
+        assert!(said.contains(&format!("{mine} is no part of a data set")), "{said}");
+        assert_holds(&root, &job(1));
+        fs::remove_file(root.join(mine)).unwrap();
+    }
+}
+
+#[test]
+fn a_folder_that_is_not_ours_is_refused_before_any_format_is_written() {
+    let output = Output(TempDir::new().unwrap());
+    fs::create_dir_all(output.file("results.parquet/kernels/rank=0")).unwrap();
+    let options = Options { formats: Format::Json | Format::Parquet, ..Options::default() };
+    let said = convert(&job(1), &output.aim(options)).unwrap_err().to_string();
+    assert!(said.contains("kernels is no part of a data set"), "{said}");
+    assert_eq!(listing(output.0.path()), ["out_results.parquet"]);
+}
+
+#[test]
+fn a_rank_whose_process_is_gone_is_named() {
+    let written = Written::of(&job(3));
+    fs::remove_dir_all(written.root.join("processes/rank=2")).unwrap();
+    let trace = open(&[&written.root]).unwrap();
+    assert_eq!(contents(&trace).unwrap(), contents(&job(2)).unwrap());
+    let said = trace.catalog().missing().concat();
+    assert!(said.contains("kernels/rank=2 has 1 rows of no known process"), "{said}");
 }
 
 #[test]
