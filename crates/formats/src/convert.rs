@@ -179,7 +179,10 @@ impl InputNames<'_> {
             Format::Json => prefix.file("results.json"),
             Format::Rocpd => prefix.file("results.db"),
             Format::Parquet => {
-                return parquet::check_destination(&prefix.file("results.parquet"), self.0.values());
+                return parquet::check_destination(
+                    &prefix.file("results.parquet"),
+                    self.0.values(),
+                );
             }
             _ => return Ok(()),
         };

@@ -67,11 +67,15 @@ pub fn pieces(path: &Path) -> Result<Vec<PathBuf>> {
     let processes = path.join(Table::Processes.name());
     let mut folders = listing(&processes)?;
     folders.retain(|folder| rank_of(folder).is_some());
-    folders.sort_by_key(|folder| rank_of(folder));
     if folders.is_empty() {
         let cause = "there is no folder such as rank=0 here. Save the table partitioned by rank";
         return Err(Error::new(&processes, cause));
     }
+    // A rank that has lost its processes is opened too, to say so.
+    let counted = listing(&path.join(Table::Counts.name()))?;
+    folders.extend(counted.into_iter().filter(|folder| rank_of(folder).is_some()));
+    folders.sort_by_key(|folder| rank_of(folder));
+    folders.dedup_by_key(|folder| rank_of(folder));
     folders.insert(0, path.into());
     Ok(folders)
 }

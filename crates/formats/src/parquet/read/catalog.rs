@@ -32,11 +32,8 @@ impl<'a> Partition<'a> {
         for table in Tables::all().iter().filter(|it| it.kind().is_some() || parts.contains(*it)) {
             all.locate(table)?;
         }
-        for (process, member) in all.processes.values_mut() {
+        for (process, _) in all.processes.values_mut() {
             process.devices.sort_by_key(|device| device.id);
-            if !member.files.contains_key(&Table::Counters) {
-                process.counts.entry(Kind::Counter).or_default().kept = 0;
-            }
             process.counts.retain(|_, count| *count != Count::default());
         }
         Ok(all)
@@ -78,27 +75,40 @@ impl<'a> Partition<'a> {
         Ok(())
     }
 
-    /// Counts the rows anew, since files may have been lost or filtered.
+    /// Notes which files have rows of each process. Files may have been lost or filtered.
     fn locate(&mut self, table: Table) -> Result<()> {
         let mut found = BTreeMap::<i64, u64>::new();
         for file in self.files(table)? {
             for (id, rows) in TableFile::open(&file, table)?.census()? {
-                let Some((_, member)) = self.processes.get_mut(&id) else { continue };
-                member.files.entry(table).or_default().push(file.clone());
+                if let Some((_, member)) = self.processes.get_mut(&id) {
+                    member.files.entry(table).or_default().push(file.clone());
+                }
                 found.insert(id, rows.saturating_add(found.get(&id).copied().unwrap_or(0)));
             }
         }
-        let Some(kind) = table.kind() else { return Ok(()) };
-        for (id, (process, _)) in &mut self.processes {
-            let (rows, written) = (found.get(id).copied().unwrap_or(0), process.kept(kind));
-            if rows != written {
-                let (label, folder) = (process.label(), partition(self.root, table, self.rank));
-                let (name, folder) = (table.name().replace('_', " "), folder.display());
-                self.warnings
-                    .push(format!("{label} had {written} {name}, and {folder} has {rows}."));
-            }
-            process.counts.entry(kind).or_default().kept = rows;
+        if let Some(kind) = table.kind().or((table == Table::Counters).then_some(Kind::Counter)) {
+            self.recount(table, kind, found);
         }
         Ok(())
+    }
+
+    /// Holds the rows that were `found` of each process against those that were written.
+    fn recount(&mut self, table: Table, kind: Kind, mut found: BTreeMap<i64, u64>) {
+        let folder = partition(self.root, table, self.rank);
+        let (name, folder) = (table.name().replace('_', " "), folder.display());
+        for (id, (process, _)) in &mut self.processes {
+            let (rows, written) = (found.remove(id).unwrap_or(0), process.kept(kind));
+            // A counter has a row for each instance, and is counted once.
+            if rows != written && (kind != Kind::Counter || rows == 0) {
+                let label = process.label();
+                self.warnings
+                    .push(format!("{label} had {written} {name}, and {folder} has {rows}."));
+                process.counts.entry(kind).or_default().kept = rows;
+            }
+        }
+        if let rows @ 1.. = found.into_values().fold(0, u64::saturating_add) {
+            self.warnings
+                .push(format!("{folder} has {rows} rows of no known process, which are left out."));
+        }
     }
 }
