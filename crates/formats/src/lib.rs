@@ -16,6 +16,7 @@ mod demangle;
 pub mod input;
 mod json;
 pub mod legacy;
+mod missing;
 mod otf2;
 pub mod output;
 pub mod parquet;

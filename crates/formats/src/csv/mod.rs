@@ -18,11 +18,8 @@ pub(crate) use self::read::{is_trace, open, prefix_of, run_of};
 use self::rows::{Row, Rows};
 use self::sorted::SortedRows;
 use self::table::Tables;
-use crate::output::{Prefix, Staged, remove_stale, write_text};
-use crate::{Layout, Options, rocpd};
-
-/// CSV has no place for remarks, so they go in a file of their own, which exists only if needed.
-const MISSING: &str = "missing.txt";
+use crate::output::{Prefix, Staged, remove_stale};
+use crate::{Layout, Options, missing, rocpd};
 
 /// Writes one process's files. None appears until all of its events have been read.
 pub(crate) fn write(
@@ -94,10 +91,9 @@ fn publish(
     missing: &[String],
     replaced: impl Iterator<Item = String>,
 ) -> Result<Vec<PathBuf>> {
-    let note =
-        (!missing.is_empty()).then(|| write_text(prefix.file(MISSING), missing.join("\n") + "\n"));
+    let note = missing::write(prefix.file(missing::NAME), missing)?.map(Ok);
     let written = files.into_iter().map(Staged::publish).chain(note).collect::<Result<Vec<_>>>()?;
-    let all = replaced.chain([MISSING.into()]).map(|suffix| prefix.file(&suffix));
+    let all = replaced.map(|suffix| prefix.file(&suffix));
     all.filter(|path| !written.contains(path)).try_for_each(|stale| remove_stale(&stale))?;
     Ok(written)
 }

@@ -10,14 +10,12 @@ pub mod v1;
 pub mod v2;
 
 use std::ops::Range;
-use std::path::PathBuf;
 
 use enumset::{EnumSet, EnumSetType};
 use wavetap_analysis::{Activity, Domain};
-use wavetap_model::{Api, Event, Naming, Result};
+use wavetap_model::{Api, Event, Naming};
 
 pub use self::passes::pass_of;
-use crate::output::{remove_stale, write_text};
 
 /// What these tools trace. On NVIDIA, HIP is the CUDA runtime and HSA is the driver.
 #[derive(EnumSetType, Debug)]
@@ -95,13 +93,5 @@ impl Layer {
             Domain::Driver => Some(Layer::Hsa),
             _ => None,
         }
-    }
-}
-
-/// CSV has no place for remarks, so they go in a file of their own, which exists only if needed.
-fn write_missing(path: PathBuf, missing: &[String]) -> Result<Option<PathBuf>> {
-    match missing {
-        [] => remove_stale(&path).map(|()| None),
-        _ => write_text(path, missing.join("\n") + "\n").map(Some),
     }
 }

@@ -89,7 +89,7 @@ pub(super) struct Records<'a> {
     /// Of counters.
     pub columns: Vec<Column>,
     selection: &'a Selection,
-    /// By process and correlation, with each call before its work.
+    /// By process and correlation, with calls in order of start and then their work.
     sorter: Sorter<3>,
     seats: Vec<Seat>,
 }
@@ -119,15 +119,24 @@ impl<'a> Records<'a> {
     /// Gives kernels last, in order of dispatch. Returns a sentence if the passes disagree.
     pub fn each(self, visit: &mut dyn FnMut(&Record) -> Result<()>) -> Result<Option<String>> {
         let (mut sorted, mut passes) = (self.sorter.finish()?, Passes::new(&self.seats));
-        let mut call = None;
+        let mut call = None::<([u64; 2], Launch)>;
         while let Some(([process, correlation, _], (is_listed, mut record))) =
             pop::<3, (bool, Record)>(&mut sorted)?
         {
-            if let What::Call { layer, .. } = record.what {
-                let (start, thread) = (record.start, record.thread.unwrap_or(0));
-                call = Some(([process, correlation], Launch { layer, start, thread, is_listed }));
-            } else if record.correlation.is_some() {
-                record.launch = call.filter(|call| call.0 == [process, correlation]).map(|it| it.1);
+            call = call.filter(|&(of, _)| of == [process, correlation]);
+            match record.what {
+                // CUDA's driver calls share a correlation with the runtime's call around them.
+                What::Call { layer, .. }
+                    if call.is_none_or(|(_, it)| is_listed && !it.is_listed) =>
+                {
+                    let (start, thread) = (record.start, record.thread.unwrap_or(0));
+                    call =
+                        Some(([process, correlation], Launch { layer, start, thread, is_listed }));
+                }
+                What::Kernel(_) | What::Copy { .. } => {
+                    record.launch = record.correlation.and(call).map(|(_, launch)| launch);
+                }
+                _ => {}
             }
             match record.what {
                 What::Kernel(_) => passes.push(process as usize, &record)?,
@@ -160,8 +169,8 @@ impl<'a> Records<'a> {
         let (Some(record), span) = (record, event.span()) else { return Ok(()) };
         let record =
             Record { start: span.start.0, end: span.end.0, pid: process.pid.into(), ..record };
-        let is_work = event.kind() != Kind::Call;
-        let key = [number as u64, record.correlation.unwrap_or(0), is_work.into()];
+        let order = if event.kind() == Kind::Call { record.start } else { u64::MAX };
+        let key = [number as u64, record.correlation.unwrap_or(0), order];
         push(&mut self.sorter, key, &(is_listed, record))
     }
 

@@ -3,6 +3,7 @@
 mod agreement;
 mod csv;
 mod json;
+mod legacy;
 mod naming;
 mod otf2;
 mod parquet;

@@ -15,7 +15,7 @@ mod rocprofv2;
 mod sheet;
 
 use std::ffi::OsStr;
-use std::fs;
+
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -28,9 +28,9 @@ use self::members::Member;
 use self::parts::Survey;
 use self::rocprofv2::Listed;
 use self::sheet::Sheet;
-use super::MISSING;
 use super::files::{File, Style};
 use crate::input::gather::Batch;
+use crate::missing;
 use crate::output::Prefix;
 
 /// Whether a file that starts with `head` holds events or agents.
@@ -65,9 +65,11 @@ fn unzipped(path: &Path) -> PathBuf {
 /// Opens the files of one run.
 pub(crate) fn open(paths: &[PathBuf]) -> Result<Box<dyn Source>> {
     let run = Prefix(run_of(&paths[0]));
-    let noted = fs::read_to_string(run.file(MISSING)).unwrap_or_default();
     let mut catalog = Catalog::default();
-    catalog.warnings.extend(noted.lines().map(String::from));
+    // The second is beside rocprof's file.
+    for noted in [run.file(missing::NAME), run.0.with_added_extension(missing::NAME)] {
+        catalog.warnings.extend(missing::read(&noted));
+    }
 
     let sheets = sheets(paths)?;
     let has_scratch = sheets.iter().any(|sheet| sheet.header.content == Content::Scratch);

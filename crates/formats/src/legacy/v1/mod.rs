@@ -13,10 +13,11 @@ use wavetap_model::{Kind, Process, Result, Source};
 use self::database::Database;
 use self::rows::{Row, Rows, Table, section_of};
 use self::stats::Stats;
+use super::Selection;
 use super::chrome::Chrome;
 use super::records::{Record, Records, What};
 use super::sheet::{Cell, Dialect, Sheet, publish};
-use super::{Selection, write_missing};
+use crate::missing;
 use crate::output::{Staged, check_not_input};
 
 /// How much is written. Each has all that the one before has.
@@ -83,7 +84,7 @@ pub fn write(
         files.extend(reports.finish(options, &processes, &missing)?);
     }
     let mut files = publish(files)?;
-    files.extend(write_missing(options.file("missing.txt"), &missing)?);
+    files.extend(missing::write(options.file(missing::NAME), &missing)?);
     Ok((files, missing))
 }
 

@@ -13,7 +13,7 @@ use wavetap_spill::Sorter;
 use crate::legacy::records::{Column, Dispatch, Record, Records, What};
 use crate::legacy::sheet::{Buffered, publish};
 use crate::legacy::{Layer, Part, Parts};
-use crate::output::{Staged, write_text};
+use crate::output::{Staged, remove_stale, write_text};
 
 const MAGIC: u32 = 0xc1fc_1fc1;
 
@@ -69,9 +69,12 @@ pub fn write(
     let (mut trace, columns) = (Trace { events, ids, declarations }, records.columns.clone());
     records.each(&mut |record| trace.add(record, parts, &columns))?;
     let metadata = preamble(process, missing) + &trace.declarations;
-    publish(write_streams(trace.events, &folder)?)?;
-    // Without this, the folder is no trace.
-    write_text(folder.join("metadata"), metadata)?;
+    let streams = write_streams(trace.events, &folder)?;
+    // Without this file the folder is no trace, so an earlier one goes first, and ours comes last.
+    let path = folder.join("metadata");
+    remove_stale(&path)?;
+    publish(streams)?;
+    write_text(path, metadata)?;
     Ok(folder)
 }
 

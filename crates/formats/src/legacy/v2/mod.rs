@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use wavetap_analysis::view::Filtered;
 use wavetap_model::{At, Process, Result, Source};
 
+use super::Selection;
 use super::records::Records;
-use super::{Selection, write_missing};
 use crate::output::Prefix;
-use crate::{Options, perfetto};
+use crate::{Options, missing, perfetto};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plugin {
@@ -53,7 +53,7 @@ pub fn write(
             Plugin::Cli => tables::print(records()?, parts, console)?,
             Plugin::File { is_first_layout } => {
                 files.extend(tables::write(records()?, parts, is_first_layout, prefix)?);
-                files.extend(write_missing(named(prefix, "results_", "_missing.txt"), &missing)?);
+                files.extend(missing::write(named(prefix, "results_", "_missing.txt"), &missing)?);
             }
             Plugin::Perfetto => files.push(write_perfetto(source, process, selection, prefix)?),
             Plugin::Json { has_flows } => {
