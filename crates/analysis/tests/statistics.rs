@@ -17,7 +17,7 @@ impl Trace {
     fn new(events: Vec<Vec<Event>>) -> Trace {
         let process = |id| Process { id: ProcessId(id), ..Process::default() };
         let processes = (0..events.len() as u32).map(process).collect();
-        Trace(Catalog { processes, warnings: Vec::new() }, events)
+        Trace(Catalog { processes, ..Catalog::default() }, events)
     }
 }
 

@@ -33,7 +33,7 @@ impl Job {
             Arc::new(Symbol { id, mangled, demangled, truncated, code })
         };
         Job {
-            catalog: Catalog { processes: vec![Process::default()], warnings: Vec::new() },
+            catalog: Catalog { processes: vec![Process::default()], ..Catalog::default() },
             symbols: (0..200).map(symbol).collect(),
             ranges: (0..500).map(|id| format!("range {id}").into()).collect(),
             calls: ["hipLaunchKernel", "hipGetDevice"].map(Name::from),

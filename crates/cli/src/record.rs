@@ -9,7 +9,6 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use wavetap_analysis::Statistics;
 use wavetap_formats::capture::Capture;
-use wavetap_formats::capture::flight::ON_PURPOSE;
 use wavetap_formats::output::Template;
 use wavetap_model::{Catalog, Naming, Source};
 use wavetap_record::{Destination, Job, Outcome, Subject, Subjects};
@@ -190,9 +189,7 @@ impl Recording {
         if !self.quiet {
             tell_what_is_next(capture, trace.catalog());
         }
-        let is_meant = |sentence: &String| sentence.starts_with(ON_PURPOSE);
-        let is_whole =
-            outcome.write_error.is_none() && trace.catalog().missing().iter().all(is_meant);
+        let is_whole = outcome.write_error.is_none() && trace.catalog().is_whole();
         ensure!(is_whole || !self.strict, "the capture is incomplete, and --strict was given");
         Ok(())
     }

@@ -125,7 +125,7 @@ impl Job {
             step,
             |_, _| (),
         )?;
-        Ok(draft.finish(&self.catalog().warnings)?)
+        Ok(draft.finish(self.catalog())?)
     }
 
     fn write(&mut self, outputs: &[Output], options: &Options) -> Result<Vec<PathBuf>> {
@@ -203,8 +203,9 @@ impl Job {
         let Job { trace, workers, window, has_events, .. } = self;
         let mut tasks = members.iter().enumerate().map(|(at, members)| {
             let places = members.iter().map(|&id| trace.place(id)).collect();
-            let warnings = abridged(&trace.catalog().warnings, MOST_WARNINGS * members.len());
-            let reading = Reading { places, warnings, window: *window, naming, step: step(at) };
+            let Catalog { warnings, notes, .. } = trace.catalog();
+            let remarks = [warnings, notes].map(|all| abridged(all, MOST_WARNINGS * members.len()));
+            let reading = Reading { places, remarks, window: *window, naming, step: step(at) };
             Task(Errand::Read(reading.into()))
         });
         let (mut casualties, mut at) = (Vec::new(), 0);

@@ -32,8 +32,8 @@ pub(crate) enum Errand {
 pub(crate) struct Reading {
     /// One, unless the step writes a file that all processes share.
     pub places: Vec<Place>,
-    /// The whole trace's, which outputs repeat.
-    pub warnings: Vec<String>,
+    /// The whole trace's warnings and notes, which outputs repeat.
+    pub remarks: [Vec<String>; 2],
     pub window: Option<Window>,
     pub naming: Naming,
     pub step: Step,
@@ -98,7 +98,8 @@ impl Task {
 
 impl Reading {
     fn perform(&self, shelf: &Shelf, watch: Watch) -> Result<Report> {
-        let trace = shelf.open(&self.places, self.warnings.clone())?;
+        let [warnings, notes] = self.remarks.clone();
+        let trace = shelf.open(&self.places, warnings, notes)?;
         let all = trace.catalog().processes.iter().map(Process::events).sum::<u64>().max(1);
         let (read, share) = (AtomicU64::new(0), |events: u64| events.min(all) * WHOLE / all);
         let advance = |events| {

@@ -13,18 +13,29 @@ pub struct Catalog {
     pub processes: Vec<Process>,
     /// Reasons why the trace may hold less than was asked for, each a sentence for the user.
     pub warnings: Vec<String>,
+    /// The same for what was left out on purpose, as by a flight recorder.
+    pub notes: Vec<String>,
 }
 
 impl Catalog {
     /// Every reason why the trace may be incomplete, each as a sentence for the user.
     pub fn missing(&self) -> Vec<String> {
         let of_processes = self.processes.iter().flat_map(Process::missing);
-        of_processes.chain(self.warnings.iter().cloned()).collect()
+        of_processes.chain(self.remarks()).collect()
     }
 
     /// As [`Catalog::missing`], for the files of one process.
     pub fn missing_of(&self, process: &Process) -> Vec<String> {
-        process.missing().chain(self.warnings.iter().cloned()).collect()
+        process.missing().chain(self.remarks()).collect()
+    }
+
+    /// Whether nothing is missing, but on purpose.
+    pub fn is_whole(&self) -> bool {
+        self.warnings.is_empty() && self.processes.iter().flat_map(Process::missing).count() == 0
+    }
+
+    fn remarks(&self) -> impl Iterator<Item = String> {
+        self.warnings.iter().chain(&self.notes).cloned()
     }
 
     pub fn has_events(&self) -> bool {

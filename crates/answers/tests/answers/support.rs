@@ -29,7 +29,7 @@ impl Trace {
             ..Process::default()
         };
         let processes = (0..size).map(process).collect();
-        Trace { catalog: Catalog { processes, warnings: Vec::new() }, events }
+        Trace { catalog: Catalog { processes, ..Catalog::default() }, events }
     }
 
     pub fn analyse(&self) -> Analysis {

@@ -41,6 +41,8 @@ pub enum Entry {
     Closed,
     /// Written at the start and at the end.
     Clock(Clock),
+    /// What the recorder left out on purpose.
+    Note(String),
 }
 
 /// A reading of the wall clock.

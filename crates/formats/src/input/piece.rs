@@ -103,7 +103,7 @@ impl Piece {
             }
             Err(error) => return Err((unless_trace(content != Content::OtherJson), error)),
         };
-        let remarks = Remarks::of(source.catalog().warnings.clone());
+        let remarks = Remarks::of(source.catalog());
         Ok((source.into(), remarks, is_rocpd))
     }
 }

@@ -39,8 +39,13 @@ impl Shelf {
     }
 
     /// A trace of these processes, in this order.
-    pub fn open(&self, places: &[Place], warnings: Vec<String>) -> Result<Trace> {
-        let mut trace = Trace::of_warnings(warnings);
+    pub fn open(
+        &self,
+        places: &[Place],
+        warnings: Vec<String>,
+        notes: Vec<String>,
+    ) -> Result<Trace> {
+        let mut trace = Trace::of_remarks(warnings, notes);
         for Place { piece, id, identity: wanted } in places {
             let source = self.source(piece)?;
             let all = &source.catalog().processes;

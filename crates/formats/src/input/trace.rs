@@ -89,8 +89,8 @@ impl Trace {
         self.is_partial = true;
     }
 
-    pub(super) fn of_warnings(warnings: Vec<String>) -> Trace {
-        Trace { catalog: Catalog { processes: Vec::new(), warnings }, ..Trace::default() }
+    pub(super) fn of_remarks(warnings: Vec<String>, notes: Vec<String>) -> Trace {
+        Trace { catalog: Catalog { processes: Vec::new(), warnings, notes }, ..Trace::default() }
     }
 
     pub(super) fn add_piece(&mut self, piece: Piece, source: Option<Arc<dyn Source>>) -> usize {
@@ -152,7 +152,7 @@ impl Trace {
     }
 
     fn add_input(&mut self, Draft { processes, pieces, remarks }: Draft, is_capture: bool) {
-        self.catalog.warnings.extend(remarks.sentences(&processes));
+        remarks.add_to(&mut self.catalog, &processes);
         let mut all = Vec::from_iter(pieces.into_iter().zip(processes));
         if is_capture {
             all.sort_by_cached_key(|(_, process)| capture::order(process));
@@ -178,7 +178,9 @@ impl Trace {
         let (unseen, mut said) = (self.catalog.unseen_ranks(), HashSet::new());
         self.is_partial |= unseen.is_some();
         self.catalog.warnings.extend(unseen);
-        self.catalog.warnings.retain(|warning| said.insert(warning.clone()));
+        for sentences in [&mut self.catalog.warnings, &mut self.catalog.notes] {
+            sentences.retain(|sentence| said.insert(sentence.clone()));
+        }
         self.runs.dedup();
         Ok(self)
     }

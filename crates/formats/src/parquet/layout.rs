@@ -24,6 +24,8 @@ pub struct Manifest {
     pub version: u32,
     #[serde(default)]
     pub warnings: Vec<String>,
+    #[serde(default)]
+    pub notes: Vec<String>,
 }
 
 impl Manifest {

@@ -4,7 +4,7 @@
 //!
 //! ```no_run
 //! use wavetap_formats::parquet::{Draft, Tables, Writer};
-//! use wavetap_model::{Naming, Source};
+//! use wavetap_model::{Catalog, Naming, Source};
 //!
 //! let ranks = ["rank0.db", "rank1.db"];
 //! let draft = Draft::begin("job.parquet".as_ref(), ranks)?;
@@ -14,7 +14,7 @@
 //!     let writer = Writer { draft: draft.path(), tables: Tables::all(), naming: Naming::default() };
 //!     writer.write(part, &trace, &trace.catalog().processes)?;
 //! }
-//! draft.finish(&[])?;
+//! draft.finish(&Catalog::default())?;
 //! # Ok::<(), wavetap_model::Error>(())
 //! ```
 

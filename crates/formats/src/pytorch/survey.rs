@@ -128,7 +128,8 @@ impl Survey {
             let (label, count) = (process.label(), pids.len());
             format!("{label} stands for {count} processes, which were in one PyTorch trace.")
         });
-        let catalog = Catalog { processes: vec![process], warnings: Vec::from_iter(merged) };
+        let (processes, warnings) = (vec![process], Vec::from_iter(merged));
+        let catalog = Catalog { processes, warnings, notes: Vec::new() };
         Some((catalog, self.devices, offset))
     }
 }

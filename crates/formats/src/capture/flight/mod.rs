@@ -18,9 +18,6 @@ use wavetap_wire::control::Last;
 use super::chunk::{Header, Stream};
 use past::Past;
 
-/// What the catalog's word on the events that were dropped starts with.
-pub const ON_PURPOSE: &str = "On purpose,";
-
 /// The time and the space are each dropped in about this many steps.
 const SEGMENTS: u32 = 16;
 
@@ -136,7 +133,7 @@ impl Flight {
             false => format!("{:?}", self.last.time),
         };
         Some(format!(
-            "{ON_PURPOSE} only the last {what} of recording was kept. {events} earlier events were \
+            "On purpose, only the last {what} of recording was kept. {events} earlier events were \
              left out."
         ))
     }

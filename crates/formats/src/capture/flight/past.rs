@@ -133,7 +133,7 @@ impl Past {
             let entries = packed(process.entries.clone(), latest.into_iter().flatten())?;
             packer.pack(ledger, &[&entries], &mut out)?;
         }
-        let entries = packed(self.entries.clone(), note.map(Entry::Warning))?;
+        let entries = packed(self.entries.clone(), note.map(Entry::Note))?;
         packer.pack(ledger, &[&entries], &mut out)?;
         Ok(out)
     }

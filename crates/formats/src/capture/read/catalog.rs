@@ -88,6 +88,7 @@ impl Builder {
                 self.draft(process).saw(time).process.ending = ending(how)
             }
             Entry::Warning(text) => self.remarks.warnings.push(text),
+            Entry::Note(text) => self.remarks.notes.push(text),
             Entry::Closed => self.file.is_closed = true,
             Entry::Clock(clock) => self.file.clocks.push(clock),
         }

@@ -11,8 +11,8 @@ mod steps;
 mod work;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, mem};
 
 use wavetap_model::{At, Catalog, Error, Event, Kind, Kinds, ProcessId, Result, Sink, Source};
 use wavetap_wire::Class;
@@ -87,7 +87,9 @@ impl Capture {
     fn open_files(paths: Vec<PathBuf>, check: Check, has_all_ranks: bool) -> Result<Capture> {
         let (mut capture, remarks) = Capture::scan(paths, check)?;
         let catalog = &mut capture.catalog;
-        catalog.warnings = remarks.sentences(&catalog.processes);
+        let processes = mem::take(&mut catalog.processes);
+        remarks.add_to(catalog, &processes);
+        catalog.processes = processes;
         catalog.warnings.extend(catalog.unseen_ranks().filter(|_| has_all_ranks));
         Ok(capture)
     }
@@ -98,7 +100,7 @@ impl Capture {
             files.push(CaptureFile::open(path, check, &mut builder)?);
         }
         let (processes, parts, remarks) = builder.finish();
-        let catalog = Catalog { processes, warnings: Vec::new() };
+        let catalog = Catalog { processes, ..Catalog::default() };
         Ok((Capture { catalog, files, parts }, remarks))
     }
 }

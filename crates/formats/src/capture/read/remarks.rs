@@ -1,9 +1,9 @@
-//! A capture's warnings, in a form that lets its files be opened apart.
+//! A capture's warnings and notes, in a form that lets its files be opened apart.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use wavetap_model::Process;
+use wavetap_model::{Catalog, Process};
 use wavetap_wire::{Subject, Subjects};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -11,6 +11,7 @@ pub struct Remarks {
     /// The bits of the [`Subjects`] that were to be recorded.
     pub subjects: u64,
     pub warnings: Vec<String>,
+    pub notes: Vec<String>,
     /// With the pids of the processes that gave each.
     pub told: BTreeMap<String, Vec<u32>>,
     /// Whether some bytes could not be read.
@@ -18,20 +19,22 @@ pub struct Remarks {
 }
 
 impl Remarks {
-    pub fn of(warnings: Vec<String>) -> Remarks {
-        Remarks { warnings, ..Remarks::default() }
+    pub fn of(Catalog { warnings, notes, .. }: &Catalog) -> Remarks {
+        Remarks { warnings: warnings.clone(), notes: notes.clone(), ..Remarks::default() }
     }
 
     pub fn merge(&mut self, other: Remarks) {
         self.subjects |= other.subjects;
         self.warnings.extend(other.warnings);
+        self.notes.extend(other.notes);
         self.is_damaged |= other.is_damaged;
         for (text, pids) in other.told {
             self.told.entry(text).or_default().extend(pids);
         }
     }
 
-    pub fn sentences(mut self, processes: &[Process]) -> Vec<String> {
+    /// `processes` are those that the remarks are about.
+    pub fn add_to(mut self, catalog: &mut Catalog, processes: &[Process]) {
         let needs_gpu = Subject::any_needs_gpu(Subjects::from_repr_truncated(self.subjects));
         let saw_no_runtime = processes.iter().all(|process| process.runtimes.is_empty());
         if needs_gpu && saw_no_runtime && self.told.is_empty() {
@@ -45,6 +48,7 @@ impl Remarks {
                 _ => format!("{} processes: {text}", pids.len()),
             }
         }));
-        self.warnings
+        catalog.warnings.extend(self.warnings);
+        catalog.notes.extend(self.notes);
     }
 }

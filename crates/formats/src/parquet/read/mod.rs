@@ -25,13 +25,15 @@ use file::{TableFile, bad_cell};
 /// `path` is one of a data set's [`pieces`](super::pieces).
 pub fn open(path: &Path) -> Result<Box<dyn Source>> {
     let root = root_of(path);
-    let (Manifest { mut warnings, .. }, mut all) = (Manifest::read(root)?, BTreeMap::new());
+    let (Manifest { mut warnings, mut notes, .. }, mut all) =
+        (Manifest::read(root)?, BTreeMap::new());
     if let Some(rank) = rank_of(path).filter(|_| root != path) {
         Partition { processes: all, warnings, .. } = Partition::open(root, rank)?;
+        notes.clear();
     }
     let (mut processes, members): (Vec<Process>, _) = all.into_values().unzip();
     (0..).zip(&mut processes).for_each(|(id, process)| process.id = ProcessId(id));
-    Ok(Box::new(DataSet { catalog: Catalog { processes, warnings }, members }))
+    Ok(Box::new(DataSet { catalog: Catalog { processes, warnings, notes }, members }))
 }
 
 struct DataSet {

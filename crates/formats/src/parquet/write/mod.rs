@@ -42,14 +42,14 @@ pub(crate) fn write_as(
     tables: Tables,
     naming: Naming,
 ) -> Result<PathBuf> {
-    let Catalog { processes, warnings } = source.catalog();
+    let processes = &source.catalog().processes;
     let draft = Draft::begin(destination, processes.iter().map(|process| &process.file))?;
     let writer = Writer { draft: draft.path(), tables, naming };
     match part {
         Some(part) => writer.write(part, source, processes),
         None => processes.iter().try_for_each(|it| writer.write(it.id.0, source, [it])),
     }?;
-    draft.finish(warnings)
+    draft.finish(source.catalog())
 }
 
 /// A data set in the making. Unless it is finished, dropping it removes it.
@@ -78,8 +78,8 @@ impl Draft {
         self.folder.path()
     }
 
-    /// Puts the data set in the place of any earlier one. `warnings` say what it lacks.
-    pub fn finish(mut self, warnings: &[String]) -> Result<PathBuf> {
+    /// Puts the data set in the place of any earlier one. It keeps the warnings and notes of `catalog`.
+    pub fn finish(mut self, catalog: &Catalog) -> Result<PathBuf> {
         let (root, destination) = (self.folder.path(), &self.destination);
         let (scratch, outgoing) = (root.join(SCRATCH), hidden_folder(&root.with_file_name(""))?);
         fs::rename(scratch, outgoing.path().join(SCRATCH)).at(destination)?;
@@ -89,7 +89,8 @@ impl Draft {
             fs::create_dir_all(&folder).at(&folder)?;
             TableFile::create(folder.join("empty.parquet"), table)?.close()?;
         }
-        let manifest = Manifest { version: VERSION, warnings: warnings.into() };
+        let (warnings, notes) = (catalog.warnings.clone(), catalog.notes.clone());
+        let manifest = Manifest { version: VERSION, warnings, notes };
         write_text(root.join(MANIFEST), format_args!("{:#}\n", serde_json::json!(manifest)))?;
 
         // Shared file systems can't exchange two folders, so for a moment there is none.

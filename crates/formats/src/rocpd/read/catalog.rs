@@ -49,9 +49,10 @@ pub fn processes(scope: Scope, ids: &Ids) -> Result<Vec<(Option<u64>, Process)>>
     Ok(processes)
 }
 
-pub fn warnings(scope: Scope) -> Result<Vec<String>> {
-    let sql = "SELECT value FROM metadata WHERE tag = 'wavetap_warning'";
-    scope.all(sql, |mut row| row.text().into_owned())
+/// The metadata's values under one tag.
+pub fn sentences(scope: Scope, tag: &str) -> Result<Vec<String>> {
+    let sql = format!("SELECT value FROM metadata WHERE tag = '{tag}'");
+    scope.all(&sql, |mut row| row.text().into_owned())
 }
 
 fn process(mut row: Row) -> Process {

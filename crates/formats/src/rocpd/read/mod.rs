@@ -55,11 +55,9 @@ pub(crate) fn open(file: Sqlite) -> Result<Box<dyn Source>> {
             catalog.processes.push(Process { id, file: file.path().into(), ..process });
             places.push(Place { set: sets.len(), row });
         }
-        for warning in catalog::warnings(scope)?.into_iter().chain(stored.unread(&db, &file)?) {
-            if !catalog.warnings.contains(&warning) {
-                catalog.warnings.push(warning);
-            }
-        }
+        catalog.warnings.extend(catalog::sentences(scope, "wavetap_warning")?);
+        catalog.warnings.extend(stored.unread(&db, &file)?);
+        catalog.notes.extend(catalog::sentences(scope, "wavetap_note")?);
         sets.push(Set { tables, ids });
     }
     let spare = Mutex::new((sets.len() > MANY_SETS).then_some(db));

@@ -23,6 +23,7 @@ pub fn provenance(db: Database, catalog: &Catalog, process: &Process) -> Result<
     let pause = |pause: &Span| format!("{} {}", pause.start.0, pause.end.0);
     rows.extend(process.pauses.iter().map(|it| ("wavetap_pause".into(), pause(it))));
     rows.extend(catalog.warnings.iter().map(|text| ("wavetap_warning".into(), text.clone())));
+    rows.extend(catalog.notes.iter().map(|text| ("wavetap_note".into(), text.clone())));
     if let samples @ 1.. = process.kept(Kind::Sample) {
         let label = process.label();
         let text = format!("{label} had {samples} PC samples, for which rocpd has no table.");

@@ -33,7 +33,7 @@ fn parts_written_twice_and_at_once_give_the_same_files_as_one_writer() {
         }
     });
     assert!(!root.exists());
-    draft.finish(&[]).unwrap();
+    draft.finish(&trace.catalog).unwrap();
     assert_eq!(files(&root), files(&alone.root));
     for file in files(&root) {
         assert!(fs::read(root.join(&file)).unwrap() == fs::read(alone.root.join(&file)).unwrap());
@@ -48,11 +48,11 @@ fn a_part_that_fails_or_comes_late_leaves_nothing() {
     let (path, all) = (draft.path().to_owned(), &trace.catalog.processes);
     writer(&path).write(0, &trace, &all[..1]).unwrap();
     writer(&path).write(1, &Trace { damaged: true, ..job(2) }, &all[1..]).unwrap_err();
-    draft.finish(&["Rank 1 is damaged.".into()]).unwrap();
-    writer(&path).write(1, &trace, &all[1..]).unwrap_err();
-
     let mut expected = job(1);
     expected.catalog.warnings.push("Rank 1 is damaged.".into());
+    draft.finish(&expected.catalog).unwrap();
+    writer(&path).write(1, &trace, &all[1..]).unwrap_err();
+
     assert_holds(&root, &expected);
     assert_eq!(files(&root), files(&Written::of(&expected).root));
     assert_eq!(listing(folder.path()), ["run"]);

@@ -102,6 +102,7 @@ fn assert_holds(root: &Path, original: &dyn Source) {
             .for_each(|(event, expected)| assert_eq!(event, expected));
     }
     assert_eq!(read.catalog().warnings, original.catalog().warnings);
+    assert_eq!(read.catalog().notes, original.catalog().notes);
 }
 
 /// Every file below a folder, hidden ones too, by its path from there.
