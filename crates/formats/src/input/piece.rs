@@ -43,6 +43,8 @@ pub(super) enum Fault {
     Stray,
 }
 
+type Failure = (Fault, Error);
+
 /// The pieces that paths stand for, from the fullest format to the least. No event is read.
 pub fn pieces(paths: &[impl AsRef<Path>]) -> Result<Vec<Piece>> {
     let mut pieces = Vec::new();
@@ -86,7 +88,7 @@ impl Piece {
         self.open().map(|(source, ..)| source).map_err(|(_, error)| error)
     }
 
-    fn open(&self) -> Result<(Arc<dyn Source>, Remarks, bool), (Fault, Error)> {
+    fn open(&self) -> Result<(Arc<dyn Source>, Remarks, bool), Failure> {
         let Input { content, ref paths, is_needed } = self.input;
         let path = &paths[0];
         let unless_trace = |is_trace: bool| match () {

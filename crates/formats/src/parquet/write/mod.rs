@@ -13,8 +13,8 @@ use std::{io, mem};
 use tempfile::TempDir;
 use wavetap_model::{At, Catalog, Naming, Process, Result, Source};
 
+use super::Tables;
 use super::layout::{MANIFEST, Manifest, VERSION, partition};
-use super::{Table, Tables};
 use crate::output::write_text;
 pub(crate) use destination::check_destination;
 use destination::check_replaceable;
