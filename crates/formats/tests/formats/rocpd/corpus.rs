@@ -42,7 +42,9 @@ fn every_database_has_the_events_of_its_own_views() {
         let details = read.calls().filter_map(|call| call.detail.as_ref());
         let arguments: usize = details.map(|detail| detail.arguments.len()).sum();
         assert_eq!(count("region_args"), arguments);
-        assert_eq!(read.catalog.missing(), [""; 0]);
+        // A database of one rank lacks only the other.
+        let unseen = |rank: Rank| format!("Of 2 ranks, these were never seen: {}.", 1 - rank.index);
+        assert_eq!(read.catalog.missing(), Vec::from_iter(read.process().rank.map(unseen)));
     }
 }
 
