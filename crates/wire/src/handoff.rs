@@ -136,9 +136,13 @@ fn receive(connection: BorrowedFd<'_>) -> io::Result<Option<Arrival>> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut rights = RecvAncillaryBuffer::new(&mut space);
     let flags = RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC;
-    let received =
-        net::recvmsg(connection, &mut [IoSliceMut::new(&mut message)], &mut rights, flags)?;
-    if received.bytes == 0 {
+    let mut read = || {
+        net::recvmsg(connection, &mut [IoSliceMut::new(&mut message)], &mut rights, flags)
+            .map(|received| received.bytes)
+    };
+    // Linux looks for a message and then for a hang-up, and the peer may do both in between. So
+    // only a second end is sure to have no message behind it.
+    if read()? == 0 && read()? == 0 {
         return Ok(None);
     }
     let ring = rights.drain().find_map(|message| match message {

@@ -1,0 +1,45 @@
+//! The socket by which rings reach the recorder.
+
+use std::time::{Duration, Instant};
+use std::{iter, mem, process, thread};
+
+use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketType};
+use wavetap_wire::handoff::Listener;
+
+fn listen(test: &str) -> (String, Listener) {
+    let name = format!("wavetap-test-{test}-{}", process::id());
+    let listener = Listener::bind(&name).unwrap();
+    (name, listener)
+}
+
+/// Threads that it starts inherit this, and so interrupt it each time that they wake.
+fn keep_to_one_processor() {
+    // SAFETY: a zeroed set is an empty one, and the call is given its size.
+    unsafe {
+        let mut set: libc::cpu_set_t = mem::zeroed();
+        libc::CPU_SET(libc::sched_getcpu() as usize, &mut set);
+        assert_eq!(libc::sched_setaffinity(0, size_of_val(&set), &set), 0);
+    }
+}
+
+#[test]
+fn a_message_that_comes_with_its_hang_up_in_the_middle_of_a_read_is_received() {
+    let (name, mut listener) = listen("hang-up");
+    keep_to_one_processor();
+    let sender = thread::spawn(move || {
+        let (address, start) = (SocketAddrUnix::new_abstract_name(name.as_bytes()), Instant::now());
+        let send = || {
+            let socket = net::socket(AddressFamily::UNIX, SocketType::SEQPACKET, None).unwrap();
+            net::connect(&socket, address.as_ref().unwrap()).unwrap();
+            thread::sleep(Duration::from_micros(20));
+            net::send(&socket, b"hello", SendFlags::NOSIGNAL).unwrap();
+        };
+        iter::repeat_with(send).take_while(|()| start.elapsed().as_secs() < 1).count() + 1
+    });
+    let mut received = 0;
+    while !sender.is_finished() {
+        received += listener.next_arrival().iter().count();
+    }
+    received += iter::from_fn(|| listener.next_arrival()).count();
+    assert_eq!(received, sender.join().unwrap());
+}
