@@ -57,9 +57,16 @@ pub fn send(recorder: &str, hello: Hello, ring: BorrowedFd<'_>) -> io::Result<()
     Ok(())
 }
 
-/// Wakes the recorder. It never blocks, and fails with `ConnectionRefused` if there is none.
-pub fn wake(recorder: &str) -> io::Result<()> {
-    Ok(net::connect(socket(SocketFlags::CLOEXEC | SocketFlags::NONBLOCK)?, &address(recorder)?)?)
+/// Wakes the recorder, and gives its pid. It never blocks, and fails with `ConnectionRefused` if
+/// there is none.
+pub fn wake(recorder: &str) -> io::Result<u32> {
+    peer_pid(ring_doorbell(recorder)?.as_fd())
+}
+
+fn ring_doorbell(recorder: &str) -> io::Result<OwnedFd> {
+    let socket = socket(SocketFlags::CLOEXEC | SocketFlags::NONBLOCK)?;
+    net::connect(&socket, &address(recorder)?)?;
+    Ok(socket)
 }
 
 /// Lets this process deal with another user's, as root's attach to a user's program must.
@@ -99,6 +106,11 @@ impl Listener {
         net::bind(&socket, &address(recorder)?)?;
         net::listen(&socket, i32::MAX)?;
         Ok(Listener { socket, waiting: Vec::new() })
+    }
+
+    /// Has [`wake`] give this process's pid, though it may have been forked since it was bound.
+    pub fn claim(&self) {
+        let _ = net::listen(&self.socket, i32::MAX);
     }
 
     /// Refuses all who come from now on. Those that came before can still be received.

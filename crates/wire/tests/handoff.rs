@@ -1,10 +1,11 @@
 //! The socket by which rings reach the recorder.
 
 use std::time::{Duration, Instant};
-use std::{iter, mem, process, thread};
+use std::{io, iter, mem, process, thread};
 
 use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketType};
-use wavetap_wire::handoff::Listener;
+use wavetap_wire::handoff::{self, Listener};
+use wavetap_wire::stat::Stat;
 
 fn listen(test: &str) -> (String, Listener) {
     let name = format!("wavetap-test-{test}-{}", process::id());
@@ -42,4 +43,23 @@ fn a_message_that_comes_with_its_hang_up_in_the_middle_of_a_read_is_received() {
     }
     received += iter::from_fn(|| listener.next_arrival()).count();
     assert_eq!(received, sender.join().unwrap());
+}
+
+#[test]
+fn a_writer_can_tell_a_recorder_that_is_at_work_from_one_that_sleeps_or_has_gone() {
+    let (name, listener) = listen("wake");
+    assert_eq!(handoff::wake(&name).unwrap(), process::id());
+    drop(listener);
+    assert_eq!(handoff::wake(&name).unwrap_err().kind(), io::ErrorKind::ConnectionRefused);
+
+    let own = std::fs::read_link("/proc/thread-self").unwrap().display().to_string();
+    let is_at_work = || Stat::read(&own).unwrap().is_at_work;
+    assert!(is_at_work());
+    let seen_asleep = || {
+        (0..60_000).any(|_| {
+            thread::sleep(Duration::from_millis(1));
+            !is_at_work()
+        })
+    };
+    assert!(thread::scope(|scope| scope.spawn(seen_asleep).join().unwrap()));
 }

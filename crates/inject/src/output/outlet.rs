@@ -2,7 +2,8 @@
 //!
 //! At half full it wakes the recorder. When full it waits, for as long as the recorder makes
 //! progress. After [`PATIENCE`] with none, it drops records without waiting until there is some
-//! again, so a recorder that is stopped or dead never holds up a job.
+//! again, so a recorder that is stopped or dead never holds up a job. One that only lacks a
+//! processor, as on a crowded host, is given up to [`LONGEST_WAIT`].
 
 use std::io;
 use std::mem::ManuallyDrop;
@@ -13,11 +14,13 @@ use rustix::process::{Resource, getrlimit};
 use wavetap_wire::board::Board;
 use wavetap_wire::handoff::{self, Hello};
 use wavetap_wire::ring::{DATA_BYTES, HEADER_BYTES, Producer};
+use wavetap_wire::stat::Stat;
 use wavetap_wire::{MAX_NAME_BYTES, words};
 
 use crate::unnoticed::Unnoticed;
 
 const PATIENCE: Duration = Duration::from_millis(100);
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 const NAP: Duration = Duration::from_micros(50);
 
 pub struct Outlet {
@@ -27,6 +30,8 @@ pub struct Outlet {
     limit: u64,
     longest_name: usize,
     recorder: Box<str>,
+    /// Known once it has been woken.
+    recorder_pid: Option<u32>,
     /// The tail at which the recorder was last woken.
     woken_at: Option<u64>,
     /// The progress at which the recorder was given up on.
@@ -41,11 +46,16 @@ impl Outlet {
             data_bytes().ok_or_else(|| io::Error::other("the file size limit is too low"))?;
         let (ring, file) = Producer::create(bytes)?;
         handoff::send(recorder, hello, file.as_fd())?;
-        let ring = ManuallyDrop::new(ring);
-        let longest_name = MAX_NAME_BYTES.min(bytes / 4);
-        let (woken_at, stalled_at, unannounced) = (None, None, None);
-        let recorder = recorder.into();
-        Ok(Outlet { ring, limit: 0, longest_name, recorder, woken_at, stalled_at, unannounced })
+        Ok(Outlet {
+            ring: ManuallyDrop::new(ring),
+            limit: 0,
+            longest_name: MAX_NAME_BYTES.min(bytes / 4),
+            recorder: recorder.into(),
+            recorder_pid: None,
+            woken_at: None,
+            stalled_at: None,
+            unannounced: None,
+        })
     }
 
     pub fn adopt(&mut self, tid: u32) {
@@ -115,16 +125,19 @@ impl Outlet {
     }
 
     fn wait_for_tail(&mut self, wanted: u64) -> bool {
-        let (mut seen, mut waited) = (self.ring.progress(), Duration::ZERO);
+        let (mut seen, mut waited, mut patience) = (self.ring.progress(), Duration::ZERO, PATIENCE);
         while self.ring.tail() < wanted {
             let progress = self.ring.progress();
             if self.stalled_at == Some(progress) {
                 return false;
             }
             if std::mem::replace(&mut seen, progress) != progress {
-                waited = Duration::ZERO;
+                (waited, patience) = (Duration::ZERO, PATIENCE);
             }
-            if waited >= PATIENCE || !self.wake(self.ring.tail()) {
+            if (patience..LONGEST_WAIT).contains(&waited) && self.is_recorder_at_work() {
+                patience += PATIENCE;
+            }
+            if waited >= patience || !self.wake(self.ring.tail()) {
                 self.stalled_at = Some(progress);
             } else {
                 let start = Instant::now();
@@ -138,9 +151,16 @@ impl Outlet {
 
     /// Wakes the recorder, once for each tail. Gives false if there is no recorder.
     fn wake(&mut self, tail: u64) -> bool {
-        self.woken_at.replace(tail) == Some(tail)
-            || !handoff::wake(&self.recorder)
-                .is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+        if self.woken_at.replace(tail) == Some(tail) {
+            return true;
+        }
+        let woken = handoff::wake(&self.recorder).inspect(|&pid| self.recorder_pid = Some(pid));
+        !woken.is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+    }
+
+    fn is_recorder_at_work(&self) -> bool {
+        let stat = self.recorder_pid.and_then(|pid| Stat::read(&pid.to_string()));
+        stat.is_some_and(|stat| stat.is_at_work)
     }
 }
 

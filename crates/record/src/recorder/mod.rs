@@ -89,6 +89,7 @@ struct Sink {
 impl Recorder {
     pub fn new(ready: Readiness, file: File, path: PathBuf, subjects: Subjects) -> Recorder {
         let Readiness { listener, timebase, steering, last } = ready;
+        listener.claim();
         watch::allow_many();
         let (spool, spooler) = Spool::start(file, path.clone());
         let mut capture = Writer::new(spool.clone());
