@@ -18,6 +18,8 @@ use crate::{collector, guard, markers, nvidia, thread};
 const LEASH_PERIOD: Duration = Duration::from_millis(20);
 /// How often a process that has no GPU runtime yet is looked over for one.
 const SEARCH_PERIOD: Duration = Duration::from_millis(250);
+/// How often it makes sure that the leash is the attacher's. Anyone can take a dead one's name.
+const OWNER_PERIOD: Duration = Duration::from_secs(1);
 /// How long an attach waits for the one before it to finish detaching.
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -77,8 +79,8 @@ fn begin(order: Option<Order>) -> Started {
 }
 
 fn record(order: &Order, tell: Sender<Started>) {
-    let Order { recorder, subjects } = order;
-    if let Err(error) = handoff::trust_listener(recorder) {
+    let Order { recorder, subjects, user } = order;
+    if let Err(error) = handoff::trust_listener(recorder, *user) {
         let remedy = "If it has a network namespace of its own, attach with sudo, or from inside";
         return drop(tell.send(Err(format!("it can't reach the recorder ({error}). {remedy}"))));
     }
@@ -90,14 +92,19 @@ fn record(order: &Order, tell: Sender<Started>) {
     let mut hooks = Hooks { subjects: *subjects, has_runtime: false };
     let _ = tell.send(Ok(hooks.place()));
 
-    let mut searched = Instant::now();
-    while Leash::is_held(recorder) {
+    let (mut is_search_due, mut is_check_due) = (every(SEARCH_PERIOD), every(OWNER_PERIOD));
+    while Leash::is_held(recorder) && !(is_check_due() && handoff::is_deserted(recorder)) {
         std::thread::sleep(LEASH_PERIOD);
-        if !hooks.has_runtime && searched.elapsed() >= SEARCH_PERIOD {
+        if !hooks.has_runtime && is_search_due() {
             hooks.place_in_runtimes();
-            searched = Instant::now();
         }
     }
+}
+
+/// Gives true once in each period.
+fn every(period: Duration) -> impl FnMut() -> bool {
+    let mut last = Instant::now();
+    move || (last.elapsed() >= period).then(|| last = Instant::now()).is_some()
 }
 
 /// They are taken out as this is dropped.

@@ -110,11 +110,7 @@ impl Attach {
 /// that is not allowed, the process will say that it can't find them.
 fn listen_beside(pid: u32, recorder: &str) -> Result<(Readiness, Leash)> {
     let listen = || {
-        let identity = |file: &File| file.metadata().map(|it| it.ino()).ok();
-        if let [Ok(theirs), Ok(ours)] =
-            [format!("/proc/{pid}/ns/net"), "/proc/self/ns/net".into()].map(File::open)
-            && identity(&theirs) != identity(&ours)
-        {
+        if let Some((theirs, false)) = namespace(pid, "net") {
             let _ = rustix::thread::move_into_link_name_space(theirs.as_fd(), None);
         }
         io::Result::Ok((Readiness::new(recorder)?, Leash::hold(recorder)?))
@@ -125,12 +121,27 @@ fn listen_beside(pid: u32, recorder: &str) -> Result<(Readiness, Leash)> {
         .context("can't listen for rings")
 }
 
+/// The process's namespace of that kind, and whether it is ours too.
+fn namespace(pid: u32, kind: &str) -> Option<(File, bool)> {
+    let theirs = File::open(format!("/proc/{pid}/ns/{kind}")).ok()?;
+    let ours = fs::metadata(format!("/proc/self/ns/{kind}")).ok()?;
+    let is_ours = theirs.metadata().ok()?.ino() == ours.ino();
+    Some((theirs, is_ours))
+}
+
 /// Also gives its limits, and how long it was held.
-fn attach_to(pid: u32, order: &[u8]) -> Result<(Target, Vec<String>, Duration)> {
+fn attach_to(
+    pid: u32,
+    recorder: &str,
+    subjects: Subjects,
+) -> Result<(Target, Vec<String>, Duration)> {
     let target = Target::open(pid)?;
     handoff::trust(target.uid());
     let payload = Payload { image: library::LIBRARY, name: attach::LIBRARY, entry: attach::ENTRY };
-    let outcome = target.call(&payload, order)?;
+    let shares_users = namespace(target.pid(), "user").is_some_and(|(_, is_ours)| is_ours);
+    let user = shares_users.then(|| rustix::process::geteuid().as_raw());
+    let order = Order { recorder: recorder.into(), subjects, user };
+    let outcome = target.call(&payload, &order.to_bytes())?;
     match Reply::from_bytes(&outcome.answer) {
         Some(Reply::Recording { limits }) => Ok((target, limits, outcome.pause)),
         Some(Reply::Refused(why)) => bail!("can't attach to process {pid}: {why}"),
@@ -141,10 +152,9 @@ fn attach_to(pid: u32, order: &[u8]) -> Result<(Target, Vec<String>, Duration)> 
 impl Attachment {
     /// The first are drained while the others are being attached to.
     fn add(&mut self, pids: &[u32], subjects: Subjects) {
-        let order = Order { recorder: self.destination.recorder.clone(), subjects }.to_bytes();
+        let attach = |&pid: &u32| attach_to(pid, &self.destination.recorder, subjects);
         let results = thread::scope(|scope| {
-            let work =
-                scope.spawn(|| Vec::from_iter(pids.iter().map(|&pid| attach_to(pid, &order))));
+            let work = scope.spawn(|| Vec::from_iter(pids.iter().map(attach)));
             while !work.is_finished() {
                 self.recorder.turn(self.signals.queue());
             }

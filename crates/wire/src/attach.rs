@@ -21,18 +21,22 @@ pub const ENTRY: &CStr = c"wavetap_attach";
 pub struct Order {
     pub recorder: String,
     pub subjects: Subjects,
+    /// The attacher's user, unless the process has other numbers for users.
+    pub user: Option<u32>,
 }
 
 impl Order {
     pub fn to_bytes(&self) -> Vec<u8> {
-        let fields = (PROTOCOL, &self.recorder, self.subjects.as_repr());
+        let fields = (PROTOCOL, &self.recorder, self.subjects.as_repr(), self.user);
         postcard::to_stdvec(&fields).unwrap_or_default()
     }
 
     /// `None` if another version of wavetap wrote it.
     pub fn from_bytes(bytes: &[u8]) -> Option<Order> {
-        let Ok((PROTOCOL, recorder, subjects)) = postcard::from_bytes(bytes) else { return None };
-        Some(Order { recorder, subjects: Subjects::try_from_repr(subjects)? })
+        let Ok((PROTOCOL, recorder, subjects, user)) = postcard::from_bytes(bytes) else {
+            return None;
+        };
+        Some(Order { recorder, subjects: Subjects::try_from_repr(subjects)?, user })
     }
 }
 

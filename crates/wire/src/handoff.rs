@@ -22,7 +22,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::Clock;
 
-/// Rises with any change to this crate's contract.
+/// Rises with any change by which a library and a recorder would misread each other. A process
+/// keeps the library of its first attach, so they may be of different releases.
 pub(crate) const PROTOCOL: u32 = 1;
 
 static TRUSTED: Mutex<Vec<u32>> = Mutex::new(Vec::new());
@@ -77,12 +78,23 @@ pub fn trust(uid: u32) {
     }
 }
 
-/// Trusts whoever listens on a name, which someone with leave to attach has vouched for.
-pub fn trust_listener(recorder: &str) -> io::Result<()> {
-    let socket = socket(SocketFlags::CLOEXEC | SocketFlags::NONBLOCK)?;
-    net::connect(&socket, &address(recorder)?)?;
-    trust(peer(socket.as_fd()).uid);
+/// Trusts whoever listens on a name, in the place of earlier ones. Someone with leave to attach has
+/// vouched for it, but may have died since and left the name to another than `user`.
+pub fn trust_listener(recorder: &str, user: Option<u32>) -> io::Result<()> {
+    let uid = peer(ring_doorbell(recorder)?.as_fd()).uid;
+    if user.is_some_and(|user| user != uid) {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    *TRUSTED.lock().unwrap_or_else(PoisonError::into_inner) = vec![uid];
     Ok(())
+}
+
+/// Whether nobody who is trusted listens on a name and takes its connections. A process that can't
+/// look, as for want of a descriptor, does not know that.
+pub fn is_deserted(recorder: &str) -> bool {
+    use io::ErrorKind::{ConnectionRefused, PermissionDenied, WouldBlock};
+    wake(recorder)
+        .is_err_and(|it| matches!(it.kind(), ConnectionRefused | PermissionDenied | WouldBlock))
 }
 
 /// A ring, as the recorder receives it.

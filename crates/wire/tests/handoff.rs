@@ -63,3 +63,13 @@ fn a_writer_can_tell_a_recorder_that_is_at_work_from_one_that_sleeps_or_has_gone
     };
     assert!(thread::scope(|scope| scope.spawn(seen_asleep).join().unwrap()));
 }
+
+#[test]
+fn only_the_attachers_listener_is_trusted_and_only_while_it_is_there() {
+    let ((name, listener), user) = (listen("trust"), rustix::process::geteuid().as_raw());
+    assert!(handoff::trust_listener(&name, Some(user + 1)).is_err());
+    handoff::trust_listener(&name, Some(user)).unwrap();
+    assert!(!handoff::is_deserted(&name));
+    drop(listener);
+    assert!(handoff::is_deserted(&name));
+}

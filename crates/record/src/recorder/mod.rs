@@ -11,7 +11,7 @@ mod steering;
 mod timebase;
 pub mod watch;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
@@ -68,6 +68,8 @@ pub struct Recorder {
     /// How many images each pid has had, by the pid and its process's start time.
     images: HashMap<(u32, u64), u32>,
     began: u32,
+    /// Why rings were refused. Each is told once, since anyone can connect, and any number of times.
+    refusals: HashSet<String>,
     steering: Steering,
     sink: Sink,
     path: PathBuf,
@@ -102,6 +104,7 @@ impl Recorder {
             processes,
             images,
             began: 0,
+            refusals: HashSet::new(),
             steering,
             sink,
             path,
@@ -213,7 +216,9 @@ impl Recorder {
 
     fn accept(&mut self) {
         while let Some(arrival) = self.listener.next_arrival() {
-            if let Err(error) = arrival.and_then(|arrival| self.add_ring(arrival)) {
+            if let Err(error) = arrival.and_then(|arrival| self.add_ring(arrival))
+                && self.refusals.insert(error.to_string())
+            {
                 self.warn(format!("A process was not recorded: {error}."));
             }
         }
