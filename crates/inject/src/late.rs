@@ -9,11 +9,11 @@ use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
 use wavetap_wire::attach::{Leash, Order, Reply};
-use wavetap_wire::{Subject, Subjects, handoff};
+use wavetap_wire::{Api, Subject, Subjects, handoff};
 
 use crate::amd::hip;
 use crate::image::{self, Image};
-use crate::{collector, guard, markers, nvidia, thread};
+use crate::{collector, guard, libraries, markers, nvidia, thread};
 
 const LEASH_PERIOD: Duration = Duration::from_millis(20);
 /// How often a process that has no GPU runtime yet is looked over for one.
@@ -123,7 +123,8 @@ impl Hooks {
         let (has_hip, has_cuda) = self.place_in_runtimes();
         let hsa = HsaCoreCalls | HsaAmdCalls | HsaImageCalls | HsaFinalizerCalls;
         let paging = PageMigrations | PageMappings | QueueEvictions | DroppedPaging;
-        let calls = Collectives | VideoDecodeCalls | JpegDecodeCalls;
+        let has_collectives = libraries::is_any_loaded(&[Api::Rccl, Api::Nccl]);
+        let has_decoders = libraries::is_any_loaded(&[Api::RocDecode, Api::RocJpeg]);
         let limits = [
             (has_cuda, Markers.into(), "NVTX ranges"),
             (has_hip, Allocations.into(), "allocations (but for the calls that make them)"),
@@ -131,7 +132,8 @@ impl Hooks {
             (has_hip, hsa, "HSA's calls"),
             (has_hip, Scratch.into(), "scratch memory"),
             (has_hip, paging, "paging"),
-            (true, calls, "calls to RCCL, NCCL, rocDecode and rocJPEG"),
+            (has_collectives, Collectives.into(), "calls to RCCL and NCCL"),
+            (has_decoders, VideoDecodeCalls | JpegDecodeCalls, "calls to rocDecode and rocJPEG"),
             (true, Kokkos.into(), "Kokkos"),
             (true, Subject::OPENMP, "OpenMP"),
         ];

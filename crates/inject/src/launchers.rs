@@ -15,13 +15,17 @@ use crate::output::Writer;
 use crate::unnoticed::Unnoticed;
 use crate::{lock, lossy};
 
-/// The threads that need no more naming, each with the epoch in which that was so.
+/// An epoch, and the threads that need no more naming in it.
 #[derive(Default)]
-pub struct Named(Mutex<BTreeSet<(u32, u32)>>);
+pub struct Named(Mutex<(u32, BTreeSet<u32>)>);
 
 /// Whether `thread` had yet to be named.
 pub fn claim(thread: u32) -> bool {
-    lock(&Image::current().named_threads.0).insert((image::epoch(), thread))
+    let (epoch, named) = &mut *lock(&Image::current().named_threads.0);
+    if *epoch != image::epoch() {
+        (*epoch, *named) = (image::epoch(), BTreeSet::new());
+    }
+    named.insert(thread)
 }
 
 /// Leaves out a thread that has ended, or has only the name that it inherited from the program.

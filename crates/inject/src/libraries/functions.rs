@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use wavetap_wire::{Api, Subject, Subjects};
 
-use crate::image;
+use crate::{image, library};
 
 /// What their names start with.
 pub const PREFIXES: [&[u8]; 4] = [b"nccl", b"msccl", b"rocDec", b"rocJpeg"];
@@ -146,6 +146,10 @@ pub fn api_of(library: &Path) -> Option<Api> {
         ("rocjpeg", Api::RocJpeg),
     ];
     apis.into_iter().find(|(start, _)| name.starts_with(start)).map(|(_, api)| api)
+}
+
+pub fn is_any_loaded(apis: &[Api]) -> bool {
+    library::loaded_paths("lib").filter_map(|path| api_of(&path)).any(|api| apis.contains(&api))
 }
 
 /// The size of an `ncclDataType_t`.

@@ -16,7 +16,7 @@ pub mod kokkos;
 mod locks;
 mod openmp;
 
-pub use functions::PREFIXES;
+pub use functions::{PREFIXES, is_any_loaded};
 pub use hooks::replacement;
 pub use imports::are_followed;
 

@@ -114,9 +114,10 @@ extern "C" fn InitializeInjection() -> c_int {
 }
 
 /// The driver does not call us under cuda-gdb, or if something has changed the variable. That shows
-/// only afterwards, so this is for when the process exits.
+/// only afterwards, so this is for when the process exits. An attach does without that call.
 pub fn warn_if_passed_over() {
-    if WAS_INJECTED.load(Relaxed) || !Subject::any_needs_gpu(image::subjects()) {
+    if WAS_INJECTED.load(Relaxed) || image::is_late() || !Subject::any_needs_gpu(image::subjects())
+    {
         return;
     }
     // Not the loader's list of libraries, whose lock a forked child may have inherited.

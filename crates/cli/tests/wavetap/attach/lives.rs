@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Command;
 
+use wavetap_harness::Build;
 use wavetap_model::Ending;
 
 use super::{Running, fail, marker};
@@ -113,4 +114,35 @@ fn a_tree_that_is_refused_in_part_is_incomplete() {
     assert_says(&said, "--strict was given");
     assert_says(only(&folder.trace().missing), "failed for 1 of 2 processes");
     running.finish();
+}
+
+/// Preloads a library that has nothing but its path.
+fn marker_with(folder: &Folder, library: &str) -> Running {
+    let path = folder.join(library);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::copy(Build::new("workloads/attach/plugin.c").library(), &path).unwrap();
+    Running::start(Command::new(marker()).env("LD_PRELOAD", path))
+}
+
+#[test]
+fn collectives_are_said_to_be_out_of_reach_only_where_there_may_be_some() {
+    for (library, is_said) in [("librccl.so.1", true), ("libother.so", false)] {
+        let folder = Folder::new();
+        let running = marker_with(&folder, library);
+        let said = stderr(&succeed(&mut folder.attach(running.pid(), "-d 1ms")));
+        assert_eq!(said.contains("can give: calls to RCCL and NCCL."), is_said, "{said}");
+        running.finish();
+    }
+}
+
+/// The path has both of the names by which the process's map shows an initialised driver.
+#[test]
+fn a_cuda_program_that_ends_during_an_attach_is_not_said_to_have_passed_wavetap_over() {
+    let folder = Folder::new();
+    let running = marker_with(&folder, "dev/nvidiactl/libcuda.so");
+    let attached = folder.attached(running.pid(), "").until(has_ranges);
+    running.finish();
+    let (trace, said) = attached.wait();
+    assert_eq!(trace.processes[0].ending, Ending::Exited(0));
+    assert!(!said.contains("CUDA_INJECTION64_PATH"), "{said}");
 }

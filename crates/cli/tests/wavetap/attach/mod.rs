@@ -6,6 +6,7 @@ mod lives;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
 
@@ -37,6 +38,12 @@ impl Running {
     }
 
     fn line(&mut self) -> String {
+        let fd = self.output.get_ref().as_raw_fd();
+        let mut pipe = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
+        // SAFETY: there is one entry.
+        wait_until(|| {
+            !self.output.buffer().is_empty() || unsafe { libc::poll(&mut pipe, 1, 5) } > 0
+        });
         (&mut self.output).lines().next().transpose().unwrap().unwrap_or_default()
     }
 
@@ -58,7 +65,7 @@ impl Running {
     fn finish(mut self) {
         drop(self.child.stdin.take());
         assert_eq!(self.line(), "right");
-        assert!(self.child.wait().unwrap().success());
+        assert!(succeeds(&mut self.child));
     }
 }
 
@@ -130,7 +137,7 @@ impl Attached<'_> {
     }
 
     fn wait(mut self) -> (Trace, String) {
-        assert!(self.child.wait().unwrap().success(), "{}", self.said());
+        assert!(succeeds(&mut self.child), "{}", self.said());
         (self.folder.trace(), self.said())
     }
 }
@@ -140,6 +147,12 @@ impl Drop for Attached<'_> {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+#[track_caller]
+fn succeeds(child: &mut Child) -> bool {
+    wait_until(|| child.try_wait().unwrap().is_some());
+    child.wait().unwrap().success()
 }
 
 #[track_caller]
