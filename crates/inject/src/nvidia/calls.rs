@@ -46,6 +46,25 @@ pub enum Use {
     },
 }
 
+impl Use {
+    /// Of a function of `api`.
+    fn of(name: String, api: Subject, subjects: Subjects) -> Use {
+        let work =
+            Subject::Kernels | Subject::Copies | Subject::Allocations | Subject::GraphLaunches;
+        let is_work = calls::is_work(&name);
+        if calls::is_wanted(&name, api, subjects) {
+            // A pause turns these callbacks off, and that of `cuProfilerStart` is what ends it.
+            let has_stack =
+                subjects.contains(Subject::Python) && is_work && !name.contains("Profiler");
+            Use::Record { may_block: calls::may_block(&name) || has_stack, name }
+        } else if is_work && !subjects.is_disjoint(work) {
+            Use::Origin
+        } else {
+            Use::None
+        }
+    }
+}
+
 impl Calls {
     /// They are made once for each choice of subjects, however often that is recorded.
     pub fn of_both_apis(cupti: &Cupti, subjects: Subjects) -> &'static [Calls; 2] {
@@ -60,8 +79,6 @@ impl Calls {
     }
 
     fn choose(cupti: &Cupti, subjects: Subjects) -> [Calls; 2] {
-        let work = Subject::Kernels | Subject::Copies | Subject::Allocations;
-        let has_work = !subjects.is_disjoint(work | Subject::GraphLaunches);
         let calls = |api, kind, domain, subject, enable_one: Option<_>| {
             let names: Vec<_> = (0..FUNCTIONS).map(|number| name(cupti, domain, number)).collect();
             let named = |word| {
@@ -77,14 +94,8 @@ impl Calls {
                 _ => None,
             };
             let profiler_calls = (0..FUNCTIONS).filter_map(profiler_call).collect();
-            let choose = |name: Option<String>| match name {
-                Some(name) if calls::is_wanted(&name, subject, subjects) => {
-                    let has_stack = subjects.contains(Subject::Python) && calls::is_work(&name);
-                    Use::Record { may_block: calls::may_block(&name) || has_stack, name }
-                }
-                Some(name) if has_work && calls::is_work(&name) => Use::Origin,
-                _ => Use::None,
-            };
+            let choose =
+                |name: Option<_>| name.map_or(Use::None, |it| Use::of(it, subject, subjects));
             let enable_one =
                 enable_one.filter(|_| !subjects.is_superset(subject | Subject::Queries));
             let count = names.iter().rposition(Option::is_some).map_or(0, |last| last as u32 + 1);
@@ -166,4 +177,14 @@ fn name(cupti: &Cupti, domain: u32, function: u32) -> Option<String> {
             .map_or(&*name, |(bare, _)| bare)
             .into(),
     )
+}
+
+#[test]
+fn a_pause_keeps_the_callbacks_that_end_it_even_with_stacks() {
+    let is_switched = |name: &str| {
+        let it = Use::of(name.into(), Subject::DriverCalls, Subject::DriverCalls | Subject::Python);
+        matches!(it, Use::Record { may_block: true, .. })
+    };
+    let names = ["cuLaunchKernel", "cuCtxSynchronize", "cuProfilerStart", "cuProfilerStop"];
+    assert_eq!(names.map(is_switched), [true, true, false, false]);
 }
