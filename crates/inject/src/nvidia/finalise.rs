@@ -15,6 +15,8 @@ use crate::thread;
 
 /// How long a detach waits for the moment.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// By now CUPTI is hanging, and the attacher has yet to give up on this process.
+const STUCK: Duration = Duration::from_secs(5);
 /// It has not been tried with an older one, and before 12.6 it is known to crash.
 const OLDEST_RELEASE: u32 = 130_000;
 
@@ -58,11 +60,18 @@ impl Finaliser {
                 calls.waits.iter().for_each(|&wait| subscription.enable(cupti, calls.domain, wait));
             }
         }
-        let since = Instant::now();
+        let (since, mut has_warned) = (Instant::now(), false);
+        // Nothing may touch CUPTI while a thread is trying, so that wait can't be cut short.
         while matches!(self.state.load(Acquire), WANTED | TRYING) {
             std::thread::sleep(Duration::from_millis(2));
             if since.elapsed() > PATIENCE {
                 let _ = self.state.compare_exchange(WANTED, UNWANTED, AcqRel, Acquire);
+            }
+            if since.elapsed() > STUCK && !std::mem::replace(&mut has_warned, true) {
+                thread::warn(
+                    "CUPTI is hanging in one of the program's threads, as the detach takes it out. \
+                     If that lasts, restart the program, and record it with `wavetap record --session`.",
+                );
             }
         }
         self.state.load(Acquire) == DONE
