@@ -5,6 +5,9 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
+/// Those of this workspace that the library is made of.
+const CRATES: [&str; 5] = ["inject", "wire", "model", "devices", "counters"];
+
 fn main() {
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
     // A target folder of its own, since the outer build holds the lock of the usual one.
@@ -20,10 +23,12 @@ fn main() {
 
     let library = folder.join(target).join("inject/libwavetap_inject.so");
     println!("cargo::rustc-env=WAVETAP_LIBRARY={}", library.display());
-    for source in
-        ["../inject", "../wire", "../counters/src", "../../Cargo.toml", "../../Cargo.lock"]
-    {
-        println!("cargo::rerun-if-changed={source}");
+    for name in CRATES {
+        println!("cargo::rerun-if-changed=../{name}/src");
+        println!("cargo::rerun-if-changed=../{name}/Cargo.toml");
+    }
+    for file in ["../inject/build.rs", "../../Cargo.toml", "../../Cargo.lock"] {
+        println!("cargo::rerun-if-changed={file}");
     }
     let checksum = crc32fast::hash(&fs::read(&library).expect("cargo has written the library"));
     println!("cargo::rustc-env=WAVETAP_LIBRARY_CHECKSUM={checksum:08x}");
