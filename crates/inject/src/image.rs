@@ -187,7 +187,7 @@ impl Image {
 
     /// Tells the recorder that nothing more will come, and frees the rings.
     pub fn detach(&self) {
-        let first = thread::with(thread::Thread::take_writer).flatten();
+        let first = thread::with(|thread| thread.writer.take()).flatten();
         let mut rings = lock(&self.rings);
         let Some(attachment) = rings.attachment.take() else { return };
         begin_epoch(Subjects::empty());

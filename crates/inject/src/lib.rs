@@ -15,6 +15,7 @@ mod calls;
 mod collector;
 mod counters;
 mod dlsym;
+mod elf;
 mod endings;
 #[cfg(test)]
 mod header_tests;

@@ -1,11 +1,11 @@
 //! Vendors' libraries, found at run time so that one build serves every machine.
 
-use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 
-use crate::c_bytes;
+use crate::elf;
 
 /// An open library. It is never closed, so its functions last as long as the process.
 #[derive(Clone, Copy)]
@@ -62,21 +62,7 @@ pub fn while_held<T>(path: &Path, base: usize, body: impl FnOnce() -> T) -> Opti
 
 /// The paths of the loaded libraries whose file names start with `prefix`, in order of loading.
 pub fn loaded_paths(prefix: &str) -> impl Iterator<Item = PathBuf> {
-    unsafe extern "C" fn note(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        paths: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader passes a valid entry, and the pointer to `paths` below.
-        let (path, paths) =
-            unsafe { (c_bytes((*info).dlpi_name), &mut *paths.cast::<Vec<PathBuf>>()) };
-        paths.push(OsStr::from_bytes(path).into());
-        0
-    }
-    let mut paths = Vec::<PathBuf>::new();
-    // SAFETY: `note` takes its argument for what it is, and only during this call.
-    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut paths).cast()) };
-    paths.into_iter().filter(move |path| {
+    elf::objects().into_iter().map(|object| object.path).filter(move |path| {
         path.file_name().is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()))
     })
 }

@@ -177,10 +177,6 @@ impl Thread {
         }
     }
 
-    pub fn take_writer(&mut self) -> Option<Writer> {
-        self.writer.take()
-    }
-
     #[inline(always)]
     pub fn writer(&mut self) -> Option<&mut Writer> {
         if self.writer.is_none() {

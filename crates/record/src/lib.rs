@@ -1,6 +1,7 @@
 //! Runs a program with the injected library, and drains its rings into a capture.
 
 mod attach;
+mod daemon;
 mod destination;
 mod launch;
 mod library;

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use wavetap_formats::capture::FILE_EXTENSION;
 use wavetap_wire::Settings;
 
+use crate::daemon;
 use crate::destination::create_file;
 use crate::recorder::{Readiness, Recorder};
 use crate::signals::Signals;
@@ -20,7 +21,7 @@ const FIRST_WAIT: Duration = Duration::from_secs(10);
 pub fn serve() -> Result<()> {
     let settings =
         Settings::from_environment().context("only wavetap's own library runs this command")?;
-    close_inherited_files()?;
+    daemon::close_inherited_files()?;
     let ready = match Readiness::with_control(&settings.recorder, &settings.control) {
         Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Ok(()),
         ready => ready?,
@@ -34,10 +35,7 @@ pub fn serve() -> Result<()> {
     let path = settings.capture.join(name);
     let file = fs::create_dir_all(&settings.capture).and_then(|()| create_file(&path));
     let file = file.with_context(|| format!("can't record into {}", settings.capture.display()))?;
-    // SAFETY: there is only this thread, so the child that carries on has all that there was.
-    if unsafe { libc::daemon(0, 0) } != 0 {
-        return Err(io::Error::last_os_error().into());
-    }
+    daemon::detach()?;
 
     // Signals that end the job must not end its recording first.
     let signals = Signals::take_over()?;
@@ -48,16 +46,5 @@ pub fn serve() -> Result<()> {
         signals.take();
     }
     recorder.finish();
-    Ok(())
-}
-
-/// The program's pipes and sockets would stay open, and whoever reads them would wait for us.
-pub(crate) fn close_inherited_files() -> io::Result<()> {
-    let number = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok();
-    let files: Vec<i32> = fs::read_dir("/proc/self/fd")?.flatten().filter_map(number).collect();
-    for file in files.into_iter().filter(|&file| file > 2) {
-        // SAFETY: nothing in this process owns a descriptor yet. That of the listing is closed.
-        unsafe { libc::close(file) };
-    }
     Ok(())
 }

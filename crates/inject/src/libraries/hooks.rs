@@ -9,10 +9,10 @@ use std::sync::{Mutex, OnceLock};
 use wavetap_wire::Api;
 
 use super::communicators::{self, UniqueId};
-use super::elf::{self, Object};
 use super::functions::{self, Function, Role};
 use crate::arch::{self, Arguments};
 use crate::calls::{self, Call};
+use crate::elf::{self, Object};
 use crate::library::Library;
 use crate::unnoticed::Unnoticed;
 use crate::{dlsym, guard, lock, thread};

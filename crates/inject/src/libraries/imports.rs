@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use wavetap_wire::Subject;
 
-use super::elf::{self, Object};
 use super::functions::{self, Function};
 use super::{hooks, locks};
+use crate::elf::{self, Object};
 use crate::unnoticed::Unnoticed;
 use crate::{guard, image};
 

@@ -8,7 +8,6 @@
 //! program that it has NCCL, and would have to guess which of two copies its caller meant.
 
 mod communicators;
-pub mod elf;
 mod functions;
 mod hooks;
 mod imports;

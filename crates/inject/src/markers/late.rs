@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use wavetap_wire::{ROCTX_SCOPE, StepKind};
 
 use super::Scope;
-use crate::libraries::elf::{self, Object};
+use crate::elf::{self, Object};
 use crate::library::{self, Library};
 use crate::{c_bytes, thread};
 

@@ -77,11 +77,6 @@ functions! {
     }
 }
 
-// SAFETY: the loader's handle of a library may be used from any thread.
-unsafe impl Send for Cupti {}
-// SAFETY: as above.
-unsafe impl Sync for Cupti {}
-
 impl Cupti {
     /// The CUPTI that the program has loaded, since two in one process fight; else an installed
     /// one. Also gives its description.

@@ -1,7 +1,6 @@
 //! A member of a session that records nothing. It remembers the last command for recorders that
 //! have yet to start, such as those of a script's later steps.
 
-use std::io;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -9,6 +8,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::getppid;
 
 use super::{Command, Server, Status, state_of_others};
+use crate::daemon;
 use crate::recorder::watch::Watch;
 
 const CHECK_PERIOD: Duration = Duration::from_millis(100);
@@ -16,14 +16,11 @@ const CHECK_PERIOD: Duration = Duration::from_millis(100);
 /// Leaves one running in the background until this process's parent ends. To be called before any
 /// thread is started.
 pub fn keep(session: &str) -> Result<()> {
-    crate::standalone::close_inherited_files()?;
+    daemon::close_inherited_files()?;
     let mut parent = Watch::new(getppid().map_or(0, |pid| pid.as_raw_pid() as u32));
     let mut state = state_of_others(session);
     let mut server = Server::join(session).context("can't listen for commands")?;
-    // SAFETY: there is only this thread, so the child that carries on has all that there was.
-    if unsafe { libc::daemon(0, 0) } != 0 {
-        return Err(io::Error::last_os_error().into());
-    }
+    daemon::detach()?;
     let mut has_exited = false;
     while parent.end.is_none() {
         let readable = |file| PollFd::from_borrowed_fd(file, PollFlags::IN);
