@@ -236,8 +236,8 @@ fn intern(text: impl AsRef<[u8]>) -> &'static CStr {
 unsafe fn items<'a, T>(first: *const T, count: u64) -> Option<&'a [T]> {
     match count {
         0 => Some(&[]),
-        // SAFETY: the caller's promise.
         _ => {
+            // SAFETY: the caller's promise.
             (!first.is_null()).then(|| unsafe { std::slice::from_raw_parts(first, count as usize) })
         }
     }
