@@ -1,7 +1,7 @@
 //! The socket by which rings reach the recorder.
 
 use std::time::{Duration, Instant};
-use std::{io, iter, mem, process, thread};
+use std::{io, iter, process, thread};
 
 use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketType};
 use wavetap_wire::handoff::{self, Listener};
@@ -13,20 +13,10 @@ fn listen(test: &str) -> (String, Listener) {
     (name, listener)
 }
 
-/// Threads that it starts inherit this, and so interrupt it each time that they wake.
-fn keep_to_one_processor() {
-    // SAFETY: a zeroed set is an empty one, and the call is given its size.
-    unsafe {
-        let mut set: libc::cpu_set_t = mem::zeroed();
-        libc::CPU_SET(libc::sched_getcpu() as usize, &mut set);
-        assert_eq!(libc::sched_setaffinity(0, size_of_val(&set), &set), 0);
-    }
-}
-
+/// The read has to be held up at the right instant, so this gives it many chances.
 #[test]
 fn a_message_that_comes_with_its_hang_up_in_the_middle_of_a_read_is_received() {
     let (name, mut listener) = listen("hang-up");
-    keep_to_one_processor();
     let sender = thread::spawn(move || {
         let (address, start) = (SocketAddrUnix::new_abstract_name(name.as_bytes()), Instant::now());
         let send = || {
