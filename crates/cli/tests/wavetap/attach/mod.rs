@@ -41,9 +41,8 @@ impl Running {
         let fd = self.output.get_ref().as_raw_fd();
         let mut pipe = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
         // SAFETY: there is one entry.
-        wait_until(|| {
-            !self.output.buffer().is_empty() || unsafe { libc::poll(&mut pipe, 1, 5) } > 0
-        });
+        let mut has_more = || unsafe { libc::poll(&mut pipe, 1, 5) } > 0;
+        wait_until(|| !self.output.buffer().is_empty() || has_more());
         (&mut self.output).lines().next().transpose().unwrap().unwrap_or_default()
     }
 
