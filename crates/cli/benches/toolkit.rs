@@ -1,14 +1,14 @@
 //! How fast traces are read and written, beside the time that `sqlite3` takes to print the same
 //! events, and how time and memory grow with ten times as many.
 
+mod cost;
 #[path = "../tests/wavetap/toolkit/job.rs"]
 mod job;
 
 use std::fs;
-use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Command;
 
+use cost::{Cost, median, run, wavetap};
 use job::{Job, LAUNCHES};
 
 /// 600,000 calls and 300,000 kernels.
@@ -32,10 +32,6 @@ const COMMANDS: [&str; 12] = [
     "convert run.wavetap -f parquet -d out",
     "summary run_results.parquet",
 ];
-
-/// Seconds by the wall clock, and peak resident megabytes.
-#[derive(Clone, Copy)]
-struct Cost(f64, f64);
 
 /// Arguments choose the commands that contain them.
 fn main() {
@@ -77,27 +73,4 @@ fn measure(steps: u64, rounds: usize, commands: &[&str]) -> (f64, Vec<Cost>) {
         }
     }
     (median(yardsticks).0, costs.into_iter().map(median).collect())
-}
-
-fn median(mut costs: Vec<Cost>) -> Cost {
-    costs.sort_by(|a, b| a.0.total_cmp(&b.0));
-    costs.get(costs.len() / 2).copied().unwrap_or(Cost(f64::NAN, f64::NAN))
-}
-
-fn wavetap(folder: &Path, arguments: &str) -> Cost {
-    run(folder, Command::new(env!("CARGO_BIN_EXE_wavetap")).args(arguments.split(' ')))
-}
-
-#[expect(clippy::zombie_processes, reason = "wait4 reaps it, and alone tells its memory")]
-fn run(folder: &Path, command: &mut Command) -> Cost {
-    let start = Instant::now();
-    let child = command.current_dir(folder).stdout(Stdio::null()).spawn().expect("it starts");
-    // SAFETY: both are plain numbers, and the call writes only to them.
-    let (status, usage) = unsafe {
-        let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
-        libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
-        (status, usage)
-    };
-    assert_eq!(status, 0, "{command:?}");
-    Cost(start.elapsed().as_secs_f64(), usage.ru_maxrss as f64 / 1024.0)
 }
