@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
-use regex::Regex;
+use regex_lite::Regex;
 use wavetap_counters::preset;
 use wavetap_formats::legacy::{Part, Selection};
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use regex::{Captures, Regex};
+use regex_lite::{Captures, Regex};
 use wavetap_counters::{Asked, Definition, Event, Fit, Library, Source, blocks};
 use wavetap_devices::Machine;
 use wavetap_formats::legacy::Selection;

@@ -1,6 +1,6 @@
 //! Command lines and files that people have published.
 
-use regex::Regex;
+use regex_lite::Regex;
 use wavetap_harness::corpus;
 
 use super::counters::counting;

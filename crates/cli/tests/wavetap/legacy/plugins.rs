@@ -52,7 +52,7 @@ fn the_console_gets_a_line_for_each_record() {
     let text = stdout(
         &run.profile("rocprofv2 --hip-trace --roctx-trace --kernel-trace -i in.txt", "regions"),
     );
-    let text = regex::Regex::new(r"\(\d+\)").unwrap().replace_all(&text, "(N)");
+    let text = regex_lite::Regex::new(r"\(\d+\)").unwrap().replace_all(&text, "(N)");
     for (count, line) in [
         (
             4,

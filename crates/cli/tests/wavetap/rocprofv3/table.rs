@@ -42,7 +42,7 @@ struct Flag {
 /// By long name.
 fn flags_in_help() -> BTreeMap<String, Flag> {
     let help = stdout(&succeed(&mut rocprofv3(&Folder::new(), "--help")));
-    let start = regex::Regex::new(r"^ {2,6}(?:(-\w), )?(--[\w-]+)(?: \[?<(\S+?)>)?").unwrap();
+    let start = regex_lite::Regex::new(r"^ {2,6}(?:(-\w), )?(--[\w-]+)(?: \[?<(\S+?)>)?").unwrap();
     let mut entries: Vec<(&str, String)> = Vec::new();
     let mut heading = "";
     for line in help.lines() {
