@@ -6,8 +6,9 @@ use std::{env, fs};
 
 fn main() {
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
-    // A target folder of its own, since the outer build holds the lock of the usual one.
-    let (folder, target) = (PathBuf::from(variable("OUT_DIR")).join("target"), variable("TARGET"));
+    // A target folder of its own, placed as `wavetap-record` places its library's.
+    let (out, target) = (PathBuf::from(variable("OUT_DIR")), variable("TARGET"));
+    let folder = out.ancestors().nth(3).expect("it is PROFILE/build/PACKAGE/out").join("c");
     let status = Command::new(variable("CARGO"))
         .args(["build", "--locked", "--package", "wavetap-c-*", "--profile", "inject"])
         .args(["--config", "profile.inject.strip=true", "--target", &target, "--target-dir"])

@@ -10,8 +10,10 @@ const CRATES: [&str; 5] = ["inject", "wire", "model", "devices", "counters"];
 
 fn main() {
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
-    // A target folder of its own, since the outer build holds the lock of the usual one.
-    let (folder, target) = (PathBuf::from(variable("OUT_DIR")).join("target"), variable("TARGET"));
+    // A target folder of its own, since the outer build holds the lock of the usual one. It is above
+    // `OUT_DIR`, which differs between a build, clippy and each set of features.
+    let (out, target) = (PathBuf::from(variable("OUT_DIR")), variable("TARGET"));
+    let folder = out.ancestors().nth(3).expect("it is PROFILE/build/PACKAGE/out").join("inject");
     let status = Command::new(variable("CARGO"))
         .args(["build", "--locked", "--package", "wavetap-inject", "--profile", "inject"])
         .args(["--target", &target, "--target-dir"])
