@@ -55,6 +55,8 @@ def rocprofv2() -> str:
         (path,) = WORK.glob(f"v2/{pattern}")
         assert b"void scale<3>(float*)" in path.read_bytes(), pattern
     assert [row["Message"] for row in table("v2/roctx_trace_*")] == ["tour", ""]
+    run(WAVETAP, "rocprofv2", "--kernel-trace", "-fi", 100, "-d", "flushed", "-o", "a", "./tour")
+    assert_grids("flushed/results_*.csv", "Grid_Size")
     return f"four plugins; {dict(operations)}"
 
 

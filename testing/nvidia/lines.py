@@ -43,6 +43,8 @@ def main() -> None:
             with torch.cuda.nvtx.range("step"):
                 batch.copy_(load_batch())  # upload
                 step()  # eager
+    torch.cuda.profiler.start()
+    torch.cuda.profiler.stop()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         step()  # capture
