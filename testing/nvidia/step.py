@@ -37,7 +37,7 @@ def replay() -> Step:
     with torch.cuda.graph(graph):
         for _ in range(200):
             data.add_(1)
-    return graph.replay
+    return lambda: graph.replay()
 
 
 def nanoseconds(step: Step, count: int) -> float:
