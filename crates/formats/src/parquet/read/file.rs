@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use flate2::CrcWriter;
-use parquet::basic::Compression;
+use parquet::basic::Compression::{GZIP, SNAPPY, UNCOMPRESSED, ZSTD};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -113,9 +113,9 @@ impl<'a> TableFile<'a> {
         see: &mut dyn FnMut(i64, &[Cell]) -> Result<()>,
     ) -> Result<()> {
         let group = self.reader.metadata().row_group(number);
-        let is_known = |codec| matches!(codec, Compression::SNAPPY | Compression::UNCOMPRESSED);
+        let is_known = |codec| matches!(codec, SNAPPY | ZSTD(_) | GZIP(_) | UNCOMPRESSED);
         if !group.columns().iter().all(|column| is_known(column.compression())) {
-            let cause = "of Parquet's codecs, wavetap has only snappy. Save this file with that";
+            let cause = "wavetap lacks this file's codec. Save it with snappy, zstd or gzip";
             return Err(Error::new(self.path, cause));
         }
         let mut readers = guarded(self.path, || self.readers(number, width))?;

@@ -31,7 +31,7 @@ def with_pyarrow(table, to):
     rows = pyarrow.parquet.read_table(table)
     pyarrow.parquet.write_to_dataset(rows, to, ["rank"], compression="none", data_page_version="2.0")
 def with_polars(table, to):
-    polars.read_parquet(table).write_parquet(to, partition_by="rank", compression="snappy")
+    polars.read_parquet(table).write_parquet(to, partition_by="rank")
 for save in [with_duckdb, with_pandas, with_pyarrow, with_polars]:
     copy = root.with_name(save.__name__)
     copy.mkdir()
@@ -63,13 +63,15 @@ change("stamps", "SELECT * REPLACE (make_timestamp(start_ns) AS start_ns) FROM k
 change("text", "SELECT * REPLACE ('first' AS device) FROM kernels")
 change("unlinked", "SELECT * REPLACE (77 AS symbol_id) FROM kernels")
 change("foreign", "SELECT 1 AS price")
-change("zstd", "FROM kernels", ", COMPRESSION zstd")
+for codec in ["zstd", "gzip", "lz4"]:
+    change(codec, "FROM kernels", f", COMPRESSION {codec}")
 "#;
     let written = Written::of(&tour());
     python(&written.root, SCRIPT);
     let changed = |name| written.root.with_file_name(name);
-    assert_holds(&changed("floats"), &tour());
-    assert_holds(&changed("bare"), &tour());
+    for name in ["floats", "bare", "zstd", "gzip"] {
+        assert_holds(&changed(name), &tour());
+    }
     for (name, words) in [
         ("filtered", "Process 400 had 1 kernels, and"),
         ("rounded", "0-0.parquet: a row's end_ns is missing, rounded or not valid"),
@@ -77,7 +79,7 @@ change("zstd", "FROM kernels", ", COMPRESSION zstd")
         ("text", "a row's device is"),
         ("unlinked", "a row's symbol_id is"),
         ("foreign", "this has no column process_id, so it is not a file of kernels"),
-        ("zstd", "wavetap has only snappy"),
+        ("lz4", "Save it with snappy, zstd or gzip"),
     ] {
         assert_complains(&changed(name), words);
     }
