@@ -9,4 +9,4 @@ pub(crate) use prefix::had_events;
 pub use prefix::{Prefix, prefixes};
 pub(crate) use staged::{IS_INPUT, hidden_name, remove_journals, remove_stale};
 pub use staged::{Staged, check_not_input, remove_litter, write_text};
-pub use template::{Launch, Template, UnsupportedKey};
+pub use template::{Launch, Template};

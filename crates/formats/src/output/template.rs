@@ -47,25 +47,10 @@ pub struct Launch {
     pub siblings: usize,
 }
 
-/// A key that needs a [`Launch`].
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error(
-    "the output key {0} has a value only when a program is started; let the shell fill it in, or \
-     use another, such as %hostname%, %pid%, %rank% or %tag%"
-)]
-pub struct UnsupportedKey(pub String);
-
 impl Template {
     /// Text that is none of rocprofv3's keys stands for itself.
-    pub fn parse(text: impl AsRef<OsStr>) -> Result<Template, UnsupportedKey> {
-        let mut parser = Parser::new(None);
-        let template = parser.template(text.as_ref().as_bytes());
-        parser.unsupported.map_or(Ok(template), Err)
-    }
-
-    /// As [`Template::parse`], for a program that is about to be started.
     pub fn at_launch(text: impl AsRef<OsStr>, launch: &Launch) -> Template {
-        Parser::new(Some(launch)).template(text.as_ref().as_bytes())
+        Parser { launch, within: Vec::new() }.template(text.as_ref().as_bytes())
     }
 
     /// A path in which nothing is a key.
@@ -174,17 +159,12 @@ fn bytes(text: impl AsRef<[u8]>) -> Vec<Piece> {
 type Parsed<'text> = Option<(Vec<Piece>, &'text [u8])>;
 
 struct Parser<'a> {
-    launch: Option<&'a Launch>,
+    launch: &'a Launch,
     /// The variables whose values are being parsed. Within itself, a variable is no key.
     within: Vec<String>,
-    unsupported: Option<UnsupportedKey>,
 }
 
-impl<'a> Parser<'a> {
-    fn new(launch: Option<&'a Launch>) -> Parser<'a> {
-        Parser { launch, within: Vec::new(), unsupported: None }
-    }
-
+impl Parser<'_> {
     fn template(&mut self, mut text: &[u8]) -> Template {
         let mut all = Vec::new();
         while let Some((&byte, after)) = text.split_first() {
@@ -207,10 +187,6 @@ impl<'a> Parser<'a> {
             let (separators, rest) = rest.split_at(separators);
             let index = digits.parse().unwrap_or(usize::MAX);
             return Some((vec![Piece::Argument(index, separators.into())], rest));
-        }
-        if self.launch.is_none() && of_launch(name, &Launch::default()).is_some() {
-            let key = String::from_utf8_lossy(&text[..text.len() - rest.len()]);
-            self.unsupported.get_or_insert(UnsupportedKey(key.into()));
         }
         Some((self.named(name)?, rest))
     }
@@ -264,7 +240,7 @@ impl<'a> Parser<'a> {
             "argt" => &[Key::Tag, Key::Arguments],
             "job" => return self.variable("SLURM_JOB_ID", "0"),
             "cwd" => return Some(Template::literal(env::current_dir().unwrap_or(".".into())).0),
-            _ => return of_launch(name, self.launch?).map(bytes),
+            _ => return of_launch(name, self.launch).map(bytes),
         };
         Some(keys.iter().copied().map(Piece::Key).collect())
     }

@@ -6,7 +6,7 @@ use std::fs;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use tempfile::TempDir;
-use wavetap_formats::output::{Launch, Template, UnsupportedKey, prefixes};
+use wavetap_formats::output::{Launch, Template, prefixes};
 use wavetap_formats::{Formats, Options, convert};
 use wavetap_model::{Host, Process, Rank};
 
@@ -28,7 +28,7 @@ fn busy(processes: impl IntoIterator<Item = Process>) -> Trace {
 fn names(trace: &Trace, prefix: &str) -> Vec<String> {
     let named = prefixes(
         &trace.catalog,
-        &Options { prefix: Template::parse(prefix).unwrap(), ..Options::default() },
+        &Options { prefix: Template::at_launch(prefix, &Launch::default()), ..Options::default() },
     );
     named.iter().map(|(_, prefix)| prefix.0.display().to_string()).collect()
 }
@@ -82,15 +82,12 @@ fn a_short_key_does_not_fire_inside_an_unknown_one() {
 }
 
 #[test]
-fn keys_of_a_launch_need_one() {
+fn keys_of_a_launch_have_its_values() {
     let launch =
         Launch { date: "day".into(), time: "day_9.30".into(), group: 4, session: 5, siblings: 6 };
     let text = "%cwd%/%launch_date%/{launch_time}_%pgid%_%psid%_%psize%";
     let expected = std::env::current_dir().unwrap().join("day/day_9.30_4_5_6");
     assert_eq!(Template::at_launch(text, &launch).expand(&process(1)), expected);
-    for key in ["%pgid%", "{psid}", "%psize%", "%launch_date%", "%launch_time%"] {
-        assert_eq!(Template::parse(format!("%p_{key}_out")), Err(UnsupportedKey(key.into())));
-    }
 }
 
 #[test]
