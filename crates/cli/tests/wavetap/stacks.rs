@@ -10,8 +10,10 @@ use wavetap_harness::amd::{Sim, Stack};
 use wavetap_harness::{Build, readers, testing_dir};
 use wavetap_model::{Api, Kernel};
 
-use crate::amd::Route;
 use crate::support::*;
+
+/// The newest needs a newer C library than the system's Python has.
+const STACK: Stack = Stack::Rocm633;
 
 /// By a kernel's number of workgroups.
 type Stacks = BTreeMap<u64, Vec<String>>;
@@ -27,7 +29,7 @@ fn play(sim: &Sim, python: &str, flags: &str, scene: &str) -> (Folder, Stacks) {
     let (folder, script) = (Folder::new(), testing_dir().join("workloads/python/launches.py"));
     let torch = Build::new("standins/libraries/torch.cpp").library_named("libtorch_cpu.so");
     let mut command = folder.record(flags, python);
-    command.arg(script).arg(scene).args([Stack::current().library("launcher"), torch]);
+    command.arg(script).arg(scene).args([STACK.library("launcher"), torch]);
     let printed = stdout(&succeed(sim.apply(&mut command)));
     (folder, printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
 }
@@ -48,9 +50,9 @@ fn stack_of(trace: &Trace, kernel: &Kernel) -> Vec<String> {
     around.map(|call| call.name.to_string()).collect()
 }
 
-fn check(route: Route, scene: &str, least: usize) {
+fn check(sim: impl Fn() -> Sim, scene: &str, least: usize) {
     for python in pythons() {
-        let (folder, expected) = play(&route.sim(), &python, "--python", scene);
+        let (folder, expected) = play(&sim(), &python, "--python", scene);
         let trace = folder.trace();
         trace.assert_whole();
         let numbered = trace.kernels.iter().map(|it| (it.grid.unwrap()[0], stack_of(&trace, it)));
@@ -62,17 +64,18 @@ fn check(route: Route, scene: &str, least: usize) {
 
 #[test]
 fn methods_generators_threads_cells_and_deep_stacks_have_their_files_and_lines() {
-    Route::BOTH.into_iter().for_each(|route| check(route, "places", 350));
+    check(Sim::new, "places", 350);
+    check(|| Sim::new().preload(STACK.bridge()), "places", 350);
 }
 
 #[test]
 fn children_that_are_forked_or_started_have_stacks_of_their_own() {
-    check(Route::OnLoad, "children", 5);
+    check(Sim::new, "children", 5);
 }
 
 #[test]
 fn a_backward_kernel_has_the_stack_of_its_forward_operator() {
-    check(Route::OnLoad, "operators", 7);
+    check(Sim::new, "operators", 7);
 }
 
 #[test]
