@@ -9,7 +9,7 @@ use crate::labels::{Class, Label};
 use crate::records::{Shape, Work};
 use crate::times::add;
 
-/// A gap this long is no longer the cost of getting to the next launch.
+/// A gap this long is more than the cost of getting to the next launch.
 const LONG_GAP: u64 = 1_000_000;
 /// A kernel shorter than this would gain little from a larger grid.
 const LONG_KERNEL: u64 = 20_000;

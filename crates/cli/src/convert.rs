@@ -104,9 +104,8 @@ pub fn run(job: &mut Job, options: &Options) -> Result<Vec<PathBuf>> {
 }
 
 pub fn tell_of_samples(catalog: &Catalog, written: Formats) {
-    let has_samples = catalog.processes.iter().any(|one| one.kept(Kind::Sample) > 0);
     let with_samples = formats(&[Format::Csv, Format::Json, Format::Parquet]);
-    if has_samples && written.is_disjoint(with_samples) {
+    if catalog.has(Kind::Sample) && written.is_disjoint(with_samples) {
         text::tell(
             "warning: the PC samples were left out. Only csv, json and parquet can hold them.",
         );

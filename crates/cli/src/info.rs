@@ -140,7 +140,7 @@ fn device_json(device: &Device) -> Value {
         "id": device.id.0,
         "kind": if device.kind == DeviceKind::Gpu { "GPU" } else { "CPU" },
         "index": device.kind_index,
-    "name": device.name,
+        "name": device.name,
         "vendor": device.vendor,
         "product": device.product,
         "label": device.label,

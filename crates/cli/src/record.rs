@@ -211,10 +211,9 @@ impl Recording {
 }
 
 fn tell_what_is_next(capture: &Path, catalog: &Catalog) {
-    let has = |kind| catalog.processes.iter().any(|process| process.kept(kind) > 0);
-    let next = if counters::KINDS.into_iter().any(has) {
+    let next = if counters::KINDS.into_iter().any(|kind| catalog.has(kind)) {
         "counters"
-    } else if has(wavetap_model::Kind::Kernel) {
+    } else if catalog.has(wavetap_model::Kind::Kernel) {
         "analyze"
     } else {
         "summary"

@@ -42,6 +42,11 @@ impl Catalog {
         self.processes.iter().any(|process| !process.counts.is_empty())
     }
 
+    /// Whether any process kept an event of that kind.
+    pub fn has(&self, kind: Kind) -> bool {
+        self.processes.iter().any(|process| process.kept(kind) > 0)
+    }
+
     /// A sentence on the ranks that the world size calls for, and that no process has.
     pub fn unseen_ranks(&self) -> Option<String> {
         let ranks = || self.processes.iter().filter_map(|process| process.rank);

@@ -110,3 +110,11 @@ pub fn exit_as(status: ExitStatus) -> ! {
     // The first process of a container is immune to its own signals.
     process::exit(128 + signal)
 }
+
+/// Runs `start`, whose threads then never take the signals that a recording waits for.
+pub fn without_signals<T>(start: impl FnOnce() -> T) -> nix::Result<T> {
+    let before = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+    let started = start();
+    before.thread_set_mask()?;
+    Ok(started)
+}

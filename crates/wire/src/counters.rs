@@ -119,7 +119,7 @@ pub const PASS_VARIABLE: &str = "WAVETAP_PASS";
 const VARIABLE: &str = "WAVETAP_COUNTERS";
 
 impl Request {
-    /// Linux passes on no longer variable than this.
+    /// The longest variable that Linux passes on.
     pub const MAX_BYTES: usize = (128 << 10) - VARIABLE.len() - 2;
 
     /// Gives its position. GPUs that are alike share their groups.

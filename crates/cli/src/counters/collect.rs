@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::{ArgGroup, Args, value_parser};
-use nix::sys::signal::{SigSet, SigmaskHow};
 use regex_lite::Regex;
 use wavetap_counters::{Asked, Fit, Library, blocks};
 use wavetap_devices::{Agent, Machine};
 use wavetap_model::{Catalog, Kind, Source};
-use wavetap_record::{Destination, Files, Options, Outcome, Subject};
+use wavetap_record::{Destination, Files, Options, Outcome, Subject, without_signals};
 use wavetap_wire::counters::{Filter, PASS_VARIABLE, Request, Sampling};
 
 use crate::avail::offers::{self, Definitions};
@@ -158,19 +157,16 @@ pub fn regex(text: &str) -> Result<Regex> {
 
 /// For a run that was to measure only some kernels.
 pub fn silence(catalog: &Catalog) -> Option<&'static str> {
-    let has = |kind| catalog.processes.iter().any(|process| process.kept(kind) > 0);
-    (has(Kind::Kernel) && !super::KINDS.into_iter().any(has)).then_some(
+    let is_measured = super::KINDS.into_iter().any(|kind| catalog.has(kind));
+    (catalog.has(Kind::Kernel) && !is_measured).then_some(
         "Kernels ran, but none was measured. Check the patterns against their names, and the \
-             range against their launches, which count from 1.",
+         range against their launches, which count from 1.",
     )
 }
 
-/// CUDA's driver starts threads, which must not take the signals that a recording waits for.
+/// CUDA's driver starts threads.
 pub fn machine() -> Result<Machine> {
-    let before = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-    let machine = avail::machine(None);
-    before.thread_set_mask()?;
-    machine
+    without_signals(|| avail::machine(None))?
 }
 
 /// For the GPUs that a program would see.

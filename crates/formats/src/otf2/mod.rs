@@ -13,7 +13,7 @@ mod system;
 use std::path::PathBuf;
 
 use foldhash::HashMap;
-use wavetap_analysis::Activity;
+use wavetap_analysis::{Activity, Clocks, Shift};
 use wavetap_model::{Event, Kind, Process, Result, Source, Span, Tid};
 use wavetap_spill::{Sorted, Sorter};
 
@@ -24,7 +24,7 @@ use self::places::{Namer, Place};
 use self::system::System;
 use crate::Options;
 use crate::output::Prefix;
-use crate::timeline::{self, Clocks, Lanes, Shift, Titles};
+use crate::timeline::{self, Lanes, Titles};
 
 /// Writes one archive for all of `processes`. The anchor is the first of the paths.
 pub(crate) fn write(

@@ -1,6 +1,6 @@
 //! From events, in any order, to records in a sorter.
 
-use wavetap_analysis::Activity;
+use wavetap_analysis::{Activity, Shift};
 use wavetap_model::{
     Allocation, Correlation, Event, Kernel, Kind, MarkerShape, Name, Process, Reading, Result,
     Source, Span, Time,
@@ -15,7 +15,7 @@ use super::proto::{Message, event};
 use super::record::Slice;
 use super::tracks::Tracks;
 use super::vocabulary::Vocabulary;
-use crate::timeline::{self, Shift, Titles};
+use crate::timeline::{self, Titles};
 use crate::{Annotation, Layout, Options};
 
 /// The most that interned names take. Markers may fill only half of it: a program whose every

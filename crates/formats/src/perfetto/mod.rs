@@ -19,13 +19,14 @@ mod vocabulary;
 
 use std::path::PathBuf;
 
+use wavetap_analysis::Clocks;
 use wavetap_model::{Process, Result, Source};
 
 use self::draw::Drawing;
 use self::gather::Gatherer;
 use crate::Options;
 use crate::output::Prefix;
-use crate::timeline::{self, Clocks};
+use crate::timeline;
 
 /// Writes one timeline for all of `processes`. No file appears until all their events are read.
 pub(crate) fn write(

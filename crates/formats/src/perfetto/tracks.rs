@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use wavetap_analysis::{Clocks, Shift};
 use wavetap_model::{Counter, CounterId, Process, Span, Tid};
 
 use super::places::{Namer, Place};
 use super::proto::{Message, track};
 use crate::Options;
-use crate::timeline::{Clocks, Lanes, Shift, program};
+use crate::timeline::{Lanes, program};
 
 /// Some versions of Perfetto drop slices that are nested more than 255 deep.
 const THREAD_DEPTH: usize = 250;

@@ -3,8 +3,7 @@
 mod lanes;
 
 use foldhash::HashMap;
-use wavetap_analysis::{Activity, Domain};
-pub use wavetap_analysis::{Clocks, Shift};
+use wavetap_analysis::{Activity, Clocks, Domain};
 use wavetap_model::{Catalog, DeviceId, Event, Name, Naming, Process, Span, Time};
 
 pub use self::lanes::Lanes;

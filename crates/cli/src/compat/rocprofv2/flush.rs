@@ -7,8 +7,8 @@ use std::thread::{Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use nix::sys::signal::{SigSet, SigmaskHow};
 use wavetap_model::{Process, Source};
+use wavetap_record::without_signals;
 
 use crate::compat::legacy::{self, Scratch};
 
@@ -51,11 +51,8 @@ impl<'scope> Flusher<'scope> {
             }
             files
         };
-        // The thread must not take the signals that a recording waits for.
-        let before = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-        let thread = std::thread::Builder::new().spawn_scoped(scope, run);
-        before.thread_set_mask()?;
-        Ok(Flusher { stop, thread: thread? })
+        let thread = without_signals(|| std::thread::Builder::new().spawn_scoped(scope, run))??;
+        Ok(Flusher { stop, thread })
     }
 
     /// Gives the files of the last flush.

@@ -15,7 +15,6 @@ mod rocprofv2;
 mod sheet;
 
 use std::ffi::OsStr;
-
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -76,7 +76,7 @@ pub fn write(
 
     let mut missing = source.catalog().missing();
     missing.extend(disagreement);
-    if !has_rows && processes.iter().any(|process| process.kept(Kind::Kernel) > 0) {
+    if !has_rows && source.catalog().has(Kind::Kernel) {
         missing.push("Kernels ran, but the filters by range, GPU and name keep none.".into());
     }
     let mut files = vec![kernels.finish()?];
