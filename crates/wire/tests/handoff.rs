@@ -1,5 +1,7 @@
 //! The socket by which rings reach the recorder.
 
+use std::io::Read;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{io, iter, process, thread};
 
@@ -62,4 +64,26 @@ fn only_the_attachers_listener_is_trusted_and_only_while_it_is_there() {
     assert!(!handoff::is_deserted(&name));
     drop(listener);
     assert!(handoff::is_deserted(&name));
+}
+
+#[test]
+fn another_user_who_takes_the_attachers_name_is_not_trusted() {
+    if !rustix::process::geteuid().is_root() {
+        return eprintln!("SKIPPED: only root can become another user");
+    }
+    let name = format!("wavetap-test-taken-{}", process::id());
+    let script = "import os, socket, sys
+os.setuid(65534); listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+listener.bind('\\0' + sys.argv[1]); listener.listen(); print(flush=True); input()";
+    let mut command = Command::new("python3");
+    command.args(["-c", script, &name]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut other = command.spawn().unwrap();
+    other.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+
+    let refusals = [handoff::trust_listener(&name, Some(0)), handoff::wake(&name).map(drop)];
+    let is_deserted = handoff::is_deserted(&name);
+    other.kill().unwrap();
+    other.wait().unwrap();
+    assert_eq!(refusals.map(|it| it.unwrap_err().kind()), [io::ErrorKind::PermissionDenied; 2]);
+    assert!(is_deserted);
 }
