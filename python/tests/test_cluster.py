@@ -206,6 +206,6 @@ def test_ctrl_c_stops_the_work_and_leaves_no_part_of_a_file(flag, tmp_path, is_r
             time.sleep(0.01)
         os.killpg(process.pid, signal.SIGINT)
         said = process.communicate(timeout=60)[1]
-    assert process.returncode == 2
+    assert process.returncode == -signal.SIGINT
     assert said.endswith(b"interrupted\n")
     assert not list(out.iterdir())

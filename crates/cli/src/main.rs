@@ -81,8 +81,13 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    let status = dispatch(env::args_os().collect());
+    progress::end_if_interrupted();
+    status
+}
+
+fn dispatch(arguments: Vec<OsString>) -> ExitCode {
     // A replaced tool has its own rules for arguments. It is named by a link, or by the first word.
-    let arguments: Vec<OsString> = env::args_os().collect();
     for (at, word) in arguments.iter().enumerate().take(2) {
         if let Some(tool) = compat::named(word) {
             return (tool.main)(&arguments[at..]);

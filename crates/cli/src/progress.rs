@@ -1,7 +1,9 @@
 //! Long work: a bar on the terminal, and a way for Ctrl-C to end it that leaves no half-written file.
 
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::sync::Arc;
+use std::process::ExitStatus;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -24,6 +26,17 @@ pub fn bar(doing: &'static str, length: u64) -> ProgressBar {
     bar.with_finish(ProgressFinish::AndClear)
 }
 
+/// The first signal that any [`Interrupts`] was asked for.
+static TAKEN: OnceLock<u32> = OnceLock::new();
+
+/// For when the work has been cleared away. A shell goes on with its loop or script unless Ctrl-C
+/// ends the command by the signal.
+pub fn end_if_interrupted() {
+    if let Some(&signal) = TAKEN.get() {
+        wavetap_record::exit_as(ExitStatus::from_raw(signal as i32));
+    }
+}
+
 /// For as long as this lives, SIGINT and SIGTERM wait to be asked for. Threads that were started
 /// before it must not be alive, or they would take the signal.
 pub struct Interrupts {
@@ -42,7 +55,11 @@ impl Interrupts {
     /// Tells whether one has come since it was last called.
     pub fn poller(&self) -> impl Fn() -> bool + Send + Sync + use<> {
         let queue = self.queue.clone();
-        move || matches!(queue.read_signal(), Ok(Some(_)))
+        move || {
+            let Ok(Some(signal)) = queue.read_signal() else { return false };
+            TAKEN.get_or_init(|| signal.ssi_signo);
+            true
+        }
     }
 
     /// An error about `path` if one has come.

@@ -139,6 +139,6 @@ fn ctrl_c_stops_a_conversion_and_leaves_only_the_capture() {
     );
     wait_until(|| listing(folder.path()).iter().any(|name| name.starts_with('.')));
     signal(job.pid(), libc::SIGINT);
-    assert_eq!(job.0.wait().unwrap().code(), Some(1));
+    assert_eq!(job.0.wait().unwrap().signal(), Some(libc::SIGINT));
     assert!(only(listing(folder.path())).ends_with(".wavetap"));
 }

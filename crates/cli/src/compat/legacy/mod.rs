@@ -19,7 +19,7 @@ use wavetap_record::{Destination, Job, Options, Period, Schedule, Subject, Subje
 
 use super::rocprofv3::Console;
 use crate::counters::collect;
-use crate::progress::Watched;
+use crate::progress::{self, Watched};
 use crate::{record, text};
 
 /// Both tools end with 1 after any error, a usage error included.
@@ -123,6 +123,7 @@ impl Scratch {
             Ok(()) => outcome.files.remove(),
             Err(error) => {
                 status(Err(error.context(kept)));
+                progress::end_if_interrupted();
                 if outcome.status.success() {
                     process::exit(1);
                 }

@@ -13,7 +13,7 @@ use wavetap_record::{Destination, Job, exit_as};
 
 use super::plan::Plan;
 use super::{log, results};
-use crate::record;
+use crate::{progress, record};
 
 /// A rank that has failed must exit in the end, or its launcher would never stop the others.
 const SYNC_PATIENCE: Duration = Duration::from_secs(60);
@@ -70,6 +70,7 @@ fn profiled(plan: &Plan, program: &[OsString]) -> Result<(ExitStatus, bool)> {
     let stand_in = stand_in(plan, program, outcome.pid);
     if let Err(error) = results::finish(plan, &capture, &outcome, &stand_in) {
         log::fatal(&error);
+        progress::end_if_interrupted();
         if outcome.status.success() {
             process::exit(1);
         }

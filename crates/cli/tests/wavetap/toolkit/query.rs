@@ -1,6 +1,7 @@
 //! `wavetap query` and `rocpd query`.
 
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
 
 use serde_json::{Value, json};
 use wavetap_harness::readers::{self, listing};
@@ -165,14 +166,18 @@ fn mistakes_fail_with_their_cause_and_change_nothing() {
 }
 
 #[test]
-fn an_interrupted_query_leaves_nothing_behind() {
+fn an_interrupted_query_leaves_nothing_behind_and_ends_by_the_signal() {
     let (folder, temporary) = (folder_of(&Job { ranks: 1, steps: 1 }), Folder::new());
     let endless = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n";
-    let mut command = folder.wavetap("query run.wavetap");
-    let mut running =
-        crate::support::Job::start(command.arg(endless).env("TMPDIR", temporary.path()));
-    wait_until(|| !listing(temporary.path()).is_empty());
-    signal(running.pid(), libc::SIGINT);
-    assert!(!running.0.wait().unwrap().success());
-    assert_eq!(listing(temporary.path()), [""; 0]);
+    for (line, sent) in
+        [("query run.wavetap", libc::SIGINT), ("rocpd query -i run.wavetap --query", libc::SIGTERM)]
+    {
+        let mut command = folder.wavetap(line);
+        let mut running =
+            crate::support::Job::start(command.arg(endless).env("TMPDIR", temporary.path()));
+        wait_until(|| !listing(temporary.path()).is_empty());
+        signal(running.pid(), sent);
+        assert_eq!(running.0.wait().unwrap().signal(), Some(sent));
+        assert_eq!(listing(temporary.path()), [""; 0]);
+    }
 }
