@@ -68,8 +68,8 @@ fn only_the_attachers_listener_is_trusted_and_only_while_it_is_there() {
 
 #[test]
 fn another_user_who_takes_the_attachers_name_is_not_trusted() {
-    if !rustix::process::geteuid().is_root() {
-        return eprintln!("SKIPPED: only root can become another user");
+    if !wavetap_harness::is_root() {
+        return;
     }
     let name = format!("wavetap-test-taken-{}", process::id());
     let script = "import os, socket, sys

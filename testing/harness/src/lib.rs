@@ -5,6 +5,8 @@ mod build;
 pub mod nvidia;
 mod paths;
 pub mod readers;
+mod skip;
 
 pub use build::{Build, assert_in_cpp};
 pub use paths::{cache_dir, corpus, testing_dir};
+pub use skip::is_root;

@@ -1,8 +1,9 @@
 //! Where the tests' inputs are.
 
 use std::env;
-use std::io::Write;
 use std::path::{Path, PathBuf};
+
+use crate::skip;
 
 /// The checkout's `testing` folder.
 pub fn testing_dir() -> &'static Path {
@@ -36,10 +37,7 @@ pub fn corpus() -> Option<PathBuf> {
     let found = path.canonicalize().ok();
     if found.is_none() {
         assert!(env::var_os("CI").is_none(), "CI needs the corpus at {}", path.display());
-        let thread = std::thread::current();
-        let test = thread.name().unwrap_or("a test");
-        // The test runner hides what `eprintln!` prints in a test that passes.
-        let _ = writeln!(std::io::stderr(), "SKIPPED {test}: no corpus at {}", path.display());
+        skip::tell(&format!("no corpus at {}", path.display()));
     }
     found
 }

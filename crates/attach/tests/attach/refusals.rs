@@ -105,8 +105,7 @@ fn a_library_that_fails_to_load_leaves_nothing_behind() {
 fn an_attacher_without_leave() {
     let running = Running::start(&mut Command::new(waiter()));
     let mut wrappers = vec![(&["unshare", "-Ur"][..], "--cap-add=SYS_PTRACE")];
-    // SAFETY: the call has no preconditions.
-    if unsafe { libc::geteuid() } == 0 {
+    if wavetap_harness::is_root() {
         // It keeps the one capability that it needs to reach this executable.
         let user = &[
             "setpriv",

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 use wavetap_harness::amd::tour::{self, Report};
 use wavetap_harness::amd::{Log, SdkCounts, Sim, Stack};
-use wavetap_harness::{Build, readers};
+use wavetap_harness::readers;
 use wavetap_model::{
     DeviceId, DeviceKind, Direction, GraphStep, Kernel, MemoryAction, StreamId, Tid,
 };
@@ -357,10 +357,7 @@ fn a_host_that_runs_far_ahead_of_its_gpu_is_recorded() {
 fn hsa_can_be_shut_down_and_started_again() {
     // On the simulator ROCm 7.2 can't be started again, profiled or not.
     let (stack, folder, sim) = (Stack::Rocm633, Folder::new(), Sim::new());
-    let build = Build::new("workloads/hip/restart.c").arg("-isystem").arg(stack.include_dir());
-    succeed(sim.apply(
-        &mut folder.record("--strict", stack.host(build).arg(stack.hsa_runtime()).program()),
-    ));
+    succeed(sim.apply(&mut folder.record("--strict", stack.hsa_program("restart"))));
     let trace = folder.trace();
     assert_eq!(
         trace.transfers.iter().map(|copy| copy.bytes.unwrap()).collect::<Vec<_>>(),

@@ -196,9 +196,8 @@ fn the_library_is_unpacked_where_only_its_user_can_write() {
 
 #[test]
 fn a_process_of_another_user_is_not_recorded() {
-    // SAFETY: it only reads the process's own id.
-    if unsafe { libc::geteuid() } != 0 {
-        return eprintln!("SKIPPED: only root can become another user");
+    if !wavetap_harness::is_root() {
+        return;
     }
     let folder = Folder::new();
     let script =

@@ -5,10 +5,9 @@ use std::process::Command;
 
 use wavetap_harness::nvidia::{CUPTI_RELEASES, cupti_standin};
 use wavetap_harness::{Build, testing_dir};
-use wavetap_model::{Api, DeviceId, Direction, Event, MemoryAction, PagingAction};
+use wavetap_model::{Api, DeviceId, Direction, MemoryAction, PagingAction};
 use wavetap_record::{Subject, Subjects};
 
-use crate::libraries::{events, only_these};
 use crate::support::*;
 
 fn replay(folder: &Folder, flags: &str) -> Command {
@@ -195,11 +194,8 @@ fn a_graphs_launch_has_its_call_its_executable_and_a_count_of_kernels() {
     let launches = |subjects| {
         let folder = Folder::new();
         succeed(&mut replay_subjects(&folder, subjects));
-        let launches = events(&folder).into_iter().filter_map(|(_, event)| match event {
-            Event::GraphLaunch(launch) => Some(launch),
-            _ => None,
-        });
-        (launches.collect::<Vec<_>>(), folder.trace())
+        let trace = folder.trace();
+        (trace.graph_launches.clone(), trace)
     };
     let (all, trace) = launches(Subject::GraphLaunches | Subject::Kernels | Subject::RuntimeCalls);
     assert_eq!(all.len(), 2);
@@ -219,8 +215,9 @@ fn a_graphs_launch_has_its_call_its_executable_and_a_count_of_kernels() {
 fn managed_memory_is_followed_or_the_refusal_is_named() {
     let (folder, subjects) = (Folder::new(), Subject::PageMigrations | Subject::PageMappings);
     succeed(&mut replay_subjects(&folder, subjects));
-    let found = events(&folder).into_iter().map(|(_, event)| {
-        let Event::Paging(it) = event else { panic!("{event:?}") };
+    let trace = folder.trace();
+    assert_eq!(*only(only(&trace.processes).counts.keys()), wavetap_model::Kind::Paging);
+    let found = trace.paging.into_iter().map(|it| {
         let (from, to) = (it.from.map(|device| device.0), it.device.unwrap().0);
         (it.action, it.cause.unwrap().to_string(), from, to, it.bytes, it.span.nanos())
     });

@@ -16,6 +16,7 @@ use wavetap_model::{
     Allocation, Call, Event, Graph, GraphLaunch, Kernel, Kinds, Marker, Paging, Process, Source,
     Transfer,
 };
+use wavetap_record::Subjects;
 
 pub const WAVETAP: &str = env!("CARGO_BIN_EXE_wavetap");
 pub const CAPTURE: &str = "run.wavetap";
@@ -23,6 +24,11 @@ pub const CAPTURE: &str = "run.wavetap";
 /// `workloads/markers/NAME`, linked to a ROCTx library.
 pub fn marker_program(name: &str) -> PathBuf {
     Roctx::Sdk.link(Build::new(format!("workloads/markers/{name}"))).program()
+}
+
+/// For `env` to give a program. Flags can't choose every set of subjects.
+pub fn only_these(subjects: Subjects) -> String {
+    format!("WAVETAP_SUBJECTS={}", subjects.as_repr())
 }
 
 /// Panics if it does not come true in a minute.
@@ -131,6 +137,13 @@ pub fn assert_says(text: &str, words: &str) {
     assert!(text.contains(words), "{words:?} is not in:\n{text}");
 }
 
+#[track_caller]
+pub fn assert_fails(command: &mut Command, status: i32, cause: &str) {
+    let output = command.output().unwrap();
+    assert_eq!(output.status.code(), Some(status), "{command:?}: {}", stderr(&output));
+    assert_says(&stderr(&output), cause);
+}
+
 /// A whole capture, with the events of all its processes, each kind in order of start.
 #[derive(Default)]
 pub struct Trace {
@@ -214,4 +227,10 @@ pub fn only<T: std::fmt::Debug>(items: impl IntoIterator<Item = T>) -> T {
     let mut items: Vec<T> = items.into_iter().collect();
     assert_eq!(items.len(), 1, "{items:#?}");
     items.remove(0)
+}
+
+pub fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    items.sort();
+    items
 }

@@ -1,10 +1,9 @@
 //! The ROCm versions that tests run on, and programs built for them.
 
 use std::env;
-use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::{Build, cache_dir};
+use crate::{Build, cache_dir, skip};
 
 /// One version of AMD's HIP and HSA runtimes.
 ///
@@ -86,10 +85,7 @@ impl Stack {
     pub fn aqlprofile(self) -> Option<PathBuf> {
         let library = self.find("libhsa-amd-aqlprofile64.so.1");
         if library.is_none() {
-            let test = std::thread::current().name().unwrap_or_default().to_owned();
-            // Unlike `eprintln!`, this is shown for a test that passes.
-            let _ =
-                writeln!(io::stderr(), "SKIPPED {test}: aqlprofile needs WAVETAP_TEST_ROCM=newest");
+            skip::tell("aqlprofile needs WAVETAP_TEST_ROCM=newest");
         }
         library
     }
@@ -117,6 +113,12 @@ impl Stack {
     /// `RTLD_LOCAL`, as Python does, and calls that library's `main`.
     pub fn loader(self) -> PathBuf {
         self.host(Build::new("workloads/hip/load.c")).program()
+    }
+
+    /// `workloads/hip/NAME.c`, which uses HSA and not HIP.
+    pub fn hsa_program(self, name: &str) -> PathBuf {
+        let build = Build::new(format!("workloads/hip/{name}.c")).arg("-isystem");
+        self.host(build.arg(self.include_dir())).arg(self.hsa_runtime()).program()
     }
 
     /// Compiles HIP source, and returns the step that links it to this stack's runtime.

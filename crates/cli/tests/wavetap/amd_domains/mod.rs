@@ -10,7 +10,6 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use wavetap_harness::Build;
 use wavetap_harness::amd::{Sim, Stack};
 use wavetap_model::{
     Api, Call, CallDetail, DeviceId, Kind, MemoryAction, PagingAction, QueueId, Span,
@@ -27,10 +26,9 @@ fn hsa() -> Subjects {
         | Subject::HsaFinalizerCalls
 }
 
-/// Records just these subjects, which no one flag of the command may stand for.
 fn recording(folder: &Folder, subjects: Subjects, program: PathBuf) -> Command {
     let mut command = folder.record("", "env");
-    command.arg(format!("WAVETAP_SUBJECTS={}", subjects.as_repr())).arg(program);
+    command.arg(only_these(subjects)).arg(program);
     command
 }
 
@@ -43,11 +41,6 @@ fn record(sim: &Sim, subjects: Subjects, program: PathBuf, arguments: &[&str]) -
 
 fn program(name: &str) -> PathBuf {
     Stack::current().program(name)
-}
-
-pub fn hsa_program(stack: Stack, name: &str) -> PathBuf {
-    let build = Build::new(format!("workloads/hip/{name}.c")).arg("-isystem");
-    stack.host(build.arg(stack.include_dir())).arg(stack.hsa_runtime()).program()
 }
 
 fn calls<'a>(trace: &'a Trace, name: &str) -> Vec<&'a Call> {
@@ -66,7 +59,7 @@ fn is_inside(inner: Span, outer: Span) -> bool {
 fn hsa_calls_are_the_programs_own_and_none_of_ours() {
     let ours = Subject::Kernels | Subject::Copies | Subject::Allocations | Subject::Scratch;
     for route in Route::BOTH {
-        let calls_all = hsa_program(Stack::current(), "hsa_calls");
+        let calls_all = Stack::current().hsa_program("hsa_calls");
         let (trace, made) = record(&route.sim(), hsa() | ours, calls_all.clone(), &[]);
         trace.assert_whole();
         let names: Vec<&str> = trace.calls.iter().map(|call| &*call.name).collect();
@@ -88,7 +81,7 @@ fn hsa_calls_are_the_programs_own_and_none_of_ours() {
 
 #[test]
 fn hsa_calls_are_recorded_in_each_life_of_the_runtime() {
-    let (trace, _) = record(&Sim::new(), hsa(), hsa_program(Stack::Rocm633, "restart"), &[]);
+    let (trace, _) = record(&Sim::new(), hsa(), Stack::Rocm633.hsa_program("restart"), &[]);
     let count = |name| calls(&trace, name).len();
     assert_eq!(["hsa_amd_memory_async_copy", "hsa_shut_down"].map(count), [2, 2]);
 }

@@ -64,8 +64,8 @@ fn a_tree_is_what_is_there_at_the_start() {
 
 #[test]
 fn root_reaches_into_a_container_and_to_another_user() {
-    if !nix::unistd::geteuid().is_root() {
-        return eprintln!("skipped: it takes root");
+    if !wavetap_harness::is_root() {
+        return;
     }
     let mut contained = Command::new("unshare");
     contained.args(["-mnp", "--kill-child", "--mount-proc"]).arg(marker()).arg("4242");

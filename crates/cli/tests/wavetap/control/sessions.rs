@@ -150,8 +150,8 @@ fn what_can_not_be_done_is_explained() {
 
 #[test]
 fn another_user_can_not_steer() {
-    if !nix::unistd::geteuid().is_root() {
-        return eprintln!("SKIPPED: only root can become another user");
+    if !wavetap_harness::is_root() {
+        return;
     }
     let folder = Folder::new();
     let job = start(&folder, "WAVETAP record -t markers -o run.wavetap --session $1 $2");

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use wavetap_harness::amd::{Sim, Stack};
 use wavetap_harness::{corpus, readers};
-use wavetap_model::{Event, Instance, Kernel, Kind, Source};
+use wavetap_model::{Instance, Kernel};
 
 use super::{REPORT, rows};
 use crate::support::*;
@@ -27,22 +27,8 @@ fn waves(work: u64) -> f64 {
     (4 * 5000 * work + 600) as f64
 }
 
-fn events(folder: &Folder) -> Vec<Event> {
-    let (trace, mut all) = (wavetap_formats::open(&[folder.join(CAPTURE)]).unwrap(), Vec::new());
-    for process in &trace.catalog().processes {
-        let kinds = Kind::Kernel | Kind::Counter | Kind::Reading;
-        let mut keep = |events: &[Event]| {
-            all.extend_from_slice(events);
-            Ok(())
-        };
-        trace.read(process.id, kinds, &mut keep).unwrap();
-    }
-    all
-}
-
 fn kernels(folder: &Folder) -> Vec<Kernel> {
-    let kernel = |event| if let Event::Kernel(kernel) = event { Some(kernel) } else { None };
-    let mut kernels = Vec::from_iter(events(folder).into_iter().filter_map(kernel));
+    let mut kernels = folder.trace().kernels;
     kernels.sort_by_key(|kernel| kernel.dispatch);
     kernels
 }

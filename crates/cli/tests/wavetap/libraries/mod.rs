@@ -7,38 +7,18 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use wavetap_formats::capture::Capture;
 use wavetap_harness::amd::{Sim, Stack};
 use wavetap_harness::nvidia::{library_flags, with_openmp};
 use wavetap_harness::{Build, testing_dir};
-use wavetap_model::{Api, Call, Collective, Event, Kinds, MarkerShape, ProcessId, Source};
+use wavetap_model::{Api, Call, Collective, MarkerShape};
 use wavetap_record::{Subject, Subjects};
 
 use crate::support::*;
-
-/// For `env` to give a program. Flags can't choose every set of subjects.
-pub fn only_these(subjects: Subjects) -> String {
-    format!("WAVETAP_SUBJECTS={}", subjects.as_repr())
-}
 
 fn record(folder: &Folder, subjects: Subjects, program: impl AsRef<OsStr>) -> Command {
     let mut command = folder.record("-t markers", "env");
     command.arg(only_these(subjects)).arg(program);
     command
-}
-
-/// In order of start.
-pub fn events(folder: &Folder) -> Vec<(ProcessId, Event)> {
-    let (capture, mut all) = (Capture::open(&folder.join(CAPTURE)).unwrap(), Vec::new());
-    for process in &capture.catalog().processes {
-        let mut sink = |batch: &[Event]| {
-            all.extend(batch.iter().map(|event| (process.id, event.clone())));
-            Ok(())
-        };
-        capture.read(process.id, Kinds::all(), &mut sink).unwrap();
-    }
-    all.sort_by_key(|(_, event)| event.span().start);
-    all
 }
 
 fn trace(subjects: Subjects, program: &Path) -> Trace {

@@ -179,9 +179,7 @@ fn a_tool_that_the_environment_names_sees_every_kernel_and_is_unloaded() {
 
     // On the simulator ROCm 7.2 can't be started again.
     if stack == Stack::Rocm633 {
-        let build = Build::new("workloads/hip/restart.c").arg("-isystem").arg(stack.include_dir());
-        let restart = stack.host(build).arg(stack.hsa_runtime()).program();
-        let lines = run(&Sim::new(), &mut folder.command(restart));
+        let lines = run(&Sim::new(), &mut folder.command(stack.hsa_program("restart")));
         assert_eq!(lines.iter().filter(|line| line["unloaded"] == true).count(), 2);
     }
 }

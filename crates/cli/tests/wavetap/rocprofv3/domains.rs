@@ -4,19 +4,12 @@ use wavetap_harness::nvidia::with_openmp;
 use wavetap_harness::{cache_dir, testing_dir};
 
 use super::*;
-use crate::amd_domains::hsa_program;
 use crate::libraries::{decoder, kokkos, launcher, workload};
 
 /// A flag; the name of its CSV file; its key in JSON; and a name, with how often the program has it.
 type Domain = (&'static str, &'static str, &'static str, (&'static str, usize));
 
 const KEYS: [&str; 3] = ["start", "start_timestamp", "timestamp"];
-
-fn sorted(starts: impl Iterator<Item = u64>) -> Vec<u64> {
-    let mut starts = Vec::from_iter(starts);
-    starts.sort_unstable();
-    starts
-}
 
 fn starts_of<'a>(records: impl IntoIterator<Item = &'a Value>) -> Vec<u64> {
     let start = |record: &Value| KEYS.iter().find_map(|&key| record[key].as_u64()).unwrap();
@@ -36,7 +29,7 @@ fn assert_in_every_format(program: &Path, arguments: &[&str], domains: &[Domain]
             only(readers::csv(&folder.join(stats)).into_iter().filter(|it| it["Name"] == name));
         assert_eq!(row["Calls"], count.to_string(), "{flag}");
         let starts = column(&folder, &trace, "Start_Timestamp");
-        let starts = sorted(starts.iter().map(|start| start.parse().unwrap()));
+        let starts: Vec<u64> = sorted(starts.iter().map(|start| start.parse().unwrap()));
 
         let json: Value =
             serde_json::from_slice(&fs::read(folder.join("a_results.json")).unwrap()).unwrap();
@@ -57,7 +50,8 @@ fn assert_in_every_format(program: &Path, arguments: &[&str], domains: &[Domain]
         let otf2 =
             stdout(&succeed(folder.command("otf2-print").args(["-Werror", "a_results.otf2"])));
         let entries = otf2.lines().filter(|line| line.starts_with("ENTER"));
-        let times = entries.map(|line| line.split_whitespace().nth(2).unwrap().parse().unwrap());
+        let times =
+            entries.map(|line| line.split_whitespace().nth(2).unwrap().parse::<u64>().unwrap());
         assert_eq!(sorted(times), starts, "{flag}");
     }
 }
@@ -94,7 +88,7 @@ fn the_runtimes_rarer_records_reach_every_format() {
         ("--hsa-finalizer-trace", "hsa_ext_program_finalize"),
     ];
     let hsa = hsa.map(|(flag, name)| (flag, "hsa_api", "hsa_api", (name, 1)));
-    assert_in_every_format(&hsa_program(Stack::current(), "hsa_calls"), &[], &hsa);
+    assert_in_every_format(&Stack::current().hsa_program("hsa_calls"), &[], &hsa);
 }
 
 #[test]

@@ -53,13 +53,6 @@ fn echo(folder: &Folder, flags: &str) -> Command {
     rocprofv3(folder, &format!("--log-level config --echo {flags} -- app"))
 }
 
-#[track_caller]
-fn assert_fails(command: &mut Command, status: i32, cause: &str) {
-    let output = command.output().unwrap();
-    assert_eq!(output.status.code(), Some(status), "{command:?}: {}", stderr(&output));
-    assert_says(&stderr(&output), cause);
-}
-
 fn profile_tour(flags: &str) -> (Folder, Sim, Output) {
     let (folder, sim) = (Folder::new(), Sim::new());
     let output = succeed(sim.apply(

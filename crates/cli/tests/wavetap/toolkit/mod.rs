@@ -11,8 +11,6 @@ mod query;
 mod report;
 mod rocpd;
 
-use std::process::Command;
-
 use serde_json::Value;
 
 use self::job::{Job, LAUNCHES, kernel_nanos};
@@ -48,11 +46,4 @@ fn query(folder: &Folder, arguments: &str, sql: &str) -> Value {
     let output = succeed(folder.wavetap(&format!("query --json {arguments}")).arg(sql));
     let rows: Vec<serde_json::Map<_, _>> = serde_json::from_slice(&output.stdout).unwrap();
     rows.into_iter().map(|row| Value::from_iter(row.into_values())).collect()
-}
-
-#[track_caller]
-fn assert_fails(command: &mut Command, status: i32, cause: &str) {
-    let output = command.output().unwrap();
-    assert_eq!(output.status.code(), Some(status), "{command:?}: {}", stderr(&output));
-    assert_says(&stderr(&output), cause);
 }

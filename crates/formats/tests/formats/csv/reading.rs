@@ -1,22 +1,15 @@
 //! Sets of files in older layouts, and with the faults of the tools that wrote them.
 
-use std::io::Write;
-
 use wavetap_formats::open;
 use wavetap_model::*;
 
 use super::{load_files, save};
+use crate::gzip;
 
 const CALLS: &str = r#""Domain","Function","Process_Id","Thread_Id","Correlation_Id","Start_Timestamp","End_Timestamp""#;
 
 fn calls(pid: u32) -> String {
     format!("{CALLS}\n\"HIP_RUNTIME_API\",\"hipInit\",{pid},{pid},1,10,20\n")
-}
-
-pub fn gzip(text: &str) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    encoder.write_all(text.as_bytes()).unwrap();
-    encoder.finish().unwrap()
 }
 
 fn kernels(events: &[Event]) -> Vec<&Kernel> {

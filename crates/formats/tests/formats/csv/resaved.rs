@@ -4,8 +4,8 @@ use proptest::prelude::*;
 use wavetap_formats::open;
 use wavetap_model::{Kinds, Source};
 
-use super::reading::gzip;
 use super::{load_files, save};
+use crate::gzip;
 
 const CLEAN: &str = r#""Dispatch_Id","Agent_Id","Kernel_Name","Counter_Name","Counter_Value","Start_Timestamp","End_Timestamp"
 1,"Agent 1","größe","X",10.625000,2313675959775,2313675995635

@@ -1,17 +1,13 @@
 //! Files of other versions, files that were saved again, and bad ones.
 
-use std::io::Write;
-
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use wavetap_formats::open;
 use wavetap_model::*;
 
 use super::{assert_refused, events, file, json_with_stats, totals};
-use crate::seeded;
 use crate::trace::tour;
+use crate::{gzip, seeded};
 
 /// In the layout of ROCm 6.2, whose kinds have other numbers and which writes one key twice.
 const OLD: &str = r#"{"rocprofiler-sdk-tool": [{
@@ -69,12 +65,6 @@ fn reversed(value: Value) -> Value {
         Value::Array(all) => all.into_iter().map(reversed).collect(),
         other => other,
     }
-}
-
-fn gzip(text: &str) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(text.as_bytes()).unwrap();
-    encoder.finish().unwrap()
 }
 
 #[test]
