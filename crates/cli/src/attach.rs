@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use wavetap_model::{Catalog, Kind, Process, Source};
+use wavetap_model::{Catalog, Kind, Source};
 use wavetap_record::{Attachment, Subject, Subjects, Until};
 
 use crate::record::Recording;
@@ -70,10 +70,9 @@ pub fn limits(attachment: &Attachment) -> Option<String> {
 
 /// The capture itself says so if there was no GPU runtime at all.
 pub fn silence(catalog: &Catalog, subjects: Subjects) -> Option<&'static str> {
-    let any = |holds: fn(&Process) -> bool| catalog.processes.iter().any(holds);
     let is_silent = !subjects.is_disjoint(Subject::Kernels | Subject::Copies)
-        && any(|process| !process.runtimes.is_empty())
-        && !any(|process| process.kept(Kind::Kernel) + process.kept(Kind::Transfer) > 0);
+        && catalog.processes.iter().any(|process| !process.runtimes.is_empty())
+        && !(catalog.has(Kind::Kernel) || catalog.has(Kind::Transfer));
     is_silent
         .then_some("The attach saw no GPU work. Attach while the program is busy, or for longer.")
 }

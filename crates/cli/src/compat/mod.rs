@@ -11,7 +11,9 @@ mod rocsys;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{self, ExitCode, ExitStatus};
+
+use crate::progress;
 
 pub struct Tool {
     /// Both a subcommand, and the name of a link to wavetap.
@@ -44,4 +46,13 @@ pub const TOOLS: &[Tool] = &[
 pub fn named(word: &OsStr) -> Option<&'static Tool> {
     // `ctrl` is too common a name to have a link in `bin`.
     TOOLS.iter().chain([&legacy::listing::CTRL]).find(|tool| Path::new(word).ends_with(tool.name))
+}
+
+/// Ends a tool that ran its program, and then could not write the files. That is never a success.
+fn exit_unwritten(program: ExitStatus) -> ! {
+    progress::end_if_interrupted();
+    if program.success() {
+        process::exit(1);
+    }
+    wavetap_record::exit_as(program)
 }

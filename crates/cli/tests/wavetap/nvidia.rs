@@ -191,13 +191,13 @@ fn every_driver_call_is_recorded_with_queries() {
 
 #[test]
 fn a_graphs_launch_has_its_call_its_executable_and_a_count_of_kernels() {
-    let launches = |subjects| {
+    let record = |subjects| {
         let folder = Folder::new();
         succeed(&mut replay_subjects(&folder, subjects));
-        let trace = folder.trace();
-        (trace.graph_launches.clone(), trace)
+        folder.trace()
     };
-    let (all, trace) = launches(Subject::GraphLaunches | Subject::Kernels | Subject::RuntimeCalls);
+    let trace = record(Subject::GraphLaunches | Subject::Kernels | Subject::RuntimeCalls);
+    let all = &trace.graph_launches;
     assert_eq!(all.len(), 2);
     for (launch, kernel) in all.iter().zip([&trace.kernels[3], &trace.kernels[5]]) {
         assert_eq!(
@@ -207,8 +207,8 @@ fn a_graphs_launch_has_its_call_its_executable_and_a_count_of_kernels() {
         assert_eq!((launch.executable, launch.kernels), (kernel.node.unwrap().executable, Some(2)));
         assert_eq!((launch.device, launch.queue), (Some(kernel.device), kernel.queue));
     }
-    let (alone, trace) = launches(Subject::GraphLaunches.into());
-    assert_eq!((alone, trace.kernels.len(), trace.transfers.len()), (all, 0, 0));
+    let alone = record(Subject::GraphLaunches.into());
+    assert_eq!((&alone.graph_launches, alone.kernels.len(), alone.transfers.len()), (all, 0, 0));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::convert::Infallible;
 use std::ffi::OsString;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
-use std::process::{self, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use wavetap_formats::capture::Capture;
@@ -19,7 +19,7 @@ use wavetap_record::{Destination, Job, Options, Period, Schedule, Subject, Subje
 
 use super::rocprofv3::Console;
 use crate::counters::collect;
-use crate::progress::{self, Watched};
+use crate::progress::Watched;
 use crate::{record, text};
 
 /// Both tools end with 1 after any error, a usage error included.
@@ -123,10 +123,7 @@ impl Scratch {
             Ok(()) => outcome.files.remove(),
             Err(error) => {
                 status(Err(error.context(kept)));
-                progress::end_if_interrupted();
-                if outcome.status.success() {
-                    process::exit(1);
-                }
+                super::exit_unwritten(outcome.status);
             }
         }
         exit_as(outcome.status)

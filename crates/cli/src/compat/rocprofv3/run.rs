@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, parent_id};
-use std::process::{self, Command, ExitStatus};
+use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,7 +13,8 @@ use wavetap_record::{Destination, Job, exit_as};
 
 use super::plan::Plan;
 use super::{log, results};
-use crate::{progress, record};
+use crate::compat::exit_unwritten;
+use crate::record;
 
 /// A rank that has failed must exit in the end, or its launcher would never stop the others.
 const SYNC_PATIENCE: Duration = Duration::from_secs(60);
@@ -70,11 +71,7 @@ fn profiled(plan: &Plan, program: &[OsString]) -> Result<(ExitStatus, bool)> {
     let stand_in = stand_in(plan, program, outcome.pid);
     if let Err(error) = results::finish(plan, &capture, &outcome, &stand_in) {
         log::fatal(&error);
-        progress::end_if_interrupted();
-        if outcome.status.success() {
-            process::exit(1);
-        }
-        exit_as(outcome.status);
+        exit_unwritten(outcome.status);
     }
     if plan.settings.has("process-sync") && !outcome.files.wait_for_other_ranks(SYNC_PATIENCE)? {
         log::warn(format_args!("Other ranks are still at work after {SYNC_PATIENCE:?}."));
