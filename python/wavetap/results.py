@@ -30,6 +30,24 @@ class Count(TypedDict):
     lost: int
 
 
+class UntimedKernel(TypedDict):
+    name: str
+    launches: int
+    correlation: int
+    is_suspect: bool
+
+
+class GpuError(TypedDict):
+    name: str
+    code: int
+    is_sticky: bool
+    time_ns: int
+    call: str | None
+    thread: int | None
+    correlation: int | None
+    untimed_kernels: list[UntimedKernel]
+
+
 class Process(TypedDict):
     file: str
     host: str
@@ -44,6 +62,7 @@ class Process(TypedDict):
     end_ns: int
     wall_offset_ns: int | None
     ending: Ending
+    error: GpuError | None
     watermark_ns: int | None
     pauses_ns: list[list[int]]
     runtimes: list[str]

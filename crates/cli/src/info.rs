@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use wavetap_model::{Catalog, Device, DeviceKind, Ending, Process, Source};
 
 use crate::selection::{self, Traces};
-use crate::text;
+use crate::{gpu_error, text};
 
 /// Show a trace's processes and devices, how each process ended, and what was kept and lost
 #[derive(Args)]
@@ -63,10 +63,13 @@ fn details(process: &Process) -> Vec<(&'static str, String)> {
     });
     let life =
         format!("{} after {}", ending(process.ending), text::duration(process.span.nanos() as f64));
+    let error = process.error.as_ref();
     let mut details = vec![
         ("file", process.file.display().to_string()),
         ("command", process.command.join(" ")),
         ("ending", life),
+        ("error", error.map(|error| gpu_error::describe(process, error)).unwrap_or_default()),
+        ("suspects", error.and_then(gpu_error::suspects).unwrap_or_default()),
         ("paused", pauses(process)),
         ("traced", process.runtimes.join(", ")),
     ];
@@ -127,6 +130,7 @@ fn process_json(process: &Process) -> Value {
             Ending::Exec => json!({ "how": "exec" }),
             Ending::Gone | Ending::Unrecorded => json!({ "how": "unknown" }),
         },
+        "error": process.error.as_ref().map(gpu_error::as_json),
         "watermark_ns": process.watermark.map(|time| time.0),
         "pauses_ns": Vec::from_iter(process.pauses.iter().map(|it| [it.start.0, it.end.0])),
         "runtimes": process.runtimes,

@@ -11,6 +11,7 @@ mod demo;
 mod diff;
 mod doctor;
 mod flame;
+mod gpu_error;
 mod index;
 mod info;
 mod install;

@@ -16,7 +16,7 @@ use wavetap_record::{Destination, Job, Outcome, Subject, Subjects};
 use crate::convert::{self, Format};
 use crate::counters::collect::{self, Collect};
 use crate::keeping::Keeping;
-use crate::{counters, summary, text};
+use crate::{counters, gpu_error, summary, text};
 
 /// The most events, and bytes of their names, that the closing summary reads, so that the command
 /// ends soon after the program.
@@ -183,6 +183,7 @@ impl Recording {
             print_summary(&trace)?;
         }
         text::tell_what_is_missing(trace.catalog());
+        gpu_error::sentences(trace.catalog()).for_each(text::tell);
         if !self.formats.is_empty() {
             self.convert(capture, &trace, has_other_ranks)?;
         }

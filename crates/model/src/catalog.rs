@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CodeObjectId, DeviceId, Kind, ProcessId, Span, StreamId, Tid, Time};
+use crate::{CodeObjectId, DeviceId, GpuError, Kind, ProcessId, Span, StreamId, Tid, Time};
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -86,6 +86,8 @@ pub struct Process {
     /// From its first record to its end, or to its last record if no end was seen.
     pub span: Span,
     pub ending: Ending,
+    /// The CUDA or HIP error that ended it, or its use of the GPU.
+    pub error: Option<GpuError>,
     /// GPU libraries that were traced, such as `CUPTI 13.0`.
     pub runtimes: Vec<String>,
     /// In order of id.

@@ -22,6 +22,7 @@
 mod catalog;
 mod counter;
 mod event;
+mod gpu_error;
 mod graph;
 mod host;
 mod ids;
@@ -34,6 +35,7 @@ mod work;
 pub use catalog::*;
 pub use counter::*;
 pub use event::*;
+pub use gpu_error::*;
 pub use graph::*;
 pub use host::*;
 pub use ids::*;

@@ -49,6 +49,47 @@ pub enum Fact {
     /// From this time, or a little before, no thread's work is recorded.
     Paused(u64),
     Resumed(u64),
+    /// In a ring, any error that may end the program. In a capture, the one that did: a later one
+    /// replaces an earlier one.
+    Error(GpuError),
+    /// The program gave the GPU work at this time, and so had handled any earlier error.
+    Recovered(u64),
+    /// They follow a sticky error, in order of launch.
+    UntimedKernel(UntimedKernel),
+}
+
+/// An error that CUDA or HIP gave the program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GpuError {
+    /// Such as `cudaErrorIllegalAddress`.
+    pub name: String,
+    pub code: u32,
+    /// Whether it leaves the GPU's context unusable, so that every later call returns it too.
+    pub is_sticky: bool,
+    /// When the call returned, or else when the error was found.
+    pub time: u64,
+    /// `None` if no call that was watched returned it.
+    pub call: Option<FailedCall>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FailedCall {
+    pub name: String,
+    pub thread: u32,
+    /// 0 if it has none.
+    pub correlation: u64,
+}
+
+/// Launches of one kernel whose times were lost to a sticky error.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UntimedKernel {
+    /// Mangled.
+    pub name: String,
+    pub launches: u64,
+    /// That of the first of them.
+    pub correlation: u64,
+    /// False if a wait for them succeeded, so that they can't have caused the error.
+    pub is_suspect: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

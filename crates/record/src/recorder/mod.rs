@@ -3,6 +3,7 @@
 //! One thread does all but the writing to disk, in turns. It sleeps between turns for as long as
 //! the rings can spare, and a writer whose ring is filling wakes it.
 
+mod errors;
 mod host;
 mod process;
 mod ring;

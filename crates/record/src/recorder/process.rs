@@ -10,6 +10,7 @@ use wavetap_wire::ring::Consumer;
 use wavetap_wire::{Counts, Fact, clock};
 
 use super::Sink;
+use super::errors::Errors;
 use super::ring::Ring;
 use super::spool::Spool;
 use super::watch::Watch;
@@ -29,6 +30,7 @@ pub struct Process {
     is_collecting: bool,
     reported_lost: Counts<u64>,
     is_damaged: bool,
+    errors: Errors,
 }
 
 impl Process {
@@ -53,6 +55,7 @@ impl Process {
             is_collecting: false,
             reported_lost: Counts::default(),
             is_damaged: false,
+            errors: Errors::default(),
         }
     }
 
@@ -82,6 +85,12 @@ impl Process {
         let process = self.number;
         let is_whole = self.rings[ring].drain(sink, |fact, capture| match fact {
             Fact::Watermark(time) => self.watermark = time,
+            Fact::Recovered(time) => self.errors.add_recovery(time),
+            Fact::Error(error) => {
+                if let Some(fact) = self.errors.add(error).map(Fact::Error) {
+                    capture.entry(&Entry::Told { process, fact });
+                }
+            }
             fact => {
                 self.is_collecting |= matches!(fact, Fact::Runtime(_));
                 self.is_collecting &= fact != Fact::Collected;
@@ -142,14 +151,20 @@ impl Process {
         self.report_watermark(capture);
         self.report_losses(capture);
         let process = self.number;
-        capture.entry(&match self.ending() {
-            Some((ending, time)) => Entry::Ended { process, time, ending },
+        let entry = match self.ending() {
+            Some((ending, time)) => {
+                if let Some(fact) = self.errors.finish(ending, time).map(Fact::Error) {
+                    capture.entry(&Entry::Told { process, fact });
+                }
+                Entry::Ended { process, time, ending }
+            }
             None if matches!(self.farewell(), Some((Farewell::Detach, _))) => return,
             None => {
                 let text = "It was still running when the recording ended, and the rest of its run is missing.";
                 Entry::Told { process, fact: Fact::Warning(text.into()) }
             }
-        });
+        };
+        capture.entry(&entry);
     }
 
     fn farewell(&self) -> Option<(Farewell, u64)> {

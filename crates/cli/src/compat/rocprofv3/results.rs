@@ -70,6 +70,7 @@ fn write(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process) -> 
     }
     tables.write_summaries()?;
     trace.catalog.missing().iter().for_each(log::warn);
+    crate::gpu_error::sentences(&trace.catalog).for_each(log::warn);
     Ok(())
 }
 

@@ -5,14 +5,15 @@ use std::mem;
 use std::path::Path;
 
 use wavetap_model::{
-    CodeObject, CodeObjectId, Device, DeviceId, DeviceKind, Ending, Host, Process, ProcessId, Rank,
-    Span, StreamId, Tid, Time,
+    CodeObject, CodeObjectId, Correlation, Device, DeviceId, DeviceKind, Ending, GpuError, Host,
+    Process, ProcessId, Rank, Span, StreamId, Tid, Time, UntimedKernel,
 };
 use wavetap_wire::{Class, Fact, fact};
 
 use super::{KINDS, Part, Remarks};
 use crate::capture::chunk::Chunk;
 use crate::capture::ledger::{self, Entry};
+use crate::demangle::demangle;
 
 #[derive(Default)]
 pub struct Builder {
@@ -42,6 +43,8 @@ struct Draft {
     warnings: Vec<String>,
     /// When recording was paused, with true, or resumed.
     turns: Vec<(u64, bool)>,
+    error: Option<fact::GpuError>,
+    untimed_kernels: Vec<fact::UntimedKernel>,
     unwritable: u64,
     is_collected: bool,
 }
@@ -196,6 +199,10 @@ impl Draft {
             Fact::Paused(time) => self.turns.push((time, true)),
             Fact::Resumed(time) => self.turns.push((time, false)),
             Fact::Collected => self.is_collected = true,
+            Fact::Error(error) => self.error = Some(error),
+            Fact::UntimedKernel(kernel) => self.untimed_kernels.push(kernel),
+            // The recorder uses these up.
+            Fact::Recovered(_) => {}
         }
     }
 
@@ -203,6 +210,7 @@ impl Draft {
         let process = &mut self.process;
         process.span = self.span.unwrap_or_default();
         process.pauses = pauses(self.turns, process.span.end.0);
+        process.error = self.error.map(|error| gpu_error(error, self.untimed_kernels));
         process.rank = Rank::from_environment(|name| process.environment.get(name).cloned());
         let is_complete = self.is_collected || process.runtimes.is_empty();
         process.watermark = (!is_complete).then(|| process.watermark.unwrap_or(process.span.start));
@@ -276,6 +284,27 @@ fn ending(stored: ledger::Ending) -> Ending {
         ledger::Ending::Signalled(signal) => Ending::Signalled(signal),
         ledger::Ending::Exec => Ending::Exec,
         ledger::Ending::Gone => Ending::Gone,
+    }
+}
+
+fn gpu_error(stored: fact::GpuError, untimed: Vec<fact::UntimedKernel>) -> GpuError {
+    let fact::GpuError { name, code, is_sticky, time, call } = stored;
+    let kernel = |fact::UntimedKernel { name, launches, correlation, is_suspect }| UntimedKernel {
+        name: demangle(&name),
+        launches,
+        correlation,
+        is_suspect,
+    };
+    let correlation = call.as_ref().map(|call| call.correlation).filter(|&id| id != 0);
+    GpuError {
+        name,
+        code,
+        is_sticky,
+        time: Time(time),
+        thread: call.as_ref().map(|call| Tid(call.thread)),
+        correlation: correlation.map(Correlation),
+        call: call.map(|call| call.name),
+        untimed_kernels: untimed.into_iter().map(kernel).collect(),
     }
 }
 

@@ -44,6 +44,7 @@ columns!(Process {
     watermark: "complete_until_ns",
     pauses: "pauses_ns",
     guid: "guid",
+    error: "error_",
 } but {
     id: ProcessId(0),
     file: Default::default(),
@@ -54,6 +55,17 @@ columns!(Process {
     thread_names: Default::default(),
     stream_names: Default::default(),
     counts: Default::default()
+});
+
+columns!(GpuError {
+    name: "name",
+    code: "code",
+    is_sticky: "is_sticky",
+    time: "ns",
+    call: "call",
+    thread: "thread",
+    correlation: "correlation",
+    untimed_kernels: "untimed_kernels",
 });
 
 columns!(Host {

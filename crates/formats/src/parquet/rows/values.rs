@@ -41,6 +41,7 @@ fn from_json<T: DeserializeOwned>(text: Name) -> Option<T> {
 stored_as!(Vec<String>, Name, to_json, from_json);
 stored_as!(BTreeMap<String, String>, Name, to_json, from_json);
 stored_as!(BTreeMap<String, u64>, Name, to_json, from_json);
+stored_as!(Vec<UntimedKernel>, Name, to_json, from_json);
 stored_as!(Vec<Span>, Option<Name>, |all| spans_to_json(all), spans_from_json);
 
 fn spans_to_json(all: &[Span]) -> Option<Name> {

@@ -59,6 +59,18 @@ use(root)
 fn sample() -> Trace {
     let (mut trace, more) = (crate::rocpd::sample::everything(), crate::csv::domains::everything());
     trace.catalog.processes[0].host.wall_error = Some(250_000);
+    let suspect =
+        UntimedKernel { name: "k(int*)".into(), launches: 2, correlation: 8, is_suspect: true };
+    trace.catalog.processes[0].error = Some(GpuError {
+        name: "cudaErrorAssert".into(),
+        code: 710,
+        is_sticky: true,
+        time: Time(95),
+        call: Some("cudaDeviceSynchronize".into()),
+        thread: Some(Tid(PID)),
+        correlation: Some(Correlation(9)),
+        untimed_kernels: vec![suspect],
+    });
     let names = awkward_names().into_iter().zip(1..).filter(|(name, _)| name.len() < 100);
     let names = names.map(|(name, at)| range(&name, at, 100 - at));
     let mut counted = Process { rank: Some(Rank { index: 3, size: None }), ..process(PID + 9) };
