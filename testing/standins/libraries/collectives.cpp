@@ -73,5 +73,12 @@ ncclResult_t ncclAllToAllv(const void*, const size_t*, const size_t*, void*, con
     return operate();
 }
 
+ncclResult_t ncclAlltoAllv(const void*, const size_t*, const size_t*, void*, const size_t*, const size_t*, ncclDataType_t, ncclComm_t, hipStream_t) { return operate(); }
+
+ncclResult_t ncclReduceConfig(const void*, void*, size_t, ncclDataType_t, ncclRedOp_t, int, ncclComm_t, hipStream_t, const ncclCollConfig_t* config) {
+    assert(config == reinterpret_cast<const ncclCollConfig_t*>(8));
+    return operate();
+}
+
 // Never returns.
 ncclResult_t ncclBcast(void*, size_t, ncclDataType_t, int, ncclComm_t, hipStream_t) { _exit(0); }

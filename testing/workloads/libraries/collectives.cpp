@@ -21,6 +21,7 @@ static void run(ncclUniqueId id, int rank) {
     if (rank == 1) ncclRecv(nullptr, 3, ncclFloat64, 0, world, nullptr);
     const size_t counts[] = {1, 2, 3, 4};
     ncclAllToAllv(nullptr, counts, counts, nullptr, counts, counts, ncclBfloat16, world, reinterpret_cast<hipStream_t>(9));
+    ncclReduceConfig(nullptr, nullptr, 7, ncclInt32, ncclSum, 0, world, nullptr, reinterpret_cast<const ncclCollConfig_t*>(8));
     for (bool in_group : {false, true}) {
         if (in_group) ncclGroupStart();
         ncclCommSplit(world, rank % 2, rank / 2, &half, nullptr);
@@ -31,6 +32,7 @@ static void run(ncclUniqueId id, int rank) {
         ncclCommDestroy(moved);
     }
     assert(ncclAllReduce(nullptr, nullptr, 1, ncclInt8, ncclSum, nullptr, nullptr) == ncclInvalidArgument);
+    ncclAlltoAllv(nullptr, counts, counts, nullptr, counts, counts, ncclInt8, world, nullptr);
     assert(ncclFromTheFuture().fraction == 0.5);
     ncclBcast(nullptr, 2, ncclInt64, 0, world, nullptr);
 }

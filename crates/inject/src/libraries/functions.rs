@@ -18,6 +18,13 @@ pub struct Function {
     needs: Subjects,
 }
 
+impl Function {
+    /// NVIDIA's NCCL lacks RCCL's function, and a fork of it has one with other arguments.
+    pub fn role_in(&self, api: Api) -> Role {
+        if api != Api::Rccl && self.name == RCCLS_ALL_TO_ALL_V { Role::None } else { self.role }
+    }
+}
+
 /// What a function has to do with communicators.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -62,22 +69,34 @@ const fn operation(name: &'static str, [count, element, communicator]: [usize; 3
     Role::Operation(Operation { name, count, element, communicator })
 }
 
-/// Up to RCCL 7.2 and NCCL 2.30.
+/// What RCCL calls `ncclAllToAllv` from its version 2.28.
+const RCCLS_ALL_TO_ALL_V: &str = "ncclAlltoAllv";
+
+/// Those that reach other ranks, or wait for them. Up to RCCL 7.2 and NCCL 2.32.
 const COMMUNICATING: &[(&str, Role)] = &[
     ("ncclAllGather", operation("AllGather", [2, 3, 4])),
+    ("ncclAllGatherConfig", operation("AllGather", [2, 3, 4])),
     ("ncclAllReduce", operation("AllReduce", [2, 3, 5])),
+    ("ncclAllReduceConfig", operation("AllReduce", [2, 3, 5])),
     ("ncclAllReduceWithBias", operation("AllReduceWithBias", [2, 3, 5])),
     ("ncclAllToAll", operation("AllToAll", [2, 3, 4])),
     ("ncclAlltoAll", operation("AllToAll", [2, 3, 4])),
+    ("ncclAlltoAllConfig", operation("AllToAll", [2, 3, 4])),
     ("ncclAllToAllv", operation("AllToAllv", [1, 6, 7])),
+    (RCCLS_ALL_TO_ALL_V, operation("AllToAllv", [1, 6, 7])),
     ("ncclBcast", operation("Broadcast", [1, 2, 4])),
     ("ncclBroadcast", operation("Broadcast", [2, 3, 5])),
+    ("ncclBroadcastConfig", operation("Broadcast", [2, 3, 5])),
     ("ncclGather", operation("Gather", [2, 3, 5])),
+    ("ncclGatherConfig", operation("Gather", [2, 3, 5])),
     ("ncclPutSignal", operation("PutSignal", [1, 2, 9])),
     ("ncclRecv", operation("Recv", [1, 2, 4])),
     ("ncclReduce", operation("Reduce", [2, 3, 6])),
+    ("ncclReduceConfig", operation("Reduce", [2, 3, 6])),
     ("ncclReduceScatter", operation("ReduceScatter", [2, 3, 5])),
+    ("ncclReduceScatterConfig", operation("ReduceScatter", [2, 3, 5])),
     ("ncclScatter", operation("Scatter", [2, 3, 5])),
+    ("ncclScatterConfig", operation("Scatter", [2, 3, 5])),
     ("ncclSend", operation("Send", [1, 2, 4])),
     ("mscclRunAlgo", operation("RunAlgo", [6, 7, 12])),
     ("ncclCommInitRank", Role::Join),
@@ -92,17 +111,23 @@ const COMMUNICATING: &[(&str, Role)] = &[
     ("ncclGroupStart", Role::None),
     ("ncclCommFinalize", Role::None),
     ("ncclCommGrow", Role::None),
+    ("ncclCommResume", Role::None),
+    ("ncclCommRevoke", Role::None),
+    ("ncclCommSuspend", Role::None),
+    ("ncclCommWindowDeregister", Role::None),
+    ("ncclCommWindowRegister", Role::None),
+    ("ncclDevCommCreate", Role::None),
+    ("ncclDevCommDestroy", Role::None),
     ("ncclSignal", Role::None),
     ("ncclWaitSignal", Role::None),
 ];
 
 const COLLECTIVE_QUERIES: &str = "\
     ncclCommCount ncclCommCuDevice ncclCommDeregister ncclCommGetAsyncError ncclCommGetUniqueId \
-    ncclCommMemStats ncclCommRegister ncclCommResume ncclCommRevoke ncclCommSuspend \
-    ncclCommUserRank ncclCommWindowDeregister ncclCommWindowRegister ncclGetErrorString \
+    ncclCommMemStats ncclCommQueryProperties ncclCommRegister ncclCommUserRank ncclGetErrorString \
     ncclGetLastError ncclGetUniqueId ncclGetVersion ncclGroupSimulateEnd ncclMemAlloc ncclMemFree \
-    ncclRedOpCreatePreMulSum ncclRedOpDestroy ncclResetDebugInit ncclWinGetUserPtr mscclLoadAlgo \
-    mscclUnloadAlgo";
+    ncclRedOpCreatePreMulSum ncclRedOpDestroy ncclResetDebugInit ncclSetEncryption \
+    ncclWinGetUserPtr mscclLoadAlgo mscclUnloadAlgo";
 
 const VIDEO: &str = "\
     rocDecCreateBitstreamReader rocDecCreateDecoder rocDecCreateVideoParser rocDecDecodeFrame \
@@ -159,6 +184,7 @@ pub fn element_bytes(element: u32) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    use std::env;
     use std::process::Command;
 
     use wavetap_harness::assert_in_cpp;
@@ -188,9 +214,31 @@ mod tests {
 
     /// The header is Debian's newest, which moves. So it may lack functions, or have others.
     #[test]
-    fn collectives_are_as_the_header_says() {
-        let header = Command::new("g++").arg("-E").arg(rccl_dir().join("rccl.h")).output().unwrap();
+    fn collectives_are_as_rccls_header_says() {
+        hold_to(&rccl_dir().join("rccl.h"), "collectives.h");
+    }
+
+    /// Only a wheel of 200 MB has this header. `docs/libraries.md` has the commands.
+    #[test]
+    #[ignore = "needs WAVETAP_TEST_NCCL_HEADER"]
+    fn collectives_are_as_nccls_header_says() {
+        let header = std::fs::read_to_string(env::var("WAVETAP_TEST_NCCL_HEADER").unwrap());
+        let without_cuda = header.unwrap().replace("#include <cuda", "// ");
+        let file = tempfile::NamedTempFile::with_suffix(".h").unwrap();
+        let types = "#include <stddef.h>\ntypedef struct Handle *cudaStream_t, *cudaEvent_t;\n";
+        std::fs::write(&file, types.to_owned() + &without_cuda).unwrap();
+        hold_to(file.path(), file.path().to_str().unwrap());
+    }
+
+    /// `include` is how a C++ file gets the declarations in `header`.
+    fn hold_to(header: &Path, include: &str) {
+        let header = Command::new("g++").args(["-E", "-P"]).arg(header).output().unwrap();
         let header = String::from_utf8_lossy(&header.stdout);
+        for declaration in header.split(';').filter(|it| it.contains("Stream_t stream")) {
+            let name = declaration.split('(').next().unwrap().split_whitespace().last().unwrap();
+            let is_wrapped = COMMUNICATING.iter().any(|(known, _)| *known == name);
+            assert!(is_wrapped || name.starts_with('p'), "{name} takes a stream");
+        }
         let is_declared = |it: &&Function| header.contains(&format!(" {}(", it.name));
         let declared: Vec<_> = FUNCTIONS.iter().filter(is_declared).collect();
         assert!(declared.len() >= 25);
@@ -207,6 +255,6 @@ mod tests {
             assert_eq!(element_bytes(number), Some(bits / 8));
             claims.push(format!("nccl{name} == {number}"));
         }
-        assert_in_cpp(&["collectives.h", "signatures.h"], &library_flags(), claims);
+        assert_in_cpp(&[include, "signatures.h"], &library_flags(), claims);
     }
 }

@@ -126,13 +126,13 @@ impl Hook {
     unsafe fn call(&self, word: impl Fn(usize) -> u64, pass_on: impl FnOnce(usize) -> u64) -> u64 {
         let Target { address, library } = self.target.get().unwrap_or_else(|| self.bind());
         let Some((api, path)) = library else { return pass_on(*address) };
-        let Function { name, role, .. } = *self.function;
+        let role = self.function.role_in(*api);
         // SAFETY: the caller's promise.
         let (collective, making) = unnoticed(|| unsafe {
             (communicators::count(role, &word, path), communicators::prepare(role, &word))
         })
         .unwrap_or_default();
-        let leaving = calls::enter(*api, name).map(Leaving);
+        let leaving = calls::enter(*api, self.function.name).map(Leaving);
         if let (Some(Leaving(call)), Some((operation, collective))) = (&leaving, collective) {
             call.collective(operation, collective);
         }

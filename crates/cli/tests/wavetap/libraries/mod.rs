@@ -84,18 +84,23 @@ fn assert_ranks_agree(trace: &Trace, api: Api) {
     let on_all = |ranks, what: &str| -> BTreeSet<_> {
         (0..ranks).map(|rank| format!("{rank}/{ranks} {what}")).collect()
     };
-    let world = ["AllReduce #0 4000", "AllToAllv #1 20", "Broadcast #2 16"].map(|it| on_all(4, it));
+    let mut world = vec!["AllReduce #0 4000", "AllToAllv #1 20", "Reduce #2 28"];
+    // The arguments of `ncclAlltoAllv` are known only for RCCL.
+    world.extend(match api {
+        Api::Rccl => &["AllToAllv #3 10", "Broadcast #4 16"][..],
+        _ => &["Broadcast #3 16"],
+    });
     let pairwise = ["0/4 Send #0 24".into(), "1/4 Recv #0 24".into()];
     let halves = [5, 5, 6, 6].map(|bytes| on_all(2, &format!("AllGather #0 {bytes}")));
     let mut expected = Vec::from(halves);
-    expected.push(world.into_iter().flatten().chain(pairwise).collect());
+    expected.push(world.iter().flat_map(|it| on_all(4, it)).chain(pairwise).collect());
     let mut found: Vec<_> = communicators.into_values().collect();
     found.sort();
     assert_eq!(found, expected);
 
     let last = only(trace.calls.iter().filter(|call| call.name.as_str() == "ncclRecv")).thread;
-    let expected = "CommInitRank AllReduce Recv AllToAllv CommSplit AllGather CommDestroy GroupStart \
-        CommSplit GroupEnd AllGather CommDestroy AllReduce Bcast";
+    let expected = "CommInitRank AllReduce Recv AllToAllv ReduceConfig CommSplit AllGather \
+        CommDestroy GroupStart CommSplit GroupEnd AllGather CommDestroy AllReduce AlltoAllv Bcast";
     let found = names(trace.calls.iter().filter(|call| call.thread == last));
     assert_eq!(found.join(" ").replace("nccl", ""), expected);
     assert!(trace.calls.iter().all(|call| call.finished != (call.name.as_str() == "ncclBcast")));
