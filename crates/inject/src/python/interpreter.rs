@@ -59,7 +59,7 @@ impl Interpreter {
         (FOUND.set(found).is_ok() && is_unreadable).then(|| {
             format!(
                 "Python {} is not one that wavetap can read, so its stacks were not recorded. Use \
-                 CPython 3.9 to 3.14, with the GIL.",
+                 CPython 3.9 to 3.15, with the GIL.",
                 version.split(['(', '|']).next().unwrap_or_default().trim_end()
             )
         })

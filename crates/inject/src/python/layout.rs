@@ -69,11 +69,12 @@ const V12: Layout = Layout {
 };
 const V13: Layout = Layout { minor: 13, to_frame: &[72], instructions: Some(200), ..V12 };
 const V14: Layout = Layout { minor: 14, owner: Some(74), instructions: Some(208), ..V13 };
+const V15: Layout = Layout { minor: 15, ..V14 };
 
 /// `version` is `sys.version`.
 pub fn of(version: &str) -> Option<&'static Layout> {
     let minor = version.strip_prefix("3.")?.split('.').next()?.parse::<u32>().ok()?;
-    let all = &[V9, V10, V11, V12, V13, V14];
+    let all = &[V9, V10, V11, V12, V13, V14, V15];
     all.iter().find(|layout| layout.minor == minor && !version.contains("free-threading"))
 }
 
@@ -86,10 +87,12 @@ mod tests {
             "3.14.0rc1 | packaged by conda-forge | (main)",
             "3.13.1 experimental free-threading build (main)",
             "3.8.18 (default)",
-            "3.15.0",
+            "3.15.1 | packaged by conda-forge | (main)",
+            "3.15.1 free-threading build | packaged by conda-forge | (main)",
+            "3.16.0a1",
             "2.7.18",
         ];
         let minors = versions.map(|version| super::of(version).map(|layout| layout.minor));
-        assert_eq!(minors, [Some(9), Some(14), None, None, None, None]);
+        assert_eq!(minors, [Some(9), Some(14), None, None, Some(15), None, None, None]);
     }
 }
