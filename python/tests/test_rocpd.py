@@ -176,6 +176,15 @@ def test_the_schema_makes_a_database_that_connects():
         schema.RocpdSchema(guid='"')
 
 
+def test_a_later_schema_is_made_by_its_version():
+    schema.RocpdSchema(uuid="ab", version="3.1.0").write_schema(sqlite3.connect("later.db"))
+    data = rocpd.connect("later.db")
+    assert data.schema_version == "3.1.0"
+    assert "rocpd_gpu_pc_sample_ab" in data.table_info["rocpd_gpu_pc_sample"][0]
+    with pytest.raises(ValueError, match="Use one of 3.0.4, 3.0.5, 3.1.0"):
+        schema.RocpdSchema(version="9.0.0")
+
+
 def test_keys_and_versions(monkeypatch):
     monkeypatch.setenv("RANK", "3")
     expected = f"{socket.gethostname()}/mine_{os.getpid()}_3"

@@ -15,7 +15,7 @@ mod _core {
         push_range, resume, session, start_range, stop_range,
     };
     #[pymodule_export]
-    use crate::rocpd::{Database, dashboard, expand_keys, schema, table_text, write_text};
+    use crate::rocpd::{Database, dashboard, expand_keys, schemas, table_text, write_text};
     #[pymodule_export]
     use crate::work::Error;
 

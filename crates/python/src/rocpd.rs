@@ -1,6 +1,7 @@
 //! What the `rocpd` package needs and the command does not offer: the views for a connection of
 //! Python's own, the schema, and tables of the rows that such a connection gives.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,7 +14,7 @@ use wavetap_formats::output::{self, Launch, Template};
 use wavetap_formats::sql::Overlay;
 use wavetap_formats::table::{self, Cell, Style, Table};
 use wavetap_model::{Error, Process, Rank};
-use wavetap_schema::SchemaPart;
+use wavetap_schema::{SchemaPart, Version};
 
 use crate::work;
 
@@ -71,12 +72,14 @@ impl Database {
     }
 }
 
-/// The statements of the tables, and those of the views.
+/// For each version that is offered, the statements of the tables and those of the views.
 #[pyfunction]
-pub fn schema(suffix: &str, guid: &str) -> (String, String) {
-    let [tables, views @ ..] =
-        SchemaPart::ALL.map(|part| wavetap_schema::schema(part, suffix, guid));
-    (tables, views.concat())
+pub fn schemas(suffix: &str, guid: &str) -> BTreeMap<&'static str, (String, String)> {
+    let statements = |version: Version| {
+        let [tables, views @ ..] = SchemaPart::ALL.map(|part| version.schema(part, suffix, guid));
+        (version.name(), (tables, views.concat()))
+    };
+    Version::OFFERED.map(statements).into()
 }
 
 #[derive(FromPyObject)]

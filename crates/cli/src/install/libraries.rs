@@ -3,7 +3,7 @@
 //! One more library is a crate `crates/c-NAME` called `wavetap-c-NAME`, which `build.rs` finds by
 //! itself, and a row here.
 
-use wavetap_schema::{SchemaPart, schema};
+use wavetap_schema::{SchemaPart, Version};
 
 use super::prefix::Entry;
 
@@ -18,7 +18,7 @@ struct Library {
     /// Paths under `include`, and their text.
     headers: &'static [(&'static str, &'static str)],
     /// Files for `share/NAME`, and their text.
-    data: fn() -> Vec<(&'static str, String)>,
+    data: fn() -> Vec<(String, String)>,
 }
 
 macro_rules! code {
@@ -112,10 +112,18 @@ impl Library {
 }
 
 /// With their placeholders, which the library fills in.
-fn schema_files() -> Vec<(&'static str, String)> {
-    let part = |part| schema(part, "{{uuid}}", "{{guid}}");
+fn schema_files() -> Vec<(String, String)> {
+    let in_folder = |version: Version| {
+        files_of(version).map(|(name, sql)| (format!("versions/{}/{name}", version.name()), sql))
+    };
+    let written = files_of(Version::V3_0_4).map(|(name, sql)| (name.into(), sql));
+    written.into_iter().chain(Version::OFFERED.into_iter().flat_map(in_folder)).collect()
+}
+
+fn files_of(version: Version) -> [(&'static str, String); 6] {
+    let part = |part| version.schema(part, "{{uuid}}", "{{guid}}");
     let empty = || "-- This part of the schema has no statements.\n".into();
-    vec![
+    [
         ("rocpd_tables.sql", part(SchemaPart::Tables)),
         ("rocpd_indexes.sql", empty()),
         ("rocpd_views.sql", part(SchemaPart::BaseViews)),

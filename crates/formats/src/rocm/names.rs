@@ -9,8 +9,7 @@ use wavetap_model::{
 };
 
 /// What comes before a sample's type of instruction, and before its reason for a stall.
-pub const INSTRUCTION_TYPE: &str = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_";
-pub const STALL_REASON: &str = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_";
+pub use wavetap_schema::{INSTRUCTION_TYPE, STALL_REASON};
 
 pub fn domain(domain: Domain) -> &'static str {
     spellings(domain).0

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 use wavetap_model::{At, Error, Result};
-use wavetap_schema::{SchemaPart, schema};
+use wavetap_schema::SchemaPart;
 
-use super::set::{TABLES, TableSet, texts, union_of};
+use super::set::{TABLES, TableSet, of_any_version, texts, union_of};
 use crate::input::tables::quoted;
 use crate::output::{Staged, check_not_input, remove_journals};
 
@@ -90,6 +90,6 @@ fn add_views(sets: &[TableSet], db: &Connection) -> rusqlite::Result<()> {
         let rows = union_of(selects.collect::<rusqlite::Result<_>>()?);
         db.execute(&format!("CREATE VIEW {} AS {rows}", table.name), ())?;
     }
-    db.execute_batch(&schema(SchemaPart::DataViews, "", ""))?;
-    db.execute_batch(&schema(SchemaPart::SummaryViews, "", ""))
+    db.execute_batch(&of_any_version(SchemaPart::DataViews))?;
+    db.execute_batch(&of_any_version(SchemaPart::SummaryViews))
 }

@@ -1,7 +1,7 @@
 //! SQL over rocpd databases: queries of any number of them at once, and merging.
 //!
-//! Stored views differ from release to release, so ours are laid over the tables instead. They are
-//! those of the newest schema, with the columns that an older file lacks filled in.
+//! Stored views differ from release to release, so ours are laid over the tables instead. They have
+//! the columns of every version, with those that a file lacks filled in.
 
 mod merge;
 mod overlay;

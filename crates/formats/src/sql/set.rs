@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use rusqlite::Connection;
 use wavetap_analysis::Window;
 use wavetap_model::{Error, Result};
-use wavetap_schema::{SchemaPart, schema};
+use wavetap_schema::{SchemaPart, Version};
 
 use crate::input::Sqlite;
 use crate::input::tables::quoted;
@@ -20,10 +20,10 @@ pub struct TableSet {
     pub suffix: String,
 }
 
-/// A table or a view of the newest schema.
+/// A table or a view, with the columns that it has in any version.
 pub struct Relation {
     pub name: String,
-    /// Each with what stands for it in a file that is too old to have it.
+    /// Each with what stands for it in a file that lacks it.
     pub columns: Vec<(String, &'static str)>,
 }
 
@@ -34,8 +34,8 @@ pub static DATA_VIEWS: LazyLock<Vec<Relation>> = LazyLock::new(|| relations("vie
 fn relations(kind: &str) -> Vec<Relation> {
     let describe = || -> rusqlite::Result<_> {
         let db = Connection::open_in_memory()?;
-        db.execute_batch(&schema(SchemaPart::Tables, "", ""))?;
-        db.execute_batch(&schema(SchemaPart::DataViews, "", ""))?;
+        db.execute_batch(&of_any_version(SchemaPart::Tables))?;
+        db.execute_batch(&of_any_version(SchemaPart::DataViews))?;
         let names = "SELECT name FROM sqlite_schema WHERE type = ? AND name NOT LIKE 'sqlite%'";
         let mut columns = db.prepare("SELECT name, dflt_value IS '0' FROM pragma_table_info(?)")?;
         let column =
@@ -66,9 +66,13 @@ pub fn union_of(mut selects: Vec<String>) -> String {
     selects.join(" UNION ALL ")
 }
 
+pub fn of_any_version(part: SchemaPart) -> String {
+    Version::Any.schema(part, "", "")
+}
+
 /// Views that last as long as the connection, and hide any stored ones of the same names.
 pub fn temporary(part: SchemaPart) -> String {
-    schema(part, "", "").replace("CREATE VIEW IF NOT EXISTS", "CREATE TEMP VIEW")
+    of_any_version(part).replace("CREATE VIEW IF NOT EXISTS", "CREATE TEMP VIEW")
 }
 
 impl TableSet {
@@ -104,7 +108,7 @@ impl TableSet {
         Sqlite::explain(self.file.path(), error)
     }
 
-    /// A query for this set's rows of `table`, in the newest layout.
+    /// A query for this set's rows of `table`, with the columns of every version.
     pub fn select(
         &self,
         db: &Connection,

@@ -19,7 +19,8 @@ FROM rocpd_pmc_event reading
 JOIN rocpd_info_pmc counter ON (counter.id, counter.guid) = (reading.pmc_id, reading.guid)
 JOIN kernels run ON (run.event_id, run.guid) = (reading.event_id, reading.guid);
 
--- A row for each kernel and counter, summed over the instances.
+-- A row for each kernel and counter, summed over the instances. From 3.1.0 a kernel may have been
+-- replayed. The values of its later passes say so, and it gets the mean of the passes.
 CREATE VIEW IF NOT EXISTS counters_collection AS
 SELECT
     min(reading.id) AS id, reading.guid, run.dispatch_id, run.kernel_id, reading.event_id,
@@ -34,7 +35,11 @@ SELECT
     run.vgpr_count, run.accum_vgpr_count, run.sgpr_count,
     counter.name AS counter_name, counter.symbol AS counter_symbol, counter.component,
     counter.description, counter.block, counter.expression, counter.value_type,
-    counter.id AS counter_id, sum(reading.value) AS value,
+    counter.id AS counter_id,
+    sum(reading.value) AS value, -- only 3.0.4 3.0.5
+    sum(reading.value) / count(DISTINCT coalesce( -- only 3.1.0 any
+        CASE WHEN json_valid(reading.extdata) -- only 3.1.0 any
+        THEN json_extract(reading.extdata, '$.replay_pass') END, 0)) AS value, -- only 3.1.0 any
     run.start, run.end, counter.is_constant, counter.is_derived, run.duration,
     run.category, run.nid, event.extdata, run.code_object_id
 FROM rocpd_pmc_event reading
@@ -60,9 +65,16 @@ SELECT
     run.vgpr_count, run.accum_vgpr_count, run.sgpr_count,
     counter.name AS counter_name, counter.symbol AS counter_symbol, counter.component,
     counter.description, counter.block, counter.expression, counter.value_type,
-    counter.id AS counter_id, reading.xcc, reading.shader_engine, reading.instance,
+    counter.id AS counter_id,
+    reading.xcc, reading.shader_engine, reading.instance, -- only 3.0.4
+    counter.xcc, counter.shader_engine, -- only 3.0.5 3.1.0
+    counter.shader_array, counter.wgp, counter.instance, -- only 3.0.5 3.1.0
+    coalesce(reading.xcc, counter.xcc) AS xcc, -- only any
+    coalesce(reading.shader_engine, counter.shader_engine) AS shader_engine, -- only any
+    coalesce(reading.instance, counter.instance) AS instance, -- only any
     reading.value, sample.timestamp, counter.is_constant, counter.is_derived,
     run.category, run.nid, event.extdata, run.code_object_id
+    , counter.shader_array, counter.wgp -- only any
 FROM rocpd_pmc_event reading
 JOIN rocpd_info_pmc counter ON (counter.id, counter.guid) = (reading.pmc_id, reading.guid)
 JOIN kernels run ON (run.event_id, run.guid) = (reading.event_id, reading.guid)

@@ -1,4 +1,4 @@
--- The tables of rocpd 3.0.4 that hold events.
+-- The tables of rocpd that hold events.
 --
 -- A foreign key stands apart from its column where the format orders the keys and the columns
 -- differently.
@@ -20,6 +20,7 @@ CREATE TABLE IF NOT EXISTS "rocpd_event{{uuid}}" (
     stack_id INTEGER,
     parent_stack_id INTEGER,
     correlation_id INTEGER,
+    parent_id INTEGER REFERENCES "rocpd_event{{uuid}}" (id) ON UPDATE CASCADE, -- only 3.1.0 any
     call_stack JSONB NOT NULL DEFAULT "{}",
     line_info JSONB NOT NULL DEFAULT "{}",
     extdata JSONB NOT NULL DEFAULT "{}"
@@ -43,9 +44,9 @@ CREATE TABLE IF NOT EXISTS "rocpd_pmc_event{{uuid}}" (
     sample_id INTEGER,
     pmc_id INTEGER NOT NULL REFERENCES "rocpd_info_pmc{{uuid}}" (id) ON UPDATE CASCADE,
     value REAL DEFAULT 0.0,
-    xcc INTEGER,
-    shader_engine INTEGER,
-    instance INTEGER,
+    xcc INTEGER, -- only 3.0.4 any
+    shader_engine INTEGER, -- only 3.0.4 any
+    instance INTEGER, -- only 3.0.4 any
     extdata JSONB DEFAULT "{}",
     FOREIGN KEY (event_id) REFERENCES "rocpd_event{{uuid}}" (id) ON UPDATE CASCADE,
     FOREIGN KEY (sample_id) REFERENCES "rocpd_sample{{uuid}}" (id) ON UPDATE CASCADE

@@ -1,4 +1,4 @@
--- The tables of rocpd 3.0.4 that describe a process and its devices.
+-- The tables of rocpd that describe a process and its devices.
 --
 -- AMD's reader compares every table with its own definition, down to the order of the foreign keys
 -- and the quotes around a default. Nothing in a table may be tidied.
@@ -113,6 +113,11 @@ CREATE TABLE IF NOT EXISTS "rocpd_info_pmc{{uuid}}" (
     is_constant INTEGER,
     is_derived INTEGER,
     spm_support INTEGER,
+    xcc INTEGER, -- only 3.0.5 3.1.0 any
+    shader_engine INTEGER, -- only 3.0.5 3.1.0 any
+    shader_array INTEGER, -- only 3.0.5 3.1.0 any
+    wgp INTEGER, -- only 3.0.5 3.1.0 any
+    instance INTEGER, -- only 3.0.5 3.1.0 any
     extdata JSONB NOT NULL DEFAULT "{}"
 );
 
@@ -150,10 +155,10 @@ CREATE TABLE IF NOT EXISTS "rocpd_info_kernel_symbol{{uuid}}" (
 );
 
 INSERT INTO "rocpd_metadata{{uuid}}" (tag, value) VALUES
-    ('schema_version', '3.0.4'),
-    ('schema_version_major', '3'),
-    ('schema_version_minor', '0'),
-    ('schema_version_patch', '4'),
+    ('schema_version', '{{version}}'),
+    ('schema_version_major', '{{major}}'),
+    ('schema_version_minor', '{{minor}}'),
+    ('schema_version_patch', '{{patch}}'),
     ('schema_creation_time', datetime('now')),
     ('uuid', '{{uuid}}'),
     ('guid', '{{guid}}');

@@ -61,6 +61,8 @@ fn its_rocpd_library_gives_a_schema_that_sqlite_loads() {
     fs::write(folder.join("marker_views.sql"), "-- mine{{uuid}}").unwrap();
     assert_says(&schema(&["a", "b", "."]), "-- mine_a");
     assert!(!schema(&["a", "b"]).contains("-- mine"));
+    let later = folder.join("rocm/share/rocprofiler-sdk-rocpd/versions/3.1.0");
+    assert_says(&schema(&["a", "b", later.to_str().unwrap()]), "rocpd_gpu_pc_sample_a");
     fs::rename(folder.join("rocm/share/rocprofiler-sdk-rocpd"), folder.join("moved")).unwrap();
     assert_eq!(schema(&["a", "b"]), "ROCPD_STATUS_ERROR_SQL_SCHEMA_NOT_FOUND\n");
     succeed(folder.command(&program).args(["a", "b"]).env("ROCPD_SCHEMA_PATH", "absent:moved"));

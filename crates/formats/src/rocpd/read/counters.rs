@@ -10,8 +10,11 @@ use crate::input::gather::Batch;
 use crate::input::tables::{Children, Row};
 use crate::rocpd::extdata::Extdata;
 
+/// The values of a replayed kernel say which pass they are from, except for those of the first.
 pub const OF_KERNELS: &str = "
-    SELECT event_id, extdata LIKE '%\"replay_pass\"%', pmc_id, value, xcc, shader_engine, instance
+    SELECT event_id,
+        iif(extdata != '{}' AND json_valid(extdata), json_extract(extdata, '$.replay_pass'), NULL),
+        pmc_id, value, xcc, shader_engine, instance
     FROM pmc_event WHERE sample_id IS NULL ORDER BY event_id, id";
 
 /// Values that have a sample's time. rocprofv3's name their sample, and those of other producers
@@ -26,7 +29,7 @@ pub const READINGS: &str = "(
     WHERE v.sample_id IS NULL AND v.pmc_id IN (SELECT id FROM info_pmc WHERE block IS NOT 'KFD')
         AND v.event_id NOT IN (SELECT event_id FROM kernel_dispatch WHERE event_id IS NOT NULL))";
 
-/// By the ids of their rows. There may be a row for each agent, and from schema 3.1 for each
+/// By the ids of their rows. There may be a row for each agent, and from schema 3.0.5 for each
 /// instance, and all of one name are one counter.
 pub struct Counters(HashMap<u64, Described>);
 
@@ -38,10 +41,13 @@ struct Described {
 
 impl Counters {
     pub fn read(lookup: &Lookup) -> Result<Counters> {
+        // The model has one index within a shader engine, as a recording gives it.
         let sql = "
-            SELECT id, agent_id, xcc, shader_engine, instance,
+            SELECT id, agent_id, xcc, shader_engine,
+                (coalesce(shader_array, 0) * (coalesce(max(wgp) OVER alike, 0) + 1) + coalesce(wgp, 0))
+                    * (max(instance) OVER alike + 1) + instance,
                 name, description, units, block, expression
-            FROM info_pmc ORDER BY id";
+            FROM info_pmc WINDOW alike AS (PARTITION BY name, agent_id) ORDER BY id";
         let mut by_name = HashMap::<String, Arc<Counter>>::default();
         let rows = lookup.scope.all(sql, |mut row| {
             let (id, agent, instance) =
@@ -61,20 +67,14 @@ impl Counters {
     pub fn of_kernel(&self, rows: &mut Children, event: Option<u64>) -> Result<Vec<CounterValue>> {
         let mut values = Vec::new();
         rows.of(event, |mut row| {
-            let (is_of_pass, id) = (row.number() == Some(1), row.number());
-            values.extend(self.value(id, row).map(|value| (id.filter(|_| is_of_pass), value)));
+            let [pass, id] = row.numbers();
+            values.extend(self.value(id, row).map(|value| (pass.unwrap_or(0), value)));
         })?;
-        values.sort_by_key(|(replayed, value)| {
-            (value.counter.id, replayed.zip(Some(value.instance)))
-        });
-        let passes = values.chunk_by(|(a, first), (b, second)| {
-            a.is_some() && a == b && first.instance == second.instance
-        });
-        let mean = |passes: &[(_, CounterValue)]| {
-            let sum: Option<f64> = passes.iter().map(|(_, pass)| pass.value).sum();
-            CounterValue { value: sum.map(|sum| sum / passes.len() as f64), ..passes[0].1.clone() }
-        };
-        Ok(passes.map(mean).collect())
+        values.sort_by_key(|(pass, value)| (value.counter.id, *pass));
+        if values.iter().all(|(pass, _)| *pass == 0) {
+            return Ok(values.into_iter().map(|(_, value)| value).collect());
+        }
+        Ok(values.chunk_by(|a, b| a.1.counter.id == b.1.counter.id).flat_map(mean).collect())
     }
 
     fn value(&self, id: Option<u64>, mut row: Row) -> Option<CounterValue> {
@@ -83,6 +83,18 @@ impl Counters {
         let instance = Instance { xcc, shader_engine, index };
         Some(CounterValue { counter: described.counter.clone(), instance, value })
     }
+}
+
+/// `values` are one counter's, by pass. Each pass has the instances in the same order.
+fn mean(values: &[(u64, CounterValue)]) -> Vec<CounterValue> {
+    let passes = Vec::from_iter(values.chunk_by(|a, b| a.0 == b.0));
+    let longest = passes.iter().max_by_key(|pass| pass.len()).copied().unwrap_or_default();
+    let mean = |(at, (_, instance)): (usize, &(u64, CounterValue))| {
+        let sum: Option<f64> =
+            passes.iter().filter_map(|pass| pass.get(at)).map(|it| it.1.value).sum();
+        CounterValue { value: sum.map(|sum| sum / passes.len() as f64), ..instance.clone() }
+    };
+    longest.iter().enumerate().map(mean).collect()
 }
 
 fn instance(row: &mut Row) -> [Option<u16>; 3] {

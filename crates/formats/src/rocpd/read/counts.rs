@@ -6,6 +6,7 @@ use wavetap_model::{Count, Kind, Result, Span};
 
 use super::counters::READINGS;
 use super::host::{Class, INSTANTS, REGIONS};
+use super::samples::SAMPLES;
 use crate::input::tables::Scope;
 use crate::rocpd::extdata::Extdata;
 use crate::rocpd::kfd;
@@ -27,7 +28,8 @@ pub fn count(scope: Scope) -> Result<BTreeMap<Kind, Count>> {
     let mut counts = host(scope)?;
     let has_values = scope.number("SELECT 1 FROM pmc_event LIMIT 1")? > 0;
     let of_values = [(Kind::Counter, KERNELS_COUNTERS), (Kind::Reading, READINGS)];
-    for (kind, rows) in TABLES.into_iter().chain(of_values.into_iter().filter(|_| has_values)) {
+    let tables = TABLES.into_iter().chain([(Kind::Sample, SAMPLES)]);
+    for (kind, rows) in tables.chain(of_values.into_iter().filter(|_| has_values)) {
         counts.entry(kind).or_default().kept = rows_in(scope, rows)?;
     }
     counts.retain(|_, count| *count != Count::default());
@@ -76,7 +78,8 @@ fn dropped(extdata: &str) -> Option<u64> {
 /// From the first event to the last, for a process whose own row does not say.
 pub fn span(scope: Scope) -> Result<Option<Span>> {
     let mut spans = Vec::new();
-    for rows in TABLES.map(|(_, table)| table).into_iter().chain([REGIONS, INSTANTS]) {
+    let samples = format!("(SELECT timestamp AS start, timestamp AS end FROM {SAMPLES})");
+    for rows in TABLES.map(|(_, table)| table).into_iter().chain([REGIONS, INSTANTS, &samples]) {
         let sql = format!("SELECT min(start), max(end) FROM {rows} WHERE end != 0");
         spans.extend(scope.all(&sql, |mut row| Some(Span::new(row.number()?, row.number()?)))?);
     }

@@ -5,6 +5,7 @@ mod counters;
 mod counts;
 mod host;
 mod lookup;
+mod samples;
 mod tables;
 mod work;
 
@@ -101,6 +102,7 @@ fn read(mut lookup: Lookup, kinds: Kinds, mut batch: Batch) -> Result<()> {
             Kind::GraphLaunch => work::graph_launches(lookup, batch)?,
             Kind::Barrier => work::barriers(lookup, batch)?,
             Kind::Reading => counters::readings(lookup, batch)?,
+            Kind::Sample => samples::read(lookup.scope, batch)?,
             _ => {}
         }
     }

@@ -27,7 +27,7 @@ const ESSENTIAL: [Shape; 6] = [
 ];
 
 #[rustfmt::skip]
-const OTHERS: [Shape; 14] = [
+const OTHERS: [Shape; 17] = [
     shape("info_node", "id", "hostname machine_id system_name release version hardware_name domain_name"),
     shape("info_thread", "id tid", "pid name"),
     shape("info_stream", "id", "pid name"),
@@ -35,10 +35,11 @@ const OTHERS: [Shape; 14] = [
         pid type absolute_index logical_index type_index name vendor_name product_name model_name
         user_name extdata"),
     shape("info_code_object", "id", "pid agent_id uri load_base load_size load_delta extdata"),
-    shape("info_pmc", "id name", "agent_id description units block expression xcc shader_engine instance"),
+    shape("info_pmc", "id name", "
+        agent_id description units block expression xcc shader_engine shader_array wgp instance"),
     shape("track", "id", "pid tid name_id"),
     shape("sample", "id track_id timestamp event_id", ""),
-    shape("arg", "event_id position name", "type value extdata"),
+    shape("arg", "event_id position name", "id type value extdata"),
     shape("pmc_event", "id event_id pmc_id value", "sample_id xcc shader_engine instance extdata"),
     shape("memory_copy", "pid start end name_id event_id", "
         tid size src_agent_id src_address dst_agent_id dst_address stream_id
@@ -49,6 +50,12 @@ const OTHERS: [Shape; 14] = [
         tid agent_id queue_id kernel_dispatch_count"),
     shape("hip_event", "pid start end name_id event_id", "
         tid agent_id queue_id stream_id hip_event_handle source_queue_id"),
+    shape("gpu_pc_sample", "pid timestamp", "
+        dispatch_id correlation_id exec_mask code_object_id code_object_offset
+        wave_issued inst_type stall_reason wave_count"),
+    shape("disassembly_data", "code_object_id code_object_offset", "pid instruction comment"),
+    // Where on the chip each PC sample was taken, which only queries show.
+    shape("blob_event", "event_id", ""),
 ];
 
 /// The tables that share a suffix: each one's full name, by its name without that and `rocpd_`.

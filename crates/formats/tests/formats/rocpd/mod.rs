@@ -3,6 +3,7 @@ use std::path::Path;
 
 mod bad;
 mod corpus;
+mod later;
 pub mod read;
 mod reference;
 mod round_trip;

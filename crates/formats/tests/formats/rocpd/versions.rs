@@ -84,13 +84,13 @@ fn a_newer_version_is_read_if_it_only_adds() {
         ALTER TABLE rocpd_kernel_dispatch@ ADD COLUMN replay_pass;
         INSERT INTO rocpd_info_agent@ (id, nid, pid, type) VALUES (9, 0, 400, 'NIC');
         CREATE TABLE rocpd_unused@ (id);
-        CREATE TABLE rocpd_gpu_pc_sample@ AS SELECT 1;";
+        CREATE TABLE rocpd_wave@ AS SELECT 1;";
     let output = altered(&everything(), &(version("4.1.0") + script));
     let read = Read::of(&output.database());
     assert_same_events(&read.events[0], &everything());
     assert_eq!(read.process().devices.len(), 2);
     let path = output.database();
-    let unread = format!("{} has rows in rocpd_gpu_pc_sample, which is not read.", path.display());
+    let unread = format!("{} has rows in rocpd_wave, which is not read.", path.display());
     assert_eq!(read.catalog.warnings[1..], [unread]);
 }
 
@@ -103,24 +103,6 @@ fn a_newer_version_that_takes_away_is_refused_by_its_number() {
         let cause = refusal(&altered(&tour(), &(version("4.1.0") + script)).database());
         assert!(cause.contains("schema version 4.1.0") && cause.ends_with(lack), "{cause}");
     }
-}
-
-#[test]
-fn the_draft_of_3_1_has_a_row_for_each_instance_and_a_value_for_each_pass() {
-    let script = r#"
-        DELETE FROM rocpd_pmc_event@;
-        ALTER TABLE rocpd_pmc_event@ DROP COLUMN xcc;
-        ALTER TABLE rocpd_info_pmc@ ADD COLUMN xcc;
-        INSERT INTO rocpd_info_pmc@ (id, nid, pid, name, symbol, xcc)
-        VALUES (1, 0, 400, 'WAVES', '', 0), (2, 0, 400, 'WAVES', '', 1);
-        INSERT INTO rocpd_pmc_event@ (event_id, pmc_id, value, extdata)
-        SELECT event_id, column1, column2, json_object('replay_pass', column3)
-        FROM rocpd_kernel_dispatch@, (VALUES (1, 10, 0), (2, 1, 0), (1, 20, 1), (2, 2, 1))"#;
-    let read = Read::of(&altered(&tour(), &(version("3.1.0") + script)).database());
-    let kernel = read.kernels().next().unwrap();
-    let values = kernel.counters.iter().map(|value| (value.instance.xcc, value.value));
-    assert_eq!(Vec::from_iter(values), [(Some(0), Some(15.0)), (Some(1), Some(1.5))]);
-    assert_eq!(read.process().kept(Kind::Counter), 1);
 }
 
 #[test]
