@@ -24,6 +24,7 @@ import counters
 import domains  # noqa: F401 (it adds its checks)
 import faults
 import legacy  # noqa: F401 (it adds its checks)
+import payloads  # noqa: F401 (it adds its checks)
 import stacks  # noqa: F401 (it adds its checks)
 from support import CHECKS, HERE, WAVETAP, WORK, Trace, build, check, launched, rows, run
 

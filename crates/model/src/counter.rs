@@ -18,6 +18,9 @@ pub struct Counter {
 }
 
 impl Counter {
+    /// The block of a counter that the program itself reports.
+    pub const NVTX: &str = "NVTX";
+
     /// A counter of which nothing more is known.
     pub fn named(id: CounterId, name: &str) -> Counter {
         let [description, unit, block, expression] = Default::default();

@@ -22,6 +22,8 @@ pub struct Marker {
     pub parent: Option<Correlation>,
     /// False if no end was recorded. The span then runs to the end of its thread or process.
     pub finished: bool,
+    /// NVTX's category, and the fields of its payloads: those of its start, and then of its end.
+    pub arguments: Vec<Argument>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -176,7 +176,18 @@ pub enum Measure {
         counted: Counted,
     },
     Sample(Sample),
+    /// A value that the program itself reported, of the one counter in `group`.
+    Program {
+        time: u64,
+        group: u32,
+        /// If each thread has a counter of its own.
+        thread: Option<u32>,
+        value: Option<f64>,
+    },
 }
+
+/// The groups of the program's own counters are numbered from here, clear of a [`Request`]'s.
+pub const FIRST_PROGRAM_GROUP: u32 = 1 << 20;
 
 impl Measure {
     /// What it is counted as, and as how many.
@@ -185,6 +196,7 @@ impl Measure {
             Measure::Kernel { counted, .. } => (Class::Counter, counted.shown),
             Measure::Device { counted, .. } => (Class::Reading, counted.shown),
             Measure::Sample(_) => (Class::Sample, 1),
+            Measure::Program { .. } => (Class::Reading, 1),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! What a call was given and what it gave back. Details lie between its two steps.
+//! What a call was given and what it gave back. Details lie between its two steps. A marker's
+//! category and payload are arguments too, and come right before one of its steps.
 //!
 //! Arguments are stored raw, beside a *signature* that says how to print them. That is a name like
 //! any other, so it is written once. It has `name|type|form` for each parameter, with `;` between:
@@ -23,11 +24,14 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Detail<'a> {
-    /// That of its call's [steps](crate::Step::scope).
+    /// That of its call's [steps](crate::Step::scope), or [`OF_NEXT_STEP`].
     pub scope: u16,
     #[serde(borrow)]
     pub part: Part<'a>,
 }
+
+/// The scope of a marker's arguments, which no call has.
+pub const OF_NEXT_STEP: u16 = u16::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Part<'a> {
@@ -66,6 +70,8 @@ pub struct Collective {
 
 /// Longer texts are cut.
 pub const MAX_TEXT_BYTES: usize = 256;
+/// Those after so many are not read.
+pub const MAX_ARGUMENTS: usize = 64;
 /// The values of one call. Those that do not fit are left out.
 pub const MAX_VALUE_BYTES: usize = 768;
 
@@ -90,6 +96,11 @@ impl Values {
 
     pub fn text(&mut self, text: &[u8]) {
         self.add(&text[..text.len().min(MAX_TEXT_BYTES)]);
+    }
+
+    /// Whether any has been left out.
+    pub fn is_full(&self) -> bool {
+        self.is_full
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -20,7 +20,12 @@ fn installed(folder: PathBuf) -> PathBuf {
 
 /// Lets `build` include `<nvtx3/nvToolsExt.h>`, which is all there is of NVTX in a program.
 pub fn with_nvtx(build: Build) -> Build {
-    build.arg("-isystem").arg(headers("cuda-13")).arg("-ldl")
+    build.arg(nvtx_flag()).arg("-ldl")
+}
+
+/// The compiler's flag for including NVTX's headers.
+pub fn nvtx_flag() -> String {
+    format!("-isystem{}", headers("cuda-13").display())
 }
 
 /// The compiler's flags for including `<cupti.h>` of one of [`CUPTI_RELEASES`].

@@ -63,6 +63,7 @@ pub fn range(name: &str, thread: u32, span: Span) -> Marker {
         correlation: Correlation(0),
         parent: None,
         finished: true,
+        arguments: Vec::new(),
     }
 }
 

@@ -61,7 +61,7 @@ enum Subject {
     Kernels,
     /// Each dispatch's counters, from all passes
     Dispatches,
-    /// Counters of whole GPUs
+    /// Counters of whole GPUs, and NVTX counters
     Devices,
     /// PC samples by kernel
     SampledKernels,

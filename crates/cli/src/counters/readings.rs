@@ -1,10 +1,10 @@
-//! Counters of whole GPUs, each summed up in a row.
+//! Counters of whole GPUs and of the program itself, each summed up in a row.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use wavetap_model::{Event, Kind, Source, Time};
+use wavetap_model::{Counter, Event, Kind, Source, Time};
 
 use super::Subject;
 use super::sheet::Sheet;
@@ -47,12 +47,14 @@ impl Series {
 
 pub fn sheet(trace: &dyn Source) -> Result<Sheet> {
     let mut rows = Vec::new();
+    let mut has_programs = false;
     for process in trace.catalog().processes.iter().filter(|p| p.kept(Kind::Reading) > 0) {
         let mut all = BTreeMap::<_, (_, Series)>::new();
         trace.read(process.id, Kind::Reading.into(), &mut |events| {
             for event in events {
                 let Event::Reading(reading) = event else { continue };
                 let counter = &reading.value.counter;
+                has_programs |= counter.block == Counter::NVTX;
                 let new = || (counter.name.clone(), Series::default());
                 let (_, series) = all.entry((reading.device, counter.id)).or_insert_with(new);
                 series.add(reading.time, reading.value.value);
@@ -67,7 +69,7 @@ pub fn sheet(trace: &dyn Source) -> Result<Sheet> {
     }
     Ok(Sheet::new(
         Subject::Devices,
-        "Whole GPUs",
+        if has_programs { "Whole GPUs, and the program's own counters" } else { "Whole GPUs" },
         "pid gpu readings sum mean min max counter",
         rows,
     ))

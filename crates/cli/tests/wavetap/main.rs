@@ -14,6 +14,7 @@ mod machine;
 mod markers;
 mod nvidia;
 mod nvidia_counters;
+mod nvtx;
 mod ranks;
 mod recorder;
 mod rocprofv3;

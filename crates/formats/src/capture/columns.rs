@@ -93,9 +93,9 @@ impl Encoder {
     pub fn measure(&mut self, measure: &Measure) {
         match *measure {
             Measure::Kernel { launch, .. } => self.header.correlations.add(launch.number()),
-            Measure::Device { time, .. } | Measure::Sample(Sample { time, .. }) => {
-                self.header.times.add(time)
-            }
+            Measure::Device { time, .. }
+            | Measure::Sample(Sample { time, .. })
+            | Measure::Program { time, .. } => self.header.times.add(time),
         }
         let (class, count) = measure.class();
         let total = &mut self.header.counts[class as usize];

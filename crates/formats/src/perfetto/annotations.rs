@@ -2,8 +2,8 @@
 
 use wavetap_analysis::Activity;
 use wavetap_model::{
-    Api, Call, CallDetail, Correlation, DeviceId, Direction, Event, GraphNode, Kernel, Marker,
-    MarkerShape, Name, Origin, Process, QueueId, Span, StreamId, Tid, Transfer,
+    Api, Argument, Call, CallDetail, Correlation, DeviceId, Direction, Event, GraphNode, Kernel,
+    Marker, MarkerShape, Name, Origin, Process, QueueId, Span, StreamId, Tid, Transfer,
 };
 
 use super::proto::{Message, annotation};
@@ -82,6 +82,9 @@ impl Annotator<'_> {
         self.operation(Some(number), operation);
         self.host(marker.thread, marker.correlation, marker.parent, marker.finished);
         self.name(Key::Domain, marker.domain.as_ref());
+        for argument in &marker.arguments {
+            self.vocabulary.named(self.out, &argument.name, |out| typed_value(argument, out));
+        }
     }
 
     fn call(&mut self, call: &Call) {
@@ -235,6 +238,23 @@ impl Annotator<'_> {
 
     fn wants(&self, annotation: Annotation) -> bool {
         self.options.annotations.contains(annotation)
+    }
+}
+
+/// A payload's number stays one, so that queries can add it up.
+fn typed_value(Argument { type_name, value, .. }: &Argument, out: &mut Vec<u8>) {
+    let is_signed = type_name.starts_with("int");
+    let is_real = matches!(type_name.as_str(), "half" | "bfloat16" | "float" | "double");
+    if is_signed && let Ok(number) = value.parse::<i64>() {
+        out.uint(annotation::INT, number.cast_unsigned());
+    } else if type_name.starts_with("uint")
+        && let Ok(number) = value.parse::<u64>()
+    {
+        out.uint(annotation::UINT, number);
+    } else if is_real && let Ok(number) = value.parse() {
+        out.double(annotation::DOUBLE, number);
+    } else {
+        out.text(annotation::STRING, value);
     }
 }
 

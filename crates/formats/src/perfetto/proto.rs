@@ -45,6 +45,7 @@ pub mod annotation {
     pub const NAME_IID: u32 = 1;
     pub const BOOL: u32 = 2;
     pub const UINT: u32 = 3;
+    pub const INT: u32 = 4;
     pub const DOUBLE: u32 = 5;
     pub const STRING: u32 = 6;
     pub const POINTER: u32 = 7;

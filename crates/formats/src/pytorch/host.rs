@@ -34,6 +34,7 @@ pub fn range(entry: &Entry, id: Correlation, names: &mut Names) -> Result<Marker
         correlation: id,
         parent: None,
         finished: finished(entry)?,
+        arguments: Vec::new(),
     })
 }
 

@@ -14,6 +14,9 @@ pub struct Extdata<'a> {
     pub message: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub domain: Option<Cow<'a, str>>,
+    /// The ids of a marker's first and last row in `rocpd_arg`, which has no index by event.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arg_ids: Option<[u64; 2]>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unfinished: bool,
     /// The call is into NVIDIA's library, though its name does not show that.

@@ -57,6 +57,7 @@ impl Reader<'_, '_, '_> {
                 correlation: Correlation(index.unwrap_or(0).wrapping_add(self.plan.marker_offset)),
                 parent: None,
                 finished: true,
+                arguments: Vec::new(),
             }))
         })
     }

@@ -36,8 +36,17 @@ pub fn read(scope: Scope, kinds: Kinds, batch: &mut Batch) -> Result<()> {
             let shape =
                 if span.nanos() == 0 { MarkerShape::Mark } else { MarkerShape::ThreadRange };
             let (name, domain) = (text.into(), None);
-            let marker =
-                Marker { span, name, shape, domain, thread, correlation, parent, finished };
+            let marker = Marker {
+                span,
+                name,
+                shape,
+                domain,
+                thread,
+                correlation,
+                parent,
+                finished,
+                arguments: Vec::new(),
+            };
             return batch.push(Event::Marker(marker));
         } else {
             return Ok(());

@@ -137,6 +137,7 @@ pub fn marker(name: &str, shape: MarkerShape, start: u64, end: u64) -> Marker {
         correlation: Correlation(start),
         parent: None,
         finished: true,
+        arguments: Vec::new(),
     }
 }
 

@@ -64,7 +64,7 @@ impl Thread {
             for depth in self.nests[index].hidden_depths() {
                 let name = std::mem::take(&mut self.nests[index].hidden.names[depth as usize]);
                 self.nests[index].hidden.known &= !(1 << depth);
-                if self.write_marker(StepKind::Push, &scope, &name, depth.into()) {
+                if self.write_marker(StepKind::Push, &scope, &name, depth.into(), None) {
                     self.nests[index].unwritten &= !(1 << depth);
                 }
             }

@@ -50,7 +50,7 @@ hooks! {
     c"roctxRangePushA"(message: *const c_char) -> depth: c_int { super::push(SCOPE, c_bytes(message)) }
     c"roctxRangePop"() -> depth: c_int { super::pop(SCOPE) }
     c"roctxRangeStartA"(message: *const c_char) -> id: u64 {
-        thread::with(|thread| thread.begin_marker(StepKind::Start, SCOPE, c_bytes(message), id))
+        thread::with(|thread| thread.begin_marker(StepKind::Start, SCOPE, c_bytes(message), id, None))
     }
     c"roctxRangeStop"(id: u64) -> nothing: usize {
         thread::write(|writer| writer.end(StepKind::Stop, 0, id))

@@ -11,6 +11,7 @@ pub mod roctx;
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use wavetap_wire::detail::Values;
 use wavetap_wire::{Fact, StepKind, Subject};
 
 use crate::thread::{self, Thread};
@@ -22,6 +23,9 @@ struct Scope {
     number: u16,
     name: Option<&'static str>,
 }
+
+/// A marker's category and payload, if it has any: a [signature](wavetap_wire::detail), and values.
+type Arguments<'a> = Option<(&'a [u8], &'a Values)>;
 
 /// A thread's pushed ranges in one scope.
 #[derive(Clone, Default)]
@@ -74,25 +78,58 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn write_marker(&mut self, kind: StepKind, scope: &Scope, name: &[u8], id: u64) -> bool {
+    fn write_marker(
+        &mut self,
+        kind: StepKind,
+        scope: &Scope,
+        name: &[u8],
+        id: u64,
+        arguments: Arguments<'_>,
+    ) -> bool {
         if let Some(name) = scope.name
             && !std::mem::replace(&mut self.nest(scope).scope_is_named, true)
             && let Some(writer) = self.writer()
         {
             writer.fact(&Fact::Domain { scope: scope.number, name: name.into() });
         }
-        self.writer().is_some_and(|writer| writer.begin(kind, scope.number, name, id))
+        self.writer().is_some_and(|writer| match arguments {
+            None => writer.begin(kind, scope.number, name, id),
+            Some(arguments) => writer.step_with(kind, scope.number, name, id, arguments),
+        })
     }
 
     #[inline(always)]
-    fn begin_marker(&mut self, kind: StepKind, scope: &Scope, name: &[u8], id: u64) -> bool {
-        self.wants_marker() && self.write_marker(kind, scope, name, id)
+    fn end_marker(&mut self, kind: StepKind, scope: u16, id: u64, arguments: Arguments<'_>) {
+        match (self.writer(), arguments) {
+            (Some(writer), None) => writer.end(kind, scope, id),
+            (Some(writer), Some(arguments)) => {
+                _ = writer.step_with(kind, scope, &[], id, arguments)
+            }
+            (None, _) => {}
+        }
+    }
+
+    #[inline(always)]
+    fn begin_marker(
+        &mut self,
+        kind: StepKind,
+        scope: &Scope,
+        name: &[u8],
+        id: u64,
+        arguments: Arguments<'_>,
+    ) -> bool {
+        self.wants_marker() && self.write_marker(kind, scope, name, id, arguments)
     }
 }
 
 #[inline(always)]
 fn mark(scope: &Scope, name: &[u8]) {
-    thread::with(|thread| thread.begin_marker(StepKind::Mark, scope, name, 0));
+    mark_with(scope, name, None);
+}
+
+#[inline(always)]
+fn mark_with(scope: &Scope, name: &[u8], arguments: Arguments<'_>) {
+    thread::with(|thread| thread.begin_marker(StepKind::Mark, scope, name, 0, arguments));
 }
 
 /// Gives the depth before the push.
@@ -101,14 +138,20 @@ fn push(scope: &Scope, name: &[u8]) -> c_int {
     quick::push(scope, name).map_or_else(|| push_in_general(scope, name), |depth| depth as c_int)
 }
 
+/// Even to pass no arguments would cost the quick path instructions.
 #[inline(never)]
 fn push_in_general(scope: &Scope, name: &[u8]) -> c_int {
+    push_with(scope, name, None)
+}
+
+#[inline(never)]
+fn push_with(scope: &Scope, name: &[u8], arguments: Arguments<'_>) -> c_int {
     let is_chosen = chosen::begin(name);
     let depth = thread::with(|thread| {
         let (is_wanted, subjects) = (thread.wants_marker(), thread.subjects);
         let written = is_wanted && {
             let depth = thread.nest(scope).depth;
-            thread.write_marker(StepKind::Push, scope, name, depth.into())
+            thread.write_marker(StepKind::Push, scope, name, depth.into(), arguments)
         };
         let nest = thread.nest(scope);
         let depth = nest.depth;
@@ -137,15 +180,18 @@ fn pop(scope: &Scope) -> c_int {
 
 #[inline(never)]
 fn pop_in_general(scope: &Scope) -> c_int {
+    pop_with(scope, None)
+}
+
+#[inline(never)]
+fn pop_with(scope: &Scope, arguments: Arguments<'_>) -> c_int {
     let popped = thread::with(|thread| {
         let nest = thread.nest(scope);
         nest.depth = nest.depth.checked_sub(1)?;
         let depth = nest.depth;
         let was_chosen = nest.chosen.pop_if(|chosen| *chosen == depth).is_some();
-        if nest.unwritten & bit(depth) == 0
-            && let Some(writer) = thread.writer()
-        {
-            writer.end(StepKind::Pop, scope.number, depth.into());
+        if nest.unwritten & bit(depth) == 0 {
+            thread.end_marker(StepKind::Pop, scope.number, depth.into(), arguments);
         }
         Some((depth as c_int, was_chosen))
     });
@@ -163,18 +209,28 @@ fn unwritten_start(id: u64) -> &'static AtomicU64 {
 }
 
 fn start(scope: &Scope, name: &[u8]) -> u64 {
+    start_with(scope, name, None)
+}
+
+fn start_with(scope: &Scope, name: &[u8], arguments: Arguments<'_>) -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     let id = NEXT.fetch_add(1, Relaxed);
     chosen::start(name, id);
-    if thread::with(|thread| thread.begin_marker(StepKind::Start, scope, name, id)) != Some(true) {
+    let begin =
+        |thread: &mut Thread| thread.begin_marker(StepKind::Start, scope, name, id, arguments);
+    if thread::with(begin) != Some(true) {
         unwritten_start(id).store(id, Relaxed);
     }
     id
 }
 
 fn stop(id: u64) {
+    stop_with(id, None);
+}
+
+fn stop_with(id: u64, arguments: Arguments<'_>) {
     if unwritten_start(id).load(Relaxed) != id && is_recorded() {
-        thread::write(|writer| writer.end(StepKind::Stop, 0, id));
+        thread::with(|thread| thread.end_marker(StepKind::Stop, 0, id, arguments));
     }
     chosen::stop(id);
 }

@@ -8,7 +8,7 @@ use std::io;
 use wavetap_wire::board::Board;
 use wavetap_wire::clock::{self, Clock};
 use wavetap_wire::counters::Measure;
-use wavetap_wire::detail::MAX_VALUE_BYTES;
+use wavetap_wire::detail::{MAX_VALUE_BYTES, OF_NEXT_STEP, Part, Values};
 use wavetap_wire::handoff::Hello;
 use wavetap_wire::{Activity, Class, Detail, Fact, Step, StepKind, words};
 
@@ -17,7 +17,7 @@ use outlet::Outlet;
 pub use outlet::Pages;
 
 /// One ring, and what its reader has been told. It takes no lock and allocates only for facts
-/// and measures.
+/// and long measures.
 pub struct Writer {
     outlet: Outlet,
     names: NameCache,
@@ -48,6 +48,42 @@ impl Writer {
     #[inline(always)]
     pub fn end(&mut self, kind: StepKind, scope: u16, id: u64) {
         self.step(kind, scope, 0, id);
+    }
+
+    /// A marker's step, now, with a signature and its values. They enter the ring as one, so that
+    /// a step that is lost can't leave its arguments to the next. If this gives false it was lost.
+    pub fn step_with(
+        &mut self,
+        kind: StepKind,
+        scope: u16,
+        name: &[u8],
+        id: u64,
+        (signature, values): (&[u8], &Values),
+    ) -> bool {
+        const STEP_BYTES: usize = size_of::<[u64; 3]>();
+        let mut write = || {
+            let name_slot =
+                |writer: &mut Writer| if kind.begins() { writer.slot(name) } else { Some(0) };
+            // Either may empty the table of names. It then has room for the other.
+            name_slot(self)?;
+            let part = Part::Arguments { signature: self.slot(signature)?, values: values.bytes() };
+            let name = name_slot(self)?;
+
+            let mut space = [0; MAX_VALUE_BYTES + size_of::<Detail<'_>>() + STEP_BYTES];
+            let packed =
+                postcard::to_slice(&Detail { scope: OF_NEXT_STEP, part }, &mut space).ok()?;
+            let header = words::detail(packed);
+            let padded = packed.len().next_multiple_of(8);
+            let step = words::step(Step { kind, scope, name, time: self.clock.read(), id });
+            space[padded..][..STEP_BYTES]
+                .copy_from_slice(step.map(u64::to_le_bytes).as_flattened());
+            self.outlet.write(header, &space[..padded + STEP_BYTES]).then_some(())
+        };
+        let written = write().is_some();
+        if !written && kind.begins() {
+            self.count_lost(kind.class(), 1);
+        }
+        written
     }
 
     /// A step that was at `time` by [`Writer::clock`], and whose id is left to the reader.
@@ -105,17 +141,25 @@ impl Writer {
     }
 
     pub fn measure(&mut self, measure: &Measure) {
-        let packed = postcard::to_stdvec(measure);
-        if !packed.is_ok_and(|packed| self.outlet.write(words::measure(&packed), &packed)) {
+        let mut write = |packed: &[u8]| self.outlet.write(words::measure(packed), packed);
+        let written = match postcard::to_slice(measure, &mut [0; 64]) {
+            Ok(packed) => write(packed),
+            Err(_) => postcard::to_stdvec(measure).is_ok_and(|packed| write(&packed)),
+        };
+        if !written {
             let (class, count) = measure.class();
             self.count_lost(class, count.into());
         }
     }
 
     pub fn fact(&mut self, fact: &Fact) {
-        if let Ok(packed) = postcard::to_stdvec(fact) {
-            self.outlet.write(words::fact(&packed), &packed);
-        }
+        self.try_fact(fact);
+    }
+
+    /// Gives false if it was lost.
+    pub fn try_fact(&mut self, fact: &Fact) -> bool {
+        postcard::to_stdvec(fact)
+            .is_ok_and(|packed| self.outlet.write(words::fact(&packed), &packed))
     }
 
     pub fn board(&self) -> &'static Board {

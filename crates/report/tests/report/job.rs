@@ -102,6 +102,7 @@ fn range(name: Name, start: u64, end: u64) -> Event {
         correlation: Correlation(0),
         parent: None,
         finished: true,
+        arguments: Vec::new(),
     })
 }
 

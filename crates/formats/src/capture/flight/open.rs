@@ -5,7 +5,7 @@ use std::mem;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
-use wavetap_wire::detail::{Collective, Part};
+use wavetap_wire::detail::{Collective, OF_NEXT_STEP, Part};
 use wavetap_wire::{Detail, Step, StepKind};
 
 use crate::capture::chunk::{Header, Stream};
@@ -32,6 +32,8 @@ struct Begun {
     name: Text,
     /// It says what a job that hangs is waiting for.
     collective: Option<(Collective, Text)>,
+    /// A range's signature and values.
+    arguments: Option<(Text, Text)>,
 }
 
 impl Open {
@@ -39,12 +41,17 @@ impl Open {
         let text = |name: u32| names.get(name as usize).cloned().unwrap_or_default();
         let mut stack = self.stacks.remove(&thread).unwrap_or_default();
         let mut decoder = Decoder::new(payload);
+        let mut next_arguments = None;
         loop {
             while let Some(step) = decoder.step() {
-                let begun = || Begun { step, name: text(step.name), collective: None };
+                let arguments = next_arguments.take();
+                let begun = || Begun { step, name: text(step.name), collective: None, arguments };
                 self.step(thread, &mut stack, step, begun);
             }
             let Some(Detail { scope, part }) = decoder.detail() else { break };
+            if let (OF_NEXT_STEP, Part::Arguments { signature, values }) = (scope, part) {
+                next_arguments = Some((text(signature), values.into()));
+            }
             let is_its_call = |step: Step| step.kind == StepKind::Enter && step.scope == scope;
             if let Part::Collective(collective) = part
                 && let Some(call) = stack.iter_mut().find(|open| is_its_call(open.step))
@@ -57,7 +64,13 @@ impl Open {
         }
     }
 
-    fn step(&mut self, thread: u32, stack: &mut Vec<Begun>, step: Step, begun: impl Fn() -> Begun) {
+    fn step(
+        &mut self,
+        thread: u32,
+        stack: &mut Vec<Begun>,
+        step: Step,
+        begun: impl FnOnce() -> Begun,
+    ) {
         match step.kind {
             StepKind::Mark => {}
             StepKind::Exit => stack.clear(),
@@ -102,9 +115,13 @@ impl Open {
             names.len() as u32 - 1
         };
         let mut encoders = BTreeMap::new();
-        for (&thread, Begun { step, name: text, collective }) in all {
+        for (&thread, Begun { step, name: text, collective, arguments }) in all {
             let new = || Encoder::new(Header::new(Stream::Steps, process, thread, dictionary));
             let encoder = encoders.entry(thread).or_insert_with(new);
+            if let Some((signature, values)) = arguments {
+                let part = Part::Arguments { signature: name(signature), values };
+                encoder.detail(&Detail { scope: OF_NEXT_STEP, part });
+            }
             encoder.steps(&[Step { name: name(text), ..*step }]);
             if let Some((collective, text)) = collective {
                 let part = Part::Collective(Collective { operation: name(text), ..*collective });

@@ -1,17 +1,16 @@
-//! Joins a call's details, and prints its arguments as [`wavetap_wire::detail`] describes.
+//! Joins a call's or a marker's details, and prints its arguments as [`wavetap_wire::detail`] describes.
 
 use std::fmt::Write;
 
 use foldhash::HashMap;
 use serde::Deserialize;
 use wavetap_model::{Argument, CallDetail, Collective, Name, StreamId};
-use wavetap_wire::detail::Part;
+use wavetap_wire::detail::{MAX_ARGUMENTS, Part};
 
 use super::names::Names;
 
 /// Far more than all the functions that are traced.
 const MAX_SIGNATURES: usize = 10_000;
-const MAX_PARAMETERS: usize = 64;
 
 /// The signatures that have been met.
 #[derive(Default)]
@@ -49,7 +48,7 @@ impl Signatures {
             self.0.clear();
         }
         let parse =
-            || signature.split(';').take(MAX_PARAMETERS).map_while(Parameter::parse).collect();
+            || signature.split(';').take(MAX_ARGUMENTS).map_while(Parameter::parse).collect();
         let parameters = self.0.entry(signature.clone()).or_insert_with(parse);
         let argument = |Parameter { name, type_name, form }: &Parameter| {
             let value = print(form, &mut values)?.into();
@@ -143,7 +142,7 @@ mod tests {
             values in vec(any::<u8>(), 0..200),
         ) {
             let found = Signatures::default().arguments(&signature.into(), &values);
-            prop_assert!(found.len() <= MAX_PARAMETERS);
+            prop_assert!(found.len() <= MAX_ARGUMENTS);
         }
     }
 }

@@ -84,6 +84,7 @@ impl<'a> Measures<'a> {
     pub fn chunk(&self, file: &Reader<'_>, chunk: &Chunk, out: &mut Batches<'_, '_>) -> Result<()> {
         let payload = file.payload(chunk)?;
         let (mut decoder, mut names) = (Decoder::new(&payload), HashMap::default());
+        let mut programs = HashMap::default();
         while let Some(measure) = decoder.measure() {
             match measure {
                 Measure::Kernel { .. } => {}
@@ -97,10 +98,26 @@ impl<'a> Measures<'a> {
                     }
                 }
                 Measure::Sample(stored) => out.push(Event::Sample(sample(stored, &mut names))),
+                Measure::Program { time, group, thread, value } => {
+                    let new = || self.programs_counter(group, thread);
+                    let counter = programs.entry((group, thread)).or_insert_with(new).clone();
+                    let value = CounterValue { counter, instance: Instance::default(), value };
+                    let time = Time(time);
+                    out.push(Event::Reading(Reading { time, device: None, dispatch: None, value }));
+                }
             }
             out.send_if_full()?;
         }
         file.check_end(&decoder)
+    }
+
+    fn programs_counter(&self, group: u32, thread: Option<u32>) -> Arc<Counter> {
+        let id = CounterId(u64::from(thread.unwrap_or(0)) << 32 | u64::from(group));
+        let shown = self.groups.get(&group).and_then(|(_, shown)| shown.first());
+        let told = shown.map_or_else(|| Counter::named(id, "<name lost>"), |it| (**it).clone());
+        let name =
+            thread.map_or(told.name.clone(), |tid| format!("{} [thread {tid}]", told.name).into());
+        Arc::new(Counter { id, name, block: Counter::NVTX.into(), ..told })
     }
 
     fn evaluate(&self, counted: &Counted, device: DeviceId) -> Vec<(Arc<Counter>, Values)> {

@@ -10,6 +10,7 @@ use wavetap_model::{
     Api, Call, CallDetail, Correlation, Event, Kind, Marker, MarkerShape, Name, Result, Span, Tid,
     Time,
 };
+use wavetap_wire::detail::OF_NEXT_STEP;
 use wavetap_wire::{self as wire, Class, Detail, Step, StepKind};
 
 use super::details::Signatures;
@@ -28,7 +29,7 @@ pub struct Threads<'a> {
     stacks: BTreeMap<u32, Vec<Stack>>,
     /// Ranges that were started, by id. Another thread may stop one, and be read first.
     started: HashMap<u64, Open>,
-    stopped: HashMap<u64, u64>,
+    stopped: HashMap<u64, (u64, Details)>,
     /// Markers are numbered on from the last call, so as to cost the program nothing.
     last_correlation: u64,
     signatures: Signatures,
@@ -46,8 +47,11 @@ struct Open {
     thread: Tid,
     correlation: Correlation,
     parent: Option<Correlation>,
-    detail: Option<Box<CallDetail>>,
+    detail: Details,
 }
+
+/// Of a marker, only the arguments.
+type Details = Option<Box<CallDetail>>;
 
 impl<'a> Threads<'a> {
     pub fn new(part: &'a Part) -> Threads<'a> {
@@ -115,12 +119,19 @@ impl Thread<'_, '_> {
                     self.begin(step, names).close(end.time, true, self.all.domains, out);
                     next = decoder.step();
                 } else {
-                    self.step(step, names, out);
+                    self.step(step, None, names, out);
                 }
                 out.send_if_full()?;
             }
             let Some(detail) = decoder.detail() else { return file.check_end(&decoder) };
-            if out.kinds.contains(Kind::Detail) {
+            if detail.scope == OF_NEXT_STEP {
+                let mut details = Box::default();
+                self.all.signatures.add(detail.part, names, &mut details);
+                if let Some(step) = decoder.step() {
+                    self.step(step, Some(details), names, out);
+                }
+                out.send_if_full()?;
+            } else if out.kinds.contains(Kind::Detail) {
                 self.detail(detail, names);
             }
         }
@@ -134,26 +145,36 @@ impl Thread<'_, '_> {
         }
     }
 
-    fn step(&mut self, step: Step, names: &Names, out: &mut Batches<'_, '_>) {
+    fn step(&mut self, step: Step, details: Details, names: &Names, out: &mut Batches<'_, '_>) {
         let domains = self.all.domains;
         match step.kind {
             StepKind::Push | StepKind::Enter => {
                 let stack = self.unwind(step, out);
-                let open = self.begin(step, names);
+                let open = self.begin(step, names).with(details);
                 self.stacks[stack].open.push(open);
             }
-            StepKind::Pop | StepKind::Leave => drop(self.unwind(step, out)),
-            StepKind::Mark => self.begin(step, names).close(step.time, true, domains, out),
+            StepKind::Pop | StepKind::Leave => {
+                let mut open = self.stacks.iter_mut().flat_map(|stack| &mut stack.open);
+                if details.is_some()
+                    && let Some(range) = open.find(|open| ends(open.step, step))
+                {
+                    range.add(details);
+                }
+                self.unwind(step, out);
+            }
+            StepKind::Mark => {
+                self.begin(step, names).with(details).close(step.time, true, domains, out)
+            }
             StepKind::Start => {
-                let open = self.begin(step, names);
+                let open = self.begin(step, names).with(details);
                 match self.all.stopped.remove(&step.id) {
-                    Some(end) => open.close(end, true, domains, out),
+                    Some((end, details)) => open.with(details).close(end, true, domains, out),
                     None => drop(self.all.started.insert(step.id, open)),
                 }
             }
             StepKind::Stop => match self.all.started.remove(&step.id) {
-                Some(open) => open.close(step.time, true, domains, out),
-                None => drop(self.all.stopped.insert(step.id, step.time)),
+                Some(open) => open.with(details).close(step.time, true, domains, out),
+                None => drop(self.all.stopped.insert(step.id, (step.time, details))),
             },
             StepKind::Exit => {
                 for open in self.stacks.drain(..).flat_map(|stack| stack.open) {
@@ -214,6 +235,19 @@ fn ends(begin: Step, end: Step) -> bool {
 
 impl Open {
     #[inline(always)]
+    fn add(&mut self, details: Details) {
+        if let Some(mut details) = details {
+            self.detail.get_or_insert_default().arguments.append(&mut details.arguments);
+        }
+    }
+
+    #[inline(always)]
+    fn with(mut self, details: Details) -> Open {
+        self.add(details);
+        self
+    }
+
+    #[inline(always)]
     fn close(self, end: u64, finished: bool, domains: &Domains, out: &mut Batches<'_, '_>) {
         let Open { step, name, thread, correlation, parent, detail } = self;
         let span = Span::new(step.time, end.max(step.time));
@@ -238,6 +272,7 @@ impl Open {
             correlation,
             parent,
             finished,
+            arguments: detail.map(|detail| detail.arguments).unwrap_or_default(),
         }));
     }
 }

@@ -79,6 +79,7 @@ impl Decoder {
             correlation,
             parent,
             finished,
+            arguments: Vec::new(),
         }))
     }
 

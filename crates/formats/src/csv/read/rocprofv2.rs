@@ -115,6 +115,7 @@ impl Decoder {
             correlation: Correlation(id | FIRST_MARKER),
             parent: None,
             finished: true,
+            arguments: Vec::new(),
         })))
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use wavetap_model::*;
 
-use super::record::{Collection, Id, Record, Sampled, Size, known};
+use super::record::{Collection, Id, Measure, Record, Sampled, Size, TimedMeasure, known};
 use super::tables::{Array, Class, Tables};
 use crate::demangle;
 use crate::input::gather::Names;
@@ -45,8 +45,18 @@ impl<'a> Decoder<'a> {
             Class::Marker(shape) => {
                 let name = self.names.get(message);
                 let domain = record.domain.as_ref().map(|domain| self.names.get(domain));
-                let marker =
-                    Marker { span, name, shape, domain, thread, correlation, parent, finished };
+                let arguments = self.arguments(record, |decoder, name| decoder.names.get(name));
+                let marker = Marker {
+                    span,
+                    name,
+                    shape,
+                    domain,
+                    thread,
+                    correlation,
+                    parent,
+                    finished,
+                    arguments,
+                };
                 Event::Marker(marker)
             }
             Class::Call(api, ref name) => {
@@ -130,18 +140,31 @@ impl<'a> Decoder<'a> {
     pub fn counted_kernel(&self, collection: Collection, earlier: Vec<CounterValue>) -> Kernel {
         let ((record, measures), mut counters) = (collection.split(), earlier);
         if self.kinds.contains(Kind::Counter) {
-            counters.extend(measures.iter().map(|measure| CounterValue {
-                counter: self.counter(measure.counter_id.0),
-                instance: Instance {
-                    xcc: measure.xcc,
-                    shader_engine: measure.shader_engine,
-                    index: measure.instance,
-                },
-                value: measure.value,
-            }));
+            counters.extend(measures.iter().map(|measure| self.value(measure)));
             counters.sort_by_key(|value| value.counter.id);
         }
         Kernel { counters, ..self.kernel(&record) }
+    }
+
+    pub fn reading(&self, stored: &TimedMeasure) -> Reading {
+        Reading {
+            time: Time(stored.timestamp),
+            device: self.device(stored.agent_id),
+            dispatch: stored.dispatch_id,
+            value: self.value(&stored.measure),
+        }
+    }
+
+    fn value(&self, measure: &Measure) -> CounterValue {
+        CounterValue {
+            counter: self.counter(measure.counter_id.0),
+            instance: Instance {
+                xcc: measure.xcc,
+                shader_engine: measure.shader_engine,
+                index: measure.instance,
+            },
+            value: measure.value,
+        }
     }
 
     pub fn sample(&mut self, sampled: &Sampled, method: SamplingMethod) -> Sample {
@@ -177,12 +200,7 @@ impl<'a> Decoder<'a> {
         if !self.kinds.contains(Kind::Detail) {
             return None;
         }
-        let arguments = record.args.iter().map(|argument| Argument {
-            name: self.names.get(&argument.name),
-            type_name: self.type_name(&argument.r#type),
-            value: (&*argument.value).into(),
-        });
-        let arguments = arguments.collect();
+        let arguments = self.arguments(record, Self::type_name);
         let collective = record.collective.as_ref().map(|collective| Collective {
             communicator: collective.communicator,
             sequence: collective.sequence,
@@ -193,6 +211,19 @@ impl<'a> Decoder<'a> {
         });
         let (result, stream) = (record.retval.and_then(result), stream(record));
         known(CallDetail { arguments, result, stream, collective }).map(Box::new)
+    }
+
+    fn arguments(
+        &mut self,
+        record: &Record,
+        type_name: fn(&mut Self, &str) -> Name,
+    ) -> Vec<Argument> {
+        let arguments = record.args.iter().map(|argument| Argument {
+            name: self.names.get(&argument.name),
+            type_name: type_name(self, &argument.r#type),
+            value: (&*argument.value).into(),
+        });
+        arguments.collect()
     }
 
     fn type_name(&mut self, mangled: &str) -> Name {

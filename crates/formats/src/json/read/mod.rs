@@ -128,6 +128,9 @@ impl Reader<'_, '_> {
             (Array::Samples(method), _) => {
                 self.batch.push(Event::Sample(self.decoder.sample(&json.value()?, method)))
             }
+            (Array::Readings, _) => {
+                self.batch.push(Event::Reading(self.decoder.reading(&json.value()?)))
+            }
             _ => {
                 let (record, text) = json.record::<Record>()?;
                 match self.decoder.class(array, &record) {

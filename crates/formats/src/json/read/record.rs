@@ -177,6 +177,16 @@ pub struct Measure {
     pub instance: Option<u16>,
 }
 
+/// An item of `counter_readings`, which is ours.
+#[derive(Deserialize)]
+pub struct TimedMeasure {
+    pub timestamp: u64,
+    pub agent_id: Option<Id>,
+    pub dispatch_id: Option<u64>,
+    #[serde(flatten)]
+    pub measure: Measure,
+}
+
 /// An item of either array of samples.
 #[derive(Deserialize)]
 #[serde(bound = "'de: 'a")]

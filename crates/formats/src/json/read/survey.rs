@@ -11,7 +11,7 @@ use wavetap_model::{
 };
 use wavetap_spill::Sorter;
 
-use super::record::{Collection, Pair, Record, Sampled};
+use super::record::{Collection, Pair, Record, Sampled, TimedMeasure};
 use super::tables::{Array, Operation, Tables};
 use super::{ADDITION, EVENT, Layout, Section};
 use crate::json::stream::{Json, Text};
@@ -158,6 +158,12 @@ impl Survey {
                 self.count(Kind::Sample, 1);
                 return Ok(());
             }
+            Array::Readings => {
+                let time = json.value::<TimedMeasure>()?.timestamp;
+                self.cover(Span::new(time, time));
+                self.count(Kind::Reading, 1);
+                return Ok(());
+            }
             _ => json.value()?,
         };
         let is_kernel = matches!(array, Array::Kernels | Array::Counters);
@@ -235,6 +241,7 @@ impl Survey {
                 Array::Messages => Kind::Marker.into(),
                 Array::Counters => Kind::Kernel.into(),
                 Array::Samples(_) => Kind::Sample.into(),
+                Array::Readings => Kind::Reading.into(),
                 _ => Kinds::empty(),
             };
             Section { array, offset, kinds }

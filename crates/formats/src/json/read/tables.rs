@@ -22,6 +22,7 @@ pub enum Array {
     Messages,
     Counters,
     Samples(SamplingMethod),
+    Readings,
     Kernels,
     /// Markers too.
     Calls,
@@ -40,6 +41,7 @@ impl Array {
             "counter_collection" => Array::Counters,
             "pc_sample_host_trap" => Array::Samples(SamplingMethod::HostTrap),
             "pc_sample_stochastic" => Array::Samples(SamplingMethod::Stochastic),
+            "counter_readings" => Array::Readings,
             "kernel_dispatch" => Array::Kernels,
             "memory_copy" => Array::Copies,
             "memory_allocation" => Array::Allocations,
@@ -169,7 +171,7 @@ impl Tables {
             Array::Barriers => BARRIERS.get(from_one).copied().map(Class::Barrier),
             Array::Calls => names().map(|(kind, function)| host(kind, function)),
             Array::Paging => names().and_then(|(kind, operation)| paging(kind, operation)),
-            Array::Messages | Array::Counters | Array::Samples(_) => None,
+            Array::Messages | Array::Counters | Array::Samples(_) | Array::Readings => None,
         }
     }
 }

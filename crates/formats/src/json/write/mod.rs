@@ -45,7 +45,7 @@ pub(crate) fn write(
     let (arrays, tables) = (Arrays::new(&folder), Tables::new(process));
     let mut records = Records { arrays, tables, pid: process.pid, naming: options.naming };
     let mut statistics = Statistics::new(options.naming);
-    source.read(process.id, !(Kind::Graph | Kind::Reading), &mut |events| {
+    source.read(process.id, !Kind::Graph, &mut |events| {
         if options.stats {
             statistics.add(events);
         }

@@ -1,7 +1,9 @@
 //! Objects whose keys come in the order of the calls that add them.
 
 use serde::Serialize;
-use wavetap_model::{Correlation, GraphNode, Kernel, Origin, Span, StreamId};
+use wavetap_model::{
+    Argument, Correlation, CounterValue, GraphNode, Kernel, Origin, Span, StreamId,
+};
 
 pub struct Object<'a>(&'a mut Vec<u8>);
 
@@ -113,6 +115,21 @@ impl Object<'_> {
                 .size("workgroup_size", kernel.workgroup.unwrap_or_default())
                 .size("grid_size", kernel.grid.unwrap_or_default());
         })
+    }
+
+    pub fn arguments(&mut self, all: &[Argument]) -> &mut Self {
+        self.objects("args", all, |object, argument| {
+            object.put("type", argument.type_name.as_str());
+            object.put("name", argument.name.as_str()).put("value", &argument.value);
+        })
+    }
+
+    pub fn value(&mut self, value: &CounterValue) -> &mut Self {
+        self.handle("counter_id", Some(value.counter.id.0))
+            .put("value", value.value)
+            .maybe("xcc", value.instance.xcc)
+            .maybe("shader_engine", value.instance.shader_engine)
+            .maybe("instance", value.instance.index)
     }
 
     pub fn stream(&mut self, stream: Option<StreamId>) -> &mut Self {

@@ -8,7 +8,7 @@ use serde_json::json;
 use wavetap_analysis::{Activity, Domain};
 use wavetap_model::{
     Allocation, Barrier, Call, CallDetail, Event, GraphLaunch, Kernel, Marker, Naming, Paging,
-    PagingAction, Transfer,
+    PagingAction, Reading, Transfer,
 };
 
 use super::arrays::Arrays;
@@ -49,7 +49,8 @@ impl Records<'_> {
             Event::Barrier(barrier) => self.barrier(barrier),
             Event::Paging(paging) => self.paging(paging),
             Event::Sample(sample) => self.sample(sample),
-            Event::Graph(_) | Event::Reading(_) => Ok(()),
+            Event::Reading(reading) => self.reading(reading),
+            Event::Graph(_) => Ok(()),
         }
     }
 
@@ -78,6 +79,9 @@ impl Records<'_> {
                 .put("thread_id", marker.thread.0)
                 .maybe("domain", marker.domain.as_deref())
                 .maybe("unfinished", (!marker.finished).then_some(true));
+            if !marker.arguments.is_empty() {
+                record.arguments(&marker.arguments);
+            }
         })
     }
 
@@ -91,10 +95,7 @@ impl Records<'_> {
             record.lineage(Some(call.correlation), call.parent).span(call.span);
             record.put("thread_id", call.thread.0);
             if has_arguments || !arguments.is_empty() {
-                record.objects("args", arguments, |object, argument| {
-                    object.put("type", argument.type_name.as_str());
-                    object.put("name", argument.name.as_str()).put("value", &argument.value);
-                });
+                record.arguments(arguments);
             }
             // A 0 would say that the call succeeded.
             if let Some(result) = result {
@@ -133,15 +134,18 @@ impl Records<'_> {
             collection.put("thread_id", thread).object("dispatch_data", |data| {
                 data.put("size", 168).dispatch(kernel, agent, external);
             });
-            collection.objects("records", &kernel.counters, |record, value| {
-                record
-                    .handle("counter_id", Some(value.counter.id.0))
-                    .put("value", value.value)
-                    .maybe("xcc", value.instance.xcc)
-                    .maybe("shader_engine", value.instance.shader_engine)
-                    .maybe("instance", value.instance.index);
-            });
+            collection
+                .objects("records", &kernel.counters, |record, value| _ = record.value(value));
             collection.stream(kernel.stream);
+        })
+    }
+
+    fn reading(&mut self, reading: &Reading) -> Result<()> {
+        self.tables.note_reading(reading);
+        let agent = self.tables.agent(reading.device);
+        self.arrays.push("counter_readings", |record| {
+            record.put("timestamp", reading.time.0).handle("agent_id", agent);
+            record.maybe("dispatch_id", reading.dispatch).value(&reading.value);
         })
     }
 

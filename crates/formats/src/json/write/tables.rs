@@ -26,8 +26,8 @@ pub struct Tables {
     pub instructions: Numbered<Instruction>,
     devices: BTreeMap<DeviceId, Device>,
     symbols: BTreeMap<u32, Arc<Symbol>>,
-    /// The values of the first kernel that had each counter.
-    counters: BTreeMap<(DeviceId, CounterId), Vec<CounterValue>>,
+    /// The values of the first kernel or reading that had each counter.
+    counters: BTreeMap<(Option<DeviceId>, CounterId), Vec<CounterValue>>,
 }
 
 impl Tables {
@@ -52,9 +52,13 @@ impl Tables {
     pub fn note(&mut self, kernel: &Kernel) {
         self.symbols.entry(kernel.symbol.id.0).or_insert_with(|| kernel.symbol.clone());
         for values in kernel.counters.chunk_by(|a, b| a.counter.id == b.counter.id) {
-            let key = (kernel.device, values[0].counter.id);
+            let key = (Some(kernel.device), values[0].counter.id);
             self.counters.entry(key).or_insert_with(|| values.to_vec());
         }
+    }
+
+    pub fn note_reading(&mut self, Reading { device, value, .. }: &Reading) {
+        self.counters.entry((*device, value.counter.id)).or_insert_with(|| vec![value.clone()]);
     }
 
     pub fn agents(&self) -> impl Iterator<Item = Value> {
@@ -148,7 +152,7 @@ fn dimensions(places: &[Place]) -> Vec<Value> {
     DIMENSIONS.into_iter().enumerate().filter_map(dimension).collect()
 }
 
-fn counter(device: DeviceId, values: &[CounterValue]) -> Value {
+fn counter(device: Option<DeviceId>, values: &[CounterValue]) -> Value {
     let (counter, places) = (&values[0].counter, places(values));
     let instance = |(number, place): (u64, &Place)| {
         let at = DIMENSIONS.iter().zip(place).filter_map(|((_, name), index)| {
@@ -158,7 +162,7 @@ fn counter(device: DeviceId, values: &[CounterValue]) -> Value {
         json!({ "instance_id": (id << 48) | number, "counter_id": id, "dimensions": at })
     };
     let mut object = json!({
-        "agent_id": { "handle": handle(device) },
+        "agent_id": { "handle": device.map_or(0, handle) },
         "id": { "handle": counter.id.0 },
         "is_constant": 0,
         "is_derived": u8::from(!counter.expression.is_empty()),

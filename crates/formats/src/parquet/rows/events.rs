@@ -17,6 +17,7 @@ columns!(Marker {
     correlation: "correlation",
     parent: "parent_correlation",
     finished: "finished",
+    arguments: "arguments",
 });
 
 columns!(Call {

@@ -6,10 +6,11 @@ use wavetap_model::{
     Api, Argument, Call, CallDetail, Correlation, Event, Kind, Kinds, Marker, MarkerShape, Name,
     PagingAction, Result, StreamId,
 };
+use wavetap_wire::detail::MAX_ARGUMENTS;
 
 use super::lookup::{CACHED_NAMES, Lookup};
 use crate::input::gather::{Batch, Names};
-use crate::input::tables::Children;
+use crate::input::tables::{Children, Query, Row};
 use crate::rocm::names;
 use crate::rocpd::extdata::Extdata;
 use crate::rocpd::kfd;
@@ -57,7 +58,8 @@ fn read_rows(lookup: &mut Lookup, rows: &str, kinds: Kinds, batch: &mut Batch) -
     let (scope, are_instants) = (lookup.scope, rows == INSTANTS);
     let has_detail = kinds.is_superset(Kind::Call | Kind::Detail);
     let arguments = scope.prepare(ARGUMENTS)?.children();
-    let mut details = Details { arguments, names: Names::default() };
+    let by_id = scope.prepare("SELECT name, type, value FROM arg WHERE id = ?")?;
+    let mut details = Details { arguments, by_id, names: Names::default() };
     let mut classes = Classes::default();
     let order = if has_detail { "ORDER BY r.event_id" } else { "" };
     let sql = format!(
@@ -97,8 +99,18 @@ fn read_rows(lookup: &mut Lookup, rows: &str, kinds: Kinds, batch: &mut Batch) -
                 let shape = if are_instants { MarkerShape::Mark } else { shape(&name) };
                 let name = extdata.message.map_or_else(|| own_text(name), Name::from);
                 let domain = extdata.domain.map(Name::from);
-                let marker =
-                    Marker { span, name, shape, domain, thread, correlation, parent, finished };
+                let arguments = details.of_marker(extdata.arg_ids)?;
+                let marker = Marker {
+                    span,
+                    name,
+                    shape,
+                    domain,
+                    thread,
+                    correlation,
+                    parent,
+                    finished,
+                    arguments,
+                };
                 Event::Marker(marker)
             }
         })
@@ -151,16 +163,29 @@ fn own_text(name: Name) -> Name {
 
 struct Details<'a> {
     arguments: Children<'a>,
+    by_id: Query<'a>,
     /// Of parameters and their types.
     names: Names,
 }
 
+fn argument(names: &mut Names, row: &mut Row) -> Argument {
+    let name = names.get(&row.text());
+    let type_name = names.get(&row.text());
+    Argument { name, type_name, value: row.text().into() }
+}
+
 impl Details<'_> {
+    fn of_marker(&mut self, ids: Option<[u64; 2]>) -> Result<Vec<Argument>> {
+        let Some([first, last]) = ids else { return Ok(Vec::new()) };
+        let find = |id| self.by_id.find(id, |mut row| argument(&mut self.names, &mut row));
+        // A range may have as many at its end as at its start.
+        (first..=last).take(2 * MAX_ARGUMENTS).map(find).filter_map(Result::transpose).collect()
+    }
+
     fn of(&mut self, event: Option<u64>, extdata: Extdata) -> Result<Option<Box<CallDetail>>> {
         let (mut arguments, mut stream) = (Vec::new(), extdata.stream_id);
         self.arguments.of(event, |mut row| {
-            let (name, type_name) = (self.names.get(&row.text()), self.names.get(&row.text()));
-            arguments.push(Argument { name, type_name, value: row.text().into() });
+            arguments.push(argument(&mut self.names, &mut row));
             stream = stream.or(Extdata::parse(&row.text()).stream_id);
         })?;
         let (stream, collective) = (stream.map(StreamId), extdata.collective.map(|c| (*c).into()));

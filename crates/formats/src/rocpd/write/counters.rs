@@ -1,7 +1,7 @@
 //! The values of counters: over a kernel, or at a moment.
 
 use rusqlite::{OptionalExtension, Result, Statement};
-use wavetap_model::{Correlation, CounterValue, DeviceId, Instance, Reading, Time};
+use wavetap_model::{Correlation, Counter, CounterValue, DeviceId, Instance, Reading, Time};
 
 use super::events::Events;
 use super::insert::{Cell, Database, int, int_or_null};
@@ -52,27 +52,32 @@ impl<'a, 'b> Readings<'a, 'b> {
     }
 
     pub fn write(&mut self, reading: &Reading) -> Result<()> {
+        let is_programs = reading.value.counter.block == Counter::NVTX;
         let moment = (reading.time, reading.device, reading.dispatch);
         let [event, sample] = match self.latest {
             Some((latest, cells)) if latest == moment => cells,
-            _ => self.sample(moment)?,
+            _ => self.sample(moment, if is_programs { Counter::NVTX } else { SPM })?,
         };
         self.latest = Some((moment, [event, sample]));
         self.events.value(event, sample, &reading.value, reading.device).map(drop)
     }
 
-    fn sample(&mut self, (time, device, dispatch_id): Moment) -> Result<[Cell<'static>; 2]> {
+    fn sample(
+        &mut self,
+        (time, device, dispatch_id): Moment,
+        track: &'static str,
+    ) -> Result<[Cell<'static>; 2]> {
         let of_kernel = self.kernels.query_row([int_or_null(dispatch_id)], |row| row.get(0));
         let event = match of_kernel.optional()? {
             Some(event) => Cell::Integer(event),
             None => {
                 let agent_id = device.map(|id| id.0);
                 let extdata = Extdata { agent_id, dispatch_id, ..Extdata::default() };
-                self.events.event(SPM, Correlation(0), None, &extdata)?
+                self.events.event(track, Correlation(0), None, &extdata)?
             }
         };
         self.last_sample += 1;
-        let (sample, track) = (int(self.last_sample), self.events.rows.track(None, SPM)?);
+        let (sample, track) = (int(self.last_sample), self.events.rows.track(None, track)?);
         self.events.samples.push([sample, event, track, int(time.0)])?;
         Ok([event, sample])
     }

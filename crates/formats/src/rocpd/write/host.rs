@@ -3,7 +3,8 @@
 use rusqlite::Result;
 use wavetap_analysis::Activity;
 use wavetap_model::{
-    Api, Call, CallDetail, Correlation, Counter, CounterId, Marker, MarkerShape, Paging, Span, Tid,
+    Api, Argument, Call, Correlation, Counter, CounterId, Marker, MarkerShape, Paging, Span,
+    StreamId, Tid,
 };
 
 use super::events::Events;
@@ -17,7 +18,10 @@ const KFD_COUNTERS: u64 = 0x7 << 60;
 
 impl Events<'_> {
     pub fn marker(&mut self, marker: &Marker) -> Result<u64> {
+        let written = self.arguments.rows();
+        let count = marker.arguments.len() as u64;
         let extdata = Extdata {
+            arg_ids: (count > 0).then_some([written + 1, written + count]),
             message: Some(marker.name.as_str().into()),
             domain: marker.domain.as_deref().map(Into::into),
             unfinished: !marker.finished,
@@ -25,6 +29,7 @@ impl Events<'_> {
         };
         let category = names::category(Activity::Marker);
         let event = self.event(category, marker.correlation, marker.parent, &extdata)?;
+        self.arguments(event, &marker.arguments, None)?;
         let (thread, name) = (Some(marker.thread), names::marker_operation(marker.shape));
         if marker.shape != MarkerShape::Mark {
             return self.region(event, thread, marker.span, name);
@@ -51,7 +56,7 @@ impl Events<'_> {
         let (category, parent) = (Activity::Call(call.api), call.parent.filter(|_| !nested));
         let event = self.event(names::category(category), call.correlation, parent, &extdata)?;
         if let Some(detail) = detail {
-            self.arguments(event, detail)?;
+            self.arguments(event, &detail.arguments, detail.stream)?;
         }
         self.region(event, Some(call.thread), call.span, &call.name)
     }
@@ -76,10 +81,10 @@ impl Events<'_> {
         self.region(event, paging.thread, paging.span, &kfd::name(paging))
     }
 
-    fn arguments(&mut self, event: Cell, detail: &CallDetail) -> Result<()> {
-        for (position, argument) in (0_u64..).zip(&detail.arguments) {
+    fn arguments(&mut self, event: Cell, all: &[Argument], stream: Option<StreamId>) -> Result<()> {
+        for (position, argument) in (0_u64..).zip(all) {
             // The view `stream_args` looks for this.
-            let stream = detail.stream.filter(|_| argument.name.as_str() == "stream");
+            let stream = stream.filter(|_| argument.name.as_str() == "stream");
             let extdata = stream.map(|id| format!(r#"{{"stream_id":{id}}}"#));
             let [kind, name] = [&argument.type_name, &argument.name].map(|name| text(name));
             let extdata = text(extdata.as_deref().unwrap_or("{}"));

@@ -4,6 +4,20 @@
 //! # Safety
 //! Every pointer is null or what NVTX's header says, and every handle is one that was made here.
 
+/// Functions, each after the number of its slot in one of NVTX's tables.
+macro_rules! numbered {
+    ($($number:literal $function:expr),* $(,)?) => { [$(($number, $function as *const () as usize)),*] };
+}
+
+mod abi;
+mod counters;
+mod extensions;
+mod payload;
+mod registry;
+mod semantics;
+mod types;
+mod values;
+
 use std::collections::HashMap;
 use std::ffi::{c_char, c_int, c_uint};
 use std::sync::Mutex;
@@ -11,11 +25,17 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use wavetap_wire::NVTX_SCOPE;
 
-use super::Scope;
+use self::abi::Attributes;
+use self::payload::Payload;
+use self::registry::Registry;
+use super::{Arguments, Scope};
 use crate::image::Image;
-use crate::{c_bytes, guard, lock, lossy};
+use crate::{c_bytes, guard, lock, lossy, thread};
 
 const DEFAULT: &Scope = &Scope { number: NVTX_SCOPE, name: None };
+
+/// The names of categories.
+static CATEGORIES: Registry<Box<[u8]>> = Registry::new();
 
 #[repr(C)]
 struct Callbacks {
@@ -30,17 +50,16 @@ unsafe extern "C" fn InitializeInjectionNvtx2(
     const CALLBACKS: u32 = 1;
     const CORE: c_int = 1;
     const DOMAINS: c_int = 5;
-    macro_rules! numbered {
-        ($($number:literal $function:expr),* $(,)?) => { [$(($number, $function as *const () as usize)),*] };
-    }
     let core = numbered![
-        1 mark::<Attributes>, 2 mark::<c_char>, 3 mark::<Wide>,
-        4 start::<Attributes>, 5 start::<c_char>, 6 start::<Wide>, 7 stop,
-        8 push::<Attributes>, 9 push::<c_char>, 10 push::<Wide>, 11 pop,
+        1 mark_ex, 2 mark::<c_char>, 3 mark::<Wide>,
+        4 start_ex, 5 start::<c_char>, 6 start::<Wide>, 7 stop,
+        8 push_ex, 9 push::<c_char>, 10 push::<Wide>, 11 pop,
+        12 name_category::<c_char>, 13 name_category::<Wide>,
         14 name_thread::<c_char>, 15 name_thread::<Wide>,
     ];
     let domains = numbered![
         1 domain_mark, 2 domain_start, 3 domain_stop, 4 domain_push, 5 domain_pop,
+        8 domain_name_category::<c_char>, 9 domain_name_category::<Wide>,
         10 register::<c_char>, 11 register::<Wide>, 12 domain::<c_char>, 13 domain::<Wide>,
     ];
     // SAFETY: NVTX passes its own function, which gives null or a table that lasts.
@@ -96,14 +115,6 @@ impl Text for Wide {
     }
 }
 
-#[repr(C)]
-struct Attributes {
-    /// The version, size, category, colour and payload.
-    unused: [u64; 4],
-    message_type: c_int,
-    message: *const (),
-}
-
 impl Text for Attributes {
     #[inline(always)]
     unsafe fn with<T>(attributes: *const Attributes, body: impl FnOnce(&[u8]) -> T) -> T {
@@ -144,6 +155,26 @@ extern "C" fn pop() -> c_int {
     super::pop(DEFAULT)
 }
 
+unsafe extern "C" fn mark_ex(given: *const Attributes) {
+    // SAFETY: the module's contract.
+    unsafe { domain_mark(None, given) }
+}
+
+unsafe extern "C" fn start_ex(given: *const Attributes) -> u64 {
+    // SAFETY: the module's contract.
+    unsafe { domain_start(None, given) }
+}
+
+unsafe extern "C" fn push_ex(given: *const Attributes) -> c_int {
+    // SAFETY: the module's contract.
+    unsafe { domain_push(None, given) }
+}
+
+unsafe extern "C" fn name_category<T: Text>(category: u32, text: *const T) {
+    // SAFETY: the module's contract.
+    unsafe { domain_name_category(None, category, text) }
+}
+
 unsafe extern "C" fn name_thread<T: Text>(tid: u32, text: *const T) {
     // SAFETY: the module's contract.
     unsafe { T::with(text, |name| super::name_thread(tid, name)) }
@@ -157,27 +188,89 @@ fn scope(domain: Domain) -> &'static Scope {
     domain.unwrap_or(DEFAULT)
 }
 
-unsafe extern "C" fn domain_mark(domain: Domain, text: *const Attributes) {
-    // SAFETY: the module's contract.
-    unsafe { Attributes::with(text, |name| super::mark(scope(domain), name)) }
+/// Begins a marker: by `plain` if it has neither a category nor a payload, and else by `full`.
+///
+/// # Safety
+/// The module's contract.
+#[inline(always)]
+unsafe fn begin<T>(
+    domain: Domain,
+    given: *const Attributes,
+    plain: impl FnOnce(&Scope, &[u8]) -> T,
+    full: fn(&Scope, &[u8], Arguments<'_>) -> T,
+) -> T {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match given.as_ref().filter(|given| given.category | given.payload_type != 0) {
+            None => Attributes::with(given, |name| plain(scope(domain), name)),
+            Some(given) => begin_with_payload(scope(domain), given, full),
+        }
+    }
 }
 
-unsafe extern "C" fn domain_start(domain: Domain, text: *const Attributes) -> u64 {
+/// # Safety
+/// The module's contract.
+#[inline(never)]
+unsafe fn begin_with_payload<T>(
+    scope: &Scope,
+    given: &Attributes,
+    begin: fn(&Scope, &[u8], Arguments<'_>) -> T,
+) -> T {
+    let mut payload = Payload::default();
+    // SAFETY: the caller's promise.
+    unsafe {
+        if super::is_recorded() {
+            guard(|| payload.add_attributes(scope, given));
+        }
+        let begin =
+            |name: &[u8]| begin(scope, payload.message().unwrap_or(name), payload.arguments());
+        Attributes::with(given, begin)
+    }
+}
+
+unsafe extern "C" fn domain_mark(domain: Domain, given: *const Attributes) {
     // SAFETY: the module's contract.
-    unsafe { Attributes::with(text, |name| super::start(scope(domain), name)) }
+    unsafe { begin(domain, given, super::mark, super::mark_with) }
+}
+
+unsafe extern "C" fn domain_start(domain: Domain, given: *const Attributes) -> u64 {
+    // SAFETY: the module's contract.
+    unsafe { begin(domain, given, super::start, super::start_with) }
 }
 
 extern "C" fn domain_stop(_: Domain, id: u64) {
     super::stop(id);
 }
 
-unsafe extern "C" fn domain_push(domain: Domain, text: *const Attributes) -> c_int {
+unsafe extern "C" fn domain_push(domain: Domain, given: *const Attributes) -> c_int {
     // SAFETY: the module's contract.
-    unsafe { Attributes::with(text, |name| super::push(scope(domain), name)) }
+    unsafe { begin(domain, given, super::push, super::push_with) }
 }
 
 extern "C" fn domain_pop(domain: Domain) -> c_int {
     super::pop(scope(domain))
+}
+
+unsafe extern "C" fn domain_name_category<T: Text>(domain: Domain, category: u32, text: *const T) {
+    let name = |name: &[u8]| {
+        if CATEGORIES.get(scope(domain), category.into()).is_none_or(|known| **known != *name) {
+            CATEGORIES.insert(scope(domain), Some(category.into()), name.into());
+        }
+    };
+    // SAFETY: the module's contract.
+    guard(|| unsafe { T::with(text, name) });
+}
+
+/// Whether what the calling thread does now is to be recorded.
+fn is_wanted() -> bool {
+    thread::with(|thread| thread.wants_marker()) == Some(true)
+}
+
+/// # Safety
+/// `start` is null, or the address of `count` items that last for `'a`.
+unsafe fn array<'a, T>(start: *const T, count: usize) -> &'a [T] {
+    // SAFETY: the caller's promise.
+    if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, count) } }
 }
 
 /// Handles last for good, as NVTX requires, so the same text always gives the same one.
