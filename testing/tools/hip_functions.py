@@ -21,6 +21,7 @@ KINDS = {
     "ihipStream_t*": "stream",
     "hipLaunchConfig_st const*": "config",
     "HIP_LAUNCH_CONFIG_st const*": "config",
+    "ihipEvent_t*": "event",
     "ihipGraph*": "graph",
     "ihipGraph**": "new_graph",
     "hipGraphExec*": "executable",

@@ -94,6 +94,8 @@ enum Kind {
     Arguments,
     /// Launches of graphs, each as one event
     Graphs,
+    /// The GPU's side of recording HIP's events, and of waiting for them
+    Events,
     /// HSA's calls
     Hsa,
     /// Kokkos's kernels and regions, as ranges
@@ -121,6 +123,7 @@ impl Kind {
             Kind::Arguments => RuntimeCalls | Arguments,
             Kind::Collectives => Collectives.into(),
             Kind::Graphs => GraphLaunches.into(),
+            Kind::Events => EventBarriers.into(),
             Kind::Hsa => HsaCoreCalls | HsaAmdCalls | HsaImageCalls | HsaFinalizerCalls,
             Kind::Kokkos => Kokkos | Markers,
             Kind::Openmp => Subject::OPENMP,

@@ -91,7 +91,7 @@ pub struct Image {
     pub named_threads: launchers::Named,
     pub nvtx: nvtx::Handles,
     pub hip: hip::handles::Handles,
-    pub late_hip: hip::late::Late,
+    pub hip_activity: hip::activity::Activity,
     pub python: crate::python::Process,
     complained: AtomicBool,
     rings: Mutex<Rings>,
@@ -160,7 +160,7 @@ impl Image {
     pub fn count_unwritable() {
         let Some(image) = Image::existing() else { return };
         match image.board() {
-            Some(board) => board.count_lost(Class::Unwritable, 1),
+            Some(board) => board.count_lost(Class::Other, 1),
             None => drop(image.unwritable.fetch_add(1, Relaxed)),
         }
     }
@@ -219,7 +219,7 @@ impl Image {
     fn introduce(&self, mut writer: Writer) -> Writer {
         let board = ptr::from_ref(writer.board()).cast_mut();
         if self.board.compare_exchange(ptr::null_mut(), board, AcqRel, Acquire).is_ok() {
-            writer.count_lost(Class::Unwritable, self.unwritable.load(Relaxed));
+            writer.count_lost(Class::Other, self.unwritable.load(Relaxed));
             writer.fact(&Fact::Command(environment::command()));
             writer.fact(&Fact::Environment(environment::allowed_variables()));
         }

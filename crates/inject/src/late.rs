@@ -46,7 +46,7 @@ unsafe extern "C" fn wavetap_attach(buffer: *mut u8, length: usize, capacity: us
 /// The child has neither the thread nor a recorder.
 pub fn after_fork() {
     if IS_ATTACHED.swap(false, Release) {
-        hip::late::after_fork();
+        hip::activity::after_fork();
     }
 }
 
@@ -142,7 +142,7 @@ impl Hooks {
     }
 
     fn place_in_runtimes(&mut self) -> (bool, bool) {
-        let found = (hip::late::start(self.subjects), nvidia::start_late(self.subjects));
+        let found = (hip::activity::attach(self.subjects), nvidia::start_late(self.subjects));
         self.has_runtime = found != (false, false);
         found
     }

@@ -22,9 +22,19 @@ impl Library {
         Library::dlopen(path, 0)
     }
 
+    /// Loads a library, and adds its symbols to the program's.
+    pub fn open_globally(path: &Path) -> Option<Library> {
+        Library::dlopen(path, libc::RTLD_GLOBAL)
+    }
+
     /// A library that the program has loaded, even with `RTLD_LOCAL`, by its path or `SONAME`.
     pub fn loaded(path: &Path) -> Option<Library> {
         Library::dlopen(path, libc::RTLD_NOLOAD)
+    }
+
+    /// The first of the [loaded libraries](loaded_paths) whose file names start with `prefix`.
+    pub fn first_loaded(prefix: &str) -> Option<Library> {
+        loaded_paths(prefix).find_map(|path| Library::loaded(&path))
     }
 
     fn dlopen(path: &Path, flags: c_int) -> Option<Library> {

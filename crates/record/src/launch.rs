@@ -15,7 +15,7 @@ use rustix::process::{
 };
 use wavetap_wire::control::Control;
 use wavetap_wire::schedule::Schedule;
-use wavetap_wire::{Settings, Subject, Subjects};
+use wavetap_wire::{AmdRoute, Settings, Subject, Subjects};
 
 use crate::recorder::{Readiness, Recorder};
 use crate::signals::{Signals, any_asks_to_stop};
@@ -116,6 +116,8 @@ pub fn environment(
     let library = library::unpack()?;
     let mut variables = for_runtimes(&settings, &library, &options.preload);
     variables.extend(options.variables.iter().cloned());
+    let route = AmdRoute::forced().map_err(anyhow::Error::msg)?;
+    variables.extend(route.map(|route| (AmdRoute::VARIABLE, route.name().into())));
     let tune_file = for_open_mpi(&variables, &library)?;
     variables.extend(tune_file.map(|(name, path)| (name, path.into())));
     Ok(variables)

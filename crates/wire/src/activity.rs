@@ -8,12 +8,20 @@ use crate::{Api, Class};
 pub struct Activity {
     /// Nanoseconds of `CLOCK_BOOTTIME`, in a ring too.
     pub start: u64,
+    /// Before `start` if the work is [untimed](Activity::untimed).
     pub end: u64,
     /// That of the call that made this, or 0.
     pub correlation: u64,
     /// The thread that made that call. CUPTI leaves it to be found by correlation.
     pub thread: Option<u32>,
     pub work: Work,
+}
+
+impl Activity {
+    /// The same work with no times of its own. Its `start` only says when it was submitted.
+    pub fn untimed(self) -> Activity {
+        Activity { end: self.start.saturating_sub(1), ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +40,7 @@ pub enum Work {
     GraphLaunch(GraphLaunch),
     Scratch(Scratch),
     Paging(Paging),
+    Barrier(Barrier),
 }
 
 impl Work {
@@ -52,6 +61,7 @@ impl Work {
             Work::GraphLaunch(_) => Some(Class::GraphLaunch),
             Work::Paging(_) => Some(Class::Paging),
             Work::Graph(_) => Some(Class::Graph),
+            Work::Barrier(_) => Some(Class::Other),
             Work::Call { .. } => Some(Class::Call),
             Work::Launch => None,
         }
@@ -183,6 +193,25 @@ pub struct GraphLaunch {
     pub device: Option<u32>,
     pub queue: Option<u32>,
     pub kernels: Option<u64>,
+}
+
+/// The GPU's side of recording an event on a stream, or of waiting for one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Barrier {
+    pub action: BarrierAction,
+    /// The runtime's handle of the event.
+    pub event: u64,
+    pub device: u32,
+    pub queue: u32,
+    pub stream: Option<u32>,
+    /// The queue on which the event was recorded.
+    pub source_queue: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum BarrierAction {
+    Record,
+    Wait,
 }
 
 /// AMD's runtime changed a queue's scratch memory.

@@ -56,6 +56,8 @@ pub enum Fact {
     Recovered(u64),
     /// They follow a sticky error, in order of launch.
     UntimedKernel(UntimedKernel),
+    /// So many more activities have been written [untimed](crate::Activity::untimed).
+    Untimed(u64),
 }
 
 /// An error that CUDA or HIP gave the program.

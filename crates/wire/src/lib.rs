@@ -31,5 +31,5 @@ pub use fact::Fact;
 pub use record::{
     Class, Counts, MAX_NAME_BYTES, MAX_NAMES, NAME_TABLE_BYTES, Record, Records, words,
 };
-pub use settings::{Settings, Subject, Subjects};
+pub use settings::{AmdRoute, Settings, Subject, Subjects};
 pub use step::{Api, NVTX_SCOPE, ROCTX_SCOPE, Step, StepKind};

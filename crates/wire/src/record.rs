@@ -58,8 +58,9 @@ pub enum Class {
     Transfer,
     Allocation,
     Graph,
-    /// Records of a thread that could not write at all, whatever they were. Never kept.
-    Unwritable,
+    /// Those that are kept are barriers. Those that are lost may also be any record of a thread
+    /// that could not write at all.
+    Other,
     GraphLaunch,
     Paging,
     /// One counter over one kernel.

@@ -60,6 +60,8 @@ pub enum Subject {
     Python = 31,
     /// On NVIDIA, each run of a graph as one kernel, in the place of its nodes, and in pauses too.
     WholeGraphs = 32,
+    /// The GPU's side of recording HIP's events, and of waiting for them.
+    EventBarriers = 33,
 }
 
 pub type Subjects = EnumSet<Subject>;
@@ -74,6 +76,41 @@ impl Subject {
     /// Whether any of `subjects` can be recorded only from a GPU runtime.
     pub fn any_needs_gpu(subjects: Subjects) -> bool {
         !subjects.is_subset(Subject::OPENMP | Subject::Markers | Subject::Queries | Subject::Kokkos)
+    }
+}
+
+/// Where the work of AMD's GPUs is taken from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AmdRoute {
+    Queues,
+    Sdk,
+    Activity,
+}
+
+impl AmdRoute {
+    pub const ALL: [AmdRoute; 3] = [AmdRoute::Queues, AmdRoute::Sdk, AmdRoute::Activity];
+    /// Has a process take the route that it names, whatever its runtime.
+    pub const VARIABLE: &str = "WAVETAP_AMD_ROUTE";
+
+    pub fn name(self) -> &'static str {
+        match self {
+            AmdRoute::Queues => "queues",
+            AmdRoute::Sdk => "sdk",
+            AmdRoute::Activity => "activity",
+        }
+    }
+
+    /// The route that [`AmdRoute::VARIABLE`] names, if it is set. An error is for the user.
+    pub fn forced() -> Result<Option<AmdRoute>, String> {
+        let Some(value) = env::var_os(AmdRoute::VARIABLE).filter(|value| !value.is_empty()) else {
+            return Ok(None);
+        };
+        let route =
+            AmdRoute::ALL.into_iter().find(|route| value.eq_ignore_ascii_case(route.name()));
+        route.map(Some).ok_or_else(|| {
+            let variable = AmdRoute::VARIABLE;
+            format!("{variable} is {value:?}. Set it to queues, sdk or activity, or unset it")
+        })
     }
 }
 

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use wavetap_harness::Build;
-use wavetap_harness::amd::{SdkCounts, Sim, Stack};
+use wavetap_harness::amd::sdk::{Client, ClientCounts};
+use wavetap_harness::amd::{Sim, Stack};
 
 fn stderr(command: &mut Command) -> String {
     let output = command.output().unwrap();
@@ -16,7 +17,7 @@ fn stderr(command: &mut Command) -> String {
 fn storm_with_sdk(sim: &Sim) -> Command {
     let stack = Stack::current();
     let mut command = sim.command(stack.loader());
-    command.arg(stack.library_with_sdk("storm")).arg("25");
+    command.arg(Client::Forces.with_workload(stack, "storm")).arg("25");
     command
 }
 
@@ -36,8 +37,8 @@ fn bridged() -> Sim {
 #[test]
 fn the_sdk_gets_the_tables_only_through_the_bridge() {
     for (sim, seen) in [(Sim::new(), 0), (bridged(), 25)] {
-        let counts = SdkCounts::parse(stderr(&mut storm_with_sdk(&sim)).as_bytes());
-        assert_eq!(counts, Some(SdkCounts { launches: seen, dispatches: seen }));
+        let counts = ClientCounts::parse(stderr(&mut storm_with_sdk(&sim)).as_bytes());
+        assert_eq!(counts, Some(ClientCounts { launches: seen, dispatches: seen }));
         assert_eq!(sim.log().dispatches.len(), 25);
     }
 }
@@ -47,7 +48,10 @@ fn a_preloaded_tool_gets_the_tables_instead_of_the_sdk() {
     let sim = bridged().preload(tool(true));
     let stderr = stderr(storm_with_sdk(&sim).env("HSA_TOOLS_LIB", tool(true)));
     assert_eq!(routes(&stderr), ["hip_compiler", "hip", "hsa"]);
-    assert_eq!(SdkCounts::parse(stderr.as_bytes()), Some(SdkCounts { launches: 0, dispatches: 0 }));
+    assert_eq!(
+        ClientCounts::parse(stderr.as_bytes()),
+        Some(ClientCounts { launches: 0, dispatches: 0 })
+    );
 }
 
 #[test]
@@ -56,15 +60,6 @@ fn on_load_runs_only_if_nobody_takes_the_table() {
     let alone = stderr(sim.command(Stack::current().program("storm")).arg("1"));
     assert_eq!(routes(&alone), ["OnLoad"]);
     assert_eq!(routes(&stderr(&mut storm_with_sdk(&sim))), [""; 0]);
-}
-
-#[test]
-fn the_sdk_aborts_if_another_library_is_named() {
-    let sim = bridged();
-    let output =
-        storm_with_sdk(&sim).env("ROCPROFILER_REGISTER_LIBRARY", tool(true)).output().unwrap();
-    assert_eq!(output.status.code(), None);
-    assert!(String::from_utf8_lossy(&output.stderr).contains("is already set"));
 }
 
 #[test]

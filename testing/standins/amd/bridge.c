@@ -4,26 +4,13 @@
 // its OnLoad tools if a tool takes the table there. Debian's and conda-forge's builds are not.
 // REGISTER, if defined, is the path of the real librocprofiler-register.
 
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <link.h>
+#include "tables.h"
+
 #include <pthread.h>
 #include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 // Nothing reads a runtime's version from its offer, so all give that of ROCm 6.3.
 enum { VERSION = 60300 };
-
-static void *require(void *found, const char *what) {
-    if (!found) {
-        fprintf(stderr, "bridge: cannot find %s\n", what);
-        abort();
-    }
-    return found;
-}
 
 // Offers a table, and returns whether a tool took it.
 #ifdef REGISTER
@@ -49,27 +36,6 @@ static bool offer(const char *name, void *table) {
     return set_table(name, VERSION, 0, &table, 1) == 0;
 }
 #endif
-
-static int match_library(struct dl_phdr_info *info, size_t size, void *name) {
-    (void)size;
-    if (!strstr(info->dlpi_name, *(const char **)name)) return 0;
-    *(const char **)name = info->dlpi_name;
-    return 1;
-}
-
-// A function of a loaded library, which need not be in the global scope. Null if it is not loaded.
-static void *function(const char *library, const char *name) {
-    if (!dl_iterate_phdr(match_library, &library)) return NULL;
-    return require(dlsym(dlopen(library, RTLD_LAZY | RTLD_NOLOAD), name), name);
-}
-
-// The address named, relative to its end, by the first instruction in `stub` that has `opcode`.
-static void *operand(const char *stub, const char *opcode) {
-    const char *found = require(memmem(stub, 32, opcode, strlen(opcode)), "a runtime's table");
-    int32_t distance;
-    memcpy(&distance, found + strlen(opcode), sizeof distance);
-    return (char *)found + strlen(opcode) + sizeof distance + distance;
-}
 
 // An exported HIP function begins by calling one that returns its table.
 static void offer_hip_table(const char *name, const char *member) {
@@ -100,15 +66,11 @@ static bool is_set(const char *variable) {
 
 static bool skip_on_load_tools;
 
-// An exported HSA function begins by loading the core table's address. The root table lies just
-// before that table, and its third word points to it.
 static void offer_hsa_table(void) {
     pthread_once(&hip_offered, offer_hip_tables);
     if (is_set("HSA_TOOLS_DISABLE_REGISTER")) return;
-
-    void **core = *(void ***)operand(function("libhsa-runtime64.so", "hsa_init"), "\x48\x8b\x05");
-    void **root = require(memmem(core - 16, 16 * sizeof core, &core, sizeof core), "HSA's table");
-    skip_on_load_tools = offer("hsa", root - 2) && !is_set("HSA_TOOLS_ROCPROFILER_V1_TOOLS");
+    skip_on_load_tools =
+        offer("hsa", hsa_root_table()) && !is_set("HSA_TOOLS_ROCPROFILER_V1_TOOLS");
 }
 
 // hsa_init ends by loading tools. It asks dladdr about each one's OnLoad, and skips the tool unless

@@ -1,7 +1,6 @@
 //! AMD's driver and devices, and each HIP that a program here might load.
 
 use std::env;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -14,8 +13,9 @@ use super::system;
 use super::trial::{Recording, Trial, Trials};
 
 const PCI_VENDOR: u64 = 0x1002;
-const SUPPORTED: RangeInclusive<(u32, u32)> = (6, 3)..=(7, 2);
-const USE_SUPPORTED: &str = "Use ROCm 6.3 to 7.2.";
+const OLDEST_SUPPORTED: (u32, u32) = (6, 3);
+const USE_SUPPORTED: &str = "Use ROCm 6.3 or later.";
+const INSTALL_SDK: &str = "Install the rocprofiler-sdk of this ROCm, and unset WAVETAP_AMD_ROUTE.";
 const DOCKER_FLAGS: &str = "--device /dev/kfd --device /dev/dri";
 
 /// Without ROCm's development package, there is only the name with a number.
@@ -102,7 +102,7 @@ fn runtimes(findings: &mut Findings, trials: &Trials, packages: &[PathBuf]) -> b
                 "There is no libamdhip64.so on the loader's path, in {} or in a wheel.",
                 rocm.display()
             ),
-            "Install ROCm 6.3 to 7.2, set ROCM_PATH, or activate the environment that has PyTorch.",
+            "Install ROCm 6.3 or later, set ROCM_PATH, or activate the environment that has PyTorch.",
         );
     }
     let any_works = all.iter().any(|hip| matches!(hip.recording, Some(Ok(_))));
@@ -136,7 +136,7 @@ impl Hip {
         let file = self.alone.said("library").map_or(self.path.as_path(), Path::new).display();
         let name =
             version.map_or(file.to_string(), |(major, minor)| format!("{major}.{minor} ({file})"));
-        let is_unsupported = version.is_some_and(|version| !SUPPORTED.contains(&version));
+        let is_unsupported = version.is_some_and(|version| version < OLDEST_SUPPORTED);
         match (&self.alone.result, &self.recording) {
             (Err(error), _) => findings.failure(
                 any_works,
@@ -156,12 +156,20 @@ impl Hip {
             ),
             (_, Some(Ok(recording))) if is_unsupported || !recording.warnings.is_empty() => {
                 let found = format!(
-                    "{name} was recorded, but may not be wholly. {}",
+                    "{name} was recorded, but may not be wholly ({}). {}",
+                    recording.runtimes,
                     recording.warnings.join(" ")
                 );
-                findings.warning("HIP", found.trim_end(), USE_SUPPORTED);
+                findings.warning(
+                    "HIP",
+                    found.trim_end(),
+                    if is_unsupported { USE_SUPPORTED } else { INSTALL_SDK },
+                );
             }
-            _ => findings.ok("HIP", format_args!("{name}: a kernel was recorded.")),
+            (_, Some(Ok(Recording { runtimes, .. }))) => {
+                findings.ok("HIP", format_args!("{name}: a kernel was recorded, by {runtimes}."))
+            }
+            (Ok(_), None) => unreachable!("one that works alone is recorded"),
         }
     }
 }

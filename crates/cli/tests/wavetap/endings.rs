@@ -6,7 +6,7 @@ use std::time::Duration;
 use wavetap_harness::amd::Stack;
 use wavetap_model::Ending;
 
-use crate::amd::Route;
+use crate::amd::Offer;
 use crate::support::*;
 
 const ENDINGS: [(&str, Ending); 10] = [
@@ -70,11 +70,11 @@ fn every_finished_marker_is_there_exactly_once() {
 
 #[test]
 fn hip_calls_are_all_there_and_kernels_up_to_the_watermark() {
-    for ((how, ending, handlers), route) in cases()
-        .zip([Route::OnLoad, Route::Register, Route::Register, Route::OnLoad].into_iter().cycle())
+    for ((how, ending, handlers), offer) in cases()
+        .zip([Offer::OnLoad, Offer::Register, Offer::Register, Offer::OnLoad].into_iter().cycle())
     {
         let (folder, sim) =
-            (Folder::new(), route.sim().kernel_duration(Duration::from_micros(200)));
+            (Folder::new(), offer.sim().kernel_duration(Duration::from_micros(200)));
         sim.apply(folder.record("", Stack::current().program("ending")).arg(how).args(handlers))
             .output()
             .unwrap();
@@ -113,7 +113,7 @@ fn hip_calls_are_all_there_and_kernels_up_to_the_watermark() {
 #[test]
 fn a_kernel_that_never_finishes_is_counted_and_does_not_hold_up_the_exit() {
     let (folder, sim) =
-        (Folder::new(), Route::OnLoad.sim().slow_kernel(99, Duration::from_secs(3600)));
+        (Folder::new(), Offer::OnLoad.sim().slow_kernel(99, Duration::from_secs(3600)));
     let mut job = Job::start(
         sim.apply(folder.record("", Stack::current().program("ending")).args(["hang", "handlers"])),
     );

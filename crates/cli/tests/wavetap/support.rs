@@ -13,8 +13,8 @@ use wavetap_harness::Build;
 use wavetap_harness::amd::Roctx;
 pub use wavetap_harness::amd::life_program;
 use wavetap_model::{
-    Allocation, Call, Event, Graph, GraphLaunch, Kernel, Kinds, Marker, Paging, Process, Source,
-    Transfer,
+    Allocation, Barrier, Call, Event, Graph, GraphLaunch, Kernel, Kinds, Marker, Paging, Process,
+    Source, Transfer,
 };
 use wavetap_record::Subjects;
 
@@ -157,6 +157,7 @@ pub struct Trace {
     pub graphs: Vec<Graph>,
     pub graph_launches: Vec<GraphLaunch>,
     pub paging: Vec<Paging>,
+    pub barriers: Vec<Barrier>,
 }
 
 impl Trace {
@@ -191,6 +192,7 @@ impl Trace {
                 Event::Graph(graph) => trace.graphs.push(graph),
                 Event::GraphLaunch(launch) => trace.graph_launches.push(launch),
                 Event::Paging(paging) => trace.paging.push(paging),
+                Event::Barrier(barrier) => trace.barriers.push(barrier),
                 _ => {}
             }
         }

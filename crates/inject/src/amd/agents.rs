@@ -1,14 +1,14 @@
 //! The CPUs and GPUs: their numbers from the KFD driver's topology, and their names from HSA.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use wavetap_devices::topology::{self, Node};
 use wavetap_devices::visibility;
 use wavetap_wire::Fact;
+use wavetap_wire::activity::{Memory, Place};
 use wavetap_wire::fact::Device;
 
-use super::hsa::{self, Functions, GetInfo, Pool};
-use crate::library::Library;
+use super::hsa::{self, GetInfo, PointerInfo, Queries};
 use crate::{lossy, thread};
 
 const NAME: u32 = 0;
@@ -21,6 +21,8 @@ const GPU_ID: u32 = 0xA112;
 pub struct Agent {
     /// Its node in the topology.
     pub device: u32,
+    /// The runtime's number for that node, which in a container may differ.
+    node: Option<u32>,
     pub is_gpu: bool,
     /// The kernel driver's name for a GPU.
     gpu_id: Option<u32>,
@@ -28,99 +30,85 @@ pub struct Agent {
     pub name: String,
 }
 
-#[derive(Default)]
 pub struct Agents {
-    agents: HashMap<hsa::Agent, Agent>,
-    /// The device that each memory pool or region is on.
-    pools: HashMap<Pool, u32>,
+    hsa: Option<Queries>,
+    /// In HSA's order, which has the CPUs first.
+    agents: Vec<(hsa::Agent, Agent)>,
 }
 
 impl Agents {
-    /// Also tells the recorder of every device, those that the program can't see included.
-    pub fn discover(hsa: &Functions) -> Agents {
-        let (mut devices, mut found) = (Devices::read(), Agents::default());
-        // SAFETY: the runtime is initialised, and `visited` gives a matching pair of arguments.
-        for handle in hsa::visited(|visit, data| unsafe { (hsa.iterate_agents)(visit, data) }) {
-            let device = devices.describe(hsa.agent_get_info, handle);
-            for iterate in [hsa.agent_iterate_memory_pools, hsa.agent_iterate_regions] {
-                // SAFETY: as above.
-                for pool in hsa::visited(|visit, data| unsafe { iterate(handle, visit, data) }) {
-                    // CPUs come first, and GPUs list the CPUs' regions among their own.
-                    found.pools.entry(pool).or_insert(device.id);
-                }
+    /// Also tells the recorder of every device, those that the program can't see included. HSA has
+    /// been initialised.
+    pub fn discover(hsa: Option<Queries>) -> Agents {
+        let mut devices = Devices::read();
+        let mut agents = Vec::new();
+        if let Some(Queries { iterate_agents, agent_get_info, .. }) = hsa {
+            // SAFETY: `visited` gives a matching pair of arguments.
+            for handle in hsa::visited(|visit, data| unsafe { iterate_agents(visit, data) }) {
+                let device = devices.describe(agent_get_info, handle);
+                let is_gpu_id = |(name, id): &&(String, u64)| name == "gpu_id" && *id != 0;
+                let agent = Agent {
+                    device: device.id,
+                    // SAFETY: the agent is live, and this attribute is a 32-bit number.
+                    node: unsafe { hsa::info(agent_get_info, handle, DRIVER_NODE) },
+                    is_gpu: device.is_gpu,
+                    gpu_id: device.properties.iter().find(is_gpu_id).map(|&(_, id)| id as u32),
+                    name: device.name.clone(),
+                };
+                agents.push((handle, agent));
             }
-            let gpu_id = device.properties.iter().find(|(name, id)| name == "gpu_id" && *id != 0);
-            let gpu_id = gpu_id.map(|&(_, id)| id as u32);
-            let agent = Agent {
-                device: device.id,
-                is_gpu: device.is_gpu,
-                gpu_id,
-                name: device.name.clone(),
-            };
-            found.agents.insert(handle, agent);
         }
         devices.tell();
-        found
+        Agents { hsa, agents }
     }
 
-    pub fn get(&self, agent: hsa::Agent) -> Option<&Agent> {
-        self.agents.get(&agent)
+    pub fn iter(&self) -> impl Iterator<Item = (hsa::Agent, &Agent)> {
+        self.agents.iter().map(|(handle, agent)| (*handle, agent))
+    }
+
+    fn find(&self, is_it: impl Fn(&Agent) -> bool) -> Option<&Agent> {
+        self.iter().map(|(_, agent)| agent).find(|agent| is_it(agent))
+    }
+
+    pub fn get(&self, handle: hsa::Agent) -> Option<&Agent> {
+        self.iter().find_map(|(known, agent)| (known == handle).then_some(agent))
     }
 
     pub fn of_device(&self, device: u32) -> Option<&Agent> {
-        self.agents.values().find(|agent| agent.device == device)
+        self.find(|agent| agent.device == device)
     }
 
-    pub fn device_of_pool(&self, pool: Pool) -> Option<u32> {
-        self.pools.get(&pool).copied()
+    /// `node` is the runtime's number.
+    pub fn device_of_node(&self, node: u32) -> u32 {
+        self.find(|agent| agent.node == Some(node)).map_or(node, |agent| agent.device)
     }
 
     /// The kernel driver's id of each GPU, with its device.
     pub fn gpu_ids(&self) -> impl Iterator<Item = (u32, u32)> {
-        self.agents.values().filter_map(|agent| Some((agent.gpu_id?, agent.device)))
+        self.iter().filter_map(|(_, agent)| Some((agent.gpu_id?, agent.device)))
     }
 
     pub fn first_cpu(&self) -> u32 {
-        self.agents.values().filter(|agent| !agent.is_gpu).map(|cpu| cpu.device).min().unwrap_or(0)
-    }
-}
-
-/// The devices by the numbers that the runtime has for their nodes, for an attach.
-pub struct Nodes {
-    devices: HashMap<u32, u32>,
-    first_cpu: u32,
-}
-
-impl Nodes {
-    /// As [`Agents::discover`], through the functions that HSA exports. It has been initialised.
-    pub fn discover(hsa: Option<Library>) -> Nodes {
-        type Iterate = unsafe extern "C" fn(hsa::Visitor, hsa::Data) -> hsa::Status;
-        let (mut devices, mut by_node) = (Devices::read(), HashMap::new());
-        // SAFETY: these are their signatures in HSA's header.
-        let functions = hsa.and_then(|hsa| unsafe {
-            hsa.function::<Iterate>(c"hsa_iterate_agents").zip(hsa.function(c"hsa_agent_get_info"))
-        });
-        if let Some((iterate, get)) = functions {
-            // SAFETY: `visited` gives a matching pair of arguments.
-            for handle in hsa::visited(|visit, data| unsafe { iterate(visit, data) }) {
-                let device = devices.describe(get, handle);
-                // SAFETY: the agent is live, and this attribute is a 32-bit number.
-                let node = unsafe { hsa::info::<u32>(get, handle, DRIVER_NODE) };
-                by_node.extend(node.map(|node| (node, device.id)));
-            }
-        }
-        let first_cpu =
-            devices.by_id.values().find(|device| !device.is_gpu).map_or(0, |cpu| cpu.id);
-        devices.tell();
-        Nodes { devices: by_node, first_cpu }
+        self.find(|agent| !agent.is_gpu).map_or(0, |cpu| cpu.device)
     }
 
-    pub fn device(&self, node: u32) -> u32 {
-        self.devices.get(&node).copied().unwrap_or(node)
-    }
-
-    pub fn first_cpu(&self) -> u32 {
-        self.first_cpu
+    /// One end of a copy. The agent that came with it chooses its engine, and need not be where
+    /// the memory is.
+    pub fn place(&self, address: u64, given: Option<&Agent>) -> Place {
+        const ALLOCATED: u32 = 1;
+        const LOCKED: u32 = 2;
+        let mut info = PointerInfo { size: size_of::<PointerInfo>() as u32, ..Default::default() };
+        // SAFETY: `info` states its own size, and no list of agents is asked for.
+        self.hsa.inspect(|hsa| _ = unsafe { (hsa.pointer_info)(address, &mut info, 0, 0, 0) });
+        let owner = match info.kind {
+            ALLOCATED => self.get(info.owner).or(given),
+            LOCKED => None,
+            _ => given,
+        };
+        let memory =
+            if owner.is_some_and(|owner| owner.is_gpu) { Memory::Device } else { Memory::Host };
+        let device = owner.map_or_else(|| self.first_cpu(), |owner| owner.device);
+        Place { device, memory, address: Some(address) }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU16};
 use std::time::{Duration, Instant};
 
 use super::hsa::{self, Data, Functions, QueueHead, SUCCESS};
-use super::{hip, latest_runtime};
+use super::latest_runtime;
 
 const NAP: Duration = Duration::from_micros(20);
 
@@ -56,7 +56,7 @@ pub fn let_event_thread_catch_up() {
     }
     let traced = latest_runtime().filter(|runtime| runtime.is_traced());
     // SAFETY: it is the function that the table has.
-    let exported = || unsafe { hip::late::hsa()?.function(c"hsa_amd_async_function") };
+    let exported = || unsafe { hsa::library()?.function(c"hsa_amd_async_function") };
     let Some(ask) = traced.map(|it| it.real.async_function).or_else(exported) else { return };
     let deadline = Instant::now() + Duration::from_millis(200);
     // It takes up new handlers on one round, and runs them on the next.

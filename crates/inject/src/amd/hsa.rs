@@ -6,6 +6,8 @@ use std::ptr;
 
 use wavetap_wire::Api;
 
+use crate::library::Library;
+
 pub type Status = u32;
 pub const SUCCESS: Status = 0;
 
@@ -49,6 +51,14 @@ impl Packet {
 
     pub fn is_dispatch(&self) -> bool {
         self.header & Packet::TYPE_MASK == Packet::DISPATCH
+    }
+
+    /// HIP also uses AMD's own kind of barrier, which waits for one signal to have some value.
+    pub fn is_barrier(&self) -> bool {
+        const VENDOR: u16 = 0;
+        const BARRIER_VALUE: u16 = 2;
+        let kind = self.header & Packet::TYPE_MASK;
+        kind == Packet::BARRIER_AND || kind == VENDOR && self.setup & 0xff == BARRIER_VALUE
     }
 
     /// Makes it wait for all before it.
@@ -180,8 +190,8 @@ functions! {
     amd[3] profiling_async_copy_enable(bool) -> Status;
     amd[4] profiling_get_dispatch_time(Agent, Signal, *mut Times) -> Status;
     amd[5] profiling_get_async_copy_time(Signal, *mut Times) -> Status;
+    amd[7] signal_async_handler(Signal, u32, i64, unsafe extern "C" fn(i64, Data) -> bool, Data) -> Status;
     amd[8] async_function(unsafe extern "C" fn(Data), Data) -> Status;
-    amd[9] signal_wait_any(u32, *const Signal, *const u32, *const i64, u64, u32, *mut i64) -> u32;
     amd[11] memory_pool_get_info(Pool, u32, Data) -> Status;
     amd[12] agent_iterate_memory_pools(Agent, Visitor, Data) -> Status;
     amd[13] memory_pool_allocate(Pool, usize, u32, *mut u64) -> Status;
@@ -217,8 +227,9 @@ unsafe fn slots<'a>(table: *mut Version, fewest: usize) -> &'a mut [usize] {
 
 /// The major versions of the root, core and AMD tables from ROCm 6.3 to 7.2.
 const MAJORS: [u32; 3] = [3, 2, 2];
-/// From this step of the AMD table on, queues can be made in a way that is not intercepted.
-const STEP_OF_AMD_QUEUE_CREATE: u32 = 16;
+/// The step of the AMD table in ROCm 7.2.4, the newest runtime that our tests run. Later steps
+/// bring other ways to copy and to make queues, which HIP then uses in the place of those we hook.
+const NEWEST_TESTED_STEP: u32 = 8;
 
 impl Tables {
     /// # Safety
@@ -233,15 +244,9 @@ impl Tables {
         };
         if majors != MAJORS || !SLOTS.iter().all(fits) {
             return Err(format!(
-                "This HSA runtime's tables have versions {majors:?}, and wavetap reads {MAJORS:?}, \
-                 so nothing was recorded of its GPU work. Use ROCm 6.3 to 7.2."
+                "This HSA runtime's tables have versions {majors:?}, and wavetap reads {MAJORS:?}. \
+                 It supports ROCm 6.3 and later."
             ));
-        }
-        if amd.step >= STEP_OF_AMD_QUEUE_CREATE {
-            crate::thread::warn(
-                "This HSA runtime is newer than ROCm 7.2. Kernels on queues that it makes with \
-                 hsa_amd_queue_create are not recorded.",
-            );
         }
         // SAFETY: as above.
         Ok(unsafe { Tables { root, core: (*root).core, amd: (*root).amd } })
@@ -267,11 +272,49 @@ impl Tables {
         unsafe { slots((*self.root).tools, 0) }
     }
 
-    pub fn describe(&self) -> String {
+    pub fn is_tested(&self) -> bool {
+        // SAFETY: `check` read the same.
+        unsafe { (*self.amd).step <= NEWEST_TESTED_STEP }
+    }
+
+    /// That of AMD's table, with its step.
+    pub fn version(&self) -> String {
         // SAFETY: `check` read the same.
         let amd = unsafe { &*self.amd };
-        format!("HSA (table {}.{})", amd.major, amd.step)
+        format!("{}.{}", amd.major, amd.step)
     }
+
+    pub fn queries(&self) -> Queries {
+        let Functions { iterate_agents, agent_get_info, pointer_info, .. } = self.functions();
+        Queries { iterate_agents, agent_get_info, pointer_info }
+    }
+}
+
+/// The functions that every route needs. They are in HSA's public API.
+#[derive(Clone, Copy)]
+pub struct Queries {
+    pub iterate_agents: unsafe extern "C" fn(Visitor, Data) -> Status,
+    pub agent_get_info: GetInfo,
+    pub pointer_info: unsafe extern "C" fn(u64, *mut PointerInfo, usize, usize, usize) -> Status,
+}
+
+impl Queries {
+    /// For when there is no table to take them from.
+    pub fn exported() -> Option<Queries> {
+        let hsa = library()?;
+        // SAFETY: these are their signatures in HSA's headers.
+        unsafe {
+            Some(Queries {
+                iterate_agents: hsa.function(c"hsa_iterate_agents")?,
+                agent_get_info: hsa.function(c"hsa_agent_get_info")?,
+                pointer_info: hsa.function(c"hsa_amd_pointer_info")?,
+            })
+        }
+    }
+}
+
+pub fn library() -> Option<Library> {
+    Library::first_loaded("libhsa-runtime64")
 }
 
 /// Reads an attribute through one of the `*_get_info` functions.

@@ -12,7 +12,7 @@ use super::hsa::Tables;
 use crate::arch::{self, Arguments, Handler};
 use crate::{calls, thread};
 
-const TABLES: [(Api, Subject); 4] = [
+pub const TABLES: [(Api, Subject); 4] = [
     (Api::HsaCore, Subject::HsaCoreCalls),
     (Api::HsaAmd, Subject::HsaAmdCalls),
     (Api::HsaFinalizer, Subject::HsaFinalizerCalls),

@@ -1,11 +1,30 @@
 //! Allocations from the runtime, on the host and on devices.
 
+use foldhash::HashMap;
 use wavetap_wire::activity::{Action, Allocation, Work};
 use wavetap_wire::clock;
 
-use super::hsa::{Functions, Handle, Pool, SUCCESS, Status};
+use super::agents::Agents;
+use super::hsa::{Functions, Handle, Pool, SUCCESS, Status, visited};
 use super::{hip, runtime};
 use crate::thread;
+
+/// The device that each memory pool or region is on.
+pub type Pools = HashMap<Pool, u32>;
+
+pub fn pools(hsa: &Functions, agents: &Agents) -> Pools {
+    let mut pools = Pools::default();
+    for (handle, agent) in agents.iter() {
+        for iterate in [hsa.agent_iterate_memory_pools, hsa.agent_iterate_regions] {
+            // SAFETY: the agent is live, and `visited` gives a matching pair of arguments.
+            for pool in visited(|visit, data| unsafe { iterate(handle, visit, data) }) {
+                // CPUs come first, and GPUs list the CPUs' regions among their own.
+                pools.entry(pool).or_insert(agent.device);
+            }
+        }
+    }
+    pools
+}
 
 pub fn hook(hooks: &mut Functions) {
     hooks.memory_pool_allocate = pool_allocate;
@@ -82,7 +101,7 @@ fn trace(
         && runtime.is_traced()
         && let Some(origin) = hip::origin()
     {
-        let device = asked.and_then(|(pool, _)| runtime.agents.device_of_pool(pool));
+        let device = asked.and_then(|(pool, _)| runtime.pools.get(&pool).copied());
         let bytes = asked.map(|(_, bytes)| bytes as u64);
         let allocation =
             Allocation { action, device, address: address(), bytes, stream: origin.stream };

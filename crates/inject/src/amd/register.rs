@@ -4,59 +4,128 @@
 //! then gives each runtime's tables to the first `rocprofiler_set_api_table` that it finds. That is
 //! this one, even when AMD's SDK is loaded too, as PyTorch's wheels load it. So the tables are
 //! passed on, with our functions in them, and the SDK wraps those.
+//!
+//! The first table that the SDK gets closes it to new clients. So it gets none until it has a
+//! client, just as it would get none without wavetap.
 
-use std::ffi::{c_char, c_int, c_void};
-use std::sync::Once;
-use std::{env, ptr};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, Once};
+use std::{env, mem, slice};
 
 use super::hip;
-use crate::library::{self, Library};
-use crate::{c_bytes, guard, thread};
+use super::hsa::Root;
+use super::sdk::{self, Sdk};
+use crate::{dlsym, elf, guard, lock, thread};
 
-type SetApiTable = unsafe extern "C" fn(*const c_char, u64, u64, *mut *mut c_void, u64) -> c_int;
-
-/// Declines to be a client of the SDK, should one ask.
-#[unsafe(no_mangle)]
-extern "C" fn rocprofiler_configure(
-    _: u32,
-    _: *const c_char,
-    _: u32,
-    _: *mut c_void,
-) -> *mut c_void {
-    ptr::null_mut()
+/// The arguments of one call to `rocprofiler_set_api_table`.
+struct Offer {
+    name: CString,
+    version: u64,
+    instance: u64,
+    tables: Vec<usize>,
 }
+
+/// Those that the SDK has yet to get.
+static HELD: Mutex<Vec<Offer>> = Mutex::new(Vec::new());
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rocprofiler_set_api_table(
     name: *const c_char,
     version: u64,
     instance: u64,
-    tables: *mut *mut c_void,
+    tables: *mut usize,
     count: u64,
 ) -> c_int {
     // SAFETY: rocprofiler-register passes a runtime's name, and at least one table of its, before
-    // that runtime has used them.
-    guard(|| unsafe {
-        match c_bytes(name) {
-            b"hsa" => super::take_hsa_table((*tables).cast()),
-            b"hip" => hip::table::take((*tables).cast()),
-            b"hip_compiler" => hip::table::take_compilers((*tables).cast()),
+    // that runtime has used them. It may offer the same again later.
+    let take = || unsafe {
+        let name = CStr::from_ptr(name);
+        let tables = slice::from_raw_parts(tables, count as usize);
+        let mut held = lock(&HELD);
+        held.retain(|offer| (&*offer.name, offer.instance) != (name, instance));
+        held.push(Offer { name: name.into(), version, instance, tables: tables.into() });
+        drop(held);
+        let has_other_tool = has_other_tool();
+        let is_first_of_hsa = name == c"hsa" && super::open_runtime().is_none();
+        match name.to_bytes() {
+            b"hsa" => super::take_hsa_table(tables[0] as _),
+            b"hip" => hip::table::take(tables[0] as _),
+            b"hip_compiler" => hip::table::take_compilers(tables[0] as _),
             _ => {}
         }
-    });
-    // SAFETY: the same call, to the function that would have had it.
-    guard(sdk).flatten().map_or(0, |sdk| unsafe { sdk(name, version, instance, tables, count) })
+        pass_on(has_other_tool);
+        // HSA loads its own tools, such as those in HSA_TOOLS_LIB, only if its offer is declined.
+        c_int::from(is_first_of_hsa && (!has_other_tool || names_other_hsa_tool()))
+    };
+    guard(take).unwrap_or(0)
 }
 
-fn sdk() -> Option<SetApiTable> {
-    let sdk =
-        library::loaded_paths("librocprofiler-sdk.so").find_map(|path| Library::loaded(&path));
-    if sdk.is_none() && env::var_os("ROCP_TOOL_LIBRARIES").is_some_and(|tools| !tools.is_empty()) {
-        static WARNED: Once = Once::new();
-        WARNED.call_once(|| {
-            thread::warn("The tools in ROCP_TOOL_LIBRARIES were not loaded, and got nothing. Run them without wavetap.");
-        });
+fn is_set(variable: &str) -> bool {
+    env::var_os(variable).is_some_and(|value| !value.is_empty())
+}
+
+fn names_other_hsa_tool() -> bool {
+    let tools = env::var("HSA_TOOLS_LIB").unwrap_or_default();
+    tools.split_whitespace().any(|tool| !tool.contains("libwavetap"))
+}
+
+fn pass_on(has_other_tool: bool) {
+    if has_other_tool || sdk::has_joined() {
+        match Sdk::find() {
+            Some(sdk) => release(sdk),
+            None if is_set("ROCP_TOOL_LIBRARIES") => warn_of_missing_sdk(),
+            None => {}
+        }
     }
-    // SAFETY: this is the signature in the SDK's header.
-    unsafe { sdk?.function(c"rocprofiler_set_api_table") }
+    // HIP's come before HSA's, and so before the route is chosen. The others may be unloaded.
+    lock(&HELD).retain(|offer| offer.name.to_bytes().starts_with(b"hip"));
+}
+
+/// Whether rocprofiler-register would have called the SDK without us.
+fn has_other_tool() -> bool {
+    let asking =
+        ["ROCP_TOOL_LIBRARIES", "ROCPROFILER_REGISTER_LIBRARY", "ROCPROFILER_REGISTER_FORCE_LOAD"];
+    let ours = elf::objects().into_iter().find(|object| object.contains((&raw const HELD).addr()));
+    let is_exported = [libc::RTLD_DEFAULT, libc::RTLD_NEXT].into_iter().any(|scope| {
+        // SAFETY: these are the loader's own handles, and the name is a C string.
+        let found: *mut c_void = unsafe { dlsym::real()(scope, c"rocprofiler_configure".as_ptr()) };
+        !found.is_null() && !ours.as_ref().is_some_and(|ours| ours.contains(found.addr()))
+    });
+    is_exported || asking.into_iter().any(is_set)
+}
+
+fn warn_of_missing_sdk() {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| {
+        thread::warn(
+            "The tools in ROCP_TOOL_LIBRARIES were not loaded, since there is no rocprofiler-sdk \
+             beside the runtime. Install that, or unset the variable.",
+        );
+    });
+}
+
+/// Gives the SDK HSA's table, after those that came before it.
+///
+/// # Safety
+/// `root` is the runtime's root table, and no other thread is using the runtime yet.
+pub unsafe fn hand_over(sdk: Sdk, root: *mut Root) {
+    static LIVES: AtomicU64 = AtomicU64::new(0);
+    let mut held = lock(&HELD);
+    // Then it came through `OnLoad`.
+    if !held.iter().any(|offer| *offer.name == *c"hsa") {
+        let instance = LIVES.fetch_add(1, Relaxed);
+        held.push(Offer { name: c"hsa".into(), version: 0, instance, tables: vec![root as usize] });
+    }
+    drop(held);
+    release(sdk);
+}
+
+/// The SDK may load tools that start other runtimes, so no lock is held meanwhile.
+fn release(sdk: Sdk) {
+    let held = mem::take(&mut *lock(&HELD));
+    for Offer { name, version, instance, mut tables } in held {
+        // SAFETY: it is the call that the SDK would have had, and the tables are still loaded.
+        unsafe { sdk.set_api_table(&name, version, instance, &mut tables) };
+    }
 }

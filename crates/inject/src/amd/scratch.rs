@@ -12,7 +12,7 @@ use crate::arch::{self, Arguments};
 use crate::{guard, lock, thread};
 
 /// The table has a slot for the start of each, and then one for its end. Kinds count those from 1.
-const ACTIONS: [ScratchAction; 3] =
+pub const ACTIONS: [ScratchAction; 3] =
     [ScratchAction::Allocate, ScratchAction::Free, ScratchAction::Reclaim];
 
 /// What the table's functions are given. Only the end of an allocation goes on past `flags`.

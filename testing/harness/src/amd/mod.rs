@@ -10,6 +10,7 @@
 //! ```
 
 mod log;
+pub mod sdk;
 mod sim;
 mod stack;
 mod standins;
@@ -19,4 +20,4 @@ pub mod tour;
 pub use log::{Dispatch, Log, Paging, Scratch, Transfer};
 pub use sim::Sim;
 pub use stack::Stack;
-pub use standins::{Roctx, SdkCounts, life_program};
+pub use standins::{Roctx, life_program};

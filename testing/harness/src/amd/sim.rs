@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
-use super::{Log, Stack, topology};
+use super::{Log, sdk, topology};
 use crate::build::run;
 use crate::paths::{build_dir, testing_dir};
 
@@ -31,15 +31,29 @@ impl Sim {
         let (topology, log) = (folder.path().join("topology"), folder.path().join("log"));
         topology::write(&topology, count);
         fs::create_dir(&log).expect("the temporary folder is writable");
-        let sim = Self { folder, preloads: vec![Self::library().into()], variables: Vec::new() }
+        Self { folder, preloads: vec![Self::library().into()], variables: Vec::new() }
             .set("WAVETAP_SIM_TOPOLOGY", topology)
             .set("WAVETAP_SIM_LOG", log)
-            .set("AMD_COMGR_CACHE_DIR", build_dir().join("comgr"));
-        match Stack::current() {
+            .set("AMD_COMGR_CACHE_DIR", build_dir().join("comgr"))
             // Without this, HIP 7.2 often crashes in a storm of launches, profiled or not.
-            Stack::Newest => sim.set("DEBUG_CLR_SYSMEM_POOL", "1"),
-            _ => sim,
-        }
+            .set("DEBUG_CLR_SYSMEM_POOL", "1")
+            // Its memory pools would otherwise use virtual memory, which is not simulated.
+            .set("DEBUG_HIP_MEM_POOL_VMHEAP", "0")
+    }
+
+    /// Puts rocprofiler-sdk on the loader's path.
+    pub fn with_sdk(self) -> Self {
+        self.set("LD_LIBRARY_PATH", sdk::library().with_file_name(""))
+    }
+
+    /// Makes the stand-in for rocprofiler-sdk that of version 1.`minor`. Otherwise it is 1.4.
+    pub fn sdk_version(self, minor: u32) -> Self {
+        self.set("WAVETAP_SIM_SDK_MINOR", minor.to_string())
+    }
+
+    /// Has wavetap take the route of that name, and installs what that needs.
+    pub fn route(self, name: &str) -> Self {
+        if name == "sdk" { self.with_sdk() } else { self }.set("WAVETAP_AMD_ROUTE", name)
     }
 
     /// Makes each GPU of several dies, which have counters of their own.

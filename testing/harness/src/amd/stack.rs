@@ -3,7 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 
-use crate::{Build, cache_dir, skip};
+use crate::{Build, cache_dir};
 
 /// One version of AMD's HIP and HSA runtimes.
 ///
@@ -20,18 +20,21 @@ pub enum Stack {
 }
 
 impl Stack {
+    /// Those that wavetap supports.
+    pub const BOTH: [Stack; 2] = [Stack::Rocm633, Stack::Newest];
+
     /// ROCm 6.3.3, or the newest if `WAVETAP_TEST_ROCM` is `newest`.
     ///
     /// # Panics
     /// If that stack is not installed.
     pub fn current() -> Self {
-        let (stack, argument) = match env::var("WAVETAP_TEST_ROCM").unwrap_or_default().as_str() {
-            "" | "6.3.3" => (Self::Rocm633, ""),
-            "newest" => (Self::Newest, " newest"),
+        let stack = match env::var("WAVETAP_TEST_ROCM").unwrap_or_default().as_str() {
+            "" | "6.3.3" => Self::Rocm633,
+            "newest" => Self::Newest,
             other => panic!("WAVETAP_TEST_ROCM is {other:?}, but must be 6.3.3 or newest"),
         };
         let installed = stack.root().join(".complete").exists();
-        assert!(installed, "{} is missing: run testing/setup{argument}", stack.root().display());
+        assert!(installed, "{} is missing: run testing/setup", stack.root().display());
         stack
     }
 
@@ -81,13 +84,9 @@ impl Stack {
         self.find("librocprofiler-register.so")
     }
 
-    /// AMD's aqlprofile, which only the newest stack has. Says so if a test has to go without.
+    /// AMD's aqlprofile, which only the newest stack has.
     pub fn aqlprofile(self) -> Option<PathBuf> {
-        let library = self.find("libhsa-amd-aqlprofile64.so.1");
-        if library.is_none() {
-            skip::tell("aqlprofile needs WAVETAP_TEST_ROCM=newest");
-        }
-        library
+        self.find("libhsa-amd-aqlprofile64.so.1")
     }
 
     /// The file behind a library's name. It carries the version, so an upgrade causes rebuilds.
@@ -123,13 +122,13 @@ impl Stack {
 
     /// Compiles HIP source, and returns the step that links it to this stack's runtime.
     pub fn hip(self, source: Build) -> Build {
-        let object = source.compiler("clang++-15").args([
-            "-std=c++17",
-            "--offload-arch=gfx90a",
-            "--rocm-path=/usr",
-            "--rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode",
-        ]);
-        self.host(Build::new(object.object())).arg(self.hip_runtime())
+        self.host(Build::new(for_gpu(source).object())).arg(self.hip_runtime())
+    }
+
+    /// The GPU's part of `workloads/hip/NAME.hip`, for `hipModuleLoad`.
+    pub fn code_object(self, name: &str) -> PathBuf {
+        let source = for_gpu(Build::new(format!("workloads/hip/{name}.hip")));
+        source.args(["--cuda-device-only", "--no-gpu-bundle-output"]).object()
     }
 
     /// Makes a plain C or C++ program able to link or open this stack's libraries.
@@ -148,4 +147,13 @@ impl Stack {
         let all = flags.into_iter().chain((self == Self::Newest).then_some(&*loader));
         all.map(|flag| format!("-Wl,{flag}")).collect()
     }
+}
+
+fn for_gpu(source: Build) -> Build {
+    source.compiler("clang++-15").args([
+        "-std=c++17",
+        "--offload-arch=gfx90a",
+        "--rocm-path=/usr",
+        "--rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode",
+    ])
 }

@@ -5,8 +5,6 @@ use std::path::PathBuf;
 use super::Stack;
 use crate::Build;
 
-const SDK_NAME: &str = "librocprofiler-sdk.so.1";
-
 impl Stack {
     /// A library that, once [preloaded](super::Sim::preload), makes the runtimes offer their tables
     /// to rocprofiler-register: the real one if the stack has it, or else an imitation.
@@ -15,39 +13,21 @@ impl Stack {
         Build::new("standins/amd/bridge.c").args(register).library()
     }
 
-    /// A rival profiler that takes the tables as rocprofiler-sdk does, and prints [`SdkCounts`].
-    pub fn sdk(self) -> PathBuf {
-        Build::new("standins/amd/sdk.cpp")
-            .args(["-DAMD_INTERNAL_BUILD", "-isystem"])
-            .arg(self.include_dir().join("hsa"))
-            .arg(format!("-Wl,-soname={SDK_NAME}"))
-            .library_named(SDK_NAME)
+    /// A library that, once preloaded, makes HSA look like that of a later ROCm.
+    pub fn later(self) -> PathBuf {
+        self.shim("later")
     }
 
-    /// Like [`Self::library`], but it depends on the [SDK](Self::sdk), as PyTorch's libraries do.
-    pub fn library_with_sdk(self, name: &str) -> PathBuf {
-        let sdk = self.sdk();
-        let search_path = format!("-Wl,-rpath={}", sdk.with_file_name("").display());
-        self.workload(name).args(["-Wl,--no-as-needed", &search_path]).arg(sdk).library()
+    /// A library that, once preloaded, has HSA give impossible times for three in four pieces of work.
+    pub fn bad_times(self) -> PathBuf {
+        self.shim("bad_times")
     }
-}
 
-/// What the SDK's stand-in saw.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SdkCounts {
-    /// Calls of `hipLaunchKernel`, those that a graph captured included.
-    pub launches: usize,
-    /// Dispatch packets on the queues that it made.
-    pub dispatches: usize,
-}
-
-impl SdkCounts {
-    /// Finds the counts in a program's standard error.
-    pub fn parse(stderr: &[u8]) -> Option<Self> {
-        let text = String::from_utf8_lossy(stderr);
-        let line = text.lines().find_map(|line| line.strip_prefix("sdk: launches="))?;
-        let (launches, dispatches) = line.split_once(" dispatches=")?;
-        Some(Self { launches: launches.parse().ok()?, dispatches: dispatches.parse().ok()? })
+    fn shim(self, name: &str) -> PathBuf {
+        Build::new(format!("standins/amd/{name}.c"))
+            .arg("-isystem")
+            .arg(self.include_dir())
+            .library()
     }
 }
 

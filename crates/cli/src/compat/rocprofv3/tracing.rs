@@ -21,13 +21,14 @@ const AGGREGATES: &[(&str, &[&str])] = &[
     ]),
     ("hsa-trace", &["hsa-core-trace", "hsa-amd-trace", "hsa-image-trace", "hsa-finalizer-trace"]),
     ("kfd-trace", &["kfd-page-migration-trace", "kfd-page-mapping-trace", "kfd-queue-trace", "kfd-dropped-events-trace"]),
-    ("hip-runtime-trace", &["hip-graph-trace"]),
+    ("hip-runtime-trace", &["hip-graph-trace", "hip-event-trace"]),
 ];
 
 const SUBJECTS: &[(&str, &[Subject])] = &[
     ("hip-runtime-trace", &[RuntimeCalls, Queries]),
     ("hip-compiler-trace", &[CompilerCalls]),
     ("hip-graph-trace", &[GraphLaunches]),
+    ("hip-event-trace", &[EventBarriers]),
     ("hsa-core-trace", &[HsaCoreCalls, DriverCalls, Queries]),
     ("hsa-amd-trace", &[HsaAmdCalls]),
     ("hsa-image-trace", &[HsaImageCalls]),
@@ -59,11 +60,8 @@ const OPENMP: [(&str, Subject); 8] = [
 ];
 
 /// No aggregate stands for these, so that only their own flags are refused.
-const LACKING: [(&str, &str); 3] = [
-    ("hip-event-trace", "the barriers of HIP's events"),
-    ("hipfile-trace", "hipFile's calls"),
-    ("rocshmem-trace", "rocSHMEM's calls"),
-];
+const LACKING: [(&str, &str); 2] =
+    [("hipfile-trace", "hipFile's calls"), ("rocshmem-trace", "rocSHMEM's calls")];
 
 pub fn imply(settings: &mut Settings) {
     for &(aggregate, members) in AGGREGATES {

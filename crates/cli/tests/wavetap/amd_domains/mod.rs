@@ -16,7 +16,7 @@ use wavetap_model::{
 };
 use wavetap_record::{Subject, Subjects};
 
-use crate::amd::Route;
+use crate::amd::Offer;
 use crate::support::*;
 
 fn hsa() -> Subjects {
@@ -58,9 +58,9 @@ fn is_inside(inner: Span, outer: Span) -> bool {
 #[test]
 fn hsa_calls_are_the_programs_own_and_none_of_ours() {
     let ours = Subject::Kernels | Subject::Copies | Subject::Allocations | Subject::Scratch;
-    for route in Route::BOTH {
+    for offer in Offer::BOTH {
         let calls_all = Stack::current().hsa_program("hsa_calls");
-        let (trace, made) = record(&route.sim(), hsa() | ours, calls_all.clone(), &[]);
+        let (trace, made) = record(&offer.sim(), hsa() | ours, calls_all.clone(), &[]);
         trace.assert_whole();
         let names: Vec<&str> = trace.calls.iter().map(|call| &*call.name).collect();
         assert_eq!(names, made.lines().collect::<Vec<_>>());
@@ -74,7 +74,7 @@ fn hsa_calls_are_the_programs_own_and_none_of_ours() {
             [Api::HsaAmd, Api::HsaCore, Api::HsaCore, Api::HsaImage, Api::HsaFinalizer]
         );
 
-        let (trace, _) = record(&route.sim(), Subject::HsaAmdCalls.into(), calls_all, &[]);
+        let (trace, _) = record(&offer.sim(), Subject::HsaAmdCalls.into(), calls_all, &[]);
         assert_eq!(&*only(&trace.calls).name, "hsa_amd_signal_create");
     }
 }
@@ -89,9 +89,9 @@ fn hsa_calls_are_recorded_in_each_life_of_the_runtime() {
 #[test]
 fn work_carries_the_innermost_call_and_kernels_their_launch() {
     let work = Subject::Kernels | Subject::Copies | Subject::Allocations;
-    for route in Route::BOTH {
+    for offer in Offer::BOTH {
         let (sim, subjects) =
-            (route.sim(), hsa() | work | Subject::RuntimeCalls | Subject::Queries);
+            (offer.sim(), hsa() | work | Subject::RuntimeCalls | Subject::Queries);
         let (trace, _) = record(&sim, subjects, program("tour"), &[]);
         trace.assert_whole();
         let log = sim.log();
@@ -121,9 +121,9 @@ fn work_carries_the_innermost_call_and_kernels_their_launch() {
 
 #[test]
 fn the_compilers_calls_are_recorded() {
-    for route in Route::BOTH {
+    for offer in Offer::BOTH {
         let (trace, _) =
-            record(&route.sim(), Subject::CompilerCalls.into(), program("arguments"), &[]);
+            record(&offer.sim(), Subject::CompilerCalls.into(), program("arguments"), &[]);
         assert!(
             trace.calls.iter().all(|call| call.api == Api::HipCompiler && call.detail.is_none())
         );
@@ -132,7 +132,7 @@ fn the_compilers_calls_are_recorded() {
         let all =
             [&["RegisterFatBinary", "RegisterFunction"], &launch[..], &["UnregisterFatBinary"]];
         // HIP does not tell its tracer callback of the others.
-        assert_eq!(names, if route == Route::OnLoad { launch.to_vec() } else { all.concat() });
+        assert_eq!(names, if offer == Offer::OnLoad { launch.to_vec() } else { all.concat() });
     }
 }
 
@@ -147,9 +147,9 @@ fn values(call: &Call) -> Vec<&str> {
 #[test]
 fn arguments_and_results_are_those_of_the_program() {
     let hip = Subject::RuntimeCalls | Subject::Queries | Subject::CompilerCalls;
-    for route in Route::BOTH {
+    for offer in Offer::BOTH {
         let subjects = hip | Subject::Arguments | Subject::Kernels;
-        let (trace, printed) = record(&route.sim(), subjects, program("arguments"), &[]);
+        let (trace, printed) = record(&offer.sim(), subjects, program("arguments"), &[]);
         let [host, device, stream] = printed.split_whitespace().collect::<Vec<_>>()[..] else {
             panic!("{printed}")
         };
@@ -177,11 +177,11 @@ fn arguments_and_results_are_those_of_the_program() {
 
 #[test]
 fn each_graph_launch_counts_its_kernels_even_when_the_hardwares_queue_is_full() {
-    for (route, with_kernels) in
-        [(Route::OnLoad, true), (Route::Register, true), (Route::OnLoad, false)]
+    for (offer, with_kernels) in
+        [(Offer::OnLoad, true), (Offer::Register, true), (Offer::OnLoad, false)]
     {
         let (folder, sim) =
-            (Folder::new(), route.sim().slow_kernel(99, Duration::from_millis(100)));
+            (Folder::new(), offer.sim().slow_kernel(99, Duration::from_millis(100)));
         let more =
             if with_kernels { Subject::Kernels | Subject::RuntimeCalls } else { Subjects::new() };
         let mut command = recording(&folder, more | Subject::GraphLaunches, program("graphs"));
@@ -213,8 +213,8 @@ fn each_graph_launch_counts_its_kernels_even_when_the_hardwares_queue_is_full() 
 fn scratch_is_what_the_gpu_asked_the_runtime_for() {
     use MemoryAction::{ScratchAllocate, ScratchFree};
     const USE_ONCE: u32 = 1;
-    for route in Route::BOTH {
-        let sim = route.sim();
+    for offer in Offer::BOTH {
+        let sim = offer.sim();
         let (mut trace, _) = record(&sim, Subject::Scratch.into(), program("scratch"), &[]);
         trace.assert_whole();
         // ROCm 7.2 also reports that it frees the small one, as it allocates the large one.
@@ -243,8 +243,8 @@ fn scratch_is_what_the_gpu_asked_the_runtime_for() {
 #[test]
 fn paging_is_what_the_driver_raised_and_what_it_dropped_is_lost() {
     let all = Subject::PageMigrations | Subject::PageMappings | Subject::QueueEvictions;
-    for route in Route::BOTH {
-        let sim = route.sim().paging_kernel(1, 5);
+    for offer in Offer::BOTH {
+        let sim = offer.sim().paging_kernel(1, 5);
         let (trace, _) = record(&sim, all | Subject::DroppedPaging, program("storm"), &["20"]);
         let log = sim.log().paging;
         assert_eq!((trace.paging.len(), log.len()), (80, 80));

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use wavetap_harness::amd::{Log, Roctx, Stack};
 use wavetap_harness::{Build, readers};
 
-use crate::amd::Route;
+use crate::amd::Offer;
 use crate::support::*;
 
 const FLAGS: &str = "--sys-trace --stats -S -D --summary-output-file summary -f csv json rocpd";
@@ -34,7 +34,7 @@ fn text(path: &Path) -> String {
 fn a_system_trace_has_the_references_files_and_true_rows() {
     let Some(corpus) = wavetap_harness::corpus() else { return };
     let program = Roctx::Sdk.link(Stack::current().hip(Build::new("workloads/hip/system.hip")));
-    let (folder, sim) = (Folder::new(), Route::Register.sim());
+    let (folder, sim) = (Folder::new(), Offer::Register.sim());
     let mut command = folder.wavetap(&format!("rocprofv3 {FLAGS} -d out -o tour --"));
     succeed(sim.apply(command.arg(program.program())));
     let folders = Folders([folder.join("out"), corpus.join("rocprofv3-reference/system-trace")]);

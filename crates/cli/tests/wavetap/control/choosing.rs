@@ -7,12 +7,12 @@ use wavetap_harness::amd::{Roctx, Sim, Stack};
 use wavetap_model::{GraphStep, Kernel, Span};
 
 use super::{hip_program, program, widths};
-use crate::amd::Route;
+use crate::amd::Offer;
 use crate::support::*;
 
-fn steps(route: Route, flags: &str) -> Trace {
+fn steps(offer: Offer, flags: &str) -> Trace {
     // Each step's kernels are still running when its range ends.
-    let (folder, sim) = (Folder::new(), route.sim().kernel_duration(Duration::from_millis(5)));
+    let (folder, sim) = (Folder::new(), offer.sim().kernel_duration(Duration::from_millis(5)));
     succeed(sim.apply(&mut folder.record(flags, hip_program("steps"))));
     let trace = folder.trace();
     trace.assert_whole();
@@ -46,8 +46,8 @@ fn ranges_of_capture<'a>(trace: &'a Trace, kernel: &Kernel) -> Vec<&'a str> {
 
 #[test]
 fn chosen_ranges_keep_their_kernels_and_those_the_ranges_of_their_capture() {
-    for route in Route::BOTH {
-        let trace = steps(route, "--range step --nth 5-7");
+    for offer in Offer::BOTH {
+        let trace = steps(offer, "--range step --nth 5-7");
         assert_eq!(widths(&trace), [5, 101, 102, 6, 101, 102, 7, 101, 102]);
         assert_eq!(trace.marker_names(), ["setup", "attention", "mlp", "step", "step", "step"]);
         assert!(trace.markers.iter().all(|range| range.finished));
@@ -58,16 +58,16 @@ fn chosen_ranges_keep_their_kernels_and_those_the_ranges_of_their_capture() {
 
 #[test]
 fn ranges_choose_even_when_they_are_not_recorded() {
-    let trace = steps(Route::OnLoad, "-t kernels --range step --nth 9-");
+    let trace = steps(Offer::OnLoad, "-t kernels --range step --nth 9-");
     assert_eq!((widths(&trace), trace.markers.len()), (vec![9, 101, 102], 0));
 }
 
 #[test]
 fn hips_profiler_calls_choose_only_when_asked_to() {
-    for route in Route::BOTH {
-        assert_eq!(widths(&steps(route, "--profiler-calls")), [2, 101, 102, 50, 3, 101, 102]);
+    for offer in Offer::BOTH {
+        assert_eq!(widths(&steps(offer, "--profiler-calls")), [2, 101, 102, 50, 3, 101, 102]);
     }
-    assert_eq!(steps(Route::OnLoad, "").kernels.len(), 36);
+    assert_eq!(steps(Offer::OnLoad, "").kernels.len(), 36);
 }
 
 #[test]

@@ -10,9 +10,14 @@ use wavetap_model::{Instance, Kernel};
 use super::{REPORT, rows};
 use crate::support::*;
 
-/// A workload, if this stack can count it.
-fn program(name: &str) -> Option<std::path::PathBuf> {
-    Stack::current().aqlprofile().map(|_| Stack::current().program(name))
+/// Only the newest stack has aqlprofile.
+fn program(name: &str) -> std::path::PathBuf {
+    Stack::Newest.program(name)
+}
+
+/// A machine for each route that has counters.
+fn routes() -> [Sim; 2] {
+    ["queues", "sdk"].map(|route| Sim::new().route(route))
 }
 
 /// What the simulator gives an event of gfx90a, over kernels whose widths add up to `work`.
@@ -39,45 +44,48 @@ fn names(kernel: &Kernel) -> String {
 
 #[test]
 fn values_come_back_for_the_right_dispatch_and_instance() {
-    let Some(tour) = program("tour") else { return };
-    let (folder, sim) = (Folder::new(), Sim::new());
-    let flags = "--strict --pmc SQ_WAVES SQ_INSTS_VALU GRBM_COUNT TCC_HIT TCC_MISS TCC_REQ TA_TA_BUSY \
+    let tour = program("tour");
+    for sim in routes() {
+        let folder = Folder::new();
+        let flags = "--strict --pmc SQ_WAVES SQ_INSTS_VALU GRBM_COUNT TCC_HIT TCC_MISS TCC_REQ TA_TA_BUSY \
                  TCC_HIT[5] GPU_UTIL VALUInsts MeanOccupancyPerCU";
-    succeed(sim.apply(&mut folder.record(flags, tour)));
-    let kernels = kernels(&folder);
-    assert_eq!(kernels.len(), sim.log().dispatches.len());
-    for kernel in &kernels {
-        let width = kernel.grid.unwrap()[0];
-        let of =
-            |name| kernel.counters.iter().filter(move |value| value.counter.name.as_str() == name);
-        for (name, event, instances) in [
-            ("SQ_WAVES", 4, 4),
-            ("SQ_INSTS_VALU", 26, 4),
-            ("GRBM_COUNT", 0, 1),
-            ("TCC_HIT", 17, 32),
-            ("TCC_MISS", 19, 32),
-            ("TCC_REQ", 3, 32),
-            ("TA_TA_BUSY", 15, 4 * 9),
-            ("TCC_HIT[5]", 17, 1),
-        ] {
-            assert_eq!(of(name).count(), instances, "{name}");
-            of(name).for_each(|own| {
-                assert_eq!(own.value, Some(planted(width, event, own.instance)), "{own:?}")
-            });
+        succeed(sim.apply(&mut folder.record(flags, &tour)));
+        let kernels = kernels(&folder);
+        assert_eq!(kernels.len(), sim.log().dispatches.len());
+        for kernel in &kernels {
+            let width = kernel.grid.unwrap()[0];
+            let of = |name| {
+                kernel.counters.iter().filter(move |value| value.counter.name.as_str() == name)
+            };
+            for (name, event, instances) in [
+                ("SQ_WAVES", 4, 4),
+                ("SQ_INSTS_VALU", 26, 4),
+                ("GRBM_COUNT", 0, 1),
+                ("TCC_HIT", 17, 32),
+                ("TCC_MISS", 19, 32),
+                ("TCC_REQ", 3, 32),
+                ("TA_TA_BUSY", 15, 4 * 9),
+                ("TCC_HIT[5]", 17, 1),
+            ] {
+                assert_eq!(of(name).count(), instances, "{name}");
+                of(name).for_each(|own| {
+                    assert_eq!(own.value, Some(planted(width, event, own.instance)), "{own:?}")
+                });
+            }
+            assert_eq!(only(of("TCC_HIT[5]")).instance.index, Some(5));
+            let sum = |event: u64| (4000 * width * (event + 1) + 600) as f64;
+            // The register that accumulates a level counts event 185.
+            let derived = [300.0, sum(26) / sum(4), sum(185) / (3000 * width * 32) as f64];
+            let found =
+                ["GPU_UTIL", "VALUInsts", "MeanOccupancyPerCU"].map(|name| only(of(name)).value);
+            assert_eq!(found, derived.map(Some));
         }
-        assert_eq!(only(of("TCC_HIT[5]")).instance.index, Some(5));
-        let sum = |event: u64| (4000 * width * (event + 1) + 600) as f64;
-        // The register that accumulates a level counts event 185.
-        let derived = [300.0, sum(26) / sum(4), sum(185) / (3000 * width * 32) as f64];
-        let found =
-            ["GPU_UTIL", "VALUInsts", "MeanOccupancyPerCU"].map(|name| only(of(name)).value);
-        assert_eq!(found, derived.map(Some));
     }
 }
 
 #[test]
 fn each_die_has_its_own_values() {
-    let Some(storm) = program("storm") else { return };
+    let storm = program("storm");
     let (folder, sim) = (Folder::new(), Sim::new().dies(2));
     let flags = "--strict --pmc SQ_WAVES GRBM_COUNT TCC_HIT TA_TA_BUSY";
     succeed(sim.apply(folder.record(flags, storm).arg("1")));
@@ -94,15 +102,17 @@ fn each_die_has_its_own_values() {
 
 #[test]
 fn constants_alone_need_no_hardware() {
-    let Some(storm) = program("storm") else { return };
-    let (folder, sim) = (Folder::new(), Sim::new());
-    succeed(sim.apply(folder.record("--strict --pmc CU_NUM", storm).arg("1")));
-    assert_eq!(only(only(kernels(&folder)).counter_totals()).1, Some(32.0));
+    let storm = program("storm");
+    for sim in routes() {
+        let folder = Folder::new();
+        succeed(sim.apply(folder.record("--strict --pmc CU_NUM", &storm).arg("1")));
+        assert_eq!(only(only(kernels(&folder)).counter_totals()).1, Some(32.0));
+    }
 }
 
 #[test]
 fn rocprofv3_writes_uncounted_kernels_only_if_they_are_traced() {
-    let Some(storm) = program("storm") else { return };
+    let storm = program("storm");
     for (flag, launches) in [("", 2), ("--kernel-trace", 5)] {
         let (folder, sim) = (Folder::new(), Sim::new());
         let line = format!(
@@ -119,7 +129,7 @@ fn rocprofv3_writes_uncounted_kernels_only_if_they_are_traced() {
 
 #[test]
 fn a_counted_kernel_runs_alone_and_others_need_not() {
-    let Some(streams) = program("streams") else { return };
+    let streams = program("streams");
     let (folder, sim) = (Folder::new(), Sim::new().kernel_duration(Duration::from_micros(300)));
     let flags = "--strict --pmc SQ_WAVES --kernel-iteration-range 1-30,300-9999999999999";
     succeed(sim.apply(folder.record(flags, streams).arg("300")));
@@ -141,7 +151,7 @@ fn a_counted_kernel_runs_alone_and_others_need_not() {
 
 #[test]
 fn more_dispatches_than_a_queue_holds_are_all_counted() {
-    let Some(storm) = program("storm") else { return };
+    let storm = program("storm");
     let (folder, sim) = (Folder::new(), Sim::new().kernel_duration(Duration::ZERO));
     succeed(sim.apply(folder.record("--strict --pmc SQ_WAVES", storm).args(["5000", "2"])));
     let totals =
@@ -151,26 +161,28 @@ fn more_dispatches_than_a_queue_holds_are_all_counted() {
 
 #[test]
 fn names_and_devices_choose_what_is_counted() {
-    let Some(tour) = program("tour") else { return };
-    let (folder, sim) = (Folder::new(), Sim::new());
-    let flags = "--pmc SQ_WAVES GRBM_COUNT:device=1 --kernel-include-regex \\(float --kernel-exclude-regex scale<|^with_";
-    succeed(sim.apply(&mut folder.record(flags, tour)));
-    let mut seen = std::collections::BTreeSet::new();
-    for kernel in kernels(&folder) {
-        let expected = match (kernel.symbol.demangled.starts_with("plain("), kernel.device.0) {
-            (false, _) => "",
-            (true, 1) => "SQ_WAVES",
-            (true, _) => "SQ_WAVES GRBM_COUNT",
-        };
-        assert_eq!(names(&kernel), expected, "{}", kernel.symbol.demangled);
-        seen.insert(expected);
+    let tour = program("tour");
+    for sim in routes() {
+        let folder = Folder::new();
+        let flags = "--pmc SQ_WAVES GRBM_COUNT:device=1 --kernel-include-regex \\(float --kernel-exclude-regex scale<|^with_";
+        succeed(sim.apply(&mut folder.record(flags, &tour)));
+        let mut seen = std::collections::BTreeSet::new();
+        for kernel in kernels(&folder) {
+            let expected = match (kernel.symbol.demangled.starts_with("plain("), kernel.device.0) {
+                (false, _) => "",
+                (true, 1) => "SQ_WAVES",
+                (true, _) => "SQ_WAVES GRBM_COUNT",
+            };
+            assert_eq!(names(&kernel), expected, "{}", kernel.symbol.demangled);
+            seen.insert(expected);
+        }
+        assert_eq!(seen.len(), 3);
     }
-    assert_eq!(seen.len(), 3);
 }
 
 #[test]
 fn the_preset_takes_two_passes_that_are_joined() {
-    let Some(streams) = program("streams") else { return };
+    let streams = program("streams");
     let (folder, sim) = (Folder::new(), Sim::new());
     let output = succeed(sim.apply(folder.record("--strict --pmc overview", streams).arg("4")));
     assert_says(&stderr(&output), "Pass 2 of 2");
@@ -196,7 +208,7 @@ fn the_preset_takes_two_passes_that_are_joined() {
 
 #[test]
 fn groups_take_turns_in_one_run() {
-    let Some(storm) = program("storm") else { return };
+    let storm = program("storm");
     let (folder, sim) = (Folder::new(), Sim::new());
     let flags = "--pmc FETCH_SIZE WRITE_SIZE L2CacheHit --pmc-rotate 2";
     succeed(sim.apply(folder.record(flags, storm).arg("5")));
@@ -209,9 +221,10 @@ fn groups_take_turns_in_one_run() {
 
 #[test]
 fn a_whole_gpu_is_counted_in_intervals_and_lacking_permission_has_a_remedy() {
-    let Some(storm) = program("storm") else { return };
+    let storm = program("storm");
     let slow = || Sim::new().kernel_duration(Duration::from_millis(2));
-    for (sim, is_allowed) in [(slow(), true), (slow().without_perfmon(), false)] {
+    let sims = [(slow(), true), (slow().route("sdk"), true), (slow().without_perfmon(), false)];
+    for (sim, is_allowed) in sims {
         let folder = Folder::new();
         let output = succeed(
             sim.apply(folder.record("--pmc GRBM_COUNT --pmc-period 10ms", &storm).arg("40")),
@@ -227,7 +240,8 @@ fn a_whole_gpu_is_counted_in_intervals_and_lacking_permission_has_a_remedy() {
 
 #[test]
 fn rocprofv3_runs_upstreams_input_files() {
-    let (Some(tour), Some(corpus)) = (program("tour"), corpus()) else { return };
+    let Some(corpus) = corpus() else { return };
+    let tour = program("tour");
     let (folder, sim, inputs) =
         (Folder::new(), Sim::new(), corpus.join("input-files/upstream-tests"));
     let run =

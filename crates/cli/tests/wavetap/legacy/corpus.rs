@@ -21,17 +21,12 @@ fn shape(text: &str) -> (String, String) {
     (header.into(), [(r#""0x[0-9a-f]+""#, "'X'")].into_iter().chain(forms).fold(row.into(), form))
 }
 
-/// Without aqlprofile, the input files name no counter.
 #[test]
 fn every_published_command_line_profiles_a_program() {
     let Some(corpus) = corpus() else { return };
     let real = |path: &str| fs::read_to_string(corpus.join(path)).unwrap();
-    let is_counted = counting().is_some();
-    let input = if is_counted {
-        real("rocprof-v1/laplacian-counters/data_movement.txt")
-    } else {
-        "pmc:".into()
-    };
+    let input = real("rocprof-v1/laplacian-counters/data_movement.txt");
+    let metrics = real("input-files/csc-summerschool/demos/tracedemo/metrics.txt");
     let text = real("command-lines/command-lines.txt");
     let lines = Vec::from_iter(
         text.lines().filter(|line| line.starts_with("rocprof ") || line.starts_with("rocprofv2 ")),
@@ -51,17 +46,9 @@ fn every_published_command_line_profiles_a_program() {
     ];
     assert_eq!(lines.len(), outputs.len());
     for (line, outputs) in lines.into_iter().zip(outputs) {
-        let run =
-            Run::new().with("input.txt", &input).with("in.txt", &input).with("metrics.txt", "pmc:");
-        let run = if is_counted {
-            run.with(
-                "metrics.txt",
-                &real("input-files/csc-summerschool/demos/tracedemo/metrics.txt"),
-            )
-        } else {
-            run
-        };
-        std::os::unix::fs::symlink(program("system"), run.folder.join("app")).unwrap();
+        let run = counting().with("input.txt", &input).with("in.txt", &input);
+        let run = run.with("metrics.txt", &metrics);
+        std::os::unix::fs::symlink(run.program("system"), run.folder.join("app")).unwrap();
         let output = succeed(&mut run.command(line));
         if outputs.is_empty() {
             assert_says(&stdout(&output), "\n  gpu-agent0 : TCC_HIT[0-31] : ");
@@ -70,7 +57,7 @@ fn every_published_command_line_profiles_a_program() {
             let model = match name {
                 _ if name.ends_with("stats.csv") => "laplacian-counters/results.stats.csv",
                 "results.csv" | "timeline.csv" => "laplacian-counters/results.csv",
-                "output.csv" if is_counted => "laplacian-counters/data_movement.csv",
+                "output.csv" => "laplacian-counters/data_movement.csv",
                 "results_v3_trace.json.csv" => "../rocprof-v2/mi300x-vcopy/timestamps.csv",
                 _ => {
                     run.file(name);
@@ -132,12 +119,15 @@ fn the_database_and_the_timeline_have_rocprofs_layout() {
 
 #[test]
 fn omniperfs_inputs_give_its_columns() {
-    let (Some(corpus), Some(run)) = (corpus(), counting()) else { return };
+    let Some(corpus) = corpus() else { return };
+    let run = counting();
     for name in ["SQ_IFETCH_LEVEL", "SQ_INST_LEVEL_LDS", "SQ_LEVEL_WAVES", "timestamps"] {
         let theirs = corpus.join("rocprof-v2/mi300x-vcopy");
         let mut command = run.command(&format!("rocprofv2 -d {name} -i"));
         command.env("ROCPROFILER_METRICS_PATH", corpus.join("counter-definitions"));
-        succeed(command.arg(theirs.join(format!("perfmon/{name}.txt"))).arg(program("regions")));
+        succeed(
+            command.arg(theirs.join(format!("perfmon/{name}.txt"))).arg(run.program("regions")),
+        );
         let start = |rows: Vec<readers::Record>| {
             (Vec::from_iter(rows[0].keys().cloned()), rows[0]["Dispatch_ID"].clone())
         };

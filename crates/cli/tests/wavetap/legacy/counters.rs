@@ -2,9 +2,9 @@
 
 use super::*;
 
-/// If this stack can count.
-pub fn counting() -> Option<Run> {
-    Stack::current().aqlprofile().map(|_| Run::new())
+/// Only the newest stack has aqlprofile.
+pub fn counting() -> Run {
+    Run { stack: Stack::Newest, ..Run::new() }
 }
 
 /// An event of the SQ block, over its four shader engines, for a kernel of this width.
@@ -15,7 +15,7 @@ fn sq(event: u64, width: u64) -> u64 {
 /// The tour's threads launch in another order each time, and so at other sizes.
 #[test]
 fn passes_are_joined_by_kernel() {
-    let Some(run) = counting() else { return };
+    let run = counting();
     let text = "pmc: SQ_WAVES FETCH_SIZE WRITE_SIZE L2CacheHit\n#pmc: no\npmc: SQ : 26, SQ_WAVES\nkernel: plain scale<\ngpu: 0 5";
     let run = run.with("in.txt", text);
     let output = stderr(&run.profile("rocprof -i in.txt --hip-trace", "tour"));
@@ -44,11 +44,15 @@ fn passes_are_joined_by_kernel() {
 
 #[test]
 fn a_failed_pass_is_the_last_and_a_missing_value_is_none() {
-    let Some(run) = counting() else { return };
+    let run = counting();
     let run = run.with("in.txt", "pmc: SQ_WAVES\npmc: GRBM_COUNT\npmc: TCC_HIT");
     let script = r#"[ -e ran ] && { "$0" 1; exit 9; }; touch ran; "$0" 2"#;
-    let output =
-        run.command("rocprof -i in.txt sh -c").arg(script).arg(program("paced")).output().unwrap();
+    let output = run
+        .command("rocprof -i in.txt sh -c")
+        .arg(script)
+        .arg(run.program("paced"))
+        .output()
+        .unwrap();
     assert_eq!(output.status.code(), Some(9));
     let rows = run.csv("in.csv");
     assert_eq!(
@@ -60,7 +64,7 @@ fn a_failed_pass_is_the_last_and_a_missing_value_is_none() {
 
 #[test]
 fn a_file_of_metrics_means_what_it_does_to_rocprof() {
-    let Some(run) = counting() else { return };
+    let run = counting();
     let metrics = "#include \"basic.xml\"
         <gfx9_expr><metric name=Ratio expr=0></metric><metric name=Most expr=max(TA_TA_BUSY,16)></metric></gfx9_expr>
         <gfx90a base=\"gfx9_expr\"><metric name=Ratio expr=Mine/SQ_WAVES descr=\"A > B\"></metric></gfx90a>
@@ -69,7 +73,7 @@ fn a_file_of_metrics_means_what_it_does_to_rocprof() {
     let run = (run.with("m.xml", metrics))
         .with("basic.xml", "<gfx90a><metric name=Mine block=SQ event=26></metric></gfx90a>")
         .with("in.xml", "<metric name=Ratio,Most></metric><metric name=\"One\"/>");
-    succeed(run.command("rocprof -m m.xml -i in.xml --verbose").arg(program("paced")).arg("1"));
+    succeed(run.command("rocprof -m m.xml -i in.xml --verbose").arg(run.program("paced")).arg("1"));
     let rows = run.csv("in.csv");
     let ratio = format!("{:.10}", sq(26, 1) as f64 / sq(4, 1) as f64);
     // The last of nine instances, over four shader engines.
@@ -79,9 +83,9 @@ fn a_file_of_metrics_means_what_it_does_to_rocprof() {
 
 #[test]
 fn rocprofv2_gives_each_pass_a_folder() {
-    let Some(run) = counting() else { return };
+    let run = counting();
     let run = run.with("in.txt", "pmc: SQ_WAVES SQ_WAVES\npmc: SQ_LEVEL_WAVES SQ_ACCUM_PREV_HIRES");
-    succeed(run.command("rocprofv2 -i in.txt -d out -o a").arg(program("paced")).arg("2"));
+    succeed(run.command("rocprofv2 -i in.txt -d out -o a").arg(run.program("paced")).arg("2"));
     assert_eq!(run.files("out"), ["pmc_1", "pmc_2"]);
     assert_says(&run.text("out/pmc_1/results_a.csv"), "Correlation_ID,SQ_WAVES\n\n0,1,1,");
     let values = |pass, name| column(&run.csv(&format!("out/{pass}/*")), name).join(" ");
@@ -92,7 +96,9 @@ fn rocprofv2_gives_each_pass_a_folder() {
     );
 
     let mut command = run.command("rocprofv2 --plugin ctf -d ctf");
-    succeed(command.env("ROCPROFILER_COUNTERS", "pmc: SQ_WAVES").arg(program("paced")).arg("1"));
+    succeed(
+        command.env("ROCPROFILER_COUNTERS", "pmc: SQ_WAVES").arg(run.program("paced")).arg("1"),
+    );
     let (_, _, fields) = only(plugins::babeltrace(&run.file("ctf/trace-*")));
     assert_says(
         &fields,

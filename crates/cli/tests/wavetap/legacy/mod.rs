@@ -21,18 +21,23 @@ use crate::support::*;
 
 /// `workloads/hip/NAME.hip`, with ROCTx.
 fn program(name: &str) -> PathBuf {
-    Roctx::Sdk.link(Stack::current().hip(Build::new(format!("workloads/hip/{name}.hip")))).program()
+    program_for(Stack::current(), name)
+}
+
+fn program_for(stack: Stack, name: &str) -> PathBuf {
+    Roctx::Sdk.link(stack.hip(Build::new(format!("workloads/hip/{name}.hip")))).program()
 }
 
 /// A folder on a simulated machine.
 struct Run {
     folder: Folder,
     sim: Sim,
+    stack: Stack,
 }
 
 impl Run {
     fn new() -> Run {
-        Run { folder: Folder::new(), sim: Sim::new() }
+        Run { folder: Folder::new(), sim: Sim::new(), stack: Stack::current() }
     }
 
     fn with(self, name: &str, text: &str) -> Run {
@@ -49,7 +54,11 @@ impl Run {
 
     #[track_caller]
     fn profile(&self, line: &str, workload: &str) -> Output {
-        succeed(self.command(line).arg(program(workload)))
+        succeed(self.command(line).arg(self.program(workload)))
+    }
+
+    fn program(&self, name: &str) -> PathBuf {
+        program_for(self.stack, name)
     }
 
     /// Also checks that the program did not start.

@@ -80,7 +80,11 @@ fn hip_is_tried_and_held_to_the_supported_versions() {
     Report::of(&mut doctor(Stack::Rocm633))
         .has("AMD driver", "ok", "gfx90a")
         .has("HIP", "ok", "6.3 (")
+        .has("HIP", "ok", "queues route")
         .records(Some(&["AMD"]));
+    Report::of(doctor(Stack::Rocm633).env("WAVETAP_AMD_ROUTE", "activity"))
+        .has("HIP", "warning", "activity route")
+        .has("HIP", "warning", "Install the rocprofiler-sdk");
     Report::of(&mut doctor(Stack::debian12())).has("HIP", "problem", "5.2 (").records(None);
     Report::of(doctor(Stack::Rocm633).env("ROCR_VISIBLE_DEVICES", "5"))
         .has("AMD devices", "problem", "hidden by ROCR_VISIBLE_DEVICES")

@@ -46,6 +46,7 @@ struct Draft {
     error: Option<fact::GpuError>,
     untimed_kernels: Vec<fact::UntimedKernel>,
     unwritable: u64,
+    untimed: u64,
     is_collected: bool,
 }
 
@@ -79,11 +80,10 @@ impl Builder {
             Entry::Told { process, fact } => self.draft(process).add_fact(fact),
             Entry::Lost { process, counts } => {
                 let draft = self.draft(process);
-                draft.unwritable = counts[Class::Unwritable as usize];
+                draft.unwritable = counts[Class::Other as usize];
                 let known = &mut draft.process.counts;
-                for (class, kind) in
-                    KINDS.into_iter().filter(|&(class, _)| counts[class as usize] > 0)
-                {
+                let is_lost = |class| class != Class::Other && counts[class as usize] > 0;
+                for (class, kind) in KINDS.into_iter().filter(|&(class, _)| is_lost(class)) {
                     known.entry(kind).or_default().lost = counts[class as usize];
                 }
             }
@@ -141,9 +141,16 @@ impl Builder {
         for mut draft in file.drafts.into_values() {
             if draft.unwritable > 0 {
                 draft.warnings.push(format!(
-                    "{} records were lost by threads that could not get a ring, or that a signal \
-                     handler interrupted as they wrote.",
+                    "{} records were lost by threads that could not get a ring or room in it, or \
+                     that a signal handler interrupted as they wrote.",
                     draft.unwritable
+                ));
+            }
+            if draft.untimed > 0 {
+                draft.warnings.push(format!(
+                    "The runtime gave times that can't be true to {} kernels, copies or barriers. \
+                     They are kept as untimed, with no length, where they were submitted.",
+                    draft.untimed
                 ));
             }
             for warning in draft.warnings.drain(..) {
@@ -198,6 +205,7 @@ impl Draft {
             Fact::Counters { number, group } => drop(self.part.groups.insert(number, group)),
             Fact::Paused(time) => self.turns.push((time, true)),
             Fact::Resumed(time) => self.turns.push((time, false)),
+            Fact::Untimed(more) => self.untimed = self.untimed.saturating_add(more),
             Fact::Collected => self.is_collected = true,
             Fact::Error(error) => self.error = Some(error),
             Fact::UntimedKernel(kernel) => self.untimed_kernels.push(kernel),

@@ -27,13 +27,14 @@ pub(crate) use remarks::Remarks;
 /// Events are handed on in batches of about this many, which stay in the processor's cache.
 const BATCH: usize = 1024;
 
-const KINDS: [(Class, Kind); 11] = [
+const KINDS: [(Class, Kind); 12] = [
     (Class::Marker, Kind::Marker),
     (Class::Call, Kind::Call),
     (Class::Kernel, Kind::Kernel),
     (Class::Transfer, Kind::Transfer),
     (Class::Allocation, Kind::Allocation),
     (Class::Graph, Kind::Graph),
+    (Class::Other, Kind::Barrier),
     (Class::GraphLaunch, Kind::GraphLaunch),
     (Class::Paging, Kind::Paging),
     (Class::Counter, Kind::Counter),

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use wavetap_model::{
-    Allocation, Call, CodeObjectId, Correlation, DeviceId, Direction, Endpoint, Event, Graph,
-    GraphId, GraphLaunch, GraphNode, GraphStep, Kernel, KernelCode, MemoryAction, Name, NodeId,
-    Origin, Paging, PagingAction, QueueId, Result, Span, StreamId, Symbol, SymbolId, Tid, Transfer,
+    Allocation, Barrier, BarrierAction, Call, CodeObjectId, Correlation, DeviceId, Direction,
+    Endpoint, Event, Graph, GraphId, GraphLaunch, GraphNode, GraphStep, Kernel, KernelCode,
+    MemoryAction, Name, NodeId, Origin, Paging, PagingAction, QueueId, Result, Span, StreamId,
+    Symbol, SymbolId, Tid, Transfer,
 };
 use wavetap_wire::Activity;
 use wavetap_wire::activity::{self as wire, Action, Code, Memory, ScratchAction, Work};
@@ -97,7 +98,7 @@ fn event(
     caller: Option<&Caller>,
     names: &Names,
 ) -> Option<Event> {
-    let span = Span::new(activity.start, activity.end);
+    let span = Span::new(activity.start, activity.end.max(activity.start));
     Some(match activity.work {
         Work::Transfer(work) => Event::Transfer(transfer(span, origin, work)),
         // CUPTI gives an allocation one time. It took as long as its call did.
@@ -119,6 +120,7 @@ fn event(
         Work::GraphLaunch(work) => Event::GraphLaunch(graph_launch(span, origin, work)),
         Work::Scratch(work) => Event::Allocation(scratch(span, origin, work)),
         Work::Paging(work) => Event::Paging(paging(span, origin.thread, work, names)),
+        Work::Barrier(work) => Event::Barrier(barrier(span, origin, work)),
     })
 }
 
@@ -146,8 +148,9 @@ fn kernel_code(code: Code) -> KernelCode {
 
 #[inline(always)]
 fn kernel(timing: Timing, origin: Origin, symbol: Arc<Symbol>, work: &wire::Kernel) -> Kernel {
-    let span = Span::new(timing.start, timing.end);
+    let span = Span::new(timing.start, timing.end.max(timing.start));
     Kernel {
+        timed: timing.start <= timing.end,
         origin,
         queue: (work.queue != 0).then_some(QueueId(work.queue)),
         stream: work.stream.map(StreamId),
@@ -223,6 +226,22 @@ fn paging(span: Span, thread: Option<Tid>, work: wire::Paging, names: &Names) ->
     let cause = work.cause.map(|cause| names.get(cause).clone());
     let (device, from) = (work.device.map(DeviceId), work.from.map(DeviceId));
     Paging { span, action, cause, thread, device, from, address: work.address, bytes: work.bytes }
+}
+
+fn barrier(span: Span, origin: Origin, work: wire::Barrier) -> Barrier {
+    Barrier {
+        span,
+        origin,
+        action: match work.action {
+            wire::BarrierAction::Record => BarrierAction::Record,
+            wire::BarrierAction::Wait => BarrierAction::Wait,
+        },
+        device: Some(DeviceId(work.device)),
+        queue: Some(QueueId(work.queue)),
+        stream: work.stream.map(StreamId),
+        handle: Some(work.event),
+        source_queue: work.source_queue.map(QueueId),
+    }
 }
 
 fn graph_launch(span: Span, origin: Origin, work: wire::GraphLaunch) -> GraphLaunch {

@@ -2,10 +2,9 @@
 
 mod relay;
 
-use wavetap_wire::activity::{Memory, Place, Transfer, Work};
 use wavetap_wire::{Class, Subject};
 
-use super::hsa::{Agent, Data, Functions, Pitched, PointerInfo, SUCCESS, Signal, Status};
+use super::hsa::{Agent, Data, Functions, Pitched, SUCCESS, Signal, Status};
 use super::{Runtime, hip, rocprofiler, runtime};
 use crate::{guard, thread};
 use relay::Copy;
@@ -126,12 +125,10 @@ fn prepare(
     if bytes == 0 || theirs == 0 || origin.is_none() && !rocprofiler::is_listening() {
         return None;
     }
-    let (from, to) = (place(runtime, from), place(runtime, to));
+    let [from, to] =
+        [from, to].map(|(address, given)| runtime.agents.place(address, runtime.agents.get(given)));
     let watcher = rocprofiler::watch_copy(from, to);
-    let activity = origin.map(|origin| {
-        let (from, stream, node) = (Some(from), origin.stream, origin.next_node());
-        origin.activity(0..0, Work::Transfer(Transfer { from, to, bytes, stream, node }))
-    });
+    let activity = origin.map(|origin| origin.submit_copy(Some(from), to, bytes));
     if activity.is_none() && watcher.is_none() {
         return None;
     }
@@ -140,22 +137,4 @@ fn prepare(
         return None;
     };
     Some(Copy { ours, theirs, activity, watcher })
-}
-
-/// The agents that come with a copy choose its engine, and need not be where the memory is.
-fn place(runtime: &Runtime, (address, given): End) -> Place {
-    const ALLOCATED: u32 = 1;
-    const LOCKED: u32 = 2;
-    let mut info = PointerInfo { size: size_of::<PointerInfo>() as u32, ..PointerInfo::default() };
-    // SAFETY: `info` states its own size, and no list of agents is asked for.
-    unsafe { (runtime.real.pointer_info)(address, &mut info, 0, 0, 0) };
-    let owner = match info.kind {
-        ALLOCATED => runtime.agents.get(info.owner),
-        LOCKED => None,
-        _ => runtime.agents.get(given),
-    };
-    let memory =
-        if owner.is_some_and(|owner| owner.is_gpu) { Memory::Device } else { Memory::Host };
-    let device = owner.map_or_else(|| runtime.agents.first_cpu(), |owner| owner.device);
-    Place { device, memory, address: Some(address) }
 }

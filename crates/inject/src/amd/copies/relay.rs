@@ -1,19 +1,25 @@
-//! A copy completes a signal of ours. A thread here then records it, and completes the program's
-//! signal in turn, so a copy that the program has waited for is always in the trace.
+//! A copy completes a signal of ours. It is then recorded, and the program's signal is completed in
+//! turn, so a copy that the program has waited for is always in the trace.
 //!
-//! HSA's own event thread can't do this: it also runs the program's stream callbacks, and one of
-//! those may be waiting for the copy.
+//! HSA's event thread does this as each copy ends. But that thread also runs the program's stream
+//! callbacks, and one of those may be waiting for the copy. So a thread of ours looks too, now and
+//! then. It can't wait for the signals instead: from ROCm 6.4 on, `hsa_amd_signal_wait_any` writes
+//! past the end of a buffer unless it is the first signal that ends the wait.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst, fence};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::thread::{self as os_thread, Thread};
+use std::time::Duration;
 
 use wavetap_wire::{Activity, Class};
 
-use crate::amd::Runtime;
-use crate::amd::hsa::{SUCCESS, Signal, Times};
+use crate::amd::hsa::{Data, SUCCESS, Signal, Times};
 use crate::amd::rocprofiler::Watcher;
-use crate::{collector, lock, thread};
+use crate::amd::{Runtime, runtime, times};
+use crate::{collector, guard, lock, thread};
+
+/// The longest that a copy is held up while HSA's event thread is busy.
+const LONGEST_DELAY: Duration = Duration::from_millis(1);
 
 pub struct Copy {
     pub ours: Signal,
@@ -25,25 +31,19 @@ pub struct Copy {
 
 #[derive(Default)]
 pub struct Relay {
-    /// With the signal that ends its wait, for when there is one more copy to wait for.
-    thread: OnceLock<Option<(Thread, Signal)>>,
-    submitted: Mutex<Vec<Copy>>,
+    thread: OnceLock<Option<Thread>>,
+    is_thread_awake: AtomicBool,
+    /// In order of submission.
+    running: Mutex<Vec<Copy>>,
+    /// Held while finished copies are passed on, so that they keep their order.
+    passing: Mutex<()>,
     signals: Mutex<Vec<Signal>>,
-    /// How many have been submitted, and neither written nor counted as lost.
-    unwritten: AtomicU64,
-    is_standing_aside: AtomicBool,
 }
 
 impl Relay {
     /// A signal for a copy that is then to be watched, or given back.
     pub fn take_signal(&self, runtime: &'static Runtime) -> Option<Signal> {
-        let start = || {
-            let news = runtime.real.new_signal(true)?;
-            Some((
-                collector::spawn_without_signals(move || runtime.copies.run(runtime, news)).ok()?,
-                news,
-            ))
-        };
+        let start = || collector::spawn_without_signals(|| runtime.copies.run(runtime)).ok();
         self.thread.get_or_init(start).as_ref()?;
         let spare = lock(&self.signals).pop();
         spare.or_else(|| runtime.real.new_signal(true))
@@ -54,109 +54,81 @@ impl Relay {
     }
 
     pub fn watch(&self, runtime: &Runtime, copy: Copy) {
-        runtime.substitutes.begin(Class::Transfer, copy.theirs, copy.ours);
-        self.unwritten.fetch_add(copy.activity.is_some().into(), Relaxed);
-        lock(&self.submitted).push(copy);
-        self.wake(runtime);
-    }
-
-    /// Keeps the thread from waiting inside the runtime until `take` has got its lock on that.
-    pub fn stand_aside<T>(&self, runtime: &Runtime, take: impl FnOnce() -> T) -> T {
-        self.is_standing_aside.store(true, SeqCst);
-        self.wake(runtime);
-        let taken = take();
-        self.is_standing_aside.store(false, SeqCst);
-        taken
-    }
-
-    fn wake(&self, runtime: &Runtime) {
-        if let Some(Some((thread, news))) = self.thread.get() {
-            // SAFETY: the signal is ours and live.
-            unsafe { (runtime.real.signal_subtract_screlease)(*news, 1) };
-            thread.unpark();
+        const LESS_THAN: u32 = 2;
+        let ours = copy.ours;
+        runtime.substitutes.begin(Class::Transfer, copy.theirs, ours);
+        let mut running = lock(&self.running);
+        running.push(copy);
+        if !self.is_thread_awake.swap(true, Relaxed) {
+            self.thread.get().into_iter().flatten().for_each(Thread::unpark);
         }
+        drop(running);
+        // SAFETY: the signal is ours and live, and the handler takes its data for that signal. If
+        // this fails, our own thread still passes the copy on.
+        unsafe { (runtime.real.signal_async_handler)(ours, LESS_THAN, 1, completed, ours as Data) };
     }
 
     pub fn is_busy(&self) -> bool {
-        self.unwritten.load(Relaxed) > 0
+        let _passing = lock(&self.passing);
+        lock(&self.running).iter().any(|copy| copy.activity.is_some())
     }
 
     /// Counts what has not finished as lost. If it does finish, the program is still told.
     pub fn give_up(&self) {
-        thread::write(|writer| writer.count_lost(Class::Transfer, self.unwritten.swap(0, Relaxed)));
+        let lost = lock(&self.running).iter_mut().filter_map(|copy| copy.activity.take()).count();
+        thread::count_lost(Class::Transfer, lost as u64);
     }
 
-    /// With nothing to wait for it stays out of the runtime, which may be being torn down.
-    fn run(&self, runtime: &Runtime, news: Signal) {
-        let mut running = Vec::new();
+    /// With nothing to look for it stays out of the runtime, which may be being torn down.
+    fn run(&self, runtime: &Runtime) {
         loop {
-            while running.is_empty() && lock(&self.submitted).is_empty() {
+            os_thread::sleep(LONGEST_DELAY);
+            let running = lock(&self.running);
+            if running.is_empty() {
+                self.is_thread_awake.store(false, Relaxed);
+                drop(running);
                 os_thread::park();
+                continue;
             }
-            if runtime.while_open(|| self.turn(runtime, news, &mut running)).is_none() {
+            drop(running);
+            if runtime.while_open(|| self.pass_on_finished(runtime)).is_none() {
                 return;
             }
         }
     }
 
-    fn turn(&self, runtime: &Runtime, news: Signal, running: &mut Vec<Copy>) {
-        const LESS_THAN: u32 = 2;
-        const BLOCKED: u32 = 0;
-        // ROCm 7.2 crashes if this wait times out.
-        const FOR_EVER: u64 = u64::MAX;
-        let hsa = &runtime.real;
-        // SAFETY: the signal is ours. A copy that is submitted after this lowers it again.
-        unsafe { (hsa.signal_silent_store_relaxed)(news, 1) };
-        fence(SeqCst);
-        if self.is_standing_aside.load(SeqCst) {
-            return;
-        }
-        running.append(&mut lock(&self.submitted));
-
-        let signals: Vec<Signal> = running.iter().map(|copy| copy.ours).chain([news]).collect();
-        let (conditions, ones) = (vec![LESS_THAN; signals.len()], vec![1; signals.len()]);
-        // SAFETY: the three arrays have this many items, and the signals are ours and live.
-        unsafe {
-            let count = signals.len() as u32;
-            (hsa.signal_wait_any)(
-                count,
-                signals.as_ptr(),
-                conditions.as_ptr(),
-                ones.as_ptr(),
-                FOR_EVER,
-                BLOCKED,
-                &mut 0,
-            );
-        }
-        // SAFETY: as above.
-        let is_done = |copy: &mut Copy| unsafe { (hsa.signal_load_scacquire)(copy.ours) } < 1;
-        for copy in running.extract_if(.., is_done) {
-            self.finish(runtime, copy);
-        }
+    fn pass_on_finished(&self, runtime: &Runtime) {
+        let _passing = lock(&self.passing);
+        // SAFETY: the signal is ours and live.
+        let is_done =
+            |copy: &mut Copy| unsafe { (runtime.real.signal_load_scacquire)(copy.ours) } < 1;
+        let finished = Vec::from_iter(lock(&self.running).extract_if(.., is_done));
+        finished.into_iter().for_each(|copy| pass_on(runtime, copy));
     }
+}
 
-    fn finish(&self, runtime: &Runtime, Copy { ours, theirs, activity, watcher }: Copy) {
-        let mut times = Times::default();
-        // SAFETY: the signal is ours, and has been completed by a copy.
-        let status = unsafe { (runtime.real.profiling_get_async_copy_time)(ours, &mut times) };
-        // Otherwise it has been given up on, and counted.
-        if let Some(activity) = activity.filter(|_| self.is_busy()) {
-            thread::write(|writer| match status {
-                SUCCESS => writer
-                    .activity(Activity { start: times.start, end: times.end, ..activity }, &[]),
-                _ => writer.count_lost(Class::Transfer, 1),
-            });
-            let _ = self.unwritten.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
-        }
-        if let Some(watcher) = watcher.filter(|_| status == SUCCESS) {
-            watcher(times);
-        }
-        runtime.substitutes.finish(theirs, ours, times);
-        // SAFETY: the program keeps its signal live until it is completed, and ours is ours.
-        unsafe {
-            (runtime.real.signal_subtract_screlease)(theirs, 1);
-            (runtime.real.signal_silent_store_relaxed)(ours, 1);
-        }
-        self.give_back(ours);
+fn pass_on(runtime: &Runtime, Copy { ours, theirs, activity, watcher }: Copy) {
+    let mut times = Times::default();
+    // SAFETY: the signal is ours, and has been completed by a copy.
+    let status = unsafe { (runtime.real.profiling_get_async_copy_time)(ours, &mut times) };
+    let known = (status == SUCCESS).then_some(times);
+    activity.inspect(|&activity| times::write(activity, known, &[]));
+    if let Some((watcher, times)) = watcher.zip(known) {
+        watcher(times);
     }
+    runtime.substitutes.finish(theirs, ours, times);
+    // SAFETY: the program keeps its signal live until it is completed.
+    unsafe { (runtime.real.signal_subtract_screlease)(theirs, 1) };
+}
+
+/// Runs on HSA's event thread, which watches the signal until then. So only this may use it again.
+unsafe extern "C" fn completed(_: i64, ours: Data) -> bool {
+    let runtime = runtime();
+    guard(|| {
+        runtime.copies.pass_on_finished(runtime);
+        // SAFETY: the signal is ours, and its copy has been passed on.
+        unsafe { (runtime.real.signal_silent_store_relaxed)(ours as Signal, 1) };
+        runtime.copies.give_back(ours as Signal);
+    });
+    false
 }

@@ -12,10 +12,7 @@ use crate::amd::hsa::Packet;
 
 #[test]
 fn counting_is_as_the_headers_say() {
-    let Some(include) = Stack::current().aqlprofile().map(|_| Stack::current().include_dir())
-    else {
-        return;
-    };
+    let include = Stack::Newest.include_dir();
     let fields = [
         ("aqlprofile_agent_info_t, xcc_num", offset_of!(AgentInfo, sizes)),
         ("aqlprofile_agent_info_t, se_num", offset_of!(AgentInfo, sizes) + 4),

@@ -21,8 +21,8 @@ use std::time::{Duration, Instant};
 use wavetap_wire::Class;
 use wavetap_wire::counters::{Instances, Launch, Request};
 
-use super::Runtime;
 use super::hsa::{Agent, Functions, Packet};
+use super::{Runtime, agents};
 use crate::counters::{self, Chooser, Chosen};
 use crate::{collector, guard, lock, thread};
 pub use aqlprofile::Maker;
@@ -81,10 +81,23 @@ pub fn request() -> Option<&'static Request> {
     counters::request().filter(|request| !request.groups.is_empty())
 }
 
+/// `None` if nothing is to be counted on that GPU.
+pub(super) fn chooser(request: &'static Request, gpu: &agents::Agent) -> Option<Chooser> {
+    if request.plans.iter().all(|plan| plan.architecture != gpu.name) {
+        thread::warn(format!(
+            "Its {} GPU was not counted, since there is none like it where wavetap was started.",
+            gpu.name
+        ));
+    }
+    let chooser = Chooser::new(request, &gpu.name, gpu.device);
+    let has_groups = chooser.groups().next().is_some();
+    has_groups.then_some(chooser)
+}
+
 impl Counters {
     /// `None` unless the GPU is to be counted.
     pub(super) fn gpu(&self, runtime: &'static Runtime, agent: Agent) -> Option<&'static Gpu> {
-        let request = request()?;
+        let request = request().filter(|_| !runtime.subjects.is_empty())?;
         let server = self.server.get_or_init(|| {
             let warn = |error: &_| {
                 thread::warn(format!("Nothing was counted, for want of a thread: {error}."))
@@ -168,18 +181,9 @@ impl Gpu {
         server: Thread,
     ) -> Option<Gpu> {
         let (hsa, known) = (&runtime.real, runtime.agents.get(agent)?);
-        if request.plans.iter().all(|plan| plan.architecture != known.name) {
-            thread::warn(format!(
-                "Its {} GPU was not counted, since there is none like it where wavetap was started.",
-                known.name
-            ));
-        }
-        let chooser = Chooser::new(request, &known.name, known.device);
+        let chooser = chooser(request, known)?;
         let groups =
             BTreeMap::from_iter(chooser.groups().map(|chosen| (chosen.number, chosen.group)));
-        if groups.is_empty() {
-            return None;
-        }
         let maker = Maker::new(hsa, agent, &known.name).map_err(thread::warn).ok();
         // aqlprofile refuses a group of only constants, which needs no program.
         let counted = groups.into_iter().filter(|(_, group)| group.inputs().next().is_some());

@@ -11,6 +11,7 @@
 
 use std::sync::LazyLock;
 
+use wavetap_wire::activity::BarrierAction;
 use wavetap_wire::{Api, Subject, Subjects};
 
 use super::arguments::Parameters;
@@ -27,6 +28,11 @@ pub static LISTS: [&str; 2] =
 fn list(lines: &'static str) -> Vec<Function> {
     let subjects = image::subjects();
     lines.lines().map(|line| Function::parse(line, subjects)).collect()
+}
+
+/// Whether a function is in the lists, and so is wrapped in HIP's table.
+pub fn is_listed(name: &str) -> bool {
+    FUNCTIONS.iter().chain(&*COMPILER_FUNCTIONS).any(|function| function.name == name)
 }
 
 pub struct Function {
@@ -71,7 +77,7 @@ enum Stream {
     Given(Argument),
     /// In the launch configuration that this argument points to.
     Configured(Argument),
-    /// Given to an earlier call.
+    /// Given to an earlier call, or to a function that is in no list.
     Unknown,
 }
 
@@ -82,6 +88,7 @@ pub enum Role {
     Instantiate,
     LaunchGraph,
     DestroyGraph,
+    UseEvent(BarrierAction),
 }
 
 impl Function {
@@ -97,18 +104,24 @@ impl Function {
             Argument::parse(place)
         };
         let role = |role, first, second| Some((role, [argument(first)?, argument(second)?]));
+        let event = |action| {
+            role(Role::UseEvent(action), "event", "event")
+                .filter(|_| subjects.contains(Subject::EventBarriers))
+        };
         let role = match name.trim_end_matches("_spt") {
             "hipStreamDestroy" => role(Role::DestroyStream, "stream", "stream"),
             "hipStreamEndCapture" => role(Role::EndCapture, "new_graph", "stream"),
             "hipGraphLaunch" => role(Role::LaunchGraph, "executable", "stream"),
             "hipGraphDestroy" => role(Role::DestroyGraph, "graph", "graph"),
             "hipGraphExecDestroy" => role(Role::DestroyGraph, "executable", "executable"),
+            "hipEventRecord" | "hipEventRecordWithFlags" => event(BarrierAction::Record),
+            "hipStreamWaitEvent" => event(BarrierAction::Wait),
             _ => role(Role::Instantiate, "new_executable", "graph"),
         };
         let stream = match (argument("stream"), argument("config")) {
             (Some(stream), _) => Stream::Given(stream),
             (_, Some(config)) => Stream::Configured(config),
-            _ if name.contains("Launch") => Stream::Unknown,
+            _ if name.contains("Launch") || result.is_empty() => Stream::Unknown,
             _ => Stream::Default,
         };
         let (api, is_recorded) = if name.starts_with("__") {
@@ -118,15 +131,13 @@ impl Function {
         };
         let has_details =
             is_recorded && subjects.contains(Subject::Arguments) && !result.is_empty();
-        let wants_result = has_details
-            || subjects.contains(Subject::GraphLaunches)
-                && matches!(role, Some((Role::LaunchGraph, _)));
+        let is_work = calls::is_work(name);
+        let wants_result = has_details || is_work;
         let result_mask = match result {
             "hipError_t" | "int" if wants_result => Some(u32::MAX.into()),
             "pointer" if wants_result => Some(u64::MAX),
             _ => None,
         };
-        let is_work = calls::is_work(name);
         let is_followed = is_recorded || role.is_some() || is_work;
         Function {
             name,
@@ -134,7 +145,7 @@ impl Function {
             is_recorded,
             is_followed,
             is_work,
-            launches_kernel: name.contains("LaunchKernel"),
+            launches_kernel: name.contains("Launch") && name.contains("Kernel"),
             bytes: name.contains("Memcpy").then(|| size_argument(signature, places)).flatten(),
             stream,
             // In these variants of the functions, the default stream is the thread's own.

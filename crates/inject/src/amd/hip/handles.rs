@@ -14,9 +14,11 @@ pub const PER_THREAD_STREAM: u64 = 2;
 pub struct Handles {
     streams: Mutex<Numbers>,
     graphs: Mutex<Numbers>,
+    /// The queue on which each event was last recorded.
+    pub(super) events: Mutex<HashMap<u64, u32>>,
 }
 
-fn handles() -> &'static Handles {
+pub(super) fn handles() -> &'static Handles {
     &Image::current().hip
 }
 

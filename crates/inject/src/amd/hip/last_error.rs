@@ -1,12 +1,24 @@
 //! The result of a call, which the tracer callback is not given. HIP keeps it for the thread, and
 //! it is read from there in a way that leaves it for the program to read too.
 
-use std::ffi::c_int;
+use std::ffi::{c_char, c_int};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use crate::library::Library;
+use crate::{c_bytes, lossy};
 
 type Ask = unsafe extern "C" fn() -> c_int;
+
+/// Such as `hipErrorOutOfMemory`.
+pub fn name(code: u32) -> String {
+    type Name = unsafe extern "C" fn(u32) -> *const c_char;
+    // SAFETY: this is its signature in HIP's header.
+    static NAME: LazyLock<Option<Name>> =
+        LazyLock::new(|| unsafe { super::library()?.function(c"hipGetErrorName") });
+    // SAFETY: it gives a static string for any number, and leaves the last error alone.
+    NAME.map_or_else(|| format!("HIP error {code}"), |name| lossy(unsafe { c_bytes(name(code)) }))
+}
 
 pub struct LastError {
     /// In HIP 6, this gives the last result. In HIP 7 it gives the last failure, and makes that

@@ -4,26 +4,31 @@
 //! thread knows of it, and the HSA hooks ask for its [`origin`]. Calls are followed for that reason
 //! even when they are not themselves recorded.
 
+pub mod activity;
 mod arguments;
+mod event;
 mod functions;
 pub mod handles;
 mod last_error;
-pub mod late;
 mod launch;
+pub mod newer;
 pub mod table;
 pub mod tracer;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use wavetap_wire::activity::{Graph, Node, Work};
+use wavetap_wire::activity::{Graph, Kernel, Node, Place, Transfer, Work};
 use wavetap_wire::detail::Values;
 use wavetap_wire::{Activity, Subject, clock};
 
-use crate::calls;
+use super::route;
+use crate::library::Library;
 use crate::thread::{self, Thread};
+use crate::{calls, errors, guard};
 use arguments::Parameters;
+pub use event::EventUse;
 use functions::{Argument, Function, Role};
 use launch::Launch;
 
@@ -32,6 +37,10 @@ static HAS_LAUNCHED: AtomicBool = AtomicBool::new(false);
 /// Whether the program has asked HIP to launch any kernel.
 pub fn has_launched() -> bool {
     HAS_LAUNCHED.load(Relaxed)
+}
+
+fn library() -> Option<Library> {
+    Library::first_loaded("libamdhip64")
 }
 
 /// The call that a thread is in. Those that HIP makes to itself are part of the outer one.
@@ -45,6 +54,7 @@ pub struct Call {
     operands: [u64; 2],
     /// With the time at which it began, if it is to be recorded.
     launch: Option<(Arc<Launch>, Option<u64>)>,
+    event: Option<Arc<EventUse>>,
 }
 
 /// Who is submitting work.
@@ -54,6 +64,8 @@ pub struct Origin {
     thread: u32,
     pub stream: Option<u32>,
     pub launch: Option<Arc<Launch>>,
+    /// Set in a call that records an event or waits for one, if its barrier is wanted.
+    pub event: Option<Arc<EventUse>>,
 }
 
 impl Origin {
@@ -65,6 +77,34 @@ impl Origin {
         let (correlation, thread) = (self.correlation, Some(self.thread));
         Activity { start: times.start, end: times.end, correlation, thread, work }
     }
+
+    /// Work that is being submitted now. [`times::write`](super::times::write) gives it its times.
+    pub fn submit(&self, work: Work) -> Activity {
+        let now = clock::boottime();
+        self.activity(now..now, work)
+    }
+
+    /// Numbers the kernel, and adds its stream and its node.
+    pub fn submit_kernel(&self, kernel: Kernel) -> Activity {
+        let kernel = Kernel {
+            dispatch: next_dispatch(),
+            stream: self.stream,
+            node: self.next_node(),
+            ..kernel
+        };
+        self.submit(Work::Kernel(kernel))
+    }
+
+    pub fn submit_copy(&self, from: Option<Place>, to: Place, bytes: u64) -> Activity {
+        let copy = Transfer { from, to, bytes, stream: self.stream, node: self.next_node() };
+        self.submit(Work::Transfer(copy))
+    }
+}
+
+/// Numbers the process's kernels, from 1.
+fn next_dispatch() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Relaxed)
 }
 
 /// That of the calling thread, unless it is paused. Its call is the innermost that is recorded.
@@ -104,6 +144,7 @@ impl Thread {
                 .and_then(|call| call.stream)
                 .map(|stream| handles::stream_number(stream, self.tid)),
             launch: call.and_then(|call| Some(call.launch.as_ref()?.0.clone())),
+            event: call.and_then(|call| call.event.clone()),
         }
     }
 
@@ -146,7 +187,12 @@ unsafe fn enter(
         let written = function.is_recorded.then(write).flatten();
         let launch = matches!(function.role, Some((Role::LaunchGraph, _)))
             .then(|| begin_launch(thread, operands[0]));
-        thread.hip_call = Some(Call { function, correlation, written, stream, operands, launch });
+        let event = match function.role {
+            Some((Role::UseEvent(action), _)) => Some(Arc::new(EventUse::new(action, operands[0]))),
+            _ => None,
+        };
+        thread.hip_call =
+            Some(Call { function, correlation, written, stream, operands, launch, event });
         Some((written, thread.tid))
     });
     if let (Some(parameters), Some(Some((Some(call), tid)))) = (parameters, entered) {
@@ -179,9 +225,10 @@ unsafe fn describe(
 
 #[cold]
 fn begin_launch(thread: &Thread, executable: u64) -> (Arc<Launch>, Option<u64>) {
-    // An attach does not see its packets, so can't count them.
-    let is_recorded =
-        thread.subjects.contains(Subject::GraphLaunches) && !thread.is_paused() && !late::is_on();
+    // HIP's activity records do not say when a launch has had its last kernel.
+    let is_recorded = thread.subjects.contains(Subject::GraphLaunches)
+        && !thread.is_paused()
+        && !activity::is_recording();
     (Arc::new(Launch::new(handles::graph_number(executable))), is_recorded.then(clock::boottime))
 }
 
@@ -191,9 +238,15 @@ fn begin_launch(thread: &Thread, executable: u64) -> (Arc<Launch>, Option<u64>) 
 /// The call that [`enter`] was told of is returning.
 #[inline(always)]
 unsafe fn leave(result: Option<u64>) {
-    // A launch is handed out, since it can't be dropped in here.
-    let launch = thread::with(|thread| {
+    if let Some(code @ 1..) = result {
+        guard(|| note_failure(code as u32));
+    }
+    // A graph's launch is handed out, since it can't be dropped in here.
+    let call = thread::with(|thread| {
         let call = thread.hip_call.take()?;
+        if let (Some(0), Some(writer)) = (result, &mut thread.writer) {
+            errors::succeeded(writer, call.function.name);
+        }
         if let Some((role, _)) = call.function.role {
             // SAFETY: the caller's promise.
             unsafe { follow_handles(thread, role, &call, result) };
@@ -204,10 +257,30 @@ unsafe fn leave(result: Option<u64>) {
             }
             thread.leave(written);
         }
-        call.launch
+        Some((call.function.launches_kernel, call.launch))
     });
-    drop(launch);
-    super::collect_if_exiting();
+    let is_launch = call.flatten().is_some_and(|(is_kernel, graph)| is_kernel || graph.is_some());
+    route::after_call(is_launch && result.unwrap_or(0) == 0);
+}
+
+/// The thread's call is returning `code`, which is an error if the function returns one.
+#[cold]
+fn note_failure(code: u32) -> Option<()> {
+    let (function, correlation, is_written, tid) = thread::with(|thread| {
+        let call = thread.hip_call.as_ref().filter(|call| call.function.wants_status)?;
+        Some((call.function, call.correlation, call.written.is_some(), thread.tid))
+    })??;
+    activity::note_failure(correlation);
+    // To HIP this is one more call, which must come while the thread is still in the outer one.
+    let name = last_error::name(code);
+    let call = errors::Return {
+        function: function.name,
+        thread: tid,
+        correlation: if is_written { correlation } else { 0 },
+        time: clock::boottime(),
+    };
+    thread::write(|writer| errors::failed(writer, Some(call), code, || name));
+    Some(())
 }
 
 /// Notes what a call did to streams and graphs, paused or not: a graph may be launched much later.
@@ -230,6 +303,7 @@ unsafe fn follow_handles(
             launch.record_as(thread.hip_origin(Some(call)).activity((*start)?..now, Work::Launch));
             return None;
         }
+        Role::UseEvent(_) => return None,
         Role::DestroyStream => return handles::forget_stream(first).map(drop),
         Role::DestroyGraph => return handles::forget_graph(first).map(drop),
         Role::EndCapture => {

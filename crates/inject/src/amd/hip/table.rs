@@ -1,39 +1,52 @@
 //! HIP's calls through its dispatch tables, where rocprofiler-register offers those.
 
 use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use wavetap_wire::{Fact, Subject};
 
 use super::functions::{COMPILER_FUNCTIONS, FUNCTIONS, Function};
+use crate::amd::route;
 use crate::arch::{self, Arguments};
 use crate::{image, thread};
 
-static TAKEN: AtomicBool = AtomicBool::new(false);
+/// The address of the table, once it is taken.
+static TAKEN: AtomicUsize = AtomicUsize::new(0);
+/// How many of its functions are newer than our list.
+static NEWER: AtomicUsize = AtomicUsize::new(0);
 
 pub fn is_taken() -> bool {
-    TAKEN.load(Relaxed)
+    TAKEN.load(Relaxed) != 0
+}
+
+/// For a route that has no other way to see those calls.
+pub fn warn_of_newer_functions() {
+    if let newer @ 1.. = NEWER.swap(0, Relaxed)
+        && image::subjects().contains(Subject::RuntimeCalls)
+    {
+        thread::warn(format!(
+            "Calls to the {newer} functions that HIP has gained since ROCm 7.2 were not recorded."
+        ));
+    }
 }
 
 /// # Safety
 /// `table` is HIP's dispatch table, not yet in use: its size in bytes, and then the functions.
 pub unsafe fn take(table: *mut usize) {
-    let subjects = image::subjects();
-    if image::is_late() || !Subject::any_needs_gpu(subjects) {
+    if !route::is_wanted() {
         return;
     }
-    if TAKEN.swap(true, Relaxed) {
-        return thread::warn(
+    match TAKEN.compare_exchange(0, table.addr(), Relaxed, Relaxed) {
+        Ok(_) => {
+            // SAFETY: the caller's promise.
+            NEWER.store(unsafe { wrap(table, &FUNCTIONS) }, Relaxed);
+            thread::tell(Fact::Runtime("HIP (dispatch table)".into()));
+        }
+        // Every table is offered again when a client joins AMD's SDK.
+        Err(taken) if taken == table.addr() => {}
+        Err(_) => thread::warn(
             "The program has two copies of HIP. Only the first one's calls were recorded.",
-        );
-    }
-    // SAFETY: the caller's promise.
-    let newer = unsafe { wrap(table, &FUNCTIONS) };
-    thread::tell(Fact::Runtime("HIP (dispatch table)".into()));
-    if newer > 0 && subjects.contains(Subject::RuntimeCalls) {
-        thread::warn(format!(
-            "Calls to the {newer} functions that HIP has gained since ROCm 7.2 were not recorded."
-        ));
+        ),
     }
 }
 

@@ -13,9 +13,9 @@ use std::sync::{Mutex, Once, OnceLock};
 use foldhash::HashMap;
 use wavetap_wire::{Fact, Subjects, clock};
 
+use super::activity;
 use super::functions::{Function, LISTS};
 use super::last_error::LastError;
-use super::late;
 use crate::amd::faults;
 use crate::library::{self, Library};
 use crate::{c_bytes, guard, image, lock, thread};
@@ -61,12 +61,13 @@ pub fn register() {
     if let Some(rival) = RIVAL.get() {
         return WARNED.call_once(|| warn_of(rival, "from the start"));
     }
+    static UNREADABLE: Once = Once::new();
     if readable_hip().and_then(register_with).is_none() {
-        thread::warn(format!(
+        UNREADABLE.call_once(|| thread::warn(format!(
             "{} is not a version of HIP that wavetap can read, so its calls were not recorded, and \
-             kernels have no stream. Use ROCm 6.3 to 7.2.",
+             kernels have no stream. It reads HIP 6 and 7.",
             path.display()
-        ));
+        )));
     }
 }
 
@@ -74,6 +75,7 @@ pub fn register() {
 pub fn give_up(rival: Option<String>) {
     if rival.is_some_and(|rival| RIVAL.set(rival).is_ok())
         && let (Some(rival), Some(_)) = (RIVAL.get(), all_followed())
+        && !super::table::is_taken()
     {
         warn_of(rival, &format!("after {} ns", clock::boottime()));
     }
@@ -185,9 +187,9 @@ unsafe extern "C" fn on_enter(operation: u32, data: *mut Data) {
             move |at: super::Argument| data.byte_add(at.offset).cast::<u64>().read_unaligned();
         if super::enter(function, parameters, read) {
             (*data).on_exit = Some(on_exit);
-            if late::is_on() {
-                guard(|| late::note_call(function, read));
-            }
+        }
+        if activity::is_on() {
+            guard(|| activity::note_call(function, read));
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Every queue that the program makes is one whose packets pass through a handler on their way to
 //! the hardware. This module puts the hooks in place; [`queue`] is what they do.
 
+mod cooperative;
 mod queue;
 
 use std::ptr;
@@ -13,20 +14,26 @@ use super::hsa::{self, Agent, Data, Functions, Packet, PacketWriter, SUCCESS, St
 use super::{Runtime, faults, hip, rocprofiler, runtime};
 use crate::collector::Backend;
 use crate::{guard, thread};
+use cooperative::Cooperative;
 use queue::Queue;
 
 /// The live queues, of which a process has a handful.
 #[derive(Default)]
-pub struct Queues(RwLock<Vec<(hsa::Queue, &'static Queue)>>);
+pub struct Queues {
+    live: RwLock<Vec<(hsa::Queue, &'static Queue)>>,
+    cooperative: Cooperative,
+}
 
 impl Queues {
     fn all(&self) -> Vec<&'static Queue> {
-        self.0.read().map_or(Vec::new(), |queues| queues.iter().map(|&(_, queue)| queue).collect())
+        self.live
+            .read()
+            .map_or(Vec::new(), |queues| queues.iter().map(|&(_, queue)| queue).collect())
     }
 
     /// One that is being destroyed may already have passed its handle to a later one.
     fn find(&self, handle: hsa::Queue) -> Option<&'static Queue> {
-        self.0.read().ok()?.iter().rfind(|(known, _)| *known == handle).map(|&(_, queue)| queue)
+        self.live.read().ok()?.iter().rfind(|(known, _)| *known == handle).map(|&(_, queue)| queue)
     }
 
     /// The device and the number of a queue.
@@ -47,6 +54,27 @@ impl Queues {
 
     pub fn give_up(&self) {
         self.all().into_iter().for_each(Queue::give_up);
+    }
+
+    /// The runtime may be about to end.
+    pub fn release_unused(&self, runtime: &Runtime) {
+        self.cooperative.release_unused(&runtime.real, |handle| self.close(runtime, handle, || ()));
+    }
+
+    /// Writes what has run on a queue, and forgets it once `destroy` has run.
+    fn close<T>(&self, runtime: &Runtime, handle: hsa::Queue, destroy: impl FnOnce() -> T) -> T {
+        let Some(queue) = self.find(handle) else { return destroy() };
+        guard(|| {
+            runtime.collect();
+            rocprofiler::queue_ends(handle);
+            queue.close(runtime);
+        });
+        let result = destroy();
+        // It stays listed until now, since the runtime may report that its scratch is freed.
+        if let Ok(mut queues) = self.live.write() {
+            queues.retain(|&(_, known)| !ptr::eq(known, queue));
+        }
+        result
     }
 }
 
@@ -73,24 +101,43 @@ pub unsafe extern "C" fn create(
     out: *mut hsa::Queue,
 ) -> Status {
     let runtime = runtime();
-    // SAFETY: the program's own arguments, to a function that takes the same.
-    let make = |create: unsafe extern "C" fn(_, _, _, _, _, _, _, _) -> _| unsafe {
-        create(agent, size, kind, on_error, data, scratch, lds, out)
-    };
     let gpu = runtime.agents.get(agent).filter(|agent| agent.is_gpu && runtime.is_traced());
-    let Some(gpu) = gpu else { return make(runtime.real.queue_create) };
-    if make(runtime.real.queue_intercept_create) == SUCCESS {
-        // SAFETY: the call succeeded, so `out` holds a live intercept queue.
-        guard(|| unsafe { watch(runtime, *out, agent, gpu.device) });
-        return SUCCESS;
-    }
-    let status = make(runtime.real.queue_create);
-    if status == SUCCESS {
+    let Some(gpu) = gpu.filter(|_| !out.is_null()) else {
+        // SAFETY: the program's own call.
+        return unsafe {
+            (runtime.real.queue_create)(agent, size, kind, on_error, data, scratch, lds, out)
+        };
+    };
+    let make = |create: unsafe extern "C" fn(_, _, _, _, _, _, _, _) -> _| {
+        let mut queue = 0;
+        // SAFETY: the program's own arguments, to a function that takes the same.
+        let status =
+            unsafe { create(agent, size, kind, on_error, data, scratch, lds, &raw mut queue) };
+        if status == SUCCESS { Ok(queue) } else { Err(status) }
+    };
+    let plain = || make(runtime.real.queue_create);
+    let intercepted = || {
+        let queue = make(runtime.real.queue_intercept_create).ok()?;
+        // SAFETY: it is a live intercept queue.
+        guard(|| unsafe { watch(runtime, queue, agent, gpu.device) });
+        Some(queue)
+    };
+    let made = match kind {
+        cooperative::KIND => runtime.queues.cooperative.lend(agent, plain, intercepted),
+        _ => intercepted().map_or_else(plain, Ok),
+    };
+    let queue = match made {
+        Ok(queue) => queue,
+        Err(status) => return status,
+    };
+    if runtime.queues.find(queue).is_none() {
         thread::warn(
             "HSA refused to intercept a queue, so that queue's kernels were not recorded.",
         );
     }
-    status
+    // SAFETY: the program gave it to be written.
+    unsafe { out.write(queue) };
+    SUCCESS
 }
 
 /// # Safety
@@ -108,7 +155,7 @@ unsafe fn watch(runtime: &'static Runtime, handle: hsa::Queue, agent: Agent, dev
             ptr::from_ref(queue).cast_mut().cast(),
         );
     }
-    if let Ok(mut queues) = runtime.queues.0.write() {
+    if let Ok(mut queues) = runtime.queues.live.write() {
         queues.push((handle, queue));
     }
     rocprofiler::queue_made(handle);
@@ -116,23 +163,13 @@ unsafe fn watch(runtime: &'static Runtime, handle: hsa::Queue, agent: Agent, dev
 
 unsafe extern "C" fn destroy(handle: hsa::Queue) -> Status {
     let runtime = runtime();
-    let queue = runtime.is_traced().then(|| runtime.queues.find(handle)).flatten();
-    if let Some(queue) = queue {
-        guard(|| {
-            runtime.collect();
-            rocprofiler::queue_ends(handle);
-            queue.close(runtime);
-        });
-    }
     // SAFETY: the program's own call.
-    let status = unsafe { (runtime.real.queue_destroy)(handle) };
-    // It stays listed until now, since the runtime may report that its scratch is freed.
-    if let Some(queue) = queue
-        && let Ok(mut queues) = runtime.queues.0.write()
-    {
-        queues.retain(|&(_, known)| !ptr::eq(known, queue));
+    let destroy = || unsafe { (runtime.real.queue_destroy)(handle) };
+    if !runtime.is_traced() {
+        return destroy();
     }
-    status
+    let queues = &runtime.queues;
+    queues.cooperative.take_back(handle).unwrap_or_else(|| queues.close(runtime, handle, destroy))
 }
 
 unsafe extern "C" fn keep_profiling(handle: hsa::Queue, _: i32) -> Status {

@@ -11,13 +11,13 @@ use std::sync::{Arc, Mutex};
 use wavetap_wire::activity::{Kernel, Work};
 use wavetap_wire::{Activity, Class, Subject, clock};
 
-use crate::amd::Runtime;
 use crate::amd::code::UNKNOWN_NAME;
 use crate::amd::counters::Gpu;
-use crate::amd::hip::{self, Origin};
+use crate::amd::hip::{self, EventUse, Origin};
 use crate::amd::hsa::{self, Agent, Packet, SUCCESS, Signal, Times};
 use crate::amd::rocprofiler::{self, Submission, Ticket};
-use crate::{guard, launchers, lock, thread};
+use crate::amd::{Runtime, route, times};
+use crate::{guard, lock};
 
 /// Kernels finish nearly in order, so the collector looks no further past unfinished ones.
 const LOOK_AHEAD: usize = 256;
@@ -57,6 +57,7 @@ impl Front {
     }
 }
 
+/// A kernel, or the barrier of an event.
 struct Dispatch {
     /// With the program's own completion signal, if it had one.
     packet: Packet,
@@ -64,6 +65,8 @@ struct Dispatch {
     /// If it is recorded. Its times are filled in at the end.
     activity: Option<Activity>,
     ticket: Option<Arc<Ticket>>,
+    /// For a barrier, the call that it is of and its number among that call's.
+    event: Option<(Arc<EventUse>, u32)>,
 }
 
 /// What goes to the hardware in the place of one packet.
@@ -186,49 +189,55 @@ impl Queue {
         slot: u64,
         ticket: Option<Arc<Ticket>>,
     ) -> Option<(Signal, Option<u64>)> {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
         let mut front = lock(&self.front);
         let reserved = front.take_origin(slot);
-        if !packet.is_dispatch() {
-            return None;
-        }
-        runtime.has_dispatched.store(true, Relaxed);
-        let origin = reserved.unwrap_or_else(hip::kernel_origin);
-        if let Some(Origin { launch: Some(launch), .. }) = &origin {
-            launch.count_kernel(self.device, self.number);
-        }
-        let origin = origin.filter(|_| runtime.subjects.contains(Subject::Kernels));
-        if origin.is_none() && ticket.is_none() {
+        let mut event = None;
+        let activity = if packet.is_dispatch() {
+            self.kernel(runtime, packet, reserved.unwrap_or_else(hip::kernel_origin))
+        } else {
+            let origin = reserved?.filter(|_| packet.is_barrier())?;
+            let used = origin.event.clone()?;
+            let barrier = used.barrier(self.device, self.number, origin.stream);
+            event = Some((used.clone(), used.count_barrier()));
+            Some(origin.submit(Work::Barrier(barrier)))
+        };
+        if activity.is_none() && ticket.is_none() {
             return None;
         }
         let Some(signal) = front.signals.pop().or_else(|| runtime.real.new_signal(false)) else {
-            thread::count_lost(Class::Kernel, origin.is_some().into());
+            times::count_lost(&activity);
             return None;
         };
         if packet.completion != 0 {
             runtime.substitutes.begin(Class::Kernel, packet.completion, signal);
         }
-        let recorded = origin.map(|origin| (origin, NEXT.fetch_add(1, Relaxed)));
-        let activity =
-            recorded.as_ref().map(|(origin, number)| self.activity(origin, *number, packet));
-        front.submitted.push_back(Dispatch { packet: *packet, signal, activity, ticket });
-        Some((signal, recorded.map(|(_, number)| number)))
+        front.submitted.push_back(Dispatch { packet: *packet, signal, activity, ticket, event });
+        match activity.map(|activity| activity.work) {
+            Some(Work::Kernel(kernel)) => Some((signal, Some(kernel.dispatch))),
+            _ => Some((signal, None)),
+        }
     }
 
-    fn activity(&self, origin: &Origin, dispatch: u64, packet: &Packet) -> Activity {
+    /// `None` if it is not recorded.
+    fn kernel(
+        &self,
+        runtime: &Runtime,
+        packet: &Packet,
+        origin: Option<Origin>,
+    ) -> Option<Activity> {
+        route::note_dispatch();
+        let origin = origin?;
+        origin.launch.as_ref().inspect(|launch| launch.count_kernel(self.device, self.number));
         let kernel = Kernel {
-            dispatch,
             device: self.device,
             queue: self.number,
-            stream: origin.stream,
             grid: packet.grid.map(u64::from),
             workgroup: packet.workgroup.map(u32::from),
             lds: packet.lds,
             scratch: packet.scratch,
-            node: origin.next_node(),
             ..Kernel::UNKNOWN
         };
-        origin.activity(0..0, Work::Kernel(kernel))
+        runtime.subjects.contains(Subject::Kernels).then(|| origin.submit_kernel(kernel))
     }
 
     /// Writes the dispatches that have finished, and gives the queue's watermark. A signal is
@@ -264,7 +273,7 @@ impl Queue {
 
     /// Gives back the dispatch's signal, ready for another.
     fn finish(&self, runtime: &Runtime, dispatch: Dispatch) -> Signal {
-        let Dispatch { packet, signal, activity, ticket } = dispatch;
+        let Dispatch { packet, signal, activity, ticket, event } = dispatch;
         let mut times = Times::default();
         // SAFETY: the signal is ours, and has been completed by a dispatch on this agent.
         let status =
@@ -274,25 +283,23 @@ impl Queue {
         }
         // SAFETY: the signal is ours, and nothing waits on it.
         unsafe { (runtime.real.signal_silent_store_relaxed)(signal, 1) };
-        self.watermark.fetch_max(times.end, Relaxed);
-        if let Some(ticket) = ticket.filter(|_| status == SUCCESS) {
-            ticket.set_times(times);
+        let times = (status == SUCCESS).then_some(times);
+        if let Some(times) = times {
+            // Times that can't be true must not move it into the future.
+            if times.end <= clock::boottime() {
+                self.watermark.fetch_max(times.end, Relaxed);
+            }
+            ticket.inspect(|ticket| ticket.set_times(times));
         }
 
-        let Some(mut activity) = activity else { return signal };
+        let is_superseded = event.is_some_and(|(used, number)| !used.is_last(number));
+        let Some(mut activity) = activity.filter(|_| !is_superseded) else { return signal };
         let symbols = lock(&runtime.symbols);
         let symbol = symbols.get(&packet.kernel_object);
         if let (Work::Kernel(kernel), Some(symbol)) = (&mut activity.work, symbol) {
             kernel.code = symbol.code;
         }
-        let activity = Activity { start: times.start, end: times.end, ..activity };
-        thread::write(|writer| match status {
-            SUCCESS => {
-                activity.thread.inspect(|&thread| launchers::name(thread, writer));
-                writer.activity(activity, symbol.map_or(UNKNOWN_NAME, |symbol| &symbol.name))
-            }
-            _ => writer.count_lost(Class::Kernel, 1),
-        });
+        times::write(activity, times, symbol.map_or(UNKNOWN_NAME, |symbol| &symbol.name));
         signal
     }
 
@@ -304,8 +311,7 @@ impl Queue {
     pub fn give_up(&self) {
         let running = std::mem::take(&mut *lock(&self.running));
         let submitted = std::mem::take(&mut lock(&self.front).submitted);
-        let lost = running.iter().chain(&submitted).filter(|it| it.activity.is_some()).count();
-        thread::count_lost(Class::Kernel, lost as u64);
+        times::count_lost(running.iter().chain(&submitted).flat_map(|it| &it.activity));
         lock(&self.front)
             .reserved
             .iter_mut()

@@ -30,7 +30,6 @@ use wavetap_wire::{Subject, Subjects};
 use super::counters::SHORTEST_NAP;
 use super::hsa::{self, Agent, Status};
 use super::{Runtime, latest_runtime};
-use crate::library::{Library, loaded_paths};
 use crate::{c_bytes, guard, lock};
 use gpu::Gpu;
 pub use ticket::{Submission, Ticket, Watcher};
@@ -175,9 +174,8 @@ fn runtime() -> Result<&'static Runtime> {
 /// Fails if HSA is running without hooks for `wanted`. If it has yet to start, it will have them.
 fn check_in_time(wanted: Subjects) -> Result<()> {
     let is_hooked = runtime().is_ok_and(|runtime| runtime.hooked.is_superset(wanted));
-    let hsa = loaded_paths("libhsa-runtime64").find_map(|path| Library::loaded(&path));
     // SAFETY: this is its signature in HSA's header.
-    let ask = hsa.and_then(|hsa| unsafe { hsa.function(c"hsa_system_get_info") });
+    let ask = hsa::library().and_then(|hsa| unsafe { hsa.function(c"hsa_system_get_info") });
     if is_hooked || !ask.is_some_and(hsa::is_initialised) { Ok(()) } else { Err(closed()) }
 }
 

@@ -16,7 +16,7 @@ use super::filter::Filter;
 use super::session::{self, Active};
 use super::{IS_IN_CALLBACK, call_back, operations, work};
 use crate::amd::hip::tracer::{self, Data, Phase};
-use crate::amd::hip::{self, late};
+use crate::amd::hip::{self, activity};
 use crate::amd::hsa::{self, Tables};
 use crate::amd::rocprofiler::complain;
 use crate::arch::{self, Arguments};
@@ -85,8 +85,8 @@ pub fn hook_libraries() {
     let any = |domain| active.filters.iter().any(|filter| filter.has(domain));
     let hip = tracer::readable_hip().filter(|_| any(HIP_API) || any(HIP_OPS));
     match hip {
-        Some(_) if late::is_on() => {
-            complain("HIP's calls are not traced while wavetap is attached.")
+        Some(_) if activity::is_recording() => {
+            complain("HIP's calls are not traced while wavetap takes its activity records.")
         }
         Some(hip) => _ = tracer::register_around(hip, on_hip_call),
         None => {}

@@ -28,8 +28,9 @@ impl Slot {
         }
     }
 
-    pub fn has_other_than(&self, callback: Callback) -> bool {
-        self.variable.is_some_and(|it| ![0, callback as usize].contains(&it.load(Relaxed)))
+    pub fn has_other_than(&self, ours: [Callback; 2]) -> bool {
+        let is_other = |held: usize| held != 0 && ours.iter().all(|&ours| ours as usize != held);
+        self.variable.is_some_and(|it| is_other(it.load(Relaxed)))
     }
 
     pub fn may_have(&self, callback: Callback) -> bool {

@@ -1,12 +1,16 @@
 //! AMD's real runtimes on the simulated driver, held to the driver's log and the program's report.
 
+mod events;
+mod harm;
+mod routes;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Output;
 use std::time::Duration;
 
 use serde_json::json;
 use wavetap_harness::amd::tour::{self, Report};
-use wavetap_harness::amd::{Log, SdkCounts, Sim, Stack};
+use wavetap_harness::amd::{Log, Sim, Stack};
 use wavetap_harness::readers;
 use wavetap_model::{
     DeviceId, DeviceKind, Direction, GraphStep, Kernel, MemoryAction, StreamId, Tid,
@@ -16,37 +20,42 @@ use crate::support::*;
 
 /// The two ways in which the runtimes hand over their tables.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Route {
+pub enum Offer {
     OnLoad,
     Register,
 }
 
-impl Route {
-    pub const BOTH: [Route; 2] = [Route::OnLoad, Route::Register];
+impl Offer {
+    pub const BOTH: [Offer; 2] = [Offer::OnLoad, Offer::Register];
 
     pub fn sim(self) -> Sim {
         match self {
-            Route::OnLoad => Sim::new(),
-            Route::Register => Sim::new().preload(Stack::current().bridge()),
+            Offer::OnLoad => Sim::new(),
+            Offer::Register => Sim::new().preload(Stack::current().bridge()),
         }
     }
 
     fn hip(self) -> &'static str {
         match self {
-            Route::OnLoad => "HIP (tracer callback)",
-            Route::Register => "HIP (dispatch table)",
+            Offer::OnLoad => "HIP (tracer callback)",
+            Offer::Register => "HIP (dispatch table)",
         }
     }
 }
 
 /// Records the tour, as a program or as the library given, and checks all of it.
-fn check_tour(route: Route, library: Option<std::path::PathBuf>) -> (Trace, Output) {
-    let (stack, folder, sim) = (Stack::current(), Folder::new(), route.sim());
+fn check_tour(offer: Offer, library: Option<std::path::PathBuf>) -> (Trace, Output) {
+    check_tour_on(&offer.sim(), offer, library)
+}
+
+/// `offer` is how the tables are offered on `sim`.
+fn check_tour_on(sim: &Sim, offer: Offer, library: Option<std::path::PathBuf>) -> (Trace, Output) {
+    let (stack, folder) = (Stack::current(), Folder::new());
     let program = if library.is_some() { stack.loader() } else { stack.program("tour") };
     let output = succeed(sim.apply(folder.record("", program).args(library)));
     let (trace, log, report) = (folder.trace(), sim.log(), Report::parse(&output.stdout));
     trace.assert_whole();
-    assert!(only(&trace.processes).runtimes.iter().any(|runtime| runtime == route.hip()));
+    assert!(only(&trace.processes).runtimes.iter().any(|runtime| runtime == offer.hip()));
     // Later versions make some copies with kernels, which on the simulator move no data.
     assert!(stack != Stack::Rocm633 || report.intact == [true; 5]);
     assert_kernels_are_the_logs(&trace, &log);
@@ -54,7 +63,10 @@ fn check_tour(route: Route, library: Option<std::path::PathBuf>) -> (Trace, Outp
     assert_graphs_are_followed(&trace);
     assert_copies(&trace, &log, &report);
     assert_allocations(&trace);
-    assert_the_programs_own_timing_is_true(&trace, &report);
+    // On the other route, it is the SDK that replaces the kernel's signal.
+    if routes::taken(&trace) == ["queues"] {
+        assert_the_programs_own_timing_is_true(&trace, &report);
+    }
     (trace, output)
 }
 
@@ -213,9 +225,9 @@ fn assert_the_programs_own_timing_is_true(trace: &Trace, report: &Report) {
 }
 
 #[test]
-fn the_tour_is_recorded_by_either_route() {
-    for route in Route::BOTH {
-        let (trace, _) = check_tour(route, None);
+fn the_tour_is_recorded_however_the_tables_are_offered() {
+    for offer in Offer::BOTH {
+        let (trace, _) = check_tour(offer, None);
         let devices = trace.processes[0]
             .devices
             .iter()
@@ -232,29 +244,17 @@ fn the_tour_is_recorded_by_either_route() {
 
 #[test]
 fn a_runtime_that_is_opened_locally_is_recorded() {
-    for route in Route::BOTH {
-        check_tour(route, Some(Stack::current().library("tour")));
+    for offer in Offer::BOTH {
+        check_tour(offer, Some(Stack::current().library("tour")));
     }
 }
 
 #[test]
-fn amds_sdk_gets_the_tables_too() {
-    let (trace, output) =
-        check_tour(Route::Register, Some(Stack::current().library_with_sdk("tour")));
-    let launches =
-        trace.calls.iter().filter(|call| call.name.as_str() == "hipLaunchKernel").count();
-    assert_eq!(
-        SdkCounts::parse(&output.stderr),
-        Some(SdkCounts { launches, dispatches: trace.kernels.len() })
-    );
-}
-
-#[test]
-fn both_routes_see_the_same_calls() {
-    let [by_callback, by_table] = Route::BOTH.map(|route| {
+fn both_ways_in_see_the_same_calls() {
+    let [by_callback, by_table] = Offer::BOTH.map(|offer| {
         let folder = Folder::new();
         succeed(
-            route.sim().apply(&mut folder.record("--all-calls", Stack::current().program("tour"))),
+            offer.sim().apply(&mut folder.record("--all-calls", Stack::current().program("tour"))),
         );
         let mut counts = BTreeMap::<String, usize>::new();
         folder
@@ -270,8 +270,8 @@ fn both_routes_see_the_same_calls() {
 
 #[test]
 fn a_hundred_thousand_launches_give_as_many_records() {
-    for (route, threads) in [(Route::OnLoad, "1"), (Route::Register, "4")] {
-        let (folder, sim) = (Folder::new(), route.sim().kernel_duration(Duration::ZERO));
+    for (offer, threads) in [(Offer::OnLoad, "1"), (Offer::Register, "4")] {
+        let (folder, sim) = (Folder::new(), offer.sim().kernel_duration(Duration::ZERO));
         let mut record = folder.record("-f rocpd --strict", Stack::current().program("storm"));
         succeed(sim.apply(record.args(["100000", threads])));
         assert_kernels_are_the_logs(&folder.trace(), &sim.log());
@@ -286,9 +286,9 @@ fn a_hundred_thousand_launches_give_as_many_records() {
 
 #[test]
 fn streams_are_told_apart_even_when_the_hardwares_queue_is_full() {
-    for route in Route::BOTH {
+    for offer in Offer::BOTH {
         let (folder, sim) =
-            (Folder::new(), route.sim().slow_kernel(99, Duration::from_millis(200)));
+            (Folder::new(), offer.sim().slow_kernel(99, Duration::from_millis(200)));
         let mut record = folder.record("", Stack::current().program("streams"));
         succeed(sim.apply(record.arg("500").env("ROC_AQL_QUEUE_SIZE", "64")));
         let trace = folder.trace();
@@ -316,7 +316,7 @@ fn a_runtime_that_cannot_be_read_is_named() {
     let output =
         succeed(sim.apply(folder.record("", Stack::debian12().program("storm")).arg("10")));
     assert_says(&stderr(&output), "tables have versions [1, 1, 1]");
-    assert_says(&stderr(&output), "Use ROCm 6.3 to 7.2");
+    assert_says(&stderr(&output), "Use ROCm 6.3 or later");
     assert_eq!(sim.log().dispatches.len(), 10);
 }
 

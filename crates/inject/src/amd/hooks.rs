@@ -1,0 +1,189 @@
+//! Our own functions in the HSA runtime's table, and the state that they share.
+//!
+//! They are the queues route. On the other routes only `hsa_init` and `hsa_shut_down` are replaced,
+//! unless the program is a client of [`rocprofiler`].
+
+use std::ptr;
+use std::sync::RwLock;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Duration;
+
+use wavetap_wire::{Subject, Subjects, clock};
+
+use super::agents::Agents;
+use super::hsa::{self, Functions, Status, Tables};
+use super::route::{self, Route};
+use super::{code, copies, counters, hip, memory, queues, rocprofiler, scratch, substitutes};
+use crate::collector::Backend;
+use crate::guard;
+use crate::image::Image;
+
+/// One life of the HSA runtime, from `hsa_init` to the last `hsa_shut_down`.
+pub(super) struct Runtime {
+    /// The functions as they were before any was replaced.
+    pub real: Functions,
+    table_version: String,
+    image: &'static Image,
+    /// What the hooks record. Nothing is, if they are only for clients.
+    pub subjects: Subjects,
+    /// What there are hooks for.
+    pub hooked: Subjects,
+    /// Written only while the runtime is being shut down.
+    is_open: RwLock<bool>,
+    pub agents: &'static Agents,
+    pub pools: memory::Pools,
+    pub symbols: code::Symbols,
+    pub queues: queues::Queues,
+    pub counters: counters::Counters,
+    pub copies: copies::Relay,
+    pub scratch: scratch::Starts,
+    pub substitutes: substitutes::Substitutes,
+    pub clients: rocprofiler::Clients,
+}
+
+static RUNTIME: AtomicPtr<Runtime> = AtomicPtr::new(ptr::null_mut());
+
+pub(super) fn latest_runtime() -> Option<&'static Runtime> {
+    // SAFETY: the pointer is null, or to a runtime that is never freed.
+    unsafe { RUNTIME.load(Acquire).as_ref() }
+}
+
+/// For the functions that replace HSA's, none of which is installed before there is one.
+pub(super) fn runtime() -> &'static Runtime {
+    latest_runtime().expect("hooks are installed after the runtime is stored")
+}
+
+pub(super) fn open_runtime() -> Option<&'static Runtime> {
+    latest_runtime().filter(|runtime| runtime.while_open(|| ()).is_some())
+}
+
+/// Puts in the hooks that record `subjects`, and those that clients need.
+pub(super) fn install(
+    tables: &mut Tables,
+    agents: &'static Agents,
+    subjects: Subjects,
+) -> &'static Runtime {
+    let real = tables.functions();
+    let hooked = subjects | rocprofiler::needs();
+    let wants_pools = subjects.contains(Subject::Allocations);
+    let runtime: &Runtime = Box::leak(Box::new(Runtime {
+        real,
+        table_version: tables.version(),
+        image: Image::current(),
+        subjects,
+        hooked,
+        is_open: RwLock::new(true),
+        agents,
+        pools: if wants_pools { memory::pools(&real, agents) } else { Default::default() },
+        symbols: Default::default(),
+        queues: Default::default(),
+        counters: Default::default(),
+        copies: Default::default(),
+        scratch: Default::default(),
+        substitutes: Default::default(),
+        clients: Default::default(),
+    }));
+    RUNTIME.store(ptr::from_ref(runtime).cast_mut(), Release);
+
+    let mut hooks = Functions { init, shut_down, ..real };
+    if hooked.contains(Subject::Kernels) {
+        code::hook(&mut hooks);
+    }
+    if !hooked.is_disjoint(route::ON_QUEUES) {
+        queues::hook(&mut hooks);
+    }
+    if hooked.contains(Subject::Copies) {
+        copies::hook(&mut hooks);
+    }
+    if wants_pools {
+        memory::hook(&mut hooks);
+    }
+    if !hooked.is_empty() {
+        substitutes::hook(&mut hooks);
+    }
+    tables.replace(&hooks);
+    if subjects.contains(Subject::Scratch) {
+        scratch::hook(tables);
+    }
+    runtime
+}
+
+/// HIP initialises HSA again if something else, such as OpenMP, did so before HIP was loaded.
+unsafe extern "C" fn init() -> Status {
+    let runtime = runtime();
+    guard(route::follow_hip);
+    guard(|| runtime.clients.note_init());
+    // SAFETY: the program's own call.
+    unsafe { (runtime.real.init)() }
+}
+
+unsafe extern "C" fn shut_down() -> Status {
+    let runtime = runtime();
+    guard(|| runtime.clients.note_shut_down());
+    let is_open = (runtime.is_traced() && runtime.while_open(|| ()).is_some()).then(|| {
+        guard(|| runtime.collect());
+        guard(|| runtime.queues.release_unused(runtime));
+        guard(|| runtime.counters.read_early(&runtime.real));
+        runtime.is_open.write()
+    });
+    // SAFETY: the program's own call.
+    let status = unsafe { (runtime.real.shut_down)() };
+    if let Some(Ok(mut is_open)) = is_open {
+        *is_open = hsa::is_initialised(runtime.real.system_get_info);
+        if !*is_open {
+            runtime.give_up_on_work();
+        }
+    }
+    status
+}
+
+impl Runtime {
+    /// False in a forked child, which has neither the queues nor the collector.
+    pub fn is_traced(&self) -> bool {
+        self.image.is_current()
+    }
+
+    pub fn while_open<T>(&self, body: impl FnOnce() -> T) -> Option<T> {
+        self.is_open.read().ok().filter(|is_open| **is_open).map(|_held| body())
+    }
+
+    fn give_up_on_work(&self) {
+        self.queues.give_up();
+        self.copies.give_up();
+    }
+}
+
+impl Route for Runtime {
+    fn describe(&self) -> String {
+        format!("HSA table {}", self.table_version)
+    }
+
+    fn follow_hip(&self) {
+        hip::table::warn_of_newer_functions();
+    }
+
+    fn after_exit(&self, _: bool) {
+        self.collect();
+    }
+}
+
+impl Backend for Runtime {
+    fn period(&self) -> Duration {
+        route::PERIOD
+    }
+
+    fn collect(&self) -> Option<u64> {
+        let began = clock::boottime();
+        self.while_open(|| self.queues.collect(self).map_or(began, |time| time.min(began)))
+    }
+
+    fn finish(&self) -> Option<u64> {
+        route::wait_at_exit(|| {
+            self.collect().is_some() && (self.queues.is_busy() || self.copies.is_busy())
+        });
+        self.while_open(|| self.counters.give_up(&self.real));
+        self.give_up_on_work();
+        None
+    }
+}

@@ -1,0 +1,230 @@
+//! The three routes by which the GPU's work can be had, and the choice among them.
+//!
+//! | Route | From | Taken |
+//! |---|---|---|
+//! | Queues | Our own [`hooks`] in HSA's table | On the runtimes that our tests run. It costs least |
+//! | SDK | AMD's [rocprofiler-sdk](sdk) | On later ones, whose tables may be used in ways that we don't know |
+//! | Activity | HIP's own [records](activity) | Where neither can be had |
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use wavetap_wire::{AmdRoute, Class, Subject, Subjects};
+
+use super::agents::Agents;
+use super::hip::{self, activity};
+use super::hsa::{Queries, Root, Tables};
+use super::{hooks, hsa_calls, paging, rocprofiler, sdk, times};
+use crate::collector::{self, Backend};
+use crate::image::{self, Image};
+use crate::{guard, lock, thread};
+
+/// How often finished work is collected.
+pub const PERIOD: Duration = Duration::from_millis(10);
+
+/// What can be recorded only by watching the packets of queues.
+pub const ON_QUEUES: Subjects = enumset::enum_set!(
+    Subject::Kernels | Subject::GraphLaunches | Subject::Scratch | Subject::EventBarriers
+);
+
+/// A source of kernels, copies and the rest of the GPU's work.
+pub trait Route: Backend {
+    /// What it reads from, with the version.
+    fn describe(&self) -> String;
+
+    /// HIP has been loaded, or may have been.
+    fn follow_hip(&self) {}
+
+    /// A call to HIP has returned after [`Backend::finish`], as those of destructors do.
+    fn after_exit(&self, has_launched: bool);
+}
+
+/// The route that is in use.
+#[derive(Clone, Copy)]
+struct Chosen {
+    kind: AmdRoute,
+    route: &'static dyn Route,
+    image: &'static Image,
+}
+
+static CHOSEN: Mutex<Option<Chosen>> = Mutex::new(None);
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+static HAS_DISPATCHED: AtomicBool = AtomicBool::new(false);
+
+fn chosen() -> Option<Chosen> {
+    *lock(&CHOSEN)
+}
+
+pub fn is_chosen() -> bool {
+    chosen().is_some()
+}
+
+/// Whether the recorder has asked for anything that needs a route.
+pub fn is_wanted() -> bool {
+    !image::is_late() && Subject::any_needs_gpu(image::subjects())
+}
+
+/// HSA is starting, for the first time or again.
+///
+/// # Safety
+/// `root` is the runtime's root table, and no other thread is using the runtime yet.
+pub unsafe fn begin(root: *mut Root) {
+    // SAFETY: the caller's promise.
+    let mut tables = unsafe { Tables::check(root) };
+    if !is_wanted() {
+        if let Ok(tables) = &mut tables
+            && !rocprofiler::needs().is_empty()
+        {
+            hooks::install(tables, discover(Some(tables.queries())), Subjects::empty());
+        }
+        return;
+    }
+    // Without hooks there is no telling a new life from another offer in the same one.
+    if tables.is_err() && is_chosen() {
+        return;
+    }
+    let subjects = image::subjects();
+    let agents = discover(tables.as_ref().ok().map(Tables::queries).or_else(Queries::exported));
+    let mut kind = preferred(tables.as_ref().ok());
+    let hooked = if kind == AmdRoute::Queues { subjects } else { Subjects::empty() };
+    let runtime = tables.as_mut().ok().map(|tables| hooks::install(tables, agents, hooked));
+    hip::tracer::register();
+
+    let route = match kind {
+        AmdRoute::Queues => runtime.map(|runtime| runtime as &dyn Route).ok_or_else(String::new),
+        // SAFETY: the caller's promise.
+        AmdRoute::Sdk => unsafe { sdk::start(root, agents) },
+        AmdRoute::Activity => Err(format!("{} asks for that", AmdRoute::VARIABLE)),
+    };
+    let route = route.unwrap_or_else(|why| {
+        kind = AmdRoute::Activity;
+        if !is_chosen() {
+            tables.as_ref().err().inspect(|&error| thread::warn(error));
+            warn_of_activity(&why, subjects);
+        }
+        activity::as_route()
+    });
+    if kind != AmdRoute::Sdk
+        && let Ok(tables) = &mut tables
+    {
+        hsa_calls::hook(tables, subjects);
+    }
+    let chosen = Chosen { kind, route, image: Image::current() };
+    let earlier = lock(&CHOSEN).replace(chosen);
+    if earlier.is_none_or(|earlier| !std::ptr::addr_eq(earlier.route, route)) {
+        collector::start(title(kind, &route.describe()), Box::leak(Box::new(chosen)));
+    }
+    route.follow_hip();
+    paging::start(agents, subjects);
+}
+
+fn discover(hsa: Option<Queries>) -> &'static Agents {
+    Box::leak(Box::new(Agents::discover(hsa)))
+}
+
+/// The route to try. If it can't be had, the activity route is taken.
+fn preferred(tables: Option<&Tables>) -> AmdRoute {
+    match (AmdRoute::forced().unwrap_or(None), tables) {
+        (Some(AmdRoute::Queues), None) => AmdRoute::Sdk,
+        (Some(forced), _) => forced,
+        (None, Some(tables)) if tables.is_tested() && !sdk::has_joined() => AmdRoute::Queues,
+        (None, _) => AmdRoute::Sdk,
+    }
+}
+
+/// As `info` and `doctor` show it.
+pub fn title(kind: AmdRoute, description: &str) -> String {
+    format!("{} route ({description})", kind.name())
+}
+
+pub fn warn_of_activity(why: &str, subjects: Subjects) {
+    let lacking = [
+        (Subject::Kernels, "kernels' registers and LDS, and the grids of kernels in graphs"),
+        (Subject::Allocations, "allocations"),
+        (Subject::Scratch, "scratch memory"),
+        (Subject::GraphLaunches, "graph launches"),
+    ];
+    let lacking = lacking.into_iter().filter(|(subject, _)| subjects.contains(*subject));
+    let counters = super::counters::request().map(|_| "counters");
+    let all = ["work that does not go through HIP"].into_iter().chain(counters);
+    let all = Vec::from_iter(all.chain(lacking.map(|(_, what)| what)));
+    thread::warn(format!(
+        "The GPU's work was taken from HIP's activity records, because {why}. The records lack: {}.",
+        all.join("; ")
+    ));
+}
+
+/// For when HIP may have been loaded after HSA started.
+pub fn follow_hip() {
+    if let Some(chosen) = chosen() {
+        hip::tracer::register();
+        chosen.route.follow_hip();
+    }
+}
+
+/// A route has seen a kernel, whether that is recorded or not.
+#[inline]
+pub fn note_dispatch() {
+    if !HAS_DISPATCHED.load(Relaxed) {
+        HAS_DISPATCHED.store(true, Relaxed);
+    }
+}
+
+pub fn has_dispatched() -> bool {
+    HAS_DISPATCHED.load(Relaxed)
+}
+
+/// For the end of each call to HIP. `has_launched` says whether it was to launch a kernel.
+#[inline]
+pub fn after_call(has_launched: bool) {
+    if IS_EXITING.load(Relaxed) {
+        guard(|| {
+            let chosen = chosen().filter(|chosen| chosen.image.is_current());
+            chosen.inspect(|chosen| chosen.route.after_exit(has_launched));
+            times::tell_of_untimed();
+        });
+    }
+}
+
+/// Counts a launch that came too late for the route to see its kernel.
+pub fn count_unseen(has_launched: bool) {
+    if has_launched && image::subjects().contains(Subject::Kernels) && hip::origin().is_some() {
+        thread::count_lost(Class::Kernel, 1);
+    }
+}
+
+/// Gives work that is still running a little time to finish.
+pub fn wait_at_exit(mut is_busy: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(1);
+    while is_busy() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_micros(200));
+    }
+}
+
+impl Backend for Chosen {
+    fn period(&self) -> Duration {
+        self.route.period()
+    }
+
+    fn collect(&self) -> Option<u64> {
+        let watermark = self.route.collect();
+        times::tell_of_untimed();
+        watermark
+    }
+
+    fn finish(&self) -> Option<u64> {
+        let watermark = self.route.finish();
+        times::tell_of_untimed();
+        IS_EXITING.store(true, Relaxed);
+        let wants_kernels = image::subjects().contains(Subject::Kernels);
+        if wants_kernels && hip::has_launched() && !has_dispatched() {
+            thread::warn(format!(
+                "Kernels were launched, and none reached a queue that wavetap watches. Either every \
+                 launch failed, or this runtime submits them in a way that the {} route can't see.",
+                self.kind.name()
+            ));
+        }
+        watermark
+    }
+}

@@ -1,0 +1,197 @@
+//! One group of counters on one GPU, as the SDK is asked for it, and the values that come back.
+//!
+//! The SDK is asked only for what the hardware counts. Derived counters are worked out as the
+//! capture is read, just as on the queues route.
+
+use std::mem::MaybeUninit;
+
+use foldhash::HashMap;
+use wavetap_wire::counters::{Accumulation, Definition, Dimension, Group, Instances, Source};
+
+use super::super::abi::{
+    self, AgentId, ConfigId, CounterId, CounterValue, Counting, Data, SUCCESS,
+};
+use super::super::check;
+use crate::{c_bytes, lossy, thread};
+
+/// What a GPU can count, by the SDK's names.
+pub struct Offered<'a> {
+    api: &'a Counting,
+    agent: AgentId,
+    ids: HashMap<String, CounterId>,
+}
+
+pub struct Config {
+    /// `None` for a group that needs no hardware.
+    pub id: Option<ConfigId>,
+    /// For each of the group's inputs. One that the SDK lacks is `None`.
+    inputs: Vec<Option<Input>>,
+}
+
+struct Input {
+    id: CounterId,
+    name: String,
+    /// Each dimension, with its size and the SDK's id for it.
+    shape: Vec<(Dimension, u16, u64)>,
+}
+
+impl<'a> Offered<'a> {
+    pub fn on(api: &'a Counting, agent: AgentId) -> Offered<'a> {
+        unsafe extern "C" fn note(
+            _: AgentId,
+            ids: *const CounterId,
+            count: usize,
+            all: Data,
+        ) -> u32 {
+            // SAFETY: the SDK passes so many ids, and the pointer to the vector below.
+            unsafe { (*all.cast::<Vec<CounterId>>()).extend((0..count).map(|at| *ids.add(at))) };
+            SUCCESS
+        }
+        let mut all = Vec::<CounterId>::new();
+        // SAFETY: `note` takes its data for what it is.
+        unsafe { (api.iterate_agent_supported_counters)(agent, note, (&raw mut all).cast()) };
+        let ids = all.into_iter().filter_map(|id| Some((name_of(api, id)?, id))).collect();
+        Offered { api, agent, ids }
+    }
+
+    pub fn configure(&mut self, group: &Group) -> Result<Config, String> {
+        let inputs = Vec::from_iter(group.inputs().map(|counter| {
+            let input = self.id(counter).and_then(|id| input(self.api, id));
+            if input.is_none() {
+                let name = &counter.name;
+                thread::warn(format!(
+                    "{name} has no values, since rocprofiler-sdk does not define it. Add it to \
+                     the file that ROCPROFILER_METRICS_PATH leads to."
+                ));
+            }
+            input
+        }));
+        let ids = Vec::from_iter(inputs.iter().flatten().map(|input| input.id));
+        let mut id = 0;
+        if !ids.is_empty() {
+            let create = self.api.create_counter_config;
+            // SAFETY: the SDK reads so many ids, and `id` is writable.
+            let status = unsafe { create(self.agent, ids.as_ptr(), ids.len(), &mut id) };
+            check(status, "count them together")?;
+        }
+        Ok(Config { id: (!ids.is_empty()).then_some(id), inputs })
+    }
+
+    /// A level that is accumulated is named by its expression, which the SDK takes as it is.
+    fn id(&mut self, counter: &Definition) -> Option<CounterId> {
+        let Definition { name: expression, source, .. } = counter;
+        if !matches!(source, Source::Event(event) if event.accumulation != Accumulation::None) {
+            return self.ids.get(expression).copied();
+        }
+        let name = format!("WAVETAP_{}", expression.replace(|it: char| !it.is_alphanumeric(), "_"));
+        if let Some(&id) = self.ids.get(&name) {
+            return Some(id);
+        }
+        let mut id = 0;
+        // SAFETY: each text comes with its length, and `id` is writable.
+        let status = unsafe {
+            (self.api.create_counter)(
+                name.as_ptr(),
+                name.len(),
+                expression.as_ptr(),
+                expression.len(),
+                name.as_ptr(),
+                0,
+                self.agent,
+                &mut id,
+            )
+        };
+        (status == SUCCESS).then(|| *self.ids.entry(name).or_insert(id))
+    }
+}
+
+fn info(api: &Counting, id: CounterId, version: u32) -> Option<abi::CounterInfo> {
+    let mut info = MaybeUninit::<abi::CounterInfo>::zeroed();
+    // SAFETY: `info` has room for either version, and any bytes are one of its values.
+    unsafe {
+        let status = (api.query_counter_info)(id, version, info.as_mut_ptr());
+        (status == SUCCESS).then(|| info.assume_init())
+    }
+}
+
+fn name_of(api: &Counting, id: CounterId) -> Option<String> {
+    // SAFETY: the SDK has filled in a static C string.
+    info(api, id, abi::COUNTER_INFO_VERSION).map(|info| lossy(unsafe { c_bytes(info.name) }))
+}
+
+fn input(api: &Counting, id: CounterId) -> Option<Input> {
+    let info = info(api, id, abi::COUNTER_INFO_VERSION)?;
+    let dimension = |at| {
+        // SAFETY: the SDK has filled in so many dimensions, which are static and have C strings.
+        let (given, name) = unsafe {
+            let given = &**info.dimensions.add(at);
+            (given, c_bytes(given.name))
+        };
+        let dimension = match name.strip_prefix(b"DIMENSION_")? {
+            b"XCC" => Dimension::Xcc,
+            b"AID" => Dimension::Aid,
+            b"SHADER_ENGINE" => Dimension::ShaderEngine,
+            b"AGENT" => Dimension::Agent,
+            b"SHADER_ARRAY" => Dimension::ShaderArray,
+            b"WGP" => Dimension::Wgp,
+            b"INSTANCE" => Dimension::Instance,
+            _ => return None,
+        };
+        Some((dimension, u16::try_from(given.size).ok()?, given.id))
+    };
+    let shape = (0..info.dimension_count as usize).map(dimension).collect::<Option<_>>()?;
+    // SAFETY: as above.
+    Some(Input { id, name: lossy(unsafe { c_bytes(info.name) }), shape })
+}
+
+impl Input {
+    fn count(&self) -> usize {
+        self.shape.iter().map(|&(_, size, _)| usize::from(size)).product()
+    }
+
+    /// Where a value lies among the counter's, with the last dimension varying fastest.
+    fn position(&self, api: &Counting, instance: u64) -> Option<usize> {
+        self.shape.iter().try_fold(0, |outer, &(_, size, dimension)| {
+            let mut at = 0;
+            // SAFETY: `at` is writable.
+            let status =
+                unsafe { (api.query_record_dimension_position)(instance, dimension, &mut at) };
+            (status == SUCCESS && at < size.into()).then(|| outer * usize::from(size) + at)
+        })
+    }
+}
+
+impl Config {
+    /// How many values a reading has.
+    pub fn count(&self) -> usize {
+        self.inputs.iter().flatten().map(Input::count).sum()
+    }
+
+    /// Sorts a reading into the group's inputs. One that lacks any of its values has none.
+    pub fn sort(&self, api: &Counting, values: &[CounterValue]) -> Vec<Instances> {
+        let mut by_counter = HashMap::<CounterId, Vec<&CounterValue>>::default();
+        for value in values {
+            let mut id = 0;
+            // SAFETY: `id` is writable.
+            unsafe { (api.query_record_counter_id)(value.instance, &mut id) };
+            by_counter.entry(id).or_default().push(value);
+        }
+        let instances = |input: &Input| {
+            // Some versions put the agent into a counter's id in one place and not in another.
+            let is_alias = |id: &&CounterId| name_of(api, **id).as_ref() == Some(&input.name);
+            let own = by_counter
+                .get(&input.id)
+                .or_else(|| by_counter.get(by_counter.keys().find(is_alias)?));
+            let mut values = vec![None; input.count()];
+            for value in own? {
+                values[input.position(api, value.instance)?] = Some(value.value);
+            }
+            let shape = input.shape.iter().map(|&(dimension, size, _)| (dimension, size)).collect();
+            Some(Instances { shape, values: values.into_iter().collect::<Option<_>>()? })
+        };
+        self.inputs
+            .iter()
+            .map(|input| input.as_ref().and_then(instances).unwrap_or_default())
+            .collect()
+    }
+}

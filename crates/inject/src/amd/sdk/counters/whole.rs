@@ -1,0 +1,138 @@
+//! Counts all that a GPU does, an interval at a time, with the SDK's device counting service.
+//!
+//! Starting a GPU's context sets its counters to zero. So each interval is a start, a sample and a
+//! stop, which also lets the groups take turns.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use wavetap_wire::clock;
+
+use super::super::abi::{
+    AgentId, Context, CounterValue, Counting, Data, SUCCESS, SetConfig, Tracing,
+};
+use super::super::{Client, Services, check};
+use super::{Counters, Mode, warn};
+use crate::counters::Chosen;
+use crate::{collector, guard, lock, pause};
+
+pub struct Whole {
+    period: Duration,
+    /// Only GPUs that the program has used are counted. It is `None` once counting has stopped.
+    meters: Mutex<Option<HashMap<AgentId, Meter>>>,
+}
+
+struct Meter {
+    context: Context,
+    /// What the context is to count when it is next started.
+    config: &'static AtomicU64,
+    is_used: bool,
+    counting: Option<Chosen>,
+}
+
+impl Whole {
+    pub fn subscribe(
+        tracing: &Tracing,
+        api: &Counting,
+        nodes: &HashMap<AgentId, u32>,
+        period: u64,
+    ) -> Result<Whole, String> {
+        unsafe extern "C" fn choose(context: Context, _: AgentId, set: SetConfig, config: Data) {
+            // SAFETY: the data is the meter's word, which is never freed.
+            unsafe { set(context, (*config.cast::<AtomicU64>()).load(Relaxed)) };
+        }
+        let topology = wavetap_devices::topology::read(wavetap_devices::topology::NODES.as_ref());
+        let topology = topology.unwrap_or_default();
+        let is_gpu = |node| topology.iter().any(|known| known.id == node && known.is_gpu());
+        let mut meters = HashMap::default();
+        for (&agent, _) in nodes.iter().filter(|&(_, &node)| is_gpu(node)) {
+            let context = Services::new(tracing)?.context;
+            let config: &AtomicU64 = Box::leak(Box::default());
+            let configure = api.configure_device_counting_service;
+            // SAFETY: the context is ours, and `choose` takes its data for what it is. With no
+            // buffer, values come only from sampling.
+            let status = unsafe { configure(context, 0, agent, choose, config.as_ptr().cast()) };
+            check(status, "count a whole GPU")?;
+            meters.insert(agent, Meter { context, config, is_used: false, counting: None });
+        }
+        Ok(Whole { period: Duration::from_nanos(period), meters: Mutex::new(Some(meters)) })
+    }
+
+    /// Starts counting a GPU, if this is its first kernel.
+    pub fn begin(&self, client: &Client, counters: &Counters, agent: AgentId) {
+        let mut meters = lock(&self.meters);
+        let meter = meters.as_mut().and_then(|meters| meters.get_mut(&agent));
+        if let Some(meter) = meter.filter(|meter| !meter.is_used) {
+            meter.is_used = true;
+            meter.start(client, counters, agent);
+        }
+    }
+
+    /// Ends the interval and begins the next. Gives false once counting has stopped.
+    fn turn(&self, client: &Client, counters: &Counters) -> bool {
+        let mut meters = lock(&self.meters);
+        for (&agent, meter) in meters.iter_mut().flatten().filter(|(_, meter)| meter.is_used) {
+            meter.read(client, counters, agent);
+            meter.start(client, counters, agent);
+        }
+        meters.is_some()
+    }
+
+    pub fn stop(&self, client: &Client, counters: &Counters) {
+        for (agent, mut meter) in lock(&self.meters).take().into_iter().flatten() {
+            meter.read(client, counters, agent);
+        }
+    }
+}
+
+/// Starts the thread that ends the intervals.
+pub fn start(client: &'static Client) -> Result<(), String> {
+    let Some(counters @ Counters { mode: Mode::Whole(whole), .. }) = &client.counters else {
+        return Ok(());
+    };
+    let run = move || {
+        loop {
+            std::thread::sleep(whole.period);
+            if guard(|| whole.turn(client, counters)) != Some(true) {
+                return;
+            }
+        }
+    };
+    collector::spawn_without_signals(run)
+        .map(drop)
+        .map_err(|error| format!("no thread could be started ({error})"))
+}
+
+impl Meter {
+    fn start(&mut self, client: &Client, counters: &Counters, agent: AgentId) -> Option<()> {
+        let gpu = counters.gpu(client, agent)?;
+        let chosen = gpu.chooser.next_group()?;
+        self.config.store(gpu.configs.get(&chosen.number)?.id?, Relaxed);
+        // SAFETY: the context is ours.
+        let status = unsafe { (client.api.start_context)(self.context) };
+        self.is_used = status == SUCCESS;
+        check(status, "count a whole GPU").inspect_err(warn).ok()?;
+        self.counting = Some(chosen);
+        Some(())
+    }
+
+    fn read(&mut self, client: &Client, counters: &Counters, agent: AgentId) -> Option<()> {
+        let chosen = self.counting.take()?;
+        let config = counters.gpu(client, agent)?.configs.get(&chosen.number)?;
+        let mut values = vec![CounterValue::default(); config.count()];
+        let mut count = values.len();
+        let sample = counters.api.sample_device_counting_service;
+        // SAFETY: the context is ours and started, and `values` has room for `count` values.
+        let status = unsafe { sample(self.context, 0, 0, values.as_mut_ptr(), &mut count) };
+        let time = clock::boottime();
+        // SAFETY: the context is ours.
+        unsafe { (client.api.stop_context)(self.context) };
+        values.truncate(if status == SUCCESS { count } else { 0 });
+        if !pause::covers_all() {
+            chosen.report_device(time, client.device(agent)?, config.sort(&counters.api, &values));
+        }
+        Some(())
+    }
+}
