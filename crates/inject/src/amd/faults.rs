@@ -45,10 +45,11 @@ pub unsafe fn keep_backlog_short(hsa: &Functions, queue: hsa::Queue, more: u64) 
     }
 }
 
-/// Lets HSA's event thread handle all that has finished, before a graph's executable is destroyed.
+/// Lets HSA's event thread handle all that has finished, before something that it reads is destroyed.
 ///
-/// With a tracer callback in place, HIP 7.2 reads the executable's kernel names on that thread,
+/// With a tracer callback in place, HIP 7.2 reads a graph executable's kernel names on that thread,
 /// perhaps after a wait for the launch has returned, and does not keep the executable alive for it.
+/// It reads a command's stream in the same way, to make its activity record.
 pub fn let_event_thread_catch_up() {
     unsafe extern "C" fn answer(flag: Data) {
         // SAFETY: it is the reference that was given up below, and this is called once.

@@ -144,6 +144,7 @@ pub fn warn_of_activity(why: &str, subjects: Subjects) {
         (Subject::Allocations, "allocations"),
         (Subject::Scratch, "scratch memory"),
         (Subject::GraphLaunches, "graph launches"),
+        (Subject::EventBarriers, "the barriers that record events"),
     ];
     let lacking = lacking.into_iter().filter(|(subject, _)| subjects.contains(*subject));
     let counters = super::counters::request().map(|_| "counters");

@@ -8,12 +8,11 @@ use wavetap_harness::readers;
 use wavetap_model::{BarrierAction, Kind};
 
 use super::Offer;
-use super::routes::ROUTES;
 use crate::support::*;
 
 #[test]
-fn a_record_and_a_wait_are_timed_on_their_queues_by_every_route() {
-    for route in ROUTES {
+fn a_record_and_a_wait_are_timed_on_their_queues_by_either_route() {
+    for route in ["queues", "sdk"] {
         let folder = Folder::new();
         let sim = Offer::Register.sim().route(route).slow_kernel(99, Duration::from_millis(200));
         let mut record = folder.record("-t default,events", Stack::current().program("events"));
@@ -36,6 +35,18 @@ fn a_record_and_a_wait_are_timed_on_their_queues_by_every_route() {
         assert_eq!(wait.source_queue, slow.queue, "{route}");
         assert!(wait.span.end <= after.span.start, "{route}: {wait:?} {after:?}");
     }
+}
+
+#[test]
+fn hips_own_records_have_only_the_wait() {
+    let folder = Folder::new();
+    let sim = Offer::OnLoad.sim().route("activity").slow_kernel(99, Duration::from_millis(200));
+    succeed(sim.apply(&mut folder.record("-t default,events", Stack::current().program("events"))));
+    let trace = folder.trace();
+    let wait = only(&trace.barriers);
+    assert_eq!(&*trace.call_of(wait.origin).name, "hipStreamWaitEvent");
+    assert!(wait.span.nanos() > 0 && wait.action == BarrierAction::Wait);
+    assert_says(only(&trace.missing), "the barriers that record events");
 }
 
 #[test]

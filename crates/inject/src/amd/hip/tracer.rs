@@ -177,7 +177,8 @@ pub unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut Data) 
 
 unsafe extern "C" fn on_enter(operation: u32, data: *mut Data) {
     let Some(function) = followed(operation) else { return };
-    if function.name == "hipGraphExecDestroy" {
+    let destroys_stream = || matches!(function.name, "hipStreamDestroy" | "hipDeviceReset");
+    if function.name == "hipGraphExecDestroy" || activity::is_on() && destroys_stream() {
         faults::let_event_thread_catch_up();
     }
     let parameters = function.parameters.as_ref().filter(|all| all.are_given_to_tracer);
