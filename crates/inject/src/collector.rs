@@ -99,6 +99,12 @@ impl Collector {
         }
     }
 
+    /// For a back end that has finished, and then had more work from an exit handler.
+    pub fn finish_again(&self, backend: &'static dyn Backend) {
+        lock(&self.backends).push(backend);
+        self.ask(Request::Finish);
+    }
+
     /// Has the back ends finish, for a detach. Others may be started afterwards.
     pub fn stop(&self) {
         self.ask(Request::Stop);

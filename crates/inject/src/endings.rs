@@ -1,8 +1,8 @@
 //! The ways in which a program ends itself, or becomes another.
 //!
 //! What is in the rings needs none of this. It is for the GPU work that has finished and not been
-//! collected, and to leave a [`Farewell`]. `_exit` and `exec` run no handlers, so they are
-//! replaced. All of it is safe in a signal handler and after `vfork`, as they are.
+//! collected, and to leave a [`Farewell`]. `_exit`, `abort` and `exec` run no handlers, so they
+//! are replaced. All of it is safe in a signal handler and after `vfork`, as they are.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -59,6 +59,18 @@ macro_rules! exit {
     };
 }
 
+/// A handler of the signal may yet exit, so this leaves no farewell.
+macro_rules! abort {
+    ($name:ident) => {
+        export_detour!($name, before);
+
+        extern "C" fn before() -> usize {
+            crate::nvidia::before_abort();
+            REAL.get()
+        }
+    };
+}
+
 /// None has more than four arguments, and each is a word or less.
 macro_rules! exec {
     ($name:ident) => {
@@ -78,6 +90,7 @@ macro_rules! exec {
 
 replace! {
     exit: _exit _Exit quick_exit;
+    abort: abort __assert_fail;
     exec: execv execve execvp execvpe fexecve;
 }
 

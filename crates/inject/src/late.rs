@@ -67,9 +67,12 @@ fn begin(order: Option<Order>) -> Started {
     }
     let (tell, told) = mpsc::channel();
     let spawned = collector::spawn_without_signals(move || {
-        guard(|| record(&order, tell));
+        let result = guard(|| record(&order, &tell));
         Image::current().detach();
         IS_ATTACHED.store(false, Release);
+        if let Some(Err(why)) = result {
+            let _ = tell.send(Err(why));
+        }
     });
     if let Err(error) = spawned {
         IS_ATTACHED.store(false, Release);
@@ -78,27 +81,33 @@ fn begin(order: Option<Order>) -> Started {
     told.recv().unwrap_or_else(|_| Err("wavetap's library failed in it".into()))
 }
 
-fn record(order: &Order, tell: Sender<Started>) {
+/// Fails only before it has told of its start.
+fn record(order: &Order, tell: &Sender<Started>) -> Result<(), String> {
     let Order { recorder, subjects, user } = order;
     if let Err(error) = handoff::trust_listener(recorder, *user) {
         let remedy = "If it has a network namespace of its own, attach with sudo, or from inside";
-        return drop(tell.send(Err(format!("it can't reach the recorder ({error}). {remedy}"))));
+        return Err(format!("it can't reach the recorder ({error}). {remedy}"));
     }
     Image::current().attach(recorder, *subjects);
     if thread::with(|thread| thread.writer().is_some()) != Some(true) {
         let why = "it can't make a ring. See whether it is at its limit of files or memory";
-        return drop(tell.send(Err(why.into())));
+        return Err(why.into());
     }
     let mut hooks = Hooks { subjects: *subjects, has_runtime: false };
-    let _ = tell.send(Ok(hooks.place()));
+    let _ = tell.send(Ok(hooks.place()?));
 
     let (mut is_search_due, mut is_check_due) = (every(SEARCH_PERIOD), every(OWNER_PERIOD));
     while Leash::is_held(recorder) && !(is_check_due() && handoff::is_deserted(recorder)) {
         std::thread::sleep(LEASH_PERIOD);
         if !hooks.has_runtime && is_search_due() {
-            hooks.place_in_runtimes();
+            hooks.place_in_runtimes().err().into_iter().for_each(warn_of_cuda);
         }
     }
+    Ok(())
+}
+
+fn warn_of_cuda(why: String) {
+    thread::warn(format!("Nothing was recorded of CUDA: {why}."));
 }
 
 /// Gives true once in each period.
@@ -115,12 +124,12 @@ struct Hooks {
 
 impl Hooks {
     /// Gives what was asked for and can't be reached.
-    fn place(&mut self) -> Vec<String> {
+    fn place(&mut self) -> Started {
         use Subject::*;
         if self.subjects.contains(Markers) {
             markers::late::hook();
         }
-        let (has_hip, has_cuda) = self.place_in_runtimes();
+        let (has_hip, has_cuda) = self.place_in_runtimes()?;
         let hsa = HsaCoreCalls | HsaAmdCalls | HsaImageCalls | HsaFinalizerCalls;
         let paging = PageMigrations | PageMappings | QueueEvictions | DroppedPaging;
         let has_collectives = libraries::is_any_loaded(&[Api::Rccl, Api::Nccl]);
@@ -138,13 +147,20 @@ impl Hooks {
             (true, Subject::OPENMP, "OpenMP"),
         ];
         let met = limits.into_iter().filter(|it| it.0 && !self.subjects.is_disjoint(it.1));
-        met.map(|(.., what)| what.into()).collect()
+        Ok(met.map(|(.., what)| what.into()).collect())
     }
 
-    fn place_in_runtimes(&mut self) -> (bool, bool) {
-        let found = (hip::activity::attach(self.subjects), nvidia::start_late(self.subjects));
-        self.has_runtime = found != (false, false);
-        found
+    /// Gives whether HIP and CUDA are in use. Fails if only CUDA is, and it can't be recorded.
+    fn place_in_runtimes(&mut self) -> Result<(bool, bool), String> {
+        let has_hip = hip::activity::attach(self.subjects);
+        let cuda = nvidia::start_late(self.subjects);
+        let has_cuda = cuda != Ok(false);
+        self.has_runtime = has_hip || has_cuda;
+        match cuda {
+            Err(why) if !has_hip => return Err(why),
+            cuda => cuda.err().into_iter().for_each(warn_of_cuda),
+        }
+        Ok((has_hip, has_cuda))
     }
 }
 

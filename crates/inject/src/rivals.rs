@@ -6,10 +6,11 @@
 
 use std::ffi::{CStr, c_void};
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::arch::export_detour;
 use crate::library::{self, Library};
-use crate::{amd, c_bytes, guard, lossy, nvidia};
+use crate::{amd, c_bytes, elf, guard, lossy, nvidia};
 
 /// Replaces functions of `$library`. Each first gives `$notice` the argument at `$callback`.
 macro_rules! watch {
@@ -26,12 +27,16 @@ macro_rules! watch {
                     real().unwrap_or(missing as *const () as usize)
                 }
 
-                pub fn real() -> Option<usize> {
-                    find($library, concat!(stringify!($name), "\0"))
+                /// As the export, whose own address is the other library's if this one came later.
+                pub unsafe extern "C" fn wrapper(a: usize, b: usize, c: usize, d: usize) -> u32 {
+                    type Real = unsafe extern "C" fn(usize, usize, usize, usize) -> u32;
+                    // SAFETY: the program's own call, to the function that it meant. None has more
+                    // than four arguments, and each is a word or less.
+                    unsafe { std::mem::transmute::<usize, Real>(before(a, b))(a, b, c, d) }
                 }
 
-                pub fn ours() -> *mut c_void {
-                    $name as *mut c_void
+                pub fn real() -> Option<usize> {
+                    find($library, concat!(stringify!($name), "\0"))
                 }
             }
         )*
@@ -39,9 +44,18 @@ macro_rules! watch {
         /// Ours, if `theirs` is the function that it leads to.
         pub fn replacement(name: &[u8], theirs: *mut c_void) -> Option<*mut c_void> {
             $(if name == stringify!($name).as_bytes() && $name::real() == Some(theirs as usize) {
-                return Some($name::ours());
+                return Some($name::wrapper as *mut c_void);
             })*
             None
+        }
+
+        /// The name, the real address and the wrapper of each function of `library` that is loaded.
+        fn hooks(library: &str) -> Vec<(&'static str, usize, usize)> {
+            let mut all = Vec::new();
+            $(if $library == library && let Some(real) = $name::real() {
+                all.push((stringify!($name), real, $name::wrapper as *const () as usize));
+            })*
+            all
         }
     };
 }
@@ -58,6 +72,28 @@ watch! {
 /// What the names of those functions start with.
 pub const PREFIXES: [&[u8]; 3] =
     [b"cuptiSubscribe", b"cuptiActivityRegister", b"hipRegisterTracer"];
+
+/// A library that an attach loaded replaces no function by exporting it. So the program's imports
+/// are pointed at the wrappers, and back again.
+pub fn watch_imports_of_cupti(on: bool) {
+    let hooks = hooks("libcupti.so");
+    for object in elf::objects() {
+        let visit = |name: &[u8], slot: &AtomicUsize| {
+            let Some(&(_, real, wrapper)) = hooks.iter().find(|it| it.0.as_bytes() == name) else {
+                return;
+            };
+            let bound_to = slot.load(Relaxed);
+            // A slot that is bound lazily points into its own object until the first call.
+            if on && (bound_to == real || object.contains(bound_to)) {
+                object.store(slot, wrapper);
+            } else if !on && bound_to == wrapper {
+                object.store(slot, real);
+            }
+        };
+        // SAFETY: the object is held meanwhile.
+        library::while_held(&object.path, object.base, || unsafe { object.imports(visit) });
+    }
+}
 
 fn find(library: &str, name: &str) -> Option<usize> {
     let name = CStr::from_bytes_with_nul(name.as_bytes()).ok()?;

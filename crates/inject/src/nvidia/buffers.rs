@@ -6,7 +6,9 @@ use std::time::Duration;
 use wavetap_wire::clock;
 
 use super::cupti::{Handle, SUCCESS};
-use super::{TRACER, records};
+use super::{TRACER, Tracer, records};
+use crate::image::Image;
+use crate::output::Writer;
 use crate::{guard, lock, thread};
 
 /// A busy GPU always has an unfinished record in the newest buffer, and so its finished ones come
@@ -23,7 +25,12 @@ const SPARE_BYTES: usize = 2 * MOST_BYTES;
 type Buffer = Vec<u64>;
 
 #[derive(Default)]
-pub struct Buffers(Mutex<Pool>);
+pub struct Buffers {
+    pool: Mutex<Pool>,
+    /// The ring that their records go to. It is made at the start, since CUPTI gives them back on
+    /// a thread of its own, when the process may have no descriptor left to make a ring with.
+    writer: Mutex<Option<Writer>>,
+}
 
 #[derive(Default)]
 struct Pool {
@@ -53,15 +60,25 @@ impl Pool {
 
 impl Buffers {
     pub fn oldest_lent(&self) -> Option<u64> {
-        lock(&self.0).lent.first().map(|&(_, time)| time)
+        lock(&self.pool).lent.first().map(|&(_, time)| time)
     }
 
-    pub fn free_spares(&self) {
-        lock(&self.0).spare = Vec::new();
+    pub fn open_ring(&self, image: &Image) {
+        *lock(&self.writer) = image.take_writer(thread::tid());
+    }
+
+    /// Frees the ring and the spare buffers.
+    pub fn close(&self, image: &Image) {
+        lock(&self.pool).spare = Vec::new();
+        lock(&self.writer).take().into_iter().for_each(|writer| image.give_back(writer));
+    }
+
+    fn has_lent(&self, address: *const u8) -> bool {
+        lock(&self.pool).lent.iter().any(|(buffer, _)| buffer.as_ptr().cast() == address)
     }
 
     fn lend(&self) -> (*mut u8, usize) {
-        let mut pool = lock(&self.0);
+        let mut pool = lock(&self.pool);
         let bytes = pool.bytes();
         let mut buffer = pool.spare.pop().unwrap_or_else(|| Vec::with_capacity(bytes / 8));
         let address = buffer.as_mut_ptr().cast();
@@ -71,7 +88,7 @@ impl Buffers {
 
     /// A buffer that is not ours, but another client's, is left alone.
     fn take_back(&self, address: *const u8, filled: usize) {
-        let mut pool = lock(&self.0);
+        let mut pool = lock(&self.pool);
         if let Some(at) = pool.lent.iter().position(|(buffer, _)| buffer.as_ptr().cast() == address)
         {
             let (buffer, since) = pool.lent.remove(at);
@@ -85,27 +102,45 @@ impl Buffers {
 }
 
 pub unsafe extern "C" fn give(buffer: *mut *mut u8, bytes: *mut usize, most_records: *mut usize) {
-    let lent = TRACER.get().and_then(|tracer| guard(|| tracer.buffers.lend()));
+    let lend = |tracer: &Tracer| {
+        if tracer.exit.has_begun() && !tracer.is_own(thread::tid()) {
+            tracer.exit.note_request_for_buffer();
+        }
+        tracer.buffers.lend()
+    };
+    let lent = TRACER.get().and_then(|tracer| guard(|| lend(tracer)));
     // SAFETY: CUPTI passes three out-pointers. A null buffer declines, and 0 records is no limit.
     unsafe { ((*buffer, *bytes), *most_records) = (lent.unwrap_or_default(), 0) };
 }
 
 pub unsafe extern "C" fn take(_: Handle, _: u32, buffer: *mut u8, _: usize, filled: usize) {
     let Some(tracer) = TRACER.get().filter(|tracer| tracer.image.is_current()) else { return };
-    if tracer.has_left() {
-        return tracer.buffers.take_back(buffer, filled);
+    // SAFETY: CUPTI has filled this much of the buffer.
+    guard(|| unsafe { write(tracer, buffer, filled) });
+    guard(|| tracer.buffers.take_back(buffer, filled));
+}
+
+/// Writes each record of a buffer of ours, or else counts each as lost.
+///
+/// # Safety
+/// CUPTI has filled that much of the buffer.
+unsafe fn write(tracer: &Tracer, buffer: *mut u8, filled: usize) {
+    let mut writer = lock(&tracer.buffers.writer);
+    if tracer.has_left() || !tracer.buffers.has_lent(buffer) {
+        return;
     }
-    thread::write(|writer| {
-        let mut translator = records::Translator::new(tracer, writer);
-        let mut record = std::ptr::null();
-        // SAFETY: CUPTI has filled this much of the buffer, and points at each record in turn.
-        unsafe {
-            while (tracer.cupti.next_record)(buffer, filled, &mut record) == SUCCESS {
-                translator.write(record);
-            }
-        }
+    let mut record = std::ptr::null();
+    let all = std::iter::from_fn(|| {
+        // SAFETY: the caller's promise. CUPTI points at each record in turn.
+        let status = unsafe { (tracer.cupti.next_record)(buffer, filled, &mut record) };
+        (status == SUCCESS).then_some(record)
     });
-    tracer.buffers.take_back(buffer, filled);
+    *writer = writer.take().or_else(|| tracer.image.take_writer(thread::tid()));
+    let Some(writer) = &mut *writer else { return all.for_each(|_| Image::count_unwritable()) };
+    let mut translator = records::Translator::new(tracer, writer);
+    // SAFETY: each is one of CUPTI's records.
+    all.for_each(|record| unsafe { translator.write(record) });
+    tracer.errors.end_buffer(writer);
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! CUPTI's callbacks: about contexts and graphs, and for the calls that may block. None of them is
-//! on the path of a launch, unless [`counters`] or stacks need that.
+//! CUPTI's callbacks: about contexts, graphs and itself, and for the calls that may block or that
+//! poll. None of them is on the path of a launch, unless [`counters`] or stacks need that.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -10,6 +10,7 @@ use wavetap_wire::{Activity, Api, StepKind, clock};
 
 use super::calls::{Calls, Use};
 use super::cupti::{Cupti, Handle, SUCCESS, Status};
+use super::fatal::{FATAL_ERROR, STATE_DOMAIN};
 use super::layout::{CallSite, GraphData, Resource};
 use super::{TRACER, Tracer, counters, records};
 use crate::thread::Thread;
@@ -32,12 +33,12 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    pub fn begin(&self, cupti: &Cupti, calls: &[Calls]) -> Status {
+    pub fn begin(&self, cupti: &Cupti, calls: &[Calls]) {
         let mut subscriber = ptr::null_mut();
         // SAFETY: `subscriber` is writable, and the callback has CUPTI's signature.
         let status = unsafe { (cupti.subscribe)(&mut subscriber, callback, ptr::null_mut()) };
         if status != SUCCESS {
-            return status;
+            return;
         }
         self.subscriber.store(subscriber, Relaxed);
         self.until.store(u64::MAX, Relaxed);
@@ -49,7 +50,7 @@ impl Subscription {
         for (domain, event) in resources.into_iter().chain(profiler_calls) {
             self.enable(cupti, domain, event);
         }
-        SUCCESS
+        self.enable(cupti, STATE_DOMAIN, FATAL_ERROR);
     }
 
     /// Gives false if they have to stay on for now, since a call that began needs its end.
@@ -59,7 +60,7 @@ impl Subscription {
         }
         let subscriber = self.subscriber.load(Relaxed);
         for calls in calls.iter().filter(|_| !subscriber.is_null()) {
-            for function in calls.blocking() {
+            for &function in &calls.watched {
                 // SAFETY: the subscriber is live.
                 unsafe { (cupti.enable_callback)(on.into(), subscriber, calls.domain, function) };
             }
@@ -81,6 +82,12 @@ impl Subscription {
         }
     }
 
+    /// For when CUPTI has ended it.
+    pub fn forget(&self) {
+        self.subscriber.store(ptr::null_mut(), Relaxed);
+        self.until.fetch_min(clock::boottime(), Relaxed);
+    }
+
     pub fn is_live(&self) -> bool {
         !self.subscriber.load(Relaxed).is_null()
     }
@@ -99,14 +106,19 @@ unsafe extern "C" fn callback(_: Handle, domain: u32, event: u32, data: *const c
         match tracer.calls.iter().find(|calls| calls.domain == domain) {
             Some(calls) => call(tracer, calls, event, CallSite::new(data)),
             None if domain == RESOURCE_DOMAIN => resource(tracer, event, Resource::new(data)),
+            None if (domain, event) == (STATE_DOMAIN, FATAL_ERROR) => tracer.hear_fatal_error(data),
             None => {}
         }
     });
 }
 
 fn call(tracer: &Tracer, calls: &Calls, function: u32, site: CallSite) {
-    if let Use::Record { name, may_block: true } = calls.use_of(function) {
-        blocking_call(&tracer.subscription.open_calls, calls.api, name, site);
+    if *calls.use_of(function) == (Use::Record { may_block: true }) {
+        blocking_call(&tracer.subscription.open_calls, calls.api, calls.name(function), site);
+    }
+    if !site.is_entry() && tracer.image.is_current() {
+        // SAFETY: every function whose callbacks are enabled returns a status.
+        unsafe { tracer.errors.hear(tracer, calls, function, site) };
     }
     if let Some(&(_, on)) = calls.profiler_calls.iter().find(|call| call.0 == function)
         && site.is_entry()

@@ -10,7 +10,7 @@ use wavetap_wire::{Api, Subject, Subjects};
 
 use super::cupti::{Cupti, SUCCESS, Status};
 use super::layout::kind;
-use crate::{c_bytes, calls, lock, lossy};
+use crate::{c_bytes, calls, errors, lock, lossy};
 
 /// More than either API has.
 const FUNCTIONS: u32 = 2048;
@@ -21,7 +21,9 @@ pub struct Calls {
     pub kind: u32,
     pub domain: u32,
     /// By CUPTI's numbers for the functions.
-    uses: Vec<Use>,
+    functions: Vec<Function>,
+    /// Those that have callbacks while recording is on.
+    pub watched: Vec<u32>,
     /// One more than the highest number that is a function's.
     count: u32,
     /// The functions that launch a graph.
@@ -34,13 +36,54 @@ pub struct Calls {
     enable_one: Option<unsafe extern "C" fn(u32, u8) -> Status>,
 }
 
-#[derive(PartialEq)]
+#[derive(Default)]
+struct Function {
+    name: String,
+    used: Use,
+    shows_recovery: bool,
+    wait: Option<Wait>,
+}
+
+/// What a function waits for.
+#[derive(Clone, Copy)]
+pub enum Wait {
+    /// The thread's current one.
+    Context,
+    /// Its parameter. With `is_per_thread`, null is the thread's own default stream.
+    Stream { is_per_thread: bool },
+}
+
+impl Function {
+    fn new(name: String, api: Subject, subjects: Subjects) -> Function {
+        let wait = match &*name {
+            "cudaDeviceSynchronize" | "cuCtxSynchronize" => Some(Wait::Context),
+            _ if name.contains("StreamSynchronize") => {
+                Some(Wait::Stream { is_per_thread: name.ends_with("_ptsz") })
+            }
+            _ => None,
+        };
+        let used = Use::of(&name, api, subjects);
+        Function { shows_recovery: errors::shows_recovery(&name), name, used, wait }
+    }
+
+    /// Whether it has callbacks. Waits and polls are where a program learns of a kernel's fault.
+    fn is_watched(&self) -> bool {
+        let polls = ["EventQuery", "StreamQuery"].iter().any(|word| self.name.contains(word));
+        match self.used {
+            Use::Record { may_block: true } => true,
+            Use::Origin => calls::may_block(&self.name),
+            _ => polls,
+        }
+    }
+}
+
+#[derive(Default, PartialEq)]
 pub enum Use {
+    #[default]
     None,
     /// Only a call says which thread made a piece of device work.
     Origin,
     Record {
-        name: String,
         /// Or needs a stack. Either way it is recorded by its callbacks.
         may_block: bool,
     },
@@ -48,15 +91,15 @@ pub enum Use {
 
 impl Use {
     /// Of a function of `api`.
-    fn of(name: String, api: Subject, subjects: Subjects) -> Use {
+    fn of(name: &str, api: Subject, subjects: Subjects) -> Use {
         let work =
             Subject::Kernels | Subject::Copies | Subject::Allocations | Subject::GraphLaunches;
-        let is_work = calls::is_work(&name);
-        if calls::is_wanted(&name, api, subjects) {
+        let is_work = calls::is_work(name);
+        if calls::is_wanted(name, api, subjects) {
             // A pause turns these callbacks off, and that of `cuProfilerStart` is what ends it.
             let has_stack =
                 subjects.contains(Subject::Python) && is_work && !name.contains("Profiler");
-            Use::Record { may_block: calls::may_block(&name) || has_stack, name }
+            Use::Record { may_block: calls::may_block(name) || has_stack }
         } else if is_work && !subjects.is_disjoint(work) {
             Use::Origin
         } else {
@@ -94,17 +137,21 @@ impl Calls {
                 _ => None,
             };
             let profiler_calls = (0..FUNCTIONS).filter_map(profiler_call).collect();
-            let choose =
-                |name: Option<_>| name.map_or(Use::None, |it| Use::of(it, subject, subjects));
+            let choose = |name: Option<_>| {
+                name.map(|it| Function::new(it, subject, subjects)).unwrap_or_default()
+            };
             let enable_one =
                 enable_one.filter(|_| !subjects.is_superset(subject | Subject::Queries));
             let count = names.iter().rposition(Option::is_some).map_or(0, |last| last as u32 + 1);
-            let uses = names.into_iter().map(choose).collect();
+            let functions: Vec<Function> = names.into_iter().map(choose).collect();
+            let watched = (0..).zip(&functions).filter(|(_, function)| function.is_watched());
+            let watched = watched.map(|(number, _)| number).collect();
             Calls {
                 api,
                 kind,
                 domain,
-                uses,
+                functions,
+                watched,
                 count,
                 graph_launches,
                 waits,
@@ -131,20 +178,30 @@ impl Calls {
     }
 
     pub fn use_of(&self, function: u32) -> &Use {
-        self.uses.get(function as usize).unwrap_or(&Use::None)
+        self.function(function).map_or(&Use::None, |it| &it.used)
     }
 
-    pub fn blocking(&self) -> impl Iterator<Item = u32> {
-        (0..FUNCTIONS).filter(|&function| {
-            matches!(self.use_of(function), Use::Record { may_block: true, .. })
-        })
+    pub fn name(&self, function: u32) -> &str {
+        self.function(function).map_or("", |it| &it.name)
+    }
+
+    pub fn shows_recovery(&self, function: u32) -> bool {
+        self.function(function).is_some_and(|it| it.shows_recovery)
+    }
+
+    pub fn wait(&self, function: u32) -> Option<Wait> {
+        self.function(function)?.wait
+    }
+
+    fn function(&self, number: u32) -> Option<&Function> {
+        self.functions.get(number as usize)
     }
 
     /// CUPTI gives records only of those functions that were enabled while the driver initialised,
     /// which `is_primed` says of ours. Otherwise all are enabled, and then the others disabled,
     /// which leaves every query slower for good.
     pub fn set_recording(&self, cupti: &Cupti, on: bool, is_primed: bool) -> Result<(), String> {
-        if self.uses.iter().all(|each| *each == Use::None) {
+        if self.functions.iter().all(|each| each.used == Use::None) {
             return Ok(());
         }
         let Some(enable) = self.enable_one else { return cupti.set_kind(self.kind, on) };
@@ -182,7 +239,7 @@ fn name(cupti: &Cupti, domain: u32, function: u32) -> Option<String> {
 #[test]
 fn a_pause_keeps_the_callbacks_that_end_it_even_with_stacks() {
     let is_switched = |name: &str| {
-        let it = Use::of(name.into(), Subject::DriverCalls, Subject::DriverCalls | Subject::Python);
+        let it = Use::of(name, Subject::DriverCalls, Subject::DriverCalls | Subject::Python);
         matches!(it, Use::Record { may_block: true, .. })
     };
     let names = ["cuLaunchKernel", "cuCtxSynchronize", "cuProfilerStart", "cuProfilerStop"];

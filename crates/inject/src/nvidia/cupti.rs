@@ -12,7 +12,8 @@ use crate::{c_bytes, lossy};
 
 pub type Status = u32;
 pub const SUCCESS: Status = 0;
-pub const SEVERAL_SUBSCRIBERS: Status = 39;
+pub const NOT_COMPATIBLE: Status = 14;
+const SEVERAL_SUBSCRIBERS: Status = 39;
 
 pub type Handle = *mut c_void;
 pub type GiveBuffer = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
@@ -121,16 +122,19 @@ impl Cupti {
             SEVERAL_SUBSCRIBERS => {
                 Err("another profiler or a debugger has CUPTI. Run the program without it".into())
             }
-            _ => {
-                let mut text = std::ptr::null();
-                // SAFETY: `text` is left null, or pointed at a static string.
-                let text = unsafe {
-                    (self.status_text)(status, &mut text);
-                    lossy(c_bytes(text))
-                };
-                Err(format!("CUPTI failed with {text} ({status})"))
-            }
+            _ => Err(format!("CUPTI failed with {}", self.describe(status))),
         }
+    }
+
+    /// Its name and its number.
+    pub fn describe(&self, status: Status) -> String {
+        let mut text = std::ptr::null();
+        // SAFETY: `text` is left null, or pointed at a static string.
+        let text = unsafe {
+            (self.status_text)(status, &mut text);
+            lossy(c_bytes(text))
+        };
+        format!("{text} ({status})")
     }
 }
 

@@ -96,10 +96,9 @@ impl Finaliser {
             && (!self.has_graphs.load(Relaxed) || self.caller.load(Relaxed) == thread::tid());
         let Some(finalise) = tracer.cupti.finalise.filter(|_| is_safe) else { return false };
         tracer.write_the_rest();
-        tracer.has_left.store(true, Relaxed);
+        tracer.let_go();
         // SAFETY: it takes nothing, and this is the exit of a call.
         unsafe { finalise() };
-        tracer.buffers.free_spares();
         true
     }
 }

@@ -1,52 +1,62 @@
 //! Starting and stopping in a process that is already running.
 
 use std::path::Path;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use wavetap_wire::{Subject, Subjects, clock};
 
 use super::layout::kind;
-use super::{TRACER, Tracer};
+use super::{EVEN_UNFINISHED, TRACER, Tracer};
 use crate::library::Library;
-use crate::{guard, lock, thread};
+use crate::{guard, lock, rivals};
 
 /// How long a stop waits for the kernels that are under way. Any that are left count as lost.
 const KERNEL_WAIT: Duration = Duration::from_secs(1);
 
-/// Gives false if CUDA is not in use. If it is and can't be recorded, the trace says why.
-pub fn start_late(subjects: Subjects) -> bool {
+/// Gives false if CUDA is not in use. If it is and can't be recorded, this gives the cause and the
+/// remedy.
+pub fn start_late(subjects: Subjects) -> Result<bool, String> {
     if Library::loaded(Path::new("libcuda.so.1")).is_none() {
-        return false;
+        return Ok(false);
     }
-    if Subject::any_needs_gpu(subjects)
-        && TRACER.get().is_none_or(Tracer::has_left)
-        && let Some(Err(why)) = guard(|| super::start(subjects, true))
-    {
-        thread::warn(format!("Nothing was recorded of CUDA: {why}."));
-        stop_late();
+    if Subject::any_needs_gpu(subjects) && TRACER.get().is_none_or(Tracer::has_left) {
+        super::start(subjects, true).inspect_err(|_| stop_late())?;
+        rivals::watch_imports_of_cupti(true);
     }
-    true
+    Ok(true)
 }
 
 /// Writes all that was recorded, and leaves CUPTI. It needs no call of the program's. To be called
 /// while records can still be written, and before the collector finishes.
 pub fn stop_late() {
-    if let Some(tracer) = TRACER.get().filter(|tracer| tracer.is_late && !tracer.has_left()) {
-        guard(|| {
-            let _not_collecting = lock(&tracer.displaced_at);
-            if !tracer.finaliser.try_to_finalise(tracer) {
-                tracer.stop_recording();
-                tracer.wait_for_kernels();
-                tracer.write_the_rest();
-                tracer.finaliser.give_up();
-                tracer.leave();
-            }
-        });
-    }
+    let Some(tracer) = TRACER.get().filter(|tracer| tracer.is_late) else { return };
+    guard(|| tracer.stop_late());
+    guard(|| rivals::watch_imports_of_cupti(false));
 }
 
 impl Tracer {
+    fn stop_late(&self) {
+        let _not_collecting = lock(&self.displaced_at);
+        if self.has_left() || !self.has_failed() && self.finaliser.try_to_finalise(self) {
+            return;
+        }
+        if self.has_failed() {
+            return self.let_go();
+        }
+        self.stop_recording();
+        self.wait_for_kernels();
+        self.write_the_rest();
+        self.finaliser.give_up();
+        self.leave();
+    }
+
+    /// Another client may have left a buffer with CUPTI. And a kernel that was launched while we
+    /// looked whether CUPTI is free has a record in such a buffer, or was dropped for want of one.
+    pub(super) fn discard_earlier_records(&self) {
+        self.flush(EVEN_UNFINISHED);
+        self.take_count_of_dropped();
+    }
+
     /// The devices, and each context's default stream, which later records refer to.
     pub(super) fn list_what_exists(&self) -> Result<(), String> {
         let list = self.cupti.enable_and_dump.unwrap_or(self.cupti.enable);
@@ -73,9 +83,8 @@ impl Tracer {
     pub(super) fn leave(&self) {
         let _ = self.cupti.set_kind(kind::DEVICE, false);
         self.subscription.end(&self.cupti);
-        self.has_left.store(true, Relaxed);
+        self.let_go();
         // SAFETY: it takes a plain number.
         unsafe { (self.cupti.set_thread_id_type)(0) };
-        self.buffers.free_spares();
     }
 }

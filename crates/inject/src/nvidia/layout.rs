@@ -10,6 +10,7 @@ use super::cupti::Handle;
 pub mod kind {
     pub const COPY: u32 = 1;
     pub const FILL: u32 = 2;
+    pub const SERIAL_KERNEL: u32 = 3;
     pub const DRIVER_CALL: u32 = 4;
     pub const RUNTIME_CALL: u32 = 5;
     pub const DEVICE: u32 = 8;
@@ -61,6 +62,7 @@ views! {
         start: u64 = 16 "start",
         end: u64 = 24 "end",
         device: u32 = 40 "deviceId",
+        context: u32 = 44 "contextId",
         stream: u32 = 48 "streamId",
         blocks: [u32; 3] = 52 "gridX..gridZ",
         block: [u32; 3] = 64 "blockX..blockZ",
@@ -143,6 +145,7 @@ views! {
         end: u64 = 16 "end",
         thread: u32 = 28 "threadId",
         correlation: u32 = 32 "correlationId",
+        result: u32 = 36 "returnValue",
     }
     Device is "CUpti_ActivityDevice" {
         kilobytes_per_second: u64 = 8 "globalMemoryBandwidth",
@@ -168,6 +171,10 @@ views! {
     }
     CallSite is "CUpti_CallbackData" {
         phase: u32 = 0 "callbackSite",
+        parameters: *const Handle = 16 "functionParams",
+        result: *const u32 = 24 "functionReturnValue",
+        context: Handle = 40 "context",
+        context_id: u32 = 48 "contextUid",
         scratch: *mut u64 = 56 "correlationData",
         correlation: u32 = 64 "correlationId",
     }

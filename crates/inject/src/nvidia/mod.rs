@@ -9,8 +9,13 @@ mod callbacks;
 mod calls;
 mod counters;
 mod cupti;
+mod driver;
+mod errors;
+mod exit;
+mod fatal;
 mod finalise;
 mod graphs;
+mod handover;
 mod late;
 pub mod layout;
 mod paging;
@@ -19,22 +24,24 @@ mod sampling;
 
 use std::ffi::c_int;
 use std::mem;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
-use std::sync::{Mutex, OnceLock};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::time::{Duration, SystemTime};
 
 use wavetap_wire::{Subject, Subjects, clock};
 
-use crate::collector::{self, Backend};
+use crate::collector::{self, Backend, Request};
 use crate::image::{self, Image};
 use crate::{guard, lock, lossy, pause, thread};
 use cupti::Cupti;
+pub use handover::{give_up_callbacks, give_up_records};
 pub use late::{start_late, stop_late};
 use layout::kind;
 
 struct Tracer {
     cupti: Cupti,
+    driver: Option<&'static driver::Driver>,
     image: &'static Image,
     subjects: Subjects,
     /// Whether it started in a process that was already running.
@@ -51,6 +58,10 @@ struct Tracer {
     /// Once a rival has CUPTI: the time up to which our records are complete.
     displaced_at: Mutex<Option<u64>>,
     has_left: AtomicBool,
+    /// The time of CUPTI's fatal error, or 0.
+    failed_at: AtomicU64,
+    errors: errors::Errors,
+    exit: exit::Exit,
     /// CUPTI's ids of each context's default stream.
     default_streams: Mutex<Vec<u32>>,
 }
@@ -84,8 +95,6 @@ impl Latest {
 
 static TRACER: Latest = Latest(AtomicPtr::new(std::ptr::null_mut()));
 static WAS_INJECTED: AtomicBool = AtomicBool::new(false);
-/// The other client that has taken CUPTI's records.
-static RIVAL: OnceLock<String> = OnceLock::new();
 
 const SYSTEM_THREAD_IDS: u32 = 1;
 const EVEN_UNFINISHED: u32 = 1;
@@ -134,17 +143,17 @@ pub fn warn_if_passed_over() {
 }
 
 fn start(subjects: Subjects, is_late: bool) -> Result<(), String> {
-    if let Some(rival) = RIVAL.get() {
-        return Err(format!("{rival} had CUPTI first. Run the program without it"));
-    }
+    handover::check_that_no_rival_was_first()?;
     let (mut cupti, description) = Cupti::find()?;
     if is_late {
+        handover::check_that_records_are_free(&cupti)?;
         // After `cuptiFinalize`, these two corrupt the heap.
         (cupti.enable_runtime_call, cupti.enable_driver_call) = (None, None);
     }
     let tracer = TRACER.set(Tracer {
         calls: calls::Calls::of_both_apis(&cupti, subjects),
         cupti,
+        driver: driver::Driver::find().map(|driver| &*Box::leak(Box::new(driver))),
         image: Image::current(),
         subjects,
         is_late,
@@ -157,22 +166,27 @@ fn start(subjects: Subjects, is_late: bool) -> Result<(), String> {
         paging: Default::default(),
         displaced_at: Default::default(),
         has_left: Default::default(),
+        failed_at: Default::default(),
+        errors: Default::default(),
+        exit: Default::default(),
         default_streams: Default::default(),
     });
     let cupti = &tracer.cupti;
-    let status = tracer.subscription.begin(cupti, tracer.calls);
-    if is_late && status == cupti::SEVERAL_SUBSCRIBERS {
-        // To go on would take the other's records from it.
-        tracer.has_left.store(true, Relaxed);
-        return cupti.check(status);
-    }
+    tracer.subscription.begin(cupti, tracer.calls);
     // SAFETY: the callbacks have CUPTI's signatures, and the other arguments are plain numbers.
     unsafe {
         cupti.check((cupti.set_thread_id_type)(SYSTEM_THREAD_IDS))?;
         cupti.check((cupti.set_clock)(now))?;
         cupti.check((cupti.set_buffers)(buffers::give, buffers::take))?;
     }
-    if is_late { tracer.list_what_exists() } else { cupti.set_kind(kind::DEVICE, true) }?;
+    records::tell_of_host();
+    tracer.buffers.open_ring(tracer.image);
+    if is_late {
+        tracer.discard_earlier_records();
+        tracer.list_what_exists()?;
+    } else {
+        cupti.set_kind(kind::DEVICE, true)?;
+    }
     // For good, and first: to enable it after a graph was made crashed CUPTI 13.0.
     if subjects.contains(Subject::WholeGraphs) {
         cupti.set_kind(kind::GRAPH, true)?;
@@ -184,14 +198,13 @@ fn start(subjects: Subjects, is_late: bool) -> Result<(), String> {
     if !is_late {
         counters::begin(tracer);
     }
-    records::tell_of_host();
     collector::start(description, tracer);
     Ok(())
 }
 
 /// While this process is being recorded.
 fn tracer() -> Option<&'static Tracer> {
-    TRACER.get().filter(|tracer| tracer.image.is_current() && !tracer.has_left())
+    TRACER.get().filter(|it| it.image.is_current() && !it.has_left() && !it.has_failed())
 }
 
 /// CUPTI records all threads or none, so it follows only pauses of the whole process.
@@ -201,30 +214,28 @@ pub fn follow_pauses() {
     }
 }
 
-pub fn give_up_callbacks(_rival: Option<String>) {
-    if let Some(tracer) = tracer() {
-        tracer.subscription.end(&tracer.cupti);
+/// A program that meets an error often ends by `abort`, as C++ does for an uncaught exception.
+/// CUPTI would take the last launches, and the error, with it.
+pub fn before_abort() {
+    if let Some((image, _)) = Image::recorded().filter(|_| tracer().is_some()) {
+        image.collector.ask(Request::Finish);
     }
-}
-
-/// Takes what CUPTI has for us, and leaves it as a first client would find it.
-pub fn give_up_records(rival: Option<String>) {
-    let Some(rival) = rival.filter(|rival| RIVAL.set(rival.clone()).is_ok()) else { return };
-    let Some(tracer) = tracer() else { return };
-    let (mut displaced_at, now) = (lock(&tracer.displaced_at), clock::boottime());
-    tracer.stop_recording();
-    tracer.flush(EVEN_UNFINISHED);
-    tracer.report_graph_launches(u64::MAX);
-    tracer.leave();
-    *displaced_at = Some(now);
-    thread::warn(format!(
-        "{rival} took over CUPTI, so nothing more was recorded of CUDA. Use one profiler at a time."
-    ));
 }
 
 impl Tracer {
     fn has_left(&self) -> bool {
         self.has_left.load(Relaxed)
+    }
+
+    /// Whether that thread's calls to CUDA are ours.
+    fn is_own(&self, thread: u32) -> bool {
+        self.driver.is_some_and(|driver| driver.is_asker(thread))
+    }
+
+    /// No more of CUPTI's records are written after this.
+    fn let_go(&self) {
+        self.has_left.store(true, Relaxed);
+        self.buffers.close(self.image);
     }
 
     fn stop_recording(&self) {
@@ -286,22 +297,34 @@ impl Tracer {
     /// Gives the watermark. CUPTI keeps back any buffer that has an unfinished record in it.
     fn write_finished(&self, began: u64) -> u64 {
         sampling::collect();
+        if self.errors.take_flush_request() {
+            self.write_unfinished();
+        }
         self.flush(0);
         let watermark = self.buffers.oldest_lent().map_or(began, |lent| lent.min(began));
         self.report_graph_launches(watermark);
         watermark
     }
 
-    fn write_the_rest(&self) {
+    fn write_unfinished(&self) {
         self.flush(EVEN_UNFINISHED);
+        self.errors.report_untimed_kernels(self);
+    }
+
+    fn write_the_rest(&self) {
+        self.write_unfinished();
         self.report_graph_launches(u64::MAX);
         sampling::finish();
+        if let dropped @ 1.. = self.take_count_of_dropped() {
+            thread::warn(format!("CUPTI dropped {dropped} records for want of memory."));
+        }
+    }
+
+    fn take_count_of_dropped(&self) -> usize {
         let mut dropped = 0;
         // SAFETY: no context stands for all of them, and `dropped` is writable.
         unsafe { (self.cupti.dropped)(std::ptr::null_mut(), 0, &mut dropped) };
-        if dropped > 0 {
-            thread::warn(format!("CUPTI dropped {dropped} records for want of memory."));
-        }
+        dropped
     }
 
     fn report_graph_launches(&self, watermark: u64) {
@@ -310,8 +333,10 @@ impl Tracer {
     }
 
     fn flush(&self, flags: u32) {
-        // SAFETY: it takes a plain number.
-        unsafe { (self.cupti.flush)(flags) };
+        if !self.has_failed() {
+            // SAFETY: it takes a plain number.
+            unsafe { (self.cupti.flush)(flags) };
+        }
     }
 }
 
@@ -330,22 +355,35 @@ impl Backend for Tracer {
     /// A watermark says too that CUPTI has followed the switch up to then.
     fn collect(&self) -> Option<u64> {
         let (displaced_at, began) = (lock(&self.displaced_at), clock::boottime());
-        if displaced_at.is_some() || self.has_left() {
-            return *displaced_at;
+        if self.has_left() || self.has_failed() {
+            return self.watermark_of_failure().or(*displaced_at);
         }
         follow_pauses();
         let mut flushed = lock(&self.flushed);
-        if !pause::is_steered() || began - flushed.0 >= FLUSH_PERIOD.as_nanos() as u64 {
+        if !pause::is_steered()
+            || began - flushed.0 >= FLUSH_PERIOD.as_nanos() as u64
+            || self.errors.wants_flush()
+        {
             *flushed = (began, self.write_finished(began));
         }
-        Some(flushed.1)
+        self.watermark_of_failure().or(Some(flushed.1))
     }
 
     fn finish(&self) -> Option<u64> {
         let displaced_at = lock(&self.displaced_at);
-        if displaced_at.is_none() && !self.has_left() {
-            self.write_the_rest();
+        if self.has_left() || self.has_failed() {
+            return self.watermark_of_failure().or(*displaced_at);
         }
-        *displaced_at
+        // Calls that come after that fail, and give the GPU nothing.
+        if self.exit.has_begun() && self.driver.is_some_and(driver::Driver::has_shut_down) {
+            return None;
+        }
+        if !self.exit.arm() {
+            thread::warn(
+                "Threads kept using CUDA during the exit, and their last work is missing.",
+            );
+        }
+        self.write_the_rest();
+        self.watermark_of_failure()
     }
 }

@@ -128,6 +128,9 @@ impl<'a> Translator<'a> {
             0 => counters::take_times(record.correlation()).unwrap_or_default(),
             start => [start, record.end()],
         };
+        if times.contains(&0) {
+            self.tracer.errors.add_untimed_kernel(record, name);
+        }
         self.work(times, record.correlation(), Work::Kernel(kernel), name);
     }
 
@@ -178,6 +181,10 @@ impl<'a> Translator<'a> {
 
     fn call(&mut self, calls: &Calls, record: layout::Call) {
         let (function, tracer) = (record.function(), self.tracer);
+        if tracer.is_own(record.thread()) {
+            return;
+        }
+        tracer.errors.add_call(self.writer, calls, record);
         let launches_graph = calls.graph_launches.contains(&function);
         if tracer.is_late && (launches_graph || *calls.use_of(function) != Use::None) {
             tracer.finaliser.note_call(record.thread(), launches_graph);
@@ -185,12 +192,10 @@ impl<'a> Translator<'a> {
         let (work, name) = match calls.use_of(function) {
             Use::None => return,
             Use::Origin => (Work::Launch, ""),
-            Use::Record { may_block: true, .. }
-                if self.tracer.subscription.covered(record.start()) =>
-            {
+            Use::Record { may_block: true } if self.tracer.subscription.covered(record.start()) => {
                 (Work::Launch, "")
             }
-            Use::Record { name, .. } => (Work::Call { api: calls.api, name: 0 }, name.as_str()),
+            Use::Record { .. } => (Work::Call { api: calls.api, name: 0 }, calls.name(function)),
         };
         launchers::name(record.thread(), self.writer);
         let (correlation, thread) = (widen(record.correlation()), Some(record.thread()));

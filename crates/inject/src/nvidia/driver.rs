@@ -1,0 +1,97 @@
+//! Asks the CUDA driver how it is. None of these calls disturbs the capture of a graph.
+
+use std::path::Path;
+use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use super::cupti::Handle;
+use crate::library::Library;
+use crate::{collector, thread};
+
+const DEINITIALISED: u32 = 4;
+/// A context that does not answer in this time is busy, and so has not failed.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+pub struct Driver {
+    /// The threads that last asked each of the two questions.
+    askers: [AtomicU32; 2],
+    device: unsafe extern "C" fn(*mut u32, u32) -> u32,
+    context_state: unsafe extern "C" fn(u32, *mut u32, *mut u32) -> u32,
+    retain_context: unsafe extern "C" fn(*mut Handle, u32) -> u32,
+    release_context: unsafe extern "C" fn(u32) -> u32,
+    push_context: unsafe extern "C" fn(Handle) -> u32,
+    pop_context: unsafe extern "C" fn(*mut Handle) -> u32,
+    cache_setting: unsafe extern "C" fn(*mut u32) -> u32,
+}
+
+impl Driver {
+    pub fn find() -> Option<Driver> {
+        let library = Library::loaded(Path::new("libcuda.so.1"))?;
+        // SAFETY: these are the signatures in `cuda.h`.
+        unsafe {
+            Some(Driver {
+                askers: Default::default(),
+                device: library.function(c"cuDeviceGet")?,
+                context_state: library.function(c"cuDevicePrimaryCtxGetState")?,
+                retain_context: library.function(c"cuDevicePrimaryCtxRetain")?,
+                release_context: library.function(c"cuDevicePrimaryCtxRelease_v2")?,
+                push_context: library.function(c"cuCtxPushCurrent_v2")?,
+                pop_context: library.function(c"cuCtxPopCurrent_v2")?,
+                cache_setting: library.function(c"cuCtxGetCacheConfig")?,
+            })
+        }
+    }
+
+    /// Whether that thread's calls are made here, and not by the program.
+    pub fn is_asker(&self, thread: u32) -> bool {
+        self.askers.iter().any(|asker| asker.load(Relaxed) == thread)
+    }
+
+    /// Whether its own exit handler has run, after which every call fails.
+    pub fn has_shut_down(&self) -> bool {
+        self.askers[0].store(thread::tid(), Relaxed);
+        // SAFETY: it writes two numbers.
+        unsafe { (self.context_state)(0, &mut 0, &mut 0) == DEINITIALISED }
+    }
+
+    /// The sticky error of the primary context of any of the GPUs with those ordinals. A launch that
+    /// waits for room in a queue holds its context's lock, so another thread does the asking.
+    pub fn sticky_error(&'static self, ordinals: Vec<u32>) -> Option<u32> {
+        let (answer, answered) = mpsc::channel();
+        let ask = move || {
+            self.askers[1].store(thread::tid(), Relaxed);
+            let mut codes = ordinals.into_iter().map(|ordinal| self.status(ordinal));
+            let _ = answer.send(codes.find(|&code| crate::errors::is_sticky(code)));
+        };
+        collector::spawn_without_signals(ask).ok()?;
+        answered.recv_timeout(PATIENCE).ok()?
+    }
+
+    /// Most queries succeed in spite of a sticky error, and that of the cache's setting does not.
+    fn status(&self, ordinal: u32) -> u32 {
+        let mut device = 0;
+        let mut is_active = 0;
+        let mut context = ptr::null_mut();
+        // SAFETY: each writes only to these variables, and the context is held while it is used.
+        unsafe {
+            if (self.device)(&mut device, ordinal) != 0
+                || (self.context_state)(device, &mut 0, &mut is_active) != 0
+                || is_active == 0
+            {
+                return 0;
+            }
+            let mut status = (self.retain_context)(&mut context, device);
+            if status != 0 {
+                return status;
+            }
+            if (self.push_context)(context) == 0 {
+                status = (self.cache_setting)(&mut 0);
+                (self.pop_context)(&mut context);
+            }
+            (self.release_context)(device);
+            status
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Taking turns at CUPTI with another profiler, such as `torch.profiler`.
+//!
+//! CUPTI has one subscriber to its callbacks, and one taker of its records. `torch.profiler` stays
+//! the subscriber for good, but registers for the records anew each time that it starts. So between
+//! its runs the records are free, and all but the callbacks can be had.
+
+use std::sync::OnceLock;
+
+use wavetap_wire::clock;
+
+use super::cupti::{Cupti, NOT_COMPATIBLE};
+use super::layout::kind;
+use super::{EVEN_UNFINISHED, tracer};
+use crate::{image, lock, thread};
+
+/// The other client that has taken CUPTI's records, in a program that wavetap started.
+static RIVAL: OnceLock<String> = OnceLock::new();
+
+pub fn check_that_no_rival_was_first() -> Result<(), String> {
+    let refusal = |rival| format!("{rival} had CUPTI first. Run the program without it");
+    RIVAL.get().map(refusal).map_or(Ok(()), Err)
+}
+
+/// For a process that has been running unwatched. CUPTI can't be asked whether it is tracing
+/// kernels, but while it is, it refuses to trace them serially.
+pub fn check_that_records_are_free(cupti: &Cupti) -> Result<(), String> {
+    // SAFETY: it takes a plain number.
+    match unsafe { (cupti.enable)(kind::SERIAL_KERNEL) } {
+        NOT_COMPATIBLE => Err("another profiler, such as torch.profiler, is recording it through \
+                               CUPTI. Attach when that has stopped"
+            .into()),
+        status => cupti.check(status).and_then(|()| cupti.set_kind(kind::SERIAL_KERNEL, false)),
+    }
+}
+
+pub fn give_up_callbacks(_rival: Option<String>) {
+    if let Some(tracer) = tracer() {
+        tracer.subscription.end(&tracer.cupti);
+    }
+}
+
+/// Takes what CUPTI has for us, and leaves it as a first client would find it.
+pub fn give_up_records(rival: Option<String>) {
+    let Some(rival) = rival else { return };
+    // A later attach looks for itself.
+    if !image::is_late() {
+        let _ = RIVAL.set(rival.clone());
+    }
+    let Some(tracer) = tracer() else { return };
+    let mut displaced_at = lock(&tracer.displaced_at);
+    if tracer.has_left() {
+        return;
+    }
+    let now = clock::boottime();
+    tracer.stop_recording();
+    tracer.flush(EVEN_UNFINISHED);
+    tracer.report_graph_launches(u64::MAX);
+    tracer.finaliser.give_up();
+    tracer.leave();
+    *displaced_at = Some(now);
+    thread::warn(format!(
+        "{rival} took over CUPTI, so nothing more was recorded of CUDA. Use one profiler at a time."
+    ));
+}
+
+#[test]
+fn the_numbers_are_as_the_headers_of_each_release_say() {
+    use wavetap_harness::nvidia::{CUPTI_RELEASES, cupti_flags};
+
+    let claims = [
+        format!("CUPTI_ACTIVITY_KIND_KERNEL == {}", kind::SERIAL_KERNEL),
+        format!("CUPTI_ERROR_NOT_COMPATIBLE == {NOT_COMPATIBLE}"),
+    ];
+    for release in CUPTI_RELEASES {
+        wavetap_harness::assert_in_cpp(&["cupti.h"], &cupti_flags(release), claims.clone());
+    }
+}
