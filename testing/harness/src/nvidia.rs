@@ -40,6 +40,20 @@ pub fn cupti_standin(release: &str) -> PathBuf {
     Build::new("standins/nvidia/cupti.cpp").args(cupti_flags(release)).library_named(&name)
 }
 
+/// `standins/nvidia/script.cpp`: a CUDA program that does as its arguments say, on stand-ins for
+/// the driver and for a CUPTI that calls back.
+pub fn cuda_script() -> PathBuf {
+    let build = |name| Build::new(format!("standins/nvidia/{name}")).args(cupti_flags("13.0"));
+    let link = |library: &PathBuf| {
+        let folder = library.with_file_name("");
+        [library.display().to_string(), format!("-Wl,-rpath={}", folder.display())]
+    };
+    let library = |build: Build, name| build.arg(format!("-Wl,-soname={name}")).library_named(name);
+    let driver = library(build("faulting.c"), "libcuda.so.1");
+    let cupti = library(build("runtime.cpp").args(link(&driver)), "libcupti.so.13");
+    build("script.cpp").args(link(&cupti)).program()
+}
+
 /// Holds `rccl.h`, which declares NCCL's functions.
 pub fn rccl_dir() -> PathBuf {
     installed(cache_dir().join("rccl"))

@@ -4,21 +4,13 @@
 // its name times the kernel's blocks, and a kernel takes 1000 ns for each block. Each has samples at
 // two instructions, whose lines are their offsets. STANDIN_COUNTER_STATUS is what enabling gives.
 
-#define cuptiSubscribe refuse_subscription
-#define cuptiUnsubscribe refuse_unsubscription
-#define cuptiEnableCallback refuse_callback
+#define STANDIN_CALLS_BACK
 #include "cupti.cpp"
-#undef cuptiSubscribe
-#undef cuptiUnsubscribe
-#undef cuptiEnableCallback
 
 #include <cupti_pcsampling.h>
 #include <cupti_profiler_host.h>
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
-
-#include <algorithm>
-#include <thread>
 
 namespace {
 
@@ -42,16 +34,10 @@ std::vector<Record> take_kernels() {
 }
 
 auto& kernels = *new std::vector<Record>(take_kernels());
-auto& wanted = *new std::set<std::pair<uint32_t, uint32_t>>;
 auto& measured = *new std::vector<Record*>;
-CUpti_CallbackFunc subscriber;
 bool is_counting, is_sampling;
 // The first metric of the first set since the profiler was enabled, which is the one that it counts.
 auto& laid_out = *new std::string;
-
-void call_back(CUpti_CallbackDomain domain, uint32_t event, const void* data) {
-    if (wanted.count({domain, event})) subscriber(nullptr, domain, event, data);
-}
 
 // The kernels from `first` to `last` have one correlation.
 void launch(Record* first, Record* last) {
@@ -94,16 +80,6 @@ void standin_launch() {
         auto is_other = [=](Record& next) { return next.as<Kernel>()->correlationId != first->as<Kernel>()->correlationId; };
         launch(first, last = std::find_if(first, end, is_other));
     }
-}
-
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void*) {
-    return subscriber = callback, *handle = CUpti_SubscriberHandle(8), CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) { return wanted.clear(), CUPTI_SUCCESS; }
-
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId event) {
-    return wanted.emplace(domain, event), CUPTI_SUCCESS;
 }
 
 // Defines a function whose block of parameters is `p`.

@@ -5,21 +5,30 @@
 // testing/nvidia/floor.cpp writes such files. STANDIN_VERSION and STANDIN_STATUS change what it
 // gives for its version, and for enabling anything; STANDIN_PAGING_STATUS, for choosing counters of
 // unified memory. The records of those are made up here, one for each counter.
+//
+// No callback can be replayed from such a file, so by itself this takes no subscriber. A source that
+// makes calls of its own defines STANDIN_CALLS_BACK, and includes this one.
 
 #include <cupti.h>
 
+#include <algorithm>
+#include <cassert>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <map>
 #include <mutex>
 #include <set>
 #include <string>
+#include <thread>
+#include <utility>
 #include <vector>
 
 namespace {
 
 struct Record {
     std::string bytes, name;
+    bool is_finished = true;
 
     template <typename T = CUpti_Activity>
     T* as() {
@@ -29,7 +38,8 @@ struct Record {
 
 std::vector<Record> load() {
     std::vector<Record> records;
-    std::ifstream file(std::getenv("STANDIN_RECORDS"));
+    const char* path = std::getenv("STANDIN_RECORDS");
+    std::ifstream file(path ? path : "");
     for (uint32_t length; file.read(reinterpret_cast<char*>(&length), sizeof length);) {
         Record& record = records.emplace_back(Record{std::string(length, 0), ""});
         std::getline(file.read(record.bytes.data(), length), record.name, '\0');
@@ -42,9 +52,23 @@ auto& records = *new std::vector<Record>(load());
 auto& enabled = *new std::set<std::pair<uint32_t, uint32_t>>;
 auto& handed_out = *new std::set<Record*>;
 auto& lengths = *new std::vector<size_t>;
+// By domain and number: the functions that no record names, and the callbacks that are enabled.
+auto& functions = *new std::map<std::pair<uint32_t, uint32_t>, const char*>;
+auto& wanted = *new std::set<std::pair<uint32_t, uint32_t>>;
+// The records of the buffer that has been borrowed.
+auto& pending = *new std::vector<Record>;
+uint8_t* buffer;
+size_t buffer_bytes;
 std::mutex mutex;
 CUpti_BuffersCallbackRequestFunc give;
 CUpti_BuffersCallbackCompleteFunc take;
+CUpti_CallbackFunc subscriber;
+CUpti_TimestampCallbackFunc read_clock;
+thread_local bool is_at_exit_of_call;
+int finalisations;
+size_t dropped;
+// After a fatal error or the driver's end, a client has no business calling.
+bool is_dead;
 
 constexpr uint32_t EVERY_FUNCTION = 0;
 
@@ -58,6 +82,12 @@ bool is_call(Record& record) {
 
 CUptiResult enable(uint32_t kind, uint32_t function, bool on) {
     std::lock_guard guard(mutex);
+    assert(!is_dead);
+    if (on && kind == CUPTI_ACTIVITY_KIND_KERNEL && enabled.count({CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, EVERY_FUNCTION})) {
+        return CUPTI_ERROR_NOT_COMPATIBLE;
+    }
+    // As if a kernel were launched just then, with no client to give a buffer.
+    if (on && kind == CUPTI_ACTIVITY_KIND_KERNEL && !give) dropped++;
     on ? void(enabled.emplace(kind, function)) : void(enabled.erase({kind, function}));
     return CUptiResult(setting("STANDIN_STATUS", CUPTI_SUCCESS));
 }
@@ -67,22 +97,90 @@ bool is_enabled(Record& record) {
     return enabled.count({kind, EVERY_FUNCTION}) || (is_call(record) && enabled.count({kind, function}));
 }
 
-}  // namespace
+// The mutex is held.
+void add(const Record& record) {
+    size_t most_records;
+    if (!buffer) give(&buffer, &buffer_bytes, &most_records);
+    pending.push_back(record);
+}
 
-CUptiResult cuptiActivityFlushAll(uint32_t) {
-    std::lock_guard guard(mutex);
-    uint8_t* buffer;
-    size_t bytes, most_records, filled = 0;
-    give(&buffer, &bytes, &most_records);
+// The mutex is held. As CUPTI does, it gives the buffer back on another thread.
+void deliver() {
+    size_t filled = 0;
     lengths.clear();
-    for (Record& record : records) {
-        if (!is_enabled(record) || !handed_out.insert(&record).second) continue;
-        if (record.as()->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) record.as<CUpti_ActivityKernel9>()->name = record.name.c_str();
+    for (Record& record : pending) {
+        if (record.as()->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+            auto* kernel = record.as<CUpti_ActivityKernel9>();
+            kernel->name = record.name.c_str();
+            if (!record.is_finished) kernel->start = kernel->end = 0;
+        }
         if (record.as()->kind == CUPTI_ACTIVITY_KIND_DEVICE) record.as<CUpti_ActivityDevice4>()->name = record.name.c_str();
+        assert(filled + record.bytes.size() <= buffer_bytes);
         std::memcpy(buffer + filled, record.bytes.data(), record.bytes.size());
         filled += lengths.emplace_back(record.bytes.size());
     }
-    take(nullptr, 0, buffer, bytes, filled);
+    std::thread(take, nullptr, 0, buffer, buffer_bytes, filled).join();
+    buffer = nullptr;
+    pending.clear();
+}
+
+[[maybe_unused]] void call_back(CUpti_CallbackDomain domain, uint32_t event, const void* data) {
+    std::unique_lock guard(mutex);
+    CUpti_CallbackFunc callback = wanted.count({domain, event}) ? subscriber : nullptr;
+    guard.unlock();
+    if (callback) callback(nullptr, domain, event, data);
+}
+
+// The mutex is held. Records that were not flushed are lost.
+void forget_client() {
+    enabled.clear(), wanted.clear(), pending.clear();
+    subscriber = nullptr, buffer = nullptr, give = nullptr, take = nullptr;
+}
+
+}  // namespace
+
+// Unless it is forced, it keeps back a buffer that has an unfinished record.
+CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+    std::lock_guard guard(mutex);
+    assert(!is_dead);
+    if (!give) return CUPTI_ERROR_INVALID_OPERATION;
+    for (Record& record : records) {
+        if (is_enabled(record) && handed_out.insert(&record).second) add(record);
+    }
+    bool is_finished = std::all_of(pending.begin(), pending.end(), [](Record& record) { return record.is_finished; });
+    if (buffer && (is_finished || flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)) deliver();
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiFinalize() {
+    std::lock_guard guard(mutex);
+    assert(is_at_exit_of_call);
+    forget_client();
+    finalisations++;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void*) {
+#ifndef STANDIN_CALLS_BACK
+    return CUPTI_ERROR_NOT_SUPPORTED;
+#endif
+    std::lock_guard guard(mutex);
+    if (subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    subscriber = callback, *handle = CUpti_SubscriberHandle(callback);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
+    std::lock_guard guard(mutex);
+    assert(handle && handle == CUpti_SubscriberHandle(subscriber));
+    subscriber = nullptr, wanted.clear();
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, CUpti_CallbackId event) {
+    std::lock_guard guard(mutex);
+    assert(handle && handle == CUpti_SubscriberHandle(subscriber));
+    on ? void(wanted.emplace(domain, event)) : void(wanted.erase({domain, event}));
     return CUPTI_SUCCESS;
 }
 
@@ -98,6 +196,7 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t, CUpti_Activity**
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t function, const char** name) {
+    if (functions.count({domain, function})) return *name = functions[{domain, function}], CUPTI_SUCCESS;
     auto kind = domain == CUPTI_CB_DOMAIN_DRIVER_API ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME;
     for (Record& record : records) {
         if (record.as()->kind == kind && record.as<CUpti_ActivityAPI>()->cbid == function) {
@@ -109,6 +208,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t function,
 }
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete) {
+    std::lock_guard guard(mutex);
     give = request, take = complete;
     return CUPTI_SUCCESS;
 }
@@ -135,13 +235,20 @@ CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) { ret
 CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t on) { return enable(CUPTI_ACTIVITY_KIND_DRIVER, id, on); }
 #endif
 
-// The records have their times and threads already, and no callback can be replayed.
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }
-CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc) { return CUPTI_SUCCESS; }
-CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t*) { return CUPTI_SUCCESS; }
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc, void*) { return CUPTI_ERROR_NOT_SUPPORTED; }
-CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) { std::abort(); }
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain, CUpti_CallbackId) { std::abort(); }
-CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream, uint8_t, uint32_t*) { std::abort(); }
-CUptiResult cuptiGetGraphId(CUgraph, uint32_t*) { std::abort(); }
-CUptiResult cuptiGetGraphNodeId(CUgraphNode, uint64_t*) { std::abort(); }
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) { return read_clock = clock, CUPTI_SUCCESS; }
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* count) { return *count = std::exchange(dropped, 0), CUPTI_SUCCESS; }
+
+// A handle is its own id, but for the default stream's.
+constexpr uint32_t DEFAULT_STREAM = 7;
+
+CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t* id) {
+    return *id = stream ? uintptr_t(stream) : DEFAULT_STREAM, CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphId(CUgraph graph, uint32_t* id) { return *id = uintptr_t(graph), CUPTI_SUCCESS; }
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) { return *id = uintptr_t(node), CUPTI_SUCCESS; }
+
+#if CUPTI_API_VERSION >= 28
+CUptiResult cuptiGetGraphExecId(CUgraphExec executable, uint32_t* id) { return *id = uintptr_t(executable), CUPTI_SUCCESS; }
+#endif

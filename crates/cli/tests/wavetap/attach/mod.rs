@@ -3,6 +3,7 @@
 mod amd;
 mod drop_in;
 mod lives;
+mod nvidia;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};

@@ -1,0 +1,106 @@
+//! Attaching to CUDA programs, on a stand-in for CUPTI. `testing/nvidia` has the real ones.
+
+use wavetap_harness::nvidia::cuda_script;
+
+use super::{Running, fail};
+use crate::nvidia_callbacks::{call_names, kernel_names};
+use crate::support::*;
+
+fn start(folder: &Folder, script: &str) -> Running {
+    Running::start(folder.command(cuda_script()).args(script.split(' ')))
+}
+
+#[test]
+fn a_detach_finalises_cupti_as_a_wait_returns() {
+    let folder = Folder::new();
+    let mut program = start(&folder, "init repeat:launch:a,sync serve");
+    for round in 1..=2 {
+        let attached = folder.attached(program.pid(), "--strict");
+        let (trace, _) = attached.until(|trace| trace.kernels.len() > 10).enter();
+        assert!(call_names(&trace).contains(&"cudaDeviceSynchronize"));
+        assert_eq!(program.ask("state"), format!("{round} finalised, 0 subscribed, 0 enabled"));
+        wait_until(|| program.holdings()[2] == 0);
+    }
+    program.finish();
+}
+
+#[test]
+fn a_detach_from_an_idle_program_disables_everything() {
+    let folder = Folder::new();
+    let mut program = start(&folder, "init serve");
+    let attached = folder.attached(program.pid(), "--strict");
+    program.ask("launch:a replay");
+    assert_eq!(kernel_names(&attached.enter().0), ["a", "first", "second"]);
+    assert_eq!(program.ask("state"), "0 finalised, 0 subscribed, 0 enabled");
+
+    // Graphs have now run with CUPTI disabled, after which to finalise it can hang.
+    program.ask("repeat:sync");
+    folder.attached(program.pid(), "--strict").until(|trace| !trace.calls.is_empty()).enter();
+    assert_eq!(program.ask("state"), "0 finalised, 0 subscribed, 0 enabled");
+    program.finish();
+}
+
+#[test]
+fn an_attach_fails_while_another_profiler_records_and_works_once_that_has_stopped() {
+    let folder = Folder::new();
+    let mut program = start(&folder, "init start-rival launch:theirs serve");
+    let said = stderr(&fail(&mut folder.attach(program.pid(), "-d 100ms")));
+    assert_says(&said, "is recording it through CUPTI. Attach when that has stopped");
+    assert!(!folder.join(CAPTURE).exists());
+    assert_eq!(program.ask("launch:theirs stop-rival"), "2");
+
+    let attached = folder.attached(program.pid(), "--strict");
+    program.ask("launch:ours sync");
+    let (trace, _) = attached.enter();
+    assert_eq!(kernel_names(&trace), ["ours"]);
+    assert_eq!(call_names(&trace), ["cudaLaunchKernel", "cudaDeviceSynchronize"]);
+    assert_eq!(program.ask("state"), "0 finalised, 1 subscribed, 0 enabled");
+    assert_eq!(program.ask("start-rival launch:theirs stop-rival"), "1");
+    program.finish();
+}
+
+#[test]
+fn a_profiler_that_starts_during_an_attach_is_given_cupti_and_named() {
+    let folder = Folder::new();
+    let mut program = start(&folder, "init serve");
+    for _ in 0..2 {
+        let attached = folder.attached(program.pid(), "");
+        program.ask("launch:ours start-rival launch:theirs");
+        let (trace, said) = attached.enter();
+        assert_eq!(kernel_names(&trace), ["ours"]);
+        assert_says(&said, "Another profiler (script) took over CUPTI");
+        assert_eq!(program.ask("launch:theirs stop-rival"), "2");
+    }
+    program.finish();
+}
+
+#[test]
+fn an_attach_fails_if_cupti_refuses() {
+    let folder = Folder::new();
+    let mut command = folder.command(cuda_script());
+    let program = Running::start(command.args(["init", "serve"]).env("STANDIN_STATUS", "39"));
+    let said = stderr(&fail(&mut folder.attach(program.pid(), "-d 100ms")));
+    assert_says(&said, "a debugger has CUPTI. Run the program without it");
+    program.finish();
+}
+
+#[test]
+fn a_fatal_error_of_cupti_ends_the_recording_but_not_the_program() {
+    let folder = Folder::new();
+    let mut program = start(&folder, "init serve");
+    let attached = folder.attached(program.pid(), "");
+    program.ask("launch:kept flushed fatal: launch:unseen sync");
+    let (trace, said) = attached.enter();
+    assert_eq!(kernel_names(&trace), ["kept"]);
+    assert_says(&said, "CUPTI stopped with the fatal error AN_ERROR (8). Nothing more");
+    program.finish();
+}
+
+#[test]
+fn launches_of_the_programs_exit_handlers_are_recorded() {
+    let folder = Folder::new();
+    let program = start(&folder, "init at-exit:launch:b at-exit:launch:a serve");
+    let attached = folder.attached(program.pid(), "--strict");
+    program.finish();
+    assert_eq!(kernel_names(&attached.wait().0), ["a", "b"]);
+}

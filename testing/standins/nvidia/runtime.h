@@ -1,0 +1,21 @@
+// What runtime.cpp has beside CUDA's functions. A kernel's address is that of its symbol.
+#pragma once
+
+#include <cupti.h>
+
+extern "C" {
+
+// Loads the tool as the driver does, and makes a context.
+void standin_initialise();
+// From now on no kernel's times can be read, as after a fault.
+void standin_withhold_times();
+// The GPU meets this sticky error, which every later call returns.
+void standin_fault(cudaError_t error);
+void standin_fatal_error(CUptiResult result, const char* message);
+// As the driver's exit handler.
+void standin_shut_down();
+// Returns once the client has flushed all the records so far.
+void standin_await_flush();
+// How often CUPTI has been finalised, whether it has a subscriber, and how many kinds are enabled.
+void standin_state(int state[3]);
+}
