@@ -22,6 +22,7 @@ import control
 import costs
 import counters
 import domains  # noqa: F401 (it adds its checks)
+import errors
 import faults
 import legacy  # noqa: F401 (it adds its checks)
 import payloads  # noqa: F401 (it adds its checks)
@@ -307,7 +308,7 @@ def main() -> None:
         "managed_memory",
         "managed_memory_in_a_pause",
     )
-    alone_too = counters.ALONE + control.ALONE + costs.ALONE
+    alone_too = counters.ALONE + control.ALONE + costs.ALONE + errors.ALONE
     timed = [name for name in names if name in alone or name in alone_too]
     build()
     if dump := os.getenv("FLOOR_DUMP"):
