@@ -49,7 +49,7 @@ pub unsafe fn keep_backlog_short(hsa: &Functions, queue: hsa::Queue, more: u64) 
 ///
 /// With a tracer callback in place, HIP 7.2 reads a graph executable's kernel names on that thread,
 /// perhaps after a wait for the launch has returned, and does not keep the executable alive for it.
-/// It reads a command's stream in the same way, to make its activity record.
+/// It reads a command's stream and kernel in the same way, to make its activity record.
 pub fn let_event_thread_catch_up() {
     unsafe extern "C" fn answer(flag: Data) {
         // SAFETY: it is the reference that was given up below, and this is called once.

@@ -177,8 +177,9 @@ pub unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut Data) 
 
 unsafe extern "C" fn on_enter(operation: u32, data: *mut Data) {
     let Some(function) = followed(operation) else { return };
-    let destroys_stream = || matches!(function.name, "hipStreamDestroy" | "hipDeviceReset");
-    if function.name == "hipGraphExecDestroy" || activity::is_on() && destroys_stream() {
+    let ends_what_records_need =
+        || matches!(function.name, "hipStreamDestroy" | "hipModuleUnload" | "hipDeviceReset");
+    if function.name == "hipGraphExecDestroy" || activity::is_on() && ends_what_records_need() {
         faults::let_event_thread_catch_up();
     }
     let parameters = function.parameters.as_ref().filter(|all| all.are_given_to_tracer);
