@@ -17,7 +17,6 @@ mod counters;
 mod dlsym;
 mod elf;
 mod endings;
-#[allow(dead_code, reason = "the back ends are about to call it")]
 mod errors;
 #[cfg(test)]
 mod header_tests;
