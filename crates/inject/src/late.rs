@@ -100,14 +100,14 @@ fn record(order: &Order, tell: &Sender<Started>) -> Result<(), String> {
     while Leash::is_held(recorder) && !(is_check_due() && handoff::is_deserted(recorder)) {
         std::thread::sleep(LEASH_PERIOD);
         if !hooks.has_runtime && is_search_due() {
-            hooks.place_in_runtimes().err().into_iter().for_each(warn_of_cuda);
+            hooks.place_in_runtimes().err().into_iter().for_each(warn_of_runtime);
         }
     }
     Ok(())
 }
 
-fn warn_of_cuda(why: String) {
-    thread::warn(format!("Nothing was recorded of CUDA: {why}."));
+fn warn_of_runtime(why: String) {
+    thread::warn(format!("A GPU runtime was not recorded: {why}."));
 }
 
 /// Gives true once in each period.
@@ -138,6 +138,7 @@ impl Hooks {
             (has_cuda, Markers.into(), "NVTX ranges"),
             (has_hip, Allocations.into(), "allocations (but for the calls that make them)"),
             (has_hip, GraphLaunches.into(), "graph launches (but for their calls and kernels)"),
+            (has_hip, EventBarriers.into(), "the barriers that record HIP's events"),
             (has_hip, hsa, "HSA's calls"),
             (has_hip, Scratch.into(), "scratch memory"),
             (has_hip, paging, "paging"),
@@ -152,13 +153,15 @@ impl Hooks {
 
     /// Gives whether HIP and CUDA are in use. Fails if only CUDA is, and it can't be recorded.
     fn place_in_runtimes(&mut self) -> Result<(bool, bool), String> {
-        let has_hip = hip::activity::attach(self.subjects);
-        let cuda = nvidia::start_late(self.subjects);
-        let has_cuda = cuda != Ok(false);
+        let found = [hip::activity::attach(self.subjects), nvidia::start_late(self.subjects)];
+        let [has_hip, has_cuda] = found.each_ref().map(|found| *found != Ok(false));
         self.has_runtime = has_hip || has_cuda;
-        match cuda {
-            Err(why) if !has_hip => return Err(why),
-            cuda => cuda.err().into_iter().for_each(warn_of_cuda),
+        let is_any_recorded = found.contains(&Ok(true));
+        for why in found.into_iter().filter_map(Result::err) {
+            if !is_any_recorded {
+                return Err(why);
+            }
+            warn_of_runtime(why);
         }
         Ok((has_hip, has_cuda))
     }

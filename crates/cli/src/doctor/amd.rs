@@ -121,7 +121,9 @@ impl Hip {
     fn try_out(trials: &Trials, path: PathBuf) -> Hip {
         let probe = Probe::Hip(path.clone().into());
         let alone = trials.probe(&probe);
-        let recording = alone.result.is_ok().then(|| trials.record(&probe, None, Kind::Kernel));
+        // The probe's memset runs as a kernel, which HIP's own records call a fill.
+        let record = || trials.record(&probe, None, Kind::Kernel | Kind::Transfer);
+        let recording = alone.result.is_ok().then(record);
         Hip { path, alone, recording }
     }
 

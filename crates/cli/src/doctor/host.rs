@@ -42,7 +42,7 @@ fn rings(findings: &mut Findings) -> bool {
 }
 
 fn recording(findings: &mut Findings, trials: &Trials) -> bool {
-    let recording = trials.record(&Probe::Host, None, Kind::Marker);
+    let recording = trials.record(&Probe::Host, None, Kind::Marker.into());
     match &recording {
         Ok(recording) => {
             findings.ok("recording", "A range was recorded, and read back.");

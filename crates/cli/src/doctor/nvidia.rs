@@ -86,7 +86,7 @@ fn remedy_for(alone: &Trial) -> String {
 
 /// Whether any works. The injected library looks for its own, as in any program that loads none.
 fn cupti(findings: &mut Findings, trials: &Trials, packages: &[PathBuf]) -> bool {
-    let record = |cupti: Option<&Path>| trials.record(&Probe::Cuda, cupti, Kind::Transfer);
+    let record = |cupti: Option<&Path>| trials.record(&Probe::Cuda, cupti, Kind::Transfer.into());
     let usual = record(None);
     let wheels =
         packages.iter().flat_map(|folder| system::matching(folder, "nvidia/*/lib/libcupti.so.1?"));

@@ -8,7 +8,7 @@ use super::system;
 
 /// Variables that load a tool, and what comes of that.
 const VARIABLES: [(&str, &str); 5] = [
-    ("HSA_TOOLS_LIB", "HSA will load that tool too, and both will intercept its queues"),
+    ("HSA_TOOLS_LIB", "HSA will load that tool too, and its cost will be in the trace"),
     ("ROCP_TOOL_LIBRARIES", "AMD's SDK will run that tool too, and its cost will be in the trace"),
     ("ROCP_TOOL_LIB", "rocprof will run that tool too, and its cost will be in the trace"),
     ("CUDA_INJECTION64_PATH", "CUDA loads only one tool, so wavetap will take its place"),

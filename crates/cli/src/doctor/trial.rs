@@ -9,7 +9,7 @@ use std::{env, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::sys::signal::Signal;
-use wavetap_model::{Kind, Source};
+use wavetap_model::{Kinds, Source};
 
 use super::probe::{self, Probe};
 
@@ -48,8 +48,8 @@ impl Trials {
         self.run(wavetap().arg("doctor").env(probe::VARIABLE, probe.name()))
     }
 
-    /// Fails unless an event of `kind` is in the capture.
-    pub fn record(&self, probe: &Probe, cupti: Option<&Path>, kind: Kind) -> Result<Recording> {
+    /// Fails unless an event of one of `kinds` is in the capture.
+    pub fn record(&self, probe: &Probe, cupti: Option<&Path>, kinds: Kinds) -> Result<Recording> {
         let folder = tempfile::tempdir().context(NO_TEMPORARY_FOLDER)?;
         let (capture, mut command) = (folder.path().join("probe.wavetap"), wavetap());
         command.args(["record", "--quiet", "--output"]).arg(&capture);
@@ -58,8 +58,8 @@ impl Trials {
         trial.result.as_ref().map_err(|error| anyhow!("{error:#}"))?;
         let trace = wavetap_formats::open(&[&capture])?;
         let (processes, warnings) = (&trace.catalog().processes, trace.catalog().missing());
-        if processes.iter().all(|process| process.kept(kind) == 0) {
-            ensure!(!warnings.is_empty(), "no {} were recorded", kind.plural());
+        if processes.iter().all(|process| kinds.iter().all(|kind| process.kept(kind) == 0)) {
+            ensure!(!warnings.is_empty(), "nothing was recorded");
             bail!("{}", warnings.join(" ").trim_end_matches('.'));
         }
         let runtimes: Vec<_> =

@@ -87,6 +87,7 @@ const TRACING: &[Flag] = &[
     flag("hip-runtime-trace", Switch, "HIP's or the CUDA runtime's calls, and graph launches"),
     flag("hip-compiler-trace", Switch, "The __hip* calls that the compiler generates"),
     flag("hip-graph-trace", Switch, "Graph launches"),
+    flag("hip-event-trace", Switch, "The barriers of HIP's events"),
     flag("hsa-trace", Switch, "The next four"),
     flag("hsa-core-trace", Switch, "hsa_* calls, or the CUDA driver's"),
     flag("hsa-amd-trace", Switch, "hsa_amd_* calls"),
@@ -196,7 +197,6 @@ const HANDED_OVER: &[Flag] = &[
 
 #[rustfmt::skip]
 const REFUSED: &[Flag] = &[
-    flag("hip-event-trace", Switch, "The barriers of HIP's events"),
     flag("hipfile-trace", Switch, "hipFile's calls"),
     flag("rocshmem-trace", Switch, "rocSHMEM's calls"),
 ];

@@ -10,6 +10,7 @@ use serde_json::{Map, Value as Json};
 use wavetap_formats::output::{Launch, Template};
 use wavetap_formats::{AgentIndex, Format, Options};
 use wavetap_model::Naming;
+use wavetap_model::{Kind, Kinds};
 use wavetap_record::{Period, Schedule, Subject, Subjects};
 
 use super::attach::Attach;
@@ -30,8 +31,8 @@ pub struct Plan {
     pub folder: Option<String>,
     /// What is to be written. More may have to be recorded.
     pub subjects: Subjects,
-    /// Whether graph launches have their own flag, and are not merely implied.
-    pub names_graph_launches: bool,
+    /// Those of graph launches and barriers that have their own flag, and are not merely implied.
+    pub named_kinds: Kinds,
     pub schedule: Schedule,
     pub place: Place,
     pub output: Options,
@@ -50,7 +51,8 @@ impl Plan {
         let Pass { mut settings, folder } = pass;
         log::follow(&settings);
         rules::apply(&mut settings, has_other_passes)?;
-        let names_graph_launches = settings.has("hip-graph-trace");
+        let flags = [("hip-graph-trace", Kind::GraphLaunch), ("hip-event-trace", Kind::Barrier)];
+        let named_kinds = flags.iter().filter(|it| settings.has(it.0)).map(|it| it.1).collect();
         tracing::imply(&mut settings);
         settings.parse("kernel-iteration-range", Intervals::parse)?;
 
@@ -75,7 +77,7 @@ impl Plan {
             settings,
             folder,
             subjects,
-            names_graph_launches,
+            named_kinds,
             output,
             console,
             capture_folder,

@@ -123,10 +123,10 @@ fn amended<'a>(events: &'a dyn Source, plan: &Plan) -> Amended<'a> {
     trace
 }
 
-/// rocprofv3's tables have nothing of graphs, so they get only what was asked for by name.
+/// rocprofv3's tables have nothing of graphs or barriers, so they get only what was asked for by name.
 fn for_tables<'a>(trace: &Amended<'a>, plan: &Plan) -> Amended<'a> {
-    let (mut tables, is_named) = (trace.clone(), plan.names_graph_launches);
-    tables.hidden = if is_named { Kind::Graph.into() } else { Kind::Graph | Kind::GraphLaunch };
+    let mut tables = trace.clone();
+    tables.hidden = (Kind::Graph | Kind::GraphLaunch | Kind::Barrier) - plan.named_kinds;
     tables
 }
 

@@ -45,10 +45,13 @@ impl Offer {
 
 /// Records the tour, as a program or as the library given, and checks all of it.
 fn check_tour(offer: Offer, library: Option<std::path::PathBuf>) -> (Trace, Output) {
-    check_tour_on(&offer.sim(), offer, library)
+    let (trace, output) = check_tour_on(&offer.sim(), offer, library);
+    assert_the_programs_own_timing_is_true(&trace, &Report::parse(&output.stdout));
+    (trace, output)
 }
 
-/// `offer` is how the tables are offered on `sim`.
+/// `offer` is how the tables are offered on `sim`. This leaves out the program's own timing, which
+/// an SDK changes.
 fn check_tour_on(sim: &Sim, offer: Offer, library: Option<std::path::PathBuf>) -> (Trace, Output) {
     let (stack, folder) = (Stack::current(), Folder::new());
     let program = if library.is_some() { stack.loader() } else { stack.program("tour") };
@@ -63,10 +66,6 @@ fn check_tour_on(sim: &Sim, offer: Offer, library: Option<std::path::PathBuf>) -
     assert_graphs_are_followed(&trace);
     assert_copies(&trace, &log, &report);
     assert_allocations(&trace);
-    // On the other route, it is the SDK that replaces the kernel's signal.
-    if routes::taken(&trace) == ["queues"] {
-        assert_the_programs_own_timing_is_true(&trace, &report);
-    }
     (trace, output)
 }
 

@@ -5,7 +5,7 @@ use wavetap_harness::amd::{Roctx, Sim, Stack};
 use wavetap_model::{DeviceKind, Direction};
 
 use super::Running;
-use crate::support::{Folder, Trace, assert_says, stderr, succeed, wait_until};
+use crate::support::{Folder, Trace, assert_fails, assert_says, stderr, succeed, wait_until};
 
 pub fn server(sim: &Sim) -> Running {
     let program = Roctx::Sdk.link(Stack::current().hip(Build::new("workloads/attach/server.hip")));
@@ -114,8 +114,8 @@ fn another_profiler_keeps_the_tracer_callback() {
     let attached = folder.attached(server.pid(), "").until(has_steps);
     server.ask("trace");
     assert_says(&attached.enter().1, "Another profiler took HIP's tracer callback");
-    let (_, said) = folder.attached(server.pid(), "").enter();
-    assert_says(&said, "another profiler has its tracer callback");
+    let mut attach = folder.attach(server.pid(), "--force --duration 50ms");
+    assert_fails(&mut attach, 2, "another profiler has HIP's tracer callback");
     server.finish();
 }
 

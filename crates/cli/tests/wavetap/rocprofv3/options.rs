@@ -26,7 +26,7 @@ fn an_aggregate_fills_only_what_is_unset() {
     let hsa = HsaCoreCalls | HsaAmdCalls | HsaImageCalls | HsaFinalizerCalls | DriverCalls;
     let all = Subjects::all() & (subjects("-s", &[]) | Kokkos);
     assert!(all.is_superset(hsa | Kernels | OpenMpErrors | DroppedPaging | JpegDecodeCalls));
-    let hip = RuntimeCalls | Queries | GraphLaunches;
+    let hip = RuntimeCalls | Queries | GraphLaunches | EventBarriers;
     for (flags, expected) in [
         ("--sys-trace --hsa-trace=no", all - Kokkos - hsa),
         ("--hsa-trace OFF -s", all - Kokkos - hsa),

@@ -56,7 +56,10 @@ impl Cooperative {
         for Lent { intercepted, inner, .. } in unused {
             close(intercepted);
             // SAFETY: the queue was lent twice, and nobody has the intercept queue that leads to it.
-            unsafe { [(); 2].map(|()| (hsa.queue_destroy)(inner)) };
+            unsafe {
+                (hsa.queue_destroy)(inner);
+                (hsa.queue_destroy)(inner);
+            }
         }
     }
 }

@@ -26,7 +26,6 @@ use crate::amd::route::{self, Route};
 use crate::amd::times;
 use crate::collector::{self, Backend};
 use crate::image::{self, Image};
-use crate::library;
 use crate::{guard, lock, pause, thread};
 use calls::Calls;
 use record::{BARRIER, COPY, DISPATCH, Finished, Record};
@@ -67,14 +66,15 @@ fn activity() -> &'static Activity {
     &Image::current().hip_activity
 }
 
-/// Gives false if HIP is not in use. If it is and can't be recorded, the trace says why. It is
-/// recorded until the collector stops.
-pub fn attach(subjects: Subjects) -> bool {
+/// Gives false if HIP is not in use, and an error if it is and can't be recorded. It is recorded
+/// until the collector stops.
+pub fn attach(subjects: Subjects) -> Result<bool, String> {
     let is_in_use = super::library().is_some();
-    if is_in_use && Subject::any_needs_gpu(subjects) && activity().start_or_warn(subjects) {
+    if is_in_use && Subject::any_needs_gpu(subjects) {
+        activity().start(subjects, ON)?;
         collector::start(title(), activity());
     }
-    is_in_use
+    Ok(is_in_use)
 }
 
 /// It starts with [`Route::follow_hip`].
@@ -124,19 +124,11 @@ pub fn end_standby() -> bool {
 }
 
 impl Activity {
-    fn start_or_warn(&self, subjects: Subjects) -> bool {
-        let warn = |why| {
-            let path = library::loaded_paths("libamdhip64").next().unwrap_or_default();
-            thread::warn(format!("Nothing was recorded of the work of {}: {why}.", path.display()));
-        };
-        self.start(subjects, ON).map_err(warn).is_ok()
-    }
-
     fn start(&self, subjects: Subjects, phase: u8) -> Result<(), &'static str> {
         let slot = super::library().and_then(Slot::of);
-        let slot = slot.ok_or("this version has no tracer callback. Use ROCm 6.3 or later")?;
+        let slot = slot.ok_or("its HIP has no tracer callback. Use ROCm 6.3 or later")?;
         if slot.has_other_than([callback, tracer::callback]) {
-            return Err("another profiler has its tracer callback. Use one at a time");
+            return Err("another profiler has HIP's tracer callback. Use one at a time");
         }
         // If its calls can't be read, its kernels are recorded without them.
         tracer::readable_hip().and_then(|hip| tracer::follow(hip, image::subjects()));
@@ -275,8 +267,11 @@ impl Route for Activity {
     }
 
     fn follow_hip(&self) {
-        if !is_on() && super::library().is_some() {
-            self.start_or_warn(image::subjects());
+        if !is_on()
+            && super::library().is_some()
+            && let Err(why) = self.start(image::subjects(), ON)
+        {
+            thread::warn(format!("Nothing was recorded of HIP's work: {why}."));
         }
     }
 

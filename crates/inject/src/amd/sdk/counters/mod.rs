@@ -66,10 +66,8 @@ impl Counters {
                     let configure = api.configure_callback_dispatch_counting_service;
                     let none = ptr::null_mut();
                     // SAFETY: the context is ours, and the callbacks take no data.
-                    check(
-                        unsafe { configure(context, choose, none, take, none) },
-                        "count kernels",
-                    )?;
+                    let status = unsafe { configure(context, choose, none, take, none) };
+                    check(status, "count kernels")?;
                     Mode::Kernels(context)
                 }
             };
@@ -81,8 +79,8 @@ impl Counters {
 
     pub fn start(&self, client: &'static Client) {
         let started = match &self.mode {
-            // SAFETY: the context is ours.
             Mode::Kernels(context) => {
+                // SAFETY: the context is ours.
                 check(unsafe { (client.api.start_context)(*context) }, "count")
             }
             Mode::Whole(_) => whole::start(client),
