@@ -114,7 +114,7 @@ fn another_profiler_keeps_the_tracer_callback() {
     let attached = folder.attached(server.pid(), "").until(has_steps);
     server.ask("trace");
     assert_says(&attached.enter().1, "Another profiler took HIP's tracer callback");
-    let mut attach = folder.attach(server.pid(), "--force --duration 50ms");
+    let mut attach = folder.attach(server.pid(), "--duration 50ms");
     assert_fails(&mut attach, 2, "another profiler has HIP's tracer callback");
     server.finish();
 }
