@@ -23,13 +23,27 @@ use crate::amd::hip;
 use crate::collector::Collector;
 use crate::markers::nvtx;
 use crate::output::{Pages, Writer};
-use crate::{endings, environment, late, launchers, lock, lossy, thread};
+use crate::unnoticed::Unnoticed;
+use crate::{endings, environment, late, launchers, lock, lossy, switch, thread};
 
 static SETTINGS: LazyLock<Option<Settings>> = LazyLock::new(Settings::from_environment);
-static CURRENT: AtomicPtr<Image> = AtomicPtr::new(ptr::null_mut());
-static EPOCH: AtomicU32 = AtomicU32::new(0);
-/// The bits of what the present attach has asked for.
-static LATE_SUBJECTS: AtomicU64 = AtomicU64::new(0);
+static UNINHERITED: Uninherited = Uninherited {
+    image: AtomicPtr::new(ptr::null_mut()),
+    epoch: AtomicU32::new(0),
+    late_subjects: AtomicU64::new(0),
+};
+/// The latest epoch of this process or its ancestors.
+static LAST_EPOCH: AtomicU32 = AtomicU32::new(0);
+
+/// A page that Linux zeroes in a child, since `_Fork` and `clone` run no handler that could.
+#[repr(align(4096))]
+struct Uninherited {
+    image: AtomicPtr<Image>,
+    /// 0 until the image has begun.
+    epoch: AtomicU32,
+    /// The bits of what the present attach has asked for.
+    late_subjects: AtomicU64,
+}
 
 /// Reads the settings before the program can change its environment.
 #[used]
@@ -44,11 +58,15 @@ static AT_LOAD: extern "C" fn() = {
     at_load
 };
 
+/// Before Linux 4.14, only this clears the page.
 extern "C" fn after_fork() {
-    CURRENT.store(ptr::null_mut(), Release);
-    thread::after_fork();
+    if LAST_EPOCH.load(Relaxed) != 0 {
+        UNINHERITED.image.store(ptr::null_mut(), Relaxed);
+        UNINHERITED.epoch.store(0, Relaxed);
+        UNINHERITED.late_subjects.store(0, Relaxed);
+        switch::forget();
+    }
     if is_late() {
-        begin_epoch(Subjects::empty());
         late::after_fork();
     }
 }
@@ -57,7 +75,7 @@ extern "C" fn after_fork() {
 pub fn subjects() -> Subjects {
     match &*SETTINGS {
         Some(settings) => settings.subjects,
-        None => Subjects::from_repr_truncated(LATE_SUBJECTS.load(Relaxed)),
+        None => Subjects::from_repr_truncated(UNINHERITED.late_subjects.load(Relaxed)),
     }
 }
 
@@ -67,15 +85,19 @@ pub fn is_late() -> bool {
     SETTINGS.is_none()
 }
 
-/// It changes with each attach and detach, and all that a thread keeps is then out of date.
+/// It changes with each fork, attach and detach, and all that a thread keeps is then out of date.
 #[inline(always)]
 pub fn epoch() -> u32 {
-    EPOCH.load(Acquire)
+    UNINHERITED.epoch.load(Acquire)
 }
 
 fn begin_epoch(subjects: Subjects) {
-    LATE_SUBJECTS.store(subjects.as_repr(), Relaxed);
-    EPOCH.fetch_add(1, Release);
+    UNINHERITED.late_subjects.store(subjects.as_repr(), Relaxed);
+    UNINHERITED.epoch.store(next_epoch(), Release);
+}
+
+fn next_epoch() -> u32 {
+    LAST_EPOCH.fetch_add(1, Relaxed) + 1
 }
 
 #[derive(Default)]
@@ -114,19 +136,28 @@ struct Attachment {
 
 impl Image {
     pub fn current() -> &'static Image {
-        let mut current = CURRENT.load(Acquire);
-        if current.is_null() {
-            let new = Box::into_raw(Box::default());
-            current = CURRENT.compare_exchange(current, new, AcqRel, Acquire).err().unwrap_or(new);
-        }
+        Image::existing().unwrap_or_else(Image::begin)
+    }
+
+    /// Threads may race here, and each leaves with the same image and epoch.
+    #[cold]
+    fn begin() -> &'static Image {
+        let _unnoticed = Unnoticed::begin();
+        let page = ptr::from_ref(&UNINHERITED).cast_mut().cast();
+        // SAFETY: the static is all of its page, and all atomics, for which zeroes are valid.
+        unsafe { libc::madvise(page, size_of::<Uninherited>(), libc::MADV_WIPEONFORK) };
+        switch::forget();
+        let _ = UNINHERITED.epoch.compare_exchange(0, next_epoch(), AcqRel, Acquire);
+        let new = Box::into_raw(Box::default());
+        let other = UNINHERITED.image.compare_exchange(ptr::null_mut(), new, AcqRel, Acquire).err();
         // SAFETY: the pointer is from a box that is never freed.
-        unsafe { &*current }
+        unsafe { &*other.unwrap_or(new) }
     }
 
     /// As [`Image::current`], but it allocates nothing.
     fn existing() -> Option<&'static Image> {
         // SAFETY: the pointer is null, or from a box that is never freed.
-        unsafe { CURRENT.load(Acquire).as_ref() }
+        unsafe { UNINHERITED.image.load(Acquire).as_ref() }
     }
 
     /// The image and its board, if it has recorded anything. Safe in a signal handler, and
@@ -144,7 +175,7 @@ impl Image {
     /// False in a child that was forked after this image began.
     #[inline]
     pub fn is_current(&self) -> bool {
-        ptr::eq(self, CURRENT.load(Relaxed))
+        ptr::eq(self, UNINHERITED.image.load(Relaxed))
     }
 
     /// A writer for the calling thread, or `None`, having said why.

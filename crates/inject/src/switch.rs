@@ -2,7 +2,6 @@
 //! command takes effect at the next marker, and needs no thread here.
 
 use std::ptr;
-use std::sync::Once;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::{Duration, Instant};
@@ -29,17 +28,16 @@ pub fn found() -> Option<&'static Switch> {
     unsafe { FOUND.load(Acquire).as_ref() }
 }
 
+/// A forked child has a switch of its own.
+pub fn forget() {
+    FOUND.store(ptr::null_mut(), Release);
+}
+
 #[cold]
 #[inline(never)]
 fn find() -> &'static Switch {
     static WITHOUT_RECORDER: Switch = Switch::untold();
-    static AT_FORK: Once = Once::new();
-    extern "C" fn forget() {
-        FOUND.store(ptr::null_mut(), Release);
-    }
     let _unnoticed = Unnoticed::begin();
-    // SAFETY: the handler is a plain function of a library that is never unloaded.
-    AT_FORK.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(forget)) });
     let switch = first_rings().unwrap_or(&WITHOUT_RECORDER);
     FOUND.store(ptr::from_ref(switch).cast_mut(), Release);
     switch

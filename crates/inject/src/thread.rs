@@ -21,6 +21,7 @@ use crate::{guard, pause, python};
 pub struct Thread {
     pub tid: u32,
     pub subjects: Subjects,
+    image: &'static Image,
     epoch: u32,
     /// The pushed ranges of each marker scope.
     pub nests: Vec<Nest>,
@@ -127,18 +128,6 @@ pub fn count_lost(class: Class, events: u64) {
     write(|writer| writer.count_lost(class, events));
 }
 
-pub fn after_fork() {
-    if !CURRENT.get().is_null() {
-        with(|thread| {
-            std::mem::forget(thread.writer.take());
-            std::mem::forget(thread.python.take());
-            thread.requests = 0;
-            thread.tid = tid();
-            thread.nests.iter_mut().for_each(Nest::forget_writes);
-        });
-    }
-}
-
 pub fn tid() -> u32 {
     rustix::thread::gettid().as_raw_nonzero().get() as u32
 }
@@ -150,6 +139,8 @@ impl Thread {
         call_at_thread_exit();
         Box::into_raw(Box::new(Thread {
             tid: tid(),
+            // This begins the epoch, if nothing has.
+            image: Image::current(),
             epoch: image::epoch(),
             subjects: image::subjects(),
             nests: Vec::new(),
@@ -164,10 +155,28 @@ impl Thread {
         }))
     }
 
-    /// An attach has begun or ended. What was open belongs to a recording that is over.
+    /// The ring is still the parent's, but the ranges that were open are the child's to pop too.
+    fn after_fork(&mut self) {
+        std::mem::forget(self.writer.take());
+        std::mem::forget(self.python.take());
+        self.image = Image::current();
+        self.epoch = image::epoch();
+        self.requests = 0;
+        self.tid = tid();
+        self.nests.iter_mut().for_each(Nest::forget_writes);
+    }
+
+    /// The process has forked, or an attach has begun or ended. After an attach, what was open
+    /// belongs to a recording that is over.
     #[cold]
     #[inline(never)]
     fn renew(&mut self) {
+        if !self.image.is_current() {
+            self.after_fork();
+            if !image::is_late() {
+                return;
+            }
+        }
         let _unnoticed = Unnoticed::begin();
         (self.epoch, self.subjects) = (image::epoch(), image::subjects());
         (self.nests, self.calls, self.hip_call) = Default::default();

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <spawn.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "../markers/roctx.h"
@@ -36,6 +37,14 @@ static void* fork_under_load(void*) {
         wait_for(child);
     }
     return NULL;
+}
+
+// Makes a child by a call that runs no fork handlers. Both then make ranges at once.
+static void fork_without_handlers(const char* how) {
+    pid_t child = strcmp(how, "clone") ? _Fork() : syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    for (int i = 0; i < 1000; i++) roctxRangePushA(child ? "load" : "child"), roctxRangePop();
+    if (child == 0) assert(roctxRangePop() == 0), _exit(0);
+    wait_for(child);
 }
 
 static void mark_at_exit(void*) { roctxMarkA("destructor"); }
@@ -91,6 +100,7 @@ int main(int argc, char** argv) {
     if (!strcmp(how, "child")) return roctxMarkA("child"), 0;
     roctxRangePushA("parent");
     if (!strcmp(how, "fork")) in_threads(8, fork_under_load);
+    if (!strcmp(how, "_Fork") || !strcmp(how, "clone")) fork_without_handlers(how);
     if (!strcmp(how, "vfork")) {
         if ((child = vfork()) == 0) execv(again[0], again), _exit(1);
         wait_for(child);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use wavetap_harness::amd::Roctx;
 use wavetap_harness::readers::listing;
 use wavetap_harness::testing_dir;
-use wavetap_model::{Ending, Tid};
+use wavetap_model::{Ending, Kind, Tid};
 
 use crate::support::*;
 
@@ -33,6 +33,18 @@ fn children_forked_under_load_have_only_their_own_events() {
         .filter(|marker| marker.name.as_str() == "child")
         .map(|marker| marker.thread);
     assert_eq!(marking.collect::<BTreeSet<_>>(), children);
+}
+
+#[test]
+fn a_child_made_without_fork_handlers_has_rings_of_its_own() {
+    for how in ["_Fork", "clone"] {
+        let (trace, _) = family(how);
+        trace.assert_whole();
+        assert_eq!(["parent", "load", "child"].map(|name| trace.count(name)), [1, 1000, 1000]);
+        assert!(trace.markers.iter().all(|marker| marker.finished), "{how}");
+        let kept = trace.processes.iter().map(|process| process.kept(Kind::Marker));
+        assert_eq!(kept.collect::<Vec<_>>(), [1001, 1000], "{how}");
+    }
 }
 
 #[test]
