@@ -25,7 +25,7 @@ pub struct Agent {
     node: Option<u32>,
     pub is_gpu: bool,
     /// The kernel driver's name for a GPU.
-    gpu_id: Option<u32>,
+    pub gpu_id: Option<u32>,
     /// Such as `gfx942`.
     pub name: String,
 }

@@ -17,16 +17,6 @@ struct Counter {
 };
 
 struct Counters : std::deque<Counter> {
-    Counters() {
-        emplace_back("GRBM_COUNT", 0, 1, 1);
-        emplace_back("GRBM_GUI_ACTIVE", 2, 1, 1);
-        emplace_back("SQ_WAVES", 4, 4, 1);
-        emplace_back("SQ_INSTS_VALU", 26, 4, 1);
-        emplace_back("TA_TA_BUSY", 15, 4, 9);
-        emplace_back("TCC_REQ", 3, 1, 32);
-        emplace_back("TCC_HIT", 17, 1, 32);
-        emplace_back("TCC_MISS", 19, 1, 32);
-    }
     std::mutex mutex;
     std::deque<std::vector<rocprofiler_counter_id_t>> configs;
 };
@@ -82,16 +72,22 @@ EXPORT rocprofiler_query_counter_info(rocprofiler_counter_id_t id,
     return OK;
 }
 
-// The register that accumulates a level counts event 185.
-EXPORT rocprofiler_create_counter(const char* name, size_t name_length, const char* expression,
-                                  size_t length, const char*, size_t, rocprofiler_agent_id_t,
-                                  rocprofiler_counter_id_t* id) {
-    if (std::string(expression, length) != "accumulate(SQ_LEVEL_WAVES,HIGH_RES)") {
-        return ROCPROFILER_STATUS_ERROR_AST_GENERATION_FAILED;
+// It has no counters but those that a client defines. Their blocks are those of the simulated GPU.
+EXPORT rocprofiler_load_counter_definition(const char* yaml, size_t size, rocprofiler_counter_flag_t) {
+    const std::map<std::string, std::pair<size_t, size_t>> BLOCKS = {
+        {"GRBM", {1, 1}}, {"SQ", {4, 1}}, {"TA", {4, 9}}, {"TCC", {1, 32}}};
+    const std::string text(yaml, size);
+    for (size_t at = 0; (at = text.find("{name: ", at)) != text.npos; at++) {
+        const std::string entry = text.substr(at, text.find("]}", at) - at);
+        char name[64], block[16] = "SQ";
+        // The register that accumulates a level counts event 185.
+        int event = 185;
+        std::sscanf(entry.c_str(), "{name: %63[^,]", name);
+        if (size_t source = entry.find("block: "); source != entry.npos) {
+            std::sscanf(&entry[source], "block: \"%15[^\"]\", event: %d", block, &event);
+        }
+        lasting<Counters>().emplace_back(name, event, BLOCKS.at(block).first, BLOCKS.at(block).second);
     }
-    std::lock_guard lock(lasting<Counters>().mutex);
-    id->handle = lasting<Counters>().size();
-    lasting<Counters>().emplace_back(std::string(name, name_length), 185, 4, 1);
     return OK;
 }
 
@@ -117,7 +113,7 @@ EXPORT rocprofiler_configure_callback_dispatch_counting_service(
     return OK;
 }
 
-// By agent: the widths of the kernels that have ended since they were last sampled.
+// By agent: the widths of the kernels that have ended since its context was started.
 static std::atomic<uint64_t> device_work[16];
 
 // Gives what is to be done when the kernel has ended.
@@ -161,6 +157,7 @@ EXPORT rocprofiler_configure_device_counting_service(rocprofiler_context_id_t id
             return device_counting(id).config = config, OK;
         };
         auto& counting = device_counting(id);
+        device_work[counting.agent.handle - FIRST_AGENT] = 0;
         counting.choose(id, counting.agent, set, counting.data);
     };
     return OK;
@@ -172,7 +169,7 @@ EXPORT rocprofiler_sample_device_counting_service(rocprofiler_context_id_t id,
                                                   rocprofiler_counter_record_t* out, size_t* count) {
     if (!context(id).is_started) return ROCPROFILER_STATUS_ERROR_CONTEXT_NOT_STARTED;
     auto& counting = device_counting(id);
-    auto values = planted(counting.config, device_work[counting.agent.handle - FIRST_AGENT].exchange(0));
+    auto values = planted(counting.config, device_work[counting.agent.handle - FIRST_AGENT]);
     if (values.size() > *count) return ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES;
     *count = std::copy(values.begin(), values.end(), out) - out;
     return OK;

@@ -7,6 +7,7 @@
 #include <rocprofiler-sdk/registration.h>
 
 #if __has_include(<rocprofiler-sdk/rocprofiler.h>)
+#include <rocprofiler-sdk/experimental/counters.h>
 #include <rocprofiler-sdk/rocprofiler.h>
 #else
 
@@ -78,8 +79,7 @@ FUNCTION(query_callback_tracing_kind_operation_name, rocprofiler_callback_tracin
 FUNCTION(iterate_agent_supported_counters, rocprofiler_agent_id_t,
          rocprofiler_available_counters_cb_t, void*);
 FUNCTION(query_counter_info, rocprofiler_counter_id_t, rocprofiler_counter_info_version_id_t, void*);
-FUNCTION(create_counter, const char*, size_t, const char*, size_t, const char*, size_t,
-         rocprofiler_agent_id_t, rocprofiler_counter_id_t*);
+FUNCTION(load_counter_definition, const char*, size_t, rocprofiler_counter_flag_t);
 FUNCTION(create_counter_config, rocprofiler_agent_id_t, rocprofiler_counter_id_t*, size_t,
          rocprofiler_counter_config_id_t*);
 FUNCTION(query_record_counter_id, rocprofiler_counter_instance_id_t, rocprofiler_counter_id_t*);

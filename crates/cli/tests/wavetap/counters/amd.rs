@@ -223,8 +223,8 @@ fn groups_take_turns_in_one_run() {
 fn a_whole_gpu_is_counted_in_intervals_and_lacking_permission_has_a_remedy() {
     let storm = program("storm");
     let slow = || Sim::new().kernel_duration(Duration::from_millis(2));
-    let sims = [(slow(), true), (slow().route("sdk"), true), (slow().without_perfmon(), false)];
-    for (sim, is_allowed) in sims {
+    let on = |route| [(slow().route(route), true), (slow().route(route).without_perfmon(), false)];
+    for (sim, is_allowed) in ["queues", "sdk"].into_iter().flat_map(on) {
         let folder = Folder::new();
         let output = succeed(
             sim.apply(folder.record("--pmc GRBM_COUNT --pmc-period 10ms", &storm).arg("40")),

@@ -27,7 +27,7 @@ use crate::counters::{self, Chooser, Chosen};
 use crate::{collector, guard, lock, thread};
 pub use aqlprofile::Maker;
 pub use gate::{Count, Gate};
-pub use permission::count_all_processes;
+pub use permission::{count_all_processes, count_all_processes_on};
 pub use program::Program;
 use whole::Whole;
 pub use whole::submit;

@@ -18,9 +18,14 @@ type Arguments = [u32; 10];
 pub fn count_all_processes(hsa: &Functions, agent: Agent) -> Result<(), String> {
     const GPU_ID: u32 = 0xA112;
     // SAFETY: the agent is live, and the attribute is a 32-bit number.
-    let gpu = unsafe { hsa::info::<u32>(hsa.agent_get_info, agent, GPU_ID) };
+    count_all_processes_on(unsafe { hsa::info::<u32>(hsa.agent_get_info, agent, GPU_ID) })
+}
+
+/// `gpu` is the kernel driver's id for it.
+pub fn count_all_processes_on(gpu: Option<u32>) -> Result<(), String> {
     let Err(error) = lock(gpu.unwrap_or(0)) else { return Ok(()) };
     let remedy = match error.raw_os_error() {
+        Some(libc::EALREADY) => return Ok(()),
         Some(libc::EPERM | libc::EACCES) => {
             "that needs the capability CAP_PERFMON. Run as root, or give the container `--cap-add PERFMON`"
         }

@@ -38,6 +38,7 @@ pub const CODE_OBJECT_LOAD: i32 = 1;
 pub const KERNEL_SYMBOL_REGISTER: i32 = 2;
 pub const STORAGE_MEMORY: u32 = 2;
 pub const AGENT_VERSION: u32 = 1;
+pub const APPEND_DEFINITION: u32 = 2;
 pub const COUNTER_INFO_VERSION: u32 = 2;
 
 #[repr(C)]
@@ -263,7 +264,7 @@ functions! {
     Counting {
         iterate_agent_supported_counters(AgentId, CounterVisitor, Data);
         query_counter_info(CounterId, u32, *mut CounterInfo);
-        create_counter(*const u8, usize, *const u8, usize, *const u8, usize, AgentId, *mut CounterId);
+        load_counter_definition(*const u8, usize, u32);
         create_counter_config(AgentId, *const CounterId, usize, *mut ConfigId);
         query_record_counter_id(u64, *mut CounterId);
         query_record_dimension_position(u64, u64, *mut usize);

@@ -3,15 +3,17 @@
 //! The SDK is asked only for what the hardware counts. Derived counters are worked out as the
 //! capture is read, just as on the queues route.
 
+use std::collections::BTreeSet;
 use std::mem::MaybeUninit;
 
 use foldhash::HashMap;
-use wavetap_wire::counters::{Accumulation, Definition, Dimension, Group, Instances, Source};
+use wavetap_wire::counters::{Definition, Dimension, Group, Instances, Source};
 
 use super::super::abi::{
     self, AgentId, ConfigId, CounterId, CounterValue, Counting, Data, SUCCESS,
 };
 use super::super::check;
+use super::definitions;
 use crate::{c_bytes, lossy, thread};
 
 /// What a GPU can count, by the SDK's names.
@@ -54,19 +56,20 @@ impl<'a> Offered<'a> {
         Offered { api, agent, ids }
     }
 
-    pub fn configure(&mut self, group: &Group) -> Result<Config, String> {
+    pub fn configure(&self, group: &Group) -> Result<Config, String> {
         let inputs = Vec::from_iter(group.inputs().map(|counter| {
             let input = self.id(counter).and_then(|id| input(self.api, id));
             if input.is_none() {
                 let name = &counter.name;
                 thread::warn(format!(
-                    "{name} has no values, since rocprofiler-sdk does not define it. Add it to \
-                     the file that ROCPROFILER_METRICS_PATH leads to."
+                    "{name} has no values, since rocprofiler-sdk can't count it."
                 ));
             }
             input
         }));
-        let ids = Vec::from_iter(inputs.iter().flatten().map(|input| input.id));
+        // Two counters may be the same event.
+        let ids =
+            Vec::from_iter(BTreeSet::from_iter(inputs.iter().flatten().map(|input| input.id)));
         let mut id = 0;
         if !ids.is_empty() {
             let create = self.api.create_counter_config;
@@ -77,31 +80,10 @@ impl<'a> Offered<'a> {
         Ok(Config { id: (!ids.is_empty()).then_some(id), inputs })
     }
 
-    /// A level that is accumulated is named by its expression, which the SDK takes as it is.
-    fn id(&mut self, counter: &Definition) -> Option<CounterId> {
-        let Definition { name: expression, source, .. } = counter;
-        if !matches!(source, Source::Event(event) if event.accumulation != Accumulation::None) {
-            return self.ids.get(expression).copied();
-        }
-        let name = format!("WAVETAP_{}", expression.replace(|it: char| !it.is_alphanumeric(), "_"));
-        if let Some(&id) = self.ids.get(&name) {
-            return Some(id);
-        }
-        let mut id = 0;
-        // SAFETY: each text comes with its length, and `id` is writable.
-        let status = unsafe {
-            (self.api.create_counter)(
-                name.as_ptr(),
-                name.len(),
-                expression.as_ptr(),
-                expression.len(),
-                name.as_ptr(),
-                0,
-                self.agent,
-                &mut id,
-            )
-        };
-        (status == SUCCESS).then(|| *self.ids.entry(name).or_insert(id))
+    /// By our name for it, or else by the one that the user knows.
+    fn id(&self, counter: &Definition) -> Option<CounterId> {
+        let Source::Event(event) = &counter.source else { return None };
+        self.ids.get(&definitions::name(event)).or_else(|| self.ids.get(&counter.name)).copied()
     }
 }
 

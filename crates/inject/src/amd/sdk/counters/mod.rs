@@ -1,6 +1,7 @@
 //! Hardware counters, from the SDK's counting services: over each kernel, or over [`whole`] GPUs.
 
 mod config;
+mod definitions;
 mod whole;
 
 use std::collections::BTreeMap;
@@ -59,6 +60,7 @@ impl Counters {
         let subscribe = || {
             let api =
                 Counting::of(sdk.0).map_err(|name| format!("rocprofiler-sdk lacks {name}"))?;
+            definitions::load(&api, request);
             let mode = match request.period {
                 Some(period) => Mode::Whole(Whole::subscribe(tracing, &api, nodes, period)?),
                 None => {
@@ -114,7 +116,7 @@ impl Counters {
     fn gpu(&self, client: &Client, agent: AgentId) -> Option<&Gpu> {
         let set_up = || {
             let chooser = chooser(self.request, client.agent(agent)?)?;
-            let mut offered = Offered::on(&self.api, agent);
+            let offered = Offered::on(&self.api, agent);
             let groups = BTreeMap::from_iter(chooser.groups().map(|it| (it.number, it.group)));
             let configs = groups.into_iter().filter_map(|(number, group)| {
                 Some((number, offered.configure(group).inspect_err(warn).ok()?))

@@ -1,7 +1,8 @@
 //! Counts all that a GPU does, an interval at a time, with the SDK's device counting service.
 //!
-//! Starting a GPU's context sets its counters to zero. So each interval is a start, a sample and a
-//! stop, which also lets the groups take turns.
+//! A sample gives the counts since the GPU's context was started, so an interval is the difference
+//! of two. The context is stopped only to give another group its turn, since nothing is counted
+//! until it has been started again.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -9,14 +10,16 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use wavetap_wire::clock;
+use wavetap_wire::counters::Instances;
 
 use super::super::abi::{
     AgentId, Context, CounterValue, Counting, Data, SUCCESS, SetConfig, Tracing,
 };
 use super::super::{Client, Services, check};
 use super::{Counters, Mode, warn};
+use crate::amd::counters::count_all_processes_on;
 use crate::counters::Chosen;
-use crate::{collector, guard, lock, pause};
+use crate::{collector, guard, lock, pause, thread};
 
 pub struct Whole {
     period: Duration,
@@ -30,6 +33,8 @@ struct Meter {
     config: &'static AtomicU64,
     is_used: bool,
     counting: Option<Chosen>,
+    /// The last sample since the context was started.
+    last: Vec<Instances>,
 }
 
 impl Whole {
@@ -55,7 +60,8 @@ impl Whole {
             // buffer, values come only from sampling.
             let status = unsafe { configure(context, 0, agent, choose, config.as_ptr().cast()) };
             check(status, "count a whole GPU")?;
-            meters.insert(agent, Meter { context, config, is_used: false, counting: None });
+            let meter = Meter { context, config, is_used: false, counting: None, last: Vec::new() };
+            meters.insert(agent, meter);
         }
         Ok(Whole { period: Duration::from_nanos(period), meters: Mutex::new(Some(meters)) })
     }
@@ -66,7 +72,10 @@ impl Whole {
         let meter = meters.as_mut().and_then(|meters| meters.get_mut(&agent));
         if let Some(meter) = meter.filter(|meter| !meter.is_used) {
             meter.is_used = true;
-            meter.start(client, counters, agent);
+            meter.count_next(client, counters, agent);
+            // The SDK has asked for this too, but tells only its own log of a refusal.
+            let gpu = client.agent(agent).and_then(|agent| agent.gpu_id);
+            count_all_processes_on(gpu).unwrap_or_else(thread::warn);
         }
     }
 
@@ -75,7 +84,7 @@ impl Whole {
         let mut meters = lock(&self.meters);
         for (&agent, meter) in meters.iter_mut().flatten().filter(|(_, meter)| meter.is_used) {
             meter.read(client, counters, agent);
-            meter.start(client, counters, agent);
+            meter.count_next(client, counters, agent);
         }
         meters.is_some()
     }
@@ -83,6 +92,7 @@ impl Whole {
     pub fn stop(&self, client: &Client, counters: &Counters) {
         for (agent, mut meter) in lock(&self.meters).take().into_iter().flatten() {
             meter.read(client, counters, agent);
+            meter.stop(client);
         }
     }
 }
@@ -106,20 +116,32 @@ pub fn start(client: &'static Client) -> Result<(), String> {
 }
 
 impl Meter {
-    fn start(&mut self, client: &Client, counters: &Counters, agent: AgentId) -> Option<()> {
+    fn count_next(&mut self, client: &Client, counters: &Counters, agent: AgentId) -> Option<()> {
         let gpu = counters.gpu(client, agent)?;
-        let chosen = gpu.chooser.next_group()?;
-        self.config.store(gpu.configs.get(&chosen.number)?.id?, Relaxed);
+        let next = gpu.chooser.next_group();
+        if next.map(|next| next.number) == self.counting.map(|last| last.number) {
+            return None;
+        }
+        self.stop(client);
+        self.config.store(gpu.configs.get(&next?.number)?.id?, Relaxed);
         // SAFETY: the context is ours.
         let status = unsafe { (client.api.start_context)(self.context) };
         self.is_used = status == SUCCESS;
         check(status, "count a whole GPU").inspect_err(warn).ok()?;
-        self.counting = Some(chosen);
+        self.counting = next;
         Some(())
     }
 
+    fn stop(&mut self, client: &Client) {
+        if self.counting.take().is_some() {
+            // SAFETY: the context is ours.
+            unsafe { (client.api.stop_context)(self.context) };
+            self.last.clear();
+        }
+    }
+
     fn read(&mut self, client: &Client, counters: &Counters, agent: AgentId) -> Option<()> {
-        let chosen = self.counting.take()?;
+        let chosen = self.counting?;
         let config = counters.gpu(client, agent)?.configs.get(&chosen.number)?;
         let mut values = vec![CounterValue::default(); config.count()];
         let mut count = values.len();
@@ -127,12 +149,23 @@ impl Meter {
         // SAFETY: the context is ours and started, and `values` has room for `count` values.
         let status = unsafe { sample(self.context, 0, 0, values.as_mut_ptr(), &mut count) };
         let time = clock::boottime();
-        // SAFETY: the context is ours.
-        unsafe { (client.api.stop_context)(self.context) };
         values.truncate(if status == SUCCESS { count } else { 0 });
+        let now = config.sort(&counters.api, &values);
+        let grown = now.iter().enumerate().map(|(at, now)| growth(self.last.get(at), now));
         if !pause::covers_all() {
-            chosen.report_device(time, client.device(agent)?, config.sort(&counters.api, &values));
+            chosen.report_device(time, client.device(agent)?, grown.collect());
         }
+        self.last = now;
         Some(())
     }
+}
+
+/// It has no values if either sample lacks them, or if a register has wrapped between the two.
+fn growth(last: Option<&Instances>, now: &Instances) -> Instances {
+    let Some(last) = last else { return now.clone() };
+    let values = Vec::from_iter(now.values.iter().zip(&last.values).map(|(now, last)| now - last));
+    let is_known = last.shape == now.shape
+        && values.len() == now.values.len()
+        && values.iter().all(|&grown| grown >= 0.0);
+    if is_known { Instances { shape: now.shape.clone(), values } } else { Instances::default() }
 }
