@@ -10,7 +10,7 @@ use clap::{Args, ValueEnum};
 use wavetap_analysis::Statistics;
 use wavetap_formats::capture::Capture;
 use wavetap_formats::output::Template;
-use wavetap_model::{Catalog, Naming, Source};
+use wavetap_model::{Naming, Source};
 use wavetap_record::{Destination, Job, Outcome, Subject, Subjects};
 
 use crate::convert::{self, Format};
@@ -191,7 +191,7 @@ impl Recording {
             self.convert(capture, &trace, has_other_ranks)?;
         }
         if !self.quiet {
-            tell_what_is_next(capture, trace.catalog());
+            tell_what_is_next(capture, &trace)?;
         }
         let is_whole = outcome.write_error.is_none() && trace.catalog().is_whole();
         ensure!(is_whole || !self.strict, "the capture is incomplete, and --strict was given");
@@ -214,10 +214,10 @@ impl Recording {
     }
 }
 
-fn tell_what_is_next(capture: &Path, catalog: &Catalog) {
-    let next = if counters::KINDS.into_iter().any(|kind| catalog.has(kind)) {
+fn tell_what_is_next(capture: &Path, trace: &Capture) -> Result<()> {
+    let next = if counters::has_measured_gpus(trace)? {
         "counters"
-    } else if catalog.has(wavetap_model::Kind::Kernel) {
+    } else if trace.catalog().has(wavetap_model::Kind::Kernel) {
         "analyze"
     } else {
         "summary"
@@ -226,6 +226,7 @@ fn tell_what_is_next(capture: &Path, catalog: &Catalog) {
     text::tell(format_args!(
         "Recorded {name}. Next: wavetap {next} {name}, or wavetap convert {name} -f rocpd"
     ));
+    Ok(())
 }
 
 fn print_summary(trace: &Capture) -> Result<()> {

@@ -14,7 +14,7 @@ use std::io::{self, BufWriter, Write};
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::json;
-use wavetap_model::{Kind, Naming, Source};
+use wavetap_model::{Event, Kind, Naming, Source};
 
 use crate::selection::{self, KernelNames, Traces};
 use crate::text;
@@ -23,6 +23,20 @@ use sheet::Sheet;
 
 /// What this command shows.
 pub const KINDS: [Kind; 3] = [Kind::Counter, Kind::Reading, Kind::Sample];
+
+/// Whether a trace has any of those, other than the program's own counters.
+pub fn has_measured_gpus(trace: &dyn Source) -> Result<bool> {
+    let catalog = trace.catalog();
+    let mut found = catalog.has(Kind::Counter) || catalog.has(Kind::Sample);
+    for process in catalog.processes.iter().filter(|process| process.kept(Kind::Reading) > 0) {
+        trace.read(process.id, Kind::Reading.into(), &mut |events| {
+            found |=
+                events.iter().any(|it| matches!(it, Event::Reading(it) if it.device.is_some()));
+            Ok(())
+        })?;
+    }
+    Ok(found)
+}
 
 /// Show hardware counters and PC samples, and what holds each kernel back
 #[derive(Args)]

@@ -203,7 +203,9 @@ fn samples_that_cant_be_placed_are_counted_as_lost() {
 
 #[test]
 fn counters_are_in_the_outputs_and_come_back_from_them() {
-    let folder = recorded("counters", "");
+    let folder = Folder::new();
+    let told = stderr(&succeed(&mut folder.record("", program("counters"))));
+    assert_says(&told, "Next: wavetap summary");
     let plain = |path: &Path| {
         let plain =
             |it: &Reading| (it.time, it.device, it.value.value, it.value.counter.unit.clone());
