@@ -9,6 +9,7 @@ use wavetap_model::{
     CodeObject, CodeObjectId, Device, DeviceId, DeviceKind, Host, Kinds, Process, Rank, Result,
     Span, StreamId, Tid, Time,
 };
+use wavetap_wire::environment;
 
 use super::counts;
 use super::lookup::Ids;
@@ -181,6 +182,5 @@ fn is_numbered_stream(name: &str) -> bool {
 /// rocprofv3 stores a process's whole environment, secrets included.
 fn allowed_variables(json: &str) -> BTreeMap<String, String> {
     let all: serde_json::Map<_, _> = serde_json::from_str(json).unwrap_or_default();
-    let allowed = all.into_iter().filter(|(name, _)| wavetap_wire::environment::is_allowed(name));
-    allowed.filter_map(|(name, value)| Some((name, value.as_str()?.into()))).collect()
+    all.iter().filter_map(|(name, value)| environment::allowed(name, value.as_str()?)).collect()
 }
