@@ -133,7 +133,7 @@ impl Convert {
         let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
         if self.json {
             let report = serde_json::json!({ "files": files, "missing": job.catalog().missing() });
-            return Ok(writeln!(io::stdout(), "{report:#}")?);
+            return Ok(writeln!(io::stdout(), "{}", text::json(&report)?)?);
         }
         text::tell_what_is_missing(job.catalog());
         Ok(files.iter().try_for_each(|file| writeln!(io::stdout(), "{file}"))?)
@@ -149,6 +149,7 @@ impl Convert {
         Ok(Options {
             directory: keys::template(self.directory.clone().unwrap_or_default())?,
             prefix,
+            is_named: self.output.is_some(),
             naming: self.names.naming(),
             group_by_queue: self.group_by_queue,
             split_bytes: self.split,

@@ -66,7 +66,7 @@ impl Compare {
         let output = if self.json {
             let (missing_before, missing_after) = (&*before.missing, &*after.missing);
             let report = Report { diff: &diff, missing_before, missing_after };
-            serde_json::to_string_pretty(&report)? + "\n"
+            text::json(&report)? + "\n"
         } else {
             as_text(&diff, self.top)
         };

@@ -81,7 +81,9 @@ impl Flame {
             let mut out = BufWriter::new(out);
             match form {
                 Form::Svg => draw(&stacks, &mut out)?,
-                Form::Json => writeln!(out, "{}", serde_json::to_string(&stacks)?)?,
+                Form::Json => {
+                    writeln!(out, "{}", text::printable_json(&serde_json::to_string(&stacks)?))?
+                }
                 Form::Folded => folded(&stacks, |frame| whole(&frame.name))
                     .try_for_each(|line| writeln!(out, "{line}"))?,
             }

@@ -46,6 +46,10 @@ pub fn text_of(files: Vec<PathBuf>) -> Result<String> {
     Ok(serde_saphyr::to_string(&Root { sdk: Sdk { rocpd } })?)
 }
 
+pub fn is_index(path: &Path) -> bool {
+    fs::File::open(path).is_ok_and(|file| serde_saphyr::from_reader::<_, Root>(file).is_ok())
+}
+
 /// The files that an index lists, all of which exist.
 pub fn read(path: &Path) -> Result<Vec<PathBuf>> {
     let read = || {

@@ -26,7 +26,7 @@ impl Info {
         let trace = selection::open(&self.traces.paths)?;
         let (catalog, mut out) = (trace.catalog(), io::stdout().lock());
         if self.json {
-            return Ok(writeln!(out, "{:#}", as_json(catalog))?);
+            return Ok(writeln!(out, "{}", text::json(&as_json(catalog))?)?);
         }
         for process in &catalog.processes {
             match text::printable(&process.host.name) {

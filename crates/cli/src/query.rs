@@ -1,7 +1,8 @@
 //! `wavetap query`.
 
-use std::fs;
+use std::fs::{self, Permissions};
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -94,7 +95,9 @@ pub fn run<T>(
     sql: &str,
     show: impl FnOnce(Vec<String>, Rows) -> Result<T>,
 ) -> Result<T> {
-    let (interrupts, scratch) = (Interrupts::hold()?, tempfile::tempdir().context(NO_ROOM)?);
+    let interrupts = Interrupts::hold()?;
+    let private = Permissions::from_mode(0o700);
+    let scratch = tempfile::Builder::new().permissions(private).tempdir().context(NO_ROOM)?;
     let options = Options { directory: Template::literal(scratch.path()), ..Options::default() };
     let others = without_databases(trace);
     let converted = wavetap_formats::convert(&Watched::new(&others, "Loading")?, &options)?;

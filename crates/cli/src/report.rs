@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use wavetap_formats::output::{check_not_input, write_text};
+use wavetap_formats::output::{check_not_input, check_ours, write_text};
 use wavetap_model::Source;
 use wavetap_report::Options;
 
@@ -18,9 +18,9 @@ const WINDOWED: &str = "This page is of a time window. Events outside it count f
 pub struct Report {
     #[command(flatten)]
     traces: Traces,
-    /// The file to write
-    #[arg(short, long, value_name = "FILE", default_value = "report.html")]
-    output: PathBuf,
+    /// The file to write [default: report.html]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
     /// The peak bandwidth of the GPU's memory, where wavetap does not know it
     #[arg(long, value_name = "GB_PER_SECOND", value_parser = clap::value_parser!(u32).range(1..))]
     peak_bandwidth: Option<u32>,
@@ -34,7 +34,11 @@ impl Report {
     pub fn run(self) -> Result<()> {
         let trace = selection::open(&self.traces.paths)?;
         let files = trace.catalog().processes.iter().map(|process| &process.file);
-        check_not_input(&self.output, &Vec::from_iter(files.chain(&self.traces.paths)))?;
+        let output = self.output.clone().unwrap_or("report.html".into());
+        check_not_input(&output, &Vec::from_iter(files.chain(&self.traces.paths)))?;
+        if self.output.is_none() {
+            check_ours(&output)?;
+        }
         let (window, naming) = (self.window.place(&trace)?, self.names.naming());
         let warnings = [
             window.as_ref().map(|_| WINDOWED.into()),
@@ -51,7 +55,7 @@ impl Report {
             Ok(wavetap_report::html(view, &options)?)
         })?;
         let size = text::bytes(page.len() as u64);
-        let path = write_text(self.output, page)?;
+        let path = write_text(output, page)?;
         text::tell_what_is_missing(trace.catalog());
         text::tell(format_args!("Wrote {} ({size}). Open it in a browser.", path.display()));
         Ok(())

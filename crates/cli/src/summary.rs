@@ -62,7 +62,7 @@ impl Summary {
         if self.json {
             let mut report = as_json(&statistics, self.top.unwrap_or(usize::MAX));
             report.insert("missing".into(), job.catalog().missing().into());
-            writeln!(io::stdout(), "{:#}", Value::from(report))?;
+            writeln!(io::stdout(), "{}", text::json(&report)?)?;
         } else {
             write!(io::stdout(), "{}", as_text(&statistics, self.top.unwrap_or(20)))?;
             text::tell_what_is_missing(job.catalog());

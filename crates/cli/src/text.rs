@@ -5,12 +5,18 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use comfy_table::{CellAlignment, Table, presets};
-pub use wavetap_formats::output::text::printable;
+use serde::Serialize;
+pub use wavetap_formats::output::text::{printable, printable_json};
 use wavetap_model::Catalog;
 
 /// A message on standard error. A terminal that has gone away must not stop results being written.
 pub fn tell(message: impl Display) {
     let _ = writeln!(io::stderr(), "wavetap: {message}");
+}
+
+/// JSON on several lines, which can't steer a terminal.
+pub fn json(value: &impl Serialize) -> serde_json::Result<String> {
+    Ok(printable_json(&serde_json::to_string_pretty(value)?).into())
 }
 
 pub fn tell_what_is_missing(catalog: &Catalog) {

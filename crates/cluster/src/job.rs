@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use wavetap_analysis::view::Casualty;
 use wavetap_analysis::{Bound, Extent, Statistics, Window};
 use wavetap_answers::{Analysis, Combiner};
-use wavetap_formats::output::{Prefix, remove_litter};
+use wavetap_formats::output::{Prefix, remove_litter, settle};
 use wavetap_formats::parquet::Draft;
 use wavetap_formats::{Format, Options, Output, Trace, input};
 use wavetap_model::{Catalog, Naming, Process, ProcessId, Source};
@@ -110,6 +110,7 @@ impl Job {
         for output in data_sets {
             written.push(self.write_data_set(&output.prefix, options.naming)?);
         }
+        settle(self.catalog(), options, &written)?;
         Ok(written)
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use wavetap_model::{Catalog, Error, Naming, Process, ProcessId, Result, Source};
 
 use crate::input::in_real_folder;
-use crate::output::{IS_INPUT, Prefix, Template, had_events, prefixes};
+use crate::output::{IS_INPUT, Prefix, Template, check_replaceable, had_events, prefixes, settle};
 use crate::{AgentIndex, csv, json, otf2, parquet, perfetto, rocpd};
 
 #[derive(EnumSetType, Debug, Serialize, Deserialize)]
@@ -56,6 +56,8 @@ pub struct Options {
     pub directory: Template,
     /// What the files' names start with. It may hold folders.
     pub prefix: Template,
+    /// Whether the user gave that, and so lets another profiler's files of those names be replaced.
+    pub is_named: bool,
     /// Whether ranks that are not in this trace are written under the same names.
     pub has_other_ranks: bool,
     pub layout: Layout,
@@ -80,6 +82,7 @@ impl Default for Options {
             formats: Format::Rocpd.into(),
             directory: Template::default(),
             prefix: Template::host_and_pid(),
+            is_named: false,
             has_other_ranks: false,
             layout: Layout::default(),
             naming: Naming::default(),
@@ -107,6 +110,7 @@ pub fn convert(source: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
     for output in Output::all(source.catalog(), options)? {
         written.extend(output.write(source, options)?);
     }
+    settle(source.catalog(), options, &written)?;
     Ok(written)
 }
 
@@ -120,7 +124,8 @@ pub struct Output {
 }
 
 impl Output {
-    /// What a conversion writes. None has another's names, or an input's.
+    /// What a conversion writes. None has another's names, an input's, or those of files that
+    /// wavetap may not replace.
     pub fn all(catalog: &Catalog, options: &Options) -> Result<Vec<Output>> {
         let named = prefixes(catalog, options);
         let Some((first, own)) = named.first() else { return Ok(Vec::new()) };
@@ -137,8 +142,38 @@ impl Output {
             }
         }
         let inputs = InputNames::of(catalog);
-        outputs.iter().try_for_each(|output| inputs.check(output.format, &output.prefix))?;
+        let check_inputs = |outputs: &[Output]| {
+            outputs.iter().try_for_each(|output| inputs.check(output.format, &output.prefix))
+        };
+        check_inputs(&outputs)?;
+        while let Err(refusal) = outputs.iter().try_for_each(|output| output.check(options)) {
+            // Scripts that call the drop-in tools, or give a name, look for the files by name.
+            if options.is_named || options.layout != Layout::Native {
+                return Err(refusal);
+            }
+            outputs.iter_mut().for_each(|output| output.prefix.0 = output.prefix.file("wavetap"));
+            check_inputs(&outputs)?;
+        }
         Ok(outputs)
+    }
+
+    /// Refuses to take the name of a file that is someone else's.
+    fn check(&self, options: &Options) -> Result<()> {
+        let suffixes = match self.format {
+            Format::Csv | Format::Statistics => csv::suffixes(options.layout).collect(),
+            Format::Json => vec!["results.json".into()],
+            Format::Perfetto if options.split_bytes.is_some() => {
+                let parts = (1..).map(|number| format!("results.{number}.pftrace"));
+                parts.take_while(|part| self.prefix.file(part).exists()).collect()
+            }
+            Format::Perfetto => vec!["results.pftrace".into()],
+            Format::Otf2 => vec!["results.otf2".into(), "results.def".into()],
+            Format::Rocpd => vec!["results.db".into()],
+            // A data set is known by what is in it.
+            Format::Parquet => Vec::new(),
+        };
+        let mut files = suffixes.iter().map(|suffix| self.prefix.file(suffix));
+        files.try_for_each(|file| check_replaceable(&file, options.is_named))
     }
 
     pub fn write(&self, source: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use wavetap_model::Result;
 
-use crate::output::{remove_stale, write_text};
+use crate::output::{remove_if_ours, write_text};
 
 /// What the file's name ends with.
 pub const NAME: &str = "missing.txt";
@@ -13,7 +13,7 @@ pub const NAME: &str = "missing.txt";
 /// The file exists only if there is something to say.
 pub fn write(path: PathBuf, sentences: &[String]) -> Result<Option<PathBuf>> {
     match sentences {
-        [] => remove_stale(&path).map(|()| None),
+        [] => remove_if_ours(&path).map(|()| None),
         _ => write_text(path, sentences.join("\n") + "\n").map(Some),
     }
 }

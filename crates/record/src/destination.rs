@@ -13,6 +13,7 @@ use std::{env, io, thread};
 use anyhow::{Context, Result, bail};
 use wavetap_formats::capture::{Capture, FILE_EXTENSION};
 use wavetap_model::Rank;
+use wavetap_wire::handoff::wake;
 
 use crate::signals::Signals;
 
@@ -116,6 +117,8 @@ impl Destination {
             let earlier = earlier_files(folder, job)?;
             if !replace && !earlier.is_empty() {
                 bail!("it holds an earlier run. Choose another name, or replace it with --force");
+            } else if are_being_written(&earlier) {
+                bail!("another run is recording into it. Choose another name, or end that run");
             }
             Ok(Destination { earlier, ..Destination::open(folder, job)? })
         };
@@ -189,6 +192,24 @@ pub(crate) fn create_file(path: &Path) -> io::Result<File> {
 
 fn is_locked(file: &Path) -> bool {
     File::open(file).is_ok_and(|file| matches!(file.try_lock_shared(), Err(WouldBlock)))
+}
+
+/// Whether a recorder still has one of these. One that is just ending is waited for.
+fn are_being_written(files: &[PathBuf]) -> bool {
+    // Where there are no locks, a recorder on this host still answers to its file's name.
+    let is_live = |file: &PathBuf| match File::open(file).map(|file| file.try_lock_shared()) {
+        Ok(Err(WouldBlock)) => true,
+        Ok(Err(_)) => file.file_stem().is_some_and(|name| wake(&name.to_string_lossy()).is_ok()),
+        _ => false,
+    };
+    let deadline = Instant::now() + REMOTE_WAIT;
+    while files.iter().any(is_live) {
+        if Instant::now() > deadline {
+            return true;
+        }
+        thread::sleep(Duration::from_millis(20));
+    }
+    false
 }
 
 /// One command's part of a capture.

@@ -37,7 +37,7 @@ impl Analyze {
         let mut job = selection::job(&self.traces.paths, &self.cluster)?;
         let analysis = analyse(&mut job, &self.window, &self.names)?;
         if self.json {
-            writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&analysis)?)?;
+            writeln!(io::stdout(), "{}", crate::text::json(&analysis)?)?;
         } else {
             write!(io::stdout(), "{}", sections::all(&analysis, self.top))?;
             text::tell_what_is_missing(job.catalog());

@@ -72,12 +72,13 @@ pub fn write_json(
         let key = subject.to_possible_value().map(|value| value.get_name().replace('-', "_"));
         write!(out, "\n  {}: [", Value::from(key))?;
         for (at, row) in rows.take(top.unwrap_or(usize::MAX)).enumerate() {
-            let object = Value::Object(columns.iter().cloned().zip(row?).collect());
+            let object = Value::Object(columns.iter().cloned().zip(row?).collect()).to_string();
+            let object = crate::text::printable_json(&object);
             write!(out, "{}\n    {object}", if at == 0 { "" } else { "," })?;
         }
         write!(out, "\n  ],")?;
     }
-    Ok(writeln!(out, "{}", &format!("{notes:#}")[1..])?)
+    Ok(writeln!(out, "{}", &crate::text::json(notes)?[1..])?)
 }
 
 fn cell(value: Value) -> Cell {

@@ -7,6 +7,7 @@ mod command;
 mod control;
 mod counters;
 mod endings;
+mod files;
 mod hardship;
 mod legacy;
 mod libraries;

@@ -18,8 +18,14 @@ pub(crate) use self::read::{is_trace, open, prefix_of, run_of};
 use self::rows::{Row, Rows};
 use self::sorted::SortedRows;
 use self::table::Tables;
-use crate::output::{Prefix, Staged, remove_stale};
+use crate::output::{Prefix, Staged, remove_if_ours};
 use crate::{Layout, Options, missing, rocpd};
+
+/// What the names of all the files of a set may end with.
+pub(crate) fn suffixes(layout: Layout) -> impl Iterator<Item = String> {
+    let style = if layout == Layout::Rocpd { Style::Converted } else { Style::Direct };
+    File::suffixes(style).chain(stats::suffixes()).chain([missing::NAME.into()])
+}
 
 /// Writes one process's files. None appears until all of its events have been read.
 pub(crate) fn write(
@@ -84,7 +90,7 @@ pub(crate) fn write_converted(
     publish(files.finish()?, prefix, &missing, File::suffixes(Style::Converted))
 }
 
-/// Files that end in one of `replaced` go if they are not new: they would be read with the new ones.
+/// Our files that end in one of `replaced` go if they are not new: they would be read with these.
 fn publish(
     files: Vec<Staged>,
     prefix: &Prefix,
@@ -94,6 +100,6 @@ fn publish(
     let note = missing::write(prefix.file(missing::NAME), missing)?.map(Ok);
     let written = files.into_iter().map(Staged::publish).chain(note).collect::<Result<Vec<_>>>()?;
     let all = replaced.map(|suffix| prefix.file(&suffix));
-    all.filter(|path| !written.contains(path)).try_for_each(|stale| remove_stale(&stale))?;
+    all.filter(|path| !written.contains(path)).try_for_each(|stale| remove_if_ours(&stale))?;
     Ok(written)
 }

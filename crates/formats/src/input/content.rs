@@ -73,6 +73,18 @@ pub fn is_of_capture(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == FILE_EXTENSION)
 }
 
+/// Whether a JSON file or a database is a profiler's output, or holds nothing.
+pub fn is_a_profilers(path: &Path) -> bool {
+    match Content::of(path) {
+        Content::Database => !matches!(database(path), Ok(Opened::Foreign(_))),
+        Content::Json | Content::PyTorch | Content::Empty => true,
+        _ => head(path).is_ok_and(|head| {
+            let keys = ["\"rocprofiler-sdk-tool\"", "\"traceEvents\""];
+            keys.iter().any(|key| memmem::find(&head, key.as_bytes()).is_some())
+        }),
+    }
+}
+
 /// The files of one source. Only CSV has several.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Input {

@@ -8,15 +8,19 @@ use std::{fs, io};
 use wavetap_model::{At, Error, Result};
 
 use super::content::{Content, Input, is_of_capture};
+use super::latest::Latest;
 use crate::{csv, parquet};
 
 /// How many levels of folders are searched. rocprofv3 makes two: the pass, and the host.
 const DEPTH: usize = 4;
 
-/// The inputs that paths stand for, each once, from the fullest format to the least.
-pub fn find(paths: &[impl AsRef<Path>]) -> Result<Vec<Input>> {
+/// The inputs that paths stand for, each once, from the fullest format to the least. With them come
+/// notes about runs that were left out, or that are read together.
+pub fn find(paths: &[impl AsRef<Path>]) -> Result<(Vec<Input>, Vec<String>)> {
     let mut found = Found::default();
-    paths.iter().try_for_each(|path| found.add_path(path.as_ref()))?;
+    let mut paths = paths.iter().map(|path| path.as_ref().into()).collect();
+    found.latest.keep(&mut paths);
+    paths.iter().try_for_each(|path| found.add_path(path))?;
     let mut inputs = found.inputs;
     inputs.sort_by_key(|input| input.content);
     // A pattern such as `out/*` also names a run's statistics and timelines.
@@ -26,7 +30,7 @@ pub fn find(paths: &[impl AsRef<Path>]) -> Result<Vec<Input>> {
     for other in others.iter_mut().filter(|other| other.content == Content::Unknown) {
         other.is_needed &= !is_by_product(&other.paths[0], &runs);
     }
-    Ok(inputs)
+    Ok((inputs, found.latest.notes()))
 }
 
 #[derive(Default)]
@@ -35,6 +39,7 @@ struct Found {
     seen: HashSet<PathBuf>,
     /// Where in `inputs` the CSV files of each run are.
     sets: BTreeMap<PathBuf, usize>,
+    latest: Latest,
 }
 
 impl Found {
@@ -50,7 +55,7 @@ impl Found {
             return Err(Error::new(path, cause));
         }
         let mut files = Vec::new();
-        search(path, DEPTH, &mut files)?;
+        search(path, DEPTH, &mut self.latest, &mut files)?;
         if files.is_empty() {
             return Err(Error::new(path, "this folder holds no trace that wavetap reads"));
         }
@@ -77,12 +82,20 @@ impl Found {
 }
 
 /// Finds the traces in a folder. A run that is there in several formats is taken in its fullest.
-fn search(folder: &Path, depth: usize, found: &mut Vec<(Content, PathBuf)>) -> Result<()> {
-    let (folders, files) = listing(folder).at(folder)?;
-    if files.iter().any(|file| is_of_capture(file)) {
+fn search(
+    folder: &Path,
+    depth: usize,
+    latest: &mut Latest,
+    found: &mut Vec<(Content, PathBuf)>,
+) -> Result<()> {
+    let mut all = listing(folder).at(folder)?;
+    if all.iter().any(|path| is_of_capture(path) && path.is_file()) {
+        latest.keep_in(folder, &mut vec![folder.into()]);
         found.push((Content::Capture, folder.into()));
         return Ok(());
     }
+    latest.keep_in(folder, &mut all);
+    let (folders, files): (Vec<_>, Vec<_>) = all.into_iter().partition(|path| path.is_dir());
     let captures = folders.iter().filter(|folder| is_of_capture(folder));
     let mut fullest: BTreeMap<_, _> =
         captures.map(|capture| (capture.with_extension(""), Content::Capture)).collect();
@@ -102,24 +115,25 @@ fn search(folder: &Path, depth: usize, found: &mut Vec<(Content, PathBuf)>) -> R
     }
     here.retain(|(run, format, _)| fullest[run] == *format);
     found.extend(here.into_iter().map(|(.., file)| file));
-    folders.iter().filter(|_| depth > 0).try_for_each(|inner| search(inner, depth - 1, found))
+    folders
+        .iter()
+        .filter(|_| depth > 0)
+        .try_for_each(|inner| search(inner, depth - 1, latest, found))
 }
 
 /// The folders and the files, in order of name, without hidden ones.
-fn listing(folder: &Path) -> io::Result<(Vec<PathBuf>, Vec<PathBuf>)> {
-    let (mut folders, mut files) = (Vec::new(), Vec::new());
+fn listing(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut all = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         match entry.path() {
             _ if entry.file_name().as_encoded_bytes().starts_with(b".") => {}
-            path if path.is_dir() => folders.push(path),
-            path if path.is_file() => files.push(path),
+            path if path.is_dir() || path.is_file() => all.push(path),
             _ => {}
         }
     }
-    folders.sort();
-    files.sort();
-    Ok((folders, files))
+    all.sort();
+    Ok(all)
 }
 
 /// One spelling for `./out/run` and `out/run`, which need not exist.

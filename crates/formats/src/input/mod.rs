@@ -4,6 +4,7 @@ mod bytes;
 mod content;
 mod find;
 pub(crate) mod gather;
+mod latest;
 mod piece;
 mod repeats;
 mod scratch;
@@ -13,6 +14,7 @@ pub(crate) mod tables;
 mod trace;
 
 pub(crate) use bytes::bytes;
+pub(crate) use content::{is_a_profilers, is_of_capture};
 pub(crate) use find::in_real_folder;
 pub use piece::{Piece, Survey, pieces};
 pub(crate) use scratch::Scratch;

@@ -1,5 +1,6 @@
 //! The least that can be opened by itself, and what opening it tells.
 
+use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -20,6 +21,8 @@ pub struct Piece {
     pub(super) run: PathBuf,
     /// Whether its checksums are known to hold, so that its ranks need not each check them all.
     pub(super) is_sound: bool,
+    /// The first piece has what is to be said of how all were chosen.
+    pub(super) notes: Vec<String>,
 }
 
 /// What a piece holds, or why that is unknown.
@@ -48,7 +51,8 @@ type Failure = (Fault, Error);
 /// The pieces that paths stand for, from the fullest format to the least. No event is read.
 pub fn pieces(paths: &[impl AsRef<Path>]) -> Result<Vec<Piece>> {
     let mut pieces = Vec::new();
-    for (origin, input) in find(paths)?.into_iter().enumerate() {
+    let (inputs, mut notes) = find(paths)?;
+    for (origin, input) in inputs.into_iter().enumerate() {
         let sets = match input.content {
             Content::Capture => {
                 capture::files_of(&input.paths[0])?.into_iter().map(|file| vec![file]).collect()
@@ -60,7 +64,7 @@ pub fn pieces(paths: &[impl AsRef<Path>]) -> Result<Vec<Piece>> {
         };
         pieces.extend(sets.into_iter().map(|paths| {
             let (run, input) = (input.run(), Input { paths, ..input });
-            Piece { input, origin, run, is_sound: false }
+            Piece { input, origin, run, is_sound: false, notes: mem::take(&mut notes) }
         }));
     }
     Ok(pieces)

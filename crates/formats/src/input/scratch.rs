@@ -5,7 +5,9 @@
 //! removes their folder.
 
 use std::fs::File;
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -49,7 +51,10 @@ impl Folder {
     }
 
     fn create() -> io::Result<Folder> {
-        let path = TempDir::with_prefix("wavetap-")?;
+        let path = tempfile::Builder::new()
+            .prefix("wavetap-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()?;
         let sweeper = Command::new("/bin/sh")
             .args(["-c", r#"read line; command -p rm -rf -- "$1""#, "wavetap-sweeper"])
             .arg(path.path())

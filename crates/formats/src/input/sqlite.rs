@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
+use rustix::fs::{FlockOperation, fcntl_lock};
+use rustix::io::Errno;
 use wavetap_model::{At, Error, Result};
 
 use super::{Scratch, bytes};
@@ -32,14 +34,14 @@ impl Sqlite {
         let unpacked = (!is_plain).then(|| unpack(path)).transpose()?;
         // SQLite looks for journals beside the file itself, not beside a link to it.
         let file = unpacked.as_ref().map_or(path, Scratch::path).canonicalize().at(path)?;
-        let access = access(&file).at(path)?;
+        let uri = Sqlite::uri_of(&file, access(&file).at(path)?);
+        Ok(Sqlite { path: path.into(), uri, _unpacked: unpacked })
+    }
+
+    pub(crate) fn uri_of(file: &Path, parameters: &str) -> String {
         let bytes = file.as_os_str().as_encoded_bytes();
         let escaped: String = bytes.iter().map(|byte| format!("%{byte:02x}")).collect();
-        Ok(Sqlite {
-            path: path.into(),
-            uri: format!("file:{escaped}?{access}"),
-            _unpacked: unpacked,
-        })
+        format!("file:{escaped}?{parameters}")
     }
 
     /// What the user calls it.
@@ -127,7 +129,13 @@ fn access(file: &Path) -> io::Result<&'static str> {
         fs::metadata(name).map_or(0, |metadata| metadata.len())
     };
     let (header, length) = (header(file)?, size(""));
-    if size("-wal") > 0 {
+    let has_locks = has_locks(file)?;
+    if size("-wal") > 0 && !has_locks {
+        return Err(io::Error::other(
+            "part of the database is in a -wal file, which can't be read on a file system with no \
+             locks; copy it, with its -wal and -shm, to a local disk",
+        ));
+    } else if size("-wal") > 0 {
         let cause = format!("part of the database is in a -wal file that lacks its -shm; {MEND}");
         let is_whole = size("-shm") > 0;
         return is_whole.then_some("mode=ro&readonly_shm=1").ok_or(io::Error::other(cause));
@@ -140,7 +148,17 @@ fn access(file: &Path) -> io::Result<&'static str> {
         )));
     }
     let is_in_wal_mode = header.get(19) == Some(&2);
-    Ok(if is_in_wal_mode { "mode=ro&immutable=1" } else { "mode=ro" })
+    Ok(match () {
+        _ if is_in_wal_mode => "mode=ro&immutable=1",
+        _ if has_locks => "mode=ro",
+        _ => "mode=ro&nolock=1",
+    })
+}
+
+/// Some mounts of Lustre and NFS have none. SQLite would take that for another program's lock.
+fn has_locks(file: &Path) -> io::Result<bool> {
+    let locked = fcntl_lock(File::open(file)?, FlockOperation::NonBlockingLockShared);
+    Ok(!matches!(locked, Err(Errno::NOLCK | Errno::NOSYS | Errno::OPNOTSUPP)))
 }
 
 /// How long a header says that its file is.

@@ -115,6 +115,7 @@ impl Trace {
         while let Some((mut piece, survey, source)) = surveyed.next() {
             let is_last = surveyed.peek().is_none_or(|(next, ..)| next.origin != piece.origin);
             let is_capture = piece.input.content == Content::Capture;
+            trace.catalog.notes.append(&mut piece.notes);
             match survey.0 {
                 Err((Fault::Mistaken, Damage { path, cause })) => {
                     return Err(Error::new(&path, cause));

@@ -14,7 +14,7 @@ use wavetap_model::{At, Error, Process, Result};
 use super::definitions::{self, Summary};
 use super::encoding::{END, Encode, START};
 use super::events;
-use crate::output::{Prefix, Staged, hidden_name, remove_stale};
+use crate::output::{Prefix, Staged, hidden_name, remove_replaced};
 
 pub struct Archive {
     anchor: Staged,
@@ -53,7 +53,7 @@ impl Archive {
     ) -> Result<Vec<PathBuf>> {
         self.anchor.write_all(&anchor(&summary, processes, notes)).at(self.anchor.destination())?;
         let has_predecessor = self.has_predecessor()?;
-        remove_stale(self.anchor.destination())?;
+        remove_replaced(self.anchor.destination())?;
         let definitions = summary.file.publish()?;
         if has_predecessor {
             fs::rename(&self.folder, self.stage.path().join("old")).at(&self.folder)?;

@@ -7,8 +7,12 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use rusqlite::Connection;
 use tempfile::NamedTempFile;
 use wavetap_model::{At, Error, Result};
+
+use super::{Stamp, permitted};
+use crate::input::Sqlite;
 
 /// A hidden file beside its destination. Unless it is published, dropping it removes it.
 #[derive(Debug)]
@@ -20,14 +24,20 @@ pub struct Staged {
 impl Staged {
     /// Also makes the folders that lead to `destination`.
     pub fn create(destination: PathBuf) -> Result<Staged> {
+        Staged::as_private_as(&[] as &[&Path], destination)
+    }
+
+    /// A file that only those can read who can read all of `inputs`.
+    pub fn as_private_as(inputs: &[impl AsRef<Path>], destination: PathBuf) -> Result<Staged> {
         if is_stream(&destination) {
             return Err(Error::new(&destination, "this is a device or a pipe. Name a file"));
         }
         let folder = destination.parent().unwrap_or(Path::new(""));
         fs::create_dir_all(folder).at(folder)?;
+        let mode = 0o666 & permitted(folder, inputs)?; // Less the umask, as for any new file.
         let file = tempfile::Builder::new()
             .prefix(&hidden_name(&destination))
-            .permissions(Permissions::from_mode(0o666)) // Less the umask, as for any new file.
+            .permissions(Permissions::from_mode(mode))
             .tempfile_in(folder)
             .at(&destination)?;
         Ok(Staged { file, destination })
@@ -42,8 +52,15 @@ impl Staged {
         &self.destination
     }
 
-    /// Moves the file to its destination, in place of any that is there.
+    /// Opens it as a database. Nobody else has it, so it needs no locks, which some mounts lack.
+    pub(crate) fn connect(&self) -> rusqlite::Result<Connection> {
+        Connection::open(Sqlite::uri_of(self.path(), "nolock=1"))
+    }
+
+    /// Moves the file to its destination, in place of any that is there. Unless the user named that
+    /// very file, see [`check_ours`](super::check_ours) first.
     pub fn publish(self) -> Result<PathBuf> {
+        Stamp::put(self.path(), &self.destination, None);
         self.file.persist(&self.destination).map_err(io::Error::from).at(&self.destination)?;
         Ok(self.destination)
     }
@@ -98,8 +115,8 @@ pub fn write_text(destination: PathBuf, text: impl Display) -> Result<PathBuf> {
     staged.publish()
 }
 
-/// Removes what an earlier run may have left, and would be mistaken for part of this one.
-pub(crate) fn remove_stale(path: &Path) -> Result<()> {
+/// Removes a file that is about to be replaced, or that belongs to one.
+pub(crate) fn remove_replaced(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed.at(path),
@@ -111,7 +128,7 @@ pub(crate) fn remove_journals(database: &Path) -> Result<()> {
     ["-journal", "-wal", "-shm"].into_iter().try_for_each(|suffix| {
         let mut path = database.as_os_str().to_owned();
         path.push(suffix);
-        remove_stale(path.as_ref())
+        remove_replaced(path.as_ref())
     })
 }
 

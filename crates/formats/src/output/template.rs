@@ -63,6 +63,10 @@ impl Template {
         Template(vec![Piece::Key(Key::Hostname), Piece::Byte(b'/'), Piece::Key(Key::Pid)])
     }
 
+    pub fn followed_by(&self, text: &str) -> Template {
+        Template([self.0.clone(), bytes(text.as_bytes())].concat())
+    }
+
     /// The folders of `self/prefix` that come before its first key.
     pub(crate) fn fixed_folder(&self, prefix: &Template) -> PathBuf {
         let fixed = |template: &Template| {

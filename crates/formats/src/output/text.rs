@@ -4,12 +4,25 @@ use std::borrow::Cow;
 
 /// Escapes control characters, which would break a line or steer a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
+    escaped(text, char::is_control, |c| c.escape_default().collect())
+}
+
+/// As [`printable`], where a value may have several lines.
+pub(crate) fn printable_lines(text: &str) -> Cow<'_, str> {
+    escaped(text, |c| c.is_control() && !matches!(c, '\n' | '\t'), |c| c.escape_default().collect())
+}
+
+/// The same JSON, with escapes for the control characters that JSON lets stand. A terminal takes
+/// U+009B as it takes `ESC [`.
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    escaped(json, |c| c.is_control() && c > ' ', |c| format!("\\u{:04x}", u32::from(c)))
+}
+
+fn escaped(text: &str, is_unsafe: fn(char) -> bool, escape: fn(char) -> String) -> Cow<'_, str> {
+    if !text.contains(is_unsafe) {
         return text.into();
     }
-    let escape =
-        |c: char| if c.is_control() { c.escape_default().collect() } else { c.to_string() };
-    text.chars().map(escape).collect::<String>().into()
+    text.chars().map(|c| if is_unsafe(c) { escape(c) } else { c.to_string() }).collect()
 }
 
 /// Whether a spreadsheet would run `text` as a formula, or would once its apostrophes are gone.

@@ -9,7 +9,7 @@ use std::{mem, panic, thread};
 
 use wavetap_model::{At, Error, Result};
 
-use crate::output::{Prefix, Staged, remove_stale};
+use crate::output::{Prefix, Staged, remove_if_ours};
 
 const BUFFER_BYTES: usize = 256 << 10;
 const BUFFERS_IN_FLIGHT: usize = 16;
@@ -38,7 +38,7 @@ pub fn write(
     if split_bytes.is_some() {
         // The last parts of an earlier, longer timeline would pass for the end of this one.
         let later = (published.len() + 1..).map(path);
-        later.take_while(|path| path.is_file()).try_for_each(|path| remove_stale(&path))?;
+        later.take_while(|path| path.is_file()).try_for_each(|path| remove_if_ours(&path))?;
     }
     Ok(published)
 }

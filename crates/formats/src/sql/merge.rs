@@ -22,8 +22,8 @@ pub fn merge(
     let sets = sets.concat();
     check_compatible(&sets)?;
 
-    let staged = Staged::create(output.into())?;
-    let db = Connection::open(staged.path()).at(output)?;
+    let staged = Staged::as_private_as(inputs, output.into())?;
+    let db = staged.connect().at(output)?;
     db.execute_batch(
         "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF",
     )

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 pub use rusqlite::types::Value as Cell;
 use rusqlite::types::ValueRef;
 
-use crate::output::text::{needs_guard, printable};
+use crate::output::text::{needs_guard, printable, printable_json, printable_lines};
 
 /// Aligned columns are as wide as this many rows need. Later rows are not waited for.
 const ROWS_TO_FIT: usize = 10_000;
@@ -99,7 +99,7 @@ impl<W: Write> Table<W> {
                 let member = |(key, cell)| format!("    {key}: {}", for_json(cell));
                 let members: Vec<_> = self.titles.iter().zip(cells).map(member).collect();
                 let before = if self.rows == 0 { '[' } else { ',' };
-                write!(self.out, "{before}\n  {{\n{}\n  }}", members.join(",\n"))
+                write!(self.out, "{before}\n  {{\n{}\n  }}", printable_json(&members.join(",\n")))
             }
             Style::Html => {
                 let cells = joined(cells, "", |cell| format!("<td>{}</td>", html(&plain(cell))));
@@ -153,7 +153,7 @@ fn for_console(cell: &Cell) -> String {
 fn for_csv(cell: &Cell) -> String {
     let Cell::Text(text) = cell else { return plain(cell).into() };
     let guard = if needs_guard(text) { "'" } else { "" };
-    format!("\"{guard}{}\"", text.replace('"', "\"\""))
+    format!("\"{guard}{}\"", printable_lines(text).replace('"', "\"\""))
 }
 
 fn for_json(cell: &Cell) -> serde_json::Value {
@@ -188,5 +188,5 @@ fn for_markdown(cell: &Cell) -> String {
 }
 
 fn html(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    printable_lines(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

@@ -12,7 +12,8 @@ use crate::trace::*;
 fn written(trace: &Trace) -> TempDir {
     let folder = TempDir::new().unwrap();
     let parts = Part::Dispatches | Part::HipCalls | Part::HsaCalls;
-    let options = v1::Options { base: folder.path().join("run"), detail: v1::Detail::Stats };
+    let options =
+        v1::Options { base: folder.path().join("run"), detail: v1::Detail::Stats, named: None };
     v1::write(trace, &Selection { parts, ..Selection::default() }, &options).unwrap();
     folder
 }

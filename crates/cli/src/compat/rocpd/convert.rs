@@ -91,6 +91,7 @@ impl Convert {
             formats: formats.iter().map(format).collect(),
             directory,
             prefix,
+            is_named: self.reading.destination.is_named(),
             layout: Layout::Rocpd,
             naming: Naming { by_range: self.kernel_rename, ..Naming::default() },
             agent_index: match self.agent_index_value {

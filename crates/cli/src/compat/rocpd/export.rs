@@ -1,13 +1,13 @@
 //! A table, to the console or to a file.
 
 use std::io::{self, BufWriter};
-use std::path::{self, Path, PathBuf};
+use std::path::{self, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use wavetap_formats::Trace;
 use wavetap_formats::output::text::title_case;
-use wavetap_formats::output::{Staged, check_not_input};
+use wavetap_formats::output::{Staged, check_not_input, check_ours};
 use wavetap_formats::table::Style;
 use wavetap_model::Source;
 
@@ -29,6 +29,16 @@ pub enum Format {
     Clipboard,
 }
 
+/// The file that a table goes to, unless the format is the console.
+pub struct Target<'a> {
+    /// What the table is made from.
+    pub trace: &'a Trace,
+    /// The path, less its extension.
+    pub stem: PathBuf,
+    /// Whether the user gave that.
+    pub is_named: bool,
+}
+
 impl Format {
     /// The style of the table, and its file's extension.
     pub fn style(self) -> Result<(Style, &'static str)> {
@@ -45,27 +55,28 @@ impl Format {
         })
     }
 
-    /// Writes `<stem>.<extension>`, unless the format is the console.
-    pub fn export(self, trace: &Trace, stem: &Path, titles: Vec<String>, rows: Rows) -> Result<()> {
+    pub fn export(self, target: &Target, titles: Vec<String>, rows: Rows) -> Result<()> {
         let style = self.style()?.0;
         if style == Style::Console {
             return print(BufWriter::new(io::stdout().lock()), style, titles, rows);
         }
         let titles =
             if style == Style::Csv { titles.iter().map(title_case).collect() } else { titles };
-        self.to_file(trace, stem, |file| print(BufWriter::new(file), style, titles, rows))
+        self.to_file(target, |file| print(BufWriter::new(file), style, titles, rows))
     }
 
     pub fn to_file(
         self,
-        trace: &Trace,
-        stem: &Path,
+        Target { trace, stem, is_named }: &Target,
         write: impl FnOnce(&mut Staged) -> Result<()>,
     ) -> Result<()> {
         let path = path::absolute(stem)?.with_added_extension(self.style()?.1);
         let inputs: Vec<&PathBuf> = trace.catalog().processes.iter().map(|one| &one.file).collect();
         check_not_input(&path, &inputs)?;
-        let mut file = Staged::create(path.clone())?;
+        if !is_named {
+            check_ours(&path)?;
+        }
+        let mut file = Staged::as_private_as(trace.databases(), path.clone())?;
         write(&mut file).with_context(|| format!("{} was not written", path.display()))?;
         say(format_args!("Exported to: {}", file.publish()?.display()))
     }

@@ -67,6 +67,10 @@ pub struct Destination {
 }
 
 impl Destination {
+    pub fn is_named(&self) -> bool {
+        self.output_file.is_some() || env::var_os("ROCPD_OUTPUT_NAME").is_some()
+    }
+
     /// The folder and the prefix.
     pub fn templates(&self, default_name: &str) -> Result<(Template, Template)> {
         let template = |given: &Option<OsString>, variable, default: &str| {

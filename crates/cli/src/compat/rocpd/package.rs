@@ -1,14 +1,15 @@
 //! `rocpd merge` and `rocpd package`, which gather databases and leave them as they are.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, BufReader, Read};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tempfile::NamedTempFile;
 use wavetap_formats::Trace;
-use wavetap_formats::output::write_text;
+use wavetap_formats::output::{check_not_input, check_ours, permitted, write_text};
 use wavetap_formats::sql::{check_database, merge};
 
 use super::inputs::{Destination, Inputs, is_named_as_database};
@@ -30,6 +31,9 @@ impl Merge {
     pub fn run(self) -> Result<()> {
         let (inputs, trace) = databases(&self.inputs)?;
         let output = with_extension(self.destination.stem("merged", &trace)?, "db");
+        if !self.destination.is_named() {
+            check_not_input(&output, &inputs).and_then(|()| check_ours(&output))?;
+        }
         let interrupts = Interrupts::hold()?;
         let bar = progress::bar("Merging", inputs.len() as u64);
         let merged = merge(&inputs, &output, |input| {
@@ -68,6 +72,10 @@ impl Package {
         };
         fs::create_dir_all(&folder).with_context(|| folder.display().to_string())?;
         let (folder, interrupts) = (folder.canonicalize()?, Interrupts::hold()?);
+        let listing = folder.join(index::FILE_NAME);
+        if !index::is_index(&listing) {
+            check_ours(&listing)?;
+        }
         let mut files = already_in(&folder);
         let mut copies = Vec::new();
         for input in progress::bar("Packaging", inputs.len() as u64).wrap_iter(inputs.iter()) {
@@ -85,7 +93,7 @@ impl Package {
         files.sort();
         files.dedup();
         let count = files.len();
-        let index = write_text(folder.join(index::FILE_NAME), index::text_of(files)?)?;
+        let index = write_text(listing, index::text_of(files)?)?;
         say(format_args!("Listed {count} databases in {}", index.display()))
     }
 }
@@ -122,11 +130,13 @@ fn copy_into(folder: &Path, input: &Path) -> Result<NamedTempFile> {
         "{}: part of it is still in its -wal file. Close whatever is writing it",
         input.display()
     );
+    let permitted = permitted(folder, &[input])?;
     let copy = || {
         let mut original = File::open(input)?;
         let mut copy = tempfile::Builder::new().prefix(".wavetap-").tempfile_in(folder)?;
         io::copy(&mut original, copy.as_file_mut())?;
-        copy.as_file().set_permissions(original.metadata()?.permissions()).map(|()| copy)
+        let mode = original.metadata()?.mode() & permitted;
+        copy.as_file().set_permissions(Permissions::from_mode(mode)).map(|()| copy)
     };
     copy().with_context(|| format!("can't copy {} into {}", input.display(), folder.display()))
 }

@@ -9,7 +9,7 @@ use clap::Args;
 use wavetap_formats::table::{Style, page};
 use wavetap_model::Source;
 
-use super::export::Format;
+use super::export::{Format, Target};
 use super::inputs::Reading;
 use crate::query::{Rows, print};
 use crate::text;
@@ -50,7 +50,9 @@ impl Query {
         );
         self.format.style()?;
         let (trace, window) = self.reading.open()?;
-        let stem = self.reading.destination.stem("out", &trace)?;
+        let destination = &self.reading.destination;
+        let stem = destination.stem("out", &trace)?;
+        let target = Target { trace: &trace, stem, is_named: destination.is_named() };
         crate::query::run(&trace, window, self.script.as_deref(), &self.query, |titles, rows| {
             let mut rows = rows.peekable();
             if rows.peek().is_none() {
@@ -58,9 +60,9 @@ impl Query {
                 Ok(())
             } else if self.format == Format::Dashboard {
                 let page = self.dashboard(titles, &mut rows)?;
-                self.format.to_file(&trace, &stem, |file| Ok(file.write_all(page.as_bytes())?))
+                self.format.to_file(&target, |file| Ok(file.write_all(page.as_bytes())?))
             } else {
-                self.format.export(&trace, &stem, titles, &mut rows)
+                self.format.export(&target, titles, &mut rows)
             }
         })?;
         text::tell_what_is_missing(trace.catalog());

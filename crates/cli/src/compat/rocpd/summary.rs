@@ -10,7 +10,7 @@ use wavetap_formats::rocm::names;
 use wavetap_formats::table::Cell;
 use wavetap_model::{Naming, Process, Source};
 
-use super::export::Format;
+use super::export::{Format, Target};
 use super::inputs::Reading;
 use super::say;
 use crate::{selection, text};
@@ -79,7 +79,9 @@ impl Summary {
             let mut stem = prefix.clone().into_os_string();
             stem.push(if stem.is_empty() { name.into() } else { format!("_{name}") });
             let titles = titles.concat().into_iter().map(String::from).collect();
-            self.format.export(&trace, &folder.join(stem), titles, &mut rows.into_iter().map(Ok))
+            let is_named = self.reading.destination.is_named();
+            let target = Target { trace: &trace, stem: folder.join(stem), is_named };
+            self.format.export(&target, titles, &mut rows.into_iter().map(Ok))
         };
         let whose = &["Rank", "Process_Id", "Hostname"][usize::from(!has_ranks)..];
         let file = |one: &&Process| {

@@ -65,7 +65,8 @@ fn profile(flags: &Flags) -> Result<()> {
             selection.counters.push(name);
         }
     }
-    let output = v1::Options { base: base(flags)?, detail: detail(flags, traced)? };
+    let named = flags.output.clone();
+    let output = v1::Options { base: base(flags)?, detail: detail(flags, traced)?, named };
     output.check_not_over(flags.input.as_slice())?;
     let counting = Counting {
         definitions: flags.metrics.as_deref(),
@@ -85,7 +86,7 @@ fn profile(flags: &Flags) -> Result<()> {
     let scratch = Scratch::new(folder, "rpl_data_", &output.base, is_kept);
     let Err(error) = scratch.profile(&runs, |trace, has_other_ranks| {
         let base = if has_other_ranks { of_this_rank(&output.base) } else { output.base.clone() };
-        write(trace, &selection, &v1::Options { base, ..output })
+        write(trace, &selection, &v1::Options { base, ..output.clone() })
     });
     Err(error)
 }
@@ -100,7 +101,7 @@ fn merge(flags: &Flags) -> Result<()> {
     write(
         &Watched::new(&trace, "Converting")?,
         &selection,
-        &v1::Options { base, detail: Detail::Stats },
+        &v1::Options { base, detail: Detail::Stats, named: flags.output.clone() },
     )
 }
 

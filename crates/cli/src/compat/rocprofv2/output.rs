@@ -39,6 +39,9 @@ impl Output<'_> {
             let mut catalog = trace.catalog().clone();
             catalog.processes.retain(|process| pass_of(process) == pass);
             let named = prefixes(&catalog, &self.options(Some(pass), has_other_ranks));
+            if self.flags.name.is_none() {
+                named.iter().try_for_each(|(_, prefix)| v2::check_names(prefix))?;
+            }
             files.extend(v2::write(trace, &named, selection, self.flags.plugin(), &mut console)?);
         }
         console.flush()?;

@@ -53,6 +53,7 @@ pub fn list_what_is_available(plan: &Plan, program: &[OsString]) -> Result<()> {
     results::deliver(
         console,
         prefix.file("list_avail.txt"),
+        plan.output.is_named,
         &String::from_utf8_lossy(&output.stdout),
     )
 }

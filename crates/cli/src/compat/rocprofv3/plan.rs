@@ -175,6 +175,7 @@ fn output(settings: &Settings, subjects: Subjects, launch: &Launch) -> Options {
         formats: if formats.is_empty() { Format::Rocpd.into() } else { formats },
         directory: template("output-directory").unwrap_or_default(),
         prefix: template("output-file").unwrap_or(Template::host_and_pid()),
+        is_named: settings.has("output-file"),
         naming: Naming { by_range, ..naming },
         agent_index: match settings.text("agent-index").as_deref() {
             Some("absolute") => AgentIndex::Absolute,

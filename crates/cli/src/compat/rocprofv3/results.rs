@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use wavetap_analysis::Statistics;
 use wavetap_analysis::view::{Amended, Filtered, Renamed};
-use wavetap_formats::output::{Prefix, Template, prefixes, write_text};
+use wavetap_formats::output::{Prefix, Template, check_replaceable, prefixes, write_text};
 use wavetap_formats::summary::Medium;
 use wavetap_formats::{Format, Formats, Options};
 use wavetap_model::{Api, Catalog, Event, Kind, Process, Source};
@@ -20,7 +20,7 @@ use super::console::Console;
 use super::log;
 use super::plan::Plan;
 use crate::counters::collect;
-use crate::{convert, index, keys};
+use crate::{convert, index};
 
 /// What `--minimum-output-data` takes an event to be: about one of rocprofv3's records.
 const EVENT_BYTES: u64 = 128;
@@ -49,8 +49,8 @@ fn write(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process) -> 
     let mut trace = amended(events, plan);
     let mut output =
         Options { has_other_ranks: outcome.files.has_other_ranks, ..plan.output.clone() };
-    if plan.attach.is_some() && !plan.settings.has("output-file") {
-        number_the_attach(&mut output, &trace.catalog)?;
+    if plan.attach.is_some() {
+        number_the_attach(&mut output, &trace.catalog);
     }
     if plan.settings.has("output-config") {
         write_config(plan, &trace.catalog, &output, stand_in)?;
@@ -74,20 +74,20 @@ fn write(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process) -> 
     Ok(())
 }
 
-/// The default name is a pid, which every attach to a process shares. So later ones add a number.
-fn number_the_attach(output: &mut Options, catalog: &Catalog) -> Result<()> {
+/// Each attach sees a time that can't be recorded again. So later ones add a number to the name.
+fn number_the_attach(output: &mut Options, catalog: &Catalog) {
     let is_taken = |(_, prefix): &(&Process, Prefix)| {
         let start = prefix.file("");
         let has_start =
             |file: &PathBuf| file.as_os_str().as_bytes().starts_with(start.as_os_str().as_bytes());
         index::files_in(&start.with_file_name("")).iter().any(has_start)
     };
+    let first = output.prefix.clone();
     let mut number = 1;
     while prefixes(catalog, output).iter().any(is_taken) {
         number += 1;
-        output.prefix = keys::template(format!("%hostname%/%pid%_attach{number}"))?;
+        output.prefix = first.followed_by(&format!("_attach{number}"));
     }
-    Ok(())
 }
 
 /// False for what was recorded only to rename kernels.
@@ -174,15 +174,23 @@ fn write_config(
             "environment": process.environment,
         });
         let document = json!({ "rocprofiler-sdk-tool": [{ "metadata": metadata }] });
-        deliver(plan.console, prefix.file("config.json"), &format!("{document:#}\n"))
+        deliver(
+            plan.console,
+            prefix.file("config.json"),
+            output.is_named,
+            &format!("{document:#}\n"),
+        )
     })
 }
 
 /// To the console if there is one, and otherwise to `path`.
-pub fn deliver(console: Option<Console>, path: PathBuf, text: &str) -> Result<()> {
+pub fn deliver(console: Option<Console>, path: PathBuf, is_named: bool, text: &str) -> Result<()> {
     match console {
         Some(console) => console.print(text.as_bytes())?,
-        None => announce(&write_text(path, text)?),
+        None => {
+            check_replaceable(&path, is_named)?;
+            announce(&write_text(path, text)?);
+        }
     }
     Ok(())
 }
@@ -226,7 +234,8 @@ impl Results<'_> {
         let suffix = format!("{}.txt", name.strip_suffix(".txt").unwrap_or(&name));
         prefixes(self.trace.catalog(), self.output).into_iter().try_for_each(|(process, prefix)| {
             let statistics = Statistics::of_process(self.trace, process.id, self.output.naming)?;
-            deliver(console, prefix.file(&suffix), &summaries.text(&statistics, medium))
+            let text = summaries.text(&statistics, medium);
+            deliver(console, prefix.file(&suffix), self.output.is_named, &text)
         })
     }
 }

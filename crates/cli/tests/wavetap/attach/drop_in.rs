@@ -47,6 +47,10 @@ fn a_later_attach_leaves_the_files_of_an_earlier_one() {
     let host = folder.join("out").join(only(listing(&folder.join("out"))));
     let names = ["_attach2", "_attach3", ""].map(|number| format!("{pid}{number}_results.db"));
     assert_eq!(listing(&host), names);
+
+    let named = format!("rocprofv3 -p {pid} {flags}/named -o run");
+    (0..2).for_each(|_| drop(succeed(&mut folder.wavetap(&named))));
+    assert_eq!(listing(&folder.join("out/named")), ["run_attach2_results.db", "run_results.db"]);
     running.finish();
 }
 

@@ -79,7 +79,7 @@ fn text_stays_text_in_every_format() {
     };
     let read = |format, extension| fs::read_to_string(export(format, extension)).unwrap();
     let row = only(readers::csv(&export("csv", "csv")));
-    assert_eq!(row["Std_Dev"], format!("'{text}"));
+    assert_eq!(row["Std_Dev"], "'=1+1,\"<b>|\n\\u{1b}");
     let rows: Value = serde_json::from_str(&read("json", "json")).unwrap();
     assert_eq!(rows, json!([{ "std_dev": text, "n": null, "n:1": 2.5 }]));
     assert_says(&read("html", "html"), "<td>=1+1,\"&lt;b&gt;|");

@@ -26,7 +26,7 @@ impl<'a> Database<'a> {
     pub fn create(path: PathBuf, rows: Rows<'a>) -> Result<Database<'a>> {
         let file = Staged::create(path)?;
         let open = || -> rusqlite::Result<_> {
-            let connection = Connection::open(file.path())?;
+            let connection = file.connect()?;
             // The file is staged, so it needs no journal.
             connection
                 .execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")?;

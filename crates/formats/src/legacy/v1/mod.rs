@@ -19,6 +19,10 @@ use super::records::{Record, Records, What};
 use super::sheet::{Cell, Dialect, Sheet, publish};
 use crate::missing;
 use crate::output::{Staged, check_not_input};
+use crate::output::{check_replaceable, mark};
+
+/// The endings of the files that [`Detail::Stats`] adds.
+const REPORTS: &str = "db json stats.csv hip_stats.csv hsa_stats.csv copy_stats.csv sysinfo.txt";
 
 /// How much is written. Each has all that the one before has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +40,8 @@ pub struct Options {
     /// The path of each file, less its ending.
     pub base: PathBuf,
     pub detail: Detail,
+    /// The file that the user named, from which `base` comes.
+    pub named: Option<PathBuf>,
 }
 
 impl Options {
@@ -43,8 +49,16 @@ impl Options {
         self.base.with_added_extension(ending)
     }
 
+    /// Refuses to write over an input, or over a file that is someone else's.
     pub fn check_not_over(&self, inputs: &[impl AsRef<Path>]) -> Result<()> {
-        ["csv", "db", "json"].iter().try_for_each(|end| check_not_input(&self.file(end), inputs))
+        ["csv", "db", "json"]
+            .iter()
+            .try_for_each(|end| check_not_input(&self.file(end), inputs))?;
+        let reports = REPORTS.split(' ').filter(|_| self.detail == Detail::Stats);
+        let files = ["csv", missing::NAME].into_iter().chain(reports).map(|end| self.file(end));
+        files
+            .filter(|file| Some(file) != self.named.as_ref())
+            .try_for_each(|file| check_replaceable(&file, self.named.is_some()))
     }
 }
 
@@ -85,6 +99,7 @@ pub fn write(
     }
     let mut files = publish(files)?;
     files.extend(missing::write(options.file(missing::NAME), &missing)?);
+    mark(source.catalog(), &options.base, &files);
     Ok((files, missing))
 }
 

@@ -13,7 +13,7 @@ use wavetap_spill::Sorter;
 use crate::legacy::records::{Column, Dispatch, Record, Records, What};
 use crate::legacy::sheet::{Buffered, publish};
 use crate::legacy::{Layer, Part, Parts};
-use crate::output::{Staged, remove_stale, write_text};
+use crate::output::{Staged, remove_replaced, write_text};
 
 const MAGIC: u32 = 0xc1fc_1fc1;
 
@@ -72,7 +72,7 @@ pub fn write(
     let streams = write_streams(trace.events, &folder)?;
     // Without this file the folder is no trace, so an earlier one goes first, and ours comes last.
     let path = folder.join("metadata");
-    remove_stale(&path)?;
+    remove_replaced(&path)?;
     publish(streams)?;
     write_text(path, metadata)?;
     Ok(folder)

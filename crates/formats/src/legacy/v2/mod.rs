@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use wavetap_analysis::view::Filtered;
 use wavetap_model::{At, Process, Result, Source};
 
-use super::Selection;
 use super::records::Records;
-use crate::output::Prefix;
+use super::{Parts, Selection};
+use crate::output::{Prefix, Stamp, check_ours};
 use crate::{Options, missing, perfetto};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +68,13 @@ pub fn write(
     Ok(files)
 }
 
+/// Refuses a prefix under which a plugin would replace a file that is someone else's.
+pub fn check_names(prefix: &Prefix) -> Result<()> {
+    let tables = Parts::all().iter().map(|part| named(prefix, tables::table(part).0, ".csv"));
+    let timelines = ["output.json", "output.pftrace"].map(|suffix| prefix.file(suffix));
+    tables.chain(timelines).try_for_each(|file| check_ours(&file))
+}
+
 /// A path with the last part of `prefix` in the middle of its name.
 fn named(prefix: &Prefix, before: &str, after: &str) -> PathBuf {
     let parts = [before.as_ref(), prefix.0.file_name().unwrap_or_default(), after.as_ref()];
@@ -88,6 +95,7 @@ fn write_perfetto(
         .at(&path)?;
     let options = Options { naming: selection.naming, ..Options::default() };
     for file in perfetto::write(source, &[process], &Prefix(staging.path().join("")), &options)? {
+        Stamp::put(&file, &path, None);
         fs::rename(file, &path).at(&path)?;
     }
     Ok(path)

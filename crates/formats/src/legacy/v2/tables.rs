@@ -21,7 +21,7 @@ const FIRST_LAYOUT: &str = "Index KernelName gpu-id queue-id queue-index pid tid
                             arch_vgpr accum_vgpr sgpr wave_size";
 
 /// What a part's file is called, what its rows start with, and the titles of their other cells.
-fn table(part: Part) -> (&'static str, &'static str, &'static str) {
+pub fn table(part: Part) -> (&'static str, &'static str, &'static str) {
     const CALL: &str = "Function Start_Timestamp End_Timestamp Correlation_ID";
     const WORK: &str = "Operation Kernel_Name Start_Timestamp Stop_Timestamp Correlation_ID";
     const COPY: &str = "Operation Start_Timestamp Stop_Timestamp Correlation_ID";

@@ -15,7 +15,6 @@ use wavetap_model::{At, Catalog, Naming, Process, Result, Source};
 
 use super::Tables;
 use super::layout::{MANIFEST, Manifest, VERSION, partition};
-use crate::output::write_text;
 pub(crate) use destination::check_destination;
 use destination::check_replaceable;
 use file::TableFile;
@@ -91,7 +90,8 @@ impl Draft {
         }
         let (warnings, notes) = (catalog.warnings.clone(), catalog.notes.clone());
         let manifest = Manifest { version: VERSION, warnings, notes };
-        write_text(root.join(MANIFEST), format_args!("{:#}\n", serde_json::json!(manifest)))?;
+        let text = format!("{:#}\n", serde_json::json!(manifest));
+        fs::write(root.join(MANIFEST), text).at(destination)?;
 
         // Shared file systems can't exchange two folders, so for a moment there is none.
         check_replaceable(destination)?;

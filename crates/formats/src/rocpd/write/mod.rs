@@ -8,7 +8,7 @@ mod insert;
 mod referents;
 mod work;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rusqlite::Connection;
 use wavetap_model::{At, Catalog, Event, Kind, Naming, Process, Result, Source};
@@ -42,7 +42,7 @@ pub(crate) fn write(
     let path = staged.destination();
     let guid = guid(process);
     let suffix = identity::table_suffix(&guid);
-    let connection = create(staged.path(), &suffix, &guid).at(path)?;
+    let connection = create(&staged, &suffix, &guid).at(path)?;
     let owner = [int(identity::node_id(&process.host)), int(process.pid)];
     let db = Database { connection: &connection, suffix: &suffix, owner };
 
@@ -70,8 +70,8 @@ pub(crate) fn write(
     staged.publish()
 }
 
-fn create(path: &Path, suffix: &str, guid: &str) -> rusqlite::Result<Connection> {
-    let connection = Connection::open(path)?;
+fn create(file: &Staged, suffix: &str, guid: &str) -> rusqlite::Result<Connection> {
+    let connection = file.connect()?;
     connection.execute_batch(BULK_LOAD)?;
     for part in SchemaPart::ALL {
         connection.execute_batch(&schema(part, suffix, guid))?;
