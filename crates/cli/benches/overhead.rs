@@ -16,7 +16,7 @@ use nix::unistd::Pid;
 use wavetap_formats::capture::Capture;
 use wavetap_harness::amd::{Roctx, Sim, Stack, life_program};
 use wavetap_harness::{Build, nvidia};
-use wavetap_model::{Process, Source};
+use wavetap_model::{Kind, Process, Source};
 use wavetap_wire::clock::boottime;
 
 use shared::{ROUNDS, Sample, figures, parse, print_row};
@@ -47,14 +47,16 @@ fn main() {
     }
     row("NVTX, paused until a chosen range", two_readings, &|| markers("--range step", &nvtx));
     row("ROCTx, with the recorder stopped", two_readings, &|| without_recorder(&roctx));
-    for (route, bridge) in
+    for (way, bridge) in
         [("tracer callback", None), ("dispatch table", Some(Stack::current().bridge()))]
     {
         let sim = || bridge.iter().fold(Sim::new().kernel_duration(Duration::ZERO), Sim::preload);
-        row(&format!("added to a HIP call, {route}"), two_readings, &|| hip_call(&sim()));
-        for (clock, key) in [("CPU", "cpu_ns_per_launch"), ("wall", "wall_ns_per_launch")] {
-            let title = format!("added to a HIP launch, {route}, {clock}");
-            row(&title, "the launch alone", &|| hip_launch(&sim(), key));
+        row(&format!("added to a HIP call, {way}"), two_readings, &|| hip_call(&sim()));
+        for route in ["queues", "sdk", "activity"] {
+            for (clock, key) in [("CPU", "cpu_ns_per_launch"), ("wall", "wall_ns_per_launch")] {
+                let title = format!("HIP launch, {way}, {route}, {clock}");
+                row(&title, "the launch alone", &|| hip_launch(&sim().route(route), key));
+            }
         }
     }
     let threads = Roctx::Sdk.link(Build::new("workloads/markers/threads.c").arg("-O2")).program();
@@ -81,15 +83,15 @@ fn capture() -> PathBuf {
 
 /// With `--strict`, a run that lost anything fails.
 fn recording(flags: &str, program: &Path) -> Command {
+    any_recording(&format!("--strict {flags}"), program)
+}
+
+fn any_recording(flags: &str, program: &Path) -> Command {
     let _ = fs::remove_dir_all(capture());
     let _ = fs::remove_file(capture().with_file_name("tally"));
     let mut command = Command::new(env!("CARGO_BIN_EXE_wavetap"));
     command.current_dir(env!("CARGO_TARGET_TMPDIR"));
-    command
-        .args(["record", "--strict", "-qo"])
-        .arg(capture())
-        .args(flags.split_whitespace())
-        .arg(program);
+    command.args(["record", "-qo"]).arg(capture()).args(flags.split_whitespace()).arg(program);
     command
 }
 
@@ -130,10 +132,12 @@ fn after_the_end(flags: &str) -> f64 {
     boottime() as f64 - end
 }
 
+/// What is added to one. The activity route warns of what it lacks, so `--strict` can't be used.
 fn hip_launch(sim: &Sim, key: &str) -> Sample {
     let (program, key) = (Stack::current().program("storm"), [key]);
     let [alone] = figures(sim.command(&program).arg(LAUNCHES), key);
-    let [traced] = figures(sim.apply(&mut recording("", &program)).arg(LAUNCHES), key);
+    let [traced] = figures(sim.apply(&mut any_recording("", &program)).arg(LAUNCHES), key);
+    assert_eq!(recorded_process().kept(Kind::Kernel).to_string(), LAUNCHES);
     (traced - alone, alone)
 }
 
