@@ -1,6 +1,7 @@
 //! The capture format: that stored ones keep opening, and that damage costs only what it touches.
 
 mod domains;
+mod errors;
 mod measures;
 mod newer;
 mod sample;
