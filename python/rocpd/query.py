@@ -56,7 +56,7 @@ def export_sqlite_query(
 
     stem = os.path.abspath(format_path(export_path or "query_output", "rocpd"))
     path = f"{stem.removesuffix(f'.{style}')}.{style}"
-    _core.write_text(path, text, getattr(conn, "databases", []))
+    _core.write_text(path, text, getattr(conn, "databases", []), bool(export_path))
     print(f"Exported to: {path}")
     return path
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 import rocpd
 import roctx
+import wavetap
 from rocpd import merge, output_config, package, pftrace, query, schema, summary, time_window
 
 from tests.support import corpus, record, run
@@ -145,6 +146,18 @@ def test_a_query_is_exported_from_the_connection(tour, capsys):
     assert query.export_sqlite_query(data, "SELECT 1 WHERE 0", (), "csv") is None
     with pytest.raises(ValueError, match="pdf format is not offered"):
         export("pdf")
+
+
+def test_an_export_is_as_private_as_its_database_and_replaces_no_other_file(tour):
+    private = Path(shutil.copy(tour, "private.db"))
+    private.chmod(0o600)
+    data = rocpd.connect(private)
+    exported = Path(query.export_sqlite_query(data, "SELECT 1", (), "csv") or "")
+    assert exported.stat().st_mode & 0o777 == 0o600
+    exported.write_text("mine")
+    with pytest.raises(wavetap.Error, match="did not write this file"):
+        query.export_sqlite_query(data, "SELECT 1", (), "csv")
+    assert exported.read_text() == "mine"
 
 
 def test_summaries_count_every_kernel(tour):

@@ -2,6 +2,7 @@
 //! Python's own, the schema, and tables of the rows that such a connection gives.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -129,12 +130,24 @@ pub fn dashboard(template: Option<&str>, timestamp: &str, table_html: &str) -> P
     Ok(table::page(template, timestamp, table_html)?)
 }
 
-/// Writes the file whole or not at all, and never over an input.
+/// Writes the file whole or not at all, as private as the inputs, and never over one of them.
 #[pyfunction]
-pub fn write_text(py: Python, path: PathBuf, text: String, inputs: Vec<PathBuf>) -> PyResult<()> {
+pub fn write_text(
+    py: Python,
+    path: PathBuf,
+    text: String,
+    mut inputs: Vec<PathBuf>,
+    is_named: bool,
+) -> PyResult<()> {
     work::run(py, move |_| {
         output::check_not_input(&path, &inputs)?;
-        Ok(output::write_text(path, text).map(drop)?)
+        if !is_named {
+            output::check_ours(&path)?;
+        }
+        inputs.retain(|input| input.exists());
+        let mut file = output::Staged::as_private_as(&inputs, path)?;
+        file.write_all(text.as_bytes())?;
+        Ok(file.publish().map(drop)?)
     })
 }
 

@@ -1,6 +1,6 @@
 //! Of the runs that share a name in a folder, only the latest is read.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -43,6 +43,10 @@ impl Known<'_> {
             Origin::Capture(_) => name_of(&self.path.with_extension("")) + "_",
             Origin::Output(run) => run.name.clone(),
         }))
+    }
+
+    fn rank(&self) -> Option<u32> {
+        if let Origin::Output(run) = &self.origin { run.rank } else { None }
     }
 
     fn is_trace(&self) -> bool {
@@ -90,16 +94,22 @@ impl Latest {
         }
         let (mut earlier, mut jobs) = (HashSet::new(), HashSet::new());
         for all in names.into_values() {
-            let (traces, others): (Vec<_>, Vec<_>) = all.into_iter().partition(Known::is_trace);
-            let is_earlier = |known: &&Known| traces.iter().any(|later| later.supersedes(known));
+            let (mut traces, others): (Vec<_>, Vec<_>) = all.into_iter().partition(Known::is_trace);
+            traces.sort_by_key(|known| known.written);
+            let of_rank =
+                HashMap::<_, _>::from_iter(traces.iter().map(|known| (known.rank(), known)));
+            let is_earlier = |known: &&Known| {
+                let mut latest =
+                    traces.last().into_iter().chain(of_rank.get(&known.rank()).copied());
+                latest.any(|latest| latest.supersedes(known))
+            };
             let (old, kept): (Vec<_>, Vec<_>) = traces.iter().partition(is_earlier);
             self.left_out.extend(old.iter().map(|known| known.path.clone()));
             let old = old.into_iter().chain(others.iter().filter(is_earlier));
             earlier.extend(old.map(|known| known.path.clone()));
             jobs.extend(kept.iter().flat_map(|known| known.jobs()));
 
-            let newest = kept.into_iter().max_by_key(|known| known.written);
-            self.sentences.extend(newest.and_then(|read| {
+            self.sentences.extend(traces.last().and_then(|read| {
                 let later = others.iter().find(|later| later.supersedes(read))?.path.display();
                 let read = read.path.display();
                 Some(format!("{read} is of an earlier run than {later}, which can't be read."))

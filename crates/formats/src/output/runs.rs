@@ -20,7 +20,7 @@ pub(crate) struct Run {
     pub name: String,
     /// The name of a file of its capture.
     pub recording: Option<String>,
-    rank: Option<u32>,
+    pub rank: Option<u32>,
     /// By the clocks of its hosts, and by the calendar if that is known.
     span: [i128; 2],
     wall: Option<[i128; 2]>,
@@ -103,25 +103,28 @@ pub fn settle(catalog: &Catalog, options: &Options, written: &[PathBuf]) -> Resu
 
     // Each rank removes its own, and the first also those that no rank will write.
     let size = processes[0].rank.and_then(|rank| rank.size);
-    let starts = if options.has_other_ranks && run.rank != Some(0) { &own } else { &plain };
+    let looks_at_all = !options.has_other_ranks || run.rank == Some(0);
+    let may_be_ours = |file: &str| {
+        let has_no_rank = |start: &str| !file[start.len()..].starts_with("rank");
+        longest_start(file, &own).is_some()
+            || longest_start(file, &plain).is_some_and(|start| looks_at_all || has_no_rank(start))
+    };
     let is_for_us = |rank: Option<u32>| {
         let is_gone = rank.is_none_or(|rank| size.is_some_and(|size| rank >= size));
         !options.has_other_ranks || rank == run.rank || is_gone
     };
     let is_earlier =
         |other: Run| plain.contains(&other.name) && !other.is_same(&run) && is_for_us(other.rank);
-    let is_input = |path: &Path| {
-        let real = in_real_folder(path);
-        catalog.processes.iter().any(|process| in_real_folder(&process.file).starts_with(&real))
-    };
+    let inputs = Vec::from_iter(catalog.processes.iter().map(|one| in_real_folder(&one.file)));
+    let hold_inputs = HashSet::<&Path>::from_iter(inputs.iter().flat_map(|file| file.ancestors()));
     for (folder, endings) in endings {
         for entry in fs::read_dir(Path::new(".").join(&folder)).into_iter().flatten().flatten() {
             let path = folder.join(entry.file_name());
             let file = name_of(&path);
-            if longest_start(&file, starts).is_some()
+            if may_be_ours(&file)
                 && endings.iter().any(|ending| file.ends_with(ending))
                 && Stamp::of(&path).and_then(|stamp| stamp.run).is_some_and(is_earlier)
-                && !is_input(&path)
+                && !hold_inputs.contains(&*in_real_folder(&path))
             {
                 remove_if_ours(&path)?;
             }

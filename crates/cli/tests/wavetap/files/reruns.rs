@@ -79,9 +79,11 @@ fn a_file_that_was_renamed_is_kept_from_a_rerun() {
 #[test]
 fn ranks_that_do_not_overlap_are_one_run_and_a_smaller_job_replaces_them() {
     let folder = Folder::new();
-    let job = |size: u64, count: u64| {
+    // The first to end takes itself to be alone, and has no rank in its file's name.
+    let job = |ranks: &str, count: u64| {
+        let size = ranks.split(' ').count() as u64;
         let script = format!(
-            r#"for rank in $(seq 0 $(({size} - 1))); do
+            r#"for rank in {ranks}; do
                 RANK=$rank WORLD_SIZE={size} "$0" record -qt markers --force -f rocpd -o o/run "$flood" {count}
             done"#
         );
@@ -89,8 +91,8 @@ fn ranks_that_do_not_overlap_are_one_run_and_a_smaller_job_replaces_them() {
         assert_eq!(ending_in(&folder, ".db") as u64, size);
         assert_eq!(ranges(&folder, None, "o/*.db"), (size * count, String::new()));
     };
-    job(3, 100);
-    job(2, 5);
+    job("1 0 2", 100);
+    job("0 1", 5);
 }
 
 #[test]
