@@ -110,6 +110,14 @@ fn every_way_that_nvtx_names_a_marker_is_recorded() {
 }
 
 #[test]
+fn a_program_under_valgrind_is_recorded_and_has_no_errors() {
+    let (folder, build) = (Folder::new(), Build::new("workloads/markers/ranges.c"));
+    let mut command = folder.record("-t markers", "valgrind");
+    succeed(command.arg("--error-exitcode=9").arg(Roctx::Sdk.link(build).program()));
+    assert_eq!(folder.trace().markers.len(), 11);
+}
+
+#[test]
 fn a_program_with_a_sanitizer_is_recorded() {
     let (folder, build) =
         (Folder::new(), Build::new("workloads/markers/ranges.c").arg("-fsanitize=address"));
