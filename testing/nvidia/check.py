@@ -207,7 +207,7 @@ def debugger() -> str:
 
 @check
 def passed_over() -> str:
-    trace = Trace.record("unset", "env", "-u", "CUDA_INJECTION64_PATH", "./tour")
+    trace = Trace.record("unset", "env", "CUDA_INJECTION64_PATH=", "./tour")
     (missing,) = trace.json("info")["missing"]
     assert "its driver did not load wavetap" in missing
     loads_only = Trace.record(

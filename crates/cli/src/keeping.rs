@@ -1,10 +1,9 @@
 //! The flags of `wavetap record` that choose what to keep.
 
-use std::env;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::Args;
 use jiff::SignedDuration;
 use wavetap_model::{Kind, Process, Source};
@@ -112,14 +111,6 @@ impl Keeping {
         }
         if let Some([window, every]) = self.windows().filter(|[window, every]| window > every) {
             bail!("a window of {window:?} can't come every {every:?}. Give a longer --every");
-        }
-        if self.last.is_some() {
-            tempfile::tempfile().with_context(|| {
-                format!(
-                    "--last can't write in {} (set TMPDIR to a folder)",
-                    env::temp_dir().display()
-                )
-            })?;
         }
         Ok(())
     }

@@ -4,49 +4,22 @@
 //! collected, and to leave a [`Farewell`]. `_exit`, `abort` and `exec` run no handlers, so they
 //! are replaced. All of it is safe in a signal handler and after `vfork`, as they are.
 
-use std::ffi::{CStr, c_int, c_void};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::ffi::{c_char, c_int, c_void};
+use std::mem::transmute;
+use std::time::Duration;
 
 use wavetap_wire::board::Farewell;
+use wavetap_wire::handoff;
 
 use crate::arch::{export_detour, export_with_list};
+use crate::children::{self, Environment};
 use crate::collector::Request;
-use crate::image::Image;
+use crate::image::{self, Image};
+use crate::interposed::{Real, replace};
+use crate::unnoticed::Unnoticed;
 
-/// The C library's own function.
-struct Real {
-    name: &'static str,
-    address: AtomicUsize,
-}
-
-impl Real {
-    fn get(&self) -> usize {
-        if let (0, Ok(name)) =
-            (self.address.load(Relaxed), CStr::from_bytes_with_nul(self.name.as_bytes()))
-        {
-            // SAFETY: `name` is a C string.
-            self.address
-                .store(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) } as usize, Relaxed);
-        }
-        self.address.load(Relaxed)
-    }
-}
-
-macro_rules! replace {
-    ($($how:ident: $($name:ident)*;)*) => {
-        $($(
-            #[allow(non_snake_case)]
-            mod $name {
-                use super::*;
-
-                pub static REAL: Real = Real { name: concat!(stringify!($name), "\0"), address: AtomicUsize::new(0) };
-                $how!($name);
-            }
-        )*)*
-
-        static ALL: &[&Real] = &[$($(&$name::REAL,)*)*];
-    };
-}
+/// The longest that an exit waits for a recorder which may not outlive it.
+const RECORDER_PATIENCE: Duration = Duration::from_secs(2);
 
 macro_rules! exit {
     ($name:ident) => {
@@ -71,19 +44,18 @@ macro_rules! abort {
     };
 }
 
-/// None has more than four arguments, and each is a word or less.
+/// Each takes a program, its arguments and an environment. `fexecve`'s program is a descriptor.
 macro_rules! exec {
     ($name:ident) => {
         #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize) -> c_int {
-            type Exec = unsafe extern "C" fn(usize, usize, usize, usize) -> c_int;
-            say(Farewell::Exec);
+        pub unsafe extern "C" fn $name(program: usize, list: usize, given: Environment) -> c_int {
+            type Exec = unsafe extern "C" fn(usize, usize, Environment) -> c_int;
+            let path = if stringify!($name) == "fexecve" { 0 } else { program };
             // SAFETY: the program's own call, to the function that it meant.
-            let failure = unsafe { std::mem::transmute::<usize, Exec>(REAL.get())(a, b, c, d) };
-            if let Some((_, board)) = Image::recorded() {
-                board.set_farewell(None);
+            unsafe {
+                let real = transmute::<usize, Exec>(REAL.get());
+                replace_image(path as _, given, |environment| real(program, list, environment))
             }
-            failure
         }
     };
 }
@@ -91,7 +63,40 @@ macro_rules! exec {
 replace! {
     exit: _exit _Exit quick_exit;
     abort: abort __assert_fail;
-    exec: execv execve execvp execvpe fexecve;
+    exec: execve execvpe fexecve;
+}
+
+/// # Safety
+/// As for [`children::start`].
+unsafe fn replace_image(
+    program: *const c_char,
+    given: Environment,
+    exec: impl FnOnce(Environment) -> c_int,
+) -> c_int {
+    say(Farewell::Exec);
+    // SAFETY: the caller's promise.
+    let failure = unsafe { children::start(program, given, exec) };
+    if let Some((_, board)) = Image::recorded() {
+        board.set_farewell(None);
+    }
+    failure
+}
+
+/// The C library has it only from 2.34, and adds nothing to the system call.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn execveat(
+    folder: c_int,
+    path: *const c_char,
+    list: usize,
+    given: Environment,
+    flags: c_int,
+) -> c_int {
+    // SAFETY: the program's own call.
+    unsafe {
+        replace_image(path, given, |environment| {
+            libc::syscall(libc::SYS_execveat, folder, path, list, environment, flags) as c_int
+        })
+    }
 }
 
 // The C library's own call its `execve` directly, and not ours.
@@ -99,14 +104,26 @@ export_with_list!(execl, exec_at_path);
 export_with_list!(execlp, exec_on_path);
 export_with_list!(execle, exec_with_environment);
 
+#[unsafe(no_mangle)]
+unsafe extern "C" fn execv(path: usize, list: usize) -> c_int {
+    // SAFETY: the program's own call.
+    unsafe { exec_at_path(path, list) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn execvp(name: usize, list: usize) -> c_int {
+    // SAFETY: the program's own call.
+    unsafe { exec_on_path(name, list) }
+}
+
 unsafe extern "C" fn exec_at_path(path: usize, list: usize) -> c_int {
     // SAFETY: the program's own call, with its list as an array.
-    unsafe { execv::execv(path, list, 0, 0) }
+    unsafe { execve::execve(path, list, children::own_environment()) }
 }
 
 unsafe extern "C" fn exec_on_path(name: usize, list: usize) -> c_int {
     // SAFETY: as in `exec_at_path`.
-    unsafe { execvp::execvp(name, list, 0, 0) }
+    unsafe { execvpe::execvpe(name, list, children::own_environment()) }
 }
 
 /// # Safety
@@ -115,7 +132,7 @@ unsafe extern "C" fn exec_with_environment(path: usize, list: *const usize) -> c
     // SAFETY: the caller's promise.
     unsafe {
         let end = (0..).take_while(|&at| *list.add(at) != 0).count();
-        execve::execve(path, list as usize, *list.add(end + 1), 0)
+        execve::execve(path, list as usize, *list.add(end + 1) as Environment)
     }
 }
 
@@ -144,5 +161,19 @@ fn say(farewell: Farewell) {
             Request::Finish
         });
         board.set_farewell(Some(farewell));
+    }
+    if farewell != Farewell::Exec {
+        wait_for_recorder();
+    }
+}
+
+/// A recorder that a process started is killed with its container, when pid 1 exits, or with its
+/// job, when the last task does.
+fn wait_for_recorder() {
+    if (Image::recorded().is_some() || std::process::id() == 1)
+        && let Some(settings) = image::settings()
+    {
+        let _unnoticed = Unnoticed::begin();
+        let _ = handoff::announce_exit(&settings.recorder, RECORDER_PATIENCE);
     }
 }

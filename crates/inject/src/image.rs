@@ -15,16 +15,16 @@ use std::{process, ptr};
 
 use wavetap_wire::board::{Board, Farewell};
 use wavetap_wire::clock::{self, Clock};
-use wavetap_wire::handoff::Hello;
+use wavetap_wire::handoff::{self, Hello};
 use wavetap_wire::stat::Stat;
-use wavetap_wire::{Class, Fact, Settings, Subjects};
+use wavetap_wire::{Class, Fact, Settings, Subjects, sidecar};
 
 use crate::amd::hip;
 use crate::collector::Collector;
 use crate::markers::nvtx;
 use crate::output::{Pages, Writer};
 use crate::unnoticed::Unnoticed;
-use crate::{endings, environment, late, launchers, lock, lossy, switch, thread};
+use crate::{children, endings, environment, late, launchers, lock, lossy, switch, thread};
 
 static SETTINGS: LazyLock<Option<Settings>> = LazyLock::new(Settings::from_environment);
 static UNINHERITED: Uninherited = Uninherited {
@@ -50,8 +50,11 @@ struct Uninherited {
 #[unsafe(link_section = ".init_array")]
 static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
-        LazyLock::force(&SETTINGS);
+        if let Some(settings) = settings() {
+            handoff::fall_back_on(settings.sidecar().join(sidecar::SOCKET));
+        }
         endings::prepare();
+        children::prepare(settings());
         // SAFETY: the handler is a plain function of a library that is never unloaded.
         unsafe { libc::pthread_atfork(None, None, Some(after_fork)) };
     }
@@ -69,6 +72,11 @@ extern "C" fn after_fork() {
     if is_late() {
         late::after_fork();
     }
+}
+
+/// `None` if no recorder started this process.
+pub fn settings() -> Option<&'static Settings> {
+    SETTINGS.as_ref()
 }
 
 /// What is to be recorded: nothing, if no recorder started this process or is attached to it.
@@ -260,6 +268,8 @@ impl Image {
     /// An image that has had a recorder does not start another: one process's records belong in
     /// one file.
     fn connect(&self, settings: &'static Settings, hello: Hello) -> io::Result<Writer> {
+        // Another library's constructor may record before ours has run.
+        handoff::fall_back_on(settings.sidecar().join(sidecar::SOCKET));
         // A recorder that is just leaving may be in the way of the first one or two.
         for _ in 0..3 {
             match Writer::open(&settings.recorder, hello) {
@@ -299,6 +309,15 @@ fn hello() -> Hello {
 
 /// For a process on a host that has none, such as a remote rank.
 fn start_recorder(settings: &Settings) -> io::Result<()> {
+    if !settings.capture.exists() {
+        let line = format!(
+            "wavetap: process {} can't see {}, and records into a new folder of that name. In a \
+             container, share the capture's folder at the same path.\n",
+            process::id(),
+            settings.capture.display()
+        );
+        let _ = io::stderr().write_all(line.as_bytes());
+    }
     let mut command = Command::new(&settings.command);
     command.arg("recorder").env_clear().envs(settings.to_environment());
     let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn();

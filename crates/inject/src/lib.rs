@@ -12,6 +12,7 @@
 mod amd;
 mod arch;
 mod calls;
+mod children;
 mod collector;
 mod counters;
 mod dlsym;
@@ -21,6 +22,7 @@ mod errors;
 #[cfg(test)]
 mod header_tests;
 mod image;
+mod interposed;
 mod late;
 mod launchers;
 mod libraries;

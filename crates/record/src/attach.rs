@@ -14,6 +14,7 @@ use wavetap_attach::{Payload, Target};
 use wavetap_wire::attach::{self, Leash, Order, Reply};
 use wavetap_wire::{Subjects, handoff};
 
+use crate::bypass::LIBRARIES;
 use crate::recorder::{Readiness, Recorder};
 use crate::signals::{Signals, any_asks_to_stop};
 use crate::{Destination, Outcome, library};
@@ -22,8 +23,6 @@ use crate::{Destination, Outcome, library};
 const DETACH_WAIT: Duration = Duration::from_secs(10);
 /// How often to look for an `exec`, which a library that was loaded late does not see.
 const EXEC_PERIOD: Duration = Duration::from_millis(100);
-/// A descendant that has none of these has nothing to record, and is left alone.
-const LIBRARIES: [&str; 4] = ["/libamdhip64", "/libcuda.so", "/libroctx64", "-roctx.so"];
 
 pub struct Attach {
     pub pid: u32,
@@ -221,7 +220,14 @@ impl Attachment {
         let Attachment { recorder, destination, pids, .. } = self;
         let write_error = recorder.finish();
         let (status, files) = (ExitStatus::default(), destination.files());
-        Outcome { pid: pids[0], status, was_asked_to_stop: false, files, write_error }
+        Outcome {
+            pid: pids[0],
+            status,
+            was_asked_to_stop: false,
+            is_still_recording: false,
+            files,
+            write_error,
+        }
     }
 }
 

@@ -11,18 +11,19 @@ use std::{env, io};
 
 use anyhow::{Context, Result, anyhow};
 use rustix::process::{
-    Resource, Rlimit, WaitOptions, getpid, getrlimit, set_child_subreaper, setrlimit, wait,
+    Resource, Rlimit, WaitOptions, getpid, getrlimit, set_child_subreaper, setrlimit, setsid, wait,
 };
 use wavetap_wire::control::Control;
 use wavetap_wire::schedule::Schedule;
-use wavetap_wire::{AmdRoute, Settings, Subject, Subjects};
+use wavetap_wire::{AmdRoute, Hook, Settings, Subjects};
 
-use crate::recorder::{Readiness, Recorder};
+use crate::bypass::Search;
+use crate::recorder::{Forked, Readiness, Recorder};
 use crate::signals::{Signals, any_asks_to_stop};
 use crate::witness::Witness;
-use crate::{Destination, Files, library, session};
+use crate::{Destination, Files, background, daemon, library, session, sidecar};
 
-/// How long to wait for processes that outlive the program: those that are being recorded, and
+/// How long the results wait for processes that outlive the program: those that are being recorded, and
 /// those that have yet to record anything, which may be daemons that never will.
 const STRAGGLER_WAIT: Duration = Duration::from_secs(5);
 const UNRECORDED_WAIT: Duration = Duration::from_millis(700);
@@ -47,18 +48,33 @@ pub struct Outcome {
     pub status: ExitStatus,
     /// Whether a signal such as Ctrl-C came, whatever the program made of it.
     pub was_asked_to_stop: bool,
+    /// Whether processes that outlive the program are being recorded into the files yet.
+    pub is_still_recording: bool,
     pub files: Files,
     /// What went wrong with the capture's file, which can't say so itself.
     pub write_error: Option<String>,
+}
+
+impl Outcome {
+    /// For a capture that has been converted, and is not needed any more.
+    pub fn remove_files(&self) {
+        if !self.is_still_recording {
+            self.files.remove();
+        }
+    }
 }
 
 /// Fails only before the program has started, and then leaves nothing behind. `tell` is given
 /// messages for the user. To be called first before any thread is started.
 pub fn record(options: &Options, destination: Destination, tell: impl Fn(&str)) -> Result<Outcome> {
     let file = destination.file.try_clone()?;
-    let (signals, mut witness, ready, child) =
-        start(options, &destination).inspect_err(|_| destination.abandon())?;
+    let (signals, mut witness, ready, child) = start(options, &destination).inspect_err(|_| {
+        sidecar::tidy(&destination.path);
+        destination.abandon();
+    })?;
     destination.commit();
+    sidecar::remove_orphans(&destination.folder);
+    let search = Search::start();
     let mut recorder = Recorder::new(ready, file, destination.path.clone(), options.subjects);
 
     let (pid, mut was_asked_to_stop) = (child.id(), false);
@@ -72,9 +88,45 @@ pub fn record(options: &Options, destination: Destination, tell: impl Fn(&str)) 
         }
     };
     drop(witness);
-    was_asked_to_stop |= wait_for_stragglers(&mut recorder, &signals, &destination.folder, tell);
+    was_asked_to_stop |= wait_for_stragglers(&mut recorder, &signals, &destination.folder, &tell);
+    search.finish().for_each(|sentence| recorder.warn(sentence));
+    let (is_still_recording, write_error) = finish(recorder, &signals, &destination);
+    if is_still_recording {
+        let capture = destination.folder.display();
+        tell(&format!(
+            "Those that are still running go on being recorded in the background, into {capture}. \
+             These results have their runs up to now."
+        ));
+    }
+    let files = destination.files();
+    Ok(Outcome { pid, status, was_asked_to_stop, is_still_recording, files, write_error })
+}
+
+/// Processes that are still running are left to a child of this one. Gives whether any were, and
+/// what has gone wrong with the file.
+fn finish(
+    mut recorder: Recorder,
+    signals: &Signals,
+    destination: &Destination,
+) -> (bool, Option<String>) {
+    // Nothing in a container outlives its pid 1.
+    if recorder.running() > 0 && !getpid().is_init() {
+        match recorder.fork() {
+            Forked::Parent(write_error) => return (true, write_error),
+            Forked::Failed(kept) => recorder = kept,
+            Forked::Child(recorder) => {
+                let _ = setsid();
+                let _ = env::set_current_dir("/");
+                let _ = daemon::close_inherited_files();
+                background::run(recorder, &destination.recorder, &destination.path, signals);
+                // SAFETY: it only ends this process, whose exit handlers are its parent's to run.
+                unsafe { libc::_exit(0) }
+            }
+        }
+    }
     let write_error = recorder.finish();
-    Ok(Outcome { pid, status, was_asked_to_stop, files: destination.files(), write_error })
+    sidecar::tidy(&destination.path);
+    (false, write_error)
 }
 
 fn start(
@@ -89,8 +141,9 @@ fn start(
     // Orphans become this process's children, so it knows if any are left, and how each ended.
     let _ = set_child_subreaper(Some(getpid()));
     let control = session::with_inherited(options.control.clone())?;
-    let ready = Readiness::with_control(&destination.recorder, &control)
+    let mut ready = Readiness::with_control(&destination.recorder, &control)
         .context("can't listen for the program's rings")?;
+    ready.listen_beside(&destination.path);
     let (program, arguments) = options.command.split_first().context("no program was given")?;
     let mut command = Command::new(program);
     command.arg0(options.name.as_ref().unwrap_or(program));
@@ -123,37 +176,19 @@ pub fn environment(
     Ok(variables)
 }
 
-/// Each runtime has its own way to load a tool.
 fn for_runtimes(
     settings: &Settings,
     library: &Path,
     preload: &[OsString],
 ) -> Vec<(&'static str, OsString)> {
-    // The user's come first: a sanitizer's runtime must.
-    let added_to = |name, separator: &str, item: &OsStr| {
-        let theirs = env::var_os(name).filter(|list| !list.is_empty());
-        let list: Vec<OsString> = theirs.into_iter().chain([item.into()]).collect();
-        (name, list.join(OsStr::new(separator)))
+    let variable = |Hook { name, separator, text }| {
+        let first = if name == "LD_PRELOAD" { preload } else { &[] };
+        let theirs = separator.and(env::var_os(name)).filter(|list| !list.is_empty());
+        let ours = text.map_or(library.into(), OsString::from);
+        let list: Vec<OsString> = first.iter().cloned().chain(theirs).chain([ours]).collect();
+        (name, list.join(OsStr::new(separator.unwrap_or_default())))
     };
-    let (name, others) = added_to("LD_PRELOAD", ":", library.as_ref());
-    let preload = [preload, &[others]].concat().join(OsStr::new(":"));
-    let mut variables: Vec<_> = settings.to_environment().chain([(name, preload)]).collect();
-    // One that the program is linked to can't come first now, and would end it for that.
-    variables.push(added_to("ASAN_OPTIONS", ":", "verify_asan_link_order=0".as_ref()));
-    if settings.subjects.contains(Subject::Markers) || settings.control.ranges.is_some() {
-        variables.push(("NVTX_INJECTION64_PATH", library.into()));
-    }
-    if settings.subjects.contains(Subject::Kokkos) {
-        variables.push(added_to("KOKKOS_TOOLS_LIBS", ";", library.as_ref()));
-    }
-    if Subject::any_needs_gpu(settings.subjects) {
-        // Only an HSA that is too old to be read needs the second, and so gets to be named.
-        variables.extend([
-            ("CUDA_INJECTION64_PATH", library.into()),
-            added_to("HSA_TOOLS_LIB", " ", library.as_ref()),
-        ]);
-    }
-    variables
+    settings.to_environment().chain(settings.hooks().map(variable)).collect()
 }
 
 /// Open MPI gives ranks on other hosts only the variables that it is told to. A file can tell it,

@@ -1,12 +1,15 @@
 //! Runs a program with the injected library, and drains its rings into a capture.
 
 mod attach;
+mod background;
+mod bypass;
 mod daemon;
 mod destination;
 mod launch;
 mod library;
 mod recorder;
 pub mod session;
+mod sidecar;
 mod signals;
 mod standalone;
 mod witness;

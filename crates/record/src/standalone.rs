@@ -1,20 +1,15 @@
 //! A recorder that a process starts for itself, when it finds none on its host.
 
-use std::fs;
-use std::time::{Duration, Instant};
-use std::{io, process};
+use std::{fs, io, process};
 
 use anyhow::{Context, Result};
 use wavetap_formats::capture::FILE_EXTENSION;
 use wavetap_wire::Settings;
 
-use crate::daemon;
 use crate::destination::create_file;
 use crate::recorder::{Readiness, Recorder};
 use crate::signals::Signals;
-
-/// How long to wait for the first process, which is only waiting for this one to return.
-const FIRST_WAIT: Duration = Duration::from_secs(10);
+use crate::{background, daemon};
 
 /// Leaves a recorder running in the background for as long as it has processes to record. When
 /// this returns, some recorder is listening. To be called before any thread is started.
@@ -35,16 +30,11 @@ pub fn serve() -> Result<()> {
     let path = settings.capture.join(name);
     let file = fs::create_dir_all(&settings.capture).and_then(|()| create_file(&path));
     let file = file.with_context(|| format!("can't record into {}", settings.capture.display()))?;
+    let _lock = file.try_clone()?;
     daemon::detach()?;
 
-    // Signals that end the job must not end its recording first.
     let signals = Signals::take_over()?;
-    let mut recorder = Recorder::new(ready, file, path, settings.subjects);
-    let since = Instant::now();
-    while recorder.running() > 0 || !recorder.has_had_processes() && since.elapsed() < FIRST_WAIT {
-        recorder.turn(signals.queue());
-        signals.take();
-    }
-    recorder.finish();
+    let recorder = Recorder::new(ready, file, path.clone(), settings.subjects);
+    background::run(recorder, &settings.recorder, &path, &signals);
     Ok(())
 }

@@ -21,6 +21,7 @@ mod record;
 pub mod ring;
 pub mod schedule;
 mod settings;
+pub mod sidecar;
 pub mod spelling;
 pub mod stat;
 mod step;
@@ -31,5 +32,5 @@ pub use fact::Fact;
 pub use record::{
     Class, Counts, MAX_NAME_BYTES, MAX_NAMES, NAME_TABLE_BYTES, Record, Records, words,
 };
-pub use settings::{AmdRoute, Settings, Subject, Subjects};
+pub use settings::{AmdRoute, Hook, Settings, Subject, Subjects};
 pub use step::{Api, NVTX_SCOPE, ROCTX_SCOPE, Step, StepKind};

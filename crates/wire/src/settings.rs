@@ -8,6 +8,7 @@ use enumset::{EnumSet, EnumSetType};
 
 use crate::control::Control;
 use crate::schedule::Schedule;
+use crate::sidecar;
 
 /// Something that can be recorded. The numbers are stored in captures.
 #[derive(EnumSetType, Debug)]
@@ -126,8 +127,18 @@ pub struct Settings {
     pub command: PathBuf,
 }
 
+/// A variable by which a process comes to load the injected library.
+#[derive(Clone, Copy)]
+pub struct Hook {
+    pub name: &'static str,
+    /// If it is a list. The user's items come first there, as a sanitizer's runtime must.
+    pub separator: Option<&'static str>,
+    /// What it has to hold, if not the library's path.
+    pub text: Option<&'static str>,
+}
+
 const VARIABLES: [&str; 6] = [
-    "WAVETAP_RECORDER",
+    Settings::RECORDER_VARIABLE,
     "WAVETAP_SUBJECTS",
     "WAVETAP_SCHEDULE",
     "WAVETAP_CONTROL",
@@ -136,6 +147,33 @@ const VARIABLES: [&str; 6] = [
 ];
 
 impl Settings {
+    /// A program that is started with this empty is not recorded.
+    pub const RECORDER_VARIABLE: &str = "WAVETAP_RECORDER";
+
+    /// Each runtime has its own way to load a tool.
+    pub fn hooks(&self) -> impl Iterator<Item = Hook> + Clone + use<> {
+        let hook = |name, separator| Hook { name, separator, text: None };
+        let has_ranges = self.subjects.contains(Subject::Markers) || self.control.ranges.is_some();
+        let needs_gpu = Subject::any_needs_gpu(self.subjects);
+        // A sanitizer that the program is linked to can't come first now, and would end it for that.
+        let text = Some("verify_asan_link_order=0");
+        let all = [
+            (true, hook("LD_PRELOAD", Some(":"))),
+            (true, Hook { text, ..hook("ASAN_OPTIONS", Some(":")) }),
+            (has_ranges, hook("NVTX_INJECTION64_PATH", None)),
+            (self.subjects.contains(Subject::Kokkos), hook("KOKKOS_TOOLS_LIBS", Some(";"))),
+            (needs_gpu, hook("CUDA_INJECTION64_PATH", None)),
+            // Only an HSA that is too old to be read needs this, and so gets to be named.
+            (needs_gpu, hook("HSA_TOOLS_LIB", Some(" "))),
+        ];
+        all.into_iter().filter_map(|(is_needed, hook)| is_needed.then_some(hook))
+    }
+
+    /// That of the recorder which started the program.
+    pub fn sidecar(&self) -> PathBuf {
+        sidecar::of(&self.capture.join(&self.recorder))
+    }
+
     pub fn to_environment(&self) -> impl Iterator<Item = (&'static str, OsString)> + use<> {
         let Settings { recorder, subjects, schedule, control, capture, command } = self.clone();
         VARIABLES.into_iter().zip([
@@ -151,7 +189,7 @@ impl Settings {
     pub fn from_environment() -> Option<Settings> {
         let [recorder, subjects, schedule, control, capture, command] = VARIABLES.map(env::var_os);
         Some(Settings {
-            recorder: recorder?.into_string().ok()?,
+            recorder: recorder?.into_string().ok().filter(|name| !name.is_empty())?,
             subjects: Subjects::from_repr_truncated(subjects?.to_str()?.parse().ok()?),
             schedule: Schedule::from_text(schedule?.to_str()?)?,
             control: Control::from_text(control.unwrap_or_default().to_str()?),

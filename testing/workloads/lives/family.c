@@ -98,7 +98,20 @@ int main(int argc, char** argv) {
     const char* how = argv[1];
     pid_t child;
     if (!strcmp(how, "child")) return roctxMarkA("child"), 0;
+    if (!strcmp(how, "reap_first")) {
+        // The child is the first to record, and stays until its parent has too.
+        int ready[2];
+        assert(pipe(ready) == 0);
+        if (fork() == 0) roctxMarkA("child"), close(ready[1]), usleep(300000), _exit(0);
+        close(ready[1]);
+        assert(read(ready[0], &child, 1) == 0);
+    }
     roctxRangePushA("parent");
+    if (!strcmp(how, "reap") && fork() == 0) roctxMarkA("child"), _exit(0);
+    if (!strncmp(how, "reap", 4)) {
+        while (wait(NULL) > 0) continue;
+        assert(errno == ECHILD && waitpid(-1, NULL, WNOHANG) == -1);
+    }
     if (!strcmp(how, "fork")) in_threads(8, fork_under_load);
     if (!strcmp(how, "_Fork") || !strcmp(how, "clone")) fork_without_handlers(how);
     if (!strcmp(how, "vfork")) {
@@ -135,6 +148,11 @@ int main(int argc, char** argv) {
         if (fork() == 0) roctxMarkA("before"), closefrom(0), sleep(atoi(argv[2])), roctxMarkA("child"), _exit(0);
         close(ready[1]);
         assert(read(ready[0], &child, 1) == 0);
+    }
+    if (!strcmp(how, "linger") && fork() == 0) {
+        roctxMarkA("before"), closefrom(0);
+        for (int i = 0; i < 6000 && access("end", F_OK); i++) usleep(10000);
+        in_threads(1, mark_and_leave), _exit(0);
     }
     if (!strcmp(how, "threads")) {
         has_destructor = 1;

@@ -112,12 +112,13 @@ fn ranks_that_were_never_seen_are_named() {
     );
 }
 
-/// Each rank has a host name, a network and pids of its own, so it can reach no recorder.
+/// Each rank has a host name, a network and pids of its own, and can't see the recorder's socket.
 #[test]
 fn equal_pids_on_other_hosts_stay_apart() {
     let folder = Folder::new();
     let line = "wavetap record -t markers -o run.wavetap mpirun -n 2 unshare -r --uts --net --pid --fork --mount-proc sh -c";
-    let script = r#"hostname node$OMPI_COMM_WORLD_RANK; "$0" child; sleep 1"#;
+    let script = r#"mount -t tmpfs none "$WAVETAP_CAPTURE/wavetap-live-$WAVETAP_RECORDER"
+        hostname node$OMPI_COMM_WORLD_RANK; "$0" child; true"#;
     let output = succeed(job(&folder, line).arg(script).arg(life_program("family")));
     assert_says(&stderr(&output), "Ranges and marks: 2 in");
 

@@ -77,16 +77,25 @@ fn the_death_of_a_grandchild_is_seen() {
 }
 
 #[test]
-fn a_child_that_lives_on_is_waited_for_only_so_long() {
-    let (trace, output) = family("outlive 30");
-    let child = &trace.processes[1];
-    signal(child.pid as i32, libc::SIGKILL);
-    assert_says(&stderr(&output), "1 of its processes have not. Waiting up to 5 s");
-    assert_says(&stderr(&output), "still running when the recording ended");
-    assert_eq!(
-        (child.ending, trace.count("before"), trace.count("child")),
-        (Ending::NotSeen, 1, 0)
-    );
+fn a_child_that_lives_on_is_recorded_to_its_end_after_the_command_has_returned() {
+    let lines = ["record -t markers", "record -t markers --last 1h", "rocprofv3 --marker-trace"];
+    let check = |line: &str| {
+        let folder = Folder::new();
+        let mut command = folder.wavetap(line);
+        let output = succeed(command.arg("--").arg(life_program("family")).arg("linger"));
+        assert_says(&stderr(&output), "1 of its processes have not. Waiting up to 5 s");
+        assert_says(&stderr(&output), "go on being recorded in the background");
+        let names = listing(folder.path());
+        let capture = folder.join(only(names.iter().filter(|name| name.ends_with(".wavetap"))));
+        assert_eq!(Trace::read(&capture).marker_names(), ["parent", "before"], "{line}");
+
+        std::fs::write(folder.join("end"), "").unwrap();
+        wait_until(|| listing(&capture).len() == 1 && Trace::read(&capture).missing.is_empty());
+        let trace = Trace::read(&capture);
+        assert_eq!(trace.marker_names(), ["parent", "before", "child", "destructor"], "{line}");
+        assert_eq!(trace.processes[1].ending, Ending::Exited(0));
+    };
+    std::thread::scope(|scope| lines.map(|line| drop(scope.spawn(move || check(line)))));
 }
 
 #[test]

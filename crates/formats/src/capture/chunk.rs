@@ -175,6 +175,8 @@ impl Packer {
 #[derive(Clone, Copy, Debug)]
 pub struct Chunk {
     pub header: Header,
+    /// Which of its recorder's files it is in. Only a flight recorder has several.
+    pub part: usize,
     /// Of its payload.
     offset: u64,
 }
@@ -222,7 +224,7 @@ impl<'a> Scanner<'a> {
             let starts = window.len() - HEADER_BYTES + 1;
             let found = (0..starts).filter(|&at| window[at..].starts_with(&MAGIC)).find_map(|at| {
                 let offset = self.offset + (at + HEADER_BYTES) as u64;
-                let chunk = Chunk { header: Header::parse(&window[at..])?, offset };
+                let chunk = Chunk { header: Header::parse(&window[at..])?, part: 0, offset };
                 (offset + u64::from(chunk.header.packed_bytes) <= self.length).then_some(chunk)
             });
             if let Some(chunk) = found {

@@ -158,9 +158,10 @@ impl Outlet {
         !woken.is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
     }
 
+    /// One outside this pid namespace has the pid 0 and can't be seen, so it is taken to be.
     fn is_recorder_at_work(&self) -> bool {
         let stat = self.recorder_pid.and_then(|pid| Stat::read(&pid.to_string()));
-        stat.is_some_and(|stat| stat.is_at_work)
+        self.recorder_pid == Some(0) || stat.is_some_and(|stat| stat.is_at_work)
     }
 }
 

@@ -13,7 +13,7 @@ const LONGEST_EXIT: u64 = 60_000_000_000;
 const CRASHES: [i32; 6] =
     [libc::SIGABRT, libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Errors {
     first_sticky: Option<GpuError>,
     last_other: Option<GpuError>,

@@ -4,7 +4,9 @@
 //! the rings can spare, and a writer whose ring is filling wakes it.
 
 mod errors;
+mod fork;
 mod host;
+mod notices;
 mod process;
 mod ring;
 mod spool;
@@ -28,6 +30,7 @@ use wavetap_wire::handoff::{Arrival, Listener};
 use wavetap_wire::ring::Consumer;
 use wavetap_wire::{Step, Subjects, clock};
 
+pub use fork::Forked;
 use process::Process;
 use spool::Spool;
 use steering::Steering;
@@ -223,6 +226,7 @@ impl Recorder {
                 self.warn(format!("A process was not recorded: {error}."));
             }
         }
+        self.answer_notices();
     }
 
     fn add_ring(&mut self, Arrival { hello, pid, ring }: Arrival) -> std::io::Result<()> {

@@ -147,24 +147,38 @@ impl Process {
         !self.is_over() && !matches!(self.farewell(), Some((Farewell::Exec | Farewell::Detach, _)))
     }
 
+    /// Writes the ending that it has announced, if it has, for a later one to replace.
+    pub fn report_exit(&mut self, capture: &mut Writer<Spool>) -> bool {
+        self.report_watermark(capture);
+        let (ending, time) = match self.farewell() {
+            Some((Farewell::Exit(status), time)) => (Ending::Exited(status.into()), time),
+            Some((Farewell::Exec, time)) => (Ending::Exec, time),
+            _ => return false,
+        };
+        self.report_ending(ending, time, capture);
+        true
+    }
+
+    fn report_ending(&self, ending: Ending, time: u64, capture: &mut Writer<Spool>) {
+        let process = self.number;
+        if let Some(fact) = self.errors.clone().finish(ending, time).map(Fact::Error) {
+            capture.entry(&Entry::Told { process, fact });
+        }
+        capture.entry(&Entry::Ended { process, time, ending });
+    }
+
     pub fn close(mut self, capture: &mut Writer<Spool>) {
         self.report_watermark(capture);
         self.report_losses(capture);
-        let process = self.number;
-        let entry = match self.ending() {
-            Some((ending, time)) => {
-                if let Some(fact) = self.errors.finish(ending, time).map(Fact::Error) {
-                    capture.entry(&Entry::Told { process, fact });
-                }
-                Entry::Ended { process, time, ending }
-            }
-            None if matches!(self.farewell(), Some((Farewell::Detach, _))) => return,
+        match self.ending() {
+            Some((ending, time)) => self.report_ending(ending, time, capture),
+            None if matches!(self.farewell(), Some((Farewell::Detach, _))) => {}
             None => {
                 let text = "It was still running when the recording ended, and the rest of its run is missing.";
-                Entry::Told { process, fact: Fact::Warning(text.into()) }
+                let fact = Fact::Warning(text.into());
+                capture.entry(&Entry::Told { process: self.number, fact });
             }
-        };
-        capture.entry(&entry);
+        }
     }
 
     fn farewell(&self) -> Option<(Farewell, u64)> {

@@ -2,10 +2,11 @@
 //! and a recorder that did would have the program drop records.
 
 use std::fs::{self, File};
+use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
@@ -28,6 +29,33 @@ struct Store {
     flight: Option<Flight>,
     /// The first. Nothing is written after it.
     failure: Option<String>,
+    /// Where the thread is to leave its work, as it stops.
+    successor: Option<SyncSender<Stopped>>,
+}
+
+/// A spool that has no thread.
+pub struct Stopped(Store, Receiver<Job>);
+
+impl Stopped {
+    pub fn failure(self) -> Option<String> {
+        self.0.failure
+    }
+
+    pub fn resume(self) -> JoinHandle<Option<String>> {
+        let Stopped(mut store, jobs) = self;
+        thread::spawn(move || {
+            while let Ok(job) = jobs.recv() {
+                job(&mut store);
+                if let Some(successor) = store.successor.take() {
+                    let _ = successor.send(Stopped(store, jobs));
+                    return None;
+                }
+            }
+            store.attempt(Store::end_flight);
+            store.attempt(Store::restore_if_removed);
+            store.failure
+        })
+    }
 }
 
 impl Spool {
@@ -35,15 +63,17 @@ impl Spool {
     /// gives what went wrong.
     pub fn start(file: File, path: PathBuf) -> (Spool, JoinHandle<Option<String>>) {
         let (queue, jobs) = sync_channel::<Job>(QUEUED_JOBS);
-        let writer = thread::spawn(move || {
-            let written = Stretch { file: file.into(), bytes: 0 };
-            let mut store = Store { written, path, flight: None, failure: None };
-            jobs.into_iter().for_each(|job| job(&mut store));
-            store.attempt(Store::end_flight);
-            store.attempt(Store::restore_if_removed);
-            store.failure
-        });
-        (Spool(queue), writer)
+        let written = Stretch { file: file.into(), bytes: 0 };
+        let store = Store { written, path, flight: None, failure: None, successor: None };
+        (Spool(queue), Stopped(store, jobs).resume())
+    }
+
+    /// Ends its thread, once that has done all that was asked.
+    pub fn stop(&self, thread: JoinHandle<Option<String>>) -> Stopped {
+        let (successor, stopped) = sync_channel(1);
+        self.ask(|store| store.successor = Some(successor));
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        stopped.recv().expect("the thread has left its work")
     }
 
     fn ask(&self, job: impl FnOnce(&mut Store) + Send + 'static) {
@@ -61,7 +91,12 @@ impl Spool {
     }
 
     pub fn begin_flight(&self, last: Last) {
-        self.ask(move |store| store.flight = Some(Flight::new(last)));
+        self.ask(move |store| {
+            store.attempt(|store| {
+                store.flight = Some(Flight::begin(last, &store.path, &store.written.file)?);
+                Ok(())
+            });
+        });
     }
 
     /// Puts what the flight recorder has into the file.
@@ -111,26 +146,30 @@ impl Store {
             && let Err(error) = step(self)
         {
             let path = self.path.display();
-            self.failure = Some(match self.flight {
-                None => {
-                    format!("{path} could not be written, and lacks the rest of the run: {error}.")
-                }
-                Some(_) => format!(
-                    "{path} lacks the run, since {} could not hold its last stretch: {error}.",
-                    std::env::temp_dir().display()
-                ),
-            });
+            self.failure = Some(format!(
+                "{path} could not be written, and lacks the rest of the run: {error}."
+            ));
         }
     }
 
-    fn unwritten(&self) -> io::Result<Vec<Stretch>> {
-        self.flight.as_ref().map_or(Ok(Vec::new()), Flight::contents)
+    fn unwritten(&mut self) -> io::Result<Vec<Stretch>> {
+        self.flight.as_mut().map_or(Ok(Vec::new()), Flight::contents)
     }
 
+    /// If there is no room for the copy, the flight recorder's own files stay, and readers use them.
     fn end_flight(&mut self) -> io::Result<()> {
-        let rest = self.unwritten()?;
-        self.flight = None;
-        rest.iter().try_for_each(|stretch| stretch.copy_to(|bytes| self.written.append(bytes)))
+        let before = self.written.bytes;
+        let append = |stretch: Stretch| stretch.copy_to(|bytes| self.written.append(bytes));
+        let Some(flight) = &mut self.flight else { return Ok(()) };
+        if let Err(error) = flight.contents().and_then(|rest| rest.into_iter().try_for_each(append))
+        {
+            self.written.bytes = before;
+            self.written.file.set_len(before)?;
+            let is_full = [StorageFull, QuotaExceeded, FileTooLarge].contains(&error.kind());
+            return if is_full { Ok(()) } else { Err(error) };
+        }
+        self.flight.take().into_iter().for_each(Flight::remove);
+        Ok(())
     }
 
     /// Job scripts clear their output folders, sometimes after the run has begun. The file is still

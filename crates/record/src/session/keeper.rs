@@ -21,6 +21,7 @@ pub fn keep(session: &str) -> Result<()> {
     let mut state = state_of_others(session);
     let mut server = Server::join(session).context("can't listen for commands")?;
     daemon::detach()?;
+    daemon::close_streams()?;
     let mut has_exited = false;
     while parent.end.is_none() {
         let readable = |file| PollFd::from_borrowed_fd(file, PollFlags::IN);

@@ -120,7 +120,7 @@ impl Scratch {
         let kept = format!("the trace is kept in {}, for `wavetap convert`", self.path.display());
         match written {
             Ok(()) if self.is_kept => text::tell(kept),
-            Ok(()) => outcome.files.remove(),
+            Ok(()) => outcome.remove_files(),
             Err(error) => {
                 status(Err(error.context(kept)));
                 super::exit_unwritten(outcome.status);

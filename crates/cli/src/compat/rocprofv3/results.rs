@@ -30,7 +30,7 @@ const EVENT_BYTES: u64 = 128;
 pub fn finish(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process) -> Result<()> {
     let kept = || format!("the trace is kept in {}, for `wavetap convert`", capture.display());
     write(plan, capture, outcome, stand_in).with_context(kept)?;
-    outcome.files.remove();
+    outcome.remove_files();
     Ok(())
 }
 

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use wavetap_formats::capture::Writer;
 use wavetap_formats::capture::flight::Flight;
 use wavetap_harness::amd::Sim;
+use wavetap_harness::readers::listing;
 use wavetap_model::{Ending, Kind};
 use wavetap_record::Last;
 use wavetap_wire::{Step, StepKind};
@@ -49,6 +50,49 @@ fn a_program_that_is_killed_leaves_its_last_moments_and_its_open_ranges() {
 }
 
 #[test]
+fn a_kill_of_the_whole_group_leaves_the_last_moments_though_tmpdir_has_no_room() {
+    let folder = Folder::new();
+    let script = r#"mkdir full; mount -t tmpfs -o size=4k,nr_inodes=1 none full
+        TMPDIR=$PWD/full exec "$0" record -t markers --last 300ms -o run.wavetap "$1" 1000000 1000"#;
+    let mut command = folder.command("unshare");
+    let mut job =
+        Job::start(command.args(["-rm", "sh", "-ec", script, WAVETAP]).arg(program("server")));
+    wait_until(|| folder.tally(0) > 1000);
+    let reached = folder.tally(0);
+    wait_until(|| requests(&folder.trace()).end > reached);
+    signal(-job.pid(), libc::SIGKILL);
+    assert_eq!(job.0.wait().unwrap().signal(), Some(libc::SIGKILL));
+
+    let trace = folder.trace();
+    let kept = requests(&trace);
+    assert!(kept.start > 0 && kept.end > reached, "{kept:?} at {reached}");
+    assert_eq!(trace.marker_names()[..2], ["serving", "session"]);
+    assert_eq!(only(&trace.processes).command.len(), 3);
+    assert_says(&trace.missing.join("\n"), "has no end");
+    assert_says(&trace.missing.join("\n"), "On purpose, only the last 300ms");
+    assert_eq!(folder.json("summary run.wavetap")["markers"][0]["name"], "serving");
+
+    succeed(folder.record("-t markers --force --last 1s", program("server")).args(["1", "0"]));
+    assert!(only(listing(&folder.join(CAPTURE))).ends_with(".chunks"));
+}
+
+#[test]
+fn a_disk_that_has_no_room_for_a_second_copy_keeps_the_first() {
+    let folder = Folder::new();
+    let script = r#"mkdir small; mount -t tmpfs -o size=1536k none small
+        "$0" record -qt markers --last 1h --last-size 1M -o small/run.wavetap "$1" 3000000
+        cp -r small/run.wavetap ."#;
+    let mut command = folder.command("unshare");
+    command.args(["-rm", "sh", "-ec", script, WAVETAP]).arg(life_program("flood"));
+    let said = stderr(&succeed(&mut command));
+    assert!(!said.contains("could not be written") && !said.contains("has no end"), "{said}");
+    let trace = folder.trace();
+    assert!(trace.count("step") > 100_000);
+    assert_eq!(only(&trace.processes).ending, Ending::Exited(0));
+    assert_eq!(listing(&folder.join(CAPTURE)).len(), 2);
+}
+
+#[test]
 fn what_does_not_fit_is_left_out_and_is_no_failure() {
     let folder = Folder::new();
     let flags = "-t markers --strict --last 1h --last-size 8K";
@@ -71,7 +115,10 @@ fn the_space_is_bounded_though_every_name_is_new() {
             Ok(())
         }
     }
-    let mut flight = Flight::new(Last { time: Duration::MAX, bytes: 64 << 10 });
+    let folder = Folder::new();
+    let last = Last { time: Duration::MAX, bytes: 64 << 10 };
+    let empty = tempfile::tempfile().unwrap();
+    let mut flight = Flight::begin(last, &folder.join("live.chunks"), &empty).unwrap();
     let mut writer = Writer::new(Feed(&mut flight));
     for time in 0..260_000 {
         let kind = if time == 0 { StepKind::Push } else { StepKind::Mark };
@@ -81,7 +128,7 @@ fn the_space_is_bounded_though_every_name_is_new() {
             writer.write_full().and_then(|()| writer.flush()).unwrap();
         }
     }
-    let (folder, mut bytes) = (Folder::new(), Vec::new());
+    let mut bytes = Vec::new();
     for stretch in flight.contents().unwrap() {
         stretch.copy_to(|block| bytes.write_all(block)).unwrap();
     }
@@ -109,7 +156,6 @@ fn each_snapshot_is_a_capture_of_the_moments_before_it() {
         assert!(left_out(&trace, "100ms") > 0 && trace.count("serving") == 1);
         reached = requests.end;
     }
-    assert!(folder.trace().markers.is_empty());
     folder.ctl("exit");
     assert!(requests(&folder.trace()).end >= reached);
 }

@@ -165,7 +165,7 @@ fn another_user_can_not_steer() {
 
     // A client that makes no such check of its own. The byte 2 is the command to stop.
     let script = "import os, socket, sys
-name = next(line.split('@')[1].strip() for line in open('/proc/net/unix') if sys.argv[1] in line)
+name = next(line.split('@')[1].strip() for line in open('/proc/net/unix') if f'@wavetap-session/{sys.argv[1]}/' in line)
 for user, verb in (0, b'\\0'), (65534, b'\\2'):
     os.setuid(user); client = socket.socket(socket.AF_UNIX); client.connect('\\0' + name)
     try: client.send(verb); client.shutdown(socket.SHUT_WR); print(bool(client.recv(99)))

@@ -1,21 +1,26 @@
 //! A flight recorder: the end of a capture file, in bounded space.
 //!
-//! It takes what a [`Writer`](super::Writer) writes, and keeps it as it is in a queue of unnamed
-//! files. When the oldest is dropped, what later chunks need of it goes into the [`Past`].
+//! It takes what a [`Writer`](super::Writer) writes, and keeps it as it is in a queue of files.
+//! When the oldest is dropped, what later chunks need of it goes into the [`Past`]. These [`parts`]
+//! are in the capture and can be read at any moment, so a recorder that is killed loses no more than
+//! any other.
 
 mod open;
+pub(super) mod parts;
 mod past;
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use wavetap_wire::control::Last;
 
 use super::chunk::{Header, Stream};
+use parts::Parts;
 use past::Past;
 
 /// The time and the space are each dropped in about this many steps.
@@ -23,6 +28,7 @@ const SEGMENTS: u32 = 16;
 
 pub struct Flight {
     last: Last,
+    parts: Parts,
     past: Past,
     /// Oldest first. Only the newest grows.
     segments: VecDeque<Segment>,
@@ -61,8 +67,22 @@ impl Stretch {
 }
 
 impl Flight {
-    pub fn new(last: Last) -> Flight {
-        Flight { last, past: Past::default(), segments: VecDeque::new(), is_cramped: false }
+    /// Until it is [removed](Flight::remove), readers take it in the place of the recorder's
+    /// `file`, which is at `path` and has only the ledger's first entries.
+    pub fn begin(last: Last, path: &Path, file: &File) -> io::Result<Flight> {
+        let mut past = Past::default();
+        past.add(file)?;
+        let parts = Parts::beside(path);
+        let mut flight = Flight { last, parts, past, segments: VecDeque::new(), is_cramped: false };
+        flight.save_past()?;
+        Ok(flight)
+    }
+
+    /// For when the recorder's file has been given its [contents](Flight::contents).
+    pub fn remove(self) {
+        // NFS keeps a name for a file that is open.
+        drop(self.segments);
+        self.parts.remove();
     }
 
     /// Takes one write of a writer. Time counts back from the latest event, so a job that hangs
@@ -78,10 +98,7 @@ impl Flight {
         };
         let mut segment = match self.segments.pop_back_if(|segment| !is_full(segment)) {
             Some(segment) => segment,
-            None => Segment {
-                stretch: Stretch { file: tempfile::tempfile()?.into(), bytes: 0 },
-                times: None,
-            },
+            None => Segment { stretch: self.parts.new_segment()?, times: None },
         };
         if has_events {
             segment.times = Some((segment.times.map_or(now, |(first, _)| first), now));
@@ -93,6 +110,7 @@ impl Flight {
     }
 
     fn drop_oldest(&mut self) -> io::Result<()> {
+        let before = self.segments.len();
         while self.segments.len() > 1 {
             let bytes: u64 = self.segments.iter().map(|segment| segment.stretch.bytes).sum();
             let is_old = |(_, latest)| self.time_since(latest) > self.last.time;
@@ -105,7 +123,15 @@ impl Flight {
                 self.past.add(&oldest.stretch.file)?;
             }
         }
+        if self.segments.len() < before {
+            self.save_past()?;
+        }
         Ok(())
+    }
+
+    fn save_past(&mut self) -> io::Result<Stretch> {
+        let note = self.note();
+        self.parts.replace_past(&self.past.pack(note)?, self.segments.len())
     }
 
     /// Up to the latest event.
@@ -115,11 +141,8 @@ impl Flight {
     }
 
     /// What stands for all that has been added, in order.
-    pub fn contents(&self) -> io::Result<Vec<Stretch>> {
-        let mut file = tempfile::tempfile()?;
-        let past = self.past.pack(self.note())?;
-        file.write_all(&past)?;
-        let past = Stretch { file: file.into(), bytes: past.len() as u64 };
+    pub fn contents(&mut self) -> io::Result<Vec<Stretch>> {
+        let past = self.save_past()?;
         let segments = self.segments.iter().map(|segment| segment.stretch.clone());
         Ok([past].into_iter().chain(segments).collect())
     }

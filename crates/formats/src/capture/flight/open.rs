@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use wavetap_wire::detail::{Collective, OF_NEXT_STEP, Part};
@@ -11,7 +11,7 @@ use wavetap_wire::{Detail, Step, StepKind};
 use crate::capture::chunk::{Header, Stream};
 use crate::capture::columns::{Decoder, Encoder};
 
-pub type Text = Rc<[u8]>;
+pub type Text = Arc<[u8]>;
 
 /// A program may begin ranges and never end them. The first of them are kept.
 const PUSHED_RANGES: usize = 256;

@@ -15,6 +15,8 @@ use crate::capture::ledger::Entry;
 /// kept, and the first entries of each.
 const ENDED_PROCESSES: usize = 256;
 const ENTRY_BYTES: usize = 1 << 20;
+/// After this many chunks, the dictionary is packed as one again.
+const NAME_CHUNKS: usize = 64;
 
 #[derive(Default)]
 pub struct Past {
@@ -24,7 +26,16 @@ pub struct Past {
     ended: VecDeque<u32>,
     /// The number and the entries of the latest one. No later chunk uses an earlier one.
     dictionary: (u32, Vec<Text>),
+    packed_names: PackedNames,
     events: u64,
+}
+
+/// The start of the dictionary, as chunks. The past is packed at every drop, and this is most of it.
+#[derive(Default)]
+struct PackedNames {
+    bytes: Vec<u8>,
+    names: usize,
+    chunks: usize,
 }
 
 #[derive(Default)]
@@ -66,6 +77,7 @@ impl Past {
     fn add_names(&mut self, dictionary: u32, mut payload: &[u8]) {
         if self.dictionary.0 != dictionary {
             self.dictionary = (dictionary, Vec::new());
+            self.packed_names = PackedNames::default();
         }
         while let Ok(((_, text), rest)) = postcard::take_from_bytes::<(u32, &[u8])>(payload) {
             self.dictionary.1.push(text.into());
@@ -104,8 +116,9 @@ impl Past {
             }
             Entry::Lost { .. } => process.lost = Some(entry),
             Entry::Ended { .. } => {
-                process.ending = Some(entry);
-                self.ended.push_back(number);
+                if process.ending.replace(entry).is_none() {
+                    self.ended.push_back(number);
+                }
             }
             _ => keep(&mut process.entries),
         }
@@ -117,10 +130,9 @@ impl Past {
     }
 
     /// Chunks to go before those that were kept.
-    pub fn pack(&self, note: Option<String>) -> io::Result<Vec<u8>> {
-        let (mut packer, mut out) = (Packer::default(), Vec::new());
-        let (current, names) = &self.dictionary;
-        pack_names(&mut packer, *current, names, &mut out)?;
+    pub fn pack(&mut self, note: Option<String>) -> io::Result<Vec<u8>> {
+        let mut packer = Packer::default();
+        let mut out = self.pack_dictionary(&mut packer)?;
         let ledger = Header::new(Stream::Ledger, 0, 0, 0);
         for (&number, process) in &self.processes {
             // Writers count their dictionaries from 0.
@@ -128,7 +140,7 @@ impl Past {
             for mut encoder in process.open.encode(number, dictionary, &mut names) {
                 packer.pack(encoder.header, &encoder.parts(), &mut out)?;
             }
-            pack_names(&mut packer, dictionary, &names, &mut out)?;
+            pack_names(&mut packer, dictionary, &names, 0, &mut out)?;
             let latest = [&process.watermark, &process.turn, &process.lost, &process.ending];
             let entries = packed(process.entries.clone(), latest.into_iter().flatten())?;
             packer.pack(ledger, &[&entries], &mut out)?;
@@ -137,15 +149,30 @@ impl Past {
         packer.pack(ledger, &[&entries], &mut out)?;
         Ok(out)
     }
+
+    fn pack_dictionary(&mut self, packer: &mut Packer) -> io::Result<Vec<u8>> {
+        let (current, names) = &self.dictionary;
+        let packed = &mut self.packed_names;
+        if packed.chunks == NAME_CHUNKS {
+            *packed = PackedNames::default();
+        }
+        if packed.names < names.len() {
+            pack_names(packer, *current, names, packed.names, &mut packed.bytes)?;
+            packed.names = names.len();
+            packed.chunks += 1;
+        }
+        Ok(packed.bytes.clone())
+    }
 }
 
 fn pack_names(
     packer: &mut Packer,
     dictionary: u32,
     names: &[Text],
+    first: usize,
     out: &mut Vec<u8>,
 ) -> io::Result<()> {
-    let entries = packed(Vec::new(), (0u32..).zip(names.iter().map(|text| &**text)))?;
+    let entries = packed(Vec::new(), (0u32..).zip(names.iter().map(|text| &**text)).skip(first))?;
     packer.pack(Header::new(Stream::Names, 0, 0, dictionary), &[&entries], out)
 }
 

@@ -66,6 +66,10 @@ impl Builder {
         self.file.has_unknown_records = true;
     }
 
+    pub fn warn(&mut self, sentence: String) {
+        self.remarks.warnings.push(sentence);
+    }
+
     fn add_entry(&mut self, entry: Entry) {
         match entry {
             Entry::Opened { host: stored, subjects } => {
