@@ -96,9 +96,7 @@ fn search(
     }
     latest.keep_in(folder, &mut all);
     let (folders, files): (Vec<_>, Vec<_>) = all.into_iter().partition(|path| path.is_dir());
-    let captures = folders.iter().filter(|folder| is_of_capture(folder));
-    let mut fullest: BTreeMap<_, _> =
-        captures.map(|capture| (capture.with_extension(""), Content::Capture)).collect();
+    let mut fullest = BTreeMap::new();
     let (data_sets, folders): (Vec<_>, _) =
         folders.into_iter().partition(|it| parquet::is_data_set(it));
     let mut here = Vec::new();
