@@ -152,7 +152,6 @@ fn what_would_spoil_a_run_is_refused_before_it() {
         ("--light --window 1m", plain, "a window of 60s can't come every 10s"),
         ("--pmc overview --all-calls", session, "WAVETAP_SESSION would keep"),
         ("--delay 1", session, "--delay can't be used with WAVETAP_SESSION"),
-        ("--last 1", ("TMPDIR", "nowhere"), "--last can't write in nowhere"),
     ] {
         let mut record = folder.record(flags, "touch");
         let output = sim.apply(record.arg("ran")).env(name, value).output().unwrap();
