@@ -19,6 +19,7 @@ mod dlsym;
 mod elf;
 mod endings;
 mod errors;
+mod fork;
 #[cfg(test)]
 mod header_tests;
 mod image;

@@ -17,6 +17,7 @@ use wavetap_wire::clock;
 use wavetap_wire::detail::Collective;
 
 use super::functions::{Operation, Role, element_bytes};
+use crate::fork::held_across_forks;
 use crate::library::Library;
 use crate::lock;
 
@@ -28,8 +29,10 @@ const NO_COLOUR: c_int = -1;
 #[derive(Clone, Copy, Hash)]
 pub struct UniqueId([u8; 128]);
 
-pub static KNOWN: Mutex<Known> =
-    Mutex::new(Known { by_handle: BTreeMap::new(), awaited: Vec::new() });
+held_across_forks! {
+    static KNOWN: Mutex<Known> =
+        Mutex::new(Known { by_handle: BTreeMap::new(), awaited: Vec::new() });
+}
 
 pub struct Known {
     by_handle: BTreeMap<u64, Communicator>,

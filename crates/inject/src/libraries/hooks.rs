@@ -13,13 +13,16 @@ use super::functions::{self, Function, Role};
 use crate::arch::{self, Arguments};
 use crate::calls::{self, Call};
 use crate::elf::{self, Object};
+use crate::fork::held_across_forks;
 use crate::library::Library;
 use crate::unnoticed::Unnoticed;
 use crate::{dlsym, guard, lock, thread};
 
 /// Each hook, with its wrapper.
 pub type Made = Vec<(&'static Hook, usize)>;
-pub static MADE: Mutex<Made> = Mutex::new(Vec::new());
+held_across_forks! {
+    static MADE: Mutex<Made> = Mutex::new(Vec::new());
+}
 
 /// One function of one copy of a library.
 pub struct Hook {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use wavetap_wire::Subject;
 
 use super::functions::{self, Function};
-use super::{hooks, locks};
+use super::hooks;
 use crate::elf::{self, Object};
 use crate::unnoticed::Unnoticed;
 use crate::{guard, image};
@@ -23,7 +23,6 @@ pub fn begin() {
     let calls = Subject::Collectives | Subject::VideoDecodeCalls | Subject::JpegDecodeCalls;
     if !image::subjects().is_disjoint(calls) {
         ARE_FOLLOWED.store(true, Relaxed);
-        locks::hold_across_forks();
         redirect_new_objects();
     }
 }

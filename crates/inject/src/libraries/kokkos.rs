@@ -8,12 +8,13 @@
 
 use std::collections::BTreeMap;
 use std::env;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::io::Write;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use wavetap_wire::Subject;
 
+use crate::fork::held_across_forks;
 use crate::{c_bytes, dlsym, image, lock};
 
 pub const PREFIX: &[u8] = b"kokkosp_";
@@ -27,8 +28,10 @@ unsafe extern "C" {
     safe fn roctxRangeStop(id: u64);
 }
 
-/// The name of each section, and its range while that is open.
-static SECTIONS: Mutex<BTreeMap<u32, (CString, Option<u64>)>> = Mutex::new(BTreeMap::new());
+held_across_forks! {
+    /// The name of each section, and its range while that is open.
+    static SECTIONS: Mutex<BTreeMap<u32, (Arc<CStr>, Option<u64>)>> = Mutex::new(BTreeMap::new());
+}
 
 pub fn address(name: &[u8]) -> Option<*mut c_void> {
     // Arguments that a function does not take, it ignores.
@@ -135,15 +138,20 @@ unsafe extern "C" fn create_section(name: *const c_char, section: *mut u32) {
     }
 }
 
+/// A range may take other locks, so it is started and stopped without this one.
 extern "C" fn start_section(section: u32) {
-    if let Some((name, range)) = lock(&SECTIONS).get_mut(&section) {
-        // SAFETY: it is a C string.
-        range.get_or_insert_with(|| unsafe { roctxRangeStartA(name.as_ptr()) });
+    let Some((name, None)) = lock(&SECTIONS).get(&section).cloned() else { return };
+    // SAFETY: it is a C string.
+    let range = unsafe { roctxRangeStartA(name.as_ptr()) };
+    let kept = lock(&SECTIONS).get_mut(&section).map(|it| *it.1.get_or_insert(range));
+    if kept != Some(range) {
+        roctxRangeStop(range);
     }
 }
 
 extern "C" fn stop_section(section: u32) {
-    if let Some(range) = lock(&SECTIONS).get_mut(&section).and_then(|it| it.1.take()) {
+    let range = lock(&SECTIONS).get_mut(&section).and_then(|it| it.1.take());
+    if let Some(range) = range {
         roctxRangeStop(range);
     }
 }

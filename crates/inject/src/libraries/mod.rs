@@ -12,7 +12,6 @@ mod functions;
 mod hooks;
 mod imports;
 pub mod kokkos;
-mod locks;
 mod openmp;
 
 pub use functions::{PREFIXES, is_any_loaded};

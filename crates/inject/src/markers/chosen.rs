@@ -8,11 +8,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_wire::control::Ranges;
 
+use crate::fork::held_across_forks;
 use crate::image::Image;
 use crate::{lock, pause};
 
-/// The ids of those that were started, and not pushed.
-static STARTED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+held_across_forks! {
+    /// The ids of those that were started, and not pushed.
+    static STARTED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+}
 
 /// Gives true if a range of this name is one of them, which then needs an [`end`].
 #[inline(always)]
