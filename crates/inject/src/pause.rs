@@ -4,18 +4,20 @@
 //!
 //! Periods need no timer: whoever asks reads the clock. So they are exact, and survive a `fork`.
 
-use std::sync::LazyLock;
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use wavetap_wire::control::Ranges;
 use wavetap_wire::schedule::{Phase, Schedule};
 use wavetap_wire::{Fact, Settings, clock};
 
+use crate::fork::held_across_forks;
 use crate::image::Image;
 use crate::thread::{self, Thread};
-use crate::{guard, nvidia, switch};
+use crate::{guard, lock, nvidia, switch};
 
 /// Linux gives out no thread id of 2^22 or more.
 const TIDS: usize = 1 << 22;
@@ -34,9 +36,14 @@ const STEERED: u64 = 8;
 const BY_RANGES: u64 = 16;
 const ONE_RESUME: u64 = 32;
 
-/// How many chosen ranges are open, and how many of HIP's streams are being captured.
+/// How many chosen ranges are open.
 static CHOSEN_RANGES: AtomicU64 = AtomicU64::new(0);
-static CAPTURES: AtomicU64 = AtomicU64::new(0);
+
+held_across_forks! {
+    /// The numbers of HIP's streams that are being captured.
+    static CAPTURED_STREAMS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+}
+static IS_CAPTURING: AtomicBool = AtomicBool::new(false);
 
 /// A bit for each thread that differs from `ALL`. Untouched pages cost nothing.
 static BITS: [AtomicU64; TIDS / 64] = [const { AtomicU64::new(0) }; TIDS / 64];
@@ -150,13 +157,19 @@ pub fn is_in_chosen_range() -> bool {
 }
 
 pub fn count_chosen_range(is_open: bool) {
-    count(&CHOSEN_RANGES, is_open);
+    let change = if is_open { 1 } else { -1 };
+    CHOSEN_RANGES.update(Relaxed, Relaxed, |open| open.saturating_add_signed(change));
 }
 
-fn count(open: &AtomicU64, is_one_more: bool) {
-    open.update(Relaxed, Relaxed, |open| {
-        open.saturating_add_signed(if is_one_more { 1 } else { -1 })
-    });
+/// For when a call has begun or ended the capture of a stream, and not merely tried to.
+pub fn set_captured(stream: u32, is_captured: bool) {
+    let mut streams = lock(&CAPTURED_STREAMS);
+    if is_captured {
+        streams.insert(stream);
+    } else {
+        streams.remove(&stream);
+    }
+    IS_CAPTURING.store(!streams.is_empty(), Relaxed);
 }
 
 /// Whether `cudaProfilerStart` and its like choose what is recorded.
@@ -169,18 +182,11 @@ impl Thread {
     /// only those calls tie its kernels to their ranges.
     #[inline(always)]
     pub fn passes_over(&mut self, function: &str) -> bool {
-        let was_capturing = CAPTURES.load(Relaxed) != 0;
+        let was_capturing = IS_CAPTURING.load(Relaxed);
         let is_capturing = match function {
             "hipStreamBeginCapture"
             | "hipStreamBeginCapture_spt"
-            | "hipStreamBeginCaptureToGraph" => {
-                count(&CAPTURES, true);
-                true
-            }
-            "hipStreamEndCapture" | "hipStreamEndCapture_spt" => {
-                count(&CAPTURES, false);
-                was_capturing
-            }
+            | "hipStreamBeginCaptureToGraph" => true,
             "hipProfilerStart" | "hipProfilerStop" if follows_profiler_calls() => {
                 set_all(function == "hipProfilerStop");
                 was_capturing

@@ -71,6 +71,17 @@ fn hips_profiler_calls_choose_only_when_asked_to() {
 }
 
 #[test]
+fn only_a_capture_that_is_under_way_is_recorded_in_a_pause() {
+    for offer in Offer::BOTH {
+        let (folder, sim) = (Folder::new(), offer.sim());
+        succeed(sim.apply(&mut folder.record("", hip_program("bad_captures"))));
+        let calls = folder.trace().calls;
+        let count = |name| calls.iter().filter(|call| call.name.as_str() == name).count();
+        assert_eq!([count("hipFree"), count("hipLaunchKernel")], [0, 1]);
+    }
+}
+
+#[test]
 fn a_started_range_can_be_chosen() {
     let folder = Folder::new();
     succeed(

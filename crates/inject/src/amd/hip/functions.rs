@@ -84,6 +84,7 @@ enum Stream {
 #[derive(Clone, Copy)]
 pub enum Role {
     DestroyStream,
+    BeginCapture,
     EndCapture,
     Instantiate,
     LaunchGraph,
@@ -110,6 +111,9 @@ impl Function {
         };
         let role = match name.trim_end_matches("_spt") {
             "hipStreamDestroy" => role(Role::DestroyStream, "stream", "stream"),
+            "hipStreamBeginCapture" | "hipStreamBeginCaptureToGraph" => {
+                role(Role::BeginCapture, "stream", "stream")
+            }
             "hipStreamEndCapture" => role(Role::EndCapture, "new_graph", "stream"),
             "hipGraphLaunch" => role(Role::LaunchGraph, "executable", "stream"),
             "hipGraphDestroy" => role(Role::DestroyGraph, "graph", "graph"),

@@ -26,7 +26,7 @@ use wavetap_wire::{Activity, Subject, clock};
 use super::route;
 use crate::library::Library;
 use crate::thread::{self, Thread};
-use crate::{calls, errors, guard};
+use crate::{calls, errors, guard, pause};
 use arguments::Parameters;
 pub use event::EventUse;
 use functions::{Argument, Function, Role};
@@ -283,6 +283,10 @@ fn note_failure(code: u32) -> Option<()> {
     Some(())
 }
 
+/// The failures of `hipStreamEndCapture` that end nothing: a bad argument, a stream that only joined
+/// the capture, and the wrong thread.
+const CAPTURE_GOES_ON: [u64; 3] = [1, 903, 908];
+
 /// Notes what a call did to streams and graphs, paused or not: a graph may be launched much later.
 ///
 /// # Safety
@@ -304,10 +308,21 @@ unsafe fn follow_handles(
             return None;
         }
         Role::UseEvent(_) => return None,
-        Role::DestroyStream => return handles::forget_stream(first).map(drop),
+        Role::DestroyStream => {
+            pause::set_captured(handles::forget_stream(first)?, false);
+            return None;
+        }
+        Role::BeginCapture => {
+            let stream = call.stream.filter(|_| result.unwrap_or(0) == 0)?;
+            pause::set_captured(handles::stream_number(stream, thread.tid), true);
+            return None;
+        }
         Role::DestroyGraph => return handles::forget_graph(first).map(drop),
         Role::EndCapture => {
             let stream = handles::stream_number(call.stream?, thread.tid);
+            if !result.is_some_and(|code| CAPTURE_GOES_ON.contains(&code)) {
+                pause::set_captured(stream, false);
+            }
             Graph::Captured { graph: handles::graph_number(made()?), stream }
         }
         Role::Instantiate => {
