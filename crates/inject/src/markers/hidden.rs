@@ -18,7 +18,7 @@ pub struct Hidden {
     /// By depth. Each keeps its room for the next, so that a push seldom allocates.
     names: Vec<Vec<u8>>,
     /// A bit for each depth whose name is that of the last unwritten push there.
-    pub(super) known: u64,
+    known: u64,
     scope: Option<Scope>,
 }
 
@@ -36,10 +36,14 @@ impl Hidden {
         }
     }
 
+    pub(super) fn retain(&mut self, is_kept: impl Fn(u32) -> bool) {
+        (0..DEEPEST).filter(|&depth| !is_kept(depth)).for_each(|depth| self.known &= !(1 << depth));
+    }
+
     #[inline(always)]
     pub(super) fn keep_if_room(&mut self, depth: u32, name: &[u8]) -> Option<()> {
         let kept = self.names.get_mut(depth as usize).filter(|it| it.capacity() >= name.len())?;
-        self.known |= super::bit(depth);
+        self.known |= 1 << (depth % DEEPEST);
         kept.clear();
         kept.extend_from_slice(name);
         Some(())
@@ -51,8 +55,9 @@ impl Nest {
     /// further out would end those inside it.
     fn hidden_depths(&self) -> std::ops::Range<u32> {
         let end = self.depth.min(DEEPEST);
-        let is_hidden = |depth: &u32| (self.unwritten & self.hidden.known) >> depth & 1 == 1;
-        (0..end).rev().take_while(is_hidden).last().unwrap_or(end)..end
+        let is_known = |depth: &u32| self.hidden.known >> depth & 1 == 1;
+        let unwritten = self.unwritten.run_outside(self.depth)..end;
+        unwritten.rev().take_while(is_known).last().unwrap_or(end)..end
     }
 }
 
@@ -64,9 +69,9 @@ impl Thread {
             for depth in self.nests[index].hidden_depths() {
                 let name = std::mem::take(&mut self.nests[index].hidden.names[depth as usize]);
                 self.nests[index].hidden.known &= !(1 << depth);
-                if self.write_marker(StepKind::Push, &scope, &name, depth.into(), None) {
-                    self.nests[index].unwritten &= !(1 << depth);
-                }
+                let written = self.write_marker(StepKind::Push, &scope, &name, depth.into(), None);
+                self.nests[index].unwritten.set_from(depth, !written);
+                self.nests[index].unwritten.set_from(depth + 1, true);
             }
         }
     }

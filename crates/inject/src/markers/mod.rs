@@ -7,6 +7,7 @@ pub mod late;
 pub mod nvtx;
 mod quick;
 pub mod roctx;
+mod unwritten;
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -31,8 +32,7 @@ type Arguments<'a> = Option<(&'a [u8], &'a Values)>;
 #[derive(Clone, Default)]
 pub struct Nest {
     depth: u32,
-    /// A bit for each open range whose push was not written, so that its pop is not either.
-    unwritten: u64,
+    unwritten: unwritten::Unwritten,
     scope_is_named: bool,
     hidden: hidden::Hidden,
     /// The depths of the open ranges that were [`chosen`].
@@ -46,14 +46,10 @@ impl Nest {
 
     /// The ring that was written to is gone.
     pub fn forget_writes(&mut self) {
-        self.hidden.known &= self.unwritten;
-        (self.unwritten, self.scope_is_named) = (u64::MAX, false);
+        self.hidden.retain(|depth| self.unwritten.contains(depth));
+        self.unwritten.set_from(0, true);
+        self.scope_is_named = false;
     }
-}
-
-#[inline(always)]
-fn bit(depth: u32) -> u64 {
-    1 << (depth % 64)
 }
 
 impl Thread {
@@ -155,8 +151,7 @@ fn push_with(scope: &Scope, name: &[u8], arguments: Arguments<'_>) -> c_int {
         };
         let nest = thread.nest(scope);
         let depth = nest.depth;
-        nest.unwritten =
-            if written { nest.unwritten & !bit(depth) } else { nest.unwritten | bit(depth) };
+        nest.unwritten.set_from(depth, !written);
         if is_chosen {
             nest.chosen.push(depth);
         }
@@ -190,7 +185,9 @@ fn pop_with(scope: &Scope, arguments: Arguments<'_>) -> c_int {
         nest.depth = nest.depth.checked_sub(1)?;
         let depth = nest.depth;
         let was_chosen = nest.chosen.pop_if(|chosen| *chosen == depth).is_some();
-        if nest.unwritten & bit(depth) == 0 {
+        let is_unwritten = nest.unwritten.contains(depth);
+        nest.unwritten.set_from(depth, is_unwritten);
+        if !is_unwritten {
             thread.end_marker(StepKind::Pop, scope.number, depth.into(), arguments);
         }
         Some((depth as c_int, was_chosen))

@@ -5,7 +5,7 @@
 
 use wavetap_wire::{StepKind, Subject};
 
-use super::{Scope, bit};
+use super::Scope;
 use crate::{pause, thread};
 
 #[inline(always)]
@@ -15,9 +15,10 @@ pub fn push(scope: &Scope, name: &[u8]) -> Option<u32> {
         |thread| {
             let nest = thread.nests.get_mut(usize::from(scope.number))?;
             let depth = nest.depth;
-            if pause::plainly_covers_all()? {
+            let is_paused = pause::plainly_covers_all()?;
+            (nest.unwritten.is_innermost() == is_paused).then_some(())?;
+            if is_paused {
                 nest.hidden.keep_if_room(depth, name)?;
-                nest.unwritten |= bit(depth);
             } else {
                 (nest.scope_is_named || scope.name.is_none()).then_some(())?;
                 thread.subjects.contains(Subject::Markers).then_some(())?;
@@ -28,7 +29,6 @@ pub fn push(scope: &Scope, name: &[u8]) -> Option<u32> {
                     writer.known(name)?,
                     depth.into(),
                 )?;
-                nest.unwritten &= !bit(depth);
             }
             nest.depth = depth.wrapping_add(1);
             Some(depth)
@@ -43,7 +43,7 @@ pub fn pop(scope: &Scope) -> Option<u32> {
         |thread| {
             let nest = thread.nests.get_mut(usize::from(scope.number))?;
             let depth = nest.depth.checked_sub(1).filter(|_| nest.chosen.is_empty())?;
-            if nest.unwritten & bit(depth) == 0 {
+            if !nest.unwritten.plainly_contains(depth)? {
                 thread.writer.as_mut()?.step_if_room(
                     StepKind::Pop,
                     scope.number,
