@@ -39,8 +39,13 @@ pub struct Collector {
     backends: Mutex<Vec<&'static dyn Backend>>,
     has_thread: AtomicBool,
     has_exit_handler: AtomicBool,
-    /// A `Request` that has yet to be met, or 0. The thread sleeps on it.
+    /// The greatest `Request` that the thread has yet to take up, or 0.
     request: AtomicU32,
+    /// How many requests have been made, and how many met. The thread sleeps on the first.
+    asked: AtomicU32,
+    answered: AtomicU32,
+    /// Someone has waited in vain, and it has not answered since.
+    is_stuck: AtomicBool,
 }
 
 #[derive(Clone, Copy)]
@@ -84,18 +89,23 @@ impl Collector {
         self.has_thread.load(Acquire)
     }
 
+    /// Waits for a round of the collector's that began after this did, however many threads ask.
     /// Safe in a signal handler.
     pub fn ask(&self, request: Request) {
         if !self.is_running() {
             return;
         }
         let _unnoticed = Unnoticed::begin();
-        let is_first = self.request.fetch_max(request as u32, Release) == 0;
-        let _ = futex::wake(&self.request, Flags::PRIVATE, 1);
-        // One that did not answer the last time is not waited for twice.
-        let deadline = Instant::now() + if is_first { PATIENCE } else { Duration::ZERO };
-        while self.request.load(Acquire) != 0 && Instant::now() < deadline {
+        self.request.fetch_max(request as u32, Release);
+        let ticket = self.asked.fetch_add(1, AcqRel);
+        let _ = futex::wake(&self.asked, Flags::PRIVATE, 1);
+        let is_answered = || self.answered.load(Acquire).wrapping_sub(ticket) as i32 > 0;
+        let deadline = Instant::now() + PATIENCE;
+        while !is_answered() && self.is_running() && !self.is_stuck.load(Relaxed) {
             os_thread::sleep(Duration::from_micros(100));
+            if Instant::now() >= deadline && !is_answered() {
+                self.is_stuck.store(true, Relaxed);
+            }
         }
     }
 
@@ -121,12 +131,15 @@ impl Collector {
             let period = lock(&self.backends).iter().map(|backend| backend.period()).min();
             let period = period.unwrap_or(Duration::from_millis(100));
             let period = period.min(pause::until_news()).try_into().ok();
-            let _ = futex::wait(&self.request, Flags::PRIVATE, 0, period.as_ref());
-            request = self.request.load(Acquire);
+            let answered = self.answered.load(Relaxed);
+            let _ = futex::wait(&self.asked, Flags::PRIVATE, answered, period.as_ref());
+            let asked = self.asked.load(Acquire);
+            request = self.request.swap(0, Acquire);
             guard(
                 || if request >= Request::Finish as u32 { self.finish() } else { self.collect() },
             );
-            let _ = self.request.compare_exchange(request, 0, Release, Acquire);
+            self.answered.store(asked, Release);
+            self.is_stuck.store(false, Relaxed);
         }
         self.has_thread.store(false, Release);
     }
