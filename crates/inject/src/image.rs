@@ -22,7 +22,7 @@ use wavetap_wire::{Class, Fact, Settings, Subjects, sidecar};
 use crate::amd::hip;
 use crate::collector::Collector;
 use crate::markers::nvtx;
-use crate::output::{Pages, Writer};
+use crate::output::{Outlets, Pages, Writer};
 use crate::unnoticed::Unnoticed;
 use crate::{children, endings, environment, late, launchers, lock, lossy, switch, thread};
 
@@ -116,6 +116,7 @@ pub struct Image {
     /// Records that were lost before there was one.
     unwritable: AtomicU64,
     pub collector: Collector,
+    pub outlets: Outlets,
     /// How many ranges have begun that have the name by which ranges are chosen.
     pub named_ranges: AtomicU64,
     pub named_threads: launchers::Named,
@@ -221,6 +222,7 @@ impl Image {
         let attachment = Attachment { recorder: recorder.into(), hello, pages: Vec::new() };
         lock(&self.rings).attachment = Some(attachment);
         self.unwritable.store(0, Relaxed);
+        self.outlets.reset();
         begin_epoch(subjects);
     }
 

@@ -1,8 +1,8 @@
 //! A queue of words in shared memory, from one thread of a program to the recorder.
 //!
 //! ```text
-//! | head | tail, pulse | board | ... | data, a power of two of words ... |
-//! 0      128           256           4096
+//! | head, capacity | tail, pulse, pace, sleeper | board | ... | data, a power of two of words ... |
+//! 0                128                          256           4096
 //! ```
 //!
 //! `head` and `tail` count words since the ring was made, and never wrap. The [`Producer`] owns
@@ -10,6 +10,11 @@
 //! to `head`. The [`Consumer`] owns the words from `tail` up to `head`, and gives them back by a
 //! release store to `tail`. Neither side ever holds a lock, so either may die at any instruction:
 //! a record is all there or not there at all.
+//!
+//! Pages cost memory only once they are written, so a producer may wrap around in the first part of
+//! the data. It changes that `capacity` only when no word that is still to be read would move.
+//!
+//! A producer that has no room sleeps on the futex `sleeper`, and the next drain wakes it.
 //!
 //! The consumer trusts nothing, since a stray write of the program can land anywhere here. It
 //! keeps its own `tail`, copies words out before it looks at them, and takes only memory that is
@@ -19,11 +24,13 @@ use std::io;
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::{self, NonNull};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::time::Duration;
 
 use rustix::fs::{self, MemfdFlags, SealFlags};
 use rustix::mm::{self, MapFlags, ProtFlags};
+use rustix::thread::futex;
 
 use crate::board::Board;
 
@@ -33,9 +40,16 @@ pub const DATA_BYTES: usize = 1 << 20;
 
 #[repr(C)]
 struct Header {
-    head: Apart<AtomicU64>,
+    producer: Apart<Published>,
     consumer: Apart<Progress>,
     board: Apart<Board>,
+}
+
+#[repr(C)]
+struct Published {
+    head: AtomicU64,
+    /// In words, with its complement in the high half. Anything else means no change.
+    capacity: AtomicU64,
 }
 
 #[repr(C)]
@@ -43,7 +57,15 @@ struct Progress {
     tail: AtomicU64,
     /// Rises while the recorder works, if only on other rings.
     pulse: AtomicU64,
+    /// [`SLOW`] or [`QUICK`]. The first release's consumer leaves it 0, and reads no `capacity`.
+    pace: AtomicU32,
+    /// The producer sets it to 1 and sleeps on it.
+    sleeper: AtomicU32,
 }
+
+/// Whether the consumer will drain again soon without being woken.
+const SLOW: u32 = 1;
+const QUICK: u32 = 2;
 
 /// Keeps what one side writes off the cache lines that the other writes.
 #[repr(C, align(128))]
@@ -53,7 +75,8 @@ const _: () = assert!(size_of::<Header>() == 384);
 
 struct Mapping {
     base: NonNull<Header>,
-    /// Words of data: a power of two.
+    /// Words of data, and how many of them are in use. Both are powers of two.
+    words: usize,
     capacity: usize,
 }
 
@@ -69,7 +92,7 @@ impl Mapping {
         // SAFETY: the kernel chooses the address, so nothing that exists is replaced.
         let base = unsafe { mm::mmap(ptr::null_mut(), bytes, access, MapFlags::SHARED, file, 0) }?;
         let base = NonNull::new(base.cast()).ok_or(io::ErrorKind::AddrNotAvailable)?;
-        Ok(Mapping { base, capacity: data_bytes / 8 })
+        Ok(Mapping { base, words: data_bytes / 8, capacity: data_bytes / 8 })
     }
 
     #[inline]
@@ -77,6 +100,10 @@ impl Mapping {
         // SAFETY: the mapping is page-aligned, starts with a header's worth of bytes, cannot shrink
         // and lives as long as `self`. A header is all atomics, valid whatever their bits.
         unsafe { self.base.as_ref() }
+    }
+
+    fn set_capacity(&mut self, words: usize) {
+        self.capacity = words.clamp(1, self.words).next_power_of_two();
     }
 
     #[inline]
@@ -103,7 +130,7 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: this is the range that `new` mapped, and every reference into it borrows `self`.
-        let _ = unsafe { mm::munmap(self.base.as_ptr().cast(), HEADER_BYTES + self.capacity * 8) };
+        let _ = unsafe { mm::munmap(self.base.as_ptr().cast(), HEADER_BYTES + self.words * 8) };
     }
 }
 
@@ -125,6 +152,51 @@ impl Producer {
     /// In words.
     pub fn capacity(&self) -> u64 {
         self.mapping.capacity as u64
+    }
+
+    /// The words of data that are mapped.
+    pub fn most_capacity(&self) -> u64 {
+        self.mapping.words as u64
+    }
+
+    /// Wraps around at the power of two that holds `words`, or at the end of the data. Gives false,
+    /// and changes nothing, if that would move words that are still to be read.
+    pub fn resize(&mut self, words: u64) -> bool {
+        let before = self.mapping.capacity;
+        self.mapping.set_capacity(words as usize);
+        let after = self.capacity();
+        let would_move = after != before as u64 && self.head > after.min(before as u64);
+        if would_move && self.tail() != self.head {
+            self.mapping.set_capacity(before);
+            return false;
+        }
+        self.mapping.header().producer.0.capacity.store(after | !after << 32, Release);
+        true
+    }
+
+    /// Whether the consumer is of the first release, so that the ring must wrap at the end of the
+    /// data. It is known once the tail has moved, and so before the ring first wraps.
+    pub fn has_old_consumer(&self) -> bool {
+        self.tail() > 0 && self.mapping.header().consumer.0.pace.load(Relaxed) == 0
+    }
+
+    /// Whether a drain is coming with no need to wake the consumer: it has the ring's handoff to
+    /// take, or has found the ring [busy](Consumer::is_busy).
+    pub fn is_drain_due(&self) -> bool {
+        match self.mapping.header().consumer.0.pace.load(Relaxed) {
+            0 => self.tail() == 0,
+            pace => pace == QUICK,
+        }
+    }
+
+    /// Sleeps until the tail has moved on from `tail`, for at most `timeout`.
+    pub fn wait(&self, tail: u64, timeout: Duration) {
+        let consumer = &self.mapping.header().consumer.0;
+        consumer.sleeper.store(1, SeqCst);
+        if consumer.tail.load(SeqCst).min(self.head) == tail {
+            let timeout = timeout.try_into().ok();
+            let _ = futex::wait(&consumer.sleeper, futex::Flags::empty(), 1, timeout.as_ref());
+        }
     }
 
     #[inline]
@@ -157,7 +229,7 @@ impl Producer {
             put(rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
         }
         self.head = head;
-        self.mapping.header().head.0.store(head, Release);
+        self.mapping.header().producer.0.head.store(head, Release);
     }
 
     pub fn board(&self) -> &Board {
@@ -168,6 +240,7 @@ impl Producer {
 pub struct Consumer {
     mapping: Mapping,
     tail: u64,
+    is_busy: bool,
 }
 
 /// The ring's `head` is one that no producer could have stored.
@@ -180,14 +253,18 @@ impl Consumer {
             return Err(io::Error::other("the ring could shrink"));
         }
         let data_bytes = (fs::fstat(file)?.st_size as usize).saturating_sub(HEADER_BYTES);
-        Ok(Consumer { mapping: Mapping::new(file, data_bytes)?, tail: 0 })
+        Ok(Consumer { mapping: Mapping::new(file, data_bytes)?, tail: 0, is_busy: false })
     }
 
     /// Replaces `drained` with all that has been published, and frees its room.
     pub fn drain(&mut self, drained: &mut Vec<[u8; 8]>) -> Result<(), Overwritten> {
         drained.clear();
-        let header = self.mapping.header();
-        let head = header.head.0.load(Acquire);
+        let published = &self.mapping.header().producer.0;
+        let head = published.head.load(Acquire);
+        let capacity = published.capacity.load(Acquire);
+        if capacity as u32 == !(capacity >> 32) as u32 {
+            self.mapping.set_capacity(capacity as u32 as usize);
+        }
         let tail = std::mem::replace(&mut self.tail, head);
         let sane = head >= tail && head - tail <= self.mapping.capacity as u64;
         if sane {
@@ -196,8 +273,21 @@ impl Consumer {
             self.mapping.copy_out(start..start + first, drained);
             self.mapping.copy_out(0..(head - tail) as usize - first, drained);
         }
-        header.consumer.0.tail.store(head, Release);
+        self.is_busy = drained.len() >= self.mapping.capacity / 4;
+        let progress = &self.mapping.header().consumer.0;
+        progress.pace.store(if self.is_busy { QUICK } else { SLOW }, Relaxed);
+        progress.tail.store(head, SeqCst);
+        if progress.sleeper.load(SeqCst) != 0 {
+            progress.sleeper.store(0, SeqCst);
+            let _ = futex::wake(&progress.sleeper, futex::Flags::empty(), 1);
+        }
         if sane { Ok(()) } else { Err(Overwritten) }
+    }
+
+    /// Whether the last drain found it a quarter full. The next must then come soon, since the
+    /// producer will not ask for it.
+    pub fn is_busy(&self) -> bool {
+        self.is_busy
     }
 
     /// Tells a producer that is waiting for room that its turn will come.

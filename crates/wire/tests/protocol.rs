@@ -26,6 +26,15 @@ fn an_attach_is_as_in_protocol_1() {
 }
 
 #[test]
+fn a_recorder_that_reads_no_capacity_is_known_by_its_first_drain() {
+    let (mut producer, file) = Producer::create(256).unwrap();
+    producer.write(words::thread(2), &[]);
+    assert!(!producer.has_old_consumer() && producer.is_drain_due());
+    File::from(file).write_all_at(&1u64.to_le_bytes(), 128).unwrap();
+    assert!(producer.has_old_consumer() && !producer.is_drain_due());
+}
+
+#[test]
 fn a_ring_is_as_in_protocol_1() {
     assert_eq!([DATA_BYTES, NAME_TABLE_BYTES, MAX_NAMES], [1 << 20, 1 << 20, 4096]);
     let (mut producer, file) = Producer::create(256).unwrap();

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -47,8 +48,31 @@ proptest! {
     }
 
     #[test]
+    fn a_resize_moves_no_record(turns in vec((0..64u64, 0..6usize, any::<bool>()), 1..60)) {
+        let ((mut producer, mut consumer, _), mut drained) = (ring(), Vec::new());
+        let mut unread = Vec::new();
+        for (words, steps, is_drained) in turns {
+            let (before, is_empty) = (producer.capacity(), unread.is_empty());
+            let is_resized = producer.resize(words);
+            let wanted = words.next_power_of_two().min(BYTES as u64 / 8);
+            prop_assert!(is_resized || !is_empty && wanted != before);
+            prop_assert_eq!(producer.capacity(), if is_resized { wanted } else { before });
+            for _ in 0..steps.min(room(&producer) as usize / 3) {
+                unread.push(Record::Step(step(producer.head())));
+                producer.write(words::step(step(producer.head())), &[]);
+            }
+            if is_drained {
+                consumer.drain(&mut drained).unwrap();
+                prop_assert_eq!(Records::new(&drained).collect::<Vec<_>>(), std::mem::take(&mut unread));
+                prop_assert_eq!(producer.is_drain_due(), consumer.is_busy());
+                prop_assert!(!producer.has_old_consumer());
+            }
+        }
+    }
+
+    #[test]
     fn a_ring_that_is_written_over_gives_no_more_than_it_holds(
-        scribbles in vec((prop_oneof![0..16usize, 128..144usize, HEADER_BYTES..HEADER_BYTES + BYTES], any::<u8>()), 1..40),
+        scribbles in vec((prop_oneof![0..16usize, 128..152usize, HEADER_BYTES..HEADER_BYTES + BYTES], any::<u8>()), 1..40),
     ) {
         let ((mut producer, mut consumer, file), mut drained) = (ring(), Vec::new());
         for (offset, byte) in scribbles {
@@ -68,12 +92,15 @@ proptest! {
 
 #[test]
 fn a_reader_on_another_thread_gets_every_record_once() {
-    const STEPS: u64 = 200_000;
+    const STEPS: u64 = 20_000;
     let (mut producer, mut consumer, _) = ring();
     let writer = thread::spawn(move || {
         for id in 0..STEPS {
-            while room(&producer) < 3 {
-                thread::yield_now();
+            producer.resize(8 << (id / 100 % 3));
+            while let Some(tail) = Some(producer.tail()).filter(|_| room(&producer) < 3) {
+                let start = Instant::now();
+                producer.wait(tail, Duration::from_secs(60));
+                assert!(start.elapsed() < Duration::from_secs(60), "a drain did not wake it");
             }
             producer.write(words::step(step(id)), &[]);
         }

@@ -13,8 +13,8 @@ use wavetap_wire::handoff::Hello;
 use wavetap_wire::{Activity, Class, Detail, Fact, Step, StepKind, words};
 
 use names::NameCache;
-use outlet::Outlet;
-pub use outlet::Pages;
+use outlet::{Outlet, Priority};
+pub use outlet::{Outlets, Pages};
 
 /// One ring, and what its reader has been told. It takes no lock and allocates only for facts
 /// and long measures.
@@ -22,6 +22,11 @@ pub struct Writer {
     outlet: Outlet,
     names: NameCache,
     clock: Clock,
+}
+
+#[inline(always)]
+fn priority(kind: StepKind) -> Priority {
+    if kind.begins() { Priority::Event } else { Priority::Sequel }
 }
 
 impl Writer {
@@ -77,7 +82,7 @@ impl Writer {
             let step = words::step(Step { kind, scope, name, time: self.clock.read(), id });
             space[padded..][..STEP_BYTES]
                 .copy_from_slice(step.map(u64::to_le_bytes).as_flattened());
-            self.outlet.write(header, &space[..padded + STEP_BYTES]).then_some(())
+            self.outlet.write(priority(kind), header, &space[..padded + STEP_BYTES]).then_some(())
         };
         let written = write().is_some();
         if !written && kind.begins() {
@@ -90,7 +95,7 @@ impl Writer {
     pub fn step_at(&mut self, time: u64, kind: StepKind, scope: u16, name: &[u8]) {
         let name = if kind.begins() { self.slot(name) } else { Some(0) };
         let step = name.map(|name| words::step(Step { kind, scope, name, time, id: 0 }));
-        if !step.is_some_and(|step| self.outlet.write(step, &[])) && kind.begins() {
+        if !step.is_some_and(|step| self.outlet.write(priority(kind), step, &[])) && kind.begins() {
             self.count_lost(kind.class(), 1);
         }
     }
@@ -121,7 +126,7 @@ impl Writer {
             }
             let mut space = [0; 2 * size_of::<Activity>()];
             let packed = postcard::to_slice(&activity, &mut space).ok()?;
-            self.outlet.write(words::activity(packed), packed).then_some(())
+            self.outlet.write(Priority::Event, words::activity(packed), packed).then_some(())
         };
         if let (None, Some(class)) = (write(), class) {
             self.count_lost(class, 1);
@@ -130,18 +135,22 @@ impl Writer {
 
     /// For a call that has begun and not ended. `name` is a signature, or a collective's operation.
     pub fn detail(&mut self, mut detail: Detail<'_>, name: &[u8]) {
-        if let Some(slot) = detail.part.name_mut() {
-            let Some(found) = self.slot(name) else { return };
-            *slot = found;
-        }
-        let mut space = [0; MAX_VALUE_BYTES + size_of::<Detail<'_>>()];
-        if let Ok(packed) = postcard::to_slice(&detail, &mut space) {
-            self.outlet.write(words::detail(packed), packed);
+        let mut write = || {
+            if let Some(slot) = detail.part.name_mut() {
+                *slot = self.slot(name)?;
+            }
+            let mut space = [0; MAX_VALUE_BYTES + size_of::<Detail<'_>>()];
+            let packed = postcard::to_slice(&detail, &mut space).ok()?;
+            self.outlet.write(Priority::Sequel, words::detail(packed), packed).then_some(())
+        };
+        if write().is_none() {
+            self.count_lost(Class::Other, 1);
         }
     }
 
     pub fn measure(&mut self, measure: &Measure) {
-        let mut write = |packed: &[u8]| self.outlet.write(words::measure(packed), packed);
+        let mut write =
+            |packed: &[u8]| self.outlet.write(Priority::Event, words::measure(packed), packed);
         let written = match postcard::to_slice(measure, &mut [0; 64]) {
             Ok(packed) => write(packed),
             Err(_) => postcard::to_stdvec(measure).is_ok_and(|packed| write(&packed)),
@@ -153,13 +162,18 @@ impl Writer {
     }
 
     pub fn fact(&mut self, fact: &Fact) {
-        self.try_fact(fact);
+        if !self.try_fact(fact) && !matches!(fact, Fact::Watermark(_)) {
+            self.count_lost(Class::Other, 1);
+        }
     }
 
-    /// Gives false if it was lost.
+    /// Gives false if it was dropped, and leaves the counting to the caller.
     pub fn try_fact(&mut self, fact: &Fact) -> bool {
+        // Watermarks would use up the room of the others, and each makes up for the one before.
+        let priority =
+            if matches!(fact, Fact::Watermark(_)) { Priority::Event } else { Priority::Fact };
         postcard::to_stdvec(fact)
-            .is_ok_and(|packed| self.outlet.write(words::fact(&packed), &packed))
+            .is_ok_and(|packed| self.outlet.write(priority, words::fact(&packed), &packed))
     }
 
     pub fn board(&self) -> &'static Board {
@@ -184,13 +198,14 @@ impl Writer {
     #[inline(always)]
     fn step(&mut self, kind: StepKind, scope: u16, name: u32, id: u64) -> bool {
         let step = Step { kind, scope, name, time: self.clock.read(), id };
-        self.outlet.write(words::step(step), &[])
+        self.outlet.write(priority(kind), words::step(step), &[])
     }
 
     #[inline(always)]
     fn slot(&mut self, name: &[u8]) -> Option<u32> {
         let name = &name[..name.len().min(self.outlet.longest_name())];
-        let define = |slot| self.outlet.write(words::name(slot, name), name);
-        self.names.slot(name, define).map(u32::from)
+        let ring_bytes = self.outlet.bytes();
+        let define = |slot| self.outlet.write(Priority::Event, words::name(slot, name), name);
+        self.names.slot(name, ring_bytes, define).map(u32::from)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! It is keyed by content, never by address: programs format names into one buffer again and
 //! again. When it is full it is emptied, so a program whose every name is new costs no more memory
-//! than any other.
+//! than any other. It is full sooner if its ring is small, and then touches few of its pages.
 //!
 //! An address is only a hint of which name to compare with first. A good hint saves the hash and
 //! the search, which are a fifth of the cost of a range.
@@ -19,7 +19,14 @@ pub struct NameCache {
     entries: HashTable<Entry>,
     text: Vec<u8>,
     hints: Box<[Entry; HINTS]>,
+    /// The part of the room that is used until it is next emptied: a power of two of names.
+    most_names: usize,
 }
+
+/// For each name that it may hold, it may hold this much text, and its ring is this large.
+const BYTES_FOR_A_NAME: usize = NAME_TABLE_BYTES / MAX_NAMES;
+
+const FEWEST_NAMES: usize = 128;
 
 const HINTS: usize = 256;
 /// Its range is that of no text.
@@ -61,22 +68,28 @@ fn is_same(one: &[u8], other: &[u8]) -> bool {
         }
 }
 
-fn hash(name: &[u8]) -> u64 {
-    FixedState::default().hash_one(name)
+/// The table finds a place by the low bits, so this keeps `most_names` at its start.
+fn hash(name: &[u8], most_names: usize) -> u64 {
+    FixedState::default().hash_one(name) & (u64::MAX << 32 | (2 * most_names as u64 - 1))
 }
 
 impl NameCache {
     pub fn new() -> NameCache {
         let entries = HashTable::with_capacity(MAX_NAMES);
         let text = Vec::with_capacity(NAME_TABLE_BYTES);
-        NameCache { entries, text, hints: Box::new([NO_HINT; HINTS]) }
+        NameCache { entries, text, hints: Box::new([NO_HINT; HINTS]), most_names: FEWEST_NAMES }
     }
 
     /// The slot of `name`. A new name gets one only if `define` manages to tell the reader.
     #[inline(always)]
-    pub fn slot(&mut self, name: &[u8], define: impl FnOnce(u16) -> bool) -> Option<u16> {
+    pub fn slot(
+        &mut self,
+        name: &[u8],
+        ring_bytes: usize,
+        define: impl FnOnce(u16) -> bool,
+    ) -> Option<u16> {
         self.hinted(name).or_else(|| {
-            let entry = self.find_or_add(name, define)?;
+            let entry = self.find_or_add(name, ring_bytes, define)?;
             self.hints[place(name)] = entry;
             Some(entry.slot)
         })
@@ -89,12 +102,18 @@ impl NameCache {
     }
 
     #[inline(never)]
-    fn find_or_add(&mut self, name: &[u8], define: impl FnOnce(u16) -> bool) -> Option<Entry> {
-        let key = hash(name);
+    fn find_or_add(
+        &mut self,
+        name: &[u8],
+        ring_bytes: usize,
+        define: impl FnOnce(u16) -> bool,
+    ) -> Option<Entry> {
+        let key = hash(name, self.most_names);
         if let Some(&entry) = self.entries.find(key, |entry| self.text[entry.range()] == *name) {
             return Some(entry);
         }
-        if self.entries.len() == MAX_NAMES || self.text.len() + name.len() > NAME_TABLE_BYTES {
+        if self.is_too_full_for(name) {
+            self.most_names = (ring_bytes / BYTES_FOR_A_NAME).clamp(FEWEST_NAMES, MAX_NAMES);
             self.entries.clear();
             self.text.clear();
             self.hints.fill(NO_HINT);
@@ -106,8 +125,18 @@ impl NameCache {
         let start = self.text.len() as u32;
         self.text.extend_from_slice(name);
         let entry = Entry { start, end: self.text.len() as u32, slot };
-        self.entries.insert_unique(key, entry, |entry| hash(&self.text[entry.range()]));
+        let key = |entry: &Entry| hash(&self.text[entry.range()], self.most_names);
+        self.entries.insert_unique(key(&entry), entry, key);
         Some(entry)
+    }
+
+    /// Any two names fit, since a record may need both.
+    fn is_too_full_for(&self, name: &[u8]) -> bool {
+        let most_bytes = match self.entries.len() {
+            0 | 1 => NAME_TABLE_BYTES,
+            _ => self.most_names * BYTES_FOR_A_NAME,
+        };
+        self.entries.len() == self.most_names || self.text.len() + name.len() > most_bytes
     }
 }
 
@@ -138,12 +167,13 @@ mod tests {
         fn a_slot_always_means_what_the_reader_was_told(
             uses in prop::collection::vec((0..9000u32, prop::bool::weighted(0.9)), 12_000),
             length in prop::sample::select(vec![1, 3, 200]),
+            ring_bytes in prop::sample::select(vec![4 << 10, 128 << 10, 1 << 20]),
         ) {
             let (mut cache, mut reader) = (NameCache::new(), Vec::new());
             let room = (cache.entries.capacity(), cache.text.capacity());
             for (number, ring_has_room) in uses {
                 let name = number.to_le_bytes().repeat(length);
-                let slot = cache.slot(&name, |slot| {
+                let slot = cache.slot(&name, ring_bytes, |slot| {
                     if ring_has_room {
                         reader.truncate(slot.into());
                         reader.push(name.clone());

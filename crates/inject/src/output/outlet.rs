@@ -1,13 +1,16 @@
 //! What a writer does as its ring fills.
 //!
-//! At half full it wakes the recorder. When full it waits, for as long as the recorder makes
+//! At half full it wakes the recorder. When full it sleeps, for as long as the recorder makes
 //! progress. After [`PATIENCE`] with none, it drops records without waiting until there is some
 //! again, so a recorder that is stopped or dead never holds up a job. One that only lacks a
 //! processor, as on a crowded host, is given up to [`LONGEST_WAIT`].
+//!
+//! A ring starts small, and takes its [share](share_bytes) of memory once it has been half used.
 
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Resource, getrlimit};
@@ -17,11 +20,57 @@ use wavetap_wire::ring::{DATA_BYTES, HEADER_BYTES, Producer};
 use wavetap_wire::stat::Stat;
 use wavetap_wire::{MAX_NAME_BYTES, words};
 
+use crate::image::Image;
 use crate::unnoticed::Unnoticed;
 
 const PATIENCE: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
-const NAP: Duration = Duration::from_micros(50);
+/// A drain ends it early. It is long, since thousands of threads may be waiting.
+const NAP: Duration = Duration::from_millis(50);
+
+const SMALLEST_BYTES: usize = 32 << 10;
+
+/// The size of the `number`th ring of a process to be well used, from 1. The first 32 are whole, and
+/// each doubling of their number then adds 16 MiB, until they are as small as can be.
+fn share_bytes(number: usize) -> usize {
+    (32 * DATA_BYTES / number.next_power_of_two()).max(SMALLEST_BYTES)
+}
+
+/// What the rings of one recording have in common.
+#[derive(Default)]
+pub struct Outlets {
+    /// How many have taken their share of memory.
+    shares: AtomicUsize,
+    /// One more than the pid, and 0 until one of them has woken it.
+    recorder_pid: AtomicU32,
+}
+
+impl Outlets {
+    pub fn reset(&self) {
+        self.shares.store(0, Relaxed);
+        self.recorder_pid.store(0, Relaxed);
+    }
+}
+
+/// Who may use the last of a ring's room. What gives meaning to other records goes in after new
+/// events have been turned away.
+#[derive(Clone, Copy)]
+pub enum Priority {
+    Event,
+    /// The end or a detail of an event that has been written.
+    Sequel,
+    Fact,
+}
+
+impl Priority {
+    fn room(self, capacity: u64) -> u64 {
+        match self {
+            Priority::Event => capacity - capacity / 8,
+            Priority::Sequel => capacity - capacity / 10,
+            Priority::Fact => capacity,
+        }
+    }
+}
 
 pub struct Outlet {
     /// Unmapped only after a detach: a signal handler may write on its board at any time.
@@ -30,8 +79,7 @@ pub struct Outlet {
     limit: u64,
     longest_name: usize,
     recorder: Box<str>,
-    /// Known once it has been woken.
-    recorder_pid: Option<u32>,
+    has_share: bool,
     /// The tail at which the recorder was last woken.
     woken_at: Option<u64>,
     /// The progress at which the recorder was given up on.
@@ -44,14 +92,15 @@ impl Outlet {
     pub fn open(recorder: &str, hello: Hello) -> io::Result<Outlet> {
         let bytes =
             data_bytes().ok_or_else(|| io::Error::other("the file size limit is too low"))?;
-        let (ring, file) = Producer::create(bytes)?;
+        let (mut ring, file) = Producer::create(bytes)?;
+        ring.resize(SMALLEST_BYTES as u64 / 8);
         handoff::send(recorder, hello, file.as_fd())?;
         Ok(Outlet {
             ring: ManuallyDrop::new(ring),
             limit: 0,
             longest_name: MAX_NAME_BYTES.min(bytes / 4),
             recorder: recorder.into(),
-            recorder_pid: None,
+            has_share: false,
             woken_at: None,
             stalled_at: None,
             unannounced: None,
@@ -68,11 +117,22 @@ impl Outlet {
         self.longest_name
     }
 
+    /// How much of the ring is in use. It only grows.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.ring.capacity() as usize * 8
+    }
+
     /// Gives false if the record was dropped.
     #[inline(always)]
-    pub fn write<const N: usize>(&mut self, words: [u64; N], bytes: &[u8]) -> bool {
+    pub fn write<const N: usize>(
+        &mut self,
+        priority: Priority,
+        words: [u64; N],
+        bytes: &[u8],
+    ) -> bool {
         let length = (N + bytes.len().div_ceil(8)) as u64;
-        let has_room = self.ring.head() + length <= self.limit || self.make_room(length);
+        let has_room = self.ring.head() + length <= self.limit || self.make_room(length, priority);
         if has_room {
             self.ring.write(words, bytes);
         }
@@ -94,7 +154,7 @@ impl Outlet {
 
     pub fn pages(&self) -> Pages {
         let start = std::ptr::from_ref(self.ring.board()) as usize & !(HEADER_BYTES - 1);
-        Pages { start, bytes: HEADER_BYTES + self.ring.capacity() as usize * 8 }
+        Pages { start, bytes: HEADER_BYTES + self.ring.most_capacity() as usize * 8 }
     }
 
     /// # Safety
@@ -105,18 +165,35 @@ impl Outlet {
 
     #[cold]
     #[inline(never)]
-    fn make_room(&mut self, length: u64) -> bool {
+    fn make_room(&mut self, length: u64, priority: Priority) -> bool {
         let _unnoticed = Unnoticed::begin();
-        let (capacity, length) = (self.ring.capacity(), length + 1);
+        // With a word for the thread's id.
+        let length = length + 1;
         let end = self.ring.head() + length;
-        if length > capacity || !self.wait_for_tail(end.saturating_sub(capacity)) {
+        if !self.has_share && end > self.ring.capacity() / 2 {
+            self.has_share = true;
+            let number = Image::current().outlets.shares.fetch_add(1, Relaxed) + 1;
+            self.ring.resize(share_bytes(number) as u64 / 8);
+        }
+        if length > priority.room(self.ring.capacity()) && !self.grow_for(length, priority) {
+            return false;
+        }
+        if !self.wait_for_tail(end.saturating_sub(priority.room(self.ring.capacity()))) {
             return false;
         }
         let tail = self.ring.tail();
+        let wanted = if self.ring.has_old_consumer() {
+            self.ring.most_capacity()
+        } else {
+            self.ring.capacity()
+        };
+        // Even if it is unchanged, since the program may have written over it.
+        self.ring.resize(wanted);
+        let capacity = self.ring.capacity();
         self.limit = tail + capacity / 2;
         if end > self.limit {
             self.wake(tail);
-            self.limit = tail + capacity;
+            self.limit = tail + Priority::Event.room(capacity);
         }
         if let Some(tid) = self.unannounced.take() {
             self.ring.write(words::thread(tid), &[]);
@@ -124,44 +201,65 @@ impl Outlet {
         true
     }
 
+    /// For a record that is longer than the ring, such as a very long name.
+    fn grow_for(&mut self, length: u64, priority: Priority) -> bool {
+        let wanted = 2 * length;
+        length <= priority.room(self.ring.most_capacity())
+            && (self.ring.resize(wanted)
+                || self.wait_for_tail(self.ring.head()) && self.ring.resize(wanted))
+    }
+
     fn wait_for_tail(&mut self, wanted: u64) -> bool {
-        let (mut seen, mut waited, mut patience) = (self.ring.progress(), Duration::ZERO, PATIENCE);
-        while self.ring.tail() < wanted {
+        let mut seen = self.ring.progress();
+        let mut waited = Duration::ZERO;
+        let mut patience = PATIENCE;
+        while let Some(tail) = Some(self.ring.tail()).filter(|&tail| tail < wanted) {
             let progress = self.ring.progress();
             if self.stalled_at == Some(progress) {
                 return false;
             }
             if std::mem::replace(&mut seen, progress) != progress {
-                (waited, patience) = (Duration::ZERO, PATIENCE);
+                waited = Duration::ZERO;
+                patience = PATIENCE;
             }
             if (patience..LONGEST_WAIT).contains(&waited) && self.is_recorder_at_work() {
                 patience += PATIENCE;
             }
-            if waited >= patience || !self.wake(self.ring.tail()) {
+            if waited >= patience || !self.wake(tail) {
                 self.stalled_at = Some(progress);
             } else {
                 let start = Instant::now();
-                std::thread::sleep(NAP);
-                // A long nap means that the whole job was held up, the recorder too.
-                waited += start.elapsed().min(PATIENCE / 50);
+                self.ring.wait(tail, NAP);
+                // A longer nap means that the whole job was held up, the recorder too.
+                waited += start.elapsed().min(NAP);
             }
         }
         true
     }
 
-    /// Wakes the recorder, once for each tail. Gives false if there is no recorder.
+    /// Wakes the recorder if it needs that, once for each tail. Gives false if there is none.
     fn wake(&mut self, tail: u64) -> bool {
-        if self.woken_at.replace(tail) == Some(tail) {
-            return true;
-        }
-        let woken = handoff::wake(&self.recorder).inspect(|&pid| self.recorder_pid = Some(pid));
+        self.ring.is_drain_due()
+            || self.woken_at.replace(tail) == Some(tail)
+            || self.ring_doorbell()
+    }
+
+    /// Gives false if there is no recorder.
+    fn ring_doorbell(&self) -> bool {
+        let note = |pid: &u32| Image::current().outlets.recorder_pid.store(pid + 1, Relaxed);
+        let woken = handoff::wake(&self.recorder).inspect(note);
         !woken.is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
     }
 
     /// One outside this pid namespace has the pid 0 and can't be seen, so it is taken to be.
     fn is_recorder_at_work(&self) -> bool {
-        let stat = self.recorder_pid.and_then(|pid| Stat::read(&pid.to_string()));
-        self.recorder_pid == Some(0) || stat.is_some_and(|stat| stat.is_at_work)
+        let known = || Image::current().outlets.recorder_pid.load(Relaxed).checked_sub(1);
+        if known().is_none() {
+            self.ring_doorbell();
+        }
+        let is_at_work =
+            |pid: u32| Stat::read(&pid.to_string()).is_some_and(|stat| stat.is_at_work);
+        known().is_some_and(|pid| pid == 0 || is_at_work(pid))
     }
 }
 

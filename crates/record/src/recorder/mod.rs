@@ -30,6 +30,7 @@ use wavetap_wire::handoff::{Arrival, Listener};
 use wavetap_wire::ring::Consumer;
 use wavetap_wire::{Step, Subjects, clock};
 
+use crate::library;
 pub use fork::Forked;
 use process::Process;
 use spool::Spool;
@@ -82,6 +83,8 @@ pub struct Recorder {
     sleep: Duration,
     flushed: Instant,
     pulsed: Instant,
+    /// When the unpacked library was last marked as in use.
+    renewed: Instant,
 }
 
 /// What every ring is drained into and through.
@@ -117,6 +120,7 @@ impl Recorder {
             sleep: IDLE_SLEEP,
             flushed: now,
             pulsed: now,
+            renewed: now,
         };
         recorder.flush();
         last.inspect(|&last| recorder.spool.begin_flight(last));
@@ -198,9 +202,11 @@ impl Recorder {
         self.accept();
         self.sink.timebase.calibrate();
         let mut words = 0;
+        let mut has_busy_ring = false;
         for index in 0..self.processes.len() {
             for ring in 0..self.processes[index].rings() {
-                words += self.processes[index].drain(ring, &mut self.sink);
+                has_busy_ring |= self.processes[index].drain(ring, &mut self.sink);
+                words += self.sink.words.len();
                 // The spool keeps its first error for the end. Until then records are discarded.
                 let _ = self.sink.capture.write_full();
                 if self.pulsed.elapsed() >= PULSE_PERIOD {
@@ -209,10 +215,8 @@ impl Recorder {
                 }
             }
         }
-        self.sleep = match words {
-            BUSY_WORDS.. => BUSY_SLEEP,
-            _ => (self.sleep * 2).min(IDLE_SLEEP),
-        };
+        let is_busy = has_busy_ring || words >= BUSY_WORDS;
+        self.sleep = if is_busy { BUSY_SLEEP } else { (self.sleep * 2).min(IDLE_SLEEP) };
         for process in self.processes.extract_if(.., |process| process.is_over()) {
             process.close(&mut self.sink.capture);
         }
@@ -259,11 +263,15 @@ impl Recorder {
         for process in &mut self.processes {
             process.report_losses(&mut self.sink.capture);
             // Days of a pause must not fill the file with watermarks.
-            if !self.steering.has_stilled(process) {
+            if process.is_watermark_due() && !self.steering.has_stilled(process) {
                 process.report_watermark(&mut self.sink.capture);
             }
         }
         let _ = self.sink.capture.flush();
         self.flushed = Instant::now();
+        if self.renewed.elapsed() >= library::RENEWAL_PERIOD {
+            self.renewed = self.flushed;
+            self.spool.renew_library();
+        }
     }
 }

@@ -11,9 +11,12 @@ use wavetap_wire::{Counts, Fact, clock};
 
 use super::Sink;
 use super::errors::Errors;
-use super::ring::Ring;
+use super::ring::{Drained, Ring};
 use super::spool::Spool;
 use super::watch::Watch;
+
+/// The longest that an idle process goes without a watermark in the file, in nanoseconds.
+const LONGEST_SILENCE: u64 = 15_000_000_000;
 
 pub struct Process {
     /// Its number in the capture's file.
@@ -26,6 +29,8 @@ pub struct Process {
     /// Only the latest is worth writing.
     watermark: u64,
     reported_watermark: u64,
+    /// The watermark when it last wrote anything else.
+    active_at: u64,
     /// Whether it is collecting GPU work, and so gives watermarks.
     is_collecting: bool,
     reported_lost: Counts<u64>,
@@ -52,6 +57,7 @@ impl Process {
             replaced_at: None,
             watermark: 0,
             reported_watermark: 0,
+            active_at: 0,
             is_collecting: false,
             reported_lost: Counts::default(),
             is_damaged: false,
@@ -80,29 +86,37 @@ impl Process {
         self.rings.len()
     }
 
-    /// Gives the number of words that the ring had.
-    pub fn drain(&mut self, ring: usize, sink: &mut Sink) -> usize {
+    /// Gives true if the ring must be drained again soon.
+    pub fn drain(&mut self, ring: usize, sink: &mut Sink) -> bool {
         let process = self.number;
-        let is_whole = self.rings[ring].drain(sink, |fact, capture| match fact {
-            Fact::Watermark(time) => self.watermark = time,
-            Fact::Recovered(time) => self.errors.add_recovery(time),
-            Fact::Error(error) => {
-                if let Some(fact) = self.errors.add(error).map(Fact::Error) {
+        let mut watermarks = 0;
+        let Drained { records, is_whole } =
+            self.rings[ring].drain(sink, |fact, capture| match fact {
+                Fact::Watermark(time) => {
+                    self.watermark = time;
+                    watermarks += 1;
+                }
+                Fact::Recovered(time) => self.errors.add_recovery(time),
+                Fact::Error(error) => {
+                    if let Some(fact) = self.errors.add(error).map(Fact::Error) {
+                        capture.entry(&Entry::Told { process, fact });
+                    }
+                }
+                fact => {
+                    self.is_collecting |= matches!(fact, Fact::Runtime(_));
+                    self.is_collecting &= fact != Fact::Collected;
                     capture.entry(&Entry::Told { process, fact });
                 }
-            }
-            fact => {
-                self.is_collecting |= matches!(fact, Fact::Runtime(_));
-                self.is_collecting &= fact != Fact::Collected;
-                capture.entry(&Entry::Told { process, fact });
-            }
-        });
+            });
         if !is_whole && !std::mem::replace(&mut self.is_damaged, true) {
             let text =
                 "The program wrote over wavetap's memory, so some records are missing or wrong.";
             sink.capture.entry(&Entry::Told { process, fact: Fact::Warning(text.into()) });
         }
-        sink.words.len()
+        if records > watermarks {
+            self.active_at = self.watermark.max(self.hello.began);
+        }
+        self.rings[ring].consumer.is_busy()
     }
 
     pub fn pulse(&self) {
@@ -117,6 +131,12 @@ impl Process {
     /// The entry which says that no GPU work is left to write.
     pub fn collected(&self) -> Entry {
         Entry::Told { process: self.number, fact: Fact::Collected }
+    }
+
+    /// Watermarks are all that an idle process writes, so the longer it is idle, the fewer are kept.
+    pub fn is_watermark_due(&self) -> bool {
+        let idle = self.reported_watermark.saturating_sub(self.active_at);
+        self.watermark.saturating_sub(self.reported_watermark) >= (idle / 2).min(LONGEST_SILENCE)
     }
 
     pub fn report_watermark(&mut self, capture: &mut Writer<Spool>) {

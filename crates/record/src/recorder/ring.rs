@@ -20,6 +20,13 @@ pub struct Ring {
     names: NameTable,
 }
 
+/// What a drain found.
+pub struct Drained {
+    pub records: usize,
+    /// False if some of it was not what a writer writes.
+    pub is_whole: bool,
+}
+
 impl Ring {
     pub fn new(consumer: Consumer, process: u32, hello: Hello) -> Ring {
         Ring {
@@ -31,17 +38,18 @@ impl Ring {
         }
     }
 
-    /// Gives false if some of it was not what a writer writes.
     pub fn drain(
         &mut self,
         sink: &mut Sink,
         mut on_fact: impl FnMut(Fact, &mut Writer<Spool>),
-    ) -> bool {
+    ) -> Drained {
         let Sink { capture, timebase, words, steps } = sink;
         let mut is_whole = self.consumer.drain(words).is_ok();
         let mut records = Records::new(words);
         self.names.follow(capture.dictionary());
+        let mut count = 0;
         for record in &mut records {
+            count += 1;
             let understood = match record {
                 Record::Step(mut step) => {
                     if self.clock == Clock::Ticks {
@@ -75,7 +83,7 @@ impl Ring {
         }
         capture.steps(self.process, self.thread, steps);
         steps.clear();
-        is_whole && !records.is_damaged()
+        Drained { records: count, is_whole: is_whole && !records.is_damaged() }
     }
 
     fn detail(&mut self, packed: &[u8], capture: &mut Writer<Spool>) -> Option<()> {

@@ -104,6 +104,11 @@ impl Spool {
         self.ask(|store| store.attempt(Store::end_flight));
     }
 
+    /// Here, since the cache too may be on a file system that stalls.
+    pub fn renew_library(&self) {
+        self.ask(|_| crate::library::renew());
+    }
+
     pub fn when_written(&self, tell: impl FnOnce(Result<(), String>) + Send + 'static) {
         self.ask(|store| tell(store.failure.clone().map_or(Ok(()), Err)));
     }

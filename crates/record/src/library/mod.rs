@@ -3,20 +3,27 @@
 //! It has to be a real file: processes that start after this one has gone, or on other hosts, load
 //! it too. Code in it runs as the user, so it is kept where only the user can write.
 
+mod cache;
+
 use std::env;
 use std::fs::{self, DirBuilder};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{self, Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::StatVfsMountFlags;
 use rustix::process::geteuid;
 
+pub use cache::RENEWAL_PERIOD;
+
 pub static LIBRARY: &[u8] = include_bytes!(env!("WAVETAP_LIBRARY"));
 const FILE_NAME: &str = concat!("libwavetap-", env!("WAVETAP_LIBRARY_CHECKSUM"), ".so");
 const OVERRIDE: &str = "WAVETAP_CACHE";
+
+static UNPACKED: OnceLock<PathBuf> = OnceLock::new();
 
 /// Gives the library's path.
 pub fn unpack() -> Result<PathBuf> {
@@ -57,10 +64,23 @@ fn unpack_in(folder: &Path) -> Result<PathBuf> {
             !rustix::fs::statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC),
             "it is mounted noexec"
         );
-        keep(&path, LIBRARY)
+        claim(&path)
     };
     unpack().with_context(|| folder.display().to_string())?;
+    UNPACKED.get_or_init(|| path.clone());
+    cache::prune(folder);
     Ok(path)
+}
+
+/// Keeps this process's library in the cache, and puts it back if it has been removed.
+pub fn renew() {
+    UNPACKED.get().map(|path| claim(path));
+}
+
+/// In this order, no other run prunes it in between.
+fn claim(library: &Path) -> Result<()> {
+    cache::mark_as_used(library);
+    keep(library, LIBRARY)
 }
 
 /// Sees to it that a file holds `content`. Other runs may be reading it, or doing the same.
