@@ -8,6 +8,7 @@
 void launch(int gpu, int width);
 void launch_on_streams(int count);
 void finish(void);
+void query(void);
 void upload(void);
 
 static inline const char* cause(int status) {

@@ -23,6 +23,11 @@ extern "C" void launch_on_streams(int count) {
 
 extern "C" void finish() { CHECK(hipDeviceSynchronize()); }
 
+extern "C" void query() {
+    int gpu;
+    CHECK(hipGetDevice(&gpu));
+}
+
 extern "C" void upload() {
     std::vector<char> host(1 << 20);
     void* device;

@@ -238,6 +238,16 @@ fn assert_calls(lines: &[Value], is_told: bool) {
 }
 
 #[test]
+fn a_slow_callback_holds_the_program_back_and_gets_the_last_records_at_exit() {
+    let (built, sim) = (built(), Sim::new());
+    for calls in [3, 200_003] {
+        let counts = only(lines(sim.command(program(&built, "backlog")).arg(calls.to_string())));
+        assert_eq!(counts["delivered"], calls);
+        assert!(counts["piled_up"].as_u64().unwrap() < 100_000, "{counts}");
+    }
+}
+
+#[test]
 fn a_device_session_reads_the_planted_values() {
     let (built, sim, (names, planted)) = (built(), Sim::new(), counters());
     let lines = lines(sim.command(program(&built, "device")).args(names));

@@ -23,13 +23,18 @@ pub fn is_exiting() -> bool {
     IS_EXITING.load(Relaxed)
 }
 
+/// For when the program is exiting. No task begins after this.
+pub fn stop() {
+    IS_EXITING.store(true, Relaxed);
+}
+
 pub fn start() -> &'static mpsc::Sender<Task> {
     extern "C" fn at_exit() {
         guard(|| {
             super::collect();
             drain(Duration::from_secs(1));
         });
-        IS_EXITING.store(true, Relaxed);
+        stop();
     }
     let start = || {
         let (sender, tasks) = mpsc::channel::<Task>();
@@ -51,9 +56,14 @@ pub fn post(task: impl FnOnce() + Send + Sync + 'static) {
     let _ = start().send(Box::new(task));
 }
 
+/// Whether the calling thread can wait for it.
+pub fn is_at_hand() -> bool {
+    TASKS.get().is_some_and(|&(_, pid)| pid == process::id()) && !IS_COURIER.get() && !is_exiting()
+}
+
 /// Waits for all that has been posted, unless it is one of those tasks that asks.
 pub fn drain(patience: Duration) {
-    if TASKS.get().is_some_and(|&(_, pid)| pid == process::id()) && !IS_COURIER.get() {
+    if is_at_hand() {
         let (done, waiting) = mpsc::channel::<()>();
         post(move || drop(done));
         let _ = waiting.recv_timeout(patience);

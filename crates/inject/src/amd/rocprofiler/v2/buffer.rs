@@ -1,23 +1,29 @@
 //! A buffer of records, which its callback is given when it is full, flushed, or due.
+//!
+//! A program that makes records faster than the callback takes them waits for it. If the callback is
+//! stuck, perhaps on that very thread, records are dropped and counted instead.
 
 use std::ffi::CString;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::abi::{BufferCallback, Record};
-use super::{IS_IN_CALLBACK, Result, Status, answer_anyway, call_back, required};
-use crate::amd::rocprofiler::{complain, courier, new_handle};
+use super::{IS_IN_CALLBACK, Result, Status, answer_anyway, call_back, exit, required};
+use crate::amd::rocprofiler::{complain, courier, new_handle, wait_until};
 use crate::{collector, lock};
 
 /// The addresses of the records that callbacks are being given, with their session and buffer.
 static SHOWN: Mutex<Vec<(Range<usize>, u64, u64)>> = Mutex::new(Vec::new());
 
+/// How many records may await the callback, unless two buffers hold more.
+const BACKLOG: usize = (8 << 20) / size_of::<Record>();
+
 pub struct Buffer {
     pub handle: u64,
     session: u64,
-    callback: BufferCallback,
+    pub callback: BufferCallback,
     /// In records.
     capacity: usize,
     contents: Mutex<Contents>,
@@ -26,6 +32,11 @@ pub struct Buffer {
     is_closed: AtomicBool,
     /// The handle of the one timer that is still wanted.
     timer: AtomicU64,
+    /// How many records it has taken that the callback has yet to finish with.
+    backlog: AtomicUsize,
+    /// Someone has waited for the callback in vain, and it has not returned since.
+    is_stuck: AtomicBool,
+    dropped: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -42,13 +53,41 @@ impl Buffer {
         if capacity == 0 {
             return Err(Status::IncorrectSize);
         }
-        let (contents, turn, is_closed, timer) = Default::default();
-        Ok(Buffer { handle, session, callback, capacity, contents, turn, is_closed, timer })
+        Ok(Buffer {
+            handle,
+            session,
+            callback,
+            capacity,
+            contents: Mutex::default(),
+            turn: Mutex::default(),
+            is_closed: false.into(),
+            timer: 0.into(),
+            backlog: 0.into(),
+            is_stuck: false.into(),
+            dropped: 0.into(),
+        })
     }
 
-    /// It never waits: records pile up while the callback is busy.
+    /// For the thread that makes a call or submits work. Gives false if its record is dropped.
+    pub fn make_room(&self) -> bool {
+        let has_room = || self.backlog.load(Relaxed) < BACKLOG.max(2 * self.capacity);
+        if has_room() {
+            return true;
+        }
+        let can_wait =
+            !IS_IN_CALLBACK.get() && courier::is_at_hand() && !self.is_stuck.load(Relaxed);
+        if can_wait && wait_until(has_room) {
+            return true;
+        }
+        self.is_stuck.fetch_or(can_wait, Relaxed);
+        self.dropped.fetch_add(1, Relaxed);
+        false
+    }
+
+    /// For a record that has been given [room](Buffer::make_room). It never waits.
     pub fn push(self: &Arc<Buffer>, record: Record, text: Option<CString>) {
         let mut contents = lock(&self.contents);
+        self.backlog.fetch_add(1, Relaxed);
         contents.records.push(record);
         contents.texts.extend(text);
         if contents.records.len() == self.capacity {
@@ -56,7 +95,7 @@ impl Buffer {
         }
     }
 
-    fn flush_soon(self: &Arc<Buffer>) {
+    pub fn flush_soon(self: &Arc<Buffer>) {
         let buffer = self.clone();
         courier::post(move || buffer.flush());
     }
@@ -67,20 +106,42 @@ impl Buffer {
             if IS_IN_CALLBACK.get() { self.turn.try_lock().ok() } else { Some(lock(&self.turn)) };
         let Some(_turn) = turn else { return };
         let contents = std::mem::take(&mut *lock(&self.contents));
-        for records in
-            contents.records.chunks(self.capacity).take_while(|_| !self.is_closed.load(Relaxed))
-        {
-            let Range { start, end } = records.as_ptr_range();
-            let shown = (start as usize..end as usize, self.session, self.handle);
-            lock(&SHOWN).push(shown.clone());
-            call_back(|| (self.callback)(start, end, self.session, self.handle));
-            lock(&SHOWN).retain(|other| *other != shown);
+        for records in contents.records.chunks(self.capacity) {
+            if !self.is_closed.load(Relaxed) {
+                self.deliver(records);
+            }
+            self.backlog.fetch_sub(records.len(), Relaxed);
+            self.is_stuck.store(false, Relaxed);
+        }
+    }
+
+    fn deliver(&self, records: &[Record]) {
+        let Range { start, end } = records.as_ptr_range();
+        let shown = (start as usize..end as usize, self.session, self.handle);
+        lock(&SHOWN).push(shown.clone());
+        call_back(|| (self.callback)(start, end, self.session, self.handle));
+        lock(&SHOWN).retain(|other| *other != shown);
+        exit::prepare(self.callback, exit::Stage::Called);
+    }
+
+    /// For when the program exits with no time or way to deliver the rest.
+    pub fn abandon(&self) {
+        self.dropped.fetch_add(self.backlog.load(Relaxed), Relaxed);
+        self.tell_of_losses();
+    }
+
+    fn tell_of_losses(&self) {
+        if let dropped @ 1.. = self.dropped.swap(0, Relaxed) {
+            complain(&format!(
+                "{dropped} records were lost, since their buffer's callback did not take them."
+            ));
         }
     }
 
     pub fn close(&self) {
         self.flush();
         self.is_closed.store(true, Relaxed);
+        self.tell_of_losses();
     }
 
     pub fn flush_every(self: &Arc<Buffer>, interval: Duration) -> Result<()> {

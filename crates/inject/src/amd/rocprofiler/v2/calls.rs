@@ -70,7 +70,8 @@ impl Call {
     }
 
     fn write(&self, timestamps: [u64; 2], text: Option<&CStr>) {
-        for buffer in self.filters().filter(|it| it.callback.is_none()).flat_map(|it| &it.buffer) {
+        let buffers = self.filters().filter(|it| it.callback.is_none()).flat_map(|it| &it.buffer);
+        for buffer in buffers.filter(|buffer| buffer.make_room()) {
             let text = text.map(CString::from);
             let name = text.as_ref().map_or(0, |text| text.as_ptr() as usize);
             let tracer = TracerRecord { api_data: 0, name, ..self.record(NO_PHASE, timestamps) };

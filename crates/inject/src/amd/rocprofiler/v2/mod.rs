@@ -6,6 +6,7 @@ pub mod abi;
 mod buffer;
 mod calls;
 mod device;
+mod exit;
 mod filter;
 mod operations;
 mod queries;

@@ -10,7 +10,7 @@ use wavetap_wire::Subject;
 use super::abi::{self, BufferCallback, BufferProperty, FilterData, FilterProperty, SyncCallback};
 use super::buffer::Buffer;
 use super::filter::Filter;
-use super::{IS_IN_CALLBACK, Result, Status, answer, calls, required};
+use super::{IS_IN_CALLBACK, Result, Status, answer, calls, exit, required};
 use crate::amd::rocprofiler::{check_in_time, collect, items, new_handle, runtime, wait_until};
 use crate::lock;
 
@@ -92,6 +92,10 @@ fn destroy(session: u64) -> Result<()> {
     Ok(())
 }
 
+pub fn buffers() -> Vec<Arc<Buffer>> {
+    lock(&SESSIONS).values().flat_map(|session| session.buffers.values().cloned()).collect()
+}
+
 pub fn destroy_all() {
     let all = Vec::from_iter(lock(&SESSIONS).keys().copied());
     all.into_iter().for_each(|session| _ = destroy(session));
@@ -138,6 +142,9 @@ pub extern "C" fn start_session(session: u64) -> Status {
             return Err(Status::SessionMissingBuffer);
         }
         check_in_time(Subject::Kernels | Subject::Copies)?;
+        for buffer in filters.iter().flat_map(|filter| &filter.buffer) {
+            exit::prepare(buffer.callback, exit::Stage::Started);
+        }
         let mut active = lock(&ACTIVE);
         if active.is_some() {
             return Err(Status::HasActiveSession);

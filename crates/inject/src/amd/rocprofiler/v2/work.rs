@@ -40,7 +40,8 @@ fn watch(active: &Active, mut drafts: impl FnMut(&Filter) -> Vec<Draft>) -> Opti
     let mut all = Vec::<(Arc<Buffer>, Draft)>::new();
     for filter in &active.filters {
         let Some(buffer) = &filter.buffer else { continue };
-        all.extend(drafts(filter).into_iter().map(|draft| (buffer.clone(), draft)));
+        let kept = drafts(filter).into_iter().filter(|_| buffer.make_room());
+        all.extend(kept.map(|draft| (buffer.clone(), draft)));
     }
     let unfinished = (!all.is_empty()).then(|| active.unfinished.clone())?;
     Some(Box::new(move |times| {
