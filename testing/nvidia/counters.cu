@@ -1,4 +1,4 @@
-// counters known | hot | call | tour | many
+// counters known | hot | call | tour | many | collective
 //
 // Kernels whose work is known, for checking counters and PC samples.
 
@@ -81,6 +81,14 @@ __global__ void add(int* total) {
 
 __global__ void empty() {}
 
+// As a collective does, it waits for a kernel that is launched after it. It gives up after a while.
+__global__ void ncclDevKernel_Generic(volatile int* words) {
+    for (long long began = clock64(); !words[0] && clock64() - began < 2000000000;) continue;
+    words[1] = words[0];
+}
+
+__global__ void ncclDevKernel_Peer(volatile int* words) { words[0] = 1; }
+
 }  // extern "C"
 
 template <typename T>
@@ -145,10 +153,28 @@ void tour() {
     add<<<12, 1>>>(zeros<int>(sizeof(int)));
 }
 
+// Prints whether the two halves of a collective met.
+void collective() {
+    int *words = zeros<int>(3 * sizeof(int)), met;
+    cudaStream_t streams[2];
+    for (auto& stream : streams) CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    // To load a kernel waits for those that are running.
+    cudaFuncAttributes attributes;
+    CHECK(cudaFuncGetAttributes(&attributes, ncclDevKernel_Peer));
+    add<<<1, 1, 0, streams[0]>>>(words + 2);
+    ncclDevKernel_Generic<<<2, 1, 0, streams[0]>>>(words);
+    ncclDevKernel_Peer<<<3, 1, 0, streams[1]>>>(words);
+    CHECK(cudaDeviceSynchronize());
+    add<<<4, 1, 0, streams[0]>>>(words + 2);
+    CHECK(cudaMemcpy(&met, words + 1, sizeof met, cudaMemcpyDeviceToHost));
+    std::printf("%d\n", met);
+}
+
 int main(int, char** argv) {
     std::string mode = argv[1];
     if (mode == "known") known();
     if (mode == "tour") tour();
+    if (mode == "collective") collective();
     // One warp for each scheduler, since others would wait at the start while the oldest ran.
     if (mode == "hot") planted<<<64, 128>>>(zeros<float>(1024));
     if (mode == "call") caller<<<64, 128>>>(zeros<float>(1024));

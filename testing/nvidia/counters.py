@@ -237,3 +237,18 @@ def counters_benchmark() -> str:
             times = sorted(each[way] for each in rounds)
             report += f" {way} {statistics.median(times):.2f} ({times[0]:.2f} to {times[-1]:.2f})"
     return report
+
+
+@alone
+def collectives_are_left_out() -> str:
+    found = {}
+    for name, flag in (("by_default", ""), ("asked_for", "--include-collectives")):
+        trace = record(f"collectives_{name}", f"--pmc {BLOCKS} {flag}", "collective")
+        trace.whole()
+        found[name] = (trace.output, [row[BLOCKS] for row in table(trace, "dispatches")])
+    sampled = record("collectives_sampled", "--pc-sampling", "collective")
+    found["sampled"] = (sampled.output, list(by_kernel(sampled, "sampled_kernels")))
+    assert found["by_default"] == ("1\n", [1, 4]), found
+    assert found["asked_for"] == ("0\n", [1, 2, 3, 4]), found
+    assert found["sampled"] == ("1\n", ["add"]), found
+    return "kernels that wait for each other meet, unless they are counted"

@@ -11,11 +11,6 @@ use wavetap_model::{Api, Call, Kernel, Name, Naming};
 const MOST_NAMES: usize = 100_000;
 const OTHER_NAMES: &str = "(other names)";
 
-const COMMUNICATION: [&str; 6] =
-    ["nccl", "rccl", "msccl", "nvshmem", "rocshmem", "cross_device_reduce"];
-/// Frameworks have collectives of their own. These must start a word, unlike in `small_reduce`.
-const COLLECTIVES: [&str; 5] =
-    ["all_reduce", "allreduce", "all_gather", "allgather", "reduce_scatter"];
 /// A number that follows one of these counts the passes of a loop.
 const COUNTERS: [&str; 10] =
     ["step", "iter", "iteration", "epoch", "batch", "frame", "request", "seq", "op_id", "_nr"];
@@ -187,10 +182,7 @@ fn role_of_call(api: Api, name: &str) -> Role {
 }
 
 pub fn class_of_kernel(name: &str) -> Class {
-    let name = name.to_ascii_lowercase();
-    let starts_word = |(at, _)| !name[..at].ends_with(|c: char| c.is_ascii_alphabetic());
-    let has_word = |word: &&str| name.match_indices(word).any(starts_word);
-    if COMMUNICATION.iter().any(|it| name.contains(it)) || COLLECTIVES.iter().any(has_word) {
+    if wavetap_model::is_collective(name) {
         Class::Communication
     } else if name.starts_with("__amd_rocclr_copy") || name.starts_with("__amd_rocclr_fill") {
         Class::Copy

@@ -67,3 +67,33 @@ impl Symbol {
         }
     }
 }
+
+/// Whether a kernel of this name, mangled or not, exchanges data with other GPUs and waits for them.
+pub fn is_collective(name: &str) -> bool {
+    /// The libraries, and then the collectives that frameworks have of their own.
+    const WORDS: &str = "nccl rccl msccl nvshmem rocshmem \
+        cross_device_reduce all_reduce allreduce all_gather allgather reduce_scatter";
+    // Unlike those in `small_reduce` and `syncClocks`.
+    let starts_word = |(at, _): (usize, &str)| match name.as_bytes()[..=at] {
+        [.., before, first] if before.is_ascii_alphabetic() => {
+            before.is_ascii_lowercase() && first.is_ascii_uppercase()
+        }
+        _ => true,
+    };
+    let lowercase = name.to_ascii_lowercase();
+    WORDS.split(' ').any(|word| lowercase.match_indices(word).any(starts_word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_collective;
+
+    #[test]
+    fn collectives_are_told_from_other_kernels() {
+        let collectives = "_Z39ncclDevKernel_AllReduce_Sum_f32_RING_LL rcclGenericKernel \
+            mscclKernel_Sum vllm::cross_device_reduce_1stage oneShotAllReduceKernel nvshmemi_proxy";
+        collectives.split(' ').for_each(|name| assert!(is_collective(name), "{name}"));
+        let others = "small_reduce SMALL_REDUCE syncClocks funcClamp reduce_kernel";
+        others.split(' ').for_each(|name| assert!(!is_collective(name), "{name}"));
+    }
+}

@@ -116,6 +116,10 @@ pub enum Accumulation {
 /// Which of a capture's runs a process is part of, from 1.
 pub const PASS_VARIABLE: &str = "WAVETAP_PASS";
 
+/// If it is 1, collectives are counted and sampled too. A measured kernel runs alone, so one that
+/// waits for another may hang the job.
+pub const COLLECTIVES_VARIABLE: &str = "WAVETAP_COUNT_COLLECTIVES";
+
 const VARIABLE: &str = "WAVETAP_COUNTERS";
 
 impl Request {

@@ -11,7 +11,7 @@ use wavetap_counters::{Asked, Fit, Library, blocks};
 use wavetap_devices::{Agent, Machine};
 use wavetap_model::{Catalog, Kind, Source};
 use wavetap_record::{Destination, Files, Options, Outcome, Subject, without_signals};
-use wavetap_wire::counters::{Filter, PASS_VARIABLE, Request, Sampling};
+use wavetap_wire::counters::{COLLECTIVES_VARIABLE, Filter, PASS_VARIABLE, Request, Sampling};
 
 use crate::avail::offers::{self, Definitions};
 use crate::intervals::Intervals;
@@ -50,6 +50,9 @@ pub struct Collect {
     #[arg(long, value_name = "RANGES", requires = "measured")]
     #[arg(value_parser = |text: &str| Intervals::parse(&[text.into()]))]
     kernel_iteration_range: Option<Intervals>,
+    /// Also the kernels of NCCL, RCCL and their like, which wait for one another and may then hang
+    #[arg(long, requires = "measured")]
+    include_collectives: bool,
 }
 
 impl Collect {
@@ -68,6 +71,9 @@ impl Collect {
             let mut options = options.clone();
             options.subjects |= Subject::Kernels;
             options.variables.extend([variable(pass)?, (PASS_VARIABLE, number.to_string().into())]);
+            options
+                .variables
+                .extend(self.include_collectives.then(|| (COLLECTIVES_VARIABLE, "1".into())));
             Ok(options)
         };
         passes.iter().zip(1..).map(run).collect()
@@ -160,7 +166,8 @@ pub fn silence(catalog: &Catalog) -> Option<&'static str> {
     let is_measured = super::KINDS.into_iter().any(|kind| catalog.has(kind));
     (catalog.has(Kind::Kernel) && !is_measured).then_some(
         "Kernels ran, but none was measured. Check the patterns against their names, and the \
-         range against their launches, which count from 1.",
+         range against their launches, which count from 1. Collectives are measured only with \
+         --include-collectives, or WAVETAP_COUNT_COLLECTIVES=1.",
     )
 }
 

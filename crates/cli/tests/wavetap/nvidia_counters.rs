@@ -62,6 +62,29 @@ fn only_the_chosen_kernels_are_counted() {
 }
 
 #[test]
+fn collectives_are_counted_only_when_asked_for() {
+    let mut records = std::fs::read(testing_dir().join("standins/nvidia/tour.records")).unwrap();
+    while let Some(at) = records.windows(5).position(|name| name == b"scale") {
+        records[at..][..5].copy_from_slice(b"nccl_");
+    }
+    let all = json!([[40.0], [60.0], [80.0]]);
+    for (flag, variable, values) in [
+        ("", "", json!([[60.0], [80.0]])),
+        ("--include-collectives", "", all.clone()),
+        ("", "1", all),
+    ] {
+        let folder = Folder::new();
+        std::fs::write(folder.join("records"), &records).unwrap();
+        let mut command = record(&folder, &format!("--pmc {READ} {flag}"));
+        succeed(
+            command.env("STANDIN_RECORDS", "records").env("WAVETAP_COUNT_COLLECTIVES", variable),
+        );
+        assert_eq!(table(&folder, "dispatches", &[READ]), values, "{flag} {variable}");
+        assert_eq!(folder.trace().kernels.len(), 7);
+    }
+}
+
+#[test]
 fn groups_take_turns_under_rocprofv3() {
     let folder = Folder::new();
     let job = json!({"jobs": [{"pmc_groups": [[READ], [INSTRUCTIONS]], "pmc_group_interval": 1}]});

@@ -12,6 +12,7 @@ pub struct Filter {
     asked: &'static counters::Filter,
     include: Option<Regex>,
     exclude: Option<Regex>,
+    wants_collectives: bool,
     /// By symbol: the launches so far, or `None` if its name is not wanted.
     kernels: Mutex<HashMap<Box<[u8]>, Option<u64>>>,
 }
@@ -21,7 +22,9 @@ impl Filter {
     pub fn new(asked: &'static counters::Filter) -> Filter {
         let compile = |pattern: &Option<String>| Regex::new(pattern.as_ref()?).ok();
         let (include, exclude) = (compile(&asked.include), compile(&asked.exclude));
-        Filter { asked, include, exclude, kernels: Mutex::default() }
+        let wants_collectives =
+            std::env::var_os(counters::COLLECTIVES_VARIABLE).is_some_and(|value| value == "1");
+        Filter { asked, include, exclude, wants_collectives, kernels: Mutex::default() }
     }
 
     pub fn admits(&self, symbol: &[u8]) -> bool {
@@ -36,7 +39,10 @@ impl Filter {
     }
 
     fn is_named(&self, symbol: &[u8]) -> bool {
-        let matches = |pattern: &Regex| pattern.is_match(&self.asked.spelling.of(&lossy(symbol)));
-        self.include.as_ref().is_none_or(matches) && !self.exclude.as_ref().is_some_and(matches)
+        let symbol = lossy(symbol);
+        let matches = |pattern: &Regex| pattern.is_match(&self.asked.spelling.of(&symbol));
+        (self.wants_collectives || !wavetap_model::is_collective(&symbol))
+            && self.include.as_ref().is_none_or(matches)
+            && !self.exclude.as_ref().is_some_and(matches)
     }
 }

@@ -101,6 +101,25 @@ fn each_die_has_its_own_values() {
 }
 
 #[test]
+fn collectives_are_counted_only_when_asked_for() {
+    let program = program("collective");
+    let counted = |folder: &Folder| {
+        Vec::from_iter(kernels(folder).iter().map(|kernel| !kernel.counters.is_empty()))
+    };
+    for (flags, is_counted) in
+        [("--kernel-include-regex .*", false), ("--include-collectives", true)]
+    {
+        for sim in routes() {
+            let folder = Folder::new();
+            succeed(
+                sim.apply(&mut folder.record(&format!("--strict --pmc CU_NUM {flags}"), &program)),
+            );
+            assert_eq!(counted(&folder), [true, is_counted, true], "{flags}");
+        }
+    }
+}
+
+#[test]
 fn constants_alone_need_no_hardware() {
     let storm = program("storm");
     for sim in routes() {
