@@ -20,6 +20,8 @@ const TEXT_BYTES: usize = 1 << 20;
 const REGION_BYTES: usize = 48 << 20;
 
 pub const CATEGORY_ATTRIBUTE: u32 = 0;
+pub const DURATION_ATTRIBUTE: u32 = 1;
+pub const UINT64_TYPE: u8 = 4;
 pub const STRING_TYPE: u8 = 11;
 const EMPTY_STRING: u32 = 0;
 
@@ -78,14 +80,19 @@ impl Definitions {
         for text in [""].into_iter().chain(Domains::all().iter().map(timeline::category)) {
             definitions.string(text)?;
         }
-        let name = definitions.string("category")?;
-        let description = definitions.string("tracing category")?;
-        definitions.define(Kind::Attribute, |out| {
-            out.uint32(name);
-            out.push(STRING_TYPE);
-            out.uint32(description);
-        })?;
+        definitions.attribute("category", STRING_TYPE, "tracing category")?;
+        definitions.attribute("duration_ns", UINT64_TYPE, "length of an event that has no lane")?;
         Ok(definitions)
+    }
+
+    fn attribute(&mut self, name: &str, of_type: u8, description: &str) -> Result<u32> {
+        let name = self.string(name)?;
+        let description = self.string(description)?;
+        self.define(Kind::Attribute, |out| {
+            out.uint32(name);
+            out.push(of_type);
+            out.uint32(description);
+        })
     }
 
     /// `is_nvidia` tells whose device did the work.

@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use wavetap_model::{At, Result, Span, Time};
 
 use super::archive::Archive;
-use super::definitions::{self, CATEGORY_ATTRIBUTE, STRING_TYPE};
+use super::definitions::{self, CATEGORY_ATTRIBUTE, DURATION_ATTRIBUTE, STRING_TYPE, UINT64_TYPE};
 use super::encoding::{Chunks, Encode};
 
 /// The least that OTF2 allows. Readers keep a chunk in memory for every location.
@@ -47,14 +47,28 @@ impl EventFile {
 
     /// Visits must nest, and come in the order of their [key](crate::timeline::key).
     pub fn visit(&mut self, span: Span, visit: Visit) -> Result<()> {
+        self.enter(span, visit, None)
+    }
+
+    /// A visit of no length, with the length of `span` as an attribute. These need not nest.
+    pub fn instant(&mut self, span: Span, visit: Visit) -> Result<()> {
+        self.enter(Span { end: span.start, ..span }, visit, Some(span.nanos()))
+    }
+
+    fn enter(&mut self, span: Span, visit: Visit, duration: Option<u64>) -> Result<()> {
         self.leave_until(span.start).at(&self.folder)?;
         self.open.push((span.end, visit.region));
         self.event(span.start, |out| {
             out.record(ATTRIBUTE_LIST, |out| {
-                out.uint32(1);
+                out.uint32(1 + u32::from(duration.is_some()));
                 out.uint32(CATEGORY_ATTRIBUTE);
                 out.push(STRING_TYPE);
                 out.uint32(visit.category);
+                if let Some(duration) = duration {
+                    out.uint32(DURATION_ATTRIBUTE);
+                    out.push(UINT64_TYPE);
+                    out.uint64(duration);
+                }
             });
             out.push(ENTER);
             out.uint32(visit.region);

@@ -20,7 +20,7 @@ use wavetap_spill::{Sorted, Sorter};
 use self::archive::Archive;
 use self::definitions::Definitions;
 use self::events::{EventFile, Visit};
-use self::places::{Namer, Place};
+use self::places::{Namer, OVERFLOW_LANE, Place};
 use self::system::System;
 use crate::Options;
 use crate::output::Prefix;
@@ -37,8 +37,16 @@ pub(crate) fn write(
     let mut definitions = Definitions::create(prefix.file("results.def"))?;
     let system = System::define(&mut definitions)?;
     let titles = Titles::new(options.naming);
-    let mut writer =
-        Writer { options, archive, definitions, system, titles, span: None, untimed: 0 };
+    let mut writer = Writer {
+        options,
+        archive,
+        definitions,
+        system,
+        titles,
+        span: None,
+        untimed: 0,
+        overflowed: 0,
+    };
 
     let clocks = Clocks::of(processes);
     for (process, &shift) in processes.iter().zip(&clocks.shifts) {
@@ -48,7 +56,13 @@ pub(crate) fn write(
         let (places, visits) = writer.gather(source, process, shift)?;
         writer.locations(process, &places, by_lane(&places, visits)?)?;
     }
-    let notes = timeline::notes(source.catalog(), processes, &clocks, writer.untimed);
+    let mut notes = timeline::notes(source.catalog(), processes, &clocks, writer.untimed);
+    if let overflowed @ 1.. = writer.overflowed {
+        notes.push(format!(
+            "{overflowed} events overlap too many others to have a lane. Each is an instant in an \
+             Overflow location, with its length as the attribute duration_ns."
+        ));
+    }
     let summary = writer.definitions.finish(writer.span.unwrap_or_default())?;
     writer.archive.publish(summary, processes, &notes)
 }
@@ -63,6 +77,8 @@ struct Writer<'a> {
     span: Option<Span>,
     /// How many kernels were left out for want of times.
     untimed: u64,
+    /// How many events had no lane.
+    overflowed: u64,
 }
 
 impl Writer<'_> {
@@ -128,7 +144,13 @@ impl Writer<'_> {
         while let Some(current) = location {
             let mut file = EventFile::create(&self.archive, self.definitions.locations())?;
             while let Some(([_, start, end], visit)) = next.filter(|(key, _)| key[0] == current) {
-                file.visit(timeline::span([start, end]), visit)?;
+                let span = timeline::span([start, end]);
+                if current as u32 == OVERFLOW_LANE {
+                    self.overflowed += 1;
+                    file.instant(span, visit)?;
+                } else {
+                    file.visit(span, visit)?;
+                }
                 next = pop()?;
             }
             let main_thread = Place::Thread(Tid(process.pid));
@@ -153,7 +175,7 @@ fn by_lane(places: &[Place], mut visits: Sorted<3>) -> Result<Sorted<3>> {
     let mut lanes: Vec<Lanes> = places.iter().map(depth).map(Lanes::new).collect();
     let mut sorter = Sorter::new();
     while let Some(([position, start, end], visit)) = visits.pop()? {
-        let lane = lanes[position as usize].place(timeline::span([start, end]));
+        let lane = lanes[position as usize].place(timeline::span([start, end])).min(OVERFLOW_LANE);
         sorter.push([position << 32 | u64::from(lane), start, end], visit)?;
     }
     sorter.finish()

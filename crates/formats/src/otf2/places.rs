@@ -7,6 +7,10 @@ use wavetap_model::{DeviceId, Event, MarkerShape, Origin, Process, QueueId, Stre
 use crate::timeline::{device_type, with_given_name};
 use crate::{Layout, Options};
 
+/// A location takes two files, and a chunk of each reader's memory, so a place has only so many
+/// lanes. What finds no room in them shares the next, as instants.
+pub const OVERFLOW_LANE: u32 = 32;
+
 /// A location of one process, short of its lane. Thread 0 stands for one that is not known.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Place {
@@ -90,6 +94,7 @@ impl<'a> Namer<'a> {
     pub fn name(&self, place: Place, lane: u32) -> String {
         match lane {
             0 => self.first_lane(place),
+            OVERFLOW_LANE => format!("{}, Overflow", self.first_lane(place)),
             _ => format!("{}, Lane {}", self.first_lane(place), lane + 1),
         }
     }

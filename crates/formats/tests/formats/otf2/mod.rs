@@ -121,6 +121,19 @@ fn overlaps_alter_no_time_and_every_location_nests() {
 }
 
 #[test]
+fn thousands_of_overlaps_take_few_files_and_keep_their_times() {
+    let spans = || (1..=5000).map(|at| (at, 10_000 + 2 * at));
+    let output =
+        Trace::of(spans().map(|(start, end)| range("request", start, end))).write(direct());
+    assert_eq!(listing(&output.file("results")).len(), 2 * 33);
+    let archive = Listing::read(&output.file("results.otf2"));
+    assert!(archive.intervals().into_iter().map(|(_, start, end)| (start, end)).eq(spans()));
+    let overflow = archive.visits.iter().filter(|visit| visit.location.ends_with(", Overflow"));
+    assert_eq!(overflow.filter(|visit| visit.start == visit.end).count(), 4968);
+    assert!(archive.head.contains("4968 events overlap too many others"));
+}
+
+#[test]
 fn a_location_fills_many_chunks() {
     let trace = Trace::of((0..40_000).map(|at| range(&(at % 300).to_string(), 3 * at, 3 * at + 2)));
     let output = trace.write(direct());

@@ -20,6 +20,8 @@ pub struct Visit {
     pub category: String,
     pub start: u64,
     pub end: u64,
+    /// Its attribute of that name.
+    pub duration: Option<u64>,
 }
 
 /// The whole listing, having checked that it came with no warning.
@@ -48,9 +50,20 @@ impl Listing {
             let stack = stacks.entry(location).or_default();
             if kind == "ENTER" {
                 stack.push(listing.visits.len());
-                let category = lines.next().unwrap().split('"').nth(3).unwrap().into();
+                let attributes = lines.next().unwrap();
+                let category = attributes.split('"').nth(3).unwrap().into();
+                let duration = attributes
+                    .split_once("UINT64; ")
+                    .map(|(_, rest)| rest.trim_end_matches(')').parse().unwrap());
                 let (location, region) = (locations[location].clone(), quoted(line).into());
-                listing.visits.push(Visit { location, region, category, start: time, end: time });
+                listing.visits.push(Visit {
+                    location,
+                    region,
+                    category,
+                    start: time,
+                    end: time,
+                    duration,
+                });
             } else {
                 let visit = &mut listing.visits[stack.pop().expect("a region was entered")];
                 assert_eq!(visit.region, quoted(line));
@@ -70,8 +83,11 @@ impl Listing {
     }
 
     pub fn intervals(&self) -> Vec<Interval> {
-        let mut all =
-            Vec::from_iter(self.visits.iter().map(|v| (v.region.clone(), v.start, v.end)));
+        let mut all = Vec::from_iter(
+            self.visits
+                .iter()
+                .map(|v| (v.region.clone(), v.start, v.end + v.duration.unwrap_or(0))),
+        );
         all.sort();
         all
     }
