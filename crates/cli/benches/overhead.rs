@@ -5,10 +5,11 @@
 
 mod shared;
 
+use std::fs::{File, FileTimes};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use std::{env, fs};
 
 use nix::sys::signal::{Signal, killpg};
@@ -65,6 +66,11 @@ fn main() {
             every_core(&threads, clock)
         });
     }
+    for count in [96, 2000] {
+        row(&format!("growth: CPU time of {count} busy threads"), "one thread", &|| {
+            (all_cpu_time(&threads, count), all_cpu_time(&threads, 1))
+        });
+    }
     row("start-up and shut-down", "`true` alone", &start_up);
     row("from the end of 1M ranges to a database", "the same, to a capture", &|| {
         (after_the_end("-f rocpd --"), after_the_end(""))
@@ -75,10 +81,24 @@ fn main() {
     if is_wanted("sudden death") {
         sudden_death();
     }
+    let amount = |title: &str, measure: &dyn Fn() -> f64| {
+        if is_wanted(title) {
+            println!("{title:<48}{:>12.1}", measure());
+        }
+    };
+    amount("growth: MB added by 2000 busy threads", &|| memory_of_threads(&threads));
+    amount("growth: MB a week from an idle process", &idle_growth);
+    amount("growth: OTF2 files for 5000 overlapping ranges", &otf2_files);
+    amount("growth: libraries kept of 100 that have expired", &expired_libraries);
 }
 
 fn capture() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("benchmark.wavetap")
+}
+
+fn capture_bytes() -> u64 {
+    let files = fs::read_dir(capture()).expect("the capture is there").flatten();
+    files.map(|file| file.metadata().map_or(0, |about| about.len())).sum()
 }
 
 /// With `--strict`, a run that lost anything fails.
@@ -165,8 +185,7 @@ fn memory() {
                 ["program", "recorder", "end"],
             );
             let after = (boottime() as f64 - end) / 1e6;
-            let files = fs::read_dir(capture()).expect("the capture is there").flatten();
-            let bytes: u64 = files.map(|file| file.metadata().map_or(0, |about| about.len())).sum();
+            let bytes = capture_bytes();
             let (title, each) = (
                 format!("{} million ranges, {names}", ranges / 1_000_000),
                 bytes as f64 / ranges as f64,
@@ -213,4 +232,69 @@ fn gap_after_group_kill(millis: u64) -> u64 {
     let killed = boottime();
     job.wait().expect("it is our child");
     killed - recorded_process().span.end.0
+}
+
+/// Nanoseconds of the program and the recorder together, for each of 24 million ranges.
+fn all_cpu_time(program: &Path, threads: u64) -> f64 {
+    const RANGES: u64 = 24_000_000;
+    let of_children = || {
+        // SAFETY: the structure is plain numbers, and the call only fills it in.
+        let usage = unsafe {
+            let mut usage = std::mem::zeroed::<libc::rusage>();
+            libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+            usage
+        };
+        let nanos = |time: libc::timeval| time.tv_sec as f64 * 1e9 + time.tv_usec as f64 * 1e3;
+        nanos(usage.ru_utime) + nanos(usage.ru_stime)
+    };
+    let arguments = [RANGES / threads, threads].map(|number| number.to_string());
+    let before = of_children();
+    figures(recording("-t markers", program).args(arguments), []);
+    (of_children() - before) / RANGES as f64
+}
+
+/// Each thread writes more than the largest ring holds.
+fn memory_of_threads(program: &Path) -> f64 {
+    let arguments = ["25000", "2000"];
+    let [alone] = figures(Command::new(program).args(arguments), ["peak"]);
+    let [recorded] = figures(recording("-t markers", program).args(arguments), ["peak"]);
+    (recorded - alone) * 1024.0 / 1e6
+}
+
+/// From the second minute, by when the rate is steady.
+fn idle_growth() -> f64 {
+    const MINUTES_IN_A_WEEK: f64 = 7.0 * 24.0 * 60.0;
+    let sim = Sim::new();
+    let mut command = recording("", &Stack::current().program("idle"));
+    let mut job = sim.apply(&mut command).process_group(0).spawn().expect("the command starts");
+    let [before, after] = [(); 2].map(|()| {
+        std::thread::sleep(Duration::from_mins(1));
+        capture_bytes()
+    });
+    killpg(Pid::from_raw(job.id() as i32), Signal::SIGKILL).expect("the group is ours");
+    job.wait().expect("it is our child");
+    (after - before) as f64 * MINUTES_IN_A_WEEK / 1e6
+}
+
+fn otf2_files() -> f64 {
+    let program = Roctx::Sdk.link(Build::new("workloads/markers/overlaps.c")).program();
+    let status = recording("-t markers -f otf2 --", &program).arg("5000").status();
+    assert!(status.expect("the command starts").success());
+    let locations = fs::read_dir(capture().with_file_name("benchmark_results"));
+    // The anchor and the definitions are beside that folder.
+    2.0 + locations.expect("the archive is there").count() as f64
+}
+
+fn expired_libraries() -> f64 {
+    let cache = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).expect("there is room");
+    let then = SystemTime::now() - Duration::from_hours(31 * 24);
+    let paths =
+        Vec::from_iter((0..100).map(|at| cache.path().join(format!("libwavetap-{at:08x}.so"))));
+    for path in &paths {
+        let times = FileTimes::new().set_accessed(then).set_modified(then);
+        File::create(path).and_then(|file| file.set_times(times)).expect("there is room");
+    }
+    let status = recording("", Path::new("true")).env("WAVETAP_CACHE", cache.path()).status();
+    assert!(status.expect("the command starts").success());
+    paths.iter().filter(|path| path.exists()).count() as f64
 }
