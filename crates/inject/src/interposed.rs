@@ -3,6 +3,8 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::dlsym;
+
 /// The version of `posix_spawn` that programs are linked to, where there are two.
 const SPAWN_VERSION: &CStr = c"GLIBC_2.15";
 
@@ -30,7 +32,7 @@ impl Real {
                 let newest =
                     || libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), SPAWN_VERSION.as_ptr());
                 let newest = is_spawn.then(newest).filter(|address| !address.is_null());
-                newest.unwrap_or_else(|| libc::dlsym(libc::RTLD_NEXT, name.as_ptr()))
+                newest.unwrap_or_else(|| dlsym::real()(libc::RTLD_NEXT, name.as_ptr()))
             };
             self.address.store(address as usize, Relaxed);
         }
@@ -52,6 +54,7 @@ macro_rules! replace {
             }
         )*)*
 
+        #[allow(dead_code, reason = "only those that signal handlers may call are prepared")]
         static ALL: &[&Real] = &[$($(&$name::REAL,)*)*];
     };
 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use wavetap_wire::control::Ranges;
 use wavetap_wire::schedule::{Phase, Schedule};
-use wavetap_wire::{Fact, Settings, clock};
+use wavetap_wire::{Fact, clock};
 
 use crate::fork::held_across_forks;
 use crate::image::Image;
@@ -55,7 +55,7 @@ struct Plan {
 }
 
 static PLAN: LazyLock<Plan> = LazyLock::new(|| {
-    let settings = Settings::from_environment();
+    let settings = crate::image::settings().cloned();
     let (schedule, control) = settings.map(|all| (all.schedule, all.control)).unwrap_or_default();
     let state = match schedule {
         Schedule::Always => 0,

@@ -171,7 +171,7 @@ impl Settings {
 
     /// That of the recorder which started the program.
     pub fn sidecar(&self) -> PathBuf {
-        sidecar::of(&self.capture.join(&self.recorder))
+        self.capture.join([sidecar::PREFIX, &self.recorder].concat())
     }
 
     pub fn to_environment(&self) -> impl Iterator<Item = (&'static str, OsString)> + use<> {

@@ -33,7 +33,6 @@ static INHERITANCE: OnceLock<Inheritance> = OnceLock::new();
 
 /// Does at load time what would not be safe later.
 pub fn prepare(settings: Option<&'static Settings>) {
-    spawn::prepare();
     wait::prepare();
     let Some((settings, library)) = settings.and_then(|it| Some((it, Library::find(it)?))) else {
         return;

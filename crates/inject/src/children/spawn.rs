@@ -54,15 +54,10 @@ macro_rules! shell {
     };
 }
 
+// None of these may be called in a signal handler, so each is looked up when it first is.
 replace! {
     spawn: posix_spawn posix_spawnp;
     shell: system popen;
-}
-
-pub fn prepare() {
-    for real in ALL {
-        real.get();
-    }
 }
 
 /// These functions take the process's own environment, which other threads may be reading. So the
