@@ -294,7 +294,8 @@ fn expired_libraries() -> f64 {
         let times = FileTimes::new().set_accessed(then).set_modified(then);
         File::create(path).and_then(|file| file.set_times(times)).expect("there is room");
     }
-    let status = recording("", Path::new("true")).env("WAVETAP_CACHE", cache.path()).status();
+    let status =
+        recording("-t markers", Path::new("true")).env("WAVETAP_CACHE", cache.path()).status();
     assert!(status.expect("the command starts").success());
     paths.iter().filter(|path| path.exists()).count() as f64
 }
