@@ -207,9 +207,12 @@ def debugger() -> str:
 
 @check
 def passed_over() -> str:
-    trace = Trace.record("unset", "env", "CUDA_INJECTION64_PATH=", "./tour")
+    trace = Trace.record("taken", "env", "CUDA_INJECTION64_PATH=/no/other/tool.so", "./tour")
     (missing,) = trace.json("info")["missing"]
     assert "its driver did not load wavetap" in missing
+    for name, change in [("unset", "-uCUDA_INJECTION64_PATH"), ("empty", "CUDA_INJECTION64_PATH=")]:
+        database = Trace.record(name, "env", change, "./tour").whole()
+        assert rows(database, "SELECT count(*) FROM kernels") == [(7,)], name
     loads_only = Trace.record(
         "loads", sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')"
     )
