@@ -76,7 +76,13 @@ pub fn real() -> Dlsym {
     let mut real = REAL.load(Relaxed);
     if real.is_null() {
         // SAFETY: both are C strings.
-        real = unsafe { libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), DLSYM_VERSION.as_ptr()) };
+        let find =
+            |scope| unsafe { libc::dlvsym(scope, c"dlsym".as_ptr(), DLSYM_VERSION.as_ptr()) };
+        real = find(libc::RTLD_NEXT);
+        if real.is_null() {
+            // The C library was preloaded too, and so comes before this one.
+            real = find(libc::RTLD_DEFAULT);
+        }
         REAL.store(real, Relaxed);
     }
     // SAFETY: this library links to the one that defines that symbol, so it was found.
