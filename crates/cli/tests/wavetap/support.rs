@@ -222,6 +222,15 @@ impl Trace {
     pub fn assert_whole(&self) {
         assert_eq!(self.missing, [""; 0]);
     }
+
+    /// For HIP's activity records. In those of 7.2, some copies have reversed times or stale ones.
+    pub fn missing_beyond_hips_faults(&self) -> Vec<&String> {
+        assert!(self.kernels.iter().all(|kernel| kernel.timed));
+        let is_faulty = wavetap_harness::amd::Stack::current()
+            == wavetap_harness::amd::Stack::Newest
+            && self.transfers.iter().any(|copy| copy.span.nanos() == 0);
+        self.missing.iter().filter(|text| !(is_faulty && text.contains("can't be true"))).collect()
+    }
 }
 
 #[track_caller]

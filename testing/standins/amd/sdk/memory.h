@@ -95,7 +95,7 @@ static hsa_status_t report_scratch(hsa_amd_tool_event_t event) {
     int kind = event.none->kind;
     rocprofiler_callback_tracing_scratch_memory_data_t payload{};
     payload.agent_id = id_of(queue->agent);
-    payload.queue_id = {queue->handle->id};
+    payload.queue_id = {queue->id};
     payload.flags = decltype(payload.flags)(event.scratch_free_end->flags);
     if (kind == HSA_AMD_TOOL_EVENT_SCRATCH_ALLOC_END) payload.args.alloc_end.size = event.scratch_alloc_end->size;
     if (kind % 2) open.emplace_back(ROCPROFILER_CALLBACK_TRACING_SCRATCH_MEMORY, (kind + 1) / 2);

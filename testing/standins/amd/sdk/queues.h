@@ -12,6 +12,8 @@ using Packet = hsa_kernel_dispatch_packet_t;
 
 struct Queue {
     hsa_queue_t* handle;
+    // Scratch is freed after the memory of the handle.
+    uint64_t id;
     hsa_agent_t agent;
     // The runtime's own, if this is the cooperative queue.
     hsa_queue_t* lent;
@@ -115,7 +117,7 @@ static hsa_status_t create_queue(hsa_agent_t agent, uint32_t size, hsa_queue_typ
     if (type == HSA_QUEUE_TYPE_COOPERATIVE) make(core.hsa_queue_create_fn, &lent);
     std::lock_guard lock(lasting<Queues>().mutex);
     auto& queue = lasting<Queues>().emplace_back();
-    queue.handle = *handle, queue.agent = agent, queue.lent = lent;
+    queue.handle = *handle, queue.id = (*handle)->id, queue.agent = agent, queue.lent = lent;
     amd.hsa_amd_profiling_set_profiler_enabled_fn(*handle, true);
     return amd.hsa_amd_queue_intercept_register_fn(*handle, intercept, &queue);
 }

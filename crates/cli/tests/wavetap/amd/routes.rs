@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use wavetap_harness::Build;
 use wavetap_harness::amd::sdk::{self, Client, ClientCounts};
-use wavetap_harness::amd::tour::Report;
+use wavetap_harness::amd::tour::{Direction, Report};
 use wavetap_harness::amd::{Sim, Stack};
 use wavetap_model::{Api, Kind};
 
@@ -87,7 +87,10 @@ fn check_tour_by_activity(sim: &Sim) -> Trace {
             (launch.device + 1, launch.thread)
         );
     }
-    for copy in &report.copies {
+    // HIP 7.2 makes downloads with kernels, which an SDK that is too old does not see.
+    let lacks_downloads = Stack::current() == Stack::Newest && taken(&trace).len() > 1;
+    let is_seen = |direction| !lacks_downloads || direction == Direction::HostToDevice;
+    for copy in report.copies.iter().filter(|copy| is_seen(copy.direction)) {
         assert!(
             trace.transfers.iter().any(|transfer| transfer.bytes == Some(copy.bytes)),
             "{copy:?}"
@@ -101,8 +104,9 @@ fn without_an_sdk_hips_own_records_are_taken_and_what_they_lack_is_said() {
     for offer in Offer::BOTH {
         let trace = check_tour_by_activity(&later(offer));
         assert_eq!(taken(&trace), ["activity"]);
-        assert_says(only(&trace.missing), "rocprofiler-sdk is not installed");
-        assert_says(only(&trace.missing), "graphs; allocations.");
+        let missing = only(trace.missing_beyond_hips_faults());
+        assert_says(missing, "rocprofiler-sdk is not installed");
+        assert_says(missing, "graphs; allocations.");
     }
 }
 
@@ -111,7 +115,10 @@ fn an_sdk_that_is_older_than_its_runtime_loses_no_kernel() {
     for offer in Offer::BOTH {
         let trace = check_tour_by_activity(&later(offer).with_sdk().sdk_version(1));
         assert_eq!(taken(&trace), ["sdk", "activity"]);
-        assert_says(only(&trace.missing), "rocprofiler-sdk did not see its kernels");
+        assert_says(
+            only(&trace.missing),
+            "rocprofiler-sdk did not see its kernels, nor any copies",
+        );
     }
 }
 

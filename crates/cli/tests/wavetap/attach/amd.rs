@@ -25,7 +25,7 @@ fn twenty_attaches_with_changing_options_each_give_kernels_and_leave_nothing() {
         let is_full = cycle % 2 == 0;
         let attached = folder.attached(server.pid(), if is_full { "" } else { "-t kernels" });
         let (trace, _) = attached.until(has_steps).enter();
-        trace.assert_whole();
+        assert_eq!(trace.missing_beyond_hips_faults(), [""; 0]);
         let others = [trace.calls.len(), trace.transfers.len(), trace.markers.len()];
         assert_eq!(others.map(|count| count > 0), [is_full; 3], "cycle {cycle}");
         assert!(Some(trace.kernels[0].span.start) > last_end, "it has an earlier attach's kernel");

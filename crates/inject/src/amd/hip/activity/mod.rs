@@ -161,7 +161,8 @@ impl Activity {
         if PHASE.compare_exchange(STANDING_BY, ON, Relaxed, Relaxed).is_ok() {
             self.has_taken_over.store(true, Relaxed);
             thread::tell(Fact::Runtime(title()));
-            let why = "rocprofiler-sdk did not see its kernels. Install the SDK of this ROCm";
+            let why = "rocprofiler-sdk did not see its kernels, nor any copies that HIP made with \
+                       kernels. Install the SDK of this ROCm";
             route::warn_of_activity(why, image::subjects() - Subject::Allocations);
         }
     }
