@@ -303,6 +303,8 @@ impl Backend for Activity {
             return None;
         }
         let _ = PHASE.compare_exchange(ON, DRAINING, Relaxed, Relaxed);
+        // A wait for a copy may return before that thread has reported it.
+        crate::amd::faults::let_event_thread_catch_up();
         let since = Instant::now();
         let awaited = || lock(&self.shared).calls.awaited();
         while awaited() > 0 && since.elapsed() < KERNEL_WAIT {
