@@ -12,24 +12,29 @@ const NAP: Duration = Duration::from_micros(20);
 
 /// Waits while the hardware's queue is full, as the program would on a plain queue.
 ///
-/// An intercept queue goes on taking packets then, and later handles them all at once. If they wrap
-/// around its end, ROCm 7.2 copies them to a buffer of fixed size, and overruns it.
+/// An intercept queue goes on taking packets then, and ROCm 7.2 later handles them all at once. Two
+/// things go wrong if they are many. If they wrap around the queue's end, it copies them to a buffer
+/// of fixed size, and overruns it. And if they, with those that we add, are as many as the queue
+/// holds, it fills every slot behind a barrier of its own, and has no room for the next such barrier.
 ///
 /// # Safety
 /// `queue` is a live intercept queue, on which `more` slots are about to be reserved.
 pub unsafe fn keep_backlog_short(hsa: &Functions, queue: hsa::Queue, more: u64) {
-    const MOST_PACKETS: u64 = 64;
+    const MOST_PACKETS: u32 = 64;
+    /// More than a dispatch becomes, with its counters and its barrier.
+    const GROWTH: u32 = 8;
     const NOT_YET_WRITTEN: u16 = 1;
     // SAFETY: the caller's promise. A doorbell may be rung at any time: it only has the packets
     // that are ready looked at. A packet's header is written atomically.
     unsafe {
         let head = &*(queue as *const QueueHead);
+        let most = u64::from(MOST_PACKETS.min(head.size / GROWTH));
         loop {
             let (read, written) = (
                 (hsa.queue_load_read_index_scacquire)(queue),
                 (hsa.queue_load_write_index_relaxed)(queue),
             );
-            if read >= written || written - read + more <= MOST_PACKETS {
+            if read >= written || written - read + more <= most {
                 return;
             }
             // It may be this very thread that has yet to write the oldest.
