@@ -14,7 +14,7 @@ use std::{env, fs};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use wavetap_formats::capture::Capture;
+use wavetap_capture::Capture;
 use wavetap_harness::amd::{Roctx, Sim, Stack, life_program};
 use wavetap_harness::{Build, nvidia};
 use wavetap_model::{Kind, Process, Source};

@@ -9,8 +9,8 @@ use std::path::Path;
 use std::{env, iter};
 
 use anyhow::{Result, bail};
-use wavetap_formats::capture::ledger::{Ending, Entry, Host};
-use wavetap_formats::capture::{FILE_EXTENSION, Writer};
+use wavetap_capture::ledger::{Ending, Entry, Host};
+use wavetap_capture::{FILE_EXTENSION, Writer};
 use wavetap_wire::activity::{Kernel, Work};
 use wavetap_wire::detail::{Collective, Part};
 use wavetap_wire::fact::Device;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use wavetap_analysis::Statistics;
-use wavetap_formats::capture::Capture;
+use wavetap_capture::Capture;
 use wavetap_formats::output::Template;
 use wavetap_model::{Naming, Source};
 use wavetap_record::{Destination, Job, Outcome, Subject, Subjects};

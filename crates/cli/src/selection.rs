@@ -137,8 +137,8 @@ pub fn with_view<T>(
             work(view).map(|result| (result, view.catalog().has_events()))
         })
     })?;
-    for sentence in &salvaged.catalog().warnings[trace.catalog().warnings.len()..] {
-        text::tell(format_args!("warning: {}", text::printable(sentence)));
+    for sentence in &salvaged.catalog().diagnostics[trace.catalog().diagnostics.len()..] {
+        text::tell(format_args!("warning: {}", text::printable(&sentence.text)));
     }
     if window.is_some() && !has_events {
         text::tell(EMPTY_WINDOW);

@@ -10,7 +10,7 @@ use wavetap_answers::{Analysis, Combiner};
 use wavetap_formats::output::{Prefix, remove_litter, settle};
 use wavetap_formats::parquet::Draft;
 use wavetap_formats::{Format, Options, Output, Trace, input};
-use wavetap_model::{Catalog, Naming, Process, ProcessId, Source};
+use wavetap_model::{Catalog, Diagnostic, Naming, Process, ProcessId, Source};
 
 use crate::Workers;
 use crate::task::{Answer, Errand, Reading, Step, Task};
@@ -204,8 +204,7 @@ impl Job {
         let Job { trace, workers, window, has_events, .. } = self;
         let mut tasks = members.iter().enumerate().map(|(at, members)| {
             let places = members.iter().map(|&id| trace.place(id)).collect();
-            let Catalog { warnings, notes, .. } = trace.catalog();
-            let remarks = [warnings, notes].map(|all| abridged(all, MOST_WARNINGS * members.len()));
+            let remarks = abridged(&trace.catalog().diagnostics, MOST_WARNINGS * members.len());
             let reading = Reading { places, remarks, window: *window, naming, step: step(at) };
             Task(Errand::Read(reading.into()))
         });
@@ -234,9 +233,12 @@ impl Job {
     }
 }
 
-fn abridged(warnings: &[String], most: usize) -> Vec<String> {
-    let rest = (warnings.len() > most)
-        .then(|| format!("The trace has {} more warnings.", warnings.len() - most));
+fn abridged(warnings: &[Diagnostic], most: usize) -> Vec<Diagnostic> {
+    let rest = (warnings.len() > most).then(|| Diagnostic {
+        process: None,
+        text: format!("The trace has {} more warnings.", warnings.len() - most),
+        ..warnings[most]
+    });
     warnings.iter().take(most).cloned().chain(rest).collect()
 }
 

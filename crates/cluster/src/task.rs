@@ -11,7 +11,7 @@ use wavetap_answers::Profile;
 use wavetap_formats::input::{Piece, Place, Shelf, Survey};
 use wavetap_formats::parquet::{Tables, Writer};
 use wavetap_formats::{Options, Output};
-use wavetap_model::{Count, Damage, Error, Kind, Naming, Process, Result, Source};
+use wavetap_model::{Count, Damage, Diagnostic, Error, Kind, Naming, Process, Result, Source};
 
 /// What the progress of one task adds up to.
 pub const WHOLE: u64 = 1000;
@@ -33,7 +33,7 @@ pub(crate) struct Reading {
     /// One, unless the step writes a file that all processes share.
     pub places: Vec<Place>,
     /// The whole trace's warnings and notes, which outputs repeat.
-    pub remarks: [Vec<String>; 2],
+    pub remarks: Vec<Diagnostic>,
     pub window: Option<Window>,
     pub naming: Naming,
     pub step: Step,
@@ -98,8 +98,7 @@ impl Task {
 
 impl Reading {
     fn perform(&self, shelf: &Shelf, watch: Watch) -> Result<Report> {
-        let [warnings, notes] = self.remarks.clone();
-        let trace = shelf.open(&self.places, warnings, notes)?;
+        let trace = shelf.open(&self.places, self.remarks.clone())?;
         let all = trace.catalog().processes.iter().map(Process::events).sum::<u64>().max(1);
         let (read, share) = (AtomicU64::new(0), |events: u64| events.min(all) * WHOLE / all);
         let advance = |events| {

@@ -9,10 +9,8 @@
 #![doc = include_str!("../examples/longest_kernels.rs")]
 //! ```
 
-pub mod capture;
 mod convert;
 mod csv;
-mod demangle;
 pub mod input;
 mod json;
 pub mod legacy;

@@ -1,9 +1,9 @@
-//! What a trace lacks, in a text file beside those of a format that has no place for remarks.
+//! What a trace lacks, in a text file beside those of a format that has no place for diagnostics.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use wavetap_model::Result;
+use wavetap_model::{Diagnostic, Result, Severity};
 
 use crate::output::{remove_if_ours, write_text};
 
@@ -18,6 +18,7 @@ pub fn write(path: PathBuf, sentences: &[String]) -> Result<Option<PathBuf>> {
     }
 }
 
-pub fn read(path: &Path) -> Vec<String> {
-    fs::read_to_string(path).unwrap_or_default().lines().map(String::from).collect()
+pub fn read(path: &Path) -> Vec<Diagnostic> {
+    let text = fs::read_to_string(path).unwrap_or_default();
+    text.lines().map(|line| Diagnostic::stored(Severity::Warning, line.into())).collect()
 }

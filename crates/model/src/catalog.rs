@@ -5,37 +5,54 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CodeObjectId, DeviceId, GpuError, Kind, ProcessId, Span, StreamId, Tid, Time};
+use crate::{
+    CodeObjectId, DeviceId, Diagnostic, DiagnosticCode, GpuError, Kind, ProcessId, ProcessName,
+    Severity, Span, StreamId, Tid, Time,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     /// Each at the position that its id gives.
     pub processes: Vec<Process>,
-    /// Reasons why the trace may hold less than was asked for, each a sentence for the user.
-    pub warnings: Vec<String>,
-    /// The same for what was left out on purpose, as by a flight recorder.
-    pub notes: Vec<String>,
+    /// Why the trace may hold less than was asked for, besides what its processes show themselves.
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 impl Catalog {
-    /// Every reason why the trace may be incomplete, each as a sentence for the user.
+    /// Every reason why the trace may be incomplete: its processes' losses, and then the rest.
+    pub fn all_diagnostics(&self) -> Vec<Diagnostic> {
+        let of_processes = self.processes.iter().flat_map(Process::diagnostics);
+        of_processes.chain(self.diagnostics.iter().cloned()).collect()
+    }
+
+    /// The texts of [`Catalog::all_diagnostics`].
     pub fn missing(&self) -> Vec<String> {
-        let of_processes = self.processes.iter().flat_map(Process::missing);
-        of_processes.chain(self.remarks()).collect()
+        self.all_diagnostics().into_iter().map(|it| it.text).collect()
     }
 
     /// As [`Catalog::missing`], for the files of one process.
     pub fn missing_of(&self, process: &Process) -> Vec<String> {
-        process.missing().chain(self.remarks()).collect()
+        process.diagnostics().chain(self.diagnostics.iter().cloned()).map(|it| it.text).collect()
+    }
+
+    /// The texts of those of [`Catalog::diagnostics`] that have this severity.
+    pub fn texts(&self, severity: Severity) -> Vec<String> {
+        let chosen = self.diagnostics.iter().filter(|it| it.severity == severity);
+        chosen.map(|it| it.text.clone()).collect()
+    }
+
+    pub fn warn(&mut self, code: DiagnosticCode, text: impl Into<String>) {
+        self.diagnostics.push(Diagnostic::warning(code, text));
+    }
+
+    /// Adds diagnostics that a converted file kept as text.
+    pub fn add_stored(&mut self, severity: Severity, texts: Vec<String>) {
+        self.diagnostics.extend(texts.into_iter().map(|text| Diagnostic::stored(severity, text)));
     }
 
     /// Whether nothing is missing, but on purpose.
     pub fn is_whole(&self) -> bool {
-        self.warnings.is_empty() && self.processes.iter().flat_map(Process::missing).count() == 0
-    }
-
-    fn remarks(&self) -> impl Iterator<Item = String> {
-        self.warnings.iter().chain(&self.notes).cloned()
+        self.all_diagnostics().iter().all(|it| it.severity == Severity::Note)
     }
 
     pub fn has_events(&self) -> bool {
@@ -47,8 +64,8 @@ impl Catalog {
         self.processes.iter().any(|process| process.kept(kind) > 0)
     }
 
-    /// A sentence on the ranks that the world size calls for, and that no process has.
-    pub fn unseen_ranks(&self) -> Option<String> {
+    /// A warning of the ranks that the world size calls for, and that no process has.
+    pub fn unseen_ranks(&self) -> Option<Diagnostic> {
         let ranks = || self.processes.iter().filter_map(|process| process.rank);
         let size = ranks().filter_map(|rank| rank.size).max()?;
         let (mut gaps, mut next) = (Vec::new(), 0);
@@ -60,8 +77,8 @@ impl Catalog {
             }
             next = seen.saturating_add(1);
         }
-        (!gaps.is_empty())
-            .then(|| format!("Of {size} ranks, these were never seen: {}.", gaps.join(", ")))
+        let text = format!("Of {size} ranks, these were never seen: {}.", gaps.join(", "));
+        (!gaps.is_empty()).then(|| Diagnostic::warning(DiagnosticCode::RanksMissing, text))
     }
 }
 
@@ -117,23 +134,25 @@ impl Process {
         }
     }
 
-    fn missing(&self) -> impl Iterator<Item = String> {
+    pub fn name(&self) -> ProcessName {
+        ProcessName { pid: self.pid, rank: self.rank.map(|rank| rank.index) }
+    }
+
+    /// What it lost.
+    fn diagnostics(&self) -> impl Iterator<Item = Diagnostic> {
         let lost = self.counts.iter().filter(|(_, count)| count.lost > 0).map(|(kind, count)| {
             let all = count.kept.saturating_add(count.lost);
-            format!(
-                "{} lost {} of {all} {}.",
-                self.label(),
-                count.lost,
-                kind.plural().replace('_', " ")
-            )
+            let things = kind.plural().replace('_', " ");
+            (DiagnosticCode::EventsLost, format!("lost {} of {all} {things}", count.lost))
         });
-        lost.chain(self.watermark.map(|start| {
+        let cut_off = self.watermark.map(|start| {
             let millis = Span { start, end: self.span.end }.nanos().div_ceil(1_000_000);
-            format!(
-                "{} may lack GPU records from its last {millis} ms, after {start} ns.",
-                self.label()
-            )
-        }))
+            let text = format!("may lack GPU records from its last {millis} ms, after {start} ns");
+            (DiagnosticCode::GpuRecordsCutOff, text)
+        });
+        lost.chain(cut_off).map(|(code, text)| {
+            Diagnostic::warning(code, format!("{} {text}.", self.label())).about(self)
+        })
     }
 
     /// How many were kept, of all kinds.

@@ -85,6 +85,12 @@ impl Event {
         }
     }
 
+    /// False for a kernel whose source has no times for it.
+    #[inline]
+    pub fn is_timed(&self) -> bool {
+        !matches!(self, Event::Kernel(kernel) if !kernel.timed)
+    }
+
     #[inline]
     pub fn span(&self) -> Span {
         match self {

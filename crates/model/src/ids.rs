@@ -55,6 +55,9 @@ pub struct Span {
 }
 
 impl Span {
+    /// All of time.
+    pub const ALL: Span = Span { start: Time(0), end: Time(u64::MAX) };
+
     pub fn new(start: u64, end: u64) -> Span {
         Span { start: Time(start), end: Time(end) }
     }
@@ -62,6 +65,17 @@ impl Span {
     /// The length, or zero if a source's clock ran backwards.
     pub fn nanos(self) -> u64 {
         self.end.0.saturating_sub(self.start.0)
+    }
+
+    /// Whether they have a moment in common, if only an end.
+    #[inline]
+    pub fn touches(self, other: Span) -> bool {
+        self.start <= other.end && other.start <= self.end
+    }
+
+    #[inline]
+    pub fn contains(self, other: Span) -> bool {
+        self.start <= other.start && other.end <= self.end
     }
 
     /// The least span that holds both.

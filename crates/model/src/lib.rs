@@ -21,6 +21,7 @@
 
 mod catalog;
 mod counter;
+mod diagnostic;
 mod event;
 mod gpu_error;
 mod graph;
@@ -34,6 +35,7 @@ mod work;
 
 pub use catalog::*;
 pub use counter::*;
+pub use diagnostic::*;
 pub use event::*;
 pub use gpu_error::*;
 pub use graph::*;

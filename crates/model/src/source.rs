@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, Event, Kinds, ProcessId};
+use crate::{Catalog, Event, Kind, Kinds, ProcessId, Span};
 
 /// A trace that can be read any number of times, without ever being held in memory.
 pub trait Source: Send + Sync {
@@ -13,6 +13,35 @@ pub trait Source: Send + Sync {
     /// Hands `sink` every event of `kinds` in one process, a batch at a time and in no set order.
     /// The first error, the source's or the sink's, ends the reading.
     fn read(&self, process: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()>;
+
+    /// As [`Source::read`], but it may skip events that do not [touch](Span::touches) `span`. Those
+    /// that do are handed over whole, just as `read` gives them, however far they reach beyond it.
+    fn read_during(
+        &self,
+        process: ProcessId,
+        kinds: Kinds,
+        _span: Span,
+        sink: &mut Sink<'_>,
+    ) -> Result<()> {
+        self.read(process, kinds, sink)
+    }
+
+    /// Whether [`Source::read_during`] skips so well that several short reads cost less than a
+    /// whole one.
+    fn is_indexed(&self, _process: ProcessId) -> bool {
+        false
+    }
+
+    /// From the start of a process's first timed event to the end of its last, if it has any.
+    fn extent(&self, process: ProcessId) -> Result<Option<Span>> {
+        let mut extent = None;
+        self.read(process, !(Kind::Counter | Kind::Detail), &mut |events| {
+            let spans = events.iter().filter(|event| event.is_timed()).map(Event::span);
+            extent = spans.chain(extent).reduce(Span::union);
+            Ok(())
+        })?;
+        Ok(extent)
+    }
 }
 
 pub type Sink<'a> = dyn FnMut(&[Event]) -> Result<()> + 'a;

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use anyhow::{Context, Result, bail};
-use wavetap_formats::capture::{Capture, FILE_EXTENSION};
+use wavetap_capture::{Capture, FILE_EXTENSION};
 use wavetap_model::Rank;
 use wavetap_wire::handoff::wake;
 

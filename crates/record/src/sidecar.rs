@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use wavetap_formats::capture::FILE_EXTENSION;
+use wavetap_capture::FILE_EXTENSION;
 use wavetap_wire::sidecar::{self, ERROR, LIBRARY, PREFIX, SOCKET};
 
 use crate::library;

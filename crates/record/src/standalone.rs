@@ -3,7 +3,7 @@
 use std::{fs, io, process};
 
 use anyhow::{Context, Result};
-use wavetap_formats::capture::FILE_EXTENSION;
+use wavetap_capture::FILE_EXTENSION;
 use wavetap_wire::Settings;
 
 use crate::destination::create_file;

@@ -3,7 +3,9 @@
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
-use wavetap_model::{Catalog, Damage, Kinds, ProcessId, Result, Sink, Source};
+use wavetap_model::{
+    Catalog, Damage, Diagnostic, DiagnosticCode, Kinds, ProcessId, Result, Sink, Source,
+};
 
 pub struct Salvaged<'a> {
     source: &'a dyn Source,
@@ -25,7 +27,10 @@ impl Casualty {
     pub fn apply(&self, catalog: &mut Catalog) {
         let process = &mut catalog.processes[self.process.0 as usize];
         process.counts.clear();
-        catalog.warnings.push(format!("{} was left out. {}.", process.label(), self.damage));
+        let text = format!("{} was left out. {}.", process.label(), self.damage);
+        catalog
+            .diagnostics
+            .push(Diagnostic::warning(DiagnosticCode::ProcessLeftOut, text).about(process));
     }
 }
 

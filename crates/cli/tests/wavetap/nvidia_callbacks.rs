@@ -39,7 +39,7 @@ fn a_blocking_call_is_recorded_once_and_the_default_stream_is_0() {
 fn a_hung_job_shows_the_call_that_it_is_stuck_in() {
     let folder = Folder::new();
     let _job = Job::start(&mut record(&folder, "", "init launch:a flushed launch:endless sync"));
-    let is_open = || wavetap_formats::capture::Capture::open(&folder.join(CAPTURE)).is_ok();
+    let is_open = || wavetap_capture::Capture::open(&folder.join(CAPTURE)).is_ok();
     wait_until(|| is_open() && call_names(&folder.trace()).len() == 2);
     let trace = folder.trace();
     let stuck = only(trace.calls.iter().filter(|call| !call.finished));

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
-use wavetap_formats::capture::Capture;
+use wavetap_capture::Capture;
 use wavetap_harness::Build;
 use wavetap_harness::amd::Roctx;
 pub use wavetap_harness::amd::life_program;

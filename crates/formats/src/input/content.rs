@@ -8,8 +8,8 @@ use wavetap_model::{Result, Source};
 
 use super::bytes::head;
 use super::{Sqlite, sqlite};
-use crate::capture::{Capture, FILE_EXTENSION, Remarks};
 use crate::{csv, json, parquet, pytorch, rocpd, rocprof, rpd};
+use wavetap_capture::{Capture, FILE_EXTENSION, FileDiagnostics};
 
 /// From the format that holds most of a run to the one that holds least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -96,7 +96,7 @@ pub struct Input {
 
 pub enum Opened {
     /// One file of it.
-    Capture(Box<dyn Source>, Remarks),
+    Capture(Box<dyn Source>, FileDiagnostics),
     Rocpd(Box<dyn Source>),
     Other(Box<dyn Source>),
     /// With the reason why it is no trace.
@@ -112,8 +112,8 @@ impl Input {
         let path = &self.paths[0];
         Ok(Opened::Other(match self.content {
             Content::Capture => {
-                let (file, remarks) = Capture::open_file(path)?;
-                return Ok(Opened::Capture(Box::new(file), remarks));
+                let (file, diagnostics) = Capture::open_file(path)?;
+                return Ok(Opened::Capture(Box::new(file), diagnostics));
             }
             Content::Parquet => parquet::open(path)?,
             Content::OtherParquet => {

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use super::content::Content;
 use super::find::in_real_folder;
 use crate::output::{Run, Stamp, job_of, name_of};
-use crate::{capture, parquet};
+use crate::parquet;
 
 /// How many files a sentence names.
 const MOST_NAMED: usize = 3;
@@ -30,7 +30,7 @@ impl Known<'_> {
     fn of(path: &PathBuf) -> Option<Known<'_>> {
         let written = |file: &PathBuf| fs::metadata(file).and_then(|it| it.modified()).ok();
         if path.is_dir()
-            && let Ok(files) = capture::files_of(path)
+            && let Ok(files) = wavetap_capture::files_of(path)
         {
             let origin = Origin::Capture(files.iter().map(|file| name_of(file)).collect());
             return Some(Known { path, origin, written: files.iter().filter_map(written).max()? });

@@ -9,8 +9,8 @@ use wavetap_model::{Damage, Error, Process, Result, Source};
 
 use super::content::{Content, Input, Opened};
 use super::find::find;
-use crate::capture::{self, Capture, Remarks};
 use crate::parquet;
+use wavetap_capture::{self as capture, Capture, FileDiagnostics};
 
 /// One file of a capture, one rank of a data set, one database or JSON file, or one set of CSV files.
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,7 +32,7 @@ pub struct Survey(pub(super) Result<Contents, (Fault, Damage)>);
 #[derive(Serialize, Deserialize)]
 pub(super) struct Contents {
     pub processes: Vec<Process>,
-    pub remarks: Remarks,
+    pub diagnostics: FileDiagnostics,
     pub is_rocpd: bool,
 }
 
@@ -77,9 +77,9 @@ impl Piece {
 
     pub(super) fn survey(&self) -> (Survey, Option<Arc<dyn Source>>) {
         match self.open() {
-            Ok((source, remarks, is_rocpd)) => {
+            Ok((source, diagnostics, is_rocpd)) => {
                 let processes = source.catalog().processes.clone();
-                (Survey(Ok(Contents { processes, remarks, is_rocpd })), Some(source))
+                (Survey(Ok(Contents { processes, diagnostics, is_rocpd })), Some(source))
             }
             Err((fault, error)) => (Survey(Err((fault, Damage::from(&error)))), None),
         }
@@ -92,7 +92,7 @@ impl Piece {
         self.open().map(|(source, ..)| source).map_err(|(_, error)| error)
     }
 
-    fn open(&self) -> Result<(Arc<dyn Source>, Remarks, bool), Failure> {
+    fn open(&self) -> Result<(Arc<dyn Source>, FileDiagnostics, bool), Failure> {
         let Input { content, ref paths, is_needed } = self.input;
         let path = &paths[0];
         let unless_trace = |is_trace: bool| match () {
@@ -101,7 +101,9 @@ impl Piece {
             _ => Fault::Stray,
         };
         let (source, is_rocpd) = match self.input.open() {
-            Ok(Opened::Capture(source, remarks)) => return Ok((source.into(), remarks, false)),
+            Ok(Opened::Capture(source, diagnostics)) => {
+                return Ok((source.into(), diagnostics, false));
+            }
             Ok(Opened::Rocpd(source)) => (source, true),
             Ok(Opened::Other(source)) => (source, false),
             Ok(Opened::Foreign(cause)) => {
@@ -109,8 +111,8 @@ impl Piece {
             }
             Err(error) => return Err((unless_trace(content != Content::OtherJson), error)),
         };
-        let remarks = Remarks::of(source.catalog());
-        Ok((source.into(), remarks, is_rocpd))
+        let diagnostics = FileDiagnostics::of(source.catalog());
+        Ok((source.into(), diagnostics, is_rocpd))
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
-use wavetap_model::{Error, Process, ProcessId, Result, Source, Time};
+use wavetap_model::{Diagnostic, Error, Process, ProcessId, Result, Source, Time};
 
 use super::piece::{Piece, Survey};
 use super::trace::Trace;
@@ -39,13 +39,8 @@ impl Shelf {
     }
 
     /// A trace of these processes, in this order.
-    pub fn open(
-        &self,
-        places: &[Place],
-        warnings: Vec<String>,
-        notes: Vec<String>,
-    ) -> Result<Trace> {
-        let mut trace = Trace::of_remarks(warnings, notes);
+    pub fn open(&self, places: &[Place], diagnostics: Vec<Diagnostic>) -> Result<Trace> {
+        let mut trace = Trace::of_diagnostics(diagnostics);
         for Place { piece, id, identity: wanted } in places {
             let source = self.source(piece)?;
             let all = &source.catalog().processes;

@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use wavetap_analysis::view::Casualty;
-use wavetap_model::{Catalog, Damage, Error, Kinds, Process, ProcessId, Result, Sink, Source};
+use wavetap_model::{
+    Catalog, Damage, Diagnostic, DiagnosticCode, Error, Kinds, Process, ProcessId, Result, Sink,
+    Source, Span,
+};
 use wavetap_wire::environment::masked;
 
 use super::content::Content;
 use super::piece::{Fault, Piece, Survey, pieces};
 use super::repeats::{Entry, repeats};
 use super::shelf::{Place, identity};
-use crate::capture::{self, Remarks};
+use wavetap_capture::{self as capture, FileDiagnostics};
 
 /// Opens traces of any kind that there is a reader for, and the traces in folders.
 ///
@@ -47,7 +50,7 @@ pub struct Trace {
 struct Draft {
     processes: Vec<Process>,
     pieces: Vec<usize>,
-    remarks: Remarks,
+    diagnostics: FileDiagnostics,
 }
 
 impl Trace {
@@ -89,8 +92,8 @@ impl Trace {
         self.is_partial = true;
     }
 
-    pub(super) fn of_remarks(warnings: Vec<String>, notes: Vec<String>) -> Trace {
-        Trace { catalog: Catalog { processes: Vec::new(), warnings, notes }, ..Trace::default() }
+    pub(super) fn of_diagnostics(diagnostics: Vec<Diagnostic>) -> Trace {
+        Trace { catalog: Catalog { processes: Vec::new(), diagnostics }, ..Trace::default() }
     }
 
     pub(super) fn add_piece(&mut self, piece: Piece, source: Option<Arc<dyn Source>>) -> usize {
@@ -106,6 +109,16 @@ impl Trace {
         self.catalog.processes.push(Process { id, command, ..process });
     }
 
+    /// The source that has a process, which is opened if it has not been, and its id there.
+    fn source_of(&self, process: ProcessId) -> Result<(&dyn Source, ProcessId)> {
+        let (piece, process) = self.places[process.0 as usize];
+        let (piece, open) = &self.pieces[piece];
+        if open.get().is_none() {
+            let _ = open.set(piece.source()?);
+        }
+        Ok((&**open.wait(), process))
+    }
+
     fn assemble(
         surveyed: impl Iterator<Item = (Piece, Survey, Option<Arc<dyn Source>>)>,
     ) -> Result<Trace> {
@@ -115,29 +128,36 @@ impl Trace {
         while let Some((mut piece, survey, source)) = surveyed.next() {
             let is_last = surveyed.peek().is_none_or(|(next, ..)| next.origin != piece.origin);
             let is_capture = piece.input.content == Content::Capture;
-            trace.catalog.notes.append(&mut piece.notes);
+            let other_runs = piece
+                .notes
+                .drain(..)
+                .map(|text| Diagnostic::note(DiagnosticCode::OtherRunLeftOut, text));
+            trace.catalog.diagnostics.extend(other_runs);
             match survey.0 {
                 Err((Fault::Mistaken, Damage { path, cause })) => {
                     return Err(Error::new(&path, cause));
                 }
                 Err((Fault::Stray, cause)) => drop(stray.get_or_insert(cause)),
                 Err((Fault::Damaged, cause)) => {
-                    trace.catalog.warnings.push(format!("A file was left out. {cause}."));
+                    trace.catalog.warn(
+                        DiagnosticCode::FileDamaged,
+                        format!("A file was left out. {cause}."),
+                    );
                     trace.unread.extend(piece.input.paths);
                     trace.runs.push(piece.run);
                     damage.get_or_insert(cause);
                 }
                 Ok(contents) => {
-                    if contents.remarks.is_damaged {
+                    if contents.diagnostics.is_damaged {
                         damage.get_or_insert_with(|| nothing_intact(&piece));
                     }
-                    piece.is_sound = is_capture && !contents.remarks.is_damaged;
+                    piece.is_sound = is_capture && !contents.diagnostics.is_damaged;
                     trace.runs.push(piece.run.clone());
                     let at = trace.add_piece(piece, source);
                     databases.extend(contents.is_rocpd.then_some(at));
                     draft.processes.extend(contents.processes);
                     draft.pieces.resize(draft.processes.len(), at);
-                    draft.remarks.merge(contents.remarks);
+                    draft.diagnostics.merge(contents.diagnostics);
                 }
             }
             if is_last {
@@ -152,8 +172,8 @@ impl Trace {
         }
     }
 
-    fn add_input(&mut self, Draft { processes, pieces, remarks }: Draft, is_capture: bool) {
-        remarks.add_to(&mut self.catalog, &processes);
+    fn add_input(&mut self, Draft { processes, pieces, diagnostics }: Draft, is_capture: bool) {
+        diagnostics.add_to(&mut self.catalog, &processes);
         let mut all = Vec::from_iter(pieces.into_iter().zip(processes));
         if is_capture {
             all.sort_by_cached_key(|(_, process)| capture::order(process));
@@ -178,10 +198,9 @@ impl Trace {
         }
         let (unseen, mut said) = (self.catalog.unseen_ranks(), HashSet::new());
         self.is_partial |= unseen.is_some();
-        self.catalog.warnings.extend(unseen);
-        for sentences in [&mut self.catalog.warnings, &mut self.catalog.notes] {
-            sentences.retain(|sentence| said.insert(sentence.clone()));
-        }
+        self.catalog.diagnostics.extend(unseen);
+        self.catalog.diagnostics.retain(|it| said.insert(it.text.clone()));
+        self.catalog.diagnostics.sort_by_key(|it| it.severity);
         self.runs.dedup();
         Ok(self)
     }
@@ -198,11 +217,27 @@ impl Source for Trace {
     }
 
     fn read(&self, process: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()> {
-        let (piece, process) = self.places[process.0 as usize];
-        let (piece, open) = &self.pieces[piece];
-        if open.get().is_none() {
-            let _ = open.set(piece.source()?);
-        }
-        open.wait().read(process, kinds, sink)
+        let (source, process) = self.source_of(process)?;
+        source.read(process, kinds, sink)
+    }
+
+    fn read_during(
+        &self,
+        process: ProcessId,
+        kinds: Kinds,
+        span: Span,
+        sink: &mut Sink<'_>,
+    ) -> Result<()> {
+        let (source, process) = self.source_of(process)?;
+        source.read_during(process, kinds, span, sink)
+    }
+
+    fn is_indexed(&self, process: ProcessId) -> bool {
+        self.source_of(process).is_ok_and(|(source, process)| source.is_indexed(process))
+    }
+
+    fn extent(&self, process: ProcessId) -> Result<Option<Span>> {
+        let (source, process) = self.source_of(process)?;
+        source.extent(process)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use wavetap_model::{Api, Catalog, Process, Rank, Result, Span, Tid};
+use wavetap_model::{Api, Catalog, Diagnostic, DiagnosticCode, Process, Rank, Result, Span, Tid};
 
 use super::FIRST_OWN_CORRELATION;
 use super::devices::Devices;
@@ -126,10 +126,11 @@ impl Survey {
         process.thread_names = threads.map(|((_, thread), name)| (thread, name)).collect();
         let merged = (pids.len() > 1).then(|| {
             let (label, count) = (process.label(), pids.len());
-            format!("{label} stands for {count} processes, which were in one PyTorch trace.")
+            let text =
+                format!("{label} stands for {count} processes, which were in one PyTorch trace.");
+            Diagnostic::warning(DiagnosticCode::ProcessesMerged, text).about(&process)
         });
-        let (processes, warnings) = (vec![process], Vec::from_iter(merged));
-        let catalog = Catalog { processes, warnings, notes: Vec::new() };
+        let catalog = Catalog { processes: vec![process], diagnostics: Vec::from_iter(merged) };
         Some((catalog, self.devices, offset))
     }
 }

@@ -7,7 +7,6 @@ use wavetap_model::*;
 
 use super::devices::{CPU, Devices};
 use super::entry::{Entry, number};
-use crate::demangle;
 use crate::input::gather::Names;
 
 /// How a copy's name starts, after any `Memcpy` or `Copy`. `A` is an array, and `P` a peer.
@@ -126,7 +125,7 @@ impl Work<'_> {
         let id = SymbolId(self.symbols.len() as u32 + 1);
         let code = KernelCode { vector_registers, ..KernelCode::default() };
         let symbol = self.symbols.entry((self.names.get(name), vector_registers));
-        symbol.or_insert_with(|| demangle::symbol(id, name, code).into()).clone()
+        symbol.or_insert_with(|| wavetap_capture::symbol(id, name, code).into()).clone()
     }
 }
 

@@ -7,8 +7,6 @@ use wavetap_model::{
     CodeObject, CodeObjectId, DeviceId, KernelCode, Name, Naming, Symbol, SymbolId,
 };
 
-use crate::demangle;
-
 /// The size of both C structs, which rocprofv3 puts first in their objects.
 const STRUCT_SIZE: u32 = 88;
 
@@ -93,10 +91,11 @@ pub fn parse_symbol(object: &Value) -> Option<Symbol> {
     let (id, mangled) = (SymbolId(id(&object["kernel_id"])?), text("kernel_name")?);
     // The file's spelling is kept, so that names match those in the files beside it.
     let Some(demangled) = text("demangled_kernel_name") else {
-        return Some(demangle::symbol(id, mangled, code));
+        return Some(wavetap_capture::symbol(id, mangled, code));
     };
     let demangled = bare(demangled);
-    let truncated = text("truncated_kernel_name").map_or(demangle::truncate(demangled), bare);
+    let truncated =
+        text("truncated_kernel_name").map_or(wavetap_wire::spelling::truncate(demangled), bare);
     let [mangled, demangled, truncated] = [mangled, demangled, truncated].map(Name::from);
     Some(Symbol { id, mangled, demangled, truncated, code })
 }

@@ -8,6 +8,8 @@ mod write;
 
 use wavetap_model::{DeviceKind, Direction};
 
+use wavetap_model::Severity;
+
 pub use self::identity::guid;
 pub(crate) use self::read::open;
 pub(crate) use self::write::write;
@@ -23,3 +25,7 @@ pub(crate) fn ends(direction: Direction) -> (DeviceKind, DeviceKind) {
         Direction::DeviceToDevice | Direction::Fill | Direction::Unknown => (Gpu, Gpu),
     }
 }
+
+/// The rows of `rocpd_metadata` that keep a trace's diagnostics.
+const DIAGNOSTIC_TAGS: [(Severity, &str); 2] =
+    [(Severity::Warning, "wavetap_warning"), (Severity::Note, "wavetap_note")];

@@ -67,8 +67,8 @@ pub(crate) fn open(file: Sqlite) -> Result<Box<dyn Source>> {
     let gpus = r#"SELECT "gpu-id" FROM kern UNION SELECT "dev-id" FROM ops
         UNION SELECT "dev-id" FROM copy"#;
     let devices = Devices::new(Scope::new(&db, &tables).all(gpus, |mut row| row.number())?);
-    let warnings = missing::read(&file.path().with_extension(missing::NAME));
-    let (catalog, plans) = (Catalog { warnings, ..Catalog::default() }, Vec::new());
+    let diagnostics = missing::read(&file.path().with_extension(missing::NAME));
+    let (catalog, plans) = (Catalog { diagnostics, ..Catalog::default() }, Vec::new());
     let mut source = Rocprof { file, catalog, tables, counters, devices, plans };
 
     let pids = pids(Scope::new(&db, &source.tables))?;

@@ -10,7 +10,6 @@ use wavetap_model::{
     Transfer,
 };
 
-use crate::demangle;
 use crate::input::gather;
 use crate::input::tables::small;
 use crate::rocm::names;
@@ -144,7 +143,7 @@ impl Names {
         }
         self.symbol_count += 1;
         let bare = name.strip_suffix(" [clone .kd]").unwrap_or(name);
-        let symbol = demangle::symbol(SymbolId(self.symbol_count), bare, code);
+        let symbol = wavetap_capture::symbol(SymbolId(self.symbol_count), bare, code);
         let symbol = Symbol { mangled: name.into(), ..symbol };
         alike.entry(name.into()).or_insert(symbol.into()).clone()
     }

@@ -4,7 +4,7 @@
 //! once. Any other counts only if it was the last, and the process failed soon after it without
 //! giving the GPU more work. Errors come from several rings, and so in no order.
 
-use wavetap_formats::capture::ledger::Ending;
+use wavetap_capture::ledger::Ending;
 use wavetap_wire::fact::GpuError;
 
 /// A process that fails more nanoseconds than this after an error had handled it.

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, mem};
 
-use wavetap_formats::capture::ledger::{Clock, Host};
+use wavetap_capture::ledger::{Clock, Host};
 use wavetap_wire::clock;
 
 pub fn describe() -> Host {

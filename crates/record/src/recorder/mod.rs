@@ -23,8 +23,8 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
-use wavetap_formats::capture::Writer;
-use wavetap_formats::capture::ledger::Entry;
+use wavetap_capture::Writer;
+use wavetap_capture::ledger::Entry;
 use wavetap_wire::control::{Control, Last};
 use wavetap_wire::handoff::{Arrival, Listener};
 use wavetap_wire::ring::Consumer;

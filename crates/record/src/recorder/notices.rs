@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use wavetap_formats::capture::ledger::Entry;
+use wavetap_capture::ledger::Entry;
 use wavetap_wire::handoff::Notice;
 
 use super::{Readiness, Recorder};

@@ -2,8 +2,8 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use wavetap_formats::capture::Writer;
-use wavetap_formats::capture::ledger::{Ending, Entry};
+use wavetap_capture::Writer;
+use wavetap_capture::ledger::{Ending, Entry};
 use wavetap_wire::board::Farewell;
 use wavetap_wire::handoff::Hello;
 use wavetap_wire::ring::Consumer;

@@ -3,7 +3,7 @@
 
 use std::io::Write;
 
-use wavetap_formats::capture::Writer;
+use wavetap_capture::Writer;
 use wavetap_wire::clock::Clock;
 use wavetap_wire::handoff::Hello;
 use wavetap_wire::ring::Consumer;

@@ -10,7 +10,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
-use wavetap_formats::capture::flight::{Flight, Stretch};
+use wavetap_capture::flight::{Flight, Stretch};
 use wavetap_wire::control::Last;
 
 /// A write is some tens of kilobytes, so this is about ten megabytes.

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
-use wavetap_formats::capture::Writer;
-use wavetap_formats::capture::ledger::Entry;
+use wavetap_capture::Writer;
+use wavetap_capture::ledger::Entry;
 use wavetap_wire::clock;
 use wavetap_wire::control::Control;
 

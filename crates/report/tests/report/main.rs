@@ -27,7 +27,7 @@ const HOSTILE: [&str; 4] = [
 fn hostile() -> (Job, Options) {
     let (mut job, text) = (Job::new(2, 5, &HOSTILE), HOSTILE.concat());
     job.has_counters = true;
-    job.catalog.warnings.push(text.clone());
+    job.catalog.warn(DiagnosticCode::FileDamaged, text.clone());
     for process in &mut job.catalog.processes {
         (process.command, process.host.name) = (vec![text.clone()], text.clone());
         process.thread_names.insert(Tid(1), text.clone());

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use wavetap_formats::capture::Capture;
+use wavetap_capture::Capture;
 use wavetap_formats::legacy::{Part, Parts};
 use wavetap_model::Source;
 use wavetap_record::{Destination, Job, Options, Period, Schedule, Subject, Subjects, exit_as};

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
-use wavetap_formats::capture::Writer;
-use wavetap_formats::capture::flight::Flight;
+use wavetap_capture::Writer;
+use wavetap_capture::flight::Flight;
 use wavetap_harness::amd::Sim;
 use wavetap_harness::readers::listing;
 use wavetap_model::{Ending, Kind};

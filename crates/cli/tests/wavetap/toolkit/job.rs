@@ -3,8 +3,8 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use wavetap_formats::capture::ledger::{Ending, Entry, Host};
-use wavetap_formats::capture::{FILE_EXTENSION, Writer};
+use wavetap_capture::ledger::{Ending, Entry, Host};
+use wavetap_capture::{FILE_EXTENSION, Writer};
 use wavetap_wire::activity::{Kernel, Memory, Place, Transfer, Work};
 use wavetap_wire::fact::Device;
 use wavetap_wire::{Activity, Api, Fact, Step, StepKind};

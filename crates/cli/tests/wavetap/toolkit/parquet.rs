@@ -3,8 +3,8 @@
 use std::fs::{self, File};
 
 use serde_json::json;
-use wavetap_formats::capture::Writer;
-use wavetap_formats::capture::ledger::{Clock, Entry, Host};
+use wavetap_capture::Writer;
+use wavetap_capture::ledger::{Clock, Entry, Host};
 use wavetap_harness::cache_dir;
 
 use super::*;

@@ -11,7 +11,6 @@ use super::decoder::{Decoder, node, origin, value};
 use super::header::{Column, Content};
 use super::parts::Part;
 use super::sheet::Row;
-use crate::demangle;
 
 /// Where the ids start of symbols whose own is another's, as under `--kernel-rename`.
 const SPARE_IDS: u32 = 1 << 30;
@@ -45,7 +44,7 @@ impl Code {
         let is_free = |id: &u32| self.owners.get(id).is_none_or(|owner| owner.as_str() == name);
         let id = Some(stated.unwrap_or(next)).filter(is_free).unwrap_or(SPARE_IDS + next);
         // The file's spelling is kept, so that names match those in the files beside it.
-        let symbol = demangle::symbol(SymbolId(id), name, code);
+        let symbol = wavetap_capture::symbol(SymbolId(id), name, code);
         let symbol = Arc::new(Symbol { demangled: symbol.mangled.clone(), ..symbol });
         self.owners.insert(id, symbol.mangled.clone());
         self.symbols.entry(name.into()).or_default().push((stated, symbol.clone()));

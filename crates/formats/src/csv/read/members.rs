@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use wavetap_model::{Count, Event, Kind, Process, ProcessId, Rank, Result};
+use wavetap_model::{
+    Catalog, Count, DiagnosticCode, Event, Kind, Process, ProcessId, Rank, Result,
+};
 
 use super::decoder::Decoder;
 use super::header::Content;
@@ -19,7 +21,7 @@ pub struct Member {
 }
 
 /// Returns the processes, and adds a warning for each file whose process is in doubt.
-pub fn gather(mut parts: Vec<(Owner, Part, Tally)>, warnings: &mut Vec<String>) -> Vec<Member> {
+pub fn gather(mut parts: Vec<(Owner, Part, Tally)>, catalog: &mut Catalog) -> Vec<Member> {
     // Those that say the most come first, and the others find a place among them.
     parts.sort_by(|a, b| a.0.cmp(&b.0));
     let (mut members, mut places) = (Vec::<Member>::new(), BTreeMap::new());
@@ -33,7 +35,10 @@ pub fn gather(mut parts: Vec<(Owner, Part, Tally)>, warnings: &mut Vec<String>) 
             place_among(&members, owner, &tally).unwrap_or_else(|| {
                 if !members.is_empty() && matches!(owner, Owner::Thread(_) | Owner::Unstated) {
                     let path = part.sheet.path.display();
-                    warnings.push(format!("{path} does not say which process it is from."));
+                    catalog.warn(
+                        DiagnosticCode::ProcessesMerged,
+                        format!("{path} does not say which process it is from."),
+                    );
                 }
                 let guid = if let Owner::Guid(guid) = owner { Some(guid.clone()) } else { None };
                 members.push(Member { guid, ..Member::default() });

@@ -19,7 +19,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use wavetap_model::{Catalog, Error, Event, Kind, Kinds, ProcessId, Result, Sink, Source};
+use wavetap_model::{
+    Catalog, DiagnosticCode, Error, Event, Kind, Kinds, ProcessId, Result, Sink, Source,
+};
 
 use self::decoder::Decoder;
 use self::header::{Column, Content, Header};
@@ -67,7 +69,7 @@ pub(crate) fn open(paths: &[PathBuf]) -> Result<Box<dyn Source>> {
     let mut catalog = Catalog::default();
     // The second is beside rocprof's file.
     for noted in [run.file(missing::NAME), run.0.with_added_extension(missing::NAME)] {
-        catalog.warnings.extend(missing::read(&noted));
+        catalog.diagnostics.extend(missing::read(&noted));
     }
 
     let sheets = sheets(paths)?;
@@ -80,7 +82,7 @@ pub(crate) fn open(paths: &[PathBuf]) -> Result<Box<dyn Source>> {
         parts.extend(survey.parts(Arc::new(sheet))?);
     }
 
-    let mut members = members::gather(parts, &mut catalog.warnings);
+    let mut members = members::gather(parts, &mut catalog);
     let name = run.0.file_name().and_then(OsStr::to_str).filter(|_| members.len() == 1);
     for (id, member) in (0..).zip(&mut members) {
         catalog.processes.push(member.describe(ProcessId(id), &paths[0], name.unwrap_or(""))?);
@@ -88,9 +90,10 @@ pub(crate) fn open(paths: &[PathBuf]) -> Result<Box<dyn Source>> {
     let untimed: u64 = members.iter().map(|member| member.tally.untimed).sum();
     if untimed > 0 {
         let run = run.0.file_name().unwrap_or_default().display();
-        catalog.warnings.push(format!(
-            "The CSV of {run} has no times for {untimed} kernels, or only rounded ones."
-        ));
+        catalog.warn(
+            DiagnosticCode::UntimedWork,
+            format!("The CSV of {run} has no times for {untimed} kernels, or only rounded ones."),
+        );
     }
     Ok(Box::new(Set { catalog, members, has_scratch, listed }))
 }

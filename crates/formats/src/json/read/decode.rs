@@ -9,7 +9,6 @@ use wavetap_model::*;
 
 use super::record::{Collection, Id, Measure, Record, Sampled, Size, TimedMeasure, known};
 use super::tables::{Array, Class, Tables};
-use crate::demangle;
 use crate::input::gather::Names;
 use crate::rocm::names::{INSTRUCTION_TYPE, STALL_REASON};
 
@@ -239,7 +238,8 @@ impl<'a> Decoder<'a> {
     }
 
     fn symbol(&self, id: u32) -> Arc<Symbol> {
-        let unknown = || demangle::symbol(SymbolId(id), "<unknown kernel>", KernelCode::default());
+        let unknown =
+            || wavetap_capture::symbol(SymbolId(id), "<unknown kernel>", KernelCode::default());
         self.tables.symbols.get(&id).cloned().unwrap_or_else(|| unknown().into())
     }
 

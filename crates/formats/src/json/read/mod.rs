@@ -8,7 +8,8 @@ mod tables;
 use std::path::Path;
 
 use wavetap_model::{
-    At, Catalog, Error, Event, Kernel, Kind, Kinds, Process, ProcessId, Result, Sink, Source,
+    At, Catalog, Error, Event, Kernel, Kind, Kinds, Process, ProcessId, Result, Severity, Sink,
+    Source,
 };
 use wavetap_spill::Sorter;
 
@@ -54,7 +55,7 @@ pub(crate) fn open(path: &Path) -> Result<Box<dyn Source>> {
     let (mut catalog, mut layouts) = (Catalog::default(), Vec::new());
     for (id, (process, layout, missing)) in (0..).zip(surveys.into_iter().map(Survey::finish)) {
         catalog.processes.push(Process { id: ProcessId(id), file: path.into(), ..process });
-        catalog.warnings.extend(missing);
+        catalog.add_stored(Severity::Warning, missing);
         layouts.push(layout);
     }
     Ok(Box::new(Results { catalog, layouts }))

@@ -80,7 +80,7 @@ impl Tables {
     }
 
     pub fn symbols(&self, naming: Naming) -> impl Iterator<Item = Value> {
-        let blank = crate::demangle::symbol(SymbolId(0), "", KernelCode::default());
+        let blank = wavetap_capture::symbol(SymbolId(0), "", KernelCode::default());
         let objects = self.symbols.iter().map(move |(&id, one)| (id, code::symbol(one, naming)));
         indexed(objects, code::symbol(&blank, naming))
     }

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use wavetap_model::*;
+use wavetap_model::{DiagnosticCode, Severity};
 use wavetap_spill::Sorter;
 
 use super::columns::{Cell, Column, Columns, Referents, Row};
@@ -25,15 +26,19 @@ use file::{TableFile, bad_cell};
 /// `path` is one of a data set's [`pieces`](super::pieces).
 pub fn open(path: &Path) -> Result<Box<dyn Source>> {
     let root = root_of(path);
-    let (Manifest { mut warnings, mut notes, .. }, mut all) =
-        (Manifest::read(root)?, BTreeMap::new());
+    let manifest = Manifest::read(root)?;
+    let mut catalog = Catalog::default();
+    let mut members = Vec::new();
     if let Some(rank) = rank_of(path).filter(|_| root != path) {
-        Partition { processes: all, warnings, .. } = Partition::open(root, rank)?;
-        notes.clear();
+        let Partition { processes, warnings, .. } = Partition::open(root, rank)?;
+        (catalog.processes, members) = processes.into_values().unzip();
+        (0..).zip(&mut catalog.processes).for_each(|(id, process)| process.id = ProcessId(id));
+        warnings.into_iter().for_each(|text| catalog.warn(DiagnosticCode::FileDamaged, text));
+    } else {
+        catalog.add_stored(Severity::Warning, manifest.warnings);
+        catalog.add_stored(Severity::Note, manifest.notes);
     }
-    let (mut processes, members): (Vec<Process>, _) = all.into_values().unzip();
-    (0..).zip(&mut processes).for_each(|(id, process)| process.id = ProcessId(id));
-    Ok(Box::new(DataSet { catalog: Catalog { processes, warnings, notes }, members }))
+    Ok(Box::new(DataSet { catalog, members }))
 }
 
 struct DataSet {

@@ -11,7 +11,7 @@ use std::path::{self, Path, PathBuf};
 use std::{io, mem};
 
 use tempfile::TempDir;
-use wavetap_model::{At, Catalog, Naming, Process, Result, Source};
+use wavetap_model::{At, Catalog, Naming, Process, Result, Severity, Source};
 
 use super::Tables;
 use super::layout::{MANIFEST, Manifest, VERSION, partition};
@@ -88,7 +88,7 @@ impl Draft {
             fs::create_dir_all(&folder).at(&folder)?;
             TableFile::create(folder.join("empty.parquet"), table)?.close()?;
         }
-        let (warnings, notes) = (catalog.warnings.clone(), catalog.notes.clone());
+        let (warnings, notes) = (catalog.texts(Severity::Warning), catalog.texts(Severity::Note));
         let manifest = Manifest { version: VERSION, warnings, notes };
         let text = format!("{:#}\n", serde_json::json!(manifest));
         fs::write(root.join(MANIFEST), text).at(destination)?;

@@ -8,7 +8,6 @@ use wavetap_model::{
     CodeObjectId, DeviceId, KernelCode, Name, Process, Result, Symbol, SymbolId, Tid,
 };
 
-use crate::demangle;
 use crate::input::tables::{Query, Row, Scope, small};
 use crate::rocm::code;
 
@@ -95,7 +94,7 @@ impl<'a> Lookup<'a> {
             return Ok(known.clone());
         }
         let id = SymbolId(small(row));
-        let unknown = || demangle::symbol(id, "<unknown kernel>", KernelCode::default());
+        let unknown = || wavetap_capture::symbol(id, "<unknown kernel>", KernelCode::default());
         let found = self.symbol_query.find(row, |row| symbol(id, row))?.unwrap_or_else(unknown);
         Ok(self.symbols.entry(row).or_insert(found.into()).clone())
     }
@@ -122,6 +121,6 @@ fn symbol(id: SymbolId, mut row: Row) -> Symbol {
     };
     match described {
         Some(symbol) => Symbol { id, code, ..symbol },
-        None => demangle::symbol(id, &name, code),
+        None => wavetap_capture::symbol(id, &name, code),
     }
 }

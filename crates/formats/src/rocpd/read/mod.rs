@@ -11,7 +11,9 @@ mod work;
 
 use std::sync::{Mutex, PoisonError};
 
-use wavetap_model::{Catalog, Kind, Kinds, Process, ProcessId, Result, Sink, Source};
+use wavetap_model::{
+    Catalog, DiagnosticCode, Kind, Kinds, Process, ProcessId, Result, Sink, Source,
+};
 
 use self::lookup::{Ids, Lookup};
 use crate::input::Sqlite;
@@ -56,9 +58,12 @@ pub(crate) fn open(file: Sqlite) -> Result<Box<dyn Source>> {
             catalog.processes.push(Process { id, file: file.path().into(), ..process });
             places.push(Place { set: sets.len(), row });
         }
-        catalog.warnings.extend(catalog::sentences(scope, "wavetap_warning")?);
-        catalog.warnings.extend(stored.unread(&db, &file)?);
-        catalog.notes.extend(catalog::sentences(scope, "wavetap_note")?);
+        for (severity, tag) in super::DIAGNOSTIC_TAGS {
+            catalog.add_stored(severity, catalog::sentences(scope, tag)?);
+        }
+        for text in stored.unread(&db, &file)? {
+            catalog.warn(DiagnosticCode::RecordsNotRead, text);
+        }
         sets.push(Set { tables, ids });
     }
     let spare = Mutex::new((sets.len() > MANY_SETS).then_some(db));

@@ -22,8 +22,9 @@ pub fn provenance(db: Database, catalog: &Catalog, process: &Process) -> Result<
     rows.extend(process.watermark.map(|time| ("wavetap_watermark".into(), time.to_string())));
     let pause = |pause: &Span| format!("{} {}", pause.start.0, pause.end.0);
     rows.extend(process.pauses.iter().map(|it| ("wavetap_pause".into(), pause(it))));
-    rows.extend(catalog.warnings.iter().map(|text| ("wavetap_warning".into(), text.clone())));
-    rows.extend(catalog.notes.iter().map(|text| ("wavetap_note".into(), text.clone())));
+    for (severity, tag) in crate::rocpd::DIAGNOSTIC_TAGS {
+        rows.extend(catalog.texts(severity).into_iter().map(|text| (tag.into(), text)));
+    }
     if let samples @ 1.. = process.kept(Kind::Sample) {
         let label = process.label();
         let text = format!("{label} had {samples} PC samples, for which rocpd has no table.");

@@ -111,7 +111,7 @@ fn omniperf_files_that_lost_their_times_keep_their_counters() {
 
     let trace = load_files(&[("results.csv", fs::read_to_string(path).unwrap())]);
     let warning = "The CSV of results has no times for 3 kernels, or only rounded ones.";
-    assert_eq!(trace.catalog.warnings, [warning]);
+    assert_eq!(trace.catalog.texts(Severity::Warning), [warning]);
     let Event::Kernel(kernel) = &trace.events[0][0] else { panic!() };
     let totals = Vec::from_iter(kernel.counter_totals().map(|(of, sum)| (of.name.as_str(), sum)));
     assert_eq!((totals.len(), totals[4]), (9, ("SQ_WAVES", Some(16384.0))));

@@ -183,7 +183,7 @@ fn every_kind_of_event_comes_back_under_every_agent_index() {
             assert_eq!(read.events, [everything()]);
             let process = &read.catalog.processes[0];
             assert_eq!((process.pid, process.span), (PID, Span::new(20, 340)));
-            assert_eq!(read.catalog.warnings, [""; 0]);
+            assert_eq!(read.catalog.texts(Severity::Warning), [""; 0]);
         }
     }
 }
@@ -210,7 +210,7 @@ fn untimed_kernels_have_only_their_counters() {
     );
     assert!(body(&output, "counter_collection.csv")[0].ends_with(r#""WAVES",3.000000,,"#));
     assert_eq!(
-        load(&[output.0.path()]).catalog.warnings,
+        load(&[output.0.path()]).catalog.texts(Severity::Warning),
         [
             "Process 400 has no row for 1 kernels that have neither times nor counters.",
             "The CSV of out has no times for 1 kernels, or only rounded ones."

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use wavetap_formats::{Format, Layout, Options, convert, open};
-use wavetap_model::{Count, Event, Kind, Kinds, Source, Time};
+use wavetap_model::{Count, DiagnosticCode, Event, Kind, Kinds, Source, Time};
 
 mod converted;
 mod corpus;
@@ -174,7 +174,7 @@ fn formulas_are_guarded_unless_that_is_turned_off() {
 #[test]
 fn what_is_missing_is_noted_until_a_whole_trace_replaces_it() {
     let mut trace = tour();
-    trace.catalog.warnings.push("A chunk was damaged.".into());
+    trace.catalog.warn(DiagnosticCode::FileDamaged, "A chunk was damaged.");
     trace.catalog.processes[0].counts.insert(Kind::Kernel, Count { kept: 1, lost: 2 });
     trace.catalog.processes[0].watermark = Some(Time(77));
     let output = trace.write(csv_with_stats());

@@ -59,7 +59,7 @@ fn counters_of_rocm_6_2_join_their_kernels_by_correlation() {
             (3, "c".into(), 50, vec![])
         ]
     );
-    assert_eq!(trace.catalog.warnings, [""; 0]);
+    assert_eq!(trace.catalog.texts(Severity::Warning), [""; 0]);
 }
 
 #[test]

@@ -214,7 +214,7 @@ fn every_kind_of_event_and_every_name_comes_back() {
 #[test]
 fn what_is_missing_and_the_rank_come_back() {
     let mut trace = tour();
-    trace.catalog.warnings.push("The disk was full.".into());
+    trace.catalog.warn(DiagnosticCode::FileDamaged, "The disk was full.");
     let process = &mut trace.catalog.processes[0];
     process.counts.insert(Kind::Kernel, Count { kept: 1, lost: 4 });
     process.counts.insert(Kind::Reading, Count { kept: 6, lost: 0 });

@@ -49,7 +49,7 @@ fn a_part_that_fails_or_comes_late_leaves_nothing() {
     writer(&path).write(0, &trace, &all[..1]).unwrap();
     writer(&path).write(1, &Trace { damaged: true, ..job(2) }, &all[1..]).unwrap_err();
     let mut expected = job(1);
-    expected.catalog.warnings.push("Rank 1 is damaged.".into());
+    expected.catalog.warn(DiagnosticCode::FileDamaged, "Rank 1 is damaged.");
     draft.finish(&expected.catalog).unwrap();
     writer(&path).write(1, &trace, &all[1..]).unwrap_err();
 

@@ -113,8 +113,11 @@ fn assert_holds(root: &Path, original: &dyn Source) {
             .zip(expected_events)
             .for_each(|(event, expected)| assert_eq!(event, expected));
     }
-    assert_eq!(read.catalog().warnings, original.catalog().warnings);
-    assert_eq!(read.catalog().notes, original.catalog().notes);
+    assert_eq!(
+        read.catalog().texts(Severity::Warning),
+        original.catalog().texts(Severity::Warning)
+    );
+    assert_eq!(read.catalog().texts(Severity::Note), original.catalog().texts(Severity::Note));
 }
 
 /// Every file below a folder, hidden ones too, by its path from there.

@@ -102,7 +102,7 @@ fn each_place_of_a_streamed_counter_is_an_instance_of_its_own() {
             Vec::from_iter(readings),
             [(3, 0, 10.0), (3, 1, 11.0), (3, 2, 12.0), (3, 3, 13.0)]
         );
-        assert_eq!(read.catalog.warnings, [""; 0]);
+        assert_eq!(read.catalog.texts(Severity::Warning), [""; 0]);
 
         let cells = "xcc, shader_engine, shader_array, wgp, instance, value";
         let expected = json!([[null, 3, 1, 0, 0, 12.0]]);
@@ -166,7 +166,7 @@ fn pc_samples_are_read() {
     };
     assert_eq!(Vec::from_iter(samples.cloned()), [stochastic, trapped].map(Event::Sample));
     assert_eq!((read.process().kept(Kind::Sample), read.process().span), (2, Span::new(100, 250)));
-    assert_eq!(read.catalog.warnings, [""; 0]);
+    assert_eq!(read.catalog.texts(Severity::Warning), [""; 0]);
 }
 
 #[test]

@@ -158,7 +158,7 @@ fn what_is_missing_is_in_the_metadata() {
                  WHERE tag GLOB 'wavetap_*' AND tag != 'wavetap_version'";
     let mut trace = tour();
     assert_eq!(rows(&database(&trace).database(), query), json!([]));
-    trace.catalog.warnings.push("A chunk was damaged.".into());
+    trace.catalog.warn(DiagnosticCode::FileDamaged, "A chunk was damaged.");
     trace.catalog.processes[0].counts.insert(Kind::Kernel, Count { kept: 1, lost: 2 });
     trace.catalog.processes[0].watermark = Some(Time(77));
     assert_eq!(

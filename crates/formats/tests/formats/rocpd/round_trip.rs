@@ -26,8 +26,8 @@ fn every_event_and_all_of_its_process_come_back() {
     let output = database(&trace);
     let read = Read::of(&output.database());
     assert_same_events(&read.events[0], &trace);
-    assert_eq!(read.catalog.warnings, trace.catalog.warnings);
-    assert_eq!(read.catalog.notes, trace.catalog.notes);
+    assert_eq!(read.catalog.texts(Severity::Warning), trace.catalog.texts(Severity::Warning));
+    assert_eq!(read.catalog.texts(Severity::Note), trace.catalog.texts(Severity::Note));
 
     let mut process = read.process().clone();
     let mut written = trace.catalog.processes[0].clone();

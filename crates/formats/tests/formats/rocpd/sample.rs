@@ -37,8 +37,8 @@ pub fn everything() -> Trace {
     process.counts.insert(Kind::Counter, Count { kept: 2, lost: 0 });
     process.counts.insert(Kind::Call, Count { kept: 0, lost: 4 });
     let mut trace = Trace::default().with(process, [host(), work(), driver(), readings()].concat());
-    trace.catalog.warnings.push("A chunk was damaged.".into());
-    trace.catalog.notes.push("Only the last minute was kept.".into());
+    trace.catalog.warn(DiagnosticCode::FileDamaged, "A chunk was damaged.");
+    trace.catalog.add_stored(Severity::Note, vec!["Only the last minute was kept.".into()]);
     trace.catalog.processes[0].pauses = vec![Span::new(20, 30), Span::new(50, 90)];
     trace
 }

@@ -91,7 +91,7 @@ fn a_newer_version_is_read_if_it_only_adds() {
     assert_eq!(read.process().devices.len(), 2);
     let path = output.database();
     let unread = format!("{} has rows in rocpd_wave, which is not read.", path.display());
-    assert_eq!(read.catalog.warnings[1..], [unread]);
+    assert_eq!(read.catalog.texts(Severity::Warning)[1..], [unread]);
 }
 
 #[test]

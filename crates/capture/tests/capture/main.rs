@@ -13,8 +13,8 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
-use wavetap_formats::capture::Capture;
-use wavetap_model::{Catalog, Ending, Event, Kinds, Result, Source, Span, Tid};
+use wavetap_capture::Capture;
+use wavetap_model::{Catalog, Ending, Event, Kinds, Result, Severity, Source, Span, Tid};
 
 use sample::sample;
 
@@ -96,7 +96,10 @@ fn a_capture_cut_at_any_byte_opens_and_says_so() {
     let (bytes, mut most_events) = (sample(), 0);
     for length in 0..bytes.len() {
         let (catalog, events) = read_bytes(&bytes[..length]).unwrap();
-        assert!(catalog.warnings.iter().any(|warning| warning.contains("has no end")), "{length}");
+        assert!(
+            catalog.texts(Severity::Warning).iter().any(|warning| warning.contains("has no end")),
+            "{length}"
+        );
         assert!(events.len() >= most_events, "{length}");
         most_events = events.len();
     }
@@ -126,7 +129,7 @@ proptest! {
             bytes[at] ^= mask;
         }
         let (catalog, events) = read_bytes(&bytes).unwrap();
-        prop_assert!(catalog.warnings.iter().any(|warning| warning.contains("are damaged")));
+        prop_assert!(catalog.texts(Severity::Warning).iter().any(|warning| warning.contains("are damaged")));
         // An allocation whose call is lost goes back to its own time, which is from 1500.
         let is_true = |start| starts.contains(&start) || (1500..=1800).contains(&start);
         prop_assert!(events.iter().all(|event| is_true(event.span().start.0)));

@@ -1,7 +1,7 @@
 //! The names of a kernel, from its symbol.
 
 use wavetap_model::{KernelCode, Symbol, SymbolId};
-pub use wavetap_wire::spelling::{demangle, truncate};
+use wavetap_wire::spelling::{demangle, truncate};
 
 /// A symbol, from whichever of its names a source has.
 pub fn symbol(id: SymbolId, name: &str, code: KernelCode) -> Symbol {

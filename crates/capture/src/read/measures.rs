@@ -15,8 +15,8 @@ use wavetap_wire::{Activity, Class};
 
 use super::file::Reader;
 use super::{Batches, Part};
-use crate::capture::chunk::Chunk;
-use crate::capture::columns::Decoder;
+use crate::chunk::Chunk;
+use crate::columns::Decoder;
 
 pub struct Measures<'a> {
     process: &'a Process,

@@ -17,8 +17,8 @@ use super::details::Signatures;
 use super::file::Reader;
 use super::names::Names;
 use super::{Batches, Part};
-use crate::capture::chunk::Chunk;
-use crate::capture::columns::Decoder;
+use crate::chunk::Chunk;
+use crate::columns::Decoder;
 
 /// The names of NVTX's domains, by scope.
 pub type Domains = BTreeMap<u16, Name>;

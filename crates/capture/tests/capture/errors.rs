@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use wavetap_formats::capture::Writer;
-use wavetap_formats::capture::ledger::{Entry, Host};
+use wavetap_capture::Writer;
+use wavetap_capture::ledger::{Entry, Host};
 use wavetap_model::{self as model, Event, Span};
 use wavetap_wire::Fact;
 use wavetap_wire::activity::{Activity, Barrier, BarrierAction, Kernel, Work};

@@ -10,10 +10,10 @@ use wavetap_wire::sidecar;
 
 use super::catalog::Builder;
 use super::names::Names;
-use crate::capture::VERSION;
-use crate::capture::chunk::{self, Chunk, Scanner, Stream};
-use crate::capture::columns::Decoder;
-use crate::capture::flight::parts;
+use crate::VERSION;
+use crate::chunk::{self, Chunk, Scanner, Stream};
+use crate::columns::Decoder;
+use crate::flight::parts;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Check {
@@ -53,7 +53,7 @@ impl CaptureFile {
                 return Err(Error::new(&path, cause));
             }
             None if intact == 0
-                && path.extension().is_none_or(|end| end != crate::capture::FILE_EXTENSION) =>
+                && path.extension().is_none_or(|end| end != crate::FILE_EXTENSION) =>
             {
                 return Err(Error::new(
                     &path,

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use wavetap_formats::capture::Writer;
-use wavetap_formats::capture::ledger::{Clock, Ending, Entry, Host};
+use wavetap_capture::Writer;
+use wavetap_capture::ledger::{Clock, Ending, Entry, Host};
 use wavetap_model::{self as model, Catalog, Event, Instance, Kind, Span};
 use wavetap_wire::activity::{Activity, Kernel, Work};
 use wavetap_wire::counters::{self as wire, *};

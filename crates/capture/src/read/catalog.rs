@@ -5,22 +5,23 @@ use std::mem;
 use std::path::Path;
 
 use wavetap_model::{
-    CodeObject, CodeObjectId, Correlation, Device, DeviceId, DeviceKind, Ending, GpuError, Host,
-    Process, ProcessId, Rank, Span, StreamId, Tid, Time, UntimedKernel,
+    CodeObject, CodeObjectId, Correlation, Device, DeviceId, DeviceKind, Diagnostic,
+    DiagnosticCode, Ending, GpuError, Host, Process, ProcessId, Rank, Span, StreamId, Tid, Time,
+    UntimedKernel,
 };
+use wavetap_wire::spelling::demangle;
 use wavetap_wire::{Class, Fact, fact};
 
-use super::{KINDS, Part, Remarks};
-use crate::capture::chunk::Chunk;
-use crate::capture::ledger::{self, Entry};
-use crate::demangle::demangle;
+use super::{FileDiagnostics, KINDS, Part};
+use crate::chunk::Chunk;
+use crate::ledger::{self, Entry};
 
 #[derive(Default)]
 pub struct Builder {
     done: Vec<(Process, Part)>,
     files: usize,
     file: FileState,
-    remarks: Remarks,
+    diagnostics: FileDiagnostics,
 }
 
 #[derive(Default)]
@@ -40,7 +41,7 @@ struct Draft {
     devices: BTreeMap<u32, fact::Device>,
     device_names: BTreeMap<u32, String>,
     ordinal_names: BTreeMap<u32, String>,
-    warnings: Vec<String>,
+    warnings: Vec<(DiagnosticCode, String)>,
     /// When recording was paused, with true, or resumed.
     turns: Vec<(u64, bool)>,
     error: Option<fact::GpuError>,
@@ -67,14 +68,14 @@ impl Builder {
     }
 
     pub fn warn(&mut self, sentence: String) {
-        self.remarks.warnings.push(sentence);
+        self.diagnostics.warn(DiagnosticCode::RecordingFault, sentence);
     }
 
     fn add_entry(&mut self, entry: Entry) {
         match entry {
             Entry::Opened { host: stored, subjects } => {
                 self.file.host = host(stored);
-                self.remarks.subjects |= subjects;
+                self.diagnostics.subjects |= subjects;
             }
             Entry::Began { process, pid, parent_pid, exec_count, time } => {
                 let process = &mut self.draft(process).saw(time).process;
@@ -94,8 +95,11 @@ impl Builder {
             Entry::Ended { process, time, ending: how } => {
                 self.draft(process).saw(time).process.ending = ending(how)
             }
-            Entry::Warning(text) => self.remarks.warnings.push(text),
-            Entry::Note(text) => self.remarks.notes.push(text),
+            Entry::Warning(text) => self.warn(text),
+            Entry::Note(text) => self
+                .diagnostics
+                .of_files
+                .push(Diagnostic::note(DiagnosticCode::OldEventsDropped, text)),
             Entry::Closed => self.file.is_closed = true,
             Entry::Clock(clock) => self.file.clocks.push(clock),
         }
@@ -128,49 +132,54 @@ impl Builder {
         file.drafts.values_mut().for_each(|draft| draft.process.file = path.into());
         let path = path.display();
         if unreadable_bytes > 0 {
-            self.remarks.is_damaged = true;
-            self.remarks.warnings.push(format!(
-                "{unreadable_bytes} bytes of {path} are damaged or cut off, and were left out."
-            ));
+            self.diagnostics.is_damaged = true;
+            self.diagnostics.warn(
+                DiagnosticCode::FileDamaged,
+                format!(
+                    "{unreadable_bytes} bytes of {path} are damaged or cut off, and were left out."
+                ),
+            );
         }
         if file.has_unknown_records {
-            self.remarks.warnings.push(format!(
-                "{path} has records that only a newer wavetap reads, which were left out."
-            ));
+            self.diagnostics.warn(
+                DiagnosticCode::RecordsNotRead,
+                format!("{path} has records that only a newer wavetap reads, which were left out."),
+            );
         } else if !file.is_closed {
-            self.remarks.warnings.push(format!(
-                "{path} has no end: its recorder is still running, or was stopped short."
-            ));
+            self.diagnostics.warn(
+                DiagnosticCode::RecordingUnfinished,
+                format!("{path} has no end: its recorder is still running, or was stopped short."),
+            );
         }
         for mut draft in file.drafts.into_values() {
             if draft.unwritable > 0 {
-                draft.warnings.push(format!(
+                draft.warnings.push((DiagnosticCode::EventsLost, format!(
                     "{} records were lost by threads that could not get a ring or room in it, or \
                      that a signal handler interrupted as they wrote.",
-                    draft.unwritable
-                ));
+                    draft.unwritable)));
             }
             if draft.untimed > 0 {
-                draft.warnings.push(format!(
+                draft.warnings.push((DiagnosticCode::UntimedWork, format!(
                     "The runtime gave times that can't be true to {} kernels, copies or barriers. \
                      They are kept as untimed, with no length, where they were submitted.",
-                    draft.untimed
-                ));
-            }
-            for warning in draft.warnings.drain(..) {
-                self.remarks.told.entry(warning).or_default().push(draft.process.pid);
+                    draft.untimed)));
             }
             (draft.process.host, draft.part.file) = (file.host.clone(), self.files);
-            self.done.push(draft.finish());
+            let warnings = mem::take(&mut draft.warnings);
+            let (process, part) = draft.finish();
+            for (code, text) in warnings {
+                self.diagnostics.warn_of(process.name(), code, text);
+            }
+            self.done.push((process, part));
         }
         self.files += 1;
     }
 
-    pub fn finish(mut self) -> (Vec<Process>, Vec<Part>, Remarks) {
+    pub fn finish(mut self) -> (Vec<Process>, Vec<Part>, FileDiagnostics) {
         self.done.sort_by_cached_key(|(process, _)| order(process));
         let (mut processes, parts): (Vec<Process>, _) = self.done.into_iter().unzip();
         processes.iter_mut().zip(0..).for_each(|(process, id)| process.id = ProcessId(id));
-        (processes, parts, self.remarks)
+        (processes, parts, self.diagnostics)
     }
 }
 
@@ -193,7 +202,7 @@ impl Draft {
             Fact::Command(command) => process.command = command,
             Fact::Environment(variables) => process.environment = variables.into_iter().collect(),
             Fact::Runtime(runtime) => process.runtimes.push(runtime),
-            Fact::Warning(text) => self.warnings.push(text),
+            Fact::Warning(text) => self.warnings.push((DiagnosticCode::RecordingFault, text)),
             Fact::Device(device) => drop(self.devices.insert(device.id, device)),
             Fact::CodeObject(object) => process.code_objects.push(code_object(object)),
             Fact::Domain { scope, name } => drop(self.part.domains.insert(scope, name.into())),

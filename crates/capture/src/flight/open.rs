@@ -8,8 +8,8 @@ use foldhash::{HashMap, HashSet};
 use wavetap_wire::detail::{Collective, OF_NEXT_STEP, Part};
 use wavetap_wire::{Detail, Step, StepKind};
 
-use crate::capture::chunk::{Header, Stream};
-use crate::capture::columns::{Decoder, Encoder};
+use crate::chunk::{Header, Stream};
+use crate::columns::{Decoder, Encoder};
 
 pub type Text = Arc<[u8]>;
 

@@ -2,11 +2,11 @@
 
 mod catalog;
 mod details;
+mod diagnostics;
 mod file;
 mod join;
 mod measures;
 mod names;
-mod remarks;
 mod steps;
 mod work;
 
@@ -20,9 +20,9 @@ use wavetap_wire::counters::Group;
 
 use super::FILE_EXTENSION;
 use super::chunk::{Chunk, Stream};
-pub(crate) use catalog::order;
+pub use catalog::order;
+pub use diagnostics::FileDiagnostics;
 use file::{CaptureFile, Check};
-pub(crate) use remarks::Remarks;
 
 /// Events are handed on in batches of about this many, which stay in the processor's cache.
 const BATCH: usize = 1024;
@@ -80,33 +80,33 @@ impl Capture {
         self.files.iter().map(CaptureFile::name_bytes).sum()
     }
 
-    /// One file. What it has to say waits for the other files' remarks, and is not in its catalog.
-    pub(crate) fn open_file(path: &Path) -> Result<(Capture, Remarks)> {
+    /// One file. What it has to say waits for the other files' diagnostics, and is not in its catalog.
+    pub fn open_file(path: &Path) -> Result<(Capture, FileDiagnostics)> {
         Capture::scan(vec![path.into()], Check::Everything)
     }
 
     fn open_files(paths: Vec<PathBuf>, check: Check, has_all_ranks: bool) -> Result<Capture> {
-        let (mut capture, remarks) = Capture::scan(paths, check)?;
+        let (mut capture, diagnostics) = Capture::scan(paths, check)?;
         let catalog = &mut capture.catalog;
         let processes = mem::take(&mut catalog.processes);
-        remarks.add_to(catalog, &processes);
+        diagnostics.add_to(catalog, &processes);
         catalog.processes = processes;
-        catalog.warnings.extend(catalog.unseen_ranks().filter(|_| has_all_ranks));
+        catalog.diagnostics.extend(catalog.unseen_ranks().filter(|_| has_all_ranks));
         Ok(capture)
     }
 
-    fn scan(paths: Vec<PathBuf>, check: Check) -> Result<(Capture, Remarks)> {
+    fn scan(paths: Vec<PathBuf>, check: Check) -> Result<(Capture, FileDiagnostics)> {
         let (mut files, mut builder) = (Vec::new(), catalog::Builder::default());
         for path in paths {
             files.push(CaptureFile::open(path, check, &mut builder)?);
         }
-        let (processes, parts, remarks) = builder.finish();
+        let (processes, parts, diagnostics) = builder.finish();
         let catalog = Catalog { processes, ..Catalog::default() };
-        Ok((Capture { catalog, files, parts }, remarks))
+        Ok((Capture { catalog, files, parts }, diagnostics))
     }
 }
 
-pub(crate) fn files_of(path: &Path) -> Result<Vec<PathBuf>> {
+pub fn files_of(path: &Path) -> Result<Vec<PathBuf>> {
     if !fs::metadata(path).at(path)?.is_dir() {
         return Ok(vec![path.to_owned()]);
     }

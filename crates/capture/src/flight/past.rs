@@ -8,8 +8,8 @@ use std::io;
 use wavetap_wire::Fact;
 
 use super::open::{Open, Text};
-use crate::capture::chunk::{Chunk, Header, Packer, Scanner, Stream};
-use crate::capture::ledger::Entry;
+use crate::chunk::{Chunk, Header, Packer, Scanner, Stream};
+use crate::ledger::Entry;
 
 /// A server may start processes, and name threads, for ever. The latest processes to end are
 /// kept, and the first entries of each.

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use wavetap_formats::capture::ledger::{Entry, Host};
-use wavetap_formats::capture::{Capture, Writer};
+use wavetap_capture::ledger::{Entry, Host};
+use wavetap_capture::{Capture, Writer};
 use wavetap_model::{self as model, Call, Event, Kind, ProcessId, Source, Span};
 use wavetap_wire::activity::*;
 use wavetap_wire::detail::{Collective, Part, Values};

@@ -1,7 +1,7 @@
 //! Captures with what a later release may add. Nothing is left out in silence.
 
-use wavetap_formats::capture::Writer;
-use wavetap_model::{Api, Event};
+use wavetap_capture::Writer;
+use wavetap_model::{Api, Event, Severity};
 use wavetap_wire::{Step, StepKind};
 
 use crate::{read_bytes, sample};
@@ -27,8 +27,16 @@ fn an_unknown_entry_or_stream_is_left_out_with_a_warning() {
     let (known, expected) = read_bytes(&sample()).unwrap();
     for stream in [0, 6] {
         let (catalog, events) = read_bytes(&with_chunk(stream, &[100, 1, 2, 3])).unwrap();
-        assert_eq!((&events, catalog.warnings.len()), (&expected, known.warnings.len() + 1));
-        assert!(catalog.warnings.concat().contains("records that only a newer wavetap reads"));
+        assert_eq!(
+            (&events, catalog.texts(Severity::Warning).len()),
+            (&expected, known.texts(Severity::Warning).len() + 1)
+        );
+        assert!(
+            catalog
+                .texts(Severity::Warning)
+                .concat()
+                .contains("records that only a newer wavetap reads")
+        );
     }
 }
 

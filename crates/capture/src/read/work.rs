@@ -17,9 +17,8 @@ use super::join::{Caller, Calls};
 use super::measures::Measures;
 use super::names::Names;
 use super::{Batches, Part, steps};
-use crate::capture::chunk::Chunk;
-use crate::capture::columns::{Decoder, Timing};
-use crate::demangle;
+use crate::chunk::Chunk;
+use crate::columns::{Decoder, Timing};
 
 /// Kernels get their counters so many at a time, since one may have thousands of values.
 const COUNTED_BATCH: usize = 128;
@@ -86,7 +85,7 @@ impl<'a> Translator<'a> {
 
     fn symbol(&mut self, mangled: &Name, code: Code) -> Arc<Symbol> {
         let id = SymbolId(self.symbols.len() as u32 + 1);
-        let new = || Arc::new(demangle::symbol(id, mangled, kernel_code(code)));
+        let new = || Arc::new(crate::symbol(id, mangled, kernel_code(code)));
         self.symbols.entry((mangled.clone(), code)).or_insert_with(new).clone()
     }
 }

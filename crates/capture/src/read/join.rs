@@ -9,8 +9,8 @@ use wavetap_model::{Result, Span};
 
 use super::Part;
 use super::file::Reader;
-use crate::capture::chunk::{Chunk, Stream};
-use crate::capture::columns::Decoder;
+use crate::chunk::{Chunk, Stream};
+use crate::columns::Decoder;
 
 pub struct Calls<'a> {
     /// By their lowest correlations, each with the highest of any up to it.

@@ -1,7 +1,7 @@
 //! A small capture with one of everything that the format can hold.
 
-use wavetap_formats::capture::Writer;
-use wavetap_formats::capture::ledger::{Ending, Entry, Host};
+use wavetap_capture::Writer;
+use wavetap_capture::ledger::{Ending, Entry, Host};
 use wavetap_wire::activity::*;
 use wavetap_wire::fact::{CodeObject, Device};
 use wavetap_wire::{Api, Fact, Step, StepKind};

@@ -10,10 +10,12 @@ mod columns;
 pub mod flight;
 pub mod ledger;
 mod read;
+mod symbol;
 mod write;
 
 pub use read::Capture;
-pub(crate) use read::{Remarks, files_of, order};
+pub use read::{FileDiagnostics, files_of, order};
+pub use symbol::symbol;
 pub use write::Writer;
 
 /// The version of the format that is written, and the newest that is read.
