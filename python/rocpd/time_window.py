@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 import wavetap
+from wavetap import _command
 
 from rocpd import _tool
 from rocpd.importer import Input, RocpdImportData
@@ -40,8 +41,10 @@ def apply_time_window(
         return connection
     if any(None not in side for side in zip(times, markers, strict=True)):
         raise TimeWindowError("give a time or a marker for each bound, not both")
+    names = ("start", "end", "start_marker", "end_marker", "inclusive")
+    flags = _command.flags(dict(zip(names, [*times, *markers, bool(inclusive)], strict=True)))
     try:
-        first, last, views = connection.source.database.window(times, markers, bool(inclusive))
+        first, last, views = connection.source.database.window(flags)
     except wavetap.Error as error:
         raise TimeWindowError(str(error)) from None
     connection.executescript(views)

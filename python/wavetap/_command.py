@@ -1,8 +1,4 @@
-"""Runs the `wavetap` command that was installed with this package.
-
-Reading a trace is the command's job, so Python gets the very results that a shell does. In a
-process of its own, the work holds no lock of Python's, and can be ended at any point.
-"""
+"""Runs the `wavetap` command that was installed with this package, for `ctl` and AMD's tools."""
 
 import functools
 import importlib.metadata
@@ -10,23 +6,18 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
-import warnings
 import weakref
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from wavetap._core import Error
+from wavetap._diagnostics import TraceWarning, warn
 
 StrPath = str | os.PathLike[str]
 
 # How long an interrupted command gets to remove its unfinished files.
 CLEANUP_SECONDS = 3
-
-
-class TraceWarning(UserWarning):
-    """Something is missing from a trace, or from a result."""
 
 
 @functools.cache
@@ -58,8 +49,8 @@ def flags(options: Mapping[str, object]) -> list[str]:
     return words
 
 
-def run(*words: StrPath, told: Container[str] = ()) -> str:
-    """Gives the standard output, raises the error, and issues the warnings that were not `told`."""
+def run(*words: StrPath) -> str:
+    """Gives the standard output, raises the error, and issues the warnings."""
     with subprocess.Popen(
         [path(), *words],
         stdin=subprocess.DEVNULL,
@@ -76,19 +67,18 @@ def run(*words: StrPath, told: Container[str] = ()) -> str:
     messages, is_error, cause = ("\n" + said).replace("\nwavetap: ", "\n").partition("\nerror: ")
     for message in messages.splitlines():
         kind, _, sentence = message.partition(": ")
-        if kind == "warning" and sentence not in told:
-            warn(sentence)
+        if kind == "warning":
+            warn(TraceWarning(sentence))
     if is_error and process.returncode != 0:
         # A mistake in the flags is followed by advice for a shell.
         raise Error(cause.partition("\n\nUsage: ")[0].partition("\n\nFor more info")[0].strip())
-    # `diff` tells of a regression with 1.
-    if process.returncode != 0 and (words[0], process.returncode) != ("diff", 1):
+    if process.returncode != 0:
         raise Error(f"wavetap {words[0]} ended with status {process.returncode}\n{said}".strip())
     return output
 
 
-def result(command: str, *words: StrPath, told: Container[str] = (), **options: object) -> Any:
-    return json.loads(run(command, "--json", *flags(options), "--", *words, told=told))
+def result(command: str, *words: StrPath, **options: object) -> Any:
+    return json.loads(run(command, "--json", *flags(options), "--", *words))
 
 
 def end(process: subprocess.Popen[str]) -> None:
@@ -97,14 +87,6 @@ def end(process: subprocess.Popen[str]) -> None:
         process.wait(CLEANUP_SECONDS)
     except subprocess.TimeoutExpired:
         process.kill()
-
-
-def warn(message: str) -> None:
-    """It points at the user's line."""
-    level = 1
-    while sys._getframe(level - 1).f_globals.get("__package__") in ("rocpd", "wavetap"):
-        level += 1
-    warnings.warn(message, TraceWarning, stacklevel=level)
 
 
 def scratch(owner: object) -> str:

@@ -5,16 +5,18 @@ from __future__ import annotations
 import copy
 import functools
 import html
+import json
 import os
-import tempfile
+import weakref
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
-from wavetap import _command, results
-from wavetap._command import StrPath, TraceWarning
+from wavetap import _command, _core, results
+from wavetap._command import StrPath, flags
 from wavetap._core import Error
+from wavetap._diagnostics import TraceWarning, told
 
 if TYPE_CHECKING:
     import pandas
@@ -59,9 +61,13 @@ class Trace:
         if not paths or not all(map(os.fspath, paths)):
             raise ValueError("give the path of a trace")
         self.paths = tuple(os.path.abspath(path) for path in paths)
-        self._info: results.Info = _command.result("info", *self.paths)
-        for sentence in self._info["missing"]:
-            _command.warn(sentence)
+        self._open = _core.Trace(self.paths)
+        # This runs at exit too, and so no temporary file is left.
+        weakref.finalize(self, self._open.close)
+        self._info: results.Info = json.loads(told(self._open.ask("info", [])))
+
+    def __reduce__(self) -> tuple[type[Trace], tuple[Sequence[StrPath]]]:
+        return Trace, (self.paths,)
 
     def __repr__(self) -> str:
         return f"wavetap.open({', '.join(map(repr, self.paths))})"
@@ -84,7 +90,8 @@ class Trace:
 
     def query(self, sql: str, **window: Unpack[Window]) -> list[dict[str, Any]]:
         """The rows of a statement over rocpd's views, whatever the trace's format."""
-        return cast(list[dict[str, Any]], self._result("query", sql, **window))
+        rows = told(self._open.query(sql, flags(window)), self._info["diagnostics"])
+        return cast(list[dict[str, Any]], json.loads(rows))
 
     def convert(
         self,
@@ -117,11 +124,7 @@ class Trace:
         self, output: StrPath | None = None, peak_bandwidth: int | None = None, **view: Unpack[View]
     ) -> Report:
         """The HTML report, which a notebook shows inline. With `output` it is saved too."""
-        with tempfile.TemporaryDirectory(prefix="wavetap-") as folder:
-            file = Path(output or os.path.join(folder, "report.html"))
-            flags = _command.flags({"output": file, "peak_bandwidth": peak_bandwidth, **view})
-            _command.run("report", *flags, *self.paths, told=self._info["missing"])
-            return Report(file.read_text(encoding="utf-8"))
+        return Report(self._ask("report", output=output, peak_bandwidth=peak_bandwidth, **view))
 
     def tables(self) -> list[str]:
         """The names that `table` takes."""
@@ -164,8 +167,11 @@ class Trace:
 
         return polars.DataFrame(self.table(name, columns, filter))
 
-    def _result(self, command: str, *words: str, **options: object) -> Any:
-        return _command.result(command, *self.paths, *words, told=self._info["missing"], **options)
+    def _ask(self, command: str, **options: object) -> str:
+        return told(self._open.ask(command, flags(options)), self._info["diagnostics"])
+
+    def _result(self, command: str, **options: object) -> Any:
+        return json.loads(self._ask(command, **options))
 
     @functools.cached_property
     def _data_set(self) -> Path:
@@ -187,17 +193,9 @@ def diff(
     With a limit, a run that lacks ranks is an error, unless `partial`.
     """
     limit = None if fail_above_percent is None else f"{fail_above_percent}%"
-    paths = map(lone_path, (before, after))
-    changes = _command.result("diff", *paths, fail_above=limit, partial=partial, **view)
-    return cast(results.Diff, changes)
-
-
-def lone_path(run: Trace | StrPath) -> StrPath:
-    if not isinstance(run, Trace):
-        return run
-    if len(run.paths) > 1:
-        raise ValueError("a run to compare has one path. Open its folder, or a pattern")
-    return run.paths[0]
+    first, second = (run._open if isinstance(run, Trace) else _core.Trace([run]) for run in (before, after))
+    changes = first.diff(second, flags({"fail_above": limit, "partial": partial, **view}))
+    return cast(results.Diff, json.loads(told(changes)))
 
 
 @dataclass

@@ -3,19 +3,18 @@
     with distributed.Client("tcp://node1:8786") as client:
         findings = wavetap.cluster.analyze(client, "run.wavetap")["findings"]
 
-The `wavetap` command makes the tasks and merges their outcomes, as it does with no cluster. This
-module carries them to the workers and back, as bytes. `crates/cli/src/workers/dask.rs` has the
-protocol.
+The engine makes the tasks and merges their outcomes, as it does with no cluster. This module
+carries them to the workers and back, as bytes. `crates/engine/src/workers/dask.rs` has the protocol.
 """
 
 import asyncio
 import contextlib
 import itertools
+import json
 import logging
 import os
 import select
 import socket
-import tempfile
 import threading
 import time
 import uuid
@@ -26,9 +25,10 @@ from typing import Any, cast
 import distributed
 from distributed import Client, Future
 
-from wavetap import _command, _core, results
-from wavetap._command import StrPath
+from wavetap import _core, results
+from wavetap._command import StrPath, flags
 from wavetap._core import VERSION, Error
+from wavetap._diagnostics import told
 
 __all__ = ["analyze", "convert", "summary"]
 
@@ -60,24 +60,19 @@ def convert(
 
 
 def _run(client: Client, command: str, traces: Sequence[StrPath], options: dict[str, Any]) -> Any:
-    """Runs the command, and lends it the client over a socket that only this user can reach."""
-    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(os.path.join(folder, "client"))
-        listener.listen()
+    """Has the engine do the job, while a thread here carries its tasks."""
+    engine, carrier = socket.socketpair()
+    for end in (engine, carrier):
+        end.setblocking(True)
 
-        def lend() -> None:
-            with contextlib.suppress(OSError), listener.accept()[0] as connection:
-                _Carrier(connection).serve(client)
+    def carry() -> None:
+        with contextlib.suppress(OSError), carrier:
+            _Carrier(carrier).serve(client)
 
-        threading.Thread(target=lend, daemon=True).start()
-        try:
-            result = _command.result(command, *traces, client=listener.getsockname(), **options)
-        finally:
-            # This ends the wait for a command that never connected.
-            listener.shutdown(socket.SHUT_RDWR)
-    for sentence in result["missing"]:
-        _command.warn(sentence)
-    return result
+    threading.Thread(target=carry, daemon=True).start()
+    with engine:
+        answer = _core.Trace.ask_cluster(engine.fileno(), traces, command, flags(options))
+    return json.loads(told(answer))
 
 
 def _main(address: str) -> None:
@@ -97,7 +92,7 @@ def _main(address: str) -> None:
 
 
 class _Carrier:
-    """Takes the command's tasks to a cluster, and brings their outcomes back in order."""
+    """Takes the engine's tasks to a cluster, and brings their outcomes back in order."""
 
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
@@ -144,7 +139,7 @@ class _Carrier:
 
     def wait(self, client: Client, future: "Future[bytes]") -> None:
         deadline = time.monotonic() + NO_WORKER_SECONDS
-        # The command sends nothing while it waits, so there is only its end to read.
+        # The engine sends nothing while it waits, so there is only its end to read.
         while not select.select([self.connection], [], [], 0)[0]:
             with contextlib.suppress(distributed.TimeoutError):
                 future.exception(timeout=0.2)

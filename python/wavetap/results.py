@@ -2,6 +2,19 @@
 
 from typing import Literal, TypedDict
 
+
+class ProcessName(TypedDict):
+    pid: int
+    rank: int | None
+
+
+class Diagnostic(TypedDict):
+    code: str
+    severity: Literal["warning", "note"]
+    process: ProcessName | None
+    text: str
+
+
 # info
 
 
@@ -73,6 +86,7 @@ class Process(TypedDict):
 class Info(TypedDict):
     processes: list[Process]
     missing: list[str]
+    diagnostics: list[Diagnostic]
 
 
 # summary
@@ -108,6 +122,7 @@ class Summary(TypedDict):
     rocjpeg_calls: list[Row]
     other_calls: list[Row]
     missing: list[str]
+    diagnostics: list[Diagnostic]
 
 
 # analyze
@@ -263,6 +278,7 @@ class Analysis(TypedDict):
     hangs: list[Hang]
     notes: list[str]
     missing: list[str]
+    diagnostics: list[Diagnostic]
 
 
 # flame
@@ -283,6 +299,7 @@ class StackNode(TypedDict):
 class Stacks(TypedDict):
     frames: list[StackFrame]
     nodes: list[StackNode]
+    diagnostics: list[Diagnostic]
 
 
 # diff
@@ -308,3 +325,5 @@ class Diff(TypedDict):
     regressed: bool
     missing_before: list[str]
     missing_after: list[str]
+    diagnostics_before: list[Diagnostic]
+    diagnostics_after: list[Diagnostic]

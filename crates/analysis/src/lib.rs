@@ -1,4 +1,4 @@
-//! Statistics over GPU traces.
+//! Statistics, time windows and attribution over GPU traces.
 //!
 //! ```
 //! use wavetap_analysis::{Domain, Statistics};
@@ -13,7 +13,10 @@
 //! }
 //! ```
 
+#![forbid(unsafe_code)]
+
 mod activity;
+pub mod attribution;
 mod clocks;
 mod durations;
 mod statistics;
@@ -24,4 +27,4 @@ pub use activity::{Activity, Domain, Domains};
 pub use clocks::{Clocks, Shift};
 pub use durations::Durations;
 pub use statistics::{Row, Statistics};
-pub use window::{Bound, Extent, Window, WindowError};
+pub use window::{Bound, Edges, Extent, Window, WindowError, widen};

@@ -3,7 +3,10 @@
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use wavetap_model::{Event, Kind, Source, Span, Time};
+use wavetap_model::{Event, Kind, ProcessId, Source, Span, Time};
+
+/// In nanoseconds. Launches are seldom nearer to their kernels than this.
+const LEAST_MARGIN: u64 = 1_000_000;
 
 /// One end of a window, as the user gives it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,21 +38,30 @@ impl FromStr for Bound {
     }
 }
 
+/// What becomes of an event that crosses an edge of a window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Edges {
+    Drop,
+    /// It is kept whole.
+    Keep,
+    /// The part of it that is inside is kept.
+    Clip,
+}
+
+/// A stretch of one trace's time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {
     pub span: Span,
-    /// Whether an event must lie wholly inside, rather than overlap. None is ever cut.
-    pub wholly: bool,
+    pub edges: Edges,
     /// From the trace's first event to its last.
     pub trace: Span,
     /// Whether what was asked for reached beyond the trace.
     pub is_clamped: bool,
 }
 
+/// Why a window can't be placed in a trace.
 #[derive(Debug, thiserror::Error)]
 pub enum WindowError {
-    #[error(transparent)]
-    Read(#[from] wavetap_model::Error),
     #[error("the trace has no timed events, so a time window can't be placed in it")]
     NoEvents,
     #[error("no marker has the text {0:?}. `wavetap summary` lists those that there are")]
@@ -66,20 +78,11 @@ pub enum WindowError {
 }
 
 impl Window {
-    /// Reads the source once. An absent bound is the trace's own.
-    pub fn place(
-        source: &dyn Source,
-        bounds: [Option<&Bound>; 2],
-        wholly: bool,
-    ) -> Result<Window, WindowError> {
-        Window::within(Extent::of(source, bounds)?, bounds, wholly)
-    }
-
-    /// As [`Window::place`], in a trace whose parts have been read apart.
+    /// An absent bound is the trace's own.
     pub fn within(
         extent: Extent,
         bounds: [Option<&Bound>; 2],
-        wholly: bool,
+        edges: Edges,
     ) -> Result<Window, WindowError> {
         let Extent { trace, matches: [first, last] } = extent;
         let trace = trace.ok_or(WindowError::NoEvents)?;
@@ -93,14 +96,48 @@ impl Window {
             return Err(WindowError::Outside(trace));
         }
         let span = Span::new(start.max(least) as u64, end.min(most) as u64);
-        Ok(Window { span, wholly, trace, is_clamped: start < least || end > most })
+        Ok(Window { span, edges, trace, is_clamped: start < least || end > most })
     }
 
     pub fn keeps(&self, event: &Event) -> bool {
-        let Span { start, end } = event.span();
-        match self.wholly {
-            true => start >= self.span.start && end <= self.span.end,
-            false => start <= self.span.end && end >= self.span.start,
+        match self.edges {
+            Edges::Drop => self.span.contains(event.span()),
+            Edges::Keep => self.span.touches(event.span()),
+            Edges::Clip => self.span.clip(event.span()).is_some(),
+        }
+    }
+}
+
+/// The span around `window` that has to be read to explain what is inside it, such as the calls that
+/// launched its kernels. It grows on each side until `is_enough` says that the side reaches far
+/// enough, or the process's events end. A source that can't skip is read whole.
+pub fn widen(
+    source: &dyn Source,
+    process: ProcessId,
+    window: Span,
+    mut is_enough: impl FnMut(Span) -> wavetap_model::Result<[bool; 2]>,
+) -> wavetap_model::Result<Span> {
+    if window == Span::ALL || !source.is_indexed(process) {
+        return Ok(Span::ALL);
+    }
+    let Some(extent) = source.extent(process)? else { return Ok(window) };
+    let mut margins = [(window.nanos() / 16).max(LEAST_MARGIN); 2];
+    loop {
+        let span = Span::new(
+            window.start.0.saturating_sub(margins[0]),
+            window.end.0.saturating_add(margins[1]),
+        );
+        let is_at_edge = [span.start <= extent.start, span.end >= extent.end];
+        if is_at_edge == [true; 2] {
+            return Ok(Span::ALL);
+        }
+        let enough = is_enough(span)?;
+        let is_short = [0, 1].map(|side| !enough[side] && !is_at_edge[side]);
+        if is_short == [false; 2] {
+            return Ok(span);
+        }
+        for (margin, _) in margins.iter_mut().zip(is_short).filter(|&(_, is_short)| is_short) {
+            *margin = margin.saturating_mul(4);
         }
     }
 }
@@ -119,27 +156,28 @@ pub struct Extent {
 impl Extent {
     pub fn of(source: &dyn Source, bounds: [Option<&Bound>; 2]) -> wavetap_model::Result<Extent> {
         let mut extent = Extent::default();
-        let mut see = |event: &Event| {
-            let matches = bounds.map(|bound| match (bound, event) {
-                (Some(Bound::Marker(text)), Event::Marker(it)) if it.name.as_str() == text => {
-                    Matches(1, it.span)
-                }
-                _ => Matches::default(),
-            });
-            extent.merge(Extent { trace: Some(event.span()), matches });
-        };
+        let has_marker = bounds.iter().any(|bound| matches!(bound, Some(Bound::Marker(_))));
         for process in &source.catalog().processes {
-            source.read(process.id, !(Kind::Counter | Kind::Detail), &mut |events| {
-                let is_timed =
-                    |event: &&Event| !matches!(event, Event::Kernel(kernel) if !kernel.timed);
-                events.iter().filter(is_timed).for_each(&mut see);
-                Ok(())
-            })?;
+            extent.merge(Extent { trace: source.extent(process.id)?, ..Extent::default() });
+            if has_marker {
+                source.read(process.id, Kind::Marker.into(), &mut |events| {
+                    events.iter().for_each(|event| extent.match_marker(bounds, event));
+                    Ok(())
+                })?;
+            }
         }
         Ok(extent)
     }
 
-    #[inline]
+    fn match_marker(&mut self, bounds: [Option<&Bound>; 2], event: &Event) {
+        let Event::Marker(marker) = event else { return };
+        for (matches, bound) in self.matches.iter_mut().zip(bounds) {
+            if matches!(bound, Some(Bound::Marker(text)) if marker.name.as_str() == text) {
+                *matches = Matches(matches.0 + 1, marker.span);
+            }
+        }
+    }
+
     pub fn merge(&mut self, other: Extent) {
         self.trace = self.trace.into_iter().chain(other.trace).reduce(Span::union);
         for (ours, theirs) in self.matches.iter_mut().zip(other.matches) {

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::Analysis;
-use crate::steps::{StepSource, Steps};
-use crate::times::{STANDARD_ERRORS, Times};
+use crate::results::{Analysis, STANDARD_ERRORS, StepSource, Steps, Times};
 
 /// A few runs can't show their own jitter, so it is taken to be at least this part of the mean.
 const LEAST_JITTER: f64 = 0.02;

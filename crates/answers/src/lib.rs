@@ -16,47 +16,23 @@
 //! }
 //! ```
 
-mod analysis;
-mod autograd;
-mod collectives;
-mod diff;
-mod enclosing;
-mod findings;
-mod gather;
-mod graphs;
-mod hangs;
-mod idle;
-mod labels;
-mod matching;
-mod memory;
-mod notes;
-mod pauses;
-mod profile;
-mod ranges;
-mod ranks;
-mod records;
-mod stacks;
-mod steps;
-mod sweep;
-mod symptoms;
-mod thread;
-mod threads;
-mod times;
-mod walk;
+#![forbid(unsafe_code)]
+
+// Each of these uses only those above it.
+mod results;
 pub mod words;
 
-pub use analysis::{Analysis, Combiner};
+mod stages;
+
+mod caveats;
+mod findings;
+
+mod profile;
+
+mod diff;
+mod job;
+
 pub use diff::{Change, Diff, Verdict};
-pub use enclosing::Enclosing;
-pub use findings::{Fault, Finding};
-pub use hangs::{Absentee, Hang};
-pub use idle::{Cause, Idle, IdleGap, IdleShare};
-pub use labels::{Class, class_of_kernel, without_counters};
-pub use memory::PeakMemory;
-pub use profile::{Gpu, KernelTime, ProcessTime, Profile, SteadyLoop};
-pub use ranges::RangeTime;
-pub use ranks::RankTime;
-pub use stacks::{FrameKind, StackFrame, StackNode, Stacks};
-pub use steps::{SlowStep, StepSource, Steps};
-pub use sweep::Breakdown;
-pub use times::Times;
+pub use job::Combiner;
+pub use profile::{Profile, Request};
+pub use results::*;

@@ -1,36 +1,36 @@
-//! All that is kept of one process.
-//!
-//! Events are read, and GPU work is joined to its calls ([`gather`](crate::gather)). Each device's
-//! work is then gone through in order ([`sweep`](crate::sweep)), and last the host's
-//! ([`walk`](crate::walk)). What passes between these stages is sorted on disk.
+//! Runs one process through the [stages](crate::stages), and keeps what comes of them.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use wavetap_analysis::Durations;
-use wavetap_model::{DeviceId, DeviceKind, Kind, Naming, Process, Result, Source};
+use wavetap_analysis::attribution::{Label, Labels};
+use wavetap_model::{DeviceId, DeviceKind, Kind, Naming, Process, Result, Source, Span};
 
-use crate::collectives::Collectives;
-use crate::findings::{Diagnosis, Finding};
-use crate::gather::Gathered;
-use crate::hangs::LastSeen;
-use crate::idle::{Idle, Ledger};
-use crate::labels::{Label, Labels};
-use crate::memory::PeakMemory;
-use crate::notes::Caveats;
-use crate::pauses::Pauses;
-use crate::ranges::RangeTime;
-use crate::stacks::{StackTree, Stacks};
-use crate::steps::Steps;
-use crate::sweep::{Breakdown, Swept, sweep};
-use crate::symptoms::Symptoms;
-use crate::times::Times;
-use crate::walk::{Device, Devices, Walk};
+use crate::caveats::Caveats;
+use crate::findings::gpu::GpuFindings;
+use crate::results::*;
+use crate::stages::collectives::Collectives;
+use crate::stages::gaps::GapTotals;
+use crate::stages::gather::Gathered;
+use crate::stages::pauses::Pauses;
+use crate::stages::sweep::{BusyTime, sweep};
+use crate::stages::symptoms::Symptoms;
+use crate::stages::unfinished::LastSeen;
+use crate::stages::walk::{Device, Devices, Walk};
 
-/// What [`Analysis::combine`](crate::Analysis::combine) needs of a process.
+/// What is asked of an analysis.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Request {
+    pub naming: Naming,
+    /// Only the time in this counts. What lies outside is read as far as it explains that.
+    pub window: Option<Span>,
+    /// Whether to add up [`Stacks`] too.
+    pub stacks: bool,
+}
+
+/// What a [`Combiner`](crate::Combiner) needs of a process. It is small, and can be sent between machines.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
     pub(crate) process: ProcessTime,
@@ -41,133 +41,47 @@ pub struct Profile {
     pub(crate) collectives: Collectives,
     pub(crate) last_seen: LastSeen,
     pub(crate) caveats: Caveats,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ProcessTime {
-    /// What sentences call it.
-    pub label: String,
-    pub host: Option<String>,
-    pub pid: Option<u32>,
-    pub rank: Option<u32>,
-    pub world_size: Option<u32>,
-    pub kernel_count: u64,
-    /// The sum over its kernels. `None` if there are none.
-    pub kernel_time: Option<Times>,
-    /// Those that it gave work to.
-    pub gpus: Vec<Gpu>,
-    pub steps: Option<Steps>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Gpu {
-    /// Its position among the process's GPUs.
-    pub index: u32,
-    pub name: Option<String>,
-    pub time: Breakdown,
-    pub idle: Idle,
-    /// `None` if there is no such loop, or it ran no kernel on this GPU.
-    pub steady_loop: Option<SteadyLoop>,
-    /// `None` if the trace has no allocation on it.
-    pub peak_memory: Option<PeakMemory>,
-}
-
-/// The part of a GPU's span that is in the steps after warming up. In a short run, start-up is most
-/// of all the idle time.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SteadyLoop {
-    pub start_ns: u64,
-    pub end_ns: u64,
-    pub paused_ns: u64,
-    pub idle: Idle,
-}
-
-impl SteadyLoop {
-    pub fn span_ns(&self) -> u64 {
-        self.end_ns - self.start_ns - self.paused_ns
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct KernelTime {
-    pub name: String,
-    pub time: Times,
-}
-
-impl KernelTime {
-    fn of_grids(
-        runs: HashMap<(Label, Option<[u64; 3]>), Durations>,
-        labels: &Labels,
-    ) -> Vec<KernelTime> {
-        let mut runs = Vec::from_iter(runs);
-        runs.sort_by_key(|&(key, _)| key);
-        let kernels = runs.chunk_by(|a, b| a.0.0 == b.0.0).map(|grids| {
-            let times: Vec<Times> = grids.iter().map(|(_, all)| all.into()).collect();
-            KernelTime { name: labels.text(grids[0].0.0).into(), time: times.iter().collect() }
-        });
-        kernels.collect()
-    }
-
-    /// Adds up equal names. The longest come first.
-    pub(crate) fn merge(kernels: impl IntoIterator<Item = KernelTime>) -> Vec<KernelTime> {
-        let mut names = BTreeMap::<String, Times>::new();
-        kernels.into_iter().for_each(|it| names.entry(it.name).or_default().merge(&it.time));
-        let mut all =
-            Vec::from_iter(names.into_iter().map(|(name, time)| KernelTime { name, time }));
-        all.sort_by_key(|kernel| Reverse(kernel.time.total_ns));
-        all
-    }
+    pub(crate) stacks: Stacks,
+    /// Whether the process has any event in the window.
+    pub has_events: bool,
 }
 
 impl Profile {
-    pub fn of(source: &dyn Source, process: &Process, naming: Naming) -> Result<Profile> {
-        Ok(Profile::read(source, process, naming, false)?.0)
-    }
-
-    pub fn with_stacks(
-        source: &dyn Source,
-        process: &Process,
-        naming: Naming,
-    ) -> Result<(Profile, Stacks)> {
-        Profile::read(source, process, naming, true)
-    }
-
-    fn read(
-        source: &dyn Source,
-        process: &Process,
-        naming: Naming,
-        wants_stacks: bool,
-    ) -> Result<(Profile, Stacks)> {
-        let mut all = Gathered::read(source, process.id, naming)?;
+    pub fn of(source: &dyn Source, process: &Process, request: Request) -> Result<Profile> {
+        let window = request.window.unwrap_or(Span::ALL);
+        let mut all = Gathered::read(source, process, request.naming, window)?;
         let labels = &all.labels;
-        let mut finder = all.step_ranges.into_finder();
+        let mut finder = all.step_ranges.into_finder(window);
         let pauses = Pauses(&process.pauses);
-        let swept = sweep(all.correlated.join()?, pauses, &mut finder, &mut all.probes)?;
-        let (steps, steady) = finder.finish(labels, pauses)?;
-        let devices = swept.into_iter().map(|(id, it)| (id, device(process, id, it, &steady)));
-        let mut walk = Walk::new(process, labels, Devices(devices.collect()), all.graphs);
-        walk.stacks = wants_stacks.then(StackTree::default);
+        let busy = sweep(all.launches.join()?, window, pauses, &mut finder, &mut all.probes)?;
+        let (steps, steady) = finder.finish(labels, window, pauses)?;
+        let devices = busy.into_iter().map(|(id, it)| (id, device(process, id, it, &steady)));
+        let mut walk = Walk::new(process, window, labels, Devices(devices.collect()), all.graphs);
+        walk.stacks = request.stacks.then(StackTree::default);
         walk.run(all.frames, all.probes)?;
 
         let has_lost = |kind| process.counts.get(&kind).is_some_and(|count| count.lost > 0);
         let caveats = Caveats {
+            is_windowed: request.window.is_some(),
             has_ranges: all.has_ranges,
-            was_paused: walk.devices.0.values().any(|device| device.swept.was_paused()),
+            was_paused: walk.devices.0.values().any(|device| device.busy.was_paused()),
             has_lost_work: has_lost(Kind::Kernel) || has_lost(Kind::Transfer),
             untimed_kernels: all.untimed_kernels,
             unlaunched_kernels: walk.unlaunched,
         };
-        let peaks = all.allocations.peaks()?;
-        let (mut gpus, mut findings, mut kernel_count) = (Vec::new(), Vec::new(), 0);
+        let peaks = all.allocations.peaks(window)?;
+        let mut gpus = Vec::new();
+        let mut findings = Vec::new();
+        let mut kernel_count = 0;
         for (id, device) in walk.devices.0 {
-            findings.extend(Diagnosis { symptoms: &device.symptoms, labels }.findings());
-            kernel_count += device.swept.kernels;
+            findings.extend(GpuFindings { symptoms: &device.symptoms, labels }.findings());
+            kernel_count += device.busy.kernels;
             gpus.extend(gpu(process, id, device, peaks.get(&id).copied(), labels));
         }
-        let kernels = KernelTime::of_grids(all.kernels, labels);
+        let kernels = kernel_times(all.kernels, labels);
         let kernel_time = (kernel_count > 0).then(|| kernels.iter().map(|it| &it.time).collect());
         let whole = ProcessTime::of(process);
-        let profile = Profile {
+        Ok(Profile {
             process: ProcessTime { kernel_count, kernel_time, gpus, steps, ..whole },
             kernels,
             unattributed_ns: walk.tree.unattributed_ns,
@@ -176,9 +90,24 @@ impl Profile {
             collectives: walk.collectives,
             last_seen: all.unfinished.finish(labels),
             caveats,
-        };
-        Ok((profile, walk.stacks.unwrap_or_default().named(labels)))
+            stacks: walk.stacks.unwrap_or_default().named(labels),
+            has_events: all.has_events,
+        })
     }
+}
+
+/// Adds up each kernel's runs over its grids.
+fn kernel_times(
+    runs: HashMap<(Label, Option<[u64; 3]>), Durations>,
+    labels: &Labels,
+) -> Vec<KernelTime> {
+    let mut runs = Vec::from_iter(runs);
+    runs.sort_by_key(|&(key, _)| key);
+    let kernels = runs.chunk_by(|a, b| a.0.0 == b.0.0).map(|grids| {
+        let times: Vec<Times> = grids.iter().map(|(_, all)| all.into()).collect();
+        KernelTime { name: labels.text(grids[0].0.0).into(), time: times.iter().collect() }
+    });
+    kernels.collect()
 }
 
 impl ProcessTime {
@@ -201,15 +130,15 @@ impl ProcessTime {
     }
 }
 
-fn device(process: &Process, id: u32, swept: Swept, steady: &Option<Range<u64>>) -> Device {
-    let Breakdown { start_ns, end_ns, .. } = swept.breakdown();
+fn device(process: &Process, id: u32, busy: BusyTime, steady: &Option<Range<u64>>) -> Device {
+    let Breakdown { start_ns, end_ns, .. } = busy.breakdown();
     let within = |time: u64| time.clamp(start_ns, end_ns);
     let window = steady.as_ref().map_or(start_ns..end_ns, |it| within(it.start)..within(it.end));
     let units = process.device(DeviceId(id)).and_then(|it| it.properties.get("cu_count").copied());
-    let (paused_ns, is_loop) = (swept.paused_in(&window), steady.is_some());
+    let (paused_ns, is_loop) = (busy.paused_in(&window), steady.is_some());
     let symptoms =
         Symptoms { window, paused_ns, is_loop, compute_units: units, ..Symptoms::default() };
-    Device { swept, ledger: Ledger::default(), steady_ledger: Ledger::default(), symptoms }
+    Device { busy, gaps: GapTotals::default(), steady_gaps: GapTotals::default(), symptoms }
 }
 
 /// `None` for a CPU, where a copy of unknown direction may have started.
@@ -221,7 +150,7 @@ fn gpu(
     labels: &Labels,
 ) -> Option<Gpu> {
     let listed = process.device(DeviceId(id));
-    if listed.is_some_and(|it| it.kind == DeviceKind::Cpu) && device.swept.kernels == 0 {
+    if listed.is_some_and(|it| it.kind == DeviceKind::Cpu) && device.busy.kernels == 0 {
         return None;
     }
     let described = listed.filter(|it| !it.vendor.is_empty() || !it.properties.is_empty());
@@ -231,13 +160,13 @@ fn gpu(
         start_ns: window.start,
         end_ns: window.end,
         paused_ns,
-        idle: device.steady_ledger.finish(labels),
+        idle: device.steady_gaps.finish(labels),
     });
     Some(Gpu {
         index: listed.map_or(id, |it| it.kind_index),
         name: names.into_iter().find(|name| !name.is_empty()).cloned(),
-        time: device.swept.breakdown(),
-        idle: device.ledger.finish(labels),
+        time: device.busy.breakdown(),
+        idle: device.gaps.finish(labels),
         steady_loop,
         peak_memory,
     })

@@ -1,16 +1,16 @@
 //! `wavetap attach`.
 
 use std::fmt::Display;
-use std::fs;
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use wavetap_model::{Catalog, Kind, Source};
-use wavetap_record::{Attachment, Subject, Subjects, Until};
+use wavetap_frontend::recording::{attach_limits, attach_silence, program_name};
+use wavetap_frontend::text;
+use wavetap_model::Source;
+use wavetap_record::Until;
 
 use crate::record::Recording;
-use crate::{keeping, text};
 
 /// Record a process that is already running, and its descendants
 #[derive(Args)]
@@ -19,7 +19,7 @@ pub struct Attach {
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pid: u32,
     /// For how long, such as 10s or 500ms [default: until Enter or Ctrl-C]
-    #[arg(short, long, value_name = "TIME", value_parser = keeping::some_time)]
+    #[arg(short, long, value_name = "TIME", value_parser = text::parse_some_time)]
     duration: Option<Duration>,
     /// Leave its descendants alone
     #[arg(long)]
@@ -39,7 +39,7 @@ impl Attach {
         let warn = |message: &dyn Display| text::tell(format_args!("warning: {message}"));
         attachment.failures.iter().for_each(|error| warn(&format_args!("{error:#}.")));
         if !recording.quiet {
-            limits(&attachment).iter().for_each(text::tell);
+            attach_limits(&attachment).iter().for_each(text::tell);
             let pids = Vec::from_iter(attachment.pids.iter().map(u32::to_string)).join(", ");
             let pause = attachment.pause.as_secs_f64() * 1e3;
             let time = duration.map_or("until Enter or Ctrl-C".into(), |it| format!("for {it:?}"));
@@ -51,28 +51,7 @@ impl Attach {
         let outcome = attachment.detach();
 
         let reported = recording.report(&capture, &outcome);
-        silence(outcome.files.open()?.catalog(), subjects).iter().for_each(|why| warn(why));
+        attach_silence(outcome.files.open()?.catalog(), subjects).iter().for_each(|why| warn(why));
         reported
     }
-}
-
-/// Fit for a file's name, which a program's title for itself need not be.
-pub fn program_name(pid: u32) -> String {
-    let name = fs::read(format!("/proc/{pid}/comm")).unwrap_or("trace".into());
-    let is_plain = |letter: char| letter.is_alphanumeric() || "._-".contains(letter);
-    String::from_utf8_lossy(name.trim_ascii()).replace(|letter| !is_plain(letter), "_")
-}
-
-pub fn limits(attachment: &Attachment) -> Option<String> {
-    let limits = attachment.limits.join("; ");
-    (!limits.is_empty()).then(|| format!("Only a program that wavetap starts can give: {limits}."))
-}
-
-/// The capture itself says so if there was no GPU runtime at all.
-pub fn silence(catalog: &Catalog, subjects: Subjects) -> Option<&'static str> {
-    let is_silent = !subjects.is_disjoint(Subject::Kernels | Subject::Copies)
-        && catalog.processes.iter().any(|process| !process.runtimes.is_empty())
-        && !(catalog.has(Kind::Kernel) || catalog.has(Kind::Transfer));
-    is_silent
-        .then_some("The attach saw no GPU work. Attach while the program is busy, or for longer.")
 }

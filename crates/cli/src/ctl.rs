@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::json;
+use wavetap_frontend::recording::steer;
 use wavetap_record::session::{self, Command, Status};
-
-use crate::text;
 
 /// Steer a recording that was started with --session
 #[derive(Args)]
@@ -49,10 +48,10 @@ impl Ctl {
         let snapshot = is_snapshot.then(|| self.output.clone().unwrap_or_else(|| self.free_name()));
         let statuses = match (self.action, &snapshot) {
             (_, Some(folder)) => take_snapshot(&self.name, folder)?,
-            (Action::Start, _) => send(&self.name, &Command::Start)?,
-            (Action::Stop, _) => send(&self.name, &Command::Stop)?,
-            (Action::Exit, _) => send(&self.name, &Command::Exit)?,
-            _ => send(&self.name, &Command::Status)?,
+            (Action::Start, _) => steer(&self.name, &Command::Start)?,
+            (Action::Stop, _) => steer(&self.name, &Command::Stop)?,
+            (Action::Exit, _) => steer(&self.name, &Command::Exit)?,
+            _ => steer(&self.name, &Command::Status)?,
         };
         self.print(&statuses, snapshot.as_deref())
     }
@@ -96,18 +95,6 @@ impl Ctl {
     }
 }
 
-/// Warns of processes that were too slow to follow.
-pub fn send(session: &str, command: &Command) -> Result<Vec<Status>> {
-    let statuses = session::send(session, command)?;
-    for pid in statuses.iter().flat_map(|status| &status.late) {
-        text::tell(format_args!(
-            "warning: The GPU records of process {pid} have not caught up with this command. A \
-             kernel is still running, or the process is suspended."
-        ));
-    }
-    Ok(statuses)
-}
-
 /// The folder appears whole or not at all.
 fn take_snapshot(session: &str, folder: &Path) -> Result<Vec<Status>> {
     let cannot = || format!("can't write a snapshot to {}", folder.display());
@@ -116,7 +103,7 @@ fn take_snapshot(session: &str, folder: &Path) -> Result<Vec<Status>> {
     let staging = tempfile::tempdir_in(beside).with_context(cannot)?;
     let staged = staging.path().join("snapshot");
     fs::create_dir(&staged).with_context(cannot)?;
-    let statuses = send(session, &Command::snapshot(&staged)?)?;
+    let statuses = steer(session, &Command::snapshot(&staged)?)?;
     let has_begun = statuses.iter().any(|status| status.capture.is_some());
     ensure!(has_begun, "session {session} has no recorder yet. Try again once the program runs");
     fs::rename(staged, folder).with_context(cannot)?;

@@ -4,15 +4,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::Args;
-use serde::Serialize;
 use wavetap_answers::{Analysis, Change, Diff, Times, Verdict, words};
+use wavetap_engine::{Comparison, DiffOptions, Keep};
+use wavetap_frontend::{reading, text};
 
-use crate::analyze::{analyse, section};
-use crate::selection::{self, KernelNames, WindowFlags};
-use crate::text;
-use crate::workers::Cluster;
+use crate::analyze::section;
 
 const NAME_WIDTH: usize = 80;
 const NO_STEPS: &str =
@@ -25,51 +23,23 @@ pub struct Compare {
     before: PathBuf,
     /// The run to judge
     after: PathBuf,
-    /// Exit with 1 if something got slower by more than this, such as 5%, and by more than noise
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, allow_hyphen_values = true)]
-    fail_above: Option<f64>,
-    /// Let --fail-above judge runs that lack ranks, or whose files are damaged
-    #[arg(long)]
-    partial: bool,
     /// Rows in each table. JSON has them all
     #[arg(long, value_name = "N", default_value = "20")]
     top: usize,
-    #[command(flatten)]
-    names: KernelNames,
     /// Print JSON, with times in nanoseconds
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    window: WindowFlags,
-}
-
-#[derive(Serialize)]
-struct Report<'a> {
-    #[serde(flatten)]
-    diff: &'a Diff,
-    missing_before: &'a [String],
-    missing_after: &'a [String],
-}
-
-/// The sign is needed, since 0.05 could mean 5% too.
-fn parse_percent(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().strip_suffix('%').and_then(|number| number.trim().parse().ok());
-    number
-        .filter(|n: &f64| n.is_finite() && *n >= 0.0)
-        .ok_or("give a percentage such as 5% or 2.5%")
+    options: DiffOptions,
 }
 
 impl Compare {
     pub fn run(self) -> Result<()> {
         let (before, after) = (self.analyse(&self.before)?, self.analyse(&self.after)?);
-        let diff = Diff::of(&before, &after, self.fail_above).context("a run has no kernels")?;
-        let output = if self.json {
-            let (missing_before, missing_after) = (&*before.missing, &*after.missing);
-            let report = Report { diff: &diff, missing_before, missing_after };
-            text::json(&report)? + "\n"
-        } else {
-            as_text(&diff, self.top)
-        };
+        let comparison = Comparison::of(before, after, &self.options)?;
+        let diff = &comparison.diff;
+        let output =
+            if self.json { text::json(&comparison)? + "\n" } else { as_text(diff, self.top) };
         let written = io::stdout().write_all(output.as_bytes());
         // A reader that stops early, as `head` does, must not turn a regression into a success.
         let is_delivered =
@@ -81,22 +51,16 @@ impl Compare {
     }
 
     fn analyse(&self, path: &Path) -> Result<Analysis> {
-        let mut job = selection::job(&[path.into()], &Cluster::default())?;
-        let path = path.display();
-        let analysis = analyse(&mut job, &self.window, &self.names).context(path.to_string())?;
-        for sentence in analysis.missing.iter().filter(|_| !self.json) {
-            text::tell(format_args!("warning: {path}: {}", text::printable(sentence)));
+        let mut job = reading::open(&[path.into()], Keep::Few)?;
+        let analysis = job.analysis_to_compare(&self.options);
+        for diagnostic in if self.json { job.warnings().into() } else { job.diagnostics() } {
+            text::tell(format_args!(
+                "warning: {}: {}",
+                path.display(),
+                text::printable(&diagnostic.text)
+            ));
         }
-        ensure!(
-            self.fail_above.is_none() || self.partial || !job.trace().is_partial(),
-            "{path}: ranks are missing or damaged, so a pass would mean little. `wavetap info` \
-             names them. To judge what is there, add --partial"
-        );
-        ensure!(
-            analysis.kernel_time.is_some(),
-            "{path}: there are no timed kernels to compare. `wavetap info` shows what it holds"
-        );
-        Ok(analysis)
+        analysis
     }
 }
 

@@ -3,16 +3,16 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
 use inferno::flamegraph::{self, Direction, TextTruncateDirection};
 use wavetap_answers::{FrameKind, StackFrame, Stacks, words};
-use wavetap_formats::output::{Staged, check_not_input};
-use wavetap_model::Source;
+use wavetap_engine::{Keep, KernelNames, WindowOptions};
+use wavetap_formats::output::Staged;
+use wavetap_frontend::{reading, text};
 
-use crate::selection::{self, KernelNames, Traces, WindowFlags};
-use crate::text;
+use crate::traces::Traces;
 
 /// A picture has no use for the kilobytes of a template's arguments.
 const LETTERS_IN_SVG: usize = 200;
@@ -32,7 +32,7 @@ pub struct Flame {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    window: WindowFlags,
+    window: WindowOptions,
 }
 
 #[derive(Clone, Copy)]
@@ -58,33 +58,21 @@ impl Flame {
 
     pub fn run(self) -> Result<()> {
         let form = self.form()?;
-        let trace = selection::open(&self.traces.paths)?;
-        if let Some(path) = &self.output {
-            let files = trace.catalog().processes.iter().map(|process| &process.file);
-            check_not_input(path, &Vec::from_iter(files.chain(&self.traces.paths)))?;
-        }
-        let (window, naming) = (self.window.place(&trace)?, self.names.naming());
-        let add_up = |view: &dyn Source| Ok(Stacks::of(view, naming)?);
-        let stacks = selection::with_view(&trace, window, naming, "Analysing", add_up)?;
-        text::tell_what_is_missing(trace.catalog());
-        ensure!(
-            stacks.total_ns() > 0,
-            "the trace has no timed GPU work. `wavetap info` shows what it holds"
-        );
-        if stacks.nodes.iter().all(|node| node.depth == 0) {
-            text::tell(
-                "warning: the trace has no ranges or stacks. Try `wavetap record --python`.",
-            );
-        }
+        let mut job = self.traces.open(Keep::Few)?;
+        self.output.iter().try_for_each(|path| job.check_not_input(path))?;
+        job.narrow(&self.window)?;
+        let flame = job.flame(self.names.naming());
+        reading::tell_diagnostics(&job);
+        let flame = flame?;
 
         let write = |out: &mut dyn Write| {
             let mut out = BufWriter::new(out);
             match form {
-                Form::Svg => draw(&stacks, &mut out)?,
+                Form::Svg => draw(&flame.stacks, &mut out)?,
                 Form::Json => {
-                    writeln!(out, "{}", text::printable_json(&serde_json::to_string(&stacks)?))?
+                    writeln!(out, "{}", text::printable_json(&serde_json::to_string(&flame)?))?
                 }
-                Form::Folded => folded(&stacks, |frame| whole(&frame.name))
+                Form::Folded => folded(&flame.stacks, |frame| whole(&frame.name))
                     .try_for_each(|line| writeln!(out, "{line}"))?,
             }
             out.flush()

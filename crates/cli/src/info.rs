@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use anyhow::Result;
 use clap::Args;
 use nix::sys::signal::Signal;
-use serde_json::{Map, Value, json};
-use wavetap_model::{Catalog, Device, DeviceKind, Ending, Process, Source};
+use wavetap_engine::{Keep, json};
+use wavetap_frontend::{gpu_error, reading, text};
+use wavetap_model::{DeviceKind, Ending, Process, Source};
 
-use crate::selection::{self, Traces};
-use crate::{gpu_error, text};
+use crate::traces::Traces;
 
 /// Show a trace's processes and devices, how each process ended, and what was kept and lost
 #[derive(Args)]
@@ -23,11 +23,14 @@ pub struct Info {
 
 impl Info {
     pub fn run(self) -> Result<()> {
-        let trace = selection::open(&self.traces.paths)?;
-        let (catalog, mut out) = (trace.catalog(), io::stdout().lock());
+        let job = self.traces.open(Keep::All)?;
+        reading::tell_warnings(&job);
+        let mut out = io::stdout().lock();
         if self.json {
-            return Ok(writeln!(out, "{}", text::json(&as_json(catalog))?)?);
+            return Ok(writeln!(out, "{}", text::json(&json::info(&job)?)?)?);
         }
+        let trace = job.source()?;
+        let catalog = trace.catalog();
         for process in &catalog.processes {
             match text::printable(&process.host.name) {
                 host if host.is_empty() => writeln!(out, "{}", process.label())?,
@@ -99,55 +102,4 @@ fn ending(ending: Ending) -> String {
         Ending::Exec => "became another program".into(),
         Ending::Gone => "ended without exiting, most likely by a signal,".into(),
     }
-}
-
-fn as_json(catalog: &Catalog) -> Value {
-    let processes: Vec<Value> = catalog.processes.iter().map(process_json).collect();
-    json!({ "processes": processes, "missing": catalog.missing() })
-}
-
-fn process_json(process: &Process) -> Value {
-    let counts = process.counts.iter().map(|(kind, count)| {
-        (kind.plural().into(), json!({ "kept": count.kept, "lost": count.lost }))
-    });
-    json!({
-        "file": process.file.to_string_lossy(),
-        "host": process.host.name,
-        "pid": process.pid,
-        "parent_pid": process.parent_pid,
-        "exec_count": process.exec_count,
-        "rank": process.rank.map(|rank| rank.index),
-        "world_size": process.rank.and_then(|rank| rank.size),
-        "command": process.command,
-        "environment": process.environment,
-        "start_ns": process.span.start.0,
-        "end_ns": process.span.end.0,
-        "wall_offset_ns": process.host.wall_offset,
-        "ending": match process.ending {
-            Ending::NotSeen => json!({ "how": "running" }),
-            Ending::Exited(status) => json!({ "how": "exit", "status": status }),
-            Ending::Signalled(signal) => json!({ "how": "signal", "signal": signal }),
-            Ending::Exec => json!({ "how": "exec" }),
-            Ending::Gone | Ending::Unrecorded => json!({ "how": "unknown" }),
-        },
-        "error": process.error.as_ref().map(gpu_error::as_json),
-        "watermark_ns": process.watermark.map(|time| time.0),
-        "pauses_ns": Vec::from_iter(process.pauses.iter().map(|it| [it.start.0, it.end.0])),
-        "runtimes": process.runtimes,
-        "devices": process.devices.iter().map(device_json).collect::<Value>(),
-        "counts": counts.collect::<Map<_, _>>(),
-    })
-}
-
-fn device_json(device: &Device) -> Value {
-    json!({
-        "id": device.id.0,
-        "kind": if device.kind == DeviceKind::Gpu { "GPU" } else { "CPU" },
-        "index": device.kind_index,
-        "name": device.name,
-        "vendor": device.vendor,
-        "product": device.product,
-        "label": device.label,
-        "properties": device.properties,
-    })
 }

@@ -5,11 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use jiff::SignedDuration;
+use wavetap_frontend::text;
 use wavetap_model::{Kind, Process, Source};
 use wavetap_record::{Control, Files, Last, Period, Ranges, Schedule, Subject, Subjects, session};
-
-use crate::text;
 
 const LAST_BYTES: u64 = 256 << 20;
 const WINDOW: Duration = Duration::from_millis(100);
@@ -25,10 +23,10 @@ pub struct Keeping {
     #[arg(long, requires = "session", conflicts_with = "delay")]
     paused: bool,
     /// Record nothing for this long at first, such as 90s or 5m
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = text::parse_time)]
     delay: Option<Duration>,
     /// Stop recording this long after it starts. The program runs on
-    #[arg(long, value_name = "TIME", value_parser = some_time)]
+    #[arg(long, value_name = "TIME", value_parser = text::parse_some_time)]
     duration: Option<Duration>,
     /// Record only while a ROCTx or NVTX range of this name is open
     #[arg(long, value_name = "NAME")]
@@ -43,16 +41,16 @@ pub struct Keeping {
     #[arg(long, conflicts_with_all = ["range", "profiler_calls"])]
     light: bool,
     /// How long a window of --light is [default: 100ms]
-    #[arg(long, value_name = "TIME", requires = "light", value_parser = some_time)]
+    #[arg(long, value_name = "TIME", requires = "light", value_parser = text::parse_some_time)]
     window: Option<Duration>,
     /// How often a window of --light comes [default: 10s]
-    #[arg(long, value_name = "TIME", requires = "light", value_parser = some_time)]
+    #[arg(long, value_name = "TIME", requires = "light", value_parser = text::parse_some_time)]
     every: Option<Duration>,
     /// Keep only the last stretch of this length, for a snapshot or for the program's end
-    #[arg(long, value_name = "TIME", value_parser = some_time)]
+    #[arg(long, value_name = "TIME", value_parser = text::parse_some_time)]
     last: Option<Duration>,
     /// The most space that --last may take [default: 256M]
-    #[arg(long, value_name = "SIZE", requires = "last", value_parser = text::parse_bytes)]
+    #[arg(long, value_name = "SIZE", requires = "last", value_parser = wavetap_engine::parse_bytes)]
     last_size: Option<u64>,
 }
 
@@ -157,20 +155,6 @@ impl Keeping {
     }
 }
 
-/// `90s`, `1m 30s`, `250ms`, or a number of seconds.
-fn time(text: &str) -> Result<Duration, &'static str> {
-    let time = match text.trim().parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => (text.trim().to_lowercase().parse::<SignedDuration>().ok())
-            .and_then(|time| time.try_into().ok()),
-    };
-    time.ok_or("give a time such as 250ms, 30s or 5m")
-}
-
-pub fn some_time(text: &str) -> Result<Duration, &'static str> {
-    Some(time(text)?).filter(|time| !time.is_zero()).ok_or("give a time that is more than 0")
-}
-
 fn numbers(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     let last = if last.trim().is_empty() { Ok(u64::MAX) } else { last.trim().parse() };
@@ -186,7 +170,7 @@ mod tests {
 
     #[test]
     fn times_and_numbers_are_read_as_people_write_them() {
-        let millis = |text| time(text).ok().map(|time| time.as_millis());
+        let millis = |text| text::parse_time(text).ok().map(|time| time.as_millis());
         let times = ["1.5", "250ms", "30S", "1m 30s", "2 min"].map(millis);
         assert_eq!(times, [1500, 250, 30_000, 90_000, 120_000].map(Some));
         assert_eq!(["-1", "-1s", "nan", "soon", ""].map(millis), [None; 5]);

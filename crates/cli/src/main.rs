@@ -3,7 +3,6 @@
 mod analyze;
 mod attach;
 mod avail;
-mod compat;
 mod convert;
 mod counters;
 mod ctl;
@@ -11,29 +10,24 @@ mod demo;
 mod diff;
 mod doctor;
 mod flame;
-mod gpu_error;
-mod index;
 mod info;
 mod install;
-mod intervals;
 mod keeping;
-mod keys;
-mod progress;
 mod query;
 mod record;
 mod report;
-mod selection;
 mod summary;
-mod text;
+mod traces;
 mod usage;
-mod workers;
 
+use std::env;
 use std::ffi::OsString;
 use std::process::ExitCode;
-use std::{env, io};
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use wavetap_compat as compat;
+use wavetap_frontend::{progress, text};
 
 /// A GPU profiler for AMD and NVIDIA.
 #[derive(Parser)]
@@ -96,7 +90,7 @@ fn dispatch(arguments: Vec<OsString>) -> ExitCode {
     }
     let cli = command().try_get_matches_from(arguments).and_then(|all| Cli::from_arg_matches(&all));
     match run(cli.unwrap_or_else(|error| usage::with_advice(error).exit()).command) {
-        Err(error) if !is_closed_pipe(&error) => {
+        Err(error) if !text::is_closed_pipe(&error) => {
             text::tell(format_args!("error: {error:#}"));
             ExitCode::from(2)
         }
@@ -133,9 +127,4 @@ fn run(command: Command) -> Result<()> {
         Command::Keeper { session } => wavetap_record::session::keep(&session),
         Command::Witness => Ok(wavetap_record::bear_witness()?),
     }
-}
-
-/// As in `wavetap summary TRACE | head`.
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

@@ -9,14 +9,16 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use wavetap_analysis::Statistics;
 use wavetap_capture::Capture;
+use wavetap_engine::{Format, counters};
 use wavetap_formats::output::Template;
+use wavetap_frontend::collect::{self, Collect};
+use wavetap_frontend::recording::free_name;
+use wavetap_frontend::{gpu_error, reading, text};
 use wavetap_model::{Naming, Source};
 use wavetap_record::{Destination, Job, Outcome, Subject, Subjects};
 
-use crate::convert::{self, Format};
-use crate::counters::collect::{self, Collect};
 use crate::keeping::Keeping;
-use crate::{counters, gpu_error, summary, text};
+use crate::summary;
 
 /// The most events, and bytes of their names, that the closing summary reads, so that the command
 /// ends soon after the program.
@@ -201,12 +203,12 @@ impl Recording {
     fn convert(&self, capture: &Path, trace: &Capture, has_other_ranks: bool) -> Result<()> {
         let options = wavetap_formats::Options {
             directory: Template::literal(capture.parent().unwrap_or(capture)),
-            prefix: convert::name_of(capture)?,
+            prefix: wavetap_engine::name_of(capture)?,
             has_other_ranks,
-            ..convert::native(&self.formats)
+            ..wavetap_engine::native(&self.formats)
         };
-        let files = convert::write(trace, &options)?;
-        convert::tell_of_samples(trace.catalog(), options.formats);
+        let files = reading::convert_recording(trace, &options)?;
+        wavetap_engine::left_out_of(options.formats, trace.catalog()).iter().for_each(text::warn);
         if !self.quiet {
             files.iter().for_each(|file| text::tell(format_args!("Wrote {}", file.display())));
         }
@@ -237,21 +239,11 @@ fn print_summary(trace: &Capture) -> Result<()> {
     } else {
         let statistics = Statistics::of_trace(trace, Naming::default())?;
         let _ = writeln!(io::stderr(), "\n{}", summary::as_text(&statistics, SUMMARY_ROWS));
-        counters::tell_of_passes(trace.catalog());
+        counters::warning_of_passes(trace.catalog()).iter().for_each(text::warn);
     }
     Ok(())
 }
 
 fn program_name(program: &OsStr) -> impl Display {
     Path::new(program).file_stem().unwrap_or("trace".as_ref()).display()
-}
-
-/// `NAME.wavetap`, or else `NAME-2.wavetap` and so on.
-pub fn free_name(folder: &Path, name: impl Display, job: &Job) -> PathBuf {
-    let numbered = (2..).map(|number| format!("{name}-{number}.wavetap"));
-    let mut paths =
-        [format!("{name}.wavetap")].into_iter().chain(numbered).map(|name| folder.join(name));
-    paths
-        .find(|path| !path.exists() || Destination::is_free(path, job))
-        .expect("the numbers do not end")
 }

@@ -4,33 +4,11 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::{Map, Value, json};
 use wavetap_analysis::{Domain, Row, Statistics};
+use wavetap_engine::{KernelNames, WindowOptions, json};
+use wavetap_frontend::{reading, text};
 
-use crate::selection::{self, KernelNames, Traces, WindowFlags};
-use crate::text;
-use crate::workers::Cluster;
-
-/// Each domain's title, and its key in JSON.
-const SECTIONS: [(Domain, &str, &str); 17] = [
-    (Domain::Kernel, "Kernels", "kernels"),
-    (Domain::Transfer, "Copies", "copies"),
-    (Domain::Marker, "Ranges and marks", "markers"),
-    (Domain::Collective, "RCCL and NCCL calls", "collective_calls"),
-    (Domain::Operator, "Operators", "operators"),
-    (Domain::Python, "Python functions", "python_functions"),
-    (Domain::Runtime, "Runtime calls", "runtime_calls"),
-    (Domain::Driver, "Driver calls", "driver_calls"),
-    (Domain::Allocation, "Allocations", "allocations"),
-    (Domain::Scratch, "Scratch memory", "scratch"),
-    (Domain::Paging, "Paging", "paging"),
-    (Domain::GraphLaunch, "Graph launches", "graph_launches"),
-    (Domain::Barrier, "Barriers", "barriers"),
-    (Domain::OpenMp, "OpenMP", "openmp"),
-    (Domain::VideoDecode, "rocDecode calls", "rocdecode_calls"),
-    (Domain::JpegDecode, "rocJPEG calls", "rocjpeg_calls"),
-    (Domain::Other, "Other calls", "other_calls"),
-];
+use crate::traces::{Cluster, Traces};
 
 const NAME_WIDTH: usize = 100;
 
@@ -50,30 +28,27 @@ pub struct Summary {
     #[command(flatten)]
     cluster: Cluster,
     #[command(flatten)]
-    window: WindowFlags,
+    window: WindowOptions,
 }
 
 impl Summary {
     pub fn run(self) -> Result<()> {
-        let mut job = selection::job(&self.traces.paths, &self.cluster)?;
-        self.window.narrow(&mut job)?;
+        let mut job = self.cluster.open(&self.traces)?;
+        job.narrow(&self.window)?;
         let statistics = job.summary(self.names.naming())?;
-        selection::tell_of_window(&job);
         if self.json {
-            let mut report = as_json(&statistics, self.top.unwrap_or(usize::MAX));
-            report.insert("missing".into(), job.catalog().missing().into());
-            writeln!(io::stdout(), "{}", text::json(&report)?)?;
+            writeln!(io::stdout(), "{}", text::json(&json::summary(&job, &statistics, self.top))?)?;
+            reading::tell_warnings(&job);
         } else {
             write!(io::stdout(), "{}", as_text(&statistics, self.top.unwrap_or(20)))?;
-            text::tell_what_is_missing(job.catalog());
+            reading::tell_diagnostics(&job);
         }
-        crate::counters::tell_of_passes(job.catalog());
         Ok(())
     }
 }
 
 pub fn as_text(statistics: &Statistics, top: usize) -> String {
-    let sections: Vec<String> = SECTIONS
+    let sections: Vec<String> = json::SECTIONS
         .iter()
         .filter_map(|&(domain, title, _)| section(statistics, domain, title, top))
         .collect();
@@ -118,23 +93,4 @@ fn section(statistics: &Statistics, domain: Domain, title: &str, top: usize) -> 
         false => text::duration(all.total() as f64),
     };
     Some(format!("{title}: {} in {whole}\n{table}\n{rest}", all.count()))
-}
-
-fn as_json(statistics: &Statistics, top: usize) -> Map<String, Value> {
-    let row = |row: &Row| {
-        let times = &row.durations;
-        json!({
-            "name": row.name(),
-            "count": times.count(),
-            "total_ns": u64::try_from(times.total()).unwrap_or(u64::MAX),
-            "mean_ns": times.mean(),
-            "min_ns": times.min(),
-            "max_ns": times.max(),
-            "stddev_ns": times.deviation(),
-            "bytes": row.bytes,
-        })
-    };
-    let rows =
-        |domain: Domain| statistics.rows(domain.into()).into_iter().take(top).map(row).collect();
-    SECTIONS.into_iter().map(|(domain, _, key)| (key.into(), rows(domain))).collect()
 }

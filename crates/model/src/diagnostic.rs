@@ -63,6 +63,8 @@ pub enum DiagnosticCode {
     ProcessesMerged,
     /// Another run has the same name, and was left out.
     OtherRunLeftOut,
+    /// The index of a package is of an early version.
+    OldPackage,
     /// A converted file keeps the text of what its source lacked, but not the code.
     FromConversion,
     /// The time window reaches beyond the trace.

@@ -91,6 +91,22 @@ impl Event {
         !matches!(self, Event::Kernel(kernel) if !kernel.timed)
     }
 
+    /// `None` for what happens at one moment.
+    pub fn span_mut(&mut self) -> Option<&mut Span> {
+        match self {
+            Event::Marker(Marker { span, .. })
+            | Event::Call(Call { span, .. })
+            | Event::Kernel(Kernel { span, .. })
+            | Event::Transfer(Transfer { span, .. })
+            | Event::Allocation(Allocation { span, .. })
+            | Event::Graph(Graph { span, .. })
+            | Event::GraphLaunch(GraphLaunch { span, .. })
+            | Event::Barrier(Barrier { span, .. })
+            | Event::Paging(Paging { span, .. }) => Some(span),
+            Event::Reading(_) | Event::Sample(_) => None,
+        }
+    }
+
     #[inline]
     pub fn span(&self) -> Span {
         match self {

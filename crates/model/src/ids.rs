@@ -78,6 +78,13 @@ impl Span {
         self.start <= other.start && other.end <= self.end
     }
 
+    /// The part of `other` that is in this span. What has a length, and only touches it, has none.
+    #[inline]
+    pub fn clip(self, other: Span) -> Option<Span> {
+        let part = Span { start: self.start.max(other.start), end: self.end.min(other.end) };
+        (part.start < part.end || self.contains(other)).then_some(part)
+    }
+
     /// The least span that holds both.
     pub fn union(self, other: Span) -> Span {
         Span { start: self.start.min(other.start), end: self.end.max(other.end) }

@@ -62,7 +62,17 @@ impl Error {
     pub fn new(path: &Path, cause: impl Into<Cause>) -> Error {
         Error { path: path.to_owned(), cause: cause.into() }
     }
+
+    /// Whether the user ended the work, and nothing is wrong with the file.
+    pub fn is_interrupt(&self) -> bool {
+        self.cause.is::<Interrupted>()
+    }
 }
+
+/// The cause of an [`Error`] that ends work at the user's wish.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;
 
 /// An [`Error`] as text, which can be kept and sent.
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]

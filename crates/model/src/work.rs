@@ -101,6 +101,17 @@ pub struct Transfer {
     pub node: Option<GraphNode>,
 }
 
+impl Transfer {
+    /// The device whose time it takes. `None` for a copy within the host.
+    pub fn device(&self) -> Option<DeviceId> {
+        match self.direction {
+            Direction::HostToHost => None,
+            Direction::HostToDevice => Some(self.to.device),
+            _ => Some(self.from.device),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Direction {
     HostToHost,

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pyo3::prelude::*;
 
-use crate::work::Error;
+use crate::work;
 
 /// One task that a Dask worker does. Any thread may stop it.
 #[pyclass(frozen, module = "wavetap._core")]
@@ -21,8 +21,8 @@ impl Task {
     }
 
     fn perform(&self, py: Python<'_>, task: &[u8]) -> PyResult<Vec<u8>> {
-        py.detach(|| wavetap_cluster::remote::perform(task, &|_| !self.is_stopped.load(Relaxed)))
-            .map_err(|error| Error::new_err(format!("{error:#}")))
+        py.detach(|| wavetap_engine::perform(task, &|_| !self.is_stopped.load(Relaxed)))
+            .map_err(|error| work::exception(py, &error))
     }
 
     fn stop(&self) {

@@ -3,6 +3,7 @@
 mod cluster;
 mod markers;
 mod rocpd;
+mod trace;
 mod work;
 
 #[pyo3::pymodule]
@@ -17,8 +18,17 @@ mod _core {
     #[pymodule_export]
     use crate::rocpd::{Database, dashboard, expand_keys, schemas, table_text, write_text};
     #[pymodule_export]
+    use crate::trace::Trace;
+    #[pymodule_export]
     use crate::work::Error;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Errors that are raised in Python have this kind.
+    #[pymodule_init]
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        use pyo3::types::PyAnyMethods;
+        module.py().get_type::<Error>().setattr("kind", "other")
+    }
 }

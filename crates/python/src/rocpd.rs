@@ -2,21 +2,21 @@
 //! Python's own, the schema, and tables of the rows that such a connection gives.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::atomic::Ordering::Relaxed;
 
-use anyhow::anyhow;
+use anyhow::Context;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use wavetap_analysis::view::Watched;
-use wavetap_analysis::{Bound as Limit, Window};
+use wavetap_engine::{Job, Keep, WindowOptions};
 use wavetap_formats::output::{self, Launch, Template};
 use wavetap_formats::sql::Overlay;
 use wavetap_formats::table::{self, Cell, Style, Table};
-use wavetap_model::{Error, Process, Rank};
+use wavetap_model::{Process, Rank};
 use wavetap_schema::{SchemaPart, Version};
 
+use crate::trace::parse;
 use crate::work;
 
 #[pyclass(frozen, module = "wavetap._core")]
@@ -47,27 +47,13 @@ impl Database {
         self.overlay.views()
     }
 
-    /// Gives the window's bounds, and the statements that keep the views to it.
-    fn window(
-        &self,
-        py: Python,
-        times: [Option<String>; 2],
-        markers: [Option<String>; 2],
-        wholly: bool,
-    ) -> PyResult<(u64, u64, String)> {
+    /// Gives the bounds of the window that the flags name, and the statements that keep the views to it.
+    fn window(&self, py: Python, flags: Vec<OsString>) -> PyResult<(u64, u64, String)> {
         let path = self.path.clone();
-        let window = work::run(py, move |is_interrupted| {
-            let limit = |side: usize| match &times[side] {
-                Some(time) => time.parse().map(Some).map_err(|cause| anyhow!("{time}: {cause}")),
-                None => Ok(markers[side].clone().map(Limit::Marker)),
-            };
-            let (trace, limits) = (wavetap_formats::open(&[path])?, [limit(0)?, limit(1)?]);
-            let watch = |process: &Process, _| match is_interrupted.load(Relaxed) {
-                true => Err(Error::new(&process.file, "interrupted")),
-                false => Ok(()),
-            };
-            let watched = Watched { source: &trace, watch };
-            Ok(Window::place(&watched, limits.each_ref().map(Option::as_ref), wholly)?)
+        let window = work::run(py, move |workers| {
+            let mut job = Job::open(&[path], Keep::Few, workers)?;
+            job.narrow(&parse::<WindowOptions>(flags)?)?;
+            job.keep_events_whole().context("a time window needs a start or an end")
         })?;
         Ok((window.span.start.0, window.span.end.0, self.overlay.table_views(Some(window))))
     }
@@ -163,7 +149,7 @@ pub struct Keys {
 }
 
 #[pyfunction]
-pub fn expand_keys(path: PathBuf, keys: Keys) -> std::ffi::OsString {
+pub fn expand_keys(path: PathBuf, keys: Keys) -> OsString {
     let Keys { hostname, command, date, time, group, session } = keys;
     let mut process = Process {
         pid: std::process::id(),

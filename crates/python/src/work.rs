@@ -8,10 +8,11 @@ use std::{panic, thread};
 
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
+use wavetap_engine::{ErrorKind, Progress, Workers};
 
 const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
 /// How long interrupted work gets to remove its files. Work that can't stop is then left to end.
-const CLEANUP_WAIT: Duration = Duration::from_secs(1);
+const CLEANUP_WAIT: Duration = Duration::from_secs(3);
 /// As much as the command's main thread has.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -23,19 +24,22 @@ pyo3::create_exception!(
 );
 
 /// Runs `work` on a thread of its own, since Python handles signals only on its main one, and only
-/// when asked. The flag is set when a handler has raised, and `work` should then fail soon.
+/// when asked. The workers that it is given stop when a handler has raised.
 pub fn run<T: Send + 'static>(
     py: Python<'_>,
-    work: impl FnOnce(&AtomicBool) -> anyhow::Result<T> + Send + 'static,
+    work: impl FnOnce(Workers) -> anyhow::Result<T> + Send + 'static,
 ) -> PyResult<T> {
     let is_interrupted = Arc::new(AtomicBool::new(false));
-    let (flag, (sender, receiver)) = (is_interrupted.clone(), mpsc::channel());
+    let flag = is_interrupted.clone();
+    let progress: Progress = Arc::new(move |_| !flag.load(Relaxed));
+    let workers = Workers { monitor: Arc::new(move |_, _| Ok(progress.clone())), cluster: None };
+    let (sender, receiver) = mpsc::channel();
     let worker = thread::Builder::new().stack_size(STACK_BYTES);
-    let worker = worker.spawn(move || drop(sender.send(work(&flag))))?;
-    py.detach(move || {
+    let worker = worker.spawn(move || drop(sender.send(work(workers))))?;
+    let result = py.detach(move || {
         loop {
             match receiver.recv_timeout(SIGNAL_PERIOD) {
-                Ok(result) => return result.map_err(|error| Error::new_err(format!("{error:#}"))),
+                Ok(result) => return Ok(result),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {
                     panic::resume_unwind(worker.join().expect_err("only a panic sends nothing"))
@@ -48,5 +52,13 @@ pub fn run<T: Send + 'static>(
                 return Err(raised);
             }
         }
-    })
+    })?;
+    result.map_err(|error| exception(py, &error))
+}
+
+/// A `wavetap.Error`, with its `kind`.
+pub fn exception(py: Python<'_>, error: &anyhow::Error) -> PyErr {
+    let exception = Error::new_err(format!("{error:#}"));
+    let kind = serde_json::json!(ErrorKind::of(error));
+    exception.value(py).setattr("kind", kind.as_str()).err().unwrap_or(exception)
 }

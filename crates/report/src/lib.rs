@@ -12,6 +12,8 @@
 //! The page's own markup, style and script are in `page/`, and never vary. All that comes from the
 //! trace is compressed JSON, which `page/data.js` describes.
 
+#![forbid(unsafe_code)]
+
 mod flame;
 mod heat;
 mod histogram;
@@ -25,7 +27,7 @@ mod tables;
 mod timeline;
 
 use serde_json::json;
-use wavetap_answers::{Analysis, Combiner, Profile, Stacks};
+use wavetap_answers::{Analysis, Combiner, Request, Stacks};
 use wavetap_model::{Naming, Process, Result, Source};
 
 use crate::names::Names;
@@ -61,19 +63,29 @@ impl Default for Options {
 
 /// The whole page, which works as a file and as an iframe's `srcdoc`.
 pub fn html(source: &dyn Source, options: &Options) -> Result<String> {
-    let mut processes = Vec::from_iter(&source.catalog().processes);
-    processes.sort_by_key(|process| Combiner::order(process.rank.map(|rank| rank.index)));
-    let (analysis, stacks) = analyse(source, &processes, options.naming)?;
+    let request = Request { naming: options.naming, window: None, stacks: true };
+    let (analysis, stacks) = Combiner::of(source, request)?.finish(source.catalog());
+    html_of(source, &Combiner::order(source.catalog()), &analysis, &stacks, options)
+}
+
+/// As [`html`], for a caller that has analysed `processes` already, in this order.
+pub fn html_of(
+    source: &dyn Source,
+    processes: &[&Process],
+    analysis: &Analysis,
+    stacks: &Stacks,
+    options: &Options,
+) -> Result<String> {
     // Names have only so much room, so those with most GPU time are numbered first.
     let mut names = Names::default();
     analysis.kernels.iter().for_each(|kernel| names.reserve_for_kernel(&kernel.name));
-    let flame = flame::of(&stacks, &mut names);
+    let flame = flame::of(stacks, &mut names);
     let Survey { names, tables, roofline, heat, mut timeline, .. } =
-        Survey::of(source, &processes, &analysis, names, options)?;
+        Survey::of(source, processes, analysis, names, options)?;
     let sections = page::pack(&json!({
-        "overview": overview::of(source.catalog(), &analysis, options),
+        "overview": overview::of(source.catalog(), analysis, options),
         "kernels": tables.kernels(&names),
-        "ranges": tables.ranges(&analysis, &names),
+        "ranges": tables.ranges(analysis, &names),
         "flame": flame,
         "heat": heat.map(heat::Heat::finish),
         "roofline": roofline.finish(),
@@ -86,20 +98,4 @@ pub fn html(source: &dyn Source, options: &Options) -> Result<String> {
             return Ok(page);
         }
     }
-}
-
-/// Both come from one pass, and no more than one process's stacks are held at a time.
-fn analyse(
-    source: &dyn Source,
-    processes: &[&Process],
-    naming: Naming,
-) -> Result<(Analysis, Stacks)> {
-    let (mut combiner, mut outcome) = (Combiner::default(), Ok(()));
-    let stacks = Stacks::merge(processes.iter().map_while(|process| {
-        let both = Profile::with_stacks(source, process, naming);
-        let (profile, stacks) = both.map_err(|error| outcome = Err(error)).ok()?;
-        combiner.add(profile);
-        Some(stacks)
-    }));
-    outcome.map(|()| (combiner.finish(source.catalog().missing()), stacks))
 }

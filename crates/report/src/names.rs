@@ -3,7 +3,7 @@
 
 use foldhash::HashMap;
 use serde::Serialize;
-use wavetap_answers::{Class, class_of_kernel, without_counters};
+use wavetap_analysis::attribution::{Class, class_of_kernel, without_counters};
 use wavetap_model::{Kernel, Name, Naming};
 
 pub const OTHERS: &str = "(other names)";

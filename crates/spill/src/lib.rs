@@ -12,6 +12,10 @@
 //! # Ok::<(), wavetap_model::Error>(())
 //! ```
 
+#![forbid(unsafe_code)]
+
+mod records;
+
 use std::cmp::Reverse;
 use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::fs::File;
@@ -23,6 +27,8 @@ use std::thread::{self, JoinHandle};
 use std::{env, mem, vec};
 
 use wavetap_model::{Error, Result};
+
+pub use records::{RecordSorter, SortedRecords};
 
 /// Of one run. Another fills while that is sorted and written.
 const RUN_BYTES: usize = 8 << 20;

@@ -21,3 +21,17 @@ proptest! {
         prop_assert_eq!(Vec::from_iter(std::iter::from_fn(next)), records);
     }
 }
+
+#[test]
+fn typed_records_come_back_in_a_stable_order_whether_few_or_many() {
+    for count in [0, 3, 700_000] {
+        let records =
+            (0..count).map(|number: u64| ([number.wrapping_mul(0x9e37_79b9) % 1000], number));
+        let mut sorter = wavetap_spill::RecordSorter::default();
+        records.clone().for_each(|(key, number)| sorter.push(key, number).unwrap());
+        let mut sorted = sorter.finish().unwrap();
+        let mut expected = Vec::from_iter(records);
+        expected.sort();
+        assert!(std::iter::from_fn(|| sorted.pop().unwrap()).eq(expected));
+    }
+}

@@ -1,6 +1,6 @@
 //! A trace's events, under another description.
 
-use wavetap_model::{Catalog, Kind, Kinds, ProcessId, Result, Sink, Source};
+use wavetap_model::{Catalog, Kind, Kinds, ProcessId, Result, Sink, Source, Span};
 
 /// Starts as the source is. Its processes may be changed, but must keep their ids.
 #[derive(Clone)]
@@ -18,17 +18,19 @@ impl<'a> Amended<'a> {
         let catalog = source.catalog().clone();
         Amended { source, catalog, hidden: Kinds::empty(), always_counters: false }
     }
-}
 
-impl Source for Amended<'_> {
-    fn catalog(&self) -> &Catalog {
-        &self.catalog
-    }
-
-    fn read(&self, process: ProcessId, mut kinds: Kinds, sink: &mut Sink<'_>) -> Result<()> {
+    fn events(
+        &self,
+        process: ProcessId,
+        mut kinds: Kinds,
+        span: Span,
+        sink: &mut Sink<'_>,
+    ) -> Result<()> {
         if self.always_counters && kinds.contains(Kind::Kernel) {
             kinds |= Kind::Counter;
         }
-        self.source.read(process, kinds - self.hidden, sink)
+        self.source.read_during(process, kinds - self.hidden, span, sink)
     }
 }
+
+view!(Amended, it => &it.catalog);

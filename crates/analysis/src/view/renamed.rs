@@ -7,38 +7,62 @@ use wavetap_model::{
 };
 use wavetap_spill::Sorter;
 
+use crate::widen;
+
 /// Gives each kernel that has no stored [range](wavetap_model::Kernel::range) the innermost pushed
 /// range that was open on its thread when its call began. That needs the calls to be in the trace.
-pub struct Renamed<'a>(&'a dyn Source);
+pub struct Renamed<'a> {
+    source: &'a dyn Source,
+}
 
 type Ranges = HashMap<Correlation, Option<Name>>;
 
 impl<'a> Renamed<'a> {
     pub fn new(source: &'a dyn Source) -> Renamed<'a> {
-        Renamed(source)
+        Renamed { source }
     }
 
-    /// An entry for each call that launched a kernel.
-    fn ranges(&self, process: ProcessId) -> Result<Ranges> {
+    /// An entry for each call that launched a kernel of `span`.
+    fn ranges(&self, process: ProcessId, span: Span) -> Result<Ranges> {
         let mut ranges = Ranges::default();
-        self.0.read(process, Kind::Kernel.into(), &mut |events| {
+        self.source.read_during(process, Kind::Kernel.into(), span, &mut |events| {
             let launches = events.iter().filter_map(|event| match event {
-                Event::Kernel(kernel) if kernel.range.is_none() => kernel.origin.correlation,
+                Event::Kernel(kernel) if kernel.range.is_none() && span.touches(kernel.span) => {
+                    kernel.origin.correlation
+                }
                 _ => None,
             });
             ranges.extend(launches.map(|launch| (launch, None)));
             Ok(())
         })?;
         if !ranges.is_empty() {
-            walk(self.threads(process, &ranges)?, &mut ranges)?;
+            let has_launches = |span| Ok([self.has_calls(process, span, &ranges)?, true]);
+            let span = widen(self.source, process, span, has_launches)?;
+            walk(self.threads(process, span, &ranges)?, &mut ranges)?;
         }
         Ok(ranges)
     }
 
+    /// Whether all of `launches` began in `span`.
+    fn has_calls(&self, process: ProcessId, span: Span, launches: &Ranges) -> Result<bool> {
+        let mut missing = HashSet::from_iter(launches.keys().copied());
+        self.source.read_during(process, Kind::Call.into(), span, &mut |events| {
+            for event in events {
+                if let Event::Call(call) = event
+                    && call.span.start >= span.start
+                {
+                    missing.remove(&call.correlation);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(missing.is_empty())
+    }
+
     /// Each thread's ranges, with their names, and its launches, with their correlations.
-    fn threads(&self, process: ProcessId, launches: &Ranges) -> Result<Sorter<3>> {
+    fn threads(&self, process: ProcessId, span: Span, launches: &Ranges) -> Result<Sorter<3>> {
         let mut sorter = Sorter::new();
-        self.0.read(process, Kind::Marker | Kind::Call, &mut |events| {
+        self.source.read_during(process, Kind::Marker | Kind::Call, span, &mut |events| {
             events.iter().try_for_each(|event| match event {
                 Event::Marker(range) if range.shape == MarkerShape::ThreadRange => {
                     sorter.push(key(range.thread, range.span, RANGE), range.name.as_bytes())
@@ -81,18 +105,20 @@ fn walk(threads: Sorter<3>, ranges: &mut Ranges) -> Result<()> {
     Ok(())
 }
 
-impl Source for Renamed<'_> {
-    fn catalog(&self) -> &Catalog {
-        self.0.catalog()
-    }
-
-    fn read(&self, process: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()> {
+impl Renamed<'_> {
+    fn events(
+        &self,
+        process: ProcessId,
+        kinds: Kinds,
+        span: Span,
+        sink: &mut Sink<'_>,
+    ) -> Result<()> {
         let has_markers = self.catalog().processes[process.0 as usize].kept(Kind::Marker) > 0;
         if !has_markers || !kinds.contains(Kind::Kernel) {
-            return self.0.read(process, kinds, sink);
+            return self.source.read_during(process, kinds, span, sink);
         }
-        let ranges = self.ranges(process)?;
-        self.0.read(process, kinds, &mut |events| {
+        let ranges = self.ranges(process, span)?;
+        self.source.read_during(process, kinds, span, &mut |events| {
             let mut events = events.to_vec();
             for event in &mut events {
                 if let Event::Kernel(kernel) = event
@@ -106,3 +132,5 @@ impl Source for Renamed<'_> {
         })
     }
 }
+
+view!(Renamed, it => it.source.catalog());

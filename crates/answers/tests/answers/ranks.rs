@@ -64,13 +64,14 @@ fn ranks_that_take_turns_to_be_slow_are_not_blamed() {
 }
 
 #[test]
-fn profiles_can_be_made_elsewhere_and_come_in_any_order() {
+fn profiles_can_be_made_elsewhere() {
     let trace = Trace::of(job(true, slow_third));
-    let sent = trace.catalog.processes.iter().rev().map(|process| {
-        let profile = Profile::of(&trace, process, Naming::default()).unwrap();
-        postcard::from_bytes(&postcard::to_stdvec(&profile).unwrap()).unwrap()
-    });
-    assert_eq!(Analysis::combine(sent.collect(), Vec::new()), trace.analyse());
+    let mut combiner = Combiner::default();
+    for process in Combiner::order(&trace.catalog) {
+        let profile = Profile::of(&trace, process, Request::default()).unwrap();
+        combiner.add(postcard::from_bytes(&postcard::to_stdvec(&profile).unwrap()).unwrap());
+    }
+    assert_eq!(combiner.finish(&trace.catalog).0, trace.analyse());
 }
 
 #[test]
@@ -82,7 +83,7 @@ fn a_collective_adds_only_a_few_bytes_to_a_profile() {
             program.run("ncclDevKernel_Generic", TRANSFER);
         }
         let trace = Trace::of(vec![program]);
-        let profile = Profile::of(&trace, &trace.catalog.processes[0], Naming::default());
+        let profile = Profile::of(&trace, &trace.catalog.processes[0], Request::default());
         postcard::to_stdvec(&profile.unwrap()).unwrap().len()
     };
     assert_eq!((bytes(2000) - bytes(1000)) / 1000, 4);

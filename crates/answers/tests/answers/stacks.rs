@@ -19,7 +19,7 @@ fn code(program: &mut Program, api: Api, name: &str, body: impl FnOnce(&mut Prog
 }
 
 fn stacks(programs: impl IntoIterator<Item = Program>) -> Stacks {
-    Stacks::of(&Trace::of(programs), Naming::default()).unwrap()
+    Trace::of(programs).stacks()
 }
 
 fn folded(stacks: &Stacks) -> Vec<(String, u64)> {
@@ -72,7 +72,7 @@ fn a_graphs_kernel_has_its_capture_below_its_launch() {
         });
     });
     let trace = Trace::of([program]);
-    let stacks = Stacks::of(&trace, Naming::default()).unwrap();
+    let stacks = trace.stacks();
     assert_eq!(folded(&stacks), [("layer;main;replay;forward;gemm".into(), 70)]);
     assert_eq!(Vec::from_iter(trace.analyse().ranges.into_iter().map(|it| it.path)), [["layer"]]);
 }

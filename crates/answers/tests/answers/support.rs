@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wavetap_answers::{Analysis, Fault};
+use wavetap_answers::{Analysis, Combiner, Fault, Request, Stacks};
 use wavetap_model::*;
 
 pub const GPU: DeviceId = DeviceId(1);
@@ -30,6 +30,11 @@ impl Trace {
         };
         let processes = (0..size).map(process).collect();
         Trace { catalog: Catalog { processes, ..Catalog::default() }, events }
+    }
+
+    pub fn stacks(&self) -> Stacks {
+        let request = Request { stacks: true, ..Request::default() };
+        Combiner::of(self, request).unwrap().finish(&self.catalog).1
     }
 
     pub fn analyse(&self) -> Analysis {

@@ -6,12 +6,10 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
-use wavetap_answers::Analysis;
-use wavetap_cluster::Job;
+use wavetap_engine::{KernelNames, WindowOptions};
+use wavetap_frontend::{reading, text};
 
-use crate::selection::{self, KernelNames, Traces, WindowFlags};
-use crate::text;
-use crate::workers::Cluster;
+use crate::traces::{Cluster, Traces};
 
 /// Say where the GPU's time went, and what to do about it
 #[derive(Args)]
@@ -29,29 +27,23 @@ pub struct Analyze {
     #[command(flatten)]
     cluster: Cluster,
     #[command(flatten)]
-    window: WindowFlags,
+    window: WindowOptions,
 }
 
 impl Analyze {
     pub fn run(self) -> Result<()> {
-        let mut job = selection::job(&self.traces.paths, &self.cluster)?;
-        let analysis = analyse(&mut job, &self.window, &self.names)?;
+        let mut job = self.cluster.open(&self.traces)?;
+        job.narrow(&self.window)?;
+        let analysis = job.analysis(self.names.naming())?;
         if self.json {
-            writeln!(io::stdout(), "{}", crate::text::json(&analysis)?)?;
+            writeln!(io::stdout(), "{}", text::json(&analysis)?)?;
+            reading::tell_warnings(&job);
         } else {
             write!(io::stdout(), "{}", sections::all(&analysis, self.top))?;
-            text::tell_what_is_missing(job.catalog());
+            reading::tell_diagnostics(&job);
         }
-        crate::counters::tell_of_passes(job.catalog());
         Ok(())
     }
-}
-
-pub fn analyse(job: &mut Job, window: &WindowFlags, names: &KernelNames) -> Result<Analysis> {
-    window.narrow(job)?;
-    let analysis = job.analysis(names.naming())?;
-    selection::tell_of_window(job);
-    Ok(analysis)
 }
 
 /// A titled table of the first `top` rows, or nothing if there are no rows.

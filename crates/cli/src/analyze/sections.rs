@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use wavetap_answers::*;
+use wavetap_frontend::text::{self, printable, shortened};
 
 use super::section;
-use crate::text::{self, printable, shortened};
 
 const WIDTH: usize = 100;
 const NAME_WIDTH: usize = 70;

@@ -5,59 +5,35 @@ use std::io::Write;
 use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::{Map, Value};
+use wavetap_engine::counters::Sheet;
 use wavetap_formats::table::{Cell, Style, Table};
-
-use super::Subject;
-use crate::text;
+use wavetap_frontend::text;
 
 const TEXT_WIDTH: usize = 80;
 
-pub struct Sheet {
-    pub subject: Subject,
-    pub title: String,
-    pub columns: Vec<String>,
-    pub count: usize,
-    /// They may be on disk.
-    pub rows: Box<dyn Iterator<Item = Result<Vec<Value>>>>,
+/// Leaves out the columns that would be empty.
+pub fn into_text(sheet: Sheet, top: usize) -> Result<String> {
+    let rows = sheet.rows.take(top).collect::<Result<Vec<_>>>()?;
+    let is_used = |&at: &usize| rows.is_empty() || rows.iter().any(|row| !row[at].is_null());
+    let used: Vec<_> = (0..sheet.columns.len()).filter(is_used).collect();
+    let header: Vec<_> = used.iter().map(|&at| heading(&sheet.columns[at])).collect();
+    let cells =
+        |row: &Vec<Value>| used.iter().map(|&at| show(&sheet.columns[at], &row[at])).collect();
+    let table =
+        text::table(&Vec::from_iter(header.iter().map(String::as_str)), rows.iter().map(cells));
+    let rest = match sheet.count - rows.len() {
+        0 => String::new(),
+        more => format!(" and {more} more\n"),
+    };
+    Ok(format!("{}\n{table}\n{rest}", sheet.title))
 }
 
-impl Sheet {
-    /// Blanks separate the names in `columns`.
-    pub fn new(subject: Subject, title: &str, columns: &str, rows: Vec<Vec<Value>>) -> Sheet {
-        let (title, columns) = (title.into(), columns.split(' ').map(String::from).collect());
-        Sheet {
-            subject,
-            title,
-            columns,
-            count: rows.len(),
-            rows: Box::new(rows.into_iter().map(Ok)),
-        }
+pub fn write_csv(sheet: Sheet, out: impl Write, top: Option<usize>) -> Result<()> {
+    let mut table = Table::new(out, Style::Csv, sheet.columns)?;
+    for row in sheet.rows.take(top.unwrap_or(usize::MAX)) {
+        table.row(&Vec::from_iter(row?.into_iter().map(cell)))?;
     }
-
-    /// Leaves out the columns that would be empty.
-    pub fn into_text(self, top: usize) -> Result<String> {
-        let rows = self.rows.take(top).collect::<Result<Vec<_>>>()?;
-        let is_used = |&at: &usize| rows.is_empty() || rows.iter().any(|row| !row[at].is_null());
-        let used: Vec<_> = (0..self.columns.len()).filter(is_used).collect();
-        let header: Vec<_> = used.iter().map(|&at| heading(&self.columns[at])).collect();
-        let cells =
-            |row: &Vec<Value>| used.iter().map(|&at| show(&self.columns[at], &row[at])).collect();
-        let table =
-            text::table(&Vec::from_iter(header.iter().map(String::as_str)), rows.iter().map(cells));
-        let rest = match self.count - rows.len() {
-            0 => String::new(),
-            more => format!(" and {more} more\n"),
-        };
-        Ok(format!("{}\n{table}\n{rest}", self.title))
-    }
-
-    pub fn write_csv(self, out: impl Write, top: Option<usize>) -> Result<()> {
-        let mut table = Table::new(out, Style::Csv, self.columns)?;
-        for row in self.rows.take(top.unwrap_or(usize::MAX)) {
-            table.row(&Vec::from_iter(row?.into_iter().map(cell)))?;
-        }
-        Ok(table.finish()?)
-    }
+    Ok(table.finish()?)
 }
 
 /// One object, with an array for each sheet and then the members of `notes`.
@@ -68,17 +44,17 @@ pub fn write_json(
     notes: &Value,
 ) -> Result<()> {
     write!(out, "{{")?;
-    for Sheet { subject, columns, rows, .. } in sheets {
-        let key = subject.to_possible_value().map(|value| value.get_name().replace('-', "_"));
+    for Sheet { kind, columns, rows, .. } in sheets {
+        let key = kind.to_possible_value().map(|value| value.get_name().replace('-', "_"));
         write!(out, "\n  {}: [", Value::from(key))?;
         for (at, row) in rows.take(top.unwrap_or(usize::MAX)).enumerate() {
             let object = Value::Object(columns.iter().cloned().zip(row?).collect()).to_string();
-            let object = crate::text::printable_json(&object);
+            let object = text::printable_json(&object);
             write!(out, "{}\n    {object}", if at == 0 { "" } else { "," })?;
         }
         write!(out, "\n  ],")?;
     }
-    Ok(writeln!(out, "{}", &crate::text::json(notes)?[1..])?)
+    Ok(writeln!(out, "{}", &text::json(notes)?[1..])?)
 }
 
 fn cell(value: Value) -> Cell {

@@ -9,11 +9,12 @@ use std::{env, thread};
 
 use anyhow::{Context, Result};
 use libloading::os::unix::Library;
+use wavetap_frontend::recording::free_name;
 use wavetap_record::Job;
 
-use crate::record::{Record, free_name};
-use crate::text;
+use crate::record::Record;
 use gpu::Gpu;
+use wavetap_frontend::text;
 
 const STEPS: usize = 10;
 const LAYERS: usize = 8;

@@ -3,8 +3,7 @@
 use std::fmt::{self, Display};
 
 use serde::Serialize;
-
-use crate::text::printable;
+use wavetap_frontend::text::printable;
 
 #[derive(Serialize)]
 pub struct Finding {

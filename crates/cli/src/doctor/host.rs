@@ -4,6 +4,7 @@ use std::path::Path;
 use std::{env, process};
 
 use nix::sys::statvfs::statvfs;
+use wavetap_frontend::text;
 use wavetap_model::Kind;
 use wavetap_wire::clock::Clock;
 use wavetap_wire::handoff::Listener;
@@ -13,7 +14,6 @@ use super::finding::Findings;
 use super::probe::Probe;
 use super::system::{self, Capability};
 use super::trial::Trials;
-use crate::text;
 
 /// What Docker gives `/dev/shm` by default.
 const SMALL_SHM: u64 = 64 << 20;

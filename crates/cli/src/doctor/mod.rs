@@ -21,9 +21,9 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 use wavetap_formats::output::write_text;
 
-use crate::keeping;
 use finding::{Finding, Findings};
 use trial::Trials;
+use wavetap_frontend::text;
 
 /// Check what can be recorded on this machine, and say how to mend what can't
 ///
@@ -40,7 +40,7 @@ pub struct Doctor {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// How long a driver may take to start before it counts as hung
-    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = keeping::some_time)]
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = text::parse_some_time)]
     timeout: Duration,
 }
 

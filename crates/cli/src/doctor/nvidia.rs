@@ -4,13 +4,13 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use wavetap_devices::nvidia::{DRIVER, PCI_VENDOR};
+use wavetap_frontend::text::quoted;
 use wavetap_model::Kind;
 
 use super::finding::Findings;
 use super::probe::Probe;
 use super::system::{self, Capability};
 use super::trial::{Trial, Trials};
-use crate::text::quoted;
 
 const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
 const DOCKER_FLAGS: &str = "--gpus all";

@@ -5,9 +5,9 @@ use std::io;
 use clap::Command;
 use clap_complete::Shell;
 use clap_mangen::Man;
+use wavetap_compat::TOOLS;
 
 use super::prefix::Entry;
-use crate::compat::TOOLS;
 
 pub fn entries() -> io::Result<Vec<Entry>> {
     let tools = TOOLS.iter().map(|tool| (tool.command)().name(tool.name));

@@ -12,10 +12,10 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use clap::Args;
 
-use crate::compat::TOOLS;
-use crate::text::quoted;
 use prefix::Entry;
 pub use rocprofiler::CounterDefinitions;
+use wavetap_compat::TOOLS;
+use wavetap_frontend::text::quoted;
 
 /// Lay out wavetap as ROCm is laid out: commands, C libraries, headers and manuals
 #[derive(Args)]

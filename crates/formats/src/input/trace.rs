@@ -5,17 +5,16 @@ use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use wavetap_analysis::view::Casualty;
 use wavetap_model::{
     Catalog, Damage, Diagnostic, DiagnosticCode, Error, Kinds, Process, ProcessId, Result, Sink,
     Source, Span,
 };
 use wavetap_wire::environment::masked;
 
+use super::cache::{ProcessLocation, SourceCache, identity};
 use super::content::Content;
-use super::piece::{Fault, Piece, Survey, pieces};
+use super::part::{InputPart, OpenFailure, PartListing, parts};
 use super::repeats::{Entry, repeats};
-use super::shelf::{Place, identity};
 use wavetap_capture::{self as capture, FileDiagnostics};
 
 /// Opens traces of any kind that there is a reader for, and the traces in folders.
@@ -24,11 +23,11 @@ use wavetap_capture::{self as capture, FileDiagnostics};
 /// after a merge or a conversion, is read from the one whose format holds most. Damaged files and
 /// missing ranks are among the catalog's warnings, unless nothing else is left.
 pub fn open(paths: &[impl AsRef<Path>]) -> Result<Trace> {
-    let surveyed = pieces(paths)?.into_iter().map(|piece| {
-        let (survey, source) = piece.survey();
-        (piece, survey, source)
+    let listed = parts(paths)?.into_iter().map(|part| {
+        let (listing, source) = part.list();
+        (part, listing, source)
     });
-    Trace::assemble(surveyed)
+    Trace::assemble(listed)
 }
 
 /// What [`open`] gives: the processes of all its inputs. Those of one format keep their order.
@@ -36,28 +35,35 @@ pub fn open(paths: &[impl AsRef<Path>]) -> Result<Trace> {
 pub struct Trace {
     catalog: Catalog,
     /// Each is opened when it is first read, if it has not been.
-    pieces: Vec<(Piece, OnceLock<Arc<dyn Source>>)>,
-    /// For each process, its piece and its id there.
-    places: Vec<(usize, ProcessId)>,
+    parts: Vec<(InputPart, OnceLock<Arc<dyn Source>>)>,
+    /// For each process, its part and its id there.
+    locations: Vec<(usize, ProcessId)>,
     databases: Vec<PathBuf>,
     runs: Vec<PathBuf>,
     unread: Vec<PathBuf>,
     is_partial: bool,
 }
 
-/// What has been found in the pieces of one input.
+/// What has been found in the parts of one input.
 #[derive(Default)]
-struct Draft {
+struct InputContents {
     processes: Vec<Process>,
-    pieces: Vec<usize>,
+    parts: Vec<usize>,
     diagnostics: FileDiagnostics,
 }
 
 impl Trace {
-    /// As [`open`], from what a [`Shelf`](super::Shelf) found in each of [`pieces`], in their order.
+    /// As [`open`], from what a [`SourceCache`] found in each of [`parts`], in their order.
     /// Files are opened only if two of them may hold the same process.
-    pub fn of_surveys(surveys: impl IntoIterator<Item = (Piece, Survey)>) -> Result<Trace> {
-        Trace::assemble(surveys.into_iter().map(|(piece, survey)| (piece, survey, None)))
+    pub fn of_listings(
+        listings: impl IntoIterator<Item = (InputPart, PartListing)>,
+        cache: &SourceCache,
+    ) -> Result<Trace> {
+        let with_source = |(part, listing)| {
+            let source = cache.get(&part);
+            (part, listing, source)
+        };
+        Trace::assemble(listings.into_iter().map(with_source))
     }
 
     /// The inputs that are rocpd databases.
@@ -80,120 +86,122 @@ impl Trace {
         self.is_partial
     }
 
-    pub fn place(&self, process: ProcessId) -> Place {
-        let (piece, id) = self.places[process.0 as usize];
+    pub fn location(&self, process: ProcessId) -> ProcessLocation {
+        let (part, id) = self.locations[process.0 as usize];
         let identity = identity(&self.catalog.processes[process.0 as usize]);
-        Place { piece: self.pieces[piece].0.clone(), id, identity }
-    }
-
-    /// Notes damage that showed only when a process was read.
-    pub fn leave_out(&mut self, casualty: &Casualty) {
-        casualty.apply(&mut self.catalog);
-        self.is_partial = true;
+        ProcessLocation { part: self.parts[part].0.clone(), id, identity }
     }
 
     pub(super) fn of_diagnostics(diagnostics: Vec<Diagnostic>) -> Trace {
         Trace { catalog: Catalog { processes: Vec::new(), diagnostics }, ..Trace::default() }
     }
 
-    pub(super) fn add_piece(&mut self, piece: Piece, source: Option<Arc<dyn Source>>) -> usize {
-        self.pieces.push((piece, source.map(OnceLock::from).unwrap_or_default()));
-        self.pieces.len() - 1
+    pub(super) fn add_part(&mut self, part: InputPart, source: Option<Arc<dyn Source>>) -> usize {
+        self.parts.push((part, source.map(OnceLock::from).unwrap_or_default()));
+        self.parts.len() - 1
     }
 
-    /// `process` has the id that its piece gave it.
-    pub(super) fn add_process(&mut self, piece: usize, process: Process) {
+    /// `process` has the id that its part gave it.
+    pub(super) fn add_process(&mut self, part: usize, process: Process) {
         let (id, command) =
-            (ProcessId(self.places.len() as u32), masked(process.command.into_iter()));
-        self.places.push((piece, process.id));
+            (ProcessId(self.locations.len() as u32), masked(process.command.into_iter()));
+        self.locations.push((part, process.id));
         self.catalog.processes.push(Process { id, command, ..process });
     }
 
     /// The source that has a process, which is opened if it has not been, and its id there.
     fn source_of(&self, process: ProcessId) -> Result<(&dyn Source, ProcessId)> {
-        let (piece, process) = self.places[process.0 as usize];
-        let (piece, open) = &self.pieces[piece];
+        let (part, process) = self.locations[process.0 as usize];
+        let (part, open) = &self.parts[part];
         if open.get().is_none() {
-            let _ = open.set(piece.source()?);
+            let _ = open.set(part.source()?);
         }
         Ok((&**open.wait(), process))
     }
 
     fn assemble(
-        surveyed: impl Iterator<Item = (Piece, Survey, Option<Arc<dyn Source>>)>,
+        listed: impl Iterator<Item = (InputPart, PartListing, Option<Arc<dyn Source>>)>,
     ) -> Result<Trace> {
-        let (mut trace, mut draft, mut surveyed) =
-            (Trace::default(), Draft::default(), surveyed.peekable());
+        let (mut trace, mut contents_of_input, mut listed) =
+            (Trace::default(), InputContents::default(), listed.peekable());
         let (mut databases, mut damage, mut stray) = (HashSet::new(), None, None);
-        while let Some((mut piece, survey, source)) = surveyed.next() {
-            let is_last = surveyed.peek().is_none_or(|(next, ..)| next.origin != piece.origin);
-            let is_capture = piece.input.content == Content::Capture;
-            let other_runs = piece
+        while let Some((mut part, listing, source)) = listed.next() {
+            let is_last = listed.peek().is_none_or(|(next, ..)| next.origin != part.origin);
+            let is_capture = part.input.content == Content::Capture;
+            let other_runs = part
                 .notes
                 .drain(..)
                 .map(|text| Diagnostic::note(DiagnosticCode::OtherRunLeftOut, text));
             trace.catalog.diagnostics.extend(other_runs);
-            match survey.0 {
-                Err((Fault::Mistaken, Damage { path, cause })) => {
+            match listing.0 {
+                Err((OpenFailure::Mistaken, Damage { path, cause })) => {
                     return Err(Error::new(&path, cause));
                 }
-                Err((Fault::Stray, cause)) => drop(stray.get_or_insert(cause)),
-                Err((Fault::Damaged, cause)) => {
+                Err((OpenFailure::Stray, cause)) => drop(stray.get_or_insert(cause)),
+                Err((OpenFailure::Damaged, cause)) => {
                     trace.catalog.warn(
                         DiagnosticCode::FileDamaged,
                         format!("A file was left out. {cause}."),
                     );
-                    trace.unread.extend(piece.input.paths);
-                    trace.runs.push(piece.run);
+                    trace.unread.extend(part.input.paths);
+                    trace.runs.push(part.run);
                     damage.get_or_insert(cause);
                 }
                 Ok(contents) => {
                     if contents.diagnostics.is_damaged {
-                        damage.get_or_insert_with(|| nothing_intact(&piece));
+                        damage.get_or_insert_with(|| nothing_intact(&part));
                     }
-                    piece.is_sound = is_capture && !contents.diagnostics.is_damaged;
-                    trace.runs.push(piece.run.clone());
-                    let at = trace.add_piece(piece, source);
+                    part.is_checked = is_capture && !contents.diagnostics.is_damaged;
+                    trace.runs.push(part.run.clone());
+                    let at = trace.add_part(part, source);
                     databases.extend(contents.is_rocpd.then_some(at));
-                    draft.processes.extend(contents.processes);
-                    draft.pieces.resize(draft.processes.len(), at);
-                    draft.diagnostics.merge(contents.diagnostics);
+                    contents_of_input.processes.extend(contents.processes);
+                    contents_of_input.parts.resize(contents_of_input.processes.len(), at);
+                    contents_of_input.diagnostics.merge(contents.diagnostics);
                 }
             }
             if is_last {
-                trace.add_input(mem::take(&mut draft), is_capture);
+                trace.add_input(mem::take(&mut contents_of_input), is_capture);
             }
         }
         trace.is_partial = damage.is_some();
-        let stray = stray.filter(|_| trace.pieces.is_empty());
-        match damage.or(stray).filter(|_| trace.places.is_empty()) {
+        let stray = stray.filter(|_| trace.parts.is_empty());
+        match damage.or(stray).filter(|_| trace.locations.is_empty()) {
             Some(Damage { path, cause }) => Err(Error::new(&path, cause)),
             None => trace.finish(databases),
         }
     }
 
-    fn add_input(&mut self, Draft { processes, pieces, diagnostics }: Draft, is_capture: bool) {
+    fn add_input(
+        &mut self,
+        InputContents { processes, parts, diagnostics }: InputContents,
+        is_capture: bool,
+    ) {
         diagnostics.add_to(&mut self.catalog, &processes);
-        let mut all = Vec::from_iter(pieces.into_iter().zip(processes));
+        let mut all = Vec::from_iter(parts.into_iter().zip(processes));
         if is_capture {
             all.sort_by_cached_key(|(_, process)| capture::order(process));
         }
-        all.into_iter().for_each(|(piece, process)| self.add_process(piece, process));
+        all.into_iter().for_each(|(part, process)| self.add_process(part, process));
     }
 
-    /// `databases` has the pieces that are rocpd's.
+    /// `databases` has the parts that are rocpd's.
     fn finish(mut self, mut databases: HashSet<usize>) -> Result<Trace> {
-        let entries = self.catalog.processes.iter().zip(&self.places).map(|(process, place)| {
-            Entry { input: self.pieces[place.0].0.origin, source: &self, process }
-        });
+        let entries =
+            self.catalog.processes.iter().zip(&self.locations).map(|(process, location)| Entry {
+                input: self.parts[location.0].0.origin,
+                source: &self,
+                process,
+            });
         let repeats = repeats(&Vec::from_iter(entries))?;
         let all = mem::take(&mut self.catalog.processes).into_iter();
-        for ((process, (piece, id)), is_repeat) in all.zip(mem::take(&mut self.places)).zip(repeats)
+        for ((process, (part, id)), is_repeat) in
+            all.zip(mem::take(&mut self.locations)).zip(repeats)
         {
             if !is_repeat {
-                self.add_process(piece, Process { id, ..process });
-                let path = || self.pieces[piece].0.paths()[0].clone();
-                self.databases.extend(databases.remove(&piece).then(path));
+                self.add_process(part, Process { id, ..process });
+                let path = || self.parts[part].0.paths()[0].clone();
+                self.databases.extend(databases.remove(&part).then(path));
             }
         }
         let (unseen, mut said) = (self.catalog.unseen_ranks(), HashSet::new());
@@ -206,9 +214,9 @@ impl Trace {
     }
 }
 
-fn nothing_intact(piece: &Piece) -> Damage {
+fn nothing_intact(part: &InputPart) -> Damage {
     let cause = "this file is damaged, and no process is left in it. Copy it again".into();
-    Damage { path: piece.paths()[0].clone(), cause }
+    Damage { path: part.paths()[0].clone(), cause }
 }
 
 impl Source for Trace {

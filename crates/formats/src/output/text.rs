@@ -43,3 +43,11 @@ pub fn title_case(title: impl AsRef<str>) -> String {
     };
     words.map(capitalised).collect()
 }
+
+/// [`printable`], and cut after so many letters.
+pub fn shortened(text: &str, letters: usize) -> String {
+    match text.char_indices().nth(letters) {
+        Some((end, _)) => format!("{}…", printable(&text[..end])),
+        None => printable(text).into(),
+    }
+}

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use rusqlite::Connection;
-use wavetap_analysis::Window;
+use wavetap_analysis::{Edges, Window};
 use wavetap_model::{Error, Result};
 use wavetap_schema::{SchemaPart, Version};
 
@@ -139,7 +139,9 @@ pub fn condition(table: &Relation, window: Window) -> Option<String> {
         _ if table.name.starts_with("rocpd_info_") => None,
         _ if has("timestamp") => Some(format!(" WHERE timestamp BETWEEN {low} AND {high}")),
         _ if !has("start") => None,
-        _ if window.wholly => Some(format!(" WHERE start >= {low} AND \"end\" <= {high}")),
+        _ if window.edges == Edges::Drop => {
+            Some(format!(" WHERE start >= {low} AND \"end\" <= {high}"))
+        }
         _ => Some(format!(" WHERE start <= {high} AND \"end\" >= {low}")),
     }
 }

@@ -46,8 +46,8 @@ fn pages_work_in_chromium() {
     let (mut one, mut ranks) = (Job::new(1, 10, &NAMES), Job::new(70, 10, &NAMES));
     write("one", &one, &usual);
     write("merged", &one, &Options { most_slices: EVENTS_IN_STEP as usize * 4, ..usual.clone() });
-    write("host", &Filtered::new(&one, |it| it.kind() == Kind::Call).unwrap(), &usual);
-    write("work", &Filtered::new(&one, |it| it.kind() == Kind::Kernel).unwrap(), &usual);
+    write("host", &Filtered::new(&one, |it| it.kind() == Kind::Call).counted().unwrap(), &usual);
+    write("work", &Filtered::new(&one, |it| it.kind() == Kind::Kernel).counted().unwrap(), &usual);
     one.has_counters = true;
     write("counters", &one, &usual);
     ranks.catalog.processes[2].counts.insert(Kind::Kernel, Count { kept: 130, lost: 7 });

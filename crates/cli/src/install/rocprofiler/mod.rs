@@ -6,11 +6,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use wavetap_compat::legacy::metrics::Metrics;
 use wavetap_counters::Definition;
 use wavetap_rocprofiler::{HEADERS, INJECTED, V1, V2};
 
 use super::prefix::Entry;
-use crate::compat::legacy::metrics::Metrics;
 
 const CMAKE_FILES: [(&str, &str); 3] = [
     ("rocprofiler-config.cmake", include_str!("config.cmake")),

@@ -42,7 +42,8 @@ pub fn write(
     console: &mut dyn Write,
 ) -> Result<Vec<PathBuf>> {
     let is_filtered = plugin == Plugin::Perfetto && !selection.kernels.is_empty();
-    let filtered = is_filtered.then(|| Filtered::new(source, |event| selection.keeps(event)));
+    let filtered =
+        is_filtered.then(|| Filtered::new(source, |event| selection.keeps(event)).counted());
     let filtered = filtered.transpose()?;
     let source = filtered.as_ref().map_or(source, |filtered| filtered);
     let mut files = Vec::new();

@@ -4,7 +4,7 @@
 //! events meet their calls in a sort by correlation, and are then sorted by time themselves.
 
 use bytemuck::{Pod, Zeroable};
-use wavetap_answers::Enclosing;
+use wavetap_analysis::attribution::EnclosingRanges;
 use wavetap_model::{Correlation, Event, Naming, Process, Result, Span, Tid};
 use wavetap_spill::Sorter;
 
@@ -19,7 +19,7 @@ use crate::parquet::{Table, Tables};
 #[repr(C)]
 struct Frame {
     thread: u32,
-    note: u32,
+    token: u32,
     correlation: u64,
 }
 
@@ -28,7 +28,7 @@ struct Frame {
 #[repr(C)]
 struct Work {
     table: u32,
-    note: u32,
+    token: u32,
     start: u64,
     launch: Launch,
 }
@@ -43,7 +43,7 @@ const CALL: u64 = 1;
 const WORK: u64 = 2;
 
 pub struct Sorts {
-    enclosing: Enclosing,
+    enclosing: EnclosingRanges,
     /// By start, and from the longest.
     frames: Sorter<3>,
     /// By correlation.
@@ -55,19 +55,19 @@ pub struct Sorts {
 impl Sorts {
     pub fn of(process: &Process) -> Sorts {
         let (frames, meeting, work) = Default::default();
-        Sorts { enclosing: Enclosing::of(process), frames, meeting, work }
+        Sorts { enclosing: EnclosingRanges::of(process), frames, meeting, work }
     }
 
     pub fn add(&mut self, event: &Event, naming: Naming, out: &mut Packer) -> Result<()> {
-        let (span, note) = (event.span(), self.enclosing.see(event));
+        let (span, token) = (event.span(), self.enclosing.see(event));
         out.bytes.clear();
         let (table, thread, correlation) = pack(event, naming, out);
         if let Some((Tid(thread), Correlation(correlation))) = thread.zip(correlation) {
-            out.bytes.extend(bytemuck::bytes_of(&Frame { thread, note, correlation }));
+            out.bytes.extend(bytemuck::bytes_of(&Frame { thread, token, correlation }));
             let what = if table == Table::Ranges { RANGE } else { CALL };
             return self.frames.push([span.start.0, what, !span.end.0], &out.bytes);
         }
-        let work = Work { table: table as u32, note, start: span.start.0, launch: [NONE; 2] };
+        let work = Work { table: table as u32, token, start: span.start.0, launch: [NONE; 2] };
         out.bytes.extend(bytemuck::bytes_of(&work));
         match correlation {
             Some(correlation) => self.meeting.push([correlation.0, WORK], &out.bytes),
@@ -117,19 +117,19 @@ fn pack(
 
 fn walk(
     frames: Sorter<3>,
-    enclosing: &mut Enclosing,
+    enclosing: &mut EnclosingRanges,
     meeting: &mut Sorter<2>,
     files: &mut ProcessFiles,
 ) -> Result<()> {
     let mut frames = frames.finish()?;
     while let Some(([start, what, from_last], record)) = frames.pop()? {
-        let (mut packed, Frame { thread, note, correlation }) = split(record);
+        let (mut packed, Frame { thread, token, correlation }) = split(record);
         let (thread, span) = (Tid(thread), Span::new(start, !from_last));
         let table = if what == RANGE { Table::Ranges } else { Table::Calls };
         let number = files.number(table)?;
         let range = match what {
-            RANGE => enclosing.range(thread, span, note, number),
-            _ => enclosing.call(thread, span, note),
+            RANGE => enclosing.range(thread, span, token, number),
+            _ => enclosing.call(thread, span, token),
         };
         files.push(table, [Some(number), range, None, None], &mut packed)?;
         if what == CALL {
@@ -160,13 +160,17 @@ fn meet(meeting: Sorter<2>, by_time: &mut Sorter<2>) -> Result<()> {
     Ok(())
 }
 
-fn write_work(work: Sorter<2>, enclosing: &mut Enclosing, files: &mut ProcessFiles) -> Result<()> {
+fn write_work(
+    work: Sorter<2>,
+    enclosing: &mut EnclosingRanges,
+    files: &mut ProcessFiles,
+) -> Result<()> {
     let (mut work, tables) = (work.finish()?, Vec::from_iter(Tables::all()));
     while let Some((_, record)) = work.pop()? {
-        let (mut packed, Work { table, note, launch, .. }) = split(record);
+        let (mut packed, Work { table, token, launch, .. }) = split(record);
         let table = tables[table as usize];
         let [call, range] = launch.map(|number| (number != NONE).then_some(number));
-        let numbers = [Some(files.number(table)?), call, range, enclosing.capture(note)];
+        let numbers = [Some(files.number(table)?), call, range, enclosing.capture(token)];
         files.push(table, numbers, &mut packed)?;
         while !packed.is_empty() {
             files.push(Table::Counters, numbers, &mut packed)?;

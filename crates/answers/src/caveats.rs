@@ -1,0 +1,82 @@
+//! What a trace can't answer, and why.
+
+use serde::{Deserialize, Serialize};
+
+use crate::results::{ProcessTime, RankTime};
+
+/// What the answers themselves do not show of their limits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Caveats {
+    pub is_windowed: bool,
+    pub has_ranges: bool,
+    pub was_paused: bool,
+    pub has_lost_work: bool,
+    pub untimed_kernels: u64,
+    pub unlaunched_kernels: u64,
+}
+
+impl Caveats {
+    pub fn merge(&mut self, other: Caveats) {
+        self.is_windowed |= other.is_windowed;
+        self.has_ranges |= other.has_ranges;
+        self.was_paused |= other.was_paused;
+        self.has_lost_work |= other.has_lost_work;
+        self.untimed_kernels += other.untimed_kernels;
+        self.unlaunched_kernels += other.unlaunched_kernels;
+    }
+
+    pub fn notes(&self, processes: &[ProcessTime], ranks: &[RankTime]) -> Vec<String> {
+        let kernels: u64 = processes.iter().map(|process| process.kernel_count).sum();
+        let (untimed, unlaunched) = (self.untimed_kernels, self.unlaunched_kernels);
+        let gpus = || processes.iter().flat_map(|process| &process.gpus);
+        let mut notes = Vec::new();
+        let mut note_if = |is_so: bool, note: &str| notes.extend(is_so.then(|| note.into()));
+        note_if(untimed > 0, &format!("Kernels with no times are left out: {untimed} of them."));
+        if gpus().next().is_none() {
+            note_if(true, "The trace has no timed GPU work. `wavetap info` shows what it holds.");
+            return notes;
+        }
+        note_if(
+            self.has_lost_work,
+            "Records of GPU work were lost. Their time counts as idle, which may cause a finding.",
+        );
+        note_if(
+            self.was_paused,
+            "Recording was paused. The GPU's span leaves out gaps that reach into a pause, and \
+             work that was launched in one.",
+        );
+        note_if(kernels == 0 && !self.is_windowed, "The trace has copies, but no kernels.");
+        note_if(
+            !self.has_ranges && !self.is_windowed,
+            "The trace has no marker ranges. Add ROCTx or NVTX ranges, or PyTorch's \
+             record_function, to see GPU time by part of the program.",
+        );
+        note_if(
+            unlaunched > 0,
+            &format!(
+                "The trace lacks the calls that launched {unlaunched} of {kernels} kernels, so \
+                 their ranges and the causes of the gaps before them are unknown."
+            ),
+        );
+        note_if(
+            kernels > 0 && processes.iter().all(|process| process.steps.is_none()),
+            match self.is_windowed {
+                true => "No whole step was found in the time window.",
+                false => {
+                    "No steps were found: no range is named like one, and the kernels do not repeat."
+                }
+            },
+        );
+        note_if(
+            gpus().all(|gpu| gpu.peak_memory.is_none()),
+            "The trace has no allocations on a GPU, so peak memory is unknown.",
+        );
+        note_if(
+            gpus().any(|gpu| gpu.time.communication_ns() > 0)
+                && ranks.iter().all(|rank| rank.collective_count == 0),
+            "No collective was matched with another rank's, so waiting can't be told from \
+             transfer. Give the traces of all ranks, recorded with their RCCL or NCCL calls.",
+        );
+        notes
+    }
+}

@@ -1,0 +1,198 @@
+//! The faults that show in one GPU's idle time and work.
+
+use wavetap_analysis::attribution::{Label, Labels};
+
+use crate::results::{Fault, Finding};
+use crate::stages::symptoms::{Symptoms, Tally};
+use crate::words::{duration, quoted, unqualified};
+
+/// A fault that does not recur is not worth a user's time.
+const FEWEST_TIMES: u64 = 3;
+const FEWEST_LAUNCHES: u64 = 20;
+/// But one stall is, if it is this long.
+const LONG_STALL: u64 = 100_000_000;
+
+/// Reads one device's symptoms.
+pub struct GpuFindings<'a> {
+    pub symptoms: &'a Symptoms,
+    pub labels: &'a Labels,
+}
+
+impl GpuFindings<'_> {
+    pub fn findings(&self) -> impl Iterator<Item = Finding> + use<> {
+        let has_kernels = self.symptoms.kernels.count > 0;
+        let all = [
+            self.launch_bound(),
+            self.blocking_sync(),
+            self.host_stall(),
+            self.queue_stall(),
+            self.pageable_copies(),
+            self.allocation(),
+            self.small_grids(),
+        ];
+        all.into_iter().flatten().filter(move |finding| has_kernels && finding.matters())
+    }
+
+    fn finding(&self, fault: Fault, nanos: u64, text: [&str; 3]) -> Finding {
+        let window = &self.symptoms.window;
+        let whole = window.end.saturating_sub(window.start) - self.symptoms.paused_ns;
+        let finding = Finding::new(fault, nanos, whole, text);
+        Finding { in_steady_loop: self.symptoms.is_loop, ..finding }
+    }
+
+    fn chief(&self, tally: &Tally) -> Option<String> {
+        tally.chief().map(|(label, _)| quoted(self.labels.text(label)))
+    }
+
+    fn work(&self, label: Label) -> String {
+        quoted(&unqualified(self.labels.text(label)))
+    }
+
+    /// A sentence on where it happens, if one name has a fair part of it.
+    fn place(&self, tally: &Tally) -> String {
+        match tally.chief().filter(|&(_, nanos)| nanos >= tally.nanos / 10) {
+            Some((label, nanos)) => {
+                let percent = nanos as f64 / tally.nanos.max(1) as f64 * 100.0;
+                format!(" {percent:.0}% of that is in {}.", quoted(self.labels.text(label)))
+            }
+            None => String::new(),
+        }
+    }
+
+    fn launch_bound(&self) -> Option<Finding> {
+        let Symptoms { launch_gaps: gaps, kernels, blind_gaps, .. } = self.symptoms;
+        if gaps.count < FEWEST_LAUNCHES {
+            return None;
+        }
+        let (title, caveat) = if *blind_gaps > gaps.count / 2 {
+            let caveat = " The trace lacks the launches, so waits on the host would look the same.";
+            ("The GPU seems to run kernels faster than the host launches them.", caveat)
+        } else {
+            ("The GPU runs kernels faster than the host launches them.", "")
+        };
+        let evidence = format!(
+            "It ran dry {} times, for {} on average, between kernels that average {}.{}{caveat}",
+            gaps.count,
+            duration(gaps.nanos / gaps.count),
+            duration(kernels.nanos / kernels.count.max(1)),
+            self.place(gaps)
+        );
+        let next_step = "Launch less often: replay the sequence as a CUDA or HIP graph, fuse \
+                         kernels (torch.compile does both), or give each more work.";
+        Some(self.finding(Fault::LaunchBound, gaps.nanos, [title, &evidence, next_step]))
+    }
+
+    fn blocking_sync(&self) -> Option<Finding> {
+        let Symptoms { waits, wait_ranges, .. } = self.symptoms;
+        let call = self.chief(waits).filter(|_| waits.count >= FEWEST_TIMES)?;
+        let title = format!("The host waits in {call}, and then the GPU waits for the host.");
+        let evidence = format!(
+            "Blocking calls drained the GPU {} times, at a cost of {} each.{}",
+            waits.count,
+            duration(waits.nanos / waits.count),
+            self.place(wait_ranges)
+        );
+        let next_step = "Launch the next work before waiting, wait less often, or order streams \
+                         with events. In PyTorch, look for .item(), .cpu() and printed tensors.";
+        Some(self.finding(Fault::BlockingSync, waits.nanos, [&title, &evidence, next_step]))
+    }
+
+    fn host_stall(&self) -> Option<Finding> {
+        let Symptoms { stalls, stalled_work, blind_stalls, .. } = self.symptoms;
+        let (gaps, waited) = (long_gaps(stalls)?, duration(stalls.nanos));
+        let mut evidence = if *blind_stalls > stalls.count / 2 {
+            format!(
+                "In {gaps}, it idled for {waited}. The trace lacks the calls that would say why."
+            )
+        } else {
+            format!("In {gaps}, it waited {waited} for the next launch.{}", self.place(stalls))
+        };
+        if let Some((work, _)) = stalled_work.chief().filter(|it| it.1 > stalls.nanos / 2) {
+            evidence += &format!(" Most is just before {}.", self.work(work));
+        }
+        let next_step = if self.symptoms.is_loop {
+            "Do that work ahead or elsewhere: prefetch data, add loader workers, write in the \
+             background. If a library compiles for each new shape, keep shapes fixed."
+        } else {
+            "If this is start-up, leave it out with --start. If not, do that work ahead or on \
+             another thread. More ranges will narrow it down."
+        };
+        let title = "The host leaves the GPU without work for long stretches.";
+        Some(self.finding(Fault::HostStall, stalls.nanos, [title, &evidence, next_step]))
+    }
+
+    fn queue_stall(&self) -> Option<Finding> {
+        let stalls = &self.symptoms.queued;
+        let evidence = format!(
+            "In {}, the GPU idled for {} with work already launched, {}before {}.",
+            long_gaps(stalls)?,
+            duration(stalls.nanos),
+            if stalls.count > 1 { "longest " } else { "" },
+            self.work(stalls.chief()?.0)
+        );
+        let next_step = "See what the stream waits for: an event of another GPU, a host callback, \
+                         paging (record -t default,paging), or another process on this GPU.";
+        let title = "Launched work waits to start.";
+        Some(self.finding(Fault::QueueStall, stalls.nanos, [title, &evidence, next_step]))
+    }
+
+    fn pageable_copies(&self) -> Option<Finding> {
+        let Symptoms { pageable: copies, pageable_bytes, staging_nanos, .. } = self.symptoms;
+        let (direction, _) = copies.chief().filter(|_| copies.count >= FEWEST_TIMES)?;
+        let rate = |bytes| format!(", at {:.1} GB/s", bytes as f64 / copies.nanos.max(1) as f64);
+        let evidence = format!(
+            "{} such copies, mostly {}, took {}{}. The GPU idled for another {} in their calls.",
+            copies.count,
+            self.labels.text(direction),
+            duration(copies.nanos),
+            pageable_bytes.map(rate).unwrap_or_default(),
+            duration(*staging_nanos)
+        );
+        let next_step = "Pin the host buffers (cudaMallocHost, hipHostMalloc, or pin_memory=True), \
+                         and copy asynchronously on a stream of their own.";
+        let title = "Copies go through pageable host memory.";
+        let nanos = copies.nanos.saturating_add(*staging_nanos);
+        Some(self.finding(Fault::PageableCopies, nanos, [title, &evidence, next_step]))
+    }
+
+    fn allocation(&self) -> Option<Finding> {
+        let calls = &self.symptoms.allocations;
+        let call =
+            self.chief(calls).filter(|_| self.symptoms.is_loop && calls.count >= FEWEST_TIMES)?;
+        let evidence = format!(
+            "The GPU idled {} times while the host allocated or freed \
+             memory, longest in {call}.",
+            calls.count
+        );
+        let next_step = "Allocate once and reuse the buffers, or use a pool (cudaMallocAsync, \
+                         hipMallocAsync). In PyTorch, look for empty_cache() and changing shapes.";
+        let title = "Memory is allocated inside the steady loop.";
+        Some(self.finding(Fault::AllocationInLoop, calls.nanos, [title, &evidence, next_step]))
+    }
+
+    fn small_grids(&self) -> Option<Finding> {
+        let Symptoms { small_grids: runs, workgroups, compute_units, .. } = self.symptoms;
+        let (kernel, nanos) = runs.chief()?;
+        let evidence = format!(
+            "Kernels ran alone on at most half of the {} compute units (SMs), {} times. {} of the \
+             loss is in {}, whose workgroups (blocks) number {}.",
+            (*compute_units)?,
+            runs.count,
+            duration(nanos),
+            self.work(kernel),
+            workgroups[&kernel]
+        );
+        let next_step = "Split the work into more workgroups, batch several problems into one \
+                         launch, or run such kernels side by side on several streams.";
+        let title = "Grids are too small to fill the GPU.";
+        Some(self.finding(Fault::SmallGrids, runs.nanos, [title, &evidence, next_step]))
+    }
+}
+
+fn long_gaps(gaps: &Tally) -> Option<String> {
+    match gaps.count {
+        0..FEWEST_TIMES if gaps.nanos < LONG_STALL => None,
+        1 => Some("one long gap".into()),
+        count => Some(format!("{count} long gaps")),
+    }
+}

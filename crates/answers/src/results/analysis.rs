@@ -1,0 +1,105 @@
+//! The answers for a whole trace.
+
+use serde::{Deserialize, Serialize};
+use wavetap_model::Diagnostic;
+
+use super::process::{KernelTime, ProcessTime, RangeTime};
+use super::times::Times;
+
+/// Where the time of all processes went, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Analysis {
+    pub findings: Vec<Finding>,
+    /// In order of rank.
+    pub processes: Vec<ProcessTime>,
+    /// The sum over all kernels, so those that overlap count twice. `None` if there are none.
+    pub kernel_time: Option<Times>,
+    /// The part of that which was launched in no known range.
+    pub unattributed_ns: Option<u64>,
+    /// Each is followed by those below it.
+    pub ranges: Vec<RangeTime>,
+    pub kernels: Vec<KernelTime>,
+    pub ranks: Vec<RankTime>,
+    pub hangs: Vec<Hang>,
+    /// What can't be answered from this trace, and why.
+    pub notes: Vec<String>,
+    /// Why the trace may be incomplete, as sentences.
+    pub missing: Vec<String>,
+    /// The same and more, for programs.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// A fault that costs enough to be worth mending, with its evidence and advice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub fault: Fault,
+    /// The most that mending it could save, on the GPU where it is worst.
+    pub at_stake_ns: u64,
+    /// As a fraction of the time that was examined. A hang has none.
+    pub share: Option<f64>,
+    /// Whether that time is the steady loop, rather than all of the GPU's.
+    pub in_steady_loop: bool,
+    pub title: String,
+    pub evidence: String,
+    pub next_step: String,
+    /// Positions in [`Analysis::processes`](crate::Analysis::processes). The evidence is from the
+    /// first.
+    pub processes: Vec<usize>,
+}
+
+/// The kinds of [`Finding`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    Hang,
+    Straggler,
+    HostStall,
+    QueueStall,
+    LaunchBound,
+    BlockingSync,
+    PageableCopies,
+    AllocationInLoop,
+    SmallGrids,
+}
+
+/// One rank's computing, and its waiting for the others in collectives.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RankTime {
+    /// Its position in [`Analysis::processes`](crate::Analysis::processes).
+    pub process: usize,
+    pub compute_ns: u64,
+    /// How many of its collectives were matched with other ranks'. The rest are of those alone,
+    /// and `None` if there are none.
+    pub collective_count: u64,
+    pub transfer_ns: Option<u64>,
+    pub wait_ns: Option<u64>,
+    /// In how many it came last, and the sum of the others' mean waits in those. Each
+    /// communicator's first is left out, since ranks start at different times.
+    pub last_count: Option<u64>,
+    pub delay_ns: Option<u64>,
+}
+
+/// A collective that some ranks were still waiting in when the trace ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hang {
+    /// In hexadecimal, since many readers of JSON would round the number.
+    pub communicator: String,
+    pub operation: String,
+    /// From 0. `None` for a send or a receive.
+    pub sequence: Option<u64>,
+    /// The longest that a rank had waited when its trace ended.
+    pub wait_ns: u64,
+    /// The processes that began it.
+    pub arrived: Vec<usize>,
+    pub absent: Vec<AbsentRank>,
+}
+
+/// A rank that never reached the collective of a [`Hang`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AbsentRank {
+    pub communicator_rank: Option<u32>,
+    /// `None` if the trace does not show which process that is.
+    pub process: Option<usize>,
+    /// The latest call or range that it began and never ended.
+    pub last_in: Option<String>,
+}

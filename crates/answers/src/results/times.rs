@@ -1,0 +1,63 @@
+//! Durations, as much of them as a comparison needs.
+
+use serde::{Deserialize, Serialize};
+use wavetap_analysis::Durations;
+
+/// A difference is real if it is over this many standard errors. Hundreds are tested at once.
+pub const STANDARD_ERRORS: f64 = 3.0;
+
+/// A number of durations: their sum, and how much they vary.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Times {
+    pub count: u64,
+    pub total_ns: u64,
+    /// The standard deviation among runs that should be alike: those in one process, and of a
+    /// kernel, those with one grid. That a kernel is run on several sizes of input is not noise.
+    pub jitter_ns: f64,
+}
+
+impl Times {
+    pub fn mean_ns(&self) -> f64 {
+        self.total_ns as f64 / self.count.max(1) as f64
+    }
+
+    /// The standard error of the total.
+    pub fn error_ns(&self) -> f64 {
+        self.jitter_ns * (self.count as f64).sqrt()
+    }
+
+    pub fn merge(&mut self, other: &Times) {
+        let squares = |times: &Times| times.jitter_ns.powi(2) * times.count as f64;
+        let count = self.count + other.count;
+        self.jitter_ns = ((squares(self) + squares(other)) / count.max(1) as f64).sqrt();
+        self.count = count;
+        self.total_ns = self.total_ns.saturating_add(other.total_ns);
+    }
+}
+
+impl From<&Durations> for Times {
+    fn from(all: &Durations) -> Times {
+        let total_ns = all.total().try_into().unwrap_or(u64::MAX);
+        Times { count: all.count(), total_ns, jitter_ns: all.deviation() }
+    }
+}
+
+impl<'a> FromIterator<&'a Times> for Times {
+    fn from_iter<I: IntoIterator<Item = &'a Times>>(parts: I) -> Times {
+        let mut all = Times::default();
+        parts.into_iter().for_each(|part| all.merge(part));
+        all
+    }
+}
+
+/// Adds to a sum of durations, which the times in a damaged file could make overflow.
+pub fn add(sum: &mut u64, more: u64) {
+    *sum = sum.saturating_add(more);
+}
+
+/// The lower one, of an even number. There must be some.
+pub fn median(values: impl Iterator<Item = u64>) -> u64 {
+    let mut values: Vec<u64> = values.collect();
+    let middle = (values.len() - 1) / 2;
+    *values.select_nth_unstable(middle).1
+}

@@ -1,0 +1,154 @@
+//! Decides what has to be read to explain a time window.
+//!
+//! The work in a window was launched before it, perhaps long before. A gap that crosses one of its
+//! edges is known only by the work on either side. Memory was allocated, and graphs were captured,
+//! at any earlier time.
+
+use foldhash::{HashMap, HashSet};
+use wavetap_analysis::attribution::{Class, Labels, Role, class_of_kernel, is_autograd_worker};
+use wavetap_analysis::widen;
+use wavetap_model::{
+    Correlation, DeviceId, Ending, Event, Kind, Process, Result, Source, Span, StreamId, Tid, Time,
+};
+
+use super::gaps::LAUNCH_LATENCY;
+
+/// The span whose kernels, copies, calls and ranges explain `window`.
+pub fn around(source: &dyn Source, process: &Process, window: Span) -> Result<Span> {
+    let mut needs_all = false;
+    let span = widen(source, process.id, window, |span| {
+        let work = NearbyWork::read(source, process, window, span)?;
+        let calls = NearbyCalls::read(source, process, &work, span)?;
+        let [before, after] = [0, 1].map(|side| work.has_neighbours(side));
+        // Ranks match collectives that have no numbers by counting them from the start. And where a
+        // job hung, it is every rank's whole history that tells who never arrived.
+        let is_uncounted = work.has_communication && !calls.has_numbered_collective;
+        let may_have_hung = !after && !matches!(process.ending, Ending::Exited(_));
+        needs_all = is_uncounted || may_have_hung;
+        Ok([before && calls.has_launches, after])
+    })?;
+    Ok(if needs_all { Span::ALL } else { span })
+}
+
+/// The GPU work in a span around the window.
+#[derive(Default)]
+struct NearbyWork {
+    devices: HashMap<DeviceId, Neighbours>,
+    /// Of each stream, the first work that does not end before the window. A stream keeps its order,
+    /// so the rest was launched later.
+    first: HashMap<(DeviceId, Option<StreamId>, Option<Tid>), (Time, Option<Correlation>)>,
+    has_communication: bool,
+}
+
+/// One GPU's work on either side of the window.
+#[derive(Default)]
+struct Neighbours {
+    has_work_inside: bool,
+    /// The end of the last that ends before it.
+    before: Option<(Time, Option<Correlation>)>,
+    /// The launch of a graph that runs after it, which may have begun inside.
+    graph_after: Option<Option<Correlation>>,
+    /// Whether there is work after it beyond that.
+    has_work_after: bool,
+}
+
+impl NearbyWork {
+    fn read(source: &dyn Source, process: &Process, window: Span, span: Span) -> Result<Self> {
+        let mut work = NearbyWork::default();
+        let mut symbols = HashSet::default();
+        source.read_during(process.id, Kind::Kernel | Kind::Transfer, span, &mut |events| {
+            // The call that drained the GPU, and so began a gap, ended a little before the work did.
+            let is_near = |event: &&Event| {
+                let Span { start, end } = event.span();
+                event.is_timed() && start <= span.end && end.0 >= span.start.0 + LAUNCH_LATENCY
+            };
+            for event in events.iter().filter(is_near) {
+                if let Event::Kernel(kernel) = event
+                    && symbols.insert(kernel.symbol.id)
+                {
+                    work.has_communication |=
+                        class_of_kernel(&kernel.symbol.demangled) == Class::Communication;
+                }
+                work.add(event, window);
+            }
+            Ok(())
+        })?;
+        if work.devices.values().any(|device| device.has_work_inside) {
+            work.devices.retain(|_, device| device.has_work_inside);
+            work.first.retain(|(device, ..), _| work.devices.contains_key(device));
+        }
+        Ok(work)
+    }
+
+    fn add(&mut self, event: &Event, window: Span) {
+        let (id, stream, origin, node) = match event {
+            Event::Kernel(it) => (Some(it.device), it.stream, it.origin, it.node),
+            Event::Transfer(it) => (it.device(), it.stream, it.origin, it.node),
+            _ => return,
+        };
+        let Some(id) = id else { return };
+        let (span, launch) = (event.span(), origin.correlation);
+        let device = self.devices.entry(id).or_default();
+        if window.clip(span).is_some() {
+            device.has_work_inside = true;
+        } else if span.start < window.start {
+            device.before = device.before.max(Some((span.end, launch)));
+            return;
+        } else if node.is_none() || *device.graph_after.get_or_insert(launch) != launch {
+            device.has_work_after = true;
+        }
+        let first = self.first.entry((id, stream, origin.thread)).or_insert((span.start, launch));
+        *first = (span.start, launch).min(*first);
+    }
+
+    /// Whether each GPU has work before the window, for side 0, or else after it.
+    fn has_neighbours(&self, side: usize) -> bool {
+        let has = |device: &Neighbours| [device.before.is_some(), device.has_work_after][side];
+        !self.devices.is_empty() && self.devices.values().all(has)
+    }
+
+    fn earliest_launches(&self) -> HashSet<Correlation> {
+        let before = self.devices.values().filter_map(|device| device.before);
+        before.chain(self.first.values().copied()).filter_map(|(_, launch)| launch).collect()
+    }
+}
+
+/// What the calls in a span around the window have of what its work needs.
+struct NearbyCalls {
+    has_launches: bool,
+    has_numbered_collective: bool,
+}
+
+impl NearbyCalls {
+    fn read(source: &dyn Source, process: &Process, work: &NearbyWork, span: Span) -> Result<Self> {
+        let mut missing = work.earliest_launches();
+        let mut labels = Labels::default();
+        let is_worker =
+            |thread| process.thread_names.get(&thread).is_some_and(|name| is_autograd_worker(name));
+        // A backward pass is in the ranges of the thread that launched work last before it.
+        let mut first_launches = [None::<Time>; 2];
+        let mut has_numbered_collective = false;
+        source.read_during(process.id, Kind::Call | Kind::Detail, span, &mut |events| {
+            for event in events {
+                let Event::Call(call) = event else { continue };
+                if !span.contains(Span { end: call.span.start, ..call.span }) {
+                    continue;
+                }
+                let is_wanted = missing.remove(&call.correlation);
+                let label = labels.call(call);
+                let by_worker = is_worker(call.thread);
+                if if by_worker { is_wanted } else { labels.role(label) == Role::Launch } {
+                    let first = &mut first_launches[usize::from(by_worker)];
+                    *first = first.iter().copied().chain([call.span.start]).min();
+                }
+                let collective = call.detail.as_ref().and_then(|it| it.collective.as_ref());
+                has_numbered_collective |= collective.is_some_and(|it| it.sequence.is_some());
+            }
+            Ok(())
+        })?;
+        let [of_others, of_workers] = first_launches;
+        let has_caller = of_workers.is_none_or(|time| of_others.is_some_and(|first| first < time));
+        let has_launches = process.kept(Kind::Call) == 0 || missing.is_empty() && has_caller;
+        Ok(NearbyCalls { has_launches, has_numbered_collective })
+    }
+}

@@ -1,0 +1,141 @@
+//! Adds up the time that each known fault costs one device.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use wavetap_analysis::attribution::{Class, Label};
+
+use super::gaps::{LAUNCH_LATENCY, NamedCause, OpenGap, largest};
+use super::records::{Shape, Work};
+use crate::results::{Cause, add};
+
+/// A gap this long is more than the cost of getting to the next launch.
+const LONG_GAP: u64 = 1_000_000;
+/// A kernel shorter than this would gain little from a larger grid.
+const LONG_KERNEL: u64 = 20_000;
+
+/// How often something happened, what it cost, and which name was behind most of that.
+#[derive(Default)]
+pub struct Tally {
+    pub count: u64,
+    pub nanos: u64,
+    names: HashMap<Label, u64>,
+}
+
+impl Tally {
+    fn add(&mut self, nanos: u64, name: Option<Label>) {
+        self.count += 1;
+        add(&mut self.nanos, nanos);
+        self.blame(nanos, name);
+    }
+
+    fn blame(&mut self, nanos: u64, name: Option<Label>) {
+        if let Some(name) = name {
+            add(self.names.entry(name).or_default(), nanos);
+        }
+    }
+
+    pub fn chief(&self) -> Option<(Label, u64)> {
+        largest(&self.names)
+    }
+}
+
+/// The evidence that findings are made from.
+#[derive(Default)]
+pub struct Symptoms {
+    /// Only what happens in this counts. It is the device's span, or the steady loop's part of that.
+    pub window: Range<u64>,
+    /// The part of it that was not recorded.
+    pub paused_ns: u64,
+    pub is_loop: bool,
+    pub compute_units: Option<u64>,
+    pub kernels: Tally,
+    /// By range.
+    pub launch_gaps: Tally,
+    /// How many of those have no known launch.
+    pub blind_gaps: u64,
+    /// By call, and by range.
+    pub waits: Tally,
+    pub wait_ranges: Tally,
+    /// By what the host was in, and by the work that came next.
+    pub stalls: Tally,
+    pub stalled_work: Tally,
+    pub blind_stalls: u64,
+    /// By the work that was kept waiting.
+    pub queued: Tally,
+    /// By call.
+    pub allocations: Tally,
+    /// By direction.
+    pub pageable: Tally,
+    pub pageable_bytes: Option<u64>,
+    /// The idle time in the calls of those copies, while the runtime copies to its own buffer.
+    pub staging_nanos: u64,
+    /// By kernel, and the workgroups of each one's last such run.
+    pub small_grids: Tally,
+    pub workgroups: HashMap<Label, u64>,
+}
+
+impl Symptoms {
+    pub fn work(&mut self, work: &Work) {
+        if !self.window.contains(&work.start) {
+            return;
+        }
+        match work.shape {
+            Shape::Kernel { workgroups } => self.kernel(work, workgroups),
+            Shape::Transfer { bytes, is_pageable: true } => {
+                self.pageable.add(work.nanos, Some(work.label));
+                bytes.inspect(|&bytes| add(self.pageable_bytes.get_or_insert(0), bytes));
+            }
+            Shape::Transfer { .. } => {}
+        }
+    }
+
+    fn kernel(&mut self, work: &Work, workgroups: Option<u64>) {
+        self.kernels.add(work.nanos, None);
+        let Some((groups, units)) = workgroups.zip(self.compute_units) else { return };
+        let is_long = work.nanos >= LONG_KERNEL;
+        if groups <= units / 2 && is_long && work.is_alone && work.class == Class::Compute {
+            let unused = work.nanos as f64 * (1.0 - groups as f64 / units as f64);
+            self.small_grids.add(unused as u64, Some(work.label));
+            self.workgroups.insert(work.label, groups);
+        }
+    }
+
+    /// A part of a gap that is still open.
+    pub fn idle(&mut self, gap: &OpenGap, (cause, name): NamedCause, nanos: u64) {
+        match cause {
+            Cause::Allocation => self.allocations.blame(nanos, name),
+            Cause::Copy if gap.next.is_pageable() => {}
+            _ if gap.host_nanos() >= LONG_GAP => self.stalls.blame(nanos, name),
+            _ => {}
+        }
+    }
+
+    pub fn gap(&mut self, gap: &OpenGap) {
+        let allocating = gap.nanos_of(Cause::Allocation);
+        if allocating > 0 {
+            self.allocations.add(allocating, None);
+        }
+        let staging = if gap.next.is_pageable() { gap.nanos_of(Cause::Copy) } else { 0 };
+        self.staging_nanos += staging;
+        let late = gap.nanos() - allocating - staging - gap.nanos_of(Cause::Queued);
+        let (is_long, is_blind) = (gap.host_nanos() >= LONG_GAP, gap.next.launch.is_none());
+        if is_long && late > 0 {
+            self.stalls.add(late, None);
+            self.stalled_work.add(late, Some(gap.next.label));
+            self.blind_stalls += u64::from(is_blind);
+        }
+        if gap.nanos_of(Cause::Queued) >= LONG_GAP {
+            self.queued.add(gap.nanos_of(Cause::Queued), Some(gap.next.label));
+        }
+        if let Some(wait) = gap.wait {
+            // Had it not waited, the host would have been ahead by no more than the wait.
+            let lead = gap.start.saturating_sub(wait.start).saturating_add(LAUNCH_LATENCY);
+            self.waits.add(late.min(lead), Some(wait.label));
+            self.wait_ranges.add(late.min(lead), gap.range);
+        } else if !is_long && late > 0 {
+            self.launch_gaps.add(late, gap.range);
+            self.blind_gaps += u64::from(is_blind);
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Which traces a command reads, and where.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
+use wavetap_engine::{Dask, Job, Keep, Workers};
+use wavetap_frontend::{progress, reading};
+
+#[derive(Args)]
+pub struct Traces {
+    /// Captures, other tools' traces, or folders of them
+    #[arg(required = true, value_name = "TRACE")]
+    paths: Vec<PathBuf>,
+}
+
+impl Traces {
+    pub fn open(&self, keep: Keep) -> Result<Job> {
+        reading::open(&self.paths, keep)
+    }
+}
+
+#[derive(Args)]
+pub struct Cluster {
+    /// Have a Dask cluster read the ranks, such as tcp://node1:8786
+    #[arg(long, value_name = "ADDRESS", value_parser = NonEmptyStringValueParser::new())]
+    scheduler: Option<String>,
+}
+
+impl Cluster {
+    pub fn open(&self, traces: &Traces) -> Result<Job> {
+        let cluster = self.scheduler.as_deref().map(Dask::start).transpose()?;
+        Job::open(&traces.paths, Keep::Few, Workers { monitor: progress::monitor(), cluster })
+    }
+}

@@ -1,0 +1,154 @@
+//! Summaries, analyses, flame graphs, reports and comparisons.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use wavetap_analysis::{Edges, Statistics};
+use wavetap_answers::{Analysis, Combiner, Diff, Stacks, words};
+use wavetap_model::{Diagnostic, DiagnosticCode, Naming, ProcessId};
+
+use crate::ErrorKind::Incomplete;
+use crate::counters::warning_of_passes;
+use crate::job::Job;
+use crate::options::DiffOptions;
+use crate::workers::Stage;
+use crate::workers::task::{Action, Answer};
+
+const WINDOWED: &str = "This page is of a time window. Only the time inside it counts here.";
+
+/// What `wavetap flame --json` prints.
+#[derive(Serialize)]
+pub struct Flame {
+    #[serde(flatten)]
+    pub stacks: Stacks,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// What `wavetap diff --json` prints.
+#[derive(Serialize)]
+pub struct Comparison {
+    #[serde(flatten)]
+    pub diff: Diff,
+    pub missing_before: Vec<String>,
+    pub missing_after: Vec<String>,
+    pub diagnostics_before: Vec<Diagnostic>,
+    pub diagnostics_after: Vec<Diagnostic>,
+}
+
+impl Job {
+    /// Hands `take` the statistics of each process.
+    pub fn summaries(
+        &mut self,
+        naming: Naming,
+        mut take: impl FnMut(ProcessId, Statistics),
+    ) -> Result<()> {
+        let mut has_events = false;
+        self.each(
+            Stage::Summarising,
+            self.processes(),
+            naming,
+            Action::Summarise,
+            |id, answer| {
+                if let Answer::Statistics(statistics) = answer {
+                    has_events |= !statistics.is_empty();
+                    take(id, statistics);
+                }
+            },
+        )?;
+        self.warn_if_window_is_empty(has_events);
+        Ok(())
+    }
+
+    pub fn summary(&mut self, naming: Naming) -> Result<Statistics> {
+        let mut all = Statistics::new(naming);
+        self.summaries(naming, |_, statistics| all.merge(statistics))?;
+        self.warn(warning_of_passes(self.catalog()));
+        Ok(all)
+    }
+
+    pub fn analysis(&mut self, naming: Naming) -> Result<Analysis> {
+        Ok(self.analyse(naming, false)?.0)
+    }
+
+    fn analyse(&mut self, naming: Naming, stacks: bool) -> Result<(Analysis, Stacks)> {
+        let processes = self.intact(Combiner::order(self.catalog()));
+        let mut combiner = Combiner::default();
+        let mut has_events = false;
+        self.each(Stage::Analysing, processes, naming, Action::Analyse { stacks }, |_, answer| {
+            if let Answer::Profile(profile) = answer {
+                has_events |= profile.has_events;
+                combiner.add(*profile);
+            }
+        })?;
+        self.warn_if_window_is_empty(has_events);
+        self.warn(warning_of_passes(self.catalog()));
+        let (analysis, stacks) = combiner.finish(self.catalog());
+        Ok((Analysis { diagnostics: self.diagnostics(), ..analysis }, stacks))
+    }
+
+    pub fn flame(&mut self, naming: Naming) -> Result<Flame> {
+        let (_, stacks) = self.analyse(naming, true)?;
+        if stacks.total_ns() == 0 {
+            return Err(Incomplete
+                .error("the trace has no timed GPU work. `wavetap info` shows what it holds"));
+        }
+        let text = "the trace has no ranges or stacks. Try `wavetap record --python`.";
+        let is_flat = stacks.nodes.iter().all(|node| node.depth == 0);
+        self.warn(is_flat.then(|| Diagnostic::warning(DiagnosticCode::NoStacks, text)));
+        Ok(Flame { stacks, diagnostics: self.diagnostics() })
+    }
+
+    /// The HTML page. The bandwidth is in GB a second.
+    pub fn report(&mut self, naming: Naming, peak_bandwidth: Option<u32>) -> Result<String> {
+        self.window.iter_mut().for_each(|window| window.edges = Edges::Clip);
+        let passes = warning_of_passes(self.catalog()).map(|warning| warning.text);
+        // Pages get passed around, so the title leaves out the folders that the traces are in.
+        let name =
+            |path: &PathBuf| path.file_name().unwrap_or(path.as_os_str()).display().to_string();
+        let options = wavetap_report::Options {
+            title: words::list(self.trace.paths.iter().map(name)),
+            naming,
+            peak_bandwidth: peak_bandwidth.map(|peak| f64::from(peak) * 1e9),
+            warnings: self.window.map(|_| WINDOWED.into()).into_iter().chain(passes).collect(),
+            ..Default::default()
+        };
+        let (analysis, stacks) = self.analyse(naming, true)?;
+        let analysed = self.intact(Combiner::order(self.catalog()));
+        self.read_all(Stage::Reporting, naming, |source| {
+            let all = &source.catalog().processes;
+            let processes = Vec::from_iter(analysed.iter().map(|id| &all[id.0 as usize]));
+            Ok(wavetap_report::html_of(source, &processes, &analysis, &stacks, &options)?)
+        })
+    }
+
+    /// One side of a [`Comparison`].
+    pub fn analysis_to_compare(&mut self, options: &DiffOptions) -> Result<Analysis> {
+        let name = words::list(self.trace.paths.iter().map(|path| path.display().to_string()));
+        let analysis =
+            self.narrow(&options.window).and_then(|_| self.analysis(options.names.naming()));
+        let analysis = analysis.context(name.clone())?;
+        let is_partial = self.trace.listed.is_partial() || !self.damaged.is_empty();
+        let lack = if options.fail_above.is_some() && !options.partial && is_partial {
+            "ranks are missing or damaged, so a pass would mean little. `wavetap info` names them. \
+             To judge what is there, add --partial"
+        } else if analysis.kernel_time.is_none() {
+            "there are no timed kernels to compare. `wavetap info` shows what it holds"
+        } else {
+            return Ok(analysis);
+        };
+        Err(Incomplete.error(format!("{name}: {lack}")))
+    }
+}
+
+impl Comparison {
+    pub fn of(before: Analysis, after: Analysis, options: &DiffOptions) -> Result<Comparison> {
+        Ok(Comparison {
+            diff: Diff::of(&before, &after, options.fail_above).context("a run has no kernels")?,
+            missing_before: before.missing,
+            missing_after: after.missing,
+            diagnostics_before: before.diagnostics,
+            diagnostics_after: after.diagnostics,
+        })
+    }
+}

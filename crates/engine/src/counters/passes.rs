@@ -1,0 +1,303 @@
+//! One row for each dispatch, with the counters of all passes.
+//!
+//! A pass is another run of the program, in which pids, times and even the order of kernels differ.
+//! So the nth launch of a kernel on a GPU is matched with the nth in the same process of each other
+//! pass. That takes three sorts: to count launches, to match them, and to put them back in order.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::iter;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use wavetap_formats::output::text::shortened;
+use wavetap_model::{
+    Catalog, DeviceId, Diagnostic, DiagnosticCode, Event, Kernel, Kind, Name, Naming, Process,
+    Source,
+};
+use wavetap_spill::{Sorted, Sorter};
+use wavetap_wire::counters::PASS_VARIABLE;
+
+use super::kernels::Kernels;
+use super::sheet::{Numbering, Sheet, SheetKind};
+
+/// A kernel's launch in one pass, or in all.
+#[derive(Clone, Serialize, Deserialize)]
+struct Launch {
+    process: usize,
+    kernel: usize,
+    dispatch: u64,
+    grid: Option<[u64; 3]>,
+    workgroup: Option<[u32; 3]>,
+    nanos: Option<u64>,
+    /// By the counter's number.
+    values: BTreeMap<usize, Option<f64>>,
+}
+
+/// What launches refer to by number.
+struct Index {
+    processes: Vec<Process>,
+    kernels: Numbering<(Name, DeviceId)>,
+    counters: Numbering<Name>,
+}
+
+/// Where a process stands: its pass, and its place among the processes of that pass.
+#[derive(Clone, Copy)]
+struct PassPosition {
+    pass: usize,
+    place: usize,
+}
+
+/// Gives the table, and a sentence for each way in which the passes disagree.
+pub fn join(
+    trace: &dyn Source,
+    naming: Naming,
+    kernels: &mut Kernels,
+) -> Result<(Sheet, Vec<String>)> {
+    let mut processes = trace.catalog().processes.clone();
+    processes.retain(|process| process.kept(Kind::Counter) > 0);
+    processes.sort_by(|a, b| (stated_run(a), a.span.start).cmp(&(stated_run(b), b.span.start)));
+    let mut index = Index { processes, kernels: Numbering::new(), counters: Numbering::new() };
+    let (launches, counters) = index.read(trace, naming)?;
+    let positions = positions_of(&index.processes, &counters);
+    let passes = positions.iter().map(|position| position.pass + 1).max().unwrap_or(0);
+
+    let mut joiner = Joiner { index: &index, passes, kernels, faults: BTreeMap::new() };
+    let (mut matched, mut rows, mut count) = (match_up(launches, &positions)?, Sorter::new(), 0);
+    let mut next = pop(&mut matched)?;
+    while let Some(([place, kernel, nth, _], first)) = next {
+        let mut same = vec![first];
+        next = pop(&mut matched)?;
+        while let Some((_, launch)) = next.take_if(|(key, _)| key[..3] == [place, kernel, nth]) {
+            same.push(launch);
+            next = pop(&mut matched)?;
+        }
+        for row in joiner.join(same) {
+            rows.push([place, row.dispatch], &postcard::to_stdvec(&row)?)?;
+            count += 1;
+        }
+    }
+    let disagreements = joiner.disagreements();
+    Ok((index.into_sheet(rows.finish()?, count, passes), disagreements))
+}
+
+fn pop<const N: usize>(sorted: &mut Sorted<N>) -> Result<Option<([u64; N], Launch)>> {
+    sorted.pop()?.map(|(key, packed)| Ok((key, postcard::from_bytes(packed)?))).transpose()
+}
+
+/// Orders launches by place, kernel, how many of that kernel came before, and pass.
+fn match_up(mut launches: Sorted<3>, positions: &[PassPosition]) -> Result<Sorted<4>> {
+    let (mut matched, mut last, mut nth) = (Sorter::new(), None, 0);
+    while let Some(([process, kernel, _], packed)) = launches.pop()? {
+        nth = if last.replace((process, kernel)) == Some((process, kernel)) { nth + 1 } else { 0 };
+        let PassPosition { pass, place } = positions[process as usize];
+        matched.push([place as u64, kernel, nth, pass as u64], packed)?;
+    }
+    Ok(matched.finish()?)
+}
+
+/// Runs that have the same counters can't be passes of one another, so they count as one pass.
+fn positions_of(processes: &[Process], counters: &[BTreeSet<usize>]) -> Vec<PassPosition> {
+    let run = |at: usize| stated_run(&processes[at]).ok_or(at);
+    let mut of_runs = HashMap::<_, BTreeSet<usize>>::new();
+    (0..processes.len()).for_each(|at| of_runs.entry(run(at)).or_default().extend(&counters[at]));
+
+    let (mut passes, mut places, mut taken) = (Numbering::new(), Numbering::new(), HashMap::new());
+    let position = |(at, process): (usize, &Process)| {
+        let (pass, rank) = (passes.number(&of_runs[&run(at)]), process.rank.map(|rank| rank.index));
+        let nth = *taken.entry((pass, rank)).and_modify(|nth| *nth += 1).or_insert(0);
+        PassPosition { pass, place: places.number((rank, nth)) }
+    };
+    processes.iter().enumerate().map(position).collect()
+}
+
+/// For reports that take each pass for more processes.
+pub fn warning_of_passes(catalog: &Catalog) -> Option<Diagnostic> {
+    let runs = catalog.processes.iter().filter_map(stated_run);
+    let passes = BTreeSet::from_iter(runs.map(|(_, number)| number)).len();
+    (passes > 1).then(|| {
+        let text = format!(
+            "The program was run {passes} times for its counters, and these figures add up all \
+             those passes."
+        );
+        Diagnostic::warning(DiagnosticCode::CounterPasses, text)
+    })
+}
+
+/// The folder and the number of a process's pass, from a capture or from rocprofv3's folders.
+fn stated_run(process: &Process) -> Option<(&Path, u32)> {
+    let numbered = |folder: &Path| {
+        let name = folder.file_name()?.to_str()?;
+        name.strip_prefix("pmc_").or(name.strip_prefix("pass_"))?.parse().ok()
+    };
+    // A capture of several passes may itself lie in a folder of such a name.
+    let stored = process.environment.get(PASS_VARIABLE).and_then(|number| number.parse().ok());
+    let by_folder = || process.file.ancestors().find_map(|at| Some((at.parent()?, numbered(at)?)));
+    process.file.parent().zip(stored).or_else(by_folder)
+}
+
+impl Index {
+    /// Gives all launches by process, kernel and dispatch, and the counters of each process.
+    fn read(
+        &mut self,
+        trace: &dyn Source,
+        naming: Naming,
+    ) -> Result<(Sorted<3>, Vec<BTreeSet<usize>>)> {
+        let (mut launches, mut counters) =
+            (Sorter::new(), vec![BTreeSet::new(); self.processes.len()]);
+        for (process, seen) in counters.iter_mut().enumerate() {
+            trace.read(
+                self.processes[process].id,
+                Kind::Kernel | Kind::Counter,
+                &mut |events| {
+                    for event in events {
+                        let Event::Kernel(kernel) = event else { continue };
+                        let launch = self.launch(process, kernel, naming);
+                        seen.extend(launch.values.keys());
+                        let packed =
+                            postcard::to_stdvec(&launch).expect("a vector takes any bytes");
+                        launches.push(
+                            [process as u64, launch.kernel as u64, launch.dispatch],
+                            &packed,
+                        )?;
+                    }
+                    Ok(())
+                },
+            )?;
+        }
+        Ok((launches.finish()?, counters))
+    }
+
+    fn launch(&mut self, process: usize, kernel: &Kernel, naming: Naming) -> Launch {
+        let totals = kernel.counter_totals();
+        Launch {
+            process,
+            kernel: self.kernels.number((kernel.name(naming).clone(), kernel.device)),
+            dispatch: kernel.dispatch,
+            grid: kernel.grid,
+            workgroup: kernel.workgroup,
+            nanos: kernel.timed.then(|| kernel.span.nanos()),
+            values: totals
+                .map(|(of, total)| (self.counters.number(of.name.clone()), total))
+                .collect(),
+        }
+    }
+
+    fn into_sheet(self, mut rows: Sorted<2>, count: usize, passes: usize) -> Sheet {
+        let front = ["rank", "pid", "gpu", "dispatch", "grid", "workgroup", "duration_ns"];
+        let counters = self.counters.all.iter().map(Name::as_str);
+        let columns =
+            front.into_iter().chain(counters).chain(["kernel"]).map(String::from).collect();
+        let title = match passes {
+            0 | 1 => format!("Dispatches: {count}"),
+            _ => format!("Dispatches: {count}, joined from {passes} passes"),
+        };
+        let next = move || Some(pop(&mut rows).transpose()?.map(|(_, launch)| self.cells(&launch)));
+        Sheet {
+            kind: SheetKind::Dispatches,
+            title,
+            columns,
+            count,
+            rows: Box::new(iter::from_fn(next)),
+        }
+    }
+
+    fn cells(&self, launch: &Launch) -> Vec<Value> {
+        let (process, (name, device)) =
+            (&self.processes[launch.process], &self.kernels.all[launch.kernel]);
+        let (grid, workgroup) = launch.sizes();
+        let front = [
+            json!(process.rank.map(|rank| rank.index)),
+            json!((process.pid != 0).then_some(process.pid)),
+            json!(process.device(*device).map(|gpu| gpu.kind_index)),
+            json!(launch.dispatch),
+            json!(grid),
+            json!(workgroup),
+            json!(launch.nanos),
+        ];
+        let values = (0..self.counters.all.len()).map(|counter| json!(launch.values.get(&counter)));
+        front.into_iter().chain(values).chain([name.as_str().into()]).collect()
+    }
+}
+
+impl Launch {
+    /// In work-items, since files of counters have no more than that.
+    fn sizes(&self) -> (Option<u64>, Option<u64>) {
+        let product = |sizes: [u64; 3]| sizes.into_iter().fold(1, u64::saturating_mul);
+        (self.grid.map(product), self.workgroup.map(|sizes| product(sizes.map(u64::from))))
+    }
+}
+
+struct Joiner<'a> {
+    index: &'a Index,
+    passes: usize,
+    kernels: &'a mut Kernels,
+    /// How many launches have each fault, and the kernel of the first.
+    faults: BTreeMap<&'static str, (u64, usize)>,
+}
+
+impl Joiner<'_> {
+    /// One row, unless the launches differ in size or none was counted.
+    fn join(&mut self, mut launches: Vec<Launch>) -> Vec<Launch> {
+        if launches.iter().all(|launch| launch.values.is_empty()) {
+            return Vec::new();
+        }
+        self.check(&launches);
+        launches.retain(|launch| !launch.values.is_empty());
+        launches.sort_by_key(Launch::sizes);
+        launches.chunk_by(|a, b| a.sizes() == b.sizes()).map(|alike| self.merge(alike)).collect()
+    }
+
+    fn check(&mut self, launches: &[Launch]) {
+        let first = &launches[0];
+        let fault = if launches.len() < self.passes {
+            "are absent from some passes, and lack their counters"
+        } else if launches.iter().any(|launch| launch.sizes() != first.sizes()) {
+            "differ in size between passes, and have a row for each size"
+        } else if launches.iter().any(|launch| launch.dispatch != first.dispatch) {
+            "came at another point in some pass, and were matched by their kernel's order"
+        } else {
+            return;
+        };
+        self.faults.entry(fault).or_insert((0, first.kernel)).0 += 1;
+    }
+
+    /// Where passes have the same thing, the first one's stands.
+    fn merge(&mut self, launches: &[Launch]) -> Launch {
+        let mut row = launches[0].clone();
+        let (name, device) = &self.index.kernels.all[row.kernel];
+        let kernel = self.kernels.get(name, self.index.processes[row.process].device(*device));
+        kernel.count += 1;
+        kernel.nanos = kernel.nanos.into_iter().chain(row.nanos).reduce(u64::saturating_add);
+        for launch in launches {
+            let is_named = |at: usize, name: &str| self.index.counters.all[at].as_str() == name;
+            let value = |name: &str| *launch.values.iter().find(|&(&at, _)| is_named(at, name))?.1;
+            kernel.tally.add(launch.nanos, value);
+            for (&counter, &value) in &launch.values {
+                let known = row.values.entry(counter).or_default();
+                *known = known.or(value);
+            }
+        }
+        row
+    }
+
+    fn disagreements(&self) -> Vec<String> {
+        let sentence = |(fault, &(count, kernel)): (&&str, &(u64, usize))| {
+            let name = shortened(&self.index.kernels.all[kernel].0, 60);
+            format!(
+                "The passes disagree: launches {fault} ({count} in all, such as one of {name})."
+            )
+        };
+        self.faults.iter().map(sentence).collect()
+    }
+}
+
+#[test]
+fn a_captures_own_pass_counts_before_its_folders_name() {
+    let mut process =
+        Process { file: "out/pass_1/run.wavetap/a.chunks".into(), ..Process::default() };
+    assert_eq!(stated_run(&process), Some((Path::new("out"), 1)));
+    process.environment.insert(PASS_VARIABLE.into(), "2".into());
+    assert_eq!(stated_run(&process), Some((Path::new("out/pass_1/run.wavetap"), 2)));
+}
