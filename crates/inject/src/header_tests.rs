@@ -14,8 +14,8 @@ use crate::amd::hsa::{Packet, PointerInfo, QueueHead, Root, SLOTS};
 use crate::amd::hsa_calls::{self, LARGE_FUNCTION};
 use crate::amd::paging::{self, lines};
 use crate::amd::scratch;
-use crate::arch::STACK_WORDS;
 use crate::nvidia::layout::{FIELDS, kind};
+use crate::sys::arch::STACK_WORDS;
 
 const HIP_FUNCTIONS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/amd/hip/functions.txt");
 

@@ -10,33 +10,17 @@
 //! of the [`libraries`] above them.
 
 mod amd;
-mod arch;
-mod calls;
-mod children;
-mod collector;
-mod counters;
-mod dlsym;
-mod elf;
-mod endings;
-mod errors;
-mod fork;
+mod entry;
 #[cfg(test)]
 mod header_tests;
-mod image;
-mod interposed;
-mod late;
-mod launchers;
 mod libraries;
-mod library;
 mod markers;
 mod nvidia;
 mod output;
-mod pause;
 mod python;
-mod rivals;
-mod switch;
-mod thread;
-mod unnoticed;
+mod state;
+mod sys;
+mod tracing;
 
 use std::ffi::{CStr, c_char};
 use std::panic::{self, AssertUnwindSafe};

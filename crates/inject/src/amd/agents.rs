@@ -9,7 +9,8 @@ use wavetap_wire::activity::{Memory, Place};
 use wavetap_wire::fact::Device;
 
 use super::hsa::{self, GetInfo, PointerInfo, Queries};
-use crate::{lossy, thread};
+use crate::lossy;
+use crate::state::thread;
 
 const NAME: u32 = 0;
 const DEVICE_TYPE: u32 = 17;
@@ -133,7 +134,7 @@ impl Devices {
         for (id, ordinal) in visibility::seen_by_hip(&uuids, self.gpus).into_iter().zip(0..) {
             self.by_id.entry(id).and_modify(|device| device.ordinal = Some(ordinal));
         }
-        self.by_id.into_values().for_each(|device| thread::tell(Fact::Device(device)));
+        self.by_id.into_values().for_each(|device| thread::write_fact(Fact::Device(device)));
     }
 
     /// Finds an agent's node, and adds what only HSA knows.

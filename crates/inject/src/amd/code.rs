@@ -11,8 +11,9 @@ use wavetap_wire::fact::CodeObject;
 
 use super::hsa::{self, Agent, Data, Executable, Functions, GetInfo, Handle, SUCCESS, Status};
 use super::{Runtime, runtime};
-use crate::collector::Backend;
-use crate::{guard, lock, lossy, thread};
+use crate::state::thread;
+use crate::tracing::collector::ActivitySource;
+use crate::{guard, lock, lossy};
 
 pub const UNKNOWN_NAME: &[u8] = b"<unknown kernel>";
 
@@ -117,7 +118,7 @@ impl Loaded {
                 .filter_map(|handle| self.kernel(handle, agent, &object));
             let kernels: Vec<_> = kernels.collect();
             lock(&self.runtime.symbols).extend(kernels);
-            thread::tell(Fact::CodeObject(object));
+            thread::write_fact(Fact::CodeObject(object));
         }
     }
 

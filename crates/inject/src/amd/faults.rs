@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::hsa::{self, Data, Functions, QueueHead, SUCCESS};
 use super::latest_runtime;
 
-const NAP: Duration = Duration::from_micros(20);
+const POLL_PERIOD: Duration = Duration::from_micros(20);
 
 /// Waits while the hardware's queue is full, as the program would on a plain queue.
 ///
@@ -44,7 +44,7 @@ pub unsafe fn keep_backlog_short(hsa: &Functions, queue: hsa::Queue, more: u64) 
             }
             (hsa.signal_store_screlease)(head.doorbell, read as i64);
             if (hsa.queue_load_read_index_scacquire)(queue) == read {
-                std::thread::sleep(NAP);
+                std::thread::sleep(POLL_PERIOD);
             }
         }
     }
@@ -72,7 +72,7 @@ pub fn let_event_thread_catch_up() {
         // SAFETY: `answer` takes its argument for what it is.
         let is_asked = unsafe { ask(answer, flag) } == SUCCESS;
         while is_asked && !has_answered.load(Acquire) && Instant::now() < deadline {
-            std::thread::sleep(NAP);
+            std::thread::sleep(POLL_PERIOD);
         }
     }
 }

@@ -15,9 +15,9 @@ use super::agents::Agents;
 use super::hsa::{self, Functions, Status, Tables};
 use super::route::{self, Route};
 use super::{code, copies, counters, hip, memory, queues, rocprofiler, scratch, substitutes};
-use crate::collector::Backend;
 use crate::guard;
-use crate::image::Image;
+use crate::state::image::Image;
+use crate::tracing::collector::ActivitySource;
 
 /// One life of the HSA runtime, from `hsa_init` to the last `hsa_shut_down`.
 pub(super) struct Runtime {
@@ -36,7 +36,7 @@ pub(super) struct Runtime {
     pub symbols: code::Symbols,
     pub queues: queues::Queues,
     pub counters: counters::Counters,
-    pub copies: copies::Relay,
+    pub copies: copies::CopyTracker,
     pub scratch: scratch::Starts,
     pub substitutes: substitutes::Substitutes,
     pub clients: rocprofiler::Clients,
@@ -168,7 +168,7 @@ impl Route for Runtime {
     }
 }
 
-impl Backend for Runtime {
+impl ActivitySource for Runtime {
     fn period(&self) -> Duration {
         route::PERIOD
     }

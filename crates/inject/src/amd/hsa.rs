@@ -6,7 +6,7 @@ use std::ptr;
 
 use wavetap_wire::Api;
 
-use crate::library::Library;
+use crate::sys::library::Library;
 
 pub type Status = u32;
 pub const SUCCESS: Status = 0;

@@ -9,8 +9,9 @@ use std::sync::LazyLock;
 use wavetap_wire::{Api, Subject, Subjects};
 
 use super::hsa::Tables;
-use crate::arch::{self, Arguments, Handler};
-use crate::{calls, thread};
+use crate::state::thread;
+use crate::sys::arch::{self, Arguments, Handler};
+use crate::tracing::calls;
 
 pub const TABLES: [(Api, Subject); 4] = [
     (Api::HsaCore, Subject::HsaCoreCalls),

@@ -7,7 +7,7 @@ use wavetap_wire::clock;
 use super::agents::Agents;
 use super::hsa::{Functions, Handle, Pool, SUCCESS, Status, visited};
 use super::{hip, runtime};
-use crate::thread;
+use crate::state::thread;
 
 /// The device that each memory pool or region is on.
 pub type Pools = HashMap<Pool, u32>;

@@ -16,7 +16,10 @@ use std::{env, mem, slice};
 use super::hip;
 use super::hsa::Root;
 use super::sdk::{self, Sdk};
-use crate::{dlsym, elf, guard, lock, thread};
+use crate::entry::dlsym;
+use crate::state::thread;
+use crate::sys::elf;
+use crate::{guard, lock};
 
 /// The arguments of one call to `rocprofiler_set_api_table`.
 struct Offer {

@@ -16,9 +16,10 @@ use super::agents::Agents;
 use super::hip::{self, activity};
 use super::hsa::{Queries, Root, Tables};
 use super::{hooks, hsa_calls, paging, rocprofiler, sdk, times};
-use crate::collector::{self, Backend};
-use crate::image::{self, Image};
-use crate::{guard, lock, thread};
+use crate::state::image::{self, Image};
+use crate::state::thread;
+use crate::tracing::collector::{self, ActivitySource};
+use crate::{guard, lock};
 
 /// How often finished work is collected.
 pub const PERIOD: Duration = Duration::from_millis(10);
@@ -29,35 +30,35 @@ pub const ON_QUEUES: Subjects = enumset::enum_set!(
 );
 
 /// A source of kernels, copies and the rest of the GPU's work.
-pub trait Route: Backend {
+pub trait Route: ActivitySource {
     /// What it reads from, with the version.
     fn describe(&self) -> String;
 
     /// HIP has been loaded, or may have been.
     fn follow_hip(&self) {}
 
-    /// A call to HIP has returned after [`Backend::finish`], as those of destructors do.
+    /// A call to HIP has returned after [`ActivitySource::finish`], as those of destructors do.
     fn after_exit(&self, has_launched: bool);
 }
 
 /// The route that is in use.
 #[derive(Clone, Copy)]
-struct Chosen {
+struct ActiveRoute {
     kind: AmdRoute,
     route: &'static dyn Route,
     image: &'static Image,
 }
 
-static CHOSEN: Mutex<Option<Chosen>> = Mutex::new(None);
+static CHOSEN: Mutex<Option<ActiveRoute>> = Mutex::new(None);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 static HAS_DISPATCHED: AtomicBool = AtomicBool::new(false);
 
-fn chosen() -> Option<Chosen> {
+fn active() -> Option<ActiveRoute> {
     *lock(&CHOSEN)
 }
 
 pub fn is_chosen() -> bool {
-    chosen().is_some()
+    active().is_some()
 }
 
 /// Whether the recorder has asked for anything that needs a route.
@@ -110,10 +111,10 @@ pub unsafe fn begin(root: *mut Root) {
     {
         hsa_calls::hook(tables, subjects);
     }
-    let chosen = Chosen { kind, route, image: Image::current() };
-    let earlier = lock(&CHOSEN).replace(chosen);
+    let active = ActiveRoute { kind, route, image: Image::current() };
+    let earlier = lock(&CHOSEN).replace(active);
     if earlier.is_none_or(|earlier| !std::ptr::addr_eq(earlier.route, route)) {
-        collector::start(title(kind, &route.describe()), Box::leak(Box::new(chosen)));
+        collector::start(title(kind, &route.describe()), Box::leak(Box::new(active)));
     }
     route.follow_hip();
     paging::start(agents, subjects);
@@ -158,9 +159,9 @@ pub fn warn_of_activity(why: &str, subjects: Subjects) {
 
 /// For when HIP may have been loaded after HSA started.
 pub fn follow_hip() {
-    if let Some(chosen) = chosen() {
+    if let Some(active) = active() {
         hip::tracer::register();
-        chosen.route.follow_hip();
+        active.route.follow_hip();
     }
 }
 
@@ -181,9 +182,9 @@ pub fn has_dispatched() -> bool {
 pub fn after_call(has_launched: bool) {
     if IS_EXITING.load(Relaxed) {
         guard(|| {
-            let chosen = chosen().filter(|chosen| chosen.image.is_current());
-            chosen.inspect(|chosen| chosen.route.after_exit(has_launched));
-            times::tell_of_untimed();
+            let active = active().filter(|active| active.image.is_current());
+            active.inspect(|active| active.route.after_exit(has_launched));
+            times::report_untimed();
         });
     }
 }
@@ -203,20 +204,20 @@ pub fn wait_at_exit(mut is_busy: impl FnMut() -> bool) {
     }
 }
 
-impl Backend for Chosen {
+impl ActivitySource for ActiveRoute {
     fn period(&self) -> Duration {
         self.route.period()
     }
 
     fn collect(&self) -> Option<u64> {
         let watermark = self.route.collect();
-        times::tell_of_untimed();
+        times::report_untimed();
         watermark
     }
 
     fn finish(&self) -> Option<u64> {
         let watermark = self.route.finish();
-        times::tell_of_untimed();
+        times::report_untimed();
         IS_EXITING.store(true, Relaxed);
         let wants_kernels = image::subjects().contains(Subject::Kernels);
         if wants_kernels && hip::has_launched() && !has_dispatched() {

@@ -8,8 +8,9 @@ use wavetap_wire::clock;
 
 use super::hsa::{Queue, SUCCESS, Tables};
 use super::{hip, runtime};
-use crate::arch::{self, Arguments};
-use crate::{guard, lock, thread};
+use crate::state::thread;
+use crate::sys::arch::{self, Arguments};
+use crate::{guard, lock};
 
 /// The table has a slot for the start of each, and then one for its end. Kinds count those from 1.
 pub const ACTIONS: [ScratchAction; 3] =
@@ -63,7 +64,7 @@ unsafe fn note(event: *const Event) -> Option<()> {
     let start = lock(&runtime.scratch.0).remove(&key)?;
     // SAFETY: this is the end of an allocation.
     let bytes = (action == ScratchAction::Allocate).then(|| unsafe { (*event).bytes });
-    let (device, queue) = runtime.queues.place(handle).unzip();
+    let (device, queue) = runtime.queues.device_and_queue(handle).unzip();
     let work = Work::Scratch(Scratch { action, device, queue, bytes, flags });
     thread::report(hip::origin()?.activity(start..now, work));
     Some(())

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use wavetap_wire::{Activity, Fact, clock};
 
 use super::hsa::Times;
-use crate::{launchers, thread};
+use crate::state::thread;
+use crate::tracing::thread_names;
 
 /// How far the GPU's clock, as the runtime converts it, may be from the host's.
 const DRIFT: u64 = 5_000_000;
@@ -27,7 +28,7 @@ pub fn write(submitted: Activity, times: Option<Times>, name: &[u8]) {
         }
     };
     thread::write(|writer| {
-        activity.thread.inspect(|&thread| launchers::name(thread, writer));
+        activity.thread.inspect(|&thread| thread_names::name(thread, writer));
         writer.activity(activity, name);
     });
 }
@@ -40,9 +41,9 @@ pub fn count_lost<'a>(submitted: impl IntoIterator<Item = &'a Activity>) {
 }
 
 /// Has the recorder count what was written as untimed since the last time.
-pub fn tell_of_untimed() {
+pub fn report_untimed() {
     if let more @ 1.. = UNTIMED.swap(0, Relaxed) {
-        thread::tell(Fact::Untimed(more));
+        thread::write_fact(Fact::Untimed(more));
     }
 }
 

@@ -17,9 +17,9 @@ use wavetap_wire::clock;
 use wavetap_wire::detail::Collective;
 
 use super::functions::{Operation, Role, element_bytes};
-use crate::fork::held_across_forks;
-use crate::library::Library;
 use crate::lock;
+use crate::state::fork::held_across_forks;
+use crate::sys::library::Library;
 
 const SUCCESS: u32 = 0;
 const IN_PROGRESS: u32 = 7;
@@ -30,11 +30,11 @@ const NO_COLOUR: c_int = -1;
 pub struct UniqueId([u8; 128]);
 
 held_across_forks! {
-    static KNOWN: Mutex<Known> =
-        Mutex::new(Known { by_handle: BTreeMap::new(), awaited: Vec::new() });
+    static KNOWN: Mutex<Communicators> =
+        Mutex::new(Communicators { by_handle: BTreeMap::new(), awaited: Vec::new() });
 }
 
-pub struct Known {
+pub struct Communicators {
     by_handle: BTreeMap<u64, Communicator>,
     /// A split in a group, or one that does not block, stores its handle only later. These are the
     /// addresses at which it will, and the names.
@@ -45,7 +45,7 @@ pub struct Known {
 struct Communicator {
     name: u64,
     /// The rank, and the number of ranks.
-    place: Option<[u32; 2]>,
+    rank_and_size: Option<[u32; 2]>,
     /// Only some ranks take part in a send, so those are counted apart from the collectives.
     collectives: u64,
     pairwise: u64,
@@ -54,7 +54,7 @@ struct Communicator {
 }
 
 /// Communicators that a call is about to make.
-pub struct Making {
+pub struct NewCommunicators {
     name: u64,
     /// Where their handles will be.
     handles: *mut u64,
@@ -73,7 +73,7 @@ fn own_name() -> u64 {
     name_of((std::process::id(), clock::boottime()))
 }
 
-impl Known {
+impl Communicators {
     fn get(&mut self, handle: u64) -> &mut Communicator {
         if !self.by_handle.contains_key(&handle) {
             self.settle();
@@ -126,16 +126,17 @@ pub unsafe fn count(
     let mut known = lock(&KNOWN);
     let it = known.get(handle);
     let next = if operation.is_pairwise() { &mut it.pairwise } else { &mut it.collectives };
-    let (sequence, communicator, place) = (std::mem::replace(next, *next + 1), it.name, it.place);
+    let (sequence, communicator, rank_and_size) =
+        (std::mem::replace(next, *next + 1), it.name, it.rank_and_size);
     drop(known);
 
-    let place = place.or_else(|| {
+    let rank_and_size = rank_and_size.or_else(|| {
         // SAFETY: the program is about to give the library this handle itself.
         let ask = |function| unsafe { ask(path, function, handle) };
-        let place = [ask(c"ncclCommUserRank")?, ask(c"ncclCommCount")?];
-        Some(*lock(&KNOWN).get(handle).place.insert(place))
+        let rank_and_size = [ask(c"ncclCommUserRank")?, ask(c"ncclCommCount")?];
+        Some(*lock(&KNOWN).get(handle).rank_and_size.insert(rank_and_size))
     });
-    let (rank, ranks) = place.map(<(u32, u32)>::from).unzip();
+    let (rank, ranks) = rank_and_size.map(<(u32, u32)>::from).unzip();
     // SAFETY: the caller's promise.
     let bytes = unsafe { bytes(operation, word, ranks) };
     let sequence = Some(sequence);
@@ -177,7 +178,7 @@ unsafe fn array<'a, T>(address: u64, length: c_int) -> Option<&'a [T]> {
 ///
 /// # Safety
 /// `word` gives the arguments of a call that has this role.
-pub unsafe fn prepare(role: Role, word: impl Fn(usize) -> u64) -> Option<Making> {
+pub unsafe fn prepare(role: Role, word: impl Fn(usize) -> u64) -> Option<NewCommunicators> {
     if matches!(role, Role::None | Role::Operation(_) | Role::EndGroup) {
         return None;
     }
@@ -201,16 +202,17 @@ pub unsafe fn prepare(role: Role, word: impl Fn(usize) -> u64) -> Option<Making>
         _ => return known.by_handle.remove(&word(0)).and(None),
     };
     known.awaited.retain(|&(address, _)| address != handles);
-    (handles != 0).then_some(Making { name, handles: handles as *mut u64, count })
+    (handles != 0).then_some(NewCommunicators { name, handles: handles as *mut u64, count })
 }
 
 /// # Safety
 /// The call that `making` is from has just returned, so that its variables are still there.
-pub unsafe fn returned(role: Role, making: Option<Making>, status: u32) {
+pub unsafe fn returned(role: Role, making: Option<NewCommunicators>, status: u32) {
     if role == Role::EndGroup {
         return lock(&KNOWN).settle();
     }
-    let (Some(Making { name, handles, count }), SUCCESS | IN_PROGRESS) = (making, status) else {
+    let (Some(NewCommunicators { name, handles, count }), SUCCESS | IN_PROGRESS) = (making, status)
+    else {
         return;
     };
     let mut known = lock(&KNOWN);

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use wavetap_wire::{Api, Subject, Subjects};
 
-use crate::{image, library};
+use crate::state::image;
+use crate::sys::library;
 
 /// What their names start with.
 pub const PREFIXES: [&[u8]; 4] = [b"nccl", b"msccl", b"rocDec", b"rocJpeg"];

@@ -10,13 +10,15 @@ use wavetap_wire::Api;
 
 use super::communicators::{self, UniqueId};
 use super::functions::{self, Function, Role};
-use crate::arch::{self, Arguments};
-use crate::calls::{self, Call};
-use crate::elf::{self, Object};
-use crate::fork::held_across_forks;
-use crate::library::Library;
-use crate::unnoticed::Unnoticed;
-use crate::{dlsym, guard, lock, thread};
+use crate::entry::dlsym;
+use crate::state::fork::held_across_forks;
+use crate::state::thread;
+use crate::sys::arch::{self, Arguments};
+use crate::sys::elf::{self, Object};
+use crate::sys::library::Library;
+use crate::sys::slow_path::SlowPathGuard;
+use crate::tracing::calls::{self, Call};
+use crate::{guard, lock};
 
 /// Each hook, with its wrapper.
 pub type Made = Vec<(&'static Hook, usize)>;
@@ -115,9 +117,9 @@ unsafe extern "C-unwind" fn join<const INDEX: usize>(
 }
 
 /// Ends a call even if an exception passes through it, as one from a parser's callback may.
-struct Leaving(Call);
+struct CallGuard(Call);
 
-impl Drop for Leaving {
+impl Drop for CallGuard {
     fn drop(&mut self) {
         self.0.leave();
     }
@@ -131,18 +133,18 @@ impl Hook {
         let Some((api, path)) = library else { return pass_on(*address) };
         let role = self.function.role_in(*api);
         // SAFETY: the caller's promise.
-        let (collective, making) = unnoticed(|| unsafe {
+        let (collective, making) = on_slow_path(|| unsafe {
             (communicators::count(role, &word, path), communicators::prepare(role, &word))
         })
         .unwrap_or_default();
-        let leaving = calls::enter(*api, self.function.name).map(Leaving);
-        if let (Some(Leaving(call)), Some((operation, collective))) = (&leaving, collective) {
+        let open_call = calls::enter(*api, self.function.name).map(CallGuard);
+        if let (Some(CallGuard(call)), Some((operation, collective))) = (&open_call, collective) {
             call.collective(operation, collective);
         }
         let result = pass_on(*address);
-        drop(leaving);
+        drop(open_call);
         // SAFETY: the call has only just returned.
-        unnoticed(|| unsafe { communicators::returned(role, making, result as u32) });
+        on_slow_path(|| unsafe { communicators::returned(role, making, result as u32) });
         result
     }
 
@@ -150,7 +152,7 @@ impl Hook {
     /// same call. Where the answer is in doubt, the call goes to the loader after all.
     #[cold]
     fn bind(&self) -> &Target {
-        let found = unnoticed(|| {
+        let found = on_slow_path(|| {
             let objects = elf::objects();
             let address = self.definition(&objects)?;
             let path = &objects.iter().find(|object| object.contains(address))?.path;
@@ -205,7 +207,7 @@ fn look_up(path: &Path, name: &CStr) -> Option<usize> {
     }
 }
 
-fn unnoticed<T>(body: impl FnOnce() -> T) -> Option<T> {
-    let _unnoticed = Unnoticed::begin();
+fn on_slow_path<T>(body: impl FnOnce() -> T) -> Option<T> {
+    let _slow_path = SlowPathGuard::new();
     guard(body)
 }

@@ -8,9 +8,10 @@ use wavetap_wire::Subject;
 
 use super::functions::{self, Function};
 use super::hooks;
-use crate::elf::{self, Object};
-use crate::unnoticed::Unnoticed;
-use crate::{guard, image};
+use crate::guard;
+use crate::state::image;
+use crate::sys::elf::{self, Object};
+use crate::sys::slow_path::SlowPathGuard;
 
 static ARE_FOLLOWED: AtomicBool = AtomicBool::new(false);
 
@@ -33,7 +34,7 @@ pub fn begin() {
 #[unsafe(no_mangle)]
 extern "C" fn __gmon_start__() {
     if are_followed() {
-        let _unnoticed = Unnoticed::begin();
+        let _slow_path = SlowPathGuard::new();
         guard(redirect_new_objects);
     }
 }

@@ -14,8 +14,10 @@ use std::sync::{Arc, Mutex};
 
 use wavetap_wire::Subject;
 
-use crate::fork::held_across_forks;
-use crate::{c_bytes, dlsym, image, lock};
+use crate::entry::dlsym;
+use crate::state::fork::held_across_forks;
+use crate::state::image;
+use crate::{c_bytes, lock};
 
 pub const PREFIX: &[u8] = b"kokkosp_";
 

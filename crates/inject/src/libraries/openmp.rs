@@ -7,8 +7,10 @@ use std::mem::{ManuallyDrop, transmute};
 
 use wavetap_wire::{Api, Subject};
 
-use crate::calls::{self, Call};
-use crate::{dlsym, guard, image, thread};
+use crate::entry::dlsym;
+use crate::guard;
+use crate::state::{image, thread};
+use crate::tracing::calls::{self, Call};
 
 type Callback = extern "C" fn(u32, u32);
 

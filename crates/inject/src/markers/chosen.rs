@@ -8,9 +8,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_wire::control::Ranges;
 
-use crate::fork::held_across_forks;
-use crate::image::Image;
-use crate::{lock, pause};
+use crate::lock;
+use crate::state::fork::held_across_forks;
+use crate::state::image::Image;
+use crate::tracing::pause;
 
 held_across_forks! {
     /// The ids of those that were started, and not pushed.
@@ -44,7 +45,7 @@ pub fn end() {
 /// CUPTI hears of it before the range's first launch, and keeps the kernels that are under way.
 fn count(is_open: bool) {
     pause::count_chosen_range(is_open);
-    pause::announce();
+    pause::notify_change();
 }
 
 pub fn start(name: &[u8], id: u64) {

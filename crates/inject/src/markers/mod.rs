@@ -1,11 +1,11 @@
 //! Ranges and marks, as ROCTx and NVTX both have them. They work with no GPU, and give the right
 //! answers whether or not they are being recorded.
 
+pub mod attach;
 mod chosen;
-mod hidden;
-pub mod late;
+mod fast_path;
 pub mod nvtx;
-mod quick;
+mod paused;
 pub mod roctx;
 mod unwritten;
 
@@ -15,8 +15,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use wavetap_wire::detail::Values;
 use wavetap_wire::{Fact, StepKind, Subject};
 
-use crate::thread::{self, Thread};
-use crate::{image, launchers, lossy};
+use crate::lossy;
+use crate::state::image;
+use crate::state::thread::{self, Thread};
+use crate::tracing::thread_names;
 
 /// ROCTx, or one of NVTX's domains.
 #[derive(Clone, Copy)]
@@ -30,23 +32,23 @@ type Arguments<'a> = Option<(&'a [u8], &'a Values)>;
 
 /// A thread's pushed ranges in one scope.
 #[derive(Clone, Default)]
-pub struct Nest {
+pub struct RangeStack {
     depth: u32,
-    unwritten: unwritten::Unwritten,
+    unwritten: unwritten::UnwrittenRanges,
     scope_is_named: bool,
-    hidden: hidden::Hidden,
+    paused: paused::PausedRanges,
     /// The depths of the open ranges that were [`chosen`].
     chosen: Vec<u32>,
 }
 
-impl Nest {
+impl RangeStack {
     pub fn is_open(&self) -> bool {
         self.depth > 0
     }
 
     /// The ring that was written to is gone.
     pub fn forget_writes(&mut self) {
-        self.hidden.retain(|depth| self.unwritten.contains(depth));
+        self.paused.retain(|depth| self.unwritten.contains(depth));
         self.unwritten.set_from(0, true);
         self.scope_is_named = false;
     }
@@ -54,17 +56,17 @@ impl Nest {
 
 impl Thread {
     #[inline(always)]
-    fn nest(&mut self, scope: &Scope) -> &mut Nest {
+    fn range_stack(&mut self, scope: &Scope) -> &mut RangeStack {
         let index = usize::from(scope.number);
-        if index >= self.nests.len() {
-            self.add_nests(index);
+        if index >= self.range_stacks.len() {
+            self.add_range_stacks(index);
         }
-        &mut self.nests[index]
+        &mut self.range_stacks[index]
     }
 
     #[cold]
-    fn add_nests(&mut self, last: usize) {
-        self.nests.resize(last + 1, Nest::default());
+    fn add_range_stacks(&mut self, last: usize) {
+        self.range_stacks.resize(last + 1, RangeStack::default());
     }
 
     /// Whether a marker that begins now is to be recorded.
@@ -83,7 +85,7 @@ impl Thread {
         arguments: Arguments<'_>,
     ) -> bool {
         if let Some(name) = scope.name
-            && !std::mem::replace(&mut self.nest(scope).scope_is_named, true)
+            && !std::mem::replace(&mut self.range_stack(scope).scope_is_named, true)
             && let Some(writer) = self.writer()
         {
             writer.fact(&Fact::Domain { scope: scope.number, name: name.into() });
@@ -131,12 +133,12 @@ fn mark_with(scope: &Scope, name: &[u8], arguments: Arguments<'_>) {
 /// Gives the depth before the push.
 #[inline(always)]
 fn push(scope: &Scope, name: &[u8]) -> c_int {
-    quick::push(scope, name).map_or_else(|| push_in_general(scope, name), |depth| depth as c_int)
+    fast_path::push(scope, name).map_or_else(|| push_slow(scope, name), |depth| depth as c_int)
 }
 
 /// Even to pass no arguments would cost the quick path instructions.
 #[inline(never)]
-fn push_in_general(scope: &Scope, name: &[u8]) -> c_int {
+fn push_slow(scope: &Scope, name: &[u8]) -> c_int {
     push_with(scope, name, None)
 }
 
@@ -146,18 +148,18 @@ fn push_with(scope: &Scope, name: &[u8], arguments: Arguments<'_>) -> c_int {
     let depth = thread::with(|thread| {
         let (is_wanted, subjects) = (thread.wants_marker(), thread.subjects);
         let written = is_wanted && {
-            let depth = thread.nest(scope).depth;
+            let depth = thread.range_stack(scope).depth;
             thread.write_marker(StepKind::Push, scope, name, depth.into(), arguments)
         };
-        let nest = thread.nest(scope);
-        let depth = nest.depth;
-        nest.unwritten.set_from(depth, !written);
+        let range_stack = thread.range_stack(scope);
+        let depth = range_stack.depth;
+        range_stack.unwritten.set_from(depth, !written);
         if is_chosen {
-            nest.chosen.push(depth);
+            range_stack.chosen.push(depth);
         }
-        nest.depth = depth.wrapping_add(1);
+        range_stack.depth = depth.wrapping_add(1);
         if !written && subjects.contains(Subject::Markers) {
-            nest.hidden.keep(scope, depth, name);
+            range_stack.paused.keep(scope, depth, name);
         }
         depth as c_int
     });
@@ -170,23 +172,23 @@ fn push_with(scope: &Scope, name: &[u8], arguments: Arguments<'_>) -> c_int {
 /// Gives the depth after the pop, or -1 if no range is open.
 #[inline(always)]
 fn pop(scope: &Scope) -> c_int {
-    quick::pop(scope).map_or_else(|| pop_in_general(scope), |depth| depth as c_int)
+    fast_path::pop(scope).map_or_else(|| pop_slow(scope), |depth| depth as c_int)
 }
 
 #[inline(never)]
-fn pop_in_general(scope: &Scope) -> c_int {
+fn pop_slow(scope: &Scope) -> c_int {
     pop_with(scope, None)
 }
 
 #[inline(never)]
 fn pop_with(scope: &Scope, arguments: Arguments<'_>) -> c_int {
     let popped = thread::with(|thread| {
-        let nest = thread.nest(scope);
-        nest.depth = nest.depth.checked_sub(1)?;
-        let depth = nest.depth;
-        let was_chosen = nest.chosen.pop_if(|chosen| *chosen == depth).is_some();
-        let is_unwritten = nest.unwritten.contains(depth);
-        nest.unwritten.set_from(depth, is_unwritten);
+        let range_stack = thread.range_stack(scope);
+        range_stack.depth = range_stack.depth.checked_sub(1)?;
+        let depth = range_stack.depth;
+        let was_chosen = range_stack.chosen.pop_if(|chosen| *chosen == depth).is_some();
+        let is_unwritten = range_stack.unwritten.contains(depth);
+        range_stack.unwritten.set_from(depth, is_unwritten);
         if !is_unwritten {
             thread.end_marker(StepKind::Pop, scope.number, depth.into(), arguments);
         }
@@ -234,7 +236,7 @@ fn stop_with(id: u64, arguments: Arguments<'_>) {
 
 fn name_thread(thread: u32, name: &[u8]) {
     if is_recorded() {
-        launchers::claim(thread);
+        thread_names::claim(thread);
     }
     label(Fact::ThreadName { thread, name: lossy(name) });
 }
@@ -242,7 +244,7 @@ fn name_thread(thread: u32, name: &[u8]) {
 /// Records a name that the program gave to something.
 fn label(fact: Fact) {
     if is_recorded() {
-        thread::tell(fact);
+        thread::write_fact(fact);
     }
 }
 

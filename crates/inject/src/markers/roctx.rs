@@ -9,7 +9,9 @@ use std::ffi::{c_char, c_int, c_void};
 use wavetap_wire::{Api, Fact, ROCTX_SCOPE, StepKind};
 
 use super::Scope;
-use crate::{amd, c_bytes, lossy, pause, thread};
+use crate::state::thread;
+use crate::tracing::pause;
+use crate::{amd, c_bytes, lossy};
 
 const SCOPE: &Scope = &Scope { number: ROCTX_SCOPE, name: None };
 
@@ -104,7 +106,7 @@ exported! {
 fn set_paused(function: &[u8], tid: u64, paused: bool) -> c_int {
     if tid == 0 {
         pause::set_all(paused);
-        pause::announce();
+        pause::notify_change();
     } else {
         pause::set_thread(tid as u32, paused);
     }

@@ -4,7 +4,7 @@
 //! depths at which a run begins, and is exact at any depth.
 
 #[derive(Clone, Default)]
-pub struct Unwritten {
+pub struct UnwrittenRanges {
     /// Rising. Ranges are written outside the first, unwritten from there to the second, and so on.
     starts: Vec<u32>,
     /// Those of the innermost run, which has no end.
@@ -12,16 +12,16 @@ pub struct Unwritten {
     is_unwritten: bool,
 }
 
-impl Unwritten {
+impl UnwrittenRanges {
     /// Whether the innermost run is unwritten. The next push is always in that run.
     #[inline(always)]
     pub fn is_innermost(&self) -> bool {
         self.is_unwritten
     }
 
-    /// As [`Unwritten::contains`], if `depth` is in the innermost run.
+    /// As [`UnwrittenRanges::contains`], if `depth` is in the innermost run.
     #[inline(always)]
-    pub fn plainly_contains(&self, depth: u32) -> Option<bool> {
+    pub fn contains_if_innermost(&self, depth: u32) -> Option<bool> {
         (depth >= self.start).then_some(self.is_unwritten)
     }
 

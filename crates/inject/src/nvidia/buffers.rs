@@ -7,9 +7,10 @@ use wavetap_wire::clock;
 
 use super::cupti::{Handle, SUCCESS};
 use super::{TRACER, Tracer, records};
-use crate::image::Image;
 use crate::output::Writer;
-use crate::{guard, lock, thread};
+use crate::state::image::Image;
+use crate::state::thread;
+use crate::{guard, lock};
 
 /// A busy GPU always has an unfinished record in the newest buffer, and so its finished ones come
 /// only when that is full. So buffers are small, but for as long as they fill within `QUICK`: to

@@ -3,7 +3,8 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
 use wavetap_wire::activity::{Graph, Work};
 use wavetap_wire::{Activity, Api, StepKind, clock};
@@ -13,8 +14,9 @@ use super::cupti::{Cupti, Handle, SUCCESS, Status};
 use super::fatal::{FATAL_ERROR, STATE_DOMAIN};
 use super::layout::{CallSite, GraphData, Resource};
 use super::{TRACER, Tracer, counters, records};
-use crate::thread::Thread;
-use crate::{guard, lock, pause, thread};
+use crate::state::thread::{self, Thread};
+use crate::tracing::pause;
+use crate::{guard, lock};
 
 pub const RESOURCE_DOMAIN: u32 = 3;
 const CONTEXT_CREATED: u32 = 1;
@@ -102,11 +104,11 @@ unsafe extern "C" fn callback(_: Handle, domain: u32, event: u32, data: *const c
     let Some(tracer) = TRACER.get() else { return };
     // SAFETY: these are what CUPTI passes in each domain.
     guard(|| unsafe {
-        counters::hear(domain, event, data);
+        counters::on_callback(domain, event, data);
         match tracer.calls.iter().find(|calls| calls.domain == domain) {
             Some(calls) => call(tracer, calls, event, CallSite::new(data)),
             None if domain == RESOURCE_DOMAIN => resource(tracer, event, Resource::new(data)),
-            None if (domain, event) == (STATE_DOMAIN, FATAL_ERROR) => tracer.hear_fatal_error(data),
+            None if (domain, event) == (STATE_DOMAIN, FATAL_ERROR) => tracer.on_fatal_error(data),
             None => {}
         }
     });
@@ -118,16 +120,16 @@ fn call(tracer: &Tracer, calls: &Calls, function: u32, site: CallSite) {
     }
     if !site.is_entry() && tracer.image.is_current() {
         // SAFETY: every function whose callbacks are enabled returns a status.
-        unsafe { tracer.errors.hear(tracer, calls, function, site) };
+        unsafe { tracer.errors.on_call_exit(tracer, calls, function, site) };
     }
     if let Some(&(_, on)) = calls.profiler_calls.iter().find(|call| call.0 == function)
         && site.is_entry()
         && pause::follows_profiler_calls()
     {
         pause::set_all(!on);
-        pause::announce();
+        pause::notify_change();
     }
-    if tracer.is_late
+    if tracer.is_attach
         && !site.is_entry()
         && calls.waits.contains(&function)
         && thread::with(|thread| thread.is_in_cuda_call) == Some(false)

@@ -10,7 +10,8 @@ use wavetap_wire::{Api, Subject, Subjects};
 
 use super::cupti::{Cupti, SUCCESS, Status};
 use super::layout::kind;
-use crate::{c_bytes, calls, errors, lock, lossy};
+use crate::tracing::{calls, errors};
+use crate::{c_bytes, lock, lossy};
 
 /// More than either API has.
 const FUNCTIONS: u32 = 2048;

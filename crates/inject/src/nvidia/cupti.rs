@@ -6,8 +6,8 @@ use std::{env, fs};
 
 use wavetap_wire::Settings;
 
-use super::paging::Counter;
-use crate::library::{self, Library};
+use super::paging::CounterConfig;
+use crate::sys::library::{self, Library};
 use crate::{c_bytes, lossy};
 
 pub type Status = u32;
@@ -68,7 +68,7 @@ functions! {
     stream_id = c"cuptiGetStreamIdEx"(Handle, Handle, u8, *mut u32);
     graph_id = c"cuptiGetGraphId"(Handle, *mut u32);
     node_id = c"cuptiGetGraphNodeId"(Handle, *mut u64);
-    configure_paging = c"cuptiActivityConfigureUnifiedMemoryCounter"(*mut Counter, u32);
+    configure_paging = c"cuptiActivityConfigureUnifiedMemoryCounter"(*mut CounterConfig, u32);
     @later {
         finalise = c"cuptiFinalize"();
         enable_and_dump = c"cuptiActivityEnableAndDump"(u32);

@@ -7,16 +7,17 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use super::cupti::Handle;
-use crate::library::Library;
-use crate::{collector, thread};
+use crate::state::thread;
+use crate::sys::library::Library;
+use crate::tracing::collector;
 
 const DEINITIALISED: u32 = 4;
 /// A context that does not answer in this time is busy, and so has not failed.
-const PATIENCE: Duration = Duration::from_millis(200);
+const TIMEOUT: Duration = Duration::from_millis(200);
 
 pub struct Driver {
     /// The threads that last asked each of the two questions.
-    askers: [AtomicU32; 2],
+    own_threads: [AtomicU32; 2],
     device: unsafe extern "C" fn(*mut u32, u32) -> u32,
     context_state: unsafe extern "C" fn(u32, *mut u32, *mut u32) -> u32,
     retain_context: unsafe extern "C" fn(*mut Handle, u32) -> u32,
@@ -32,7 +33,7 @@ impl Driver {
         // SAFETY: these are the signatures in `cuda.h`.
         unsafe {
             Some(Driver {
-                askers: Default::default(),
+                own_threads: Default::default(),
                 device: library.function(c"cuDeviceGet")?,
                 context_state: library.function(c"cuDevicePrimaryCtxGetState")?,
                 retain_context: library.function(c"cuDevicePrimaryCtxRetain")?,
@@ -45,13 +46,13 @@ impl Driver {
     }
 
     /// Whether that thread's calls are made here, and not by the program.
-    pub fn is_asker(&self, thread: u32) -> bool {
-        self.askers.iter().any(|asker| asker.load(Relaxed) == thread)
+    pub fn is_own_thread(&self, thread: u32) -> bool {
+        self.own_threads.iter().any(|asker| asker.load(Relaxed) == thread)
     }
 
     /// Whether its own exit handler has run, after which every call fails.
     pub fn has_shut_down(&self) -> bool {
-        self.askers[0].store(thread::tid(), Relaxed);
+        self.own_threads[0].store(thread::tid(), Relaxed);
         // SAFETY: it writes two numbers.
         unsafe { (self.context_state)(0, &mut 0, &mut 0) == DEINITIALISED }
     }
@@ -61,12 +62,12 @@ impl Driver {
     pub fn sticky_error(&'static self, ordinals: Vec<u32>) -> Option<u32> {
         let (answer, answered) = mpsc::channel();
         let ask = move || {
-            self.askers[1].store(thread::tid(), Relaxed);
+            self.own_threads[1].store(thread::tid(), Relaxed);
             let mut codes = ordinals.into_iter().map(|ordinal| self.status(ordinal));
-            let _ = answer.send(codes.find(|&code| crate::errors::is_sticky(code)));
+            let _ = answer.send(codes.find(|&code| crate::tracing::errors::is_sticky(code)));
         };
         collector::spawn_without_signals(ask).ok()?;
-        answered.recv_timeout(PATIENCE).ok()?
+        answered.recv_timeout(TIMEOUT).ok()?
     }
 
     /// Most queries succeed in spite of a sticky error, and that of the cache's setting does not.

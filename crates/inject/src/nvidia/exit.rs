@@ -7,8 +7,9 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use crate::unnoticed::Unnoticed;
-use crate::{guard, thread};
+use crate::guard;
+use crate::state::thread;
+use crate::sys::slow_path::SlowPathGuard;
 
 /// A thread that launches without end must not keep the process from exiting.
 const MOST_ROUNDS_FOR_OTHERS: u32 = 3;
@@ -31,15 +32,15 @@ impl Exit {
 
     /// For just before a last flush. Gives false if no other can follow it, though there may be more.
     pub fn arm(&self) -> bool {
-        let has_patience = self.rounds_for_others.load(Relaxed) < MOST_ROUNDS_FOR_OTHERS;
+        let can_repeat = self.rounds_for_others.load(Relaxed) < MOST_ROUNDS_FOR_OTHERS;
         self.has_begun.store(true, Relaxed);
-        self.is_armed.store(has_patience, Release);
-        has_patience
+        self.is_armed.store(can_repeat, Release);
+        can_repeat
     }
 
     pub fn note_request_for_buffer(&self) {
         if self.is_armed.swap(false, AcqRel) {
-            let _unnoticed = Unnoticed::begin();
+            let _slow_path = SlowPathGuard::new();
             self.requester.store(thread::tid(), Release);
             // SAFETY: the handler is a plain function of a library that is never unloaded.
             unsafe { libc::atexit(flush_again) };

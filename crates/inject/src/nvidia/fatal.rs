@@ -8,7 +8,8 @@ use wavetap_wire::clock;
 
 use super::Tracer;
 use super::cupti::Status;
-use crate::{c_bytes, lossy, thread};
+use crate::state::thread;
+use crate::{c_bytes, lossy};
 
 pub const STATE_DOMAIN: u32 = 6;
 pub const FATAL_ERROR: u32 = 1;
@@ -22,7 +23,7 @@ struct Notification {
 impl Tracer {
     /// # Safety
     /// `data` is what CUPTI passed with [`FATAL_ERROR`].
-    pub(super) unsafe fn hear_fatal_error(&self, data: *const c_void) {
+    pub(super) unsafe fn on_fatal_error(&self, data: *const c_void) {
         if self.failed_at.compare_exchange(0, clock::boottime(), Release, Acquire).is_err() {
             return;
         }

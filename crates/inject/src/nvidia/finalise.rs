@@ -11,10 +11,10 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 use std::time::{Duration, Instant};
 
 use super::Tracer;
-use crate::thread;
+use crate::state::thread;
 
 /// How long a detach waits for the moment.
-const PATIENCE: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_millis(500);
 /// By now CUPTI is hanging, and the attacher has yet to give up on this process.
 const STUCK: Duration = Duration::from_secs(5);
 /// It has not been tried with an older one, and before 12.6 it is known to crash.
@@ -64,7 +64,7 @@ impl Finaliser {
         // Nothing may touch CUPTI while a thread is trying, so that wait can't be cut short.
         while matches!(self.state.load(Acquire), WANTED | TRYING) {
             std::thread::sleep(Duration::from_millis(2));
-            if since.elapsed() > PATIENCE {
+            if since.elapsed() > TIMEOUT {
                 let _ = self.state.compare_exchange(WANTED, UNWANTED, AcqRel, Acquire);
             }
             if since.elapsed() > STUCK && !std::mem::replace(&mut has_warned, true) {

@@ -8,7 +8,7 @@ use wavetap_wire::Activity;
 use wavetap_wire::activity::{GraphLaunch, Work};
 
 /// How long after a call its first work may come, in nanoseconds. An empty graph's never does.
-const PATIENCE: u64 = 60_000_000_000;
+const TIMEOUT: u64 = 60_000_000_000;
 
 #[derive(Default)]
 pub struct Launches(BTreeMap<u64, Parts>);
@@ -55,7 +55,7 @@ impl Launches {
     pub fn take_complete(&mut self, watermark: u64) -> Vec<Activity> {
         let is_over = |_: &u64, parts: &mut Parts| {
             let is_whole = parts.call.is_some() && parts.launch.is_some();
-            parts.latest.saturating_add(if is_whole { 0 } else { PATIENCE }) < watermark
+            parts.latest.saturating_add(if is_whole { 0 } else { TIMEOUT }) < watermark
         };
         let whole = |(_, parts): (u64, Parts)| {
             Some(Activity { work: Work::GraphLaunch(parts.launch?), ..parts.call? })

@@ -11,13 +11,14 @@ use wavetap_wire::clock;
 use super::cupti::{Cupti, NOT_COMPATIBLE};
 use super::layout::kind;
 use super::{EVEN_UNFINISHED, tracer};
-use crate::{image, lock, thread};
+use crate::lock;
+use crate::state::{image, thread};
 
 /// The other client that has taken CUPTI's records, in a program that wavetap started.
 static RIVAL: OnceLock<String> = OnceLock::new();
 
-pub fn check_that_no_rival_was_first() -> Result<(), String> {
-    let refusal = |rival| format!("{rival} had CUPTI first. Run the program without it");
+pub fn check_that_no_other_profiler_was_first() -> Result<(), String> {
+    let refusal = |profiler| format!("{profiler} had CUPTI first. Run the program without it");
     RIVAL.get().map(refusal).map_or(Ok(()), Err)
 }
 
@@ -33,18 +34,18 @@ pub fn check_that_records_are_free(cupti: &Cupti) -> Result<(), String> {
     }
 }
 
-pub fn give_up_callbacks(_rival: Option<String>) {
+pub fn give_up_callbacks(_profiler: Option<String>) {
     if let Some(tracer) = tracer() {
         tracer.subscription.end(&tracer.cupti);
     }
 }
 
 /// Takes what CUPTI has for us, and leaves it as a first client would find it.
-pub fn give_up_records(rival: Option<String>) {
-    let Some(rival) = rival else { return };
+pub fn give_up_records(profiler: Option<String>) {
+    let Some(profiler) = profiler else { return };
     // A later attach looks for itself.
     if !image::is_late() {
-        let _ = RIVAL.set(rival.clone());
+        let _ = RIVAL.set(profiler.clone());
     }
     let Some(tracer) = tracer() else { return };
     let mut displaced_at = lock(&tracer.displaced_at);
@@ -59,7 +60,7 @@ pub fn give_up_records(rival: Option<String>) {
     tracer.leave();
     *displaced_at = Some(now);
     thread::warn(format!(
-        "{rival} took over CUPTI, so nothing more was recorded of CUDA. Use one profiler at a time."
+        "{profiler} took over CUPTI, so nothing more was recorded of CUDA. Use one profiler at a time."
     ));
 }
 

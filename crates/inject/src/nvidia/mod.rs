@@ -4,6 +4,7 @@
 //! as it initialises. Nothing of ours then runs in a launch: CUPTI fills buffers, and they are
 //! turned into records on its thread or the collector's.
 
+mod attach;
 mod buffers;
 mod callbacks;
 mod calls;
@@ -16,7 +17,6 @@ mod fatal;
 mod finalise;
 mod graphs;
 mod handover;
-mod late;
 pub mod layout;
 mod paging;
 mod records;
@@ -31,12 +31,14 @@ use std::time::{Duration, SystemTime};
 
 use wavetap_wire::{Subject, Subjects, clock};
 
-use crate::collector::{self, Backend, Request};
-use crate::image::{self, Image};
-use crate::{guard, lock, lossy, pause, thread};
+use crate::state::image::{self, Image};
+use crate::state::thread;
+use crate::tracing::collector::{self, ActivitySource, Request};
+use crate::tracing::pause;
+use crate::{guard, lock, lossy};
+pub use attach::{attach, detach};
 use cupti::Cupti;
 pub use handover::{give_up_callbacks, give_up_records};
-pub use late::{start_late, stop_late};
 use layout::kind;
 
 struct Tracer {
@@ -45,7 +47,7 @@ struct Tracer {
     image: &'static Image,
     subjects: Subjects,
     /// Whether it started in a process that was already running.
-    is_late: bool,
+    is_attach: bool,
     finaliser: finalise::Finaliser,
     enabled: Mutex<Enabled>,
     /// When CUPTI was last flushed, and the watermark that this gave.
@@ -142,10 +144,10 @@ pub fn warn_if_passed_over() {
     }
 }
 
-fn start(subjects: Subjects, is_late: bool) -> Result<(), String> {
-    handover::check_that_no_rival_was_first()?;
+fn start(subjects: Subjects, is_attach: bool) -> Result<(), String> {
+    handover::check_that_no_other_profiler_was_first()?;
     let (mut cupti, description) = Cupti::find()?;
-    if is_late {
+    if is_attach {
         handover::check_that_records_are_free(&cupti)?;
         // After `cuptiFinalize`, these two corrupt the heap.
         (cupti.enable_runtime_call, cupti.enable_driver_call) = (None, None);
@@ -156,7 +158,7 @@ fn start(subjects: Subjects, is_late: bool) -> Result<(), String> {
         driver: driver::Driver::find().map(|driver| &*Box::leak(Box::new(driver))),
         image: Image::current(),
         subjects,
-        is_late,
+        is_attach,
         finaliser: Default::default(),
         enabled: Default::default(),
         flushed: Default::default(),
@@ -179,9 +181,9 @@ fn start(subjects: Subjects, is_late: bool) -> Result<(), String> {
         cupti.check((cupti.set_clock)(now))?;
         cupti.check((cupti.set_buffers)(buffers::give, buffers::take))?;
     }
-    records::tell_of_host();
+    records::report_host();
     tracer.buffers.open_ring(tracer.image);
-    if is_late {
+    if is_attach {
         tracer.discard_earlier_records();
         tracer.list_what_exists()?;
     } else {
@@ -191,11 +193,11 @@ fn start(subjects: Subjects, is_late: bool) -> Result<(), String> {
     if subjects.contains(Subject::WholeGraphs) {
         cupti.set_kind(kind::GRAPH, true)?;
     }
-    tracer.follow_pauses(!is_late)?;
-    if is_late || !tracer.subscription.is_live() {
+    tracer.follow_pauses(!is_attach)?;
+    if is_attach || !tracer.subscription.is_live() {
         tracer.paging.begin_or_warn(tracer);
     }
-    if !is_late {
+    if !is_attach {
         counters::begin(tracer);
     }
     collector::start(description, tracer);
@@ -229,7 +231,7 @@ impl Tracer {
 
     /// Whether that thread's calls to CUDA are ours.
     fn is_own(&self, thread: u32) -> bool {
-        self.driver.is_some_and(|driver| driver.is_asker(thread))
+        self.driver.is_some_and(|driver| driver.is_own_thread(thread))
     }
 
     /// No more of CUPTI's records are written after this.
@@ -251,7 +253,7 @@ impl Tracer {
     /// one thread can't undo another's newer change.
     fn follow_pauses(&self, is_early: bool) -> Result<(), String> {
         let mut enabled = lock(&self.enabled);
-        let on = !enabled.is_over && !pause::covers_all();
+        let on = !enabled.is_over && !pause::is_process_paused();
         if enabled.blocking_calls != on
             && self.subscription.set_blocking_calls(&self.cupti, self.calls, on)
         {
@@ -347,7 +349,7 @@ impl Cupti {
     }
 }
 
-impl Backend for Tracer {
+impl ActivitySource for Tracer {
     fn period(&self) -> Duration {
         if pause::is_steered() { SWITCH_PERIOD } else { FLUSH_PERIOD }
     }

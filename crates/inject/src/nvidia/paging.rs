@@ -12,8 +12,10 @@ use super::Tracer;
 use super::cupti::Cupti;
 use super::layout::{self, kind};
 use super::records::{HOST, gpu};
+use crate::lock;
 use crate::output::Writer;
-use crate::{lock, pause, thread};
+use crate::state::thread;
+use crate::tracing::pause;
 
 const TO_GPU: u32 = 1;
 const TO_HOST: u32 = 2;
@@ -30,7 +32,7 @@ const MIGRATION_CAUSES: &[&str] = &["USER", "COHERENCE", "PREFETCH", "EVICTION",
 const FAULT_CAUSES: &[&str] = &["READ", "WRITE", "ATOMIC", "PREFETCH"];
 
 #[repr(C, align(8))]
-pub struct Counter {
+pub struct CounterConfig {
     scope: u32,
     kind: u32,
     device: u32,
@@ -53,10 +55,10 @@ impl Counters {
             (Subject::PageMigrations, &[TO_GPU, TO_HOST, BETWEEN_GPUS][..]),
             (Subject::PageMappings, &[HOST_FAULT, GPU_FAULT]),
         ];
-        let mut counters: Vec<Counter> = (kinds.into_iter())
+        let mut counters: Vec<CounterConfig> = (kinds.into_iter())
             .filter(|&(subject, _)| tracer.subjects.contains(subject))
             .flat_map(|(_, kinds)| kinds)
-            .map(|&kind| Counter { scope: ALL_DEVICES, kind, device: 0, is_on: 1 })
+            .map(|&kind| CounterConfig { scope: ALL_DEVICES, kind, device: 0, is_on: 1 })
             .collect();
         if counters.is_empty() || self.have_begun.load(Relaxed) {
             return Ok(());
@@ -65,7 +67,7 @@ impl Counters {
         // SAFETY: there are that many.
         cupti.check(unsafe { (cupti.configure_paging)(counters.as_mut_ptr(), count) })?;
         cupti.set_kind(kind::PAGING, true)?;
-        if pause::covers_all() {
+        if pause::is_process_paused() {
             self.set_recording(false);
         }
         self.have_begun.store(true, Relaxed);
@@ -155,15 +157,15 @@ fn counters_are_as_the_headers_of_each_release_say() {
         ("COUNTER_SCOPE_PROCESS_ALL_DEVICES", ALL_DEVICES),
     ];
     let fields = [
-        ("scope", offset_of!(Counter, scope)),
-        ("kind", offset_of!(Counter, kind)),
-        ("deviceId", offset_of!(Counter, device)),
-        ("enable", offset_of!(Counter, is_on)),
+        ("scope", offset_of!(CounterConfig, scope)),
+        ("kind", offset_of!(CounterConfig, kind)),
+        ("deviceId", offset_of!(CounterConfig, device)),
+        ("enable", offset_of!(CounterConfig, is_on)),
     ];
     let (prefix, config) =
         ("CUPTI_ACTIVITY_UNIFIED_MEMORY", "CUpti_ActivityUnifiedMemoryCounterConfig");
     let mut claims = vec![
-        format!("sizeof({config}) == {}", size_of::<Counter>()),
+        format!("sizeof({config}) == {}", size_of::<CounterConfig>()),
         format!("CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER == {}", kind::PAGING),
         format!("CUPTI_CBID_RESOURCE_CU_INIT_FINISHED == {}", super::callbacks::INITIALISED),
     ];

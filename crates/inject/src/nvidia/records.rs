@@ -12,7 +12,9 @@ use super::calls::{Calls, Use};
 use super::layout::{self, kind, memory};
 use super::{Tracer, counters, sampling};
 use crate::output::Writer;
-use crate::{c_bytes, launchers, lock, lossy, thread};
+use crate::state::thread;
+use crate::tracing::thread_names;
+use crate::{c_bytes, lock, lossy};
 
 /// As on AMD, the CPU is a device too, and comes first.
 pub const HOST: u32 = 0;
@@ -21,9 +23,9 @@ pub fn gpu(ordinal: u32) -> u32 {
     ordinal.wrapping_add(1)
 }
 
-pub fn tell_of_host() {
+pub fn report_host() {
     let (name, vendor) = ("CPU".into(), "CPU".into());
-    thread::tell(Fact::Device(Device { id: HOST, name, vendor, ..Device::default() }));
+    thread::write_fact(Fact::Device(Device { id: HOST, name, vendor, ..Device::default() }));
 }
 
 /// Writes any of the three records of a transfer, which have these fields in different places.
@@ -186,7 +188,7 @@ impl<'a> Translator<'a> {
         }
         tracer.errors.add_call(self.writer, calls, record);
         let launches_graph = calls.graph_launches.contains(&function);
-        if tracer.is_late && (launches_graph || *calls.use_of(function) != Use::None) {
+        if tracer.is_attach && (launches_graph || *calls.use_of(function) != Use::None) {
             tracer.finaliser.note_call(record.thread(), launches_graph);
         }
         let (work, name) = match calls.use_of(function) {
@@ -197,7 +199,7 @@ impl<'a> Translator<'a> {
             }
             Use::Record { .. } => (Work::Call { api: calls.api, name: 0 }, calls.name(function)),
         };
-        launchers::name(record.thread(), self.writer);
+        thread_names::name(record.thread(), self.writer);
         let (correlation, thread) = (widen(record.correlation()), Some(record.thread()));
         let activity =
             Activity { start: record.start(), end: record.end(), correlation, thread, work };

@@ -1,7 +1,7 @@
 //! Writing records to a ring.
 
 mod names;
-mod outlet;
+mod ring;
 
 use std::io;
 
@@ -13,31 +13,31 @@ use wavetap_wire::handoff::Hello;
 use wavetap_wire::{Activity, Class, Detail, Fact, Step, StepKind, words};
 
 use names::NameCache;
-use outlet::{Outlet, Priority};
-pub use outlet::{Outlets, Pages};
+use ring::{Priority, RingWriter};
+pub use ring::{RingGroup, RingMapping};
 
 /// One ring, and what its reader has been told. It takes no lock and allocates only for facts
 /// and long measures.
 pub struct Writer {
-    outlet: Outlet,
+    ring: RingWriter,
     names: NameCache,
     clock: Clock,
 }
 
 #[inline(always)]
 fn priority(kind: StepKind) -> Priority {
-    if kind.begins() { Priority::Event } else { Priority::Sequel }
+    if kind.begins() { Priority::Event } else { Priority::Continuation }
 }
 
 impl Writer {
     pub fn open(recorder: &str, hello: Hello) -> io::Result<Writer> {
-        let outlet = Outlet::open(recorder, hello)?;
-        Ok(Writer { outlet, names: NameCache::new(), clock: hello.clock })
+        let ring = RingWriter::open(recorder, hello)?;
+        Ok(Writer { ring, names: NameCache::new(), clock: hello.clock })
     }
 
     /// Makes the steps that follow those of thread `tid`.
     pub fn adopt(&mut self, tid: u32) {
-        self.outlet.adopt(tid);
+        self.ring.adopt(tid);
     }
 
     /// Begins a marker or a call, now. If this gives false it was lost, and needs no end.
@@ -82,7 +82,7 @@ impl Writer {
             let step = words::step(Step { kind, scope, name, time: self.clock.read(), id });
             space[padded..][..STEP_BYTES]
                 .copy_from_slice(step.map(u64::to_le_bytes).as_flattened());
-            self.outlet.write(priority(kind), header, &space[..padded + STEP_BYTES]).then_some(())
+            self.ring.write(priority(kind), header, &space[..padded + STEP_BYTES]).then_some(())
         };
         let written = write().is_some();
         if !written && kind.begins() {
@@ -95,7 +95,7 @@ impl Writer {
     pub fn step_at(&mut self, time: u64, kind: StepKind, scope: u16, name: &[u8]) {
         let name = if kind.begins() { self.slot(name) } else { Some(0) };
         let step = name.map(|name| words::step(Step { kind, scope, name, time, id: 0 }));
-        if !step.is_some_and(|step| self.outlet.write(priority(kind), step, &[])) && kind.begins() {
+        if !step.is_some_and(|step| self.ring.write(priority(kind), step, &[])) && kind.begins() {
             self.count_lost(kind.class(), 1);
         }
     }
@@ -114,7 +114,7 @@ impl Writer {
     #[inline(always)]
     pub fn step_if_room(&mut self, kind: StepKind, scope: u16, name: u32, id: u64) -> Option<()> {
         let step = || words::step(Step { kind, scope, name, time: clock::ticks(), id });
-        (self.clock == Clock::Ticks).then(|| self.outlet.write_if_room(step))?
+        (self.clock == Clock::Ticks).then(|| self.ring.write_if_room(step))?
     }
 
     /// `name` is that of a kernel or a call, or the cause of paging. Other work has none.
@@ -126,7 +126,7 @@ impl Writer {
             }
             let mut space = [0; 2 * size_of::<Activity>()];
             let packed = postcard::to_slice(&activity, &mut space).ok()?;
-            self.outlet.write(Priority::Event, words::activity(packed), packed).then_some(())
+            self.ring.write(Priority::Event, words::activity(packed), packed).then_some(())
         };
         if let (None, Some(class)) = (write(), class) {
             self.count_lost(class, 1);
@@ -141,7 +141,7 @@ impl Writer {
             }
             let mut space = [0; MAX_VALUE_BYTES + size_of::<Detail<'_>>()];
             let packed = postcard::to_slice(&detail, &mut space).ok()?;
-            self.outlet.write(Priority::Sequel, words::detail(packed), packed).then_some(())
+            self.ring.write(Priority::Continuation, words::detail(packed), packed).then_some(())
         };
         if write().is_none() {
             self.count_lost(Class::Other, 1);
@@ -150,7 +150,7 @@ impl Writer {
 
     pub fn measure(&mut self, measure: &Measure) {
         let mut write =
-            |packed: &[u8]| self.outlet.write(Priority::Event, words::measure(packed), packed);
+            |packed: &[u8]| self.ring.write(Priority::Event, words::measure(packed), packed);
         let written = match postcard::to_slice(measure, &mut [0; 64]) {
             Ok(packed) => write(packed),
             Err(_) => postcard::to_stdvec(measure).is_ok_and(|packed| write(&packed)),
@@ -173,22 +173,22 @@ impl Writer {
         let priority =
             if matches!(fact, Fact::Watermark(_)) { Priority::Event } else { Priority::Fact };
         postcard::to_stdvec(fact)
-            .is_ok_and(|packed| self.outlet.write(priority, words::fact(&packed), &packed))
+            .is_ok_and(|packed| self.ring.write(priority, words::fact(&packed), &packed))
     }
 
     pub fn board(&self) -> &'static Board {
-        self.outlet.board()
+        self.ring.board()
     }
 
-    pub fn pages(&self) -> Pages {
-        self.outlet.pages()
+    pub fn mapping(&self) -> RingMapping {
+        self.ring.mapping()
     }
 
     /// # Safety
-    /// Nothing will use its [board](Writer::board) or its [pages](Writer::pages) again.
+    /// Nothing will use its [board](Writer::board) or its [pages](Writer::mapping) again.
     pub unsafe fn unmap(self) {
         // SAFETY: the caller's promise.
-        unsafe { self.outlet.unmap() }
+        unsafe { self.ring.unmap() }
     }
 
     pub fn count_lost(&self, class: Class, events: u64) {
@@ -198,14 +198,14 @@ impl Writer {
     #[inline(always)]
     fn step(&mut self, kind: StepKind, scope: u16, name: u32, id: u64) -> bool {
         let step = Step { kind, scope, name, time: self.clock.read(), id };
-        self.outlet.write(priority(kind), words::step(step), &[])
+        self.ring.write(priority(kind), words::step(step), &[])
     }
 
     #[inline(always)]
     fn slot(&mut self, name: &[u8]) -> Option<u32> {
-        let name = &name[..name.len().min(self.outlet.longest_name())];
-        let ring_bytes = self.outlet.bytes();
-        let define = |slot| self.outlet.write(Priority::Event, words::name(slot, name), name);
+        let name = &name[..name.len().min(self.ring.longest_name())];
+        let ring_bytes = self.ring.bytes();
+        let define = |slot| self.ring.write(Priority::Event, words::name(slot, name), name);
         self.names.slot(name, ring_bytes, define).map(u32::from)
     }
 }

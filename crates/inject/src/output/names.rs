@@ -16,9 +16,9 @@ use wavetap_wire::{MAX_NAMES, NAME_TABLE_BYTES};
 
 pub struct NameCache {
     /// Both have their full capacity from the start, and never grow.
-    entries: HashTable<Entry>,
+    entries: HashTable<CachedName>,
     text: Vec<u8>,
-    hints: Box<[Entry; HINTS]>,
+    hints: Box<[CachedName; HINTS]>,
     /// The part of the room that is used until it is next emptied: a power of two of names.
     most_names: usize,
 }
@@ -30,16 +30,16 @@ const FEWEST_NAMES: usize = 128;
 
 const HINTS: usize = 256;
 /// Its range is that of no text.
-const NO_HINT: Entry = Entry { start: 1, end: 0, slot: 0 };
+const NO_HINT: CachedName = CachedName { start: 1, end: 0, slot: 0 };
 
 #[derive(Clone, Copy)]
-struct Entry {
+struct CachedName {
     start: u32,
     end: u32,
     slot: u16,
 }
 
-impl Entry {
+impl CachedName {
     #[inline]
     fn range(&self) -> Range<usize> {
         self.start as usize..self.end as usize
@@ -47,7 +47,7 @@ impl Entry {
 }
 
 #[inline(always)]
-fn place(name: &[u8]) -> usize {
+fn hint_index(name: &[u8]) -> usize {
     let address = name.as_ptr().addr();
     (address ^ address >> 8) % HINTS
 }
@@ -90,14 +90,14 @@ impl NameCache {
     ) -> Option<u16> {
         self.hinted(name).or_else(|| {
             let entry = self.find_or_add(name, ring_bytes, define)?;
-            self.hints[place(name)] = entry;
+            self.hints[hint_index(name)] = entry;
             Some(entry.slot)
         })
     }
 
     #[inline(always)]
     pub fn hinted(&self, name: &[u8]) -> Option<u16> {
-        let hint = &self.hints[place(name)];
+        let hint = &self.hints[hint_index(name)];
         is_same(self.text.get(hint.range())?, name).then_some(hint.slot)
     }
 
@@ -107,7 +107,7 @@ impl NameCache {
         name: &[u8],
         ring_bytes: usize,
         define: impl FnOnce(u16) -> bool,
-    ) -> Option<Entry> {
+    ) -> Option<CachedName> {
         let key = hash(name, self.most_names);
         if let Some(&entry) = self.entries.find(key, |entry| self.text[entry.range()] == *name) {
             return Some(entry);
@@ -124,8 +124,8 @@ impl NameCache {
         }
         let start = self.text.len() as u32;
         self.text.extend_from_slice(name);
-        let entry = Entry { start, end: self.text.len() as u32, slot };
-        let key = |entry: &Entry| hash(&self.text[entry.range()], self.most_names);
+        let entry = CachedName { start, end: self.text.len() as u32, slot };
+        let key = |entry: &CachedName| hash(&self.text[entry.range()], self.most_names);
         self.entries.insert_unique(key(&entry), entry, key);
         Some(entry)
     }

@@ -26,24 +26,24 @@ static OTHER_LINES: LazyLock<String> = LazyLock::new(|| "(other lines)".into());
 
 /// A thread's innermost frame, and where that has got to.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Top {
+pub struct TopFrame {
     frame: usize,
     instruction: i32,
 }
 
-impl Top {
+impl TopFrame {
     #[inline]
-    pub fn of(memory: &mut impl Memory, layout: &Layout, thread_state: usize) -> Option<Top> {
+    pub fn of(memory: &mut impl Memory, layout: &Layout, thread_state: usize) -> Option<TopFrame> {
         let frame = layout.to_frame.iter().try_fold(thread_state, |at, &by| memory.word(at, by))?;
         let instruction = if frame == 0 { 0 } else { memory.int(frame, layout.instruction)? };
-        Some(Top { frame, instruction })
+        Some(TopFrame { frame, instruction })
     }
 }
 
 #[derive(Default)]
 pub struct Reader {
-    /// By [`Place::digest`]. `None` for an instruction that has no line.
-    places: HashMap<u64, Option<Line>>,
+    /// By [`CodeLocation::digest`]. `None` for an instruction that has no line.
+    locations: HashMap<u64, Option<Line>>,
     lines: HashSet<Line>,
     pub has_met_new_code: bool,
 }
@@ -54,7 +54,7 @@ impl Reader {
         &mut self,
         memory: &mut impl Memory,
         python: &Interpreter,
-        top: Top,
+        top: TopFrame,
         stack: &mut Vec<Line>,
     ) -> Option<()> {
         stack.clear();
@@ -65,8 +65,8 @@ impl Reader {
                 break;
             }
             let previous = memory.word(frame, python.layout.previous)?;
-            if let Some(place) = Place::of(memory, python, frame) {
-                stack.extend(self.line(memory, python.layout, &place)?);
+            if let Some(location) = CodeLocation::of(memory, python, frame) {
+                stack.extend(self.line(memory, python.layout, &location)?);
             }
             frame = previous;
         }
@@ -80,17 +80,17 @@ impl Reader {
         &mut self,
         memory: &mut impl Memory,
         layout: &Layout,
-        place: &Place,
+        location: &CodeLocation,
     ) -> Option<Option<Line>> {
-        let digest = place.digest(memory, layout)?;
-        if let Some(&known) = self.places.get(&digest) {
+        let digest = location.digest(memory, layout)?;
+        if let Some(&known) = self.locations.get(&digest) {
             return Some(known);
         }
-        let line = place.name(memory, layout).map(|name| self.keep(name));
-        if self.places.len() == MOST_LINES {
-            self.places.clear();
+        let line = location.name(memory, layout).map(|name| self.keep(name));
+        if self.locations.len() == MOST_LINES {
+            self.locations.clear();
         }
-        self.places.insert(digest, line);
+        self.locations.insert(digest, line);
         self.has_met_new_code = true;
         Some(line)
     }
@@ -109,7 +109,7 @@ impl Reader {
 }
 
 /// An instruction, and the objects of its code.
-struct Place {
+struct CodeLocation {
     offset: usize,
     first_line: i32,
     file: usize,
@@ -117,10 +117,10 @@ struct Place {
     line_table: usize,
 }
 
-impl Place {
+impl CodeLocation {
     /// `None` for a shim, and for a frame that has yet to start.
     #[inline]
-    fn of(memory: &mut impl Memory, python: &Interpreter, frame: usize) -> Option<Place> {
+    fn of(memory: &mut impl Memory, python: &Interpreter, frame: usize) -> Option<CodeLocation> {
         let layout = python.layout;
         // From 3.14 its lowest bits are flags.
         let code = memory.word(frame, layout.code)? & !3;
@@ -137,7 +137,7 @@ impl Place {
         if owner[0] >= FIRST_SHIM_OWNER || memory.word(code, TYPE)? != python.code_type {
             return None;
         }
-        Some(Place {
+        Some(CodeLocation {
             offset,
             first_line: memory.int(code, layout.first_line)?,
             file: memory.word(code, layout.file)?,
@@ -150,7 +150,7 @@ impl Place {
     #[inline]
     fn digest(&self, memory: &mut impl Memory, layout: &Layout) -> Option<u64> {
         let mut hasher = FixedState::default().build_hasher();
-        let Place { offset, first_line, file, name, line_table } = *self;
+        let CodeLocation { offset, first_line, file, name, line_table } = *self;
         [offset, first_line as usize, line_table].into_iter().for_each(|it| hasher.write_usize(it));
         hasher.write(Text::of(memory, layout, file)?.bytes);
         hasher.write(Text::of(memory, layout, name)?.bytes);

@@ -9,8 +9,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::layout::{self, Layout};
-use crate::image::Image;
-use crate::library::{self, Library};
+use crate::state::image::Image;
+use crate::sys::library::{self, Library};
 use crate::{c_bytes, guard, lock, lossy};
 
 type Object = *mut c_void;
@@ -94,7 +94,7 @@ impl Interpreter {
 
     /// Has the main thread register [`at_exit`], which at the latest it does as finalising begins.
     #[inline]
-    pub fn ask_to_hear_of_exit(&self) {
+    pub fn register_exit_hook(&self) {
         if !HAS_ASKED_TO_HEAR.load(Relaxed) && !HAS_ASKED_TO_HEAR.swap(true, Relaxed) {
             // SAFETY: any thread may call it, and the function is never unloaded.
             if unsafe { (self.add_pending_call)(register, ptr::null_mut()) } != 0 {

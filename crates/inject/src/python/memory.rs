@@ -22,18 +22,18 @@ pub trait Memory {
 
 /// For the calling thread's frames. They are still while it is in our code, with the GIL or without,
 /// and they keep their code objects alive, which never change.
-pub struct Own(());
+pub struct OwnMemory(());
 
-impl Own {
+impl OwnMemory {
     /// # Safety
     /// It is used only for the calling thread's frames, by their interpreter's layout, and the
     /// interpreter is not finalised meanwhile.
-    pub unsafe fn new() -> Own {
-        Own(())
+    pub unsafe fn new() -> OwnMemory {
+        OwnMemory(())
     }
 }
 
-impl Memory for Own {
+impl Memory for OwnMemory {
     #[inline(always)]
     fn bytes(&mut self, address: usize, length: usize) -> Option<&[u8]> {
         // SAFETY: the promise that `new` was given.
@@ -43,18 +43,18 @@ impl Memory for Own {
 
 /// For another thread's frames, which may be freed at any moment. The kernel copies them, so a bad
 /// address is an error and no fault.
-pub struct Copied {
+pub struct CopiedMemory {
     pid: libc::pid_t,
     start: usize,
     copy: Vec<u8>,
 }
 
-impl Copied {
+impl CopiedMemory {
     /// Enough for all that is read of a frame or a code object.
     const WINDOW: usize = 256;
 
-    pub fn new(pid: u32) -> Copied {
-        Copied { pid: pid as libc::pid_t, start: 0, copy: Vec::new() }
+    pub fn new(pid: u32) -> CopiedMemory {
+        CopiedMemory { pid: pid as libc::pid_t, start: 0, copy: Vec::new() }
     }
 
     fn fetch(&mut self, address: usize, length: usize) {
@@ -70,7 +70,7 @@ impl Copied {
     }
 }
 
-impl Memory for Copied {
+impl Memory for CopiedMemory {
     fn bytes(&mut self, address: usize, length: usize) -> Option<&[u8]> {
         if address < self.start || (address - self.start).saturating_add(length) > self.copy.len() {
             self.fetch(address, length);

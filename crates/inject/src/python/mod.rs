@@ -18,14 +18,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use wavetap_wire::{Fact, Subject};
 
-use crate::image::Image;
-use crate::thread::{self, Thread};
-use crate::unnoticed::Unnoticed;
+use crate::state::image::Image;
+use crate::state::thread::{self, Thread};
+use crate::sys::slow_path::SlowPathGuard;
 use interpreter::Interpreter;
 pub use stack::Stack;
 
 #[derive(Default)]
-pub struct Process {
+pub struct ProcessState {
     shared: Mutex<Shared>,
     sampler: sampler::Sampler,
     /// Counted only until the interpreter is found.
@@ -35,7 +35,7 @@ pub struct Process {
 #[derive(Default)]
 struct Shared {
     reader: frames::Reader,
-    makers: torch::Makers,
+    forward_stacks: torch::ForwardStacks,
     is_finalising: bool,
 }
 
@@ -52,7 +52,7 @@ pub fn prepare() {
 
 #[cold]
 fn look(thread: &mut Thread) {
-    let _unnoticed = Unnoticed::begin();
+    let _slow_path = SlowPathGuard::new();
     for warning in [Interpreter::look(), torch::look()].into_iter().flatten() {
         if let Some(writer) = thread.writer() {
             writer.fact(&Fact::Warning(warning));
@@ -83,7 +83,7 @@ impl Thread {
     #[inline(always)]
     pub fn note_stack(&mut self) {
         if self.subjects.contains(Subject::Python) {
-            if self.passes_over("") { self.end_stack() } else { self.reveal_stack() }
+            if self.skips_call("") { self.end_stack() } else { self.reveal_stack() }
         }
     }
 

@@ -2,20 +2,20 @@
 //!
 //! Only its own thread writes to a ring, so samples wait until that thread next records.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 use std::{mem, process, thread};
 
 use wavetap_wire::clock::Clock;
 
-use super::frames::{Line, Reader, Top};
+use super::frames::{Line, Reader, TopFrame};
 use super::interpreter::Interpreter;
-use super::memory::Copied;
-use crate::collector::spawn_without_signals;
-use crate::unnoticed::Unnoticed;
-use crate::{guard, lock, pause};
+use super::memory::CopiedMemory;
+use crate::sys::slow_path::SlowPathGuard;
+use crate::tracing::collector::spawn_without_signals;
+use crate::tracing::pause;
+use crate::{guard, lock};
 
 const PERIOD: Duration = Duration::from_millis(1);
 /// It rests at least this many times as long as it works.
@@ -32,7 +32,7 @@ pub struct Sampler {
 
 /// What a thread shares with the sampler.
 #[derive(Default)]
-pub struct Mailbox {
+pub struct SampleQueue {
     pub thread_state: AtomicUsize,
     /// It goes up each time that the thread takes its samples, which ends a quiet stretch.
     stretch: AtomicU64,
@@ -45,7 +45,7 @@ pub struct Sample {
     pub stack: Vec<Line>,
 }
 
-impl Mailbox {
+impl SampleQueue {
     /// For its own thread, which never waits. One that comes too late is dropped the next time.
     #[inline]
     pub fn take(&self) -> impl Iterator<Item = Sample> + use<> {
@@ -58,15 +58,15 @@ impl Mailbox {
 
 impl Sampler {
     #[cold]
-    pub fn watch(&'static self, tid: u32, clock: Clock) -> Arc<Mailbox> {
-        let (_unnoticed, mailbox) = (Unnoticed::begin(), Arc::default());
+    pub fn watch(&'static self, tid: u32, clock: Clock) -> Arc<SampleQueue> {
+        let (_slow_path, queue) = (SlowPathGuard::new(), Arc::default());
         let mut new = lock(&self.new);
         if new.is_none() && spawn_without_signals(move || _ = guard(|| self.run(clock))).is_err() {
-            return mailbox;
+            return queue;
         }
-        let watched = Watched { tid, mailbox: Arc::downgrade(&mailbox), ..Watched::default() };
+        let watched = Watched { tid, queue: Arc::downgrade(&queue), ..Watched::default() };
         new.get_or_insert_default().push(watched);
-        mailbox
+        queue
     }
 
     fn run(&self, clock: Clock) {
@@ -75,9 +75,9 @@ impl Sampler {
             let began = Instant::now();
             all.append(lock(&self.new).get_or_insert_default());
             all.retain_mut(|watched: &mut Watched| {
-                let Some(mailbox) = watched.mailbox.upgrade() else { return false };
-                if watched.is_due(&mailbox) {
-                    watched.sample(&mailbox, &mut reader, Copied::new(pid), clock);
+                let Some(queue) = watched.queue.upgrade() else { return false };
+                if watched.is_due(&queue) {
+                    watched.sample(&queue, &mut reader, CopiedMemory::new(pid), clock);
                 }
                 true
             });
@@ -89,17 +89,17 @@ impl Sampler {
 #[derive(Default)]
 struct Watched {
     tid: u32,
-    mailbox: Weak<Mailbox>,
+    queue: Weak<SampleQueue>,
     stretch: u64,
     /// These three are of that stretch.
     periods: usize,
     samples: usize,
-    top: Option<Top>,
+    top: Option<TopFrame>,
 }
 
 impl Watched {
-    fn is_due(&mut self, mailbox: &Mailbox) -> bool {
-        let stretch = mailbox.stretch.load(Relaxed);
+    fn is_due(&mut self, queue: &SampleQueue) -> bool {
+        let stretch = queue.stretch.load(Relaxed);
         if mem::replace(&mut self.stretch, stretch) != stretch {
             (self.periods, self.samples, self.top) = (0, 0, None);
             return false;
@@ -110,20 +110,23 @@ impl Watched {
 
     fn sample(
         &mut self,
-        mailbox: &Mailbox,
+        queue: &SampleQueue,
         reader: &mut Reader,
-        mut memory: Copied,
+        mut memory: CopiedMemory,
         clock: Clock,
     ) -> Option<()> {
-        let (python, state) = (Interpreter::get()?, mailbox.thread_state.load(Relaxed));
+        let (python, state) = (Interpreter::get()?, queue.thread_state.load(Relaxed));
         let (time, mut stack) = (clock.read(), Vec::new());
-        let is_paused = pause::covers(self.tid);
-        let top =
-            if is_paused { Top::default() } else { Top::of(&mut memory, python.layout, state)? };
+        let is_paused = pause::is_thread_paused(self.tid);
+        let top = if is_paused {
+            TopFrame::default()
+        } else {
+            TopFrame::of(&mut memory, python.layout, state)?
+        };
         if self.top != Some(top) {
             reader.read(&mut memory, python, top, &mut stack)?;
             (self.top, self.samples) = (Some(top), self.samples + 1);
-            lock(&mailbox.samples).push(Sample { stretch: self.stretch, time, stack });
+            lock(&queue.samples).push(Sample { stretch: self.stretch, time, stack });
         }
         Some(())
     }

@@ -10,26 +10,26 @@ use std::{mem, process, ptr};
 use wavetap_wire::clock::Clock;
 use wavetap_wire::{Api, StepKind};
 
-use super::Process;
-use super::frames::{DEEPEST, Line, Top};
+use super::ProcessState;
+use super::frames::{DEEPEST, Line, TopFrame};
 use super::interpreter::Interpreter;
-use super::memory::Own;
-use super::sampler::Mailbox;
+use super::memory::OwnMemory;
+use super::sampler::SampleQueue;
 use super::torch::{Node, Operator};
-use crate::calls::Call;
 use crate::lock;
-use crate::thread::Thread;
+use crate::state::thread::Thread;
+use crate::tracing::calls::Call;
 
 const DEEPEST_OPERATOR: usize = 64;
 
 pub struct Stack {
-    process: &'static Process,
+    process: &'static ProcessState,
     is_main: bool,
     /// Once it has had a thread state.
-    mailbox: Option<Arc<Mailbox>>,
+    queue: Option<Arc<SampleQueue>>,
     /// Its frames when they were last read, and their top while they are what is written.
     own: Vec<Line>,
-    top: Option<Top>,
+    top: Option<TopFrame>,
     base: Base,
     operators: Vec<Open>,
     written: Written,
@@ -41,25 +41,25 @@ pub struct Stack {
 /// far, which are mostly none.
 #[derive(Clone, Default)]
 struct Base {
-    maker: Option<Arc<[Line]>>,
+    forward: Option<Arc<[Line]>>,
     hidden: usize,
 }
 
 struct Open {
     record: usize,
     call: Option<Call>,
-    top: Option<Top>,
+    top: Option<TopFrame>,
     /// What the base is to be after it.
     base: Option<Base>,
 }
 
 impl Stack {
-    pub fn new(process: &'static Process, tid: u32) -> Stack {
-        let (mailbox, own, top, base, operators, written, made) = Default::default();
+    pub fn new(process: &'static ProcessState, tid: u32) -> Stack {
+        let (queue, own, top, base, operators, written, made) = Default::default();
         Stack {
             process,
             is_main: tid == process::id(),
-            mailbox,
+            queue,
             own,
             top,
             base,
@@ -78,7 +78,7 @@ impl Stack {
         let (mut call, mut base) = (None, None);
         match operator {
             Operator::AroundNode => (base, self.top) = (Some(self.base.clone()), None),
-            _ if thread.passes_over(name) => self.end(thread),
+            _ if thread.skips_call(name) => self.end(thread),
             Operator::Forward(node) => {
                 self.update(thread, None);
                 self.make(node);
@@ -114,8 +114,8 @@ impl Stack {
         let state = if shared.is_finalising && !self.is_main { 0 } else { python.thread_state() };
         // SAFETY: the state is this thread's. The main thread is the one to finalise, and it takes
         // this lock before it does.
-        let mut memory = unsafe { Own::new() };
-        let top = Top::of(&mut memory, python.layout, state).unwrap_or_default();
+        let mut memory = unsafe { OwnMemory::new() };
+        let top = TopFrame::of(&mut memory, python.layout, state).unwrap_or_default();
         // While an operator lasts, so do the frames that called it.
         let caller = self.operators.last().and_then(|open| open.top);
         let is_known = [caller, self.top] == [Some(top); 2];
@@ -126,13 +126,14 @@ impl Stack {
         if !is_known {
             shared.reader.read(&mut memory, python, top, &mut self.own);
         }
-        let maker = nodes.map(|nodes| nodes.into_iter().find_map(|node| shared.makers.get(node)));
+        let forward =
+            nodes.map(|nodes| nodes.into_iter().find_map(|node| shared.forward_stacks.get(node)));
         let has_met_new_code = mem::take(&mut shared.reader.has_met_new_code);
         drop(shared);
 
         self.write_samples(thread);
-        if let Some(maker) = maker {
-            self.base = Base { hidden: maker.as_ref().map_or(0, |_| self.own.len()), maker };
+        if let Some(forward) = forward {
+            self.base = Base { hidden: forward.as_ref().map_or(0, |_| self.own.len()), forward };
         }
         self.top = Some(top);
         self.written.change(thread, now, self.base.below(&self.own));
@@ -148,16 +149,16 @@ impl Stack {
         if self.written.shared.is_none() || self.made != node {
             let Written { lines, shared, .. } = &mut self.written;
             let stack = shared.get_or_insert_with(|| lines[..].into()).clone();
-            lock(&self.process.shared).makers.set(node, stack);
+            lock(&self.process.shared).forward_stacks.set(node, stack);
             self.made = node;
         }
     }
 
     fn introduce(&mut self, thread: &Thread, python: &Interpreter, clock: Clock, state: usize) {
         let watch = || self.process.sampler.watch(thread.tid, clock);
-        self.mailbox.get_or_insert_with(watch).thread_state.store(state, Relaxed);
+        self.queue.get_or_insert_with(watch).thread_state.store(state, Relaxed);
         if !self.is_main {
-            python.ask_to_hear_of_exit();
+            python.register_exit_hook();
         }
     }
 
@@ -173,8 +174,8 @@ impl Stack {
 
     #[inline]
     fn write_samples(&mut self, thread: &mut Thread) {
-        let Some(mailbox) = &self.mailbox else { return };
-        for sample in mailbox.take() {
+        let Some(queue) = &self.queue else { return };
+        for sample in queue.take() {
             self.written.change(thread, sample.time, self.base.below(&sample.stack));
             self.top = None;
         }
@@ -183,8 +184,8 @@ impl Stack {
 
 impl Base {
     fn below<'a>(&'a self, own: &'a [Line]) -> impl Iterator<Item = Line> + Clone + 'a {
-        let maker = self.maker.as_deref().unwrap_or_default();
-        maker.iter().chain(own.get(self.hidden..).unwrap_or_default()).copied().take(DEEPEST + 64)
+        let forward = self.forward.as_deref().unwrap_or_default();
+        forward.iter().chain(own.get(self.hidden..).unwrap_or_default()).copied().take(DEEPEST + 64)
     }
 }
 

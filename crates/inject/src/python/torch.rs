@@ -5,8 +5,9 @@ use std::ptr;
 use std::sync::{Arc, OnceLock};
 
 use super::frames::Line;
-use crate::library::{self, Library};
-use crate::{c_bytes, thread};
+use crate::c_bytes;
+use crate::state::thread;
+use crate::sys::library::{self, Library};
 
 /// An `at::RecordFunction`.
 type Record = *const c_void;
@@ -116,9 +117,9 @@ extern "C" fn end(record: Record, _: *mut c_void) {
 
 /// The stacks that made the latest nodes.
 #[derive(Default)]
-pub struct Makers(Vec<Option<(Node, Arc<[Line]>)>>);
+pub struct ForwardStacks(Vec<Option<(Node, Arc<[Line]>)>>);
 
-impl Makers {
+impl ForwardStacks {
     const SLOTS: usize = 1 << 15;
 
     /// Operators that make no node leave its number to the next, which then takes their place here.

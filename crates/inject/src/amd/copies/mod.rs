@@ -1,14 +1,15 @@
 //! Copies by the DMA engines. HIP does small and device-to-device ones with kernels instead.
 
-mod relay;
+mod tracker;
 
 use wavetap_wire::{Class, Subject};
 
 use super::hsa::{Agent, Data, Functions, Pitched, SUCCESS, Signal, Status};
 use super::{Runtime, hip, rocprofiler, runtime};
-use crate::{guard, thread};
-use relay::Copy;
-pub use relay::Relay;
+use crate::guard;
+use crate::state::thread;
+use tracker::Copy;
+pub use tracker::CopyTracker;
 
 /// An address, and the agent that the program gave with it.
 type End = (u64, Agent);
@@ -127,14 +128,14 @@ fn prepare(
     }
     let [from, to] =
         [from, to].map(|(address, given)| runtime.agents.place(address, runtime.agents.get(given)));
-    let watcher = rocprofiler::watch_copy(from, to);
+    let on_complete = rocprofiler::watch_copy(from, to);
     let activity = origin.map(|origin| origin.submit_copy(Some(from), to, bytes));
-    if activity.is_none() && watcher.is_none() {
+    if activity.is_none() && on_complete.is_none() {
         return None;
     }
     let Some(ours) = runtime.copies.take_signal(runtime) else {
         thread::write(|writer| writer.count_lost(Class::Transfer, activity.is_some().into()));
         return None;
     };
-    Some(Copy { ours, theirs, activity, watcher })
+    Some(Copy { ours, theirs, activity, on_complete })
 }

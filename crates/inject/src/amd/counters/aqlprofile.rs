@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use wavetap_wire::counters::{self, Dimension, Group, Source};
 
 use super::memory::{self, Memory};
-use super::program::{Placed, Program};
+use super::program::{Program, ResultLocation};
 use crate::amd::hsa::{self, Agent, Data, Functions, Handle, Packet, SUCCESS, Status};
 use crate::c_bytes;
-use crate::library::{Library, loaded_paths};
+use crate::sys::library::{Library, loaded_paths};
 
 const FILE_NAMES: [&str; 2] = ["libhsa-amd-aqlprofile64.so.1", "libhsa-amd-aqlprofile64.so"];
 pub const FIND_BLOCK: u32 = 5;
@@ -111,7 +111,7 @@ impl Api {
 }
 
 /// Makes programs for one GPU. Its errors are sentences for the user.
-pub struct Maker {
+pub struct ProgramBuilder {
     api: Api,
     agent: Handle,
     memory: &'static Memory,
@@ -127,7 +127,7 @@ struct Input {
 /// Whether aqlprofile's destructors may have run.
 static IS_GONE: AtomicBool = AtomicBool::new(false);
 
-impl Drop for Maker {
+impl Drop for ProgramBuilder {
     fn drop(&mut self) {
         extern "C" fn at_exit() {
             IS_GONE.store(true, Relaxed);
@@ -137,8 +137,8 @@ impl Drop for Maker {
     }
 }
 
-impl Maker {
-    pub fn new(hsa: &Functions, gpu: Agent, architecture: &str) -> Result<Maker, String> {
+impl ProgramBuilder {
+    pub fn new(hsa: &Functions, gpu: Agent, architecture: &str) -> Result<ProgramBuilder, String> {
         if IS_GONE.load(Relaxed) {
             return Err("A GPU that it first used as it exited was not counted.".into());
         }
@@ -153,7 +153,7 @@ impl Maker {
         let mut agent = 0;
         // SAFETY: `name` is a C string.
         let status = unsafe { (api.register_agent)(&mut agent, &AgentInfo { name, sizes }) };
-        check(status, architecture).map(|()| Maker { api, agent, memory })
+        check(status, architecture).map(|()| ProgramBuilder { api, agent, memory })
     }
 
     pub fn program(&self, group: &Group) -> Result<Program, String> {
@@ -192,7 +192,7 @@ impl Maker {
     /// Learns where in its buffer a program's results will be, by numbering the buffer's words and
     /// asking aqlprofile for the results. It can't be asked each time, since kernels still finish
     /// after a process's exit has run its destructors.
-    fn place(&self, handle: Handle, inputs: Vec<Input>) -> Vec<Placed> {
+    fn place(&self, handle: Handle, inputs: Vec<Input>) -> Vec<ResultLocation> {
         extern "C" fn note(event: Event, _: u64, value: u64, results: &mut Results) -> Status {
             results.entry(event).or_default().push(value);
             SUCCESS
@@ -257,7 +257,7 @@ fn check(status: Status, what: &str) -> Result<(), String> {
 impl Input {
     /// An event's values come by die, engine, array and then workgroup processor. The ids that
     /// aqlprofile gives them are not used: on a GPU of several dies they run into one another.
-    fn place(self, numbers: &Results, buffer: &'static [AtomicU64]) -> Option<Placed> {
+    fn place(self, numbers: &Results, buffer: &'static [AtomicU64]) -> Option<ResultLocation> {
         let each =
             self.events.iter().map(|event| numbers.get(event)).collect::<Option<Vec<_>>>()?;
         let arrays = self.shape.iter().map(|&(_, size)| usize::from(size)).product();
@@ -268,6 +268,6 @@ impl Input {
         );
         let words =
             each.into_iter().flatten().map(|number| buffer.get(number.checked_sub(1)? as usize));
-        Some(Placed { shape, words: words.collect::<Option<_>>()? })
+        Some(ResultLocation { shape, words: words.collect::<Option<_>>()? })
     }
 }

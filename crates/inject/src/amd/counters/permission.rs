@@ -4,8 +4,6 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
-use crate::amd::hsa::{self, Agent, Functions};
-
 /// `AMDKFD_IOC_PROFILER` in AMD's packaged driver, and in Linux's own.
 pub const NUMBERS: [u8; 2] = [0x86, 0x28];
 pub const COUNTERS: u32 = 0;
@@ -14,14 +12,8 @@ pub const VERSION: u32 = 2;
 /// An operation, and then a union. The driver takes a struct of any size.
 type Arguments = [u32; 10];
 
-/// The driver undoes it when the process ends. An error is a sentence for the user.
-pub fn count_all_processes(hsa: &Functions, agent: Agent) -> Result<(), String> {
-    const GPU_ID: u32 = 0xA112;
-    // SAFETY: the agent is live, and the attribute is a 32-bit number.
-    count_all_processes_on(unsafe { hsa::info::<u32>(hsa.agent_get_info, agent, GPU_ID) })
-}
-
-/// `gpu` is the kernel driver's id for it.
+/// `gpu` is the kernel driver's id for it. The driver undoes this when the process ends. An error is
+/// a sentence for the user.
 pub fn count_all_processes_on(gpu: Option<u32>) -> Result<(), String> {
     let Err(error) = lock(gpu.unwrap_or(0)) else { return Ok(()) };
     let remedy = match error.raw_os_error() {

@@ -10,12 +10,12 @@ pub struct Program {
     pub start: Packet,
     pub read: Packet,
     pub stop: Packet,
-    pub inputs: Vec<Placed>,
+    pub inputs: Vec<ResultLocation>,
 }
 
 /// The words to which `read` copies a counter's instances. There are none if it can't be had.
 #[derive(Default)]
-pub struct Placed {
+pub struct ResultLocation {
     pub shape: Vec<(Dimension, u16)>,
     /// They last as long as the runtime, as does whatever holds a program.
     pub words: Vec<&'static AtomicU64>,
@@ -24,7 +24,7 @@ pub struct Placed {
 impl Program {
     /// What `read` last wrote.
     pub fn results(&self) -> Vec<Instances> {
-        let instances = |Placed { shape, words }: &Placed| {
+        let instances = |ResultLocation { shape, words }: &ResultLocation| {
             let values = words.iter().map(|word| word.load(Relaxed) as f64).collect();
             Instances { shape: shape.clone(), values }
         };

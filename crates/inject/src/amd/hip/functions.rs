@@ -4,7 +4,7 @@
 //! for each slot of its dispatch table, which only ever grows at its end. Tabs separate:
 //!
 //! 1. The function's name, and then `kind=WORD@OFFSET` for each such argument. `WORD` is as
-//!    [`Arguments::word`](crate::arch::Arguments::word) counts. `OFFSET` is into the data that the
+//!    [`Arguments::word`](crate::sys::arch::Arguments::word) counts. `OFFSET` is into the data that the
 //!    tracer callback is given, or 0 if that lacks it.
 //! 2. The type of its result.
 //! 3. Its signature, and 4. the places of all its arguments, for [`Parameters`].
@@ -16,7 +16,8 @@ use wavetap_wire::{Api, Subject, Subjects};
 
 use super::arguments::Parameters;
 use super::handles::PER_THREAD_STREAM;
-use crate::{calls, image};
+use crate::state::image;
+use crate::tracing::calls;
 
 /// In the order of the dispatch table.
 pub static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| list(LISTS[0]));

@@ -4,8 +4,8 @@ use std::sync::Mutex;
 
 use foldhash::HashMap;
 
-use crate::image::Image;
 use crate::lock;
+use crate::state::image::Image;
 
 const LEGACY_STREAM: u64 = 1;
 pub const PER_THREAD_STREAM: u64 = 2;

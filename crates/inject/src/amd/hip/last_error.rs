@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_int};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use crate::library::Library;
+use crate::sys::library::Library;
 use crate::{c_bytes, lossy};
 
 type Ask = unsafe extern "C" fn() -> c_int;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use wavetap_wire::Activity;
 use wavetap_wire::activity::{GraphLaunch, Node, Work};
 
-use crate::thread;
+use crate::state::thread;
 
 /// It writes its record as it is dropped, which must not be inside [`thread::with`].
 pub struct Launch {
@@ -15,15 +15,15 @@ pub struct Launch {
     nodes: AtomicU64,
     kernels: AtomicU64,
     /// The device and the queue of its first kernel.
-    place: OnceLock<(u32, u32)>,
+    device_and_queue: OnceLock<(u32, u32)>,
     /// Its call, if that succeeded and the launch is to be recorded.
     call: OnceLock<Activity>,
 }
 
 impl Launch {
     pub fn new(executable: u64) -> Launch {
-        let (nodes, kernels, place, call) = Default::default();
-        Launch { executable, nodes, kernels, place, call }
+        let (nodes, kernels, device_and_queue, call) = Default::default();
+        Launch { executable, nodes, kernels, device_and_queue, call }
     }
 
     /// HIP does not say which node a piece of work is, so they are numbered in order.
@@ -33,7 +33,7 @@ impl Launch {
 
     pub fn count_kernel(&self, device: u32, queue: u32) {
         self.kernels.fetch_add(1, Relaxed);
-        self.place.get_or_init(|| (device, queue));
+        self.device_and_queue.get_or_init(|| (device, queue));
     }
 
     /// Has it recorded with the times and the origin of `call`.
@@ -45,7 +45,7 @@ impl Launch {
 impl Drop for Launch {
     fn drop(&mut self) {
         let Some(call) = self.call.take() else { return };
-        let (device, queue) = self.place.take().unzip();
+        let (device, queue) = self.device_and_queue.take().unzip();
         let (executable, kernels) = (self.executable, Some(*self.kernels.get_mut()));
         let work = Work::GraphLaunch(GraphLaunch { executable, device, queue, kernels });
         thread::report(Activity { work, ..call });

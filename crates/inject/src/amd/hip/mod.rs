@@ -24,9 +24,10 @@ use wavetap_wire::detail::Values;
 use wavetap_wire::{Activity, Subject, clock};
 
 use super::route;
-use crate::library::Library;
-use crate::thread::{self, Thread};
-use crate::{calls, errors, guard, pause};
+use crate::guard;
+use crate::state::thread::{self, Thread};
+use crate::sys::library::Library;
+use crate::tracing::{calls, errors, pause};
 use arguments::Parameters;
 pub use event::EventUse;
 use functions::{Argument, Function, Role};

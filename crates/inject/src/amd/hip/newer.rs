@@ -2,7 +2,7 @@
 //! Only their names are known.
 
 use super::functions::{self, Function};
-use crate::image;
+use crate::state::image;
 
 #[derive(Clone, Copy)]
 pub struct NewerFunction(&'static Function);

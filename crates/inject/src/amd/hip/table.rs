@@ -7,8 +7,8 @@ use wavetap_wire::{Fact, Subject};
 
 use super::functions::{COMPILER_FUNCTIONS, FUNCTIONS, Function};
 use crate::amd::route;
-use crate::arch::{self, Arguments};
-use crate::{image, thread};
+use crate::state::{image, thread};
+use crate::sys::arch::{self, Arguments};
 
 /// The address of the table, once it is taken.
 static TAKEN: AtomicUsize = AtomicUsize::new(0);
@@ -40,7 +40,7 @@ pub unsafe fn take(table: *mut usize) {
         Ok(_) => {
             // SAFETY: the caller's promise.
             NEWER.store(unsafe { wrap(table, &FUNCTIONS) }, Relaxed);
-            thread::tell(Fact::Runtime("HIP (dispatch table)".into()));
+            thread::write_fact(Fact::Runtime("HIP (dispatch table)".into()));
         }
         // Every table is offered again when a client joins AMD's SDK.
         Err(taken) if taken == table.addr() => {}

@@ -17,8 +17,9 @@ use super::activity;
 use super::functions::{Function, LISTS};
 use super::last_error::LastError;
 use crate::amd::faults;
-use crate::library::{self, Library};
-use crate::{c_bytes, guard, image, lock, thread};
+use crate::state::{image, thread};
+use crate::sys::library::{self, Library};
+use crate::{c_bytes, guard, lock};
 
 /// The major versions in which [`Data`] is as it is declared.
 const SONAMES: [&str; 2] = ["libamdhip64.so.6", "libamdhip64.so.7"];
@@ -58,8 +59,8 @@ pub fn register() {
         return;
     }
     let Some(path) = library::loaded_paths("libamdhip64").next() else { return };
-    if let Some(rival) = RIVAL.get() {
-        return WARNED.call_once(|| warn_of(rival, "from the start"));
+    if let Some(profiler) = RIVAL.get() {
+        return WARNED.call_once(|| warn_of(profiler, "from the start"));
     }
     static UNREADABLE: Once = Once::new();
     if readable_hip().and_then(register_with).is_none() {
@@ -72,18 +73,18 @@ pub fn register() {
 }
 
 /// The other client is about to take the callback's place, or with `None`, to leave it empty.
-pub fn give_up(rival: Option<String>) {
-    if rival.is_some_and(|rival| RIVAL.set(rival).is_ok())
-        && let (Some(rival), Some(_)) = (RIVAL.get(), all_followed())
+pub fn give_up(profiler: Option<String>) {
+    if profiler.is_some_and(|profiler| RIVAL.set(profiler).is_ok())
+        && let (Some(profiler), Some(_)) = (RIVAL.get(), all_followed())
         && !super::table::is_taken()
     {
-        warn_of(rival, &format!("after {} ns", clock::boottime()));
+        warn_of(profiler, &format!("after {} ns", clock::boottime()));
     }
 }
 
-fn warn_of(rival: &str, since: &str) {
+fn warn_of(profiler: &str, since: &str) {
     thread::warn(format!(
-        "{rival} took HIP's tracer callback, so HIP calls are missing {since}, and so are the \
+        "{profiler} took HIP's tracer callback, so HIP calls are missing {since}, and so are the \
          streams of kernels and copies. Use one profiler at a time."
     ));
 }
@@ -95,7 +96,7 @@ pub fn readable_hip() -> Option<Library> {
 fn register_with(hip: Library) -> Option<()> {
     follow(hip, image::subjects())?;
     set_callback(hip, callback)?;
-    thread::tell(Fact::Runtime("HIP (tracer callback)".into()));
+    thread::write_fact(Fact::Runtime("HIP (tracer callback)".into()));
     Some(())
 }
 

@@ -49,7 +49,7 @@ pub enum Line {
 pub struct Edge {
     pub time: u64,
     pub is_start: bool,
-    pub place: Place,
+    pub key: EventKey,
     /// The start and the end of a fault each have a half of it.
     pub cause: Option<&'static str>,
     pub pages: Option<u64>,
@@ -57,7 +57,7 @@ pub struct Edge {
 
 /// What a start and its end have in common.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Place {
+pub struct EventKey {
     pub action: PagingAction,
     pub page: u64,
     pub gpu: u64,
@@ -106,9 +106,9 @@ fn parse(line: &str) -> Option<Line> {
         _ => return None,
     };
     let page = if action == QueueEviction { 0 } else { hex(3)? };
-    let place = Place { action, page, gpu, from: hex(5).filter(|_| action == Migration) };
+    let key = EventKey { action, page, gpu, from: hex(5).filter(|_| action == Migration) };
     let is_start = matches!(kind, kind::MIGRATE_START | kind::FAULT_START | kind::EVICTION);
-    Some(Line::Edge(Edge { time: decimal(1)?, is_start, place, cause, pages }))
+    Some(Line::Edge(Edge { time: decimal(1)?, is_start, key, cause, pages }))
 }
 
 #[cfg(test)]
@@ -146,8 +146,8 @@ mod tests {
             );
             let edge = |action, is_start, cause, pages| {
                 let page = if action == QueueEviction { 0 } else { page };
-                let place = Place { action, page, gpu, from: (action == Migration).then_some(from) };
-                Line::Edge(Edge { time, is_start, place, cause, pages })
+                let key = EventKey { action, page, gpu, from: (action == Migration).then_some(from) };
+                Line::Edge(Edge { time, is_start, key, cause, pages })
             };
             let why = Some(MIGRATION_CAUSES[trigger]);
             let expected = [

@@ -17,8 +17,10 @@ use wavetap_wire::activity::{Paging, PagingAction};
 use wavetap_wire::{Class, Subject, Subjects};
 
 use super::agents::Agents;
-use crate::collector::{self, Backend};
-use crate::{guard, lock, pause, thread};
+use crate::state::thread;
+use crate::tracing::collector::{self, ActivitySource};
+use crate::tracing::pause;
+use crate::{guard, lock};
 use lines::{Line, Lines, kind};
 use pairs::{Interval, Pairs};
 
@@ -135,23 +137,23 @@ impl Streams {
         streams.iter().all(|(file, _)| is_still_ours(file))
     }
 
-    fn write(&self, Interval { times, place, cause, pages }: Interval) {
+    fn write(&self, Interval { times, key, cause, pages }: Interval) {
         let device = |id| self.devices.get(&id).copied();
         let paging = Paging {
-            device: device(place.gpu),
-            from: place.from.and_then(device),
-            address: (place.action != PagingAction::QueueEviction)
-                .then(|| place.page.wrapping_mul(PAGE_BYTES)),
+            device: device(key.gpu),
+            from: key.from.and_then(device),
+            address: (key.action != PagingAction::QueueEviction)
+                .then(|| key.page.wrapping_mul(PAGE_BYTES)),
             bytes: pages.and_then(|pages| pages.checked_mul(PAGE_BYTES)),
-            ..Paging::new(place.action)
+            ..Paging::new(key.action)
         };
-        if !pause::covers_all() {
+        if !pause::is_process_paused() {
             thread::report_paging(times, paging, cause.as_deref());
         }
     }
 }
 
-impl Backend for Streams {
+impl ActivitySource for Streams {
     fn period(&self) -> Duration {
         Duration::from_millis(100)
     }

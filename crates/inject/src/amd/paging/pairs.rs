@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use wavetap_wire::activity::PagingAction;
 
-use super::lines::{Edge, Place};
+use super::lines::{Edge, EventKey};
 
 /// Far more than can truly be under way at once.
 const MAX_STARTS: usize = 1024;
@@ -16,7 +16,7 @@ const MAX_STARTS: usize = 1024;
 #[derive(Debug, PartialEq)]
 pub struct Interval {
     pub times: Range<u64>,
-    pub place: Place,
+    pub key: EventKey,
     pub cause: Option<String>,
     pub pages: Option<u64>,
 }
@@ -32,11 +32,11 @@ impl Pairs {
             let is_over = self.0.len() > MAX_STARTS;
             return self.0.pop_front_if(|_| is_over).map(instant);
         }
-        let position = self.0.iter().rposition(|start| start.place == edge.place);
+        let position = self.0.iter().rposition(|start| start.key == edge.key);
         let Some(start) = position.and_then(|position| self.0.remove(position)) else {
             return Some(instant(edge));
         };
-        let cause = match (edge.place.action, start.cause, edge.cause) {
+        let cause = match (edge.key.action, start.cause, edge.cause) {
             (PagingAction::Fault, Some(access), Some(cure)) => Some(format!("{access}_{cure}")),
             (_, cause, _) => cause.map(String::from),
         };
@@ -49,9 +49,9 @@ impl Pairs {
 }
 
 /// Only an end says that pages were moved.
-fn instant(Edge { time, is_start, place, cause, pages }: Edge) -> Interval {
+fn instant(Edge { time, is_start, key, cause, pages }: Edge) -> Interval {
     let (cause, pages) = (cause.map(String::from), pages.filter(|_| !is_start));
-    Interval { times: time..time, place, cause, pages }
+    Interval { times: time..time, key, cause, pages }
 }
 
 #[cfg(test)]
@@ -59,10 +59,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_end_takes_the_latest_start_of_its_place_and_the_rest_become_instants() {
+    fn an_end_takes_the_latest_start_of_its_key_and_the_rest_become_instants() {
         let edge = |time, is_start, page| {
-            let place = Place { action: PagingAction::Fault, page, gpu: 1, from: None };
-            Edge { time, is_start, place, cause: None, pages: None }
+            let key = EventKey { action: PagingAction::Fault, page, gpu: 1, from: None };
+            Edge { time, is_start, key, cause: None, pages: None }
         };
         let mut pairs = Pairs::default();
         let edges = [(1, true, 7), (2, true, 7), (3, true, 8), (4, false, 7), (5, false, 9)];

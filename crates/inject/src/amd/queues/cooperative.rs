@@ -13,9 +13,9 @@ use crate::lock;
 pub const KIND: u32 = 2;
 
 #[derive(Default)]
-pub struct Cooperative(Mutex<Vec<Lent>>);
+pub struct Cooperative(Mutex<Vec<SharedQueue>>);
 
-struct Lent {
+struct SharedQueue {
     agent: Agent,
     intercepted: hsa::Queue,
     /// The runtime has lent it twice: to us, and to the intercept queue.
@@ -38,7 +38,7 @@ impl Cooperative {
         }
         let inner = plain()?;
         let Some(intercepted) = intercepted() else { return Ok(inner) };
-        all.push(Lent { agent, intercepted, inner, users: 1 });
+        all.push(SharedQueue { agent, intercepted, inner, users: 1 });
         Ok(intercepted)
     }
 
@@ -53,7 +53,7 @@ impl Cooperative {
     /// Gives the runtime those that nobody has. It crashes if it ends with one still lent.
     pub fn release_unused(&self, hsa: &Functions, close: impl Fn(hsa::Queue)) {
         let unused = Vec::from_iter(lock(&self.0).extract_if(.., |lent| lent.users == 0));
-        for Lent { intercepted, inner, .. } in unused {
+        for SharedQueue { intercepted, inner, .. } in unused {
             close(intercepted);
             // SAFETY: the queue was lent twice, and nobody has the intercept queue that leads to it.
             unsafe {

@@ -12,8 +12,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::hsa::{self, Agent, Data, Functions, Packet, PacketWriter, SUCCESS, Status};
 use super::{Runtime, faults, hip, rocprofiler, runtime};
-use crate::collector::Backend;
-use crate::{guard, thread};
+use crate::guard;
+use crate::state::thread;
+use crate::tracing::collector::ActivitySource;
 use cooperative::Cooperative;
 use queue::Queue;
 
@@ -37,8 +38,8 @@ impl Queues {
     }
 
     /// The device and the number of a queue.
-    pub fn place(&self, handle: hsa::Queue) -> Option<(u32, u32)> {
-        self.find(handle).map(Queue::place)
+    pub fn device_and_queue(&self, handle: hsa::Queue) -> Option<(u32, u32)> {
+        self.find(handle).map(Queue::device_and_queue)
     }
 
     /// Gives the earliest of the queues' watermarks.

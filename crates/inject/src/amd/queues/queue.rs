@@ -15,7 +15,7 @@ use crate::amd::code::UNKNOWN_NAME;
 use crate::amd::counters::Gpu;
 use crate::amd::hip::{self, EventUse, Origin};
 use crate::amd::hsa::{self, Agent, Packet, SUCCESS, Signal, Times};
-use crate::amd::rocprofiler::{self, Submission, Ticket};
+use crate::amd::rocprofiler::{self, ClientDispatch, Submission};
 use crate::amd::{Runtime, route, times};
 use crate::{guard, lock};
 
@@ -29,7 +29,7 @@ pub struct Queue {
     device: u32,
     counted: Option<&'static Gpu>,
     /// Shared with launching threads, and never held for long.
-    front: Mutex<Front>,
+    submissions: Mutex<Submissions>,
     /// The collector's: what it has taken from the front, and found unfinished.
     running: Mutex<VecDeque<Dispatch>>,
     /// No dispatch that is yet to be written can end before this.
@@ -37,14 +37,14 @@ pub struct Queue {
 }
 
 #[derive(Default)]
-struct Front {
+struct Submissions {
     /// Slots that have been reserved and not yet seen, in order.
     reserved: VecDeque<(Range<u64>, Option<Origin>)>,
     submitted: VecDeque<Dispatch>,
     signals: Vec<Signal>,
 }
 
-impl Front {
+impl Submissions {
     /// Whose packet is in `slot`, if that was reserved. A reservation is let go with its last
     /// packet, since a graph's launch is written only when nothing holds it.
     fn take_origin(&mut self, slot: u64) -> Option<Option<Origin>> {
@@ -64,7 +64,7 @@ struct Dispatch {
     signal: Signal,
     /// If it is recorded. Its times are filled in at the end.
     activity: Option<Activity>,
-    ticket: Option<Arc<Ticket>>,
+    ticket: Option<Arc<ClientDispatch>>,
     /// For a barrier, the call that it is of and its number among that call's.
     event: Option<(Arc<EventUse>, u32)>,
 }
@@ -94,28 +94,28 @@ impl Queue {
         device: u32,
         counted: Option<&'static Gpu>,
     ) -> Queue {
-        let (front, running) = Default::default();
+        let (submissions, running) = Default::default();
         Queue {
             handle,
             number,
             agent,
             device,
             counted,
-            front,
+            submissions,
             running,
             watermark: clock::boottime().into(),
         }
     }
 
-    pub fn place(&self) -> (u32, u32) {
+    pub fn device_and_queue(&self) -> (u32, u32) {
         (self.device, self.number)
     }
 
     /// An `origin` of `None` is a paused thread.
     pub fn reserve(&self, origin: Option<Origin>, packets: u64, add: impl FnOnce() -> u64) -> u64 {
-        let mut front = lock(&self.front);
+        let mut submissions = lock(&self.submissions);
         let first = add();
-        front.reserved.push_back((first..first.wrapping_add(packets), origin));
+        submissions.reserved.push_back((first..first.wrapping_add(packets), origin));
         first
     }
 
@@ -148,15 +148,15 @@ impl Queue {
 
     /// Clients' callbacks run in here, so no lock is held.
     #[cold]
-    fn offer(&self, packet: &Packet, slot: u64) -> Option<Arc<Ticket>> {
+    fn offer(&self, packet: &Packet, slot: u64) -> Option<Arc<ClientDispatch>> {
         let Queue { handle, number: queue, agent, device, .. } = *self;
-        let front = lock(&self.front);
-        let reserved = front.reserved.iter().find(|(slots, _)| slots.contains(&slot));
+        let submissions = lock(&self.submissions);
+        let reserved = submissions.reserved.iter().find(|(slots, _)| slots.contains(&slot));
         let origin = reserved.map_or_else(hip::kernel_origin, |(_, origin)| origin.clone());
-        drop(front);
+        drop(submissions);
         let (thread, correlation) = hip::caller(origin.as_ref());
         let packet = *packet;
-        Ticket::offer(Submission {
+        ClientDispatch::offer(Submission {
             handle,
             queue,
             agent,
@@ -187,10 +187,10 @@ impl Queue {
         runtime: &Runtime,
         packet: &Packet,
         slot: u64,
-        ticket: Option<Arc<Ticket>>,
+        ticket: Option<Arc<ClientDispatch>>,
     ) -> Option<(Signal, Option<u64>)> {
-        let mut front = lock(&self.front);
-        let reserved = front.take_origin(slot);
+        let mut submissions = lock(&self.submissions);
+        let reserved = submissions.take_origin(slot);
         let mut event = None;
         let activity = if packet.is_dispatch() {
             self.kernel(runtime, packet, reserved.unwrap_or_else(hip::kernel_origin))
@@ -204,14 +204,21 @@ impl Queue {
         if activity.is_none() && ticket.is_none() {
             return None;
         }
-        let Some(signal) = front.signals.pop().or_else(|| runtime.real.new_signal(false)) else {
+        let Some(signal) = submissions.signals.pop().or_else(|| runtime.real.new_signal(false))
+        else {
             times::count_lost(&activity);
             return None;
         };
         if packet.completion != 0 {
             runtime.substitutes.begin(Class::Kernel, packet.completion, signal);
         }
-        front.submitted.push_back(Dispatch { packet: *packet, signal, activity, ticket, event });
+        submissions.submitted.push_back(Dispatch {
+            packet: *packet,
+            signal,
+            activity,
+            ticket,
+            event,
+        });
         match activity.map(|activity| activity.work) {
             Some(Work::Kernel(kernel)) => Some((signal, Some(kernel.dispatch))),
             _ => Some((signal, None)),
@@ -244,13 +251,13 @@ impl Queue {
     /// completed some time after its kernel ends, so on a busy queue that is not the present.
     pub fn collect(&self, runtime: &Runtime) -> u64 {
         let (mut running, began) = (lock(&self.running), clock::boottime());
-        let mut front = lock(&self.front);
+        let mut submissions = lock(&self.submissions);
         if running.is_empty() {
-            std::mem::swap(&mut *running, &mut front.submitted);
+            std::mem::swap(&mut *running, &mut submissions.submitted);
         } else {
-            running.append(&mut front.submitted);
+            running.append(&mut submissions.submitted);
         }
-        drop(front);
+        drop(submissions);
 
         let (mut unfinished, mut signals) = (Vec::new(), Vec::new());
         while unfinished.len() < LOOK_AHEAD
@@ -264,7 +271,7 @@ impl Queue {
             }
         }
         unfinished.into_iter().rev().for_each(|dispatch| running.push_front(dispatch));
-        lock(&self.front).signals.append(&mut signals);
+        lock(&self.submissions).signals.append(&mut signals);
         if running.is_empty() {
             self.watermark.fetch_max(began, Relaxed);
         }
@@ -304,15 +311,15 @@ impl Queue {
     }
 
     pub fn is_busy(&self) -> bool {
-        !lock(&self.running).is_empty() || !lock(&self.front).submitted.is_empty()
+        !lock(&self.running).is_empty() || !lock(&self.submissions).submitted.is_empty()
     }
 
     /// Counts what has not finished as lost. Its signals are left to the hardware.
     pub fn give_up(&self) {
         let running = std::mem::take(&mut *lock(&self.running));
-        let submitted = std::mem::take(&mut lock(&self.front).submitted);
+        let submitted = std::mem::take(&mut lock(&self.submissions).submitted);
         times::count_lost(running.iter().chain(&submitted).flat_map(|it| &it.activity));
-        lock(&self.front)
+        lock(&self.submissions)
             .reserved
             .iter_mut()
             .flat_map(|(_, origin)| origin)
@@ -324,7 +331,7 @@ impl Queue {
         self.counted.inspect(|gpu| gpu.close(&runtime.real, self.number));
         runtime.clients.close(&runtime.real, self.number);
         self.give_up();
-        for signal in std::mem::take(&mut *lock(&self.front)).signals {
+        for signal in std::mem::take(&mut *lock(&self.submissions)).signals {
             // SAFETY: the signal is ours, and in the pool, so no packet has it.
             unsafe { (runtime.real.signal_destroy)(signal) };
         }

@@ -12,11 +12,11 @@ use wavetap_counters::{Catalogue, Definition, Dimension, Source, blocks};
 use wavetap_devices::topology;
 use wavetap_model::{Device, DeviceId, DeviceKind};
 
+use super::dispatch::Counted;
 use super::plan::Plan;
-use super::ticket::Counted;
 use super::{COMMAND, ERROR, INVALID_AGENT, Result, closed, error, intern, runtime};
 use crate::amd::Runtime;
-use crate::amd::counters::Gate;
+use crate::amd::counters::Serialiser;
 use crate::amd::hsa::{self, Agent};
 use crate::lock;
 
@@ -27,16 +27,16 @@ pub struct Gpu {
     catalogue: OnceLock<Result<Catalogue>>,
     /// By their counters. A program's memory is never freed, and some clients ask every second.
     plans: Mutex<BTreeMap<Vec<String>, Arc<Plan>>>,
-    pub gate: Mutex<Gate<Counted>>,
+    pub serialiser: Mutex<Serialiser<Counted>>,
     /// Whether a meter is running. There is one set of counters, for that or for the gate.
-    pub is_metered: AtomicBool,
+    pub counts_device: AtomicBool,
     pub permission: Once,
     /// For the meters whose clients have no queue.
     pub queue: OnceLock<Result<hsa::Queue>>,
 }
 
 /// A counter, as both versions list it.
-pub struct Listed {
+pub struct CounterListing {
     pub name: *const c_char,
     pub description: *const c_char,
     pub expression: *const c_char,
@@ -73,15 +73,15 @@ impl Gpu {
     }
 
     fn new(runtime: &'static Runtime, agent: Agent, device: Device) -> Gpu {
-        let (catalogue, plans, gate, is_metered, queue) = Default::default();
+        let (catalogue, plans, serialiser, counts_device, queue) = Default::default();
         Gpu {
             runtime,
             agent,
             device,
             catalogue,
             plans,
-            gate,
-            is_metered,
+            serialiser,
+            counts_device,
             permission: Once::new(),
             queue,
         }
@@ -109,16 +109,17 @@ impl Gpu {
         Ok(lock(&self.plans).entry(names).or_insert(plan).clone())
     }
 
-    pub fn counters(&self) -> Result<Vec<Listed>> {
+    pub fn counters(&self) -> Result<Vec<CounterListing>> {
         let all = self.catalogue()?.definitions().filter(|it| it.source != Source::Constant);
         Ok(all.map(|counter| self.listed(counter)).collect())
     }
 
-    fn listed(&self, counter: &Definition) -> Listed {
+    fn listed(&self, counter: &Definition) -> CounterListing {
         let [name, description] =
             [&counter.name, &counter.description].map(|it| intern(it).as_ptr());
         let (expression, block) = (ptr::null(), ptr::null());
-        let mut listed = Listed { name, description, expression, block, instances: 1, at_once: 0 };
+        let mut listed =
+            CounterListing { name, description, expression, block, instances: 1, at_once: 0 };
         match &counter.source {
             Source::Event(event) => {
                 let shape = blocks::shape(&event.block, &self.device);

@@ -4,13 +4,13 @@
 //! [`v1`] and [`v2`]. So a process has one set of hooks in HSA, whether it has these clients, a
 //! recorder, or both.
 
-mod courier;
+mod callback_thread;
+mod device_counters;
+mod dispatch;
 mod gpu;
 #[cfg(test)]
 mod header_tests;
-mod meter;
 mod plan;
-mod ticket;
 mod v1;
 mod v2;
 
@@ -27,17 +27,17 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use wavetap_wire::{Subject, Subjects};
 
-use super::counters::SHORTEST_NAP;
+use super::counters::SHORTEST_SLEEP;
 use super::hsa::{self, Agent, Status};
 use super::{Runtime, latest_runtime};
 use crate::{c_bytes, guard, lock};
+pub use dispatch::{ClientDispatch, OnComplete, Submission};
 use gpu::Gpu;
-pub use ticket::{Submission, Ticket, Watcher};
 pub use v1::{queue_ends, queue_made};
 pub use v2::watch_copy;
 
 /// The longest that a call waits for a GPU, or for a callback on another thread.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The `wavetap` that was installed with the first of the libraries to be loaded.
 static COMMAND: OnceLock<PathBuf> = OnceLock::new();
@@ -111,8 +111,8 @@ pub(super) unsafe fn welcome(runtime: &'static Runtime, root: *mut hsa::Root) {
 pub struct Clients {
     gpus: Mutex<BTreeMap<Agent, &'static Gpu>>,
     /// The thread that moves tickets along.
-    server: OnceLock<Option<Thread>>,
-    holds: Mutex<ticket::Holds>,
+    poller: OnceLock<Option<Thread>>,
+    holds: Mutex<dispatch::QueueHolds>,
     has_greeted_v1: AtomicBool,
     has_greeted_v2: AtomicBool,
     /// Calls of `hsa_init` after the first, less those of `hsa_shut_down`.
@@ -159,7 +159,7 @@ fn error(status: Status, text: impl Into<String>) -> Error {
 }
 
 /// For what no status can say.
-fn complain(text: &str) {
+fn print_warning(text: &str) {
     let _ = io::stderr().write_all(format!("wavetap's librocprofiler64: {text}\n").as_bytes());
 }
 
@@ -188,24 +188,24 @@ fn closed() -> Error {
 /// Hands over every kernel that has finished.
 fn collect() {
     if let Ok(runtime) = runtime() {
-        runtime.while_open(|| ticket::advance(runtime));
+        runtime.while_open(|| dispatch::advance(runtime));
     }
 }
 
 /// The same, and waits for the callbacks that follow from that.
 fn catch_up() {
     collect();
-    courier::drain(PATIENCE);
+    callback_thread::drain(TIMEOUT);
 }
 
 /// Gives false if it never came true.
 fn wait_until(mut condition: impl FnMut() -> bool) -> bool {
     let began = Instant::now();
     while !condition() {
-        if began.elapsed() > PATIENCE {
+        if began.elapsed() > TIMEOUT {
             return false;
         }
-        std::thread::sleep((began.elapsed() / 8).max(SHORTEST_NAP));
+        std::thread::sleep((began.elapsed() / 8).max(SHORTEST_SLEEP));
     }
     true
 }

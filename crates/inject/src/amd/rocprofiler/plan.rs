@@ -6,7 +6,7 @@ use wavetap_counters::{Catalogue, Evaluator, Group, Instances};
 
 use super::gpu::Gpu;
 use super::{ERROR, Error, INVALID_ARGUMENT, OUT_OF_RESOURCES, Result, error};
-use crate::amd::counters::{self, Maker, Program};
+use crate::amd::counters::{self, Program, ProgramBuilder};
 
 pub struct Plan {
     /// There is at least one.
@@ -85,7 +85,8 @@ fn program(gpu: &Gpu, group: &Group) -> Result<Arc<Program>> {
         return Err(error(OUT_OF_RESOURCES, text));
     }
     gpu.while_open(|hsa| {
-        let program = Maker::new(hsa, gpu.agent, &gpu.device.name).and_then(|it| it.program(group));
+        let program =
+            ProgramBuilder::new(hsa, gpu.agent, &gpu.device.name).and_then(|it| it.program(group));
         program.map(Arc::new).map_err(|text| error(ERROR, text))
     })
 }

@@ -232,7 +232,7 @@ macro_rules! functions {
                 &[$((stringify!($name), &[$(size_of::<$argument>()),*])),*];
 
             /// An error is the name of a function that is missing.
-            pub fn of(sdk: crate::library::Library) -> Result<$all, &'static str> {
+            pub fn of(sdk: crate::sys::library::Library) -> Result<$all, &'static str> {
                 Ok($all { $($name: {
                     let name = concat!("rocprofiler_", stringify!($name), "\0");
                     let symbol = std::ffi::CStr::from_bytes_with_nul(name.as_bytes());

@@ -10,7 +10,7 @@ use super::abi::{Data, PHASE_ENTER, Record, kind};
 use super::{Client, Services, name};
 use crate::amd::hip::newer::NewerFunction;
 use crate::amd::hsa_calls;
-use crate::calls::{self, Call};
+use crate::tracing::calls::{self, Call};
 
 thread_local!(static IS_OURS: Cell<bool> = const { Cell::new(false) });
 

@@ -9,7 +9,8 @@ use wavetap_wire::fact::CodeObject;
 
 use super::abi::{self, PHASE_ENTER, Record, kind};
 use super::{Client, Services};
-use crate::{c_bytes, lock, lossy, thread};
+use crate::state::thread;
+use crate::{c_bytes, lock, lossy};
 
 /// By the SDK's id of each kernel that is loaded.
 pub type Symbols = Mutex<HashMap<u64, Arc<Symbol>>>;
@@ -31,7 +32,7 @@ unsafe fn on_code(client: &Client, record: &Record, _: &mut u64) {
             (abi::CODE_OBJECT_LOAD, PHASE_ENTER) => code_object(client, record.payload())
                 .map(Fact::CodeObject)
                 .into_iter()
-                .for_each(thread::tell),
+                .for_each(thread::write_fact),
             (abi::KERNEL_SYMBOL_REGISTER, PHASE_ENTER) => {
                 let loaded: &abi::Symbol = record.payload();
                 lock(&client.symbols).insert(loaded.id, Arc::new(symbol(loaded)));

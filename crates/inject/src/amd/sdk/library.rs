@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::path::PathBuf;
 
 use super::abi::{SUCCESS, Status};
-use crate::library::{self, Library};
+use crate::sys::library::{self, Library};
 
 const NAME: &str = "librocprofiler-sdk.so";
 /// Version 1.0 broke the ABI of those before it.

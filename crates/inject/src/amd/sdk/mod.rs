@@ -28,8 +28,8 @@ use super::hip::activity;
 use super::hsa::Root;
 use super::register;
 use super::route::{self, Route};
-use crate::collector::Backend;
-use crate::image::{self, Image};
+use crate::state::image::{self, Image};
+use crate::tracing::collector::ActivitySource;
 use crate::{c_bytes, guard};
 use abi::{AgentId, Context, Data, Record, SUCCESS, Tracing};
 pub use library::Sdk;
@@ -302,7 +302,7 @@ impl Route for Client {
     }
 }
 
-impl Backend for Client {
+impl ActivitySource for Client {
     fn period(&self) -> Duration {
         route::PERIOD
     }

@@ -20,7 +20,8 @@ use crate::amd::code::UNKNOWN_NAME;
 use crate::amd::hip::{self, activity};
 use crate::amd::hsa::Times;
 use crate::amd::{route, scratch, times};
-use crate::{lock, thread};
+use crate::lock;
+use crate::state::thread;
 
 #[derive(Default)]
 pub struct Work {

@@ -13,13 +13,14 @@ use wavetap_wire::{Class, Fact};
 
 use super::abi::{self, CounterAttributes, CounterBatch, ScopeAttributes};
 use super::registry::Registry;
-use super::semantics::{self, Meaning, timestamp};
+use super::semantics::{self, ValueSemantics, timestamp};
 use super::types::{Field, Type, text};
 use super::values::{Payloads, Value};
 use super::{Domain, array, scope};
-use crate::image::Image;
+use crate::guard;
 use crate::markers::Scope;
-use crate::{guard, thread};
+use crate::state::image::Image;
+use crate::state::thread;
 
 static COUNTERS: Registry<Counter> = Registry::new();
 /// The whole path of each of NVTX's scopes, which say what a counter is of.
@@ -42,7 +43,7 @@ struct Series {
 }
 
 impl Series {
-    fn new(name: &str, description: &str, of: Option<Type>, meaning: &Meaning) -> Series {
+    fn new(name: &str, description: &str, of: Option<Type>, meaning: &ValueSemantics) -> Series {
         static NEXT: AtomicU32 = AtomicU32::new(FIRST_PROGRAM_GROUP);
         let mut definition = Definition::new(name, description, Source::Metric);
         let mut scale = 1.0;
@@ -83,7 +84,7 @@ impl Counter {
         // SAFETY: the caller's promise.
         let [name, description] = [given.name, given.description].map(|it| unsafe { text(it) });
         // SAFETY: the caller's promise.
-        let mut meaning = unsafe { Meaning::of(given.semantics) };
+        let mut meaning = unsafe { ValueSemantics::of(given.semantics) };
         let before = domain.name.map_or(String::new(), |domain| format!("{domain}/"));
         let path = SCOPES.get(domain, given.scope).filter(|path| !path.is_empty());
         let after = path.map_or(String::new(), |path| format!(" [{path}]"));

@@ -13,8 +13,9 @@ use super::abi::{self, EventBatch, Module, PayloadData};
 use super::payload::Payload;
 use super::types::{self, Type};
 use super::{Domain, array, counters, is_wanted, scope, semantics};
+use crate::guard;
 use crate::markers::{self, Arguments};
-use crate::{guard, thread};
+use crate::state::thread;
 
 /// The copy of NVTX inside NCCL has this earlier revision, whose first eight functions are the same.
 /// NCCL ends some of its ranges only through one of them.

@@ -29,8 +29,9 @@ use self::abi::Attributes;
 use self::payload::Payload;
 use self::registry::Registry;
 use super::{Arguments, Scope};
-use crate::image::Image;
-use crate::{c_bytes, guard, lock, lossy, thread};
+use crate::state::image::Image;
+use crate::state::thread;
+use crate::{c_bytes, guard, lock, lossy};
 
 const DEFAULT: &Scope = &Scope { number: NVTX_SCOPE, name: None };
 

@@ -13,7 +13,7 @@ use super::array;
 use super::types::{Field, Type};
 use super::values::{self, Payloads, Value};
 use crate::markers::{Arguments, Scope};
-use crate::thread;
+use crate::state::thread;
 
 /// What an argument is called if the program gave it no name.
 const UNNAMED: &str = "payload";

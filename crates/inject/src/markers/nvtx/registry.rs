@@ -9,21 +9,21 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use super::abi::{FIRST_DYNAMIC_ID, FIRST_STATIC_ID};
 use crate::markers::Scope;
-use crate::thread;
+use crate::state::thread;
 
 const BUCKETS: usize = 256;
 /// A program may register anew for every event.
 const MOST_ENTRIES: u64 = 100_000;
 
 pub struct Registry<T: 'static> {
-    buckets: [AtomicPtr<Entry<T>>; BUCKETS],
+    buckets: [AtomicPtr<Registration<T>>; BUCKETS],
     added: AtomicU64,
 }
 
-struct Entry<T> {
+struct Registration<T> {
     key: (u16, u64),
     value: T,
-    older: *const Entry<T>,
+    older: *const Registration<T>,
 }
 
 impl<T: Sync> Registry<T> {
@@ -63,8 +63,8 @@ impl<T: Sync> Registry<T> {
         }
         let id = Some(id.unwrap_or(FIRST_DYNAMIC_ID + count)).filter(|_| count < MOST_ENTRIES)?;
         let key = (domain.number, id);
-        let entry = Box::into_raw(Box::new(Entry { key, value, older: ptr::null() }));
-        let link = |older: *mut Entry<T>| {
+        let entry = Box::into_raw(Box::new(Registration { key, value, older: ptr::null() }));
+        let link = |older: *mut Registration<T>| {
             // SAFETY: no other thread sees the entry until the exchange succeeds.
             unsafe { (*entry).older = older };
             Some(entry)
@@ -72,7 +72,7 @@ impl<T: Sync> Registry<T> {
         self.bucket(domain, id).fetch_update(Release, Acquire, link).ok().map(|_| id)
     }
 
-    fn bucket(&self, domain: &Scope, id: u64) -> &AtomicPtr<Entry<T>> {
+    fn bucket(&self, domain: &Scope, id: u64) -> &AtomicPtr<Registration<T>> {
         &self.buckets[(id as usize).wrapping_add(usize::from(domain.number) * 31) % BUCKETS]
     }
 }

@@ -19,7 +19,7 @@ use crate::markers::Scope;
 static TIME_DOMAINS: Registry<u64> = Registry::new();
 
 #[derive(Clone, Default)]
-pub struct Meaning {
+pub struct ValueSemantics {
     pub unit: Option<Unit>,
     pub time_domain: Option<u64>,
 }
@@ -33,10 +33,10 @@ pub struct Unit {
     pub is_normalised: bool,
 }
 
-impl Meaning {
+impl ValueSemantics {
     /// # Safety
     /// The module's contract.
-    pub unsafe fn of(first: *const Semantics) -> Meaning {
+    pub unsafe fn of(first: *const Semantics) -> ValueSemantics {
         // SAFETY: the caller's promise. An item's id and size say which struct it starts.
         unsafe {
             let find = |id: u16, size: usize| {
@@ -51,7 +51,10 @@ impl Meaning {
                 scale: it.numerator.max(1) as f64 / it.denominator.max(1) as f64,
                 is_normalised: it.flags & abi::NORMALISED != 0,
             });
-            Meaning { unit, time_domain: time.map(|it| (*it.cast::<TimeSemantics>()).time_domain) }
+            ValueSemantics {
+                unit,
+                time_domain: time.map(|it| (*it.cast::<TimeSemantics>()).time_domain),
+            }
         }
     }
 }

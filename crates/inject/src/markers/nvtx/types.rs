@@ -7,7 +7,7 @@ use std::ffi::c_char;
 
 use super::abi::{self, EnumAttributes, SchemaAttributes, SchemaEntry};
 use super::registry::Registry;
-use super::semantics::Meaning;
+use super::semantics::ValueSemantics;
 use super::{Domain, array, scope};
 use crate::markers::Scope;
 use crate::{c_bytes, guard, lossy};
@@ -67,7 +67,7 @@ pub struct Field {
     /// `None` for right after the field before.
     pub offset: Option<usize>,
     pub alignment: usize,
-    pub meaning: Meaning,
+    pub meaning: ValueSemantics,
 }
 
 /// How many elements a field has.
@@ -222,7 +222,7 @@ impl Field {
                 length,
                 offset: Some(entry.offset as usize).filter(|&offset| offset != 0),
                 alignment: alignment.min(packing.unwrap_or(usize::MAX)),
-                meaning: Meaning::of(entry.semantics),
+                meaning: ValueSemantics::of(entry.semantics),
             }
         }
     }

@@ -2,8 +2,8 @@
 
 use std::ffi::c_char;
 
-use crate::library::{self, Library};
 use crate::nvidia::cupti::{Cupti, Handle, Status};
+use crate::sys::library::{self, Library};
 
 /// That of CUDA 12.6, whose updates brought the range profiler.
 const OLDEST_VERSION: u32 = 24;

@@ -8,15 +8,16 @@ use wavetap_wire::counters::{self, Request};
 use super::launch::Launch;
 use super::profiler::Profiler;
 use super::times;
-use crate::counters::{Chooser, Chosen};
 use crate::nvidia::cupti::{Cupti, Handle};
 use crate::nvidia::records::widen;
 use crate::nvidia::sampling::{self, Sampler};
-use crate::{pause, thread};
+use crate::state::thread;
+use crate::tracing::counters::{GroupSelector, SelectedGroup};
+use crate::tracing::pause;
 
 pub struct Gpu {
     ordinal: u32,
-    chooser: Chooser,
+    selector: GroupSelector,
     tool: Tool,
     /// The one that the tool is in.
     context: Option<Handle>,
@@ -34,14 +35,14 @@ enum Tool {
 }
 
 /// A launch that is being measured.
-pub struct Watch {
+pub struct Measurement {
     correlation: u32,
     began: u64,
-    aim: Aim,
+    goal: Goal,
 }
 
-enum Aim {
-    Count(Chosen),
+enum Goal {
+    Count(SelectedGroup),
     /// The kernel of this symbol, or a graph.
     Sample(Option<Box<[u8]>>),
 }
@@ -53,8 +54,8 @@ impl Gpu {
         architecture: &str,
         ordinal: u32,
     ) -> Gpu {
-        let chooser = Chooser::new(request, architecture, ordinal);
-        let tool = match (chooser.groups().next(), request.sampling) {
+        let selector = GroupSelector::new(request, architecture, ordinal);
+        let tool = match (selector.groups().next(), request.sampling) {
             (None, Some(sampling)) => Tool::Sampler(Sampler::new(cupti, sampling.cycles)),
             (_, sampling) => {
                 if sampling.is_some() {
@@ -66,18 +67,18 @@ impl Gpu {
                 Tool::Profiler(Profiler::new(cupti, ordinal as usize))
             }
         };
-        Gpu { ordinal, chooser, tool, context: None, has_failed: false }
+        Gpu { ordinal, selector, tool, context: None, has_failed: false }
     }
 
     /// # Safety
     /// The launch's context is current, and will be given to [`Gpu::forget`] before it ends.
-    pub unsafe fn start(&mut self, launch: &Launch) -> Option<Watch> {
-        let aim = self.aim(launch)?;
+    pub unsafe fn start(&mut self, launch: &Launch) -> Option<Measurement> {
+        let goal = self.goal(launch)?;
         self.attempt(|gpu| {
             // SAFETY: the caller's promise.
             unsafe { gpu.move_to(launch.context) }?;
-            match (&mut gpu.tool, &aim) {
-                (Tool::Profiler(profiler), Aim::Count(Chosen { number, group })) => {
+            match (&mut gpu.tool, &goal) {
+                (Tool::Profiler(profiler), Goal::Count(SelectedGroup { number, group })) => {
                     profiler.start(*number, group.inputs().map(|input| input.name.as_str()))?;
                     times::expect(launch.correlation);
                     Ok(())
@@ -86,27 +87,27 @@ impl Gpu {
                 _ => Ok(()),
             }
         });
-        Some(Watch { correlation: launch.correlation, began: clock::boottime(), aim })
+        Some(Measurement { correlation: launch.correlation, began: clock::boottime(), goal })
     }
 
-    pub fn stop(&mut self, Watch { correlation, began, aim }: Watch, has_run: bool) {
+    pub fn stop(&mut self, Measurement { correlation, began, goal }: Measurement, has_run: bool) {
         let (ended, call) = (clock::boottime(), widen(correlation));
-        let reading = self.attempt(|gpu| match (&mut gpu.tool, &aim) {
+        let reading = self.attempt(|gpu| match (&mut gpu.tool, &goal) {
             (Tool::Profiler(profiler), _) => profiler.stop(),
-            (Tool::Sampler(sampler), Aim::Sample(symbol)) => {
+            (Tool::Sampler(sampler), Goal::Sample(symbol)) => {
                 sampling::submit(sampler.stop()?, call, symbol.clone(), ended);
                 Ok(None)
             }
             _ => Ok(None),
         });
-        let Aim::Count(chosen) = aim else { return };
+        let Goal::Count(selected) = goal else { return };
         let reading = reading.flatten();
         let nanos = reading.as_ref().map(|reading| reading.nanos).filter(|nanos| nanos.is_finite());
         let span = |nanos: f64| [ended.saturating_sub(nanos as u64).max(began), ended];
         times::settle(correlation, nanos.map(span));
         if has_run {
             let values = reading.into_iter().flat_map(|reading| reading.values);
-            chosen.report_kernel(counters::Launch::Call(call), values.map(Into::into).collect());
+            selected.report_kernel(counters::Launch::Call(call), values.map(Into::into).collect());
         }
     }
 
@@ -116,17 +117,17 @@ impl Gpu {
         }
     }
 
-    fn aim(&self, launch: &Launch) -> Option<Aim> {
+    fn goal(&self, launch: &Launch) -> Option<Goal> {
         static GRAPHS: Once = Once::new();
-        if pause::covers(thread::tid()) {
+        if pause::is_thread_paused(thread::tid()) {
             return None;
         }
         match (&self.tool, launch.symbol) {
-            (_, Some(symbol)) if !self.chooser.admits(symbol) => None,
-            (Tool::Sampler(_), symbol) => Some(Aim::Sample(symbol.map(Into::into))),
-            (Tool::Profiler(_), Some(_)) => self.chooser.next_group().map(Aim::Count),
+            (_, Some(symbol)) if !self.selector.admits(symbol) => None,
+            (Tool::Sampler(_), symbol) => Some(Goal::Sample(symbol.map(Into::into))),
+            (Tool::Profiler(_), Some(_)) => self.selector.next_group().map(Goal::Count),
             (Tool::Profiler(_), None) => {
-                self.chooser.groups().next()?;
+                self.selector.groups().next()?;
                 GRAPHS.call_once(|| {
                     thread::warn("Kernels in CUDA graphs were not counted. Run without graphs.");
                 });

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::api::structs;
 use crate::c_bytes;
-use crate::library::Library;
 use crate::nvidia::cupti::Handle;
+use crate::sys::library::Library;
 
 pub const DRIVER_DOMAIN: u32 = 1;
 

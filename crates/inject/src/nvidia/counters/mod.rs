@@ -22,15 +22,16 @@ use super::callbacks::RESOURCE_DOMAIN;
 use super::cupti::Cupti;
 use super::layout::Resource;
 use super::{Tracer, sampling};
-use crate::{lock, thread};
-use gpu::{Gpu, Watch};
+use crate::lock;
+use crate::state::thread;
+use gpu::{Gpu, Measurement};
 use launch::{DRIVER_DOMAIN, Driver, Site};
 pub use times::take_times;
 
 const CONTEXT_ENDING: u32 = 2;
 const MODULE_LOADED: u32 = 6;
 
-struct Meter {
+struct LaunchMeasurer {
     cupti: &'static Cupti,
     request: &'static Request,
     driver: Driver,
@@ -38,16 +39,16 @@ struct Meter {
     gpus: OnceLock<BTreeMap<u32, Mutex<Gpu>>>,
 }
 
-static METER: OnceLock<Meter> = OnceLock::new();
+static METER: OnceLock<LaunchMeasurer> = OnceLock::new();
 
 thread_local! {
     /// From a launch's entry to its exit.
-    static HELD: Cell<Option<(MutexGuard<'static, Gpu>, Option<Watch>)>> = const { Cell::new(None) };
+    static HELD: Cell<Option<(MutexGuard<'static, Gpu>, Option<Measurement>)>> = const { Cell::new(None) };
 }
 
 /// Asks for the callbacks that counters or sampling need, if either is wanted.
 pub(super) fn begin(tracer: &'static Tracer) {
-    let Some(request) = crate::counters::request() else { return };
+    let Some(request) = crate::tracing::counters::request() else { return };
     let is_counting = request.plans.iter().any(|plan| plan.architecture.starts_with("sm_"));
     let is_counting = is_counting && !request.groups.is_empty();
     if (is_counting || request.sampling.is_some())
@@ -67,7 +68,7 @@ fn listen(tracer: &'static Tracer, request: &'static Request) -> Result<(), Stri
         return Err("wavetap counts NVIDIA's GPUs by kernel, and not by interval".into());
     }
     let driver = Driver::find().ok_or("libcuda.so.1 is not loaded")?;
-    METER.get_or_init(|| Meter { cupti, request, driver, gpus: OnceLock::new() });
+    METER.get_or_init(|| LaunchMeasurer { cupti, request, driver, gpus: OnceLock::new() });
     let enable = |domain, event| tracer.subscription.enable(cupti, domain, event);
     for (_, pair, _) in launch::FUNCTIONS {
         pair.into_iter().for_each(|function| enable(DRIVER_DOMAIN, function));
@@ -82,34 +83,34 @@ fn listen(tracer: &'static Tracer, request: &'static Request) -> Result<(), Stri
 
 /// # Safety
 /// These are the arguments of one of CUPTI's callbacks.
-pub unsafe fn hear(domain: u32, event: u32, data: *const c_void) {
-    let Some(meter) = METER.get() else { return };
+pub unsafe fn on_callback(domain: u32, event: u32, data: *const c_void) {
+    let Some(measurer) = METER.get() else { return };
     // SAFETY: these are what CUPTI passes with each event.
     unsafe {
         match (domain, event) {
-            (DRIVER_DOMAIN, _) if launch::is_launch(event) => meter.call(event, &*data.cast()),
+            (DRIVER_DOMAIN, _) if launch::is_launch(event) => measurer.call(event, &*data.cast()),
             (RESOURCE_DOMAIN, CONTEXT_ENDING) if super::tracer().is_some() => {
-                let gpus = meter.gpus.get().into_iter().flat_map(BTreeMap::values);
+                let gpus = measurer.gpus.get().into_iter().flat_map(BTreeMap::values);
                 gpus.for_each(|gpu| lock(gpu).forget(Resource::new(data).context()));
             }
             (RESOURCE_DOMAIN, MODULE_LOADED) => {
-                sampling::keep_lines(meter.cupti, &*Resource::new(data).descriptor().cast());
+                sampling::keep_lines(measurer.cupti, &*Resource::new(data).descriptor().cast());
             }
             _ => {}
         }
     }
 }
 
-impl Meter {
+impl LaunchMeasurer {
     /// # Safety
     /// `site` is of a call of the driver's function of that number.
     unsafe fn call(&'static self, function: u32, site: &Site) {
         // A thread that launches as it ends has nowhere to hold the GPU.
         let Ok(held) = HELD.try_with(Cell::take) else { return };
         if site.is_exit != 0 {
-            if let Some((mut gpu, Some(watch))) = held {
+            if let Some((mut gpu, Some(measurement))) = held {
                 // SAFETY: at an exit it points to the call's status.
-                gpu.stop(watch, unsafe { *site.result } == 0);
+                gpu.stop(measurement, unsafe { *site.result } == 0);
             }
             return;
         }
@@ -121,8 +122,8 @@ impl Meter {
         {
             let mut gpu = lock(gpu);
             // SAFETY: the launch's context is current, and the GPU is told when one ends.
-            let watch = unsafe { gpu.start(&launch) };
-            HELD.set(Some((gpu, watch)));
+            let measurement = unsafe { gpu.start(&launch) };
+            HELD.set(Some((gpu, measurement)));
         }
     }
 

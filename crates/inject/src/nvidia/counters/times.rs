@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::lock;
 
 /// For a record that came while its counters were being read.
-const PATIENCE: Duration = Duration::from_millis(200);
+const TIMEOUT: Duration = Duration::from_millis(200);
 
 /// By correlation. `None` while the kernel is being counted.
 static TIMES: Mutex<BTreeMap<u32, Option<[u64; 2]>>> = Mutex::new(BTreeMap::new());
@@ -30,6 +30,6 @@ pub fn settle(correlation: u32, times: Option<[u64; 2]>) {
 
 pub fn take_times(correlation: u32) -> Option<[u64; 2]> {
     let is_open = |times: &mut BTreeMap<_, _>| times.get(&correlation) == Some(&None);
-    let waited = SETTLED.wait_timeout_while(lock(&TIMES), PATIENCE, is_open);
+    let waited = SETTLED.wait_timeout_while(lock(&TIMES), TIMEOUT, is_open);
     waited.unwrap_or_else(PoisonError::into_inner).0.remove(&correlation)?
 }

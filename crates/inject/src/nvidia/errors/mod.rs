@@ -18,10 +18,11 @@ use super::calls::{Calls, Wait};
 use super::cupti::SUCCESS;
 use super::layout::{self, CallSite};
 use super::{Tracer, records};
-use crate::collector::Request;
-use crate::errors::{self, Return};
+use crate::lock;
 use crate::output::Writer;
-use crate::{lock, thread};
+use crate::state::thread;
+use crate::tracing::collector::Request;
+use crate::tracing::errors::{self, Return};
 use suspects::{Scope, Suspects};
 
 #[derive(Default)]
@@ -40,7 +41,13 @@ impl Errors {
     ///
     /// # Safety
     /// `site` is the exit of that function, which returns a status.
-    pub unsafe fn hear(&self, tracer: &Tracer, calls: &Calls, function: u32, site: CallSite) {
+    pub unsafe fn on_call_exit(
+        &self,
+        tracer: &Tracer,
+        calls: &Calls,
+        function: u32,
+        site: CallSite,
+    ) {
         // SAFETY: the caller's promise.
         let Some(&code) = (unsafe { site.result().as_ref() }) else { return };
         let correlation = records::widen(site.correlation());
@@ -112,7 +119,7 @@ impl Errors {
             thread::write(|writer| report(writer, Api::CudaDriver, None, code));
         }
         let untimed = lock(&self.suspects).take();
-        untimed.into_iter().map(Fact::UntimedKernel).for_each(thread::tell);
+        untimed.into_iter().map(Fact::UntimedKernel).for_each(thread::write_fact);
     }
 }
 

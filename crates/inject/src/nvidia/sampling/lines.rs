@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::api::{Checksum, Module, Source};
-use super::sampler::Hit;
+use super::sampler::InstructionSamples;
 use crate::nvidia::counters::api::call;
 use crate::nvidia::cupti::Cupti;
 use crate::{c_bytes, lock, lossy};
@@ -42,7 +42,7 @@ type Key = (u64, Arc<CStr>, u64);
 
 impl Lines {
     /// Looks up its line, if it can have one. False if that is still to do at the deadline.
-    pub fn learn(&mut self, cupti: &Cupti, hit: &Hit, deadline: Instant) -> bool {
+    pub fn learn(&mut self, cupti: &Cupti, hit: &InstructionSamples, deadline: Instant) -> bool {
         let Some(module) = lock(&MODULES).get(&hit.module).cloned() else { return true };
         if let Entry::Vacant(room) = self.0.entry(key(hit)) {
             if Instant::now() > deadline {
@@ -54,16 +54,16 @@ impl Lines {
     }
 
     /// `file:line`.
-    pub fn get(&self, hit: &Hit) -> Option<String> {
+    pub fn get(&self, hit: &InstructionSamples) -> Option<String> {
         self.0.get(&key(hit))?.clone()
     }
 }
 
-fn key(hit: &Hit) -> Key {
+fn key(hit: &InstructionSamples) -> Key {
     (hit.module, hit.function.clone(), hit.offset)
 }
 
-fn ask(cupti: &Cupti, module: &[u8], hit: &Hit) -> Option<String> {
+fn ask(cupti: &Cupti, module: &[u8], hit: &InstructionSamples) -> Option<String> {
     let (code, bytes, function) = (module.as_ptr(), module.len(), hit.function.as_ptr());
     // SAFETY: the module has that many bytes. The two names are C strings, and ours to free.
     unsafe {

@@ -17,11 +17,13 @@ use wavetap_wire::activity::Kernel;
 use wavetap_wire::counters::{Launch, Measure, Sample};
 
 use super::cupti::Cupti;
-use crate::{counters, lock, thread};
+use crate::lock;
+use crate::state::thread;
+use crate::tracing::counters;
 use lines::Lines;
 pub use lines::keep as keep_lines;
 pub use sampler::Sampler;
-use sampler::{Catch, Hit};
+use sampler::{InstructionSamples, LaunchSamples};
 
 /// The one "reason" that is no stall.
 const ISSUED: &str = "selected";
@@ -45,7 +47,7 @@ type Dispatches = BTreeMap<Box<[u8]>, u64>;
 
 /// The samples of one launch.
 struct Batch {
-    hits: Vec<Hit>,
+    hits: Vec<InstructionSamples>,
     correlation: u64,
     /// The kernel's, or `None` for a graph.
     symbol: Option<Box<[u8]>>,
@@ -61,12 +63,12 @@ pub fn begin(cupti: &'static Cupti) {
     });
 }
 
-pub fn submit(catch: Catch, correlation: u64, symbol: Option<Box<[u8]>>, time: u64) {
-    if catch.dropped > 0 {
-        thread::count_lost(Class::Sample, catch.dropped);
+pub fn submit(samples: LaunchSamples, correlation: u64, symbol: Option<Box<[u8]>>, time: u64) {
+    if samples.dropped > 0 {
+        thread::count_lost(Class::Sample, samples.dropped);
     }
     if let Some(sampling) = SAMPLING.get() {
-        lock(&sampling.batches).push(Batch { hits: catch.hits, correlation, symbol, time });
+        lock(&sampling.batches).push(Batch { hits: samples.hits, correlation, symbol, time });
     }
 }
 

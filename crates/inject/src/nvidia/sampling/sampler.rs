@@ -27,7 +27,7 @@ pub struct Sampler {
 }
 
 /// What was seen at one instruction.
-pub struct Hit {
+pub struct InstructionSamples {
     /// Its checksum.
     pub module: u64,
     pub function: Arc<CStr>,
@@ -36,8 +36,8 @@ pub struct Hit {
 }
 
 #[derive(Default)]
-pub struct Catch {
-    pub hits: Vec<Hit>,
+pub struct LaunchSamples {
+    pub hits: Vec<InstructionSamples>,
     /// How many samples the hardware had no room for.
     pub dropped: u64,
 }
@@ -73,21 +73,21 @@ impl Sampler {
         unsafe { call!(self.cupti, Start { context: self.context }) }.map(drop)
     }
 
-    pub fn stop(&mut self) -> Result<Catch, String> {
-        let (cupti, context, mut catch) = (self.cupti, self.context, Catch::default());
+    pub fn stop(&mut self) -> Result<LaunchSamples, String> {
+        let (cupti, context, mut samples) = (self.cupti, self.context, LaunchSamples::default());
         // SAFETY: the context is live.
         unsafe { call!(cupti, Stop { context }) }?;
         while let Some([_, buffer]) = &mut self.buffers {
             (buffer.data.filled, buffer.data.dropped) = (0, 0);
             // SAFETY: the context is live, and the buffer has the room that it says.
             unsafe { call!(cupti, Fetch { context, data: &mut *buffer.data }) }?;
-            catch.dropped += buffer.data.dropped;
+            samples.dropped += buffer.data.dropped;
             if buffer.data.filled == 0 {
                 break;
             }
-            buffer.read(&self.reasons, &mut catch.hits);
+            buffer.read(&self.reasons, &mut samples.hits);
         }
-        Ok(catch)
+        Ok(samples)
     }
 
     fn configure(&mut self) -> Result<(), String> {
@@ -151,7 +151,7 @@ impl Buffer {
         Buffer { data: Box::new(data), instructions, stalls }
     }
 
-    fn read(&self, reasons: &BTreeMap<u32, Arc<str>>, hits: &mut Vec<Hit>) {
+    fn read(&self, reasons: &BTreeMap<u32, Arc<str>>, hits: &mut Vec<InstructionSamples>) {
         let all = self.instructions.iter().zip(self.stalls.chunks(self.stalls.len() / ROOM));
         for (at, stalls) in all.take(self.data.filled).filter(|(at, _)| !at.function.is_null()) {
             // SAFETY: CUPTI's names are C strings, which it never frees.
@@ -162,7 +162,12 @@ impl Buffer {
             };
             let named = |stall: &Stall| Some((reasons.get(&stall.reason)?.clone(), stall.samples));
             let stalls = stalls.iter().take(at.count).filter_map(named).collect();
-            hits.push(Hit { module: at.module, function, offset: at.offset, stalls });
+            hits.push(InstructionSamples {
+                module: at.module,
+                function,
+                offset: at.offset,
+                stalls,
+            });
         }
     }
 }

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use super::super::tracer;
-use crate::library::Library;
+use crate::sys::library::Library;
 
 /// For each of the tracer's operations that launches something, whether that is a graph.
 static LAUNCHES: OnceLock<Vec<Option<bool>>> = OnceLock::new();

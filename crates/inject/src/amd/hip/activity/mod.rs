@@ -24,9 +24,11 @@ use crate::amd::agents::Agents;
 use crate::amd::hsa::Queries;
 use crate::amd::route::{self, Route};
 use crate::amd::times;
-use crate::collector::{self, Backend};
-use crate::image::{self, Image};
-use crate::{guard, lock, pause, thread};
+use crate::state::image::{self, Image};
+use crate::state::thread;
+use crate::tracing::collector::{self, ActivitySource};
+use crate::tracing::pause;
+use crate::{guard, lock};
 use calls::Calls;
 use record::{BARRIER, COPY, DISPATCH, Finished, Record};
 use slot::Slot;
@@ -160,7 +162,7 @@ impl Activity {
     fn take_over(&self) {
         if PHASE.compare_exchange(STANDING_BY, ON, Relaxed, Relaxed).is_ok() {
             self.has_taken_over.store(true, Relaxed);
-            thread::tell(Fact::Runtime(title()));
+            thread::write_fact(Fact::Runtime(title()));
             let why = "rocprofiler-sdk did not see its kernels, nor any copies that HIP made with \
                        kernels. Install the SDK of this ROCm";
             route::warn_of_activity(why, image::subjects() - Subject::Allocations);
@@ -177,7 +179,9 @@ impl Activity {
         let is_wanted = match &call {
             Some(call) => call.origin.is_some(),
             None => {
-                PHASE.load(Relaxed) == ON && record.start >= shared.began && !pause::covers_all()
+                PHASE.load(Relaxed) == ON
+                    && record.start >= shared.began
+                    && !pause::is_process_paused()
             }
         };
         if is_wanted && is_recording() && shared.wants(operation) {
@@ -282,7 +286,7 @@ impl Route for Activity {
     }
 }
 
-impl Backend for Activity {
+impl ActivitySource for Activity {
     fn period(&self) -> Duration {
         route::PERIOD
     }
@@ -294,7 +298,7 @@ impl Backend for Activity {
         for work in finished {
             work.write(agents.get_or_insert_with(|| Agents::discover(Queries::exported())));
         }
-        times::tell_of_untimed();
+        times::report_untimed();
         None
     }
 

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::super::tracer::Callback;
-use crate::library::Library;
+use crate::sys::library::Library;
 
 pub struct Slot {
     register: unsafe extern "C" fn(Option<Callback>),

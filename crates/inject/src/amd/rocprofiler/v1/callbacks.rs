@@ -9,8 +9,8 @@ use super::abi::{CallbackData, Group, QueueCallback, QueueCallbacks, Record};
 use super::answer;
 use super::context::{Context, Mode, Reading};
 use crate::amd::hsa::{self, Packet, SUCCESS, Status};
-use crate::amd::rocprofiler::courier::{self, Task};
-use crate::amd::rocprofiler::ticket::{Kernel, Order, Outcome, Submission};
+use crate::amd::rocprofiler::callback_thread::{self, Task};
+use crate::amd::rocprofiler::dispatch::{DispatchRequest, Kernel, Outcome, Submission};
 use crate::amd::rocprofiler::{ERROR, check_in_time, error};
 use crate::lock;
 
@@ -30,7 +30,7 @@ pub fn is_listening() -> bool {
 }
 
 fn callbacks() -> Option<(QueueCallbacks, usize)> {
-    lock(&CALLBACKS).filter(|_| !courier::is_exiting())
+    lock(&CALLBACKS).filter(|_| !callback_thread::is_exiting())
 }
 
 pub fn queue_made(queue: hsa::Queue) {
@@ -48,7 +48,7 @@ fn tell(queue: hsa::Queue, choose: fn(QueueCallbacks) -> Option<QueueCallback>) 
 }
 
 /// Asks the client whether it wants this kernel.
-pub fn order(submission: Submission, kernel: Kernel) -> Option<Order> {
+pub fn request(submission: Submission, kernel: Kernel) -> Option<DispatchRequest> {
     let (callbacks, data) = callbacks().filter(|_| is_listening())?;
     let Submission { handle, queue, agent, device, slot, packet, thread, .. } = submission;
     let record = [clock::boottime(), 0, 0, 0].map(Into::into);
@@ -77,7 +77,7 @@ pub fn order(submission: Submission, kernel: Kernel) -> Option<Order> {
     context.set(group.index, Reading::Awaited);
     *lock(&context.dispatch) = Some(dispatch.clone());
     let finish = move |outcome| finish(context, group.index, dispatch, outcome);
-    Some(Order { program, finish: Box::new(finish) })
+    Some(DispatchRequest { program, finish: Box::new(finish) })
 }
 
 fn finish(

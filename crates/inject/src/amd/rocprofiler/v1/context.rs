@@ -9,8 +9,8 @@ use super::abi::{self, CREATE_QUEUE, Feature, Group, Properties, SINGLE_GROUP, S
 use super::callbacks::Dispatch;
 use super::{answer, not_supported, required};
 use crate::amd::hsa::{Agent, Status};
+use crate::amd::rocprofiler::device_counters::{self, DeviceCounters};
 use crate::amd::rocprofiler::gpu::Gpu;
-use crate::amd::rocprofiler::meter::{self, Meter};
 use crate::amd::rocprofiler::plan::{Pass, Plan};
 use crate::amd::rocprofiler::{
     ERROR, INVALID_ARGUMENT, Result, collect, error, items, names, new_handle, wait_until,
@@ -31,7 +31,7 @@ pub struct Features {
 pub type Handler = Box<dyn Fn(Group) + Send + Sync>;
 
 pub enum Mode {
-    Standalone(Mutex<Meter>),
+    Standalone(Mutex<DeviceCounters>),
     PerDispatch(Option<Handler>),
     Pooled(Handler),
 }
@@ -123,16 +123,16 @@ impl Context {
         lock(&self.readings)[index as usize].clone()
     }
 
-    fn meter(&self, index: u32) -> Result<MutexGuard<'_, Meter>> {
+    fn counting(&self, index: u32) -> Result<MutexGuard<'_, DeviceCounters>> {
         self.pass(index)?;
         match &self.mode {
-            Mode::Standalone(meter) => Ok(lock(meter)),
+            Mode::Standalone(counting) => Ok(lock(counting)),
             _ => Err(error(ERROR, "The context was not opened in standalone mode.")),
         }
     }
 
-    fn start(&self, index: u32, meter: &mut Meter) -> Result<()> {
-        meter.start(index as usize, self.pass(index)?.program.clone())?;
+    fn start(&self, index: u32, counting: &mut DeviceCounters) -> Result<()> {
+        counting.start(index as usize, self.pass(index)?.program.clone())?;
         self.set(index, Reading::None);
         Ok(())
     }
@@ -187,9 +187,10 @@ pub unsafe extern "C" fn open(
         } else {
             let properties = required(properties, "properties")?;
             if mode & CREATE_QUEUE != 0 {
-                properties.queue = meter::new_queue(features.gpu, properties.queue_depth)?;
+                properties.queue =
+                    device_counters::new_queue(features.gpu, properties.queue_depth)?;
             }
-            Mode::Standalone(Meter::new(features.gpu, properties.queue)?.into())
+            Mode::Standalone(DeviceCounters::new(features.gpu, properties.queue)?.into())
         };
         *context = new_handle();
         Context::add(*context, features, mode);
@@ -210,17 +211,17 @@ pub extern "C" fn close(context: u64) -> Status {
 pub extern "C" fn start(context: u64, index: u32) -> Status {
     answer(|| {
         let context = Context::find(context)?;
-        context.start(index, &mut *context.meter(index)?)
+        context.start(index, &mut *context.counting(index)?)
     })
 }
 
 pub extern "C" fn read(context: u64, index: u32) -> Status {
     answer(|| {
         let context = Context::find(context)?;
-        let meter = context.meter(index)?;
+        let counting = context.counting(index)?;
         match context.reading(index) {
-            _ if meter.running_pass() == Some(index as usize) => {
-                context.keep(index, &meter.read()?)
+            _ if counting.running_pass() == Some(index as usize) => {
+                context.keep(index, &counting.read()?)
             }
             // It has stopped, and these are still its values.
             Reading::Values(_) => {}
@@ -233,11 +234,11 @@ pub extern "C" fn read(context: u64, index: u32) -> Status {
 pub extern "C" fn stop(context: u64, index: u32) -> Status {
     answer(|| {
         let context = Context::find(context)?;
-        let mut meter = context.meter(index)?;
-        if meter.running_pass() != Some(index as usize) {
+        let mut counting = context.counting(index)?;
+        if counting.running_pass() != Some(index as usize) {
             return Err(error(ERROR, "The group has not been started."));
         }
-        meter.stop().map(|inputs| context.keep(index, &inputs))
+        counting.stop().map(|inputs| context.keep(index, &inputs))
     })
 }
 
@@ -245,10 +246,10 @@ pub extern "C" fn reset(context: u64, index: u32) -> Status {
     answer(|| {
         let context = Context::find(context)?;
         context.pass(index)?;
-        match context.meter(index) {
-            Ok(mut meter) if meter.running_pass() == Some(index as usize) => {
-                meter.stop()?;
-                context.start(index, &mut meter)
+        match context.counting(index) {
+            Ok(mut counting) if counting.running_pass() == Some(index as usize) => {
+                counting.stop()?;
+                context.start(index, &mut counting)
             }
             _ => Ok(()),
         }

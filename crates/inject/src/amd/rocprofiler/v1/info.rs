@@ -6,7 +6,7 @@ use wavetap_wire::clock;
 use super::abi::{Info, METRIC, METRIC_COUNT, TRACE, TRACE_COUNT};
 use super::{answer, required};
 use crate::amd::hsa::{Agent, SUCCESS, Status};
-use crate::amd::rocprofiler::gpu::{Gpu, Listed};
+use crate::amd::rocprofiler::gpu::{CounterListing, Gpu};
 use crate::amd::rocprofiler::{Error, INVALID_ARGUMENT, error};
 
 fn wrong_kind(kind: u32) -> Error {
@@ -53,7 +53,7 @@ pub extern "C" fn iterate_info(
     })
 }
 
-fn info(gpu: &Gpu, counter: Listed) -> Info {
+fn info(gpu: &Gpu, counter: CounterListing) -> Info {
     Info {
         agent_index: gpu.device.id.0,
         kind: METRIC,

@@ -15,7 +15,7 @@ use std::ffi::{CString, c_char};
 use super::{ERROR, Error, INVALID_ARGUMENT, Result, by_name, error};
 use crate::amd::hsa::{SUCCESS, Status};
 use crate::guard;
-pub use callbacks::{is_listening, order, queue_ends, queue_made};
+pub use callbacks::{is_listening, queue_ends, queue_made, request};
 pub use tool::{load_tool, unload_tool};
 
 pub fn function(name: &[u8]) -> usize {

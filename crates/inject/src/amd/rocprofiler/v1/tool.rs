@@ -5,16 +5,16 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use super::abi::Settings;
-use crate::amd::rocprofiler::complain;
-use crate::library::Library;
+use crate::amd::rocprofiler::print_warning;
 use crate::lock;
+use crate::sys::library::Library;
 
 static ON_UNLOAD: Mutex<Option<extern "C" fn()>> = Mutex::new(None);
 
 pub fn load_tool() {
     let Some(path) = env::var_os("ROCP_TOOL_LIB").filter(|path| !path.is_empty()) else { return };
     if Library::open(Path::new(&path)).and_then(start).is_none() {
-        complain(&format!(
+        print_warning(&format!(
             "{} can't be loaded, or has no OnLoadTool or OnLoadToolProp. Correct ROCP_TOOL_LIB.",
             path.display()
         ));

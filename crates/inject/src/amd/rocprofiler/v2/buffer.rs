@@ -11,8 +11,9 @@ use std::time::Duration;
 
 use super::abi::{BufferCallback, Record};
 use super::{IS_IN_CALLBACK, Result, Status, answer_anyway, call_back, exit, required};
-use crate::amd::rocprofiler::{complain, courier, new_handle, wait_until};
-use crate::{collector, lock};
+use crate::amd::rocprofiler::{callback_thread, new_handle, print_warning, wait_until};
+use crate::lock;
+use crate::tracing::collector;
 
 /// The addresses of the records that callbacks are being given, with their session and buffer.
 static SHOWN: Mutex<Vec<(Range<usize>, u64, u64)>> = Mutex::new(Vec::new());
@@ -75,7 +76,7 @@ impl Buffer {
             return true;
         }
         let can_wait =
-            !IS_IN_CALLBACK.get() && courier::is_at_hand() && !self.is_stuck.load(Relaxed);
+            !IS_IN_CALLBACK.get() && callback_thread::can_wait() && !self.is_stuck.load(Relaxed);
         if can_wait && wait_until(has_room) {
             return true;
         }
@@ -97,7 +98,7 @@ impl Buffer {
 
     pub fn flush_soon(self: &Arc<Buffer>) {
         let buffer = self.clone();
-        courier::post(move || buffer.flush());
+        callback_thread::post(move || buffer.flush());
     }
 
     pub fn flush(&self) {
@@ -127,12 +128,12 @@ impl Buffer {
     /// For when the program exits with no time or way to deliver the rest.
     pub fn abandon(&self) {
         self.dropped.fetch_add(self.backlog.load(Relaxed), Relaxed);
-        self.tell_of_losses();
+        self.report_losses();
     }
 
-    fn tell_of_losses(&self) {
+    fn report_losses(&self) {
         if let dropped @ 1.. = self.dropped.swap(0, Relaxed) {
-            complain(&format!(
+            print_warning(&format!(
                 "{dropped} records were lost, since their buffer's callback did not take them."
             ));
         }
@@ -141,7 +142,7 @@ impl Buffer {
     pub fn close(&self) {
         self.flush();
         self.is_closed.store(true, Relaxed);
-        self.tell_of_losses();
+        self.report_losses();
     }
 
     pub fn flush_every(self: &Arc<Buffer>, interval: Duration) -> Result<()> {
@@ -157,7 +158,7 @@ impl Buffer {
             }
         };
         collector::spawn_without_signals(run).map(drop).map_err(|error| {
-            complain(&format!("There is no thread to flush the buffer: {error}."));
+            print_warning(&format!("There is no thread to flush the buffer: {error}."));
             Status::Error
         })
     }

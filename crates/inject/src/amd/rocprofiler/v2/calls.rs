@@ -18,10 +18,11 @@ use super::{IS_IN_CALLBACK, call_back, operations, work};
 use crate::amd::hip::tracer::{self, Data, Phase};
 use crate::amd::hip::{self, activity};
 use crate::amd::hsa::{self, Tables};
-use crate::amd::rocprofiler::complain;
-use crate::arch::{self, Arguments};
-use crate::library::{Library, loaded_paths};
-use crate::{guard, thread};
+use crate::amd::rocprofiler::print_warning;
+use crate::guard;
+use crate::state::thread;
+use crate::sys::arch::{self, Arguments};
+use crate::sys::library::{Library, loaded_paths};
 
 /// A call that some filter wants.
 struct Call {
@@ -87,7 +88,7 @@ pub fn hook_libraries() {
     let hip = tracer::readable_hip().filter(|_| any(HIP_API) || any(HIP_OPS));
     match hip {
         Some(_) if activity::is_recording() => {
-            complain("HIP's calls are not traced while wavetap takes its activity records.")
+            print_warning("HIP's calls are not traced while wavetap takes its activity records.")
         }
         Some(hip) => _ = tracer::register_around(hip, on_hip_call),
         None => {}

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use super::abi::Metric;
 use super::{Result, Status, answer_anyway, required};
+use crate::amd::rocprofiler::device_counters::{self, DeviceCounters};
 use crate::amd::rocprofiler::gpu::Gpu;
-use crate::amd::rocprofiler::meter::{self, Meter};
 use crate::amd::rocprofiler::plan::Plan;
 use crate::amd::rocprofiler::{items, names, new_handle};
 use crate::lock;
@@ -19,7 +19,7 @@ struct Session {
     names: Vec<String>,
     /// Of one pass.
     plan: Arc<Plan>,
-    meter: Meter,
+    counting: DeviceCounters,
 }
 
 /// `is_running` is what the session has to be.
@@ -27,7 +27,7 @@ fn with(session: u64, is_running: bool, body: impl FnOnce(&mut Session) -> Resul
     answer_anyway(|| {
         let session = lock(&SESSIONS).get(&session).cloned().ok_or(Status::SessionNotFound)?;
         let mut session = lock(&session);
-        match (session.meter.running_pass().is_some(), is_running) {
+        match (session.counting.running_pass().is_some(), is_running) {
             (true, false) => Err(Status::HasActiveSession),
             (false, true) => Err(Status::SessionNotActive),
             _ => body(&mut session),
@@ -53,8 +53,8 @@ pub unsafe extern "C" fn device_profiling_session_create(
         let gpu = *Gpu::all()?.get(gpu as usize).ok_or(Status::AgentNotFound)?;
         let plan = gpu.plan(names.clone())?;
         plan.check_single()?;
-        let queue = gpu.queue.get_or_init(|| meter::new_queue(gpu, 0)).clone()?;
-        let new = Session { gpu, names, plan, meter: Meter::new(gpu, queue)? };
+        let queue = gpu.queue.get_or_init(|| device_counters::new_queue(gpu, 0)).clone()?;
+        let new = Session { gpu, names, plan, counting: DeviceCounters::new(gpu, queue)? };
         *session = new_handle();
         lock(&SESSIONS).insert(*session, Arc::new(new.into()));
         Ok(())
@@ -62,16 +62,16 @@ pub unsafe extern "C" fn device_profiling_session_create(
 }
 
 pub extern "C" fn device_profiling_session_start(session: u64) -> Status {
-    with(session, false, |it| Ok(it.meter.start(0, it.plan.passes[0].program.clone())?))
+    with(session, false, |it| Ok(it.counting.start(0, it.plan.passes[0].program.clone())?))
 }
 
 pub unsafe extern "C" fn device_profiling_session_poll(
     session: u64,
     metrics: *mut Metric,
 ) -> Status {
-    with(session, true, |Session { gpu, names, plan, meter }| {
+    with(session, true, |Session { gpu, names, plan, counting }| {
         required((!metrics.is_null()).then_some(()))?;
-        let values = plan.passes[0].values(gpu, &meter.read()?);
+        let values = plan.passes[0].values(gpu, &counting.read()?);
         for (index, (name, value)) in names.iter().zip(values).enumerate() {
             let mut metric = Metric { metric_name: [0; 64], value };
             metric.metric_name[..63].iter_mut().zip(name.bytes()).for_each(|(to, byte)| *to = byte);
@@ -83,7 +83,7 @@ pub unsafe extern "C" fn device_profiling_session_poll(
 }
 
 pub extern "C" fn device_profiling_session_stop(session: u64) -> Status {
-    with(session, true, |session| Ok(session.meter.stop().map(drop)?))
+    with(session, true, |session| Ok(session.counting.stop().map(drop)?))
 }
 
 pub extern "C" fn device_profiling_session_destroy(session: u64) -> Status {

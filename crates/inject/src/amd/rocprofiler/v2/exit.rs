@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::abi::BufferCallback;
 use super::session;
-use crate::amd::rocprofiler::{PATIENCE, collect, courier};
+use crate::amd::rocprofiler::{TIMEOUT, callback_thread, collect};
 use crate::{guard, lock};
 
 /// The process that has yet to deliver its records. A forked child has only its parent's.
@@ -36,7 +36,7 @@ pub fn prepare(callback: BufferCallback, stage: Stage) {
     }
     if prepared.is_empty() {
         // So that its own handler, which stops it, comes after ours.
-        courier::start();
+        callback_thread::start();
         OWNER.store(process::id(), Relaxed);
     }
     prepared.push((callback as usize, stage));
@@ -49,8 +49,8 @@ fn deliver() {
     collect();
     let buffers = session::buffers();
     buffers.iter().filter(|it| is_loaded(it.callback)).for_each(|buffer| buffer.flush_soon());
-    courier::drain(PATIENCE);
-    courier::stop();
+    callback_thread::drain(TIMEOUT);
+    callback_thread::stop();
     buffers.iter().for_each(|buffer| buffer.abandon());
 }
 

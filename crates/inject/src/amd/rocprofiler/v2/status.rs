@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use crate::amd::rocprofiler::{self, INVALID_AGENT, INVALID_ARGUMENT, complain};
+use crate::amd::rocprofiler::{self, INVALID_AGENT, INVALID_ARGUMENT, print_warning};
 
 macro_rules! statuses {
     ($($name:ident = $number:literal: $meaning:literal,)*) => {
@@ -47,7 +47,7 @@ statuses! {
 /// This version has no place for the cause, so that is printed.
 impl From<rocprofiler::Error> for Status {
     fn from(error: rocprofiler::Error) -> Status {
-        complain(&error.text);
+        print_warning(&error.text);
         match error.status {
             INVALID_AGENT => Status::AgentNotFound,
             INVALID_ARGUMENT => Status::CounterNotFound,

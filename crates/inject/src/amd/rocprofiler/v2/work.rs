@@ -13,7 +13,7 @@ use super::filter::Filter;
 use super::session::{self, Active};
 use super::{calls, operations, queries};
 use crate::amd::hip;
-use crate::amd::rocprofiler::ticket::{Kernel, Submission, Watcher};
+use crate::amd::rocprofiler::dispatch::{Kernel, OnComplete, Submission};
 
 pub fn header(kind: u32) -> Header {
     static NEXT: AtomicU64 = AtomicU64::new(1);
@@ -36,7 +36,7 @@ fn operation(
 }
 
 /// Has each filter's drafts written to its buffer when the work ends.
-fn watch(active: &Active, mut drafts: impl FnMut(&Filter) -> Vec<Draft>) -> Option<Watcher> {
+fn watch(active: &Active, mut drafts: impl FnMut(&Filter) -> Vec<Draft>) -> Option<OnComplete> {
     let mut all = Vec::<(Arc<Buffer>, Draft)>::new();
     for filter in &active.filters {
         let Some(buffer) = &filter.buffer else { continue };
@@ -57,7 +57,7 @@ fn watch(active: &Active, mut drafts: impl FnMut(&Filter) -> Vec<Draft>) -> Opti
     }))
 }
 
-pub fn watch_kernel(submission: Submission, kernel: Kernel) -> Option<Watcher> {
+pub fn watch_kernel(submission: Submission, kernel: Kernel) -> Option<OnComplete> {
     let active = session::active()?;
     let Submission { handle, queue, device, slot, thread, correlation, .. } = submission;
     let (gpu_id, queue_id) = (device.into(), queries::note_queue(queue, handle));
@@ -100,7 +100,7 @@ fn properties(Submission { packet, .. }: Submission, kernel: Kernel) -> KernelPr
 }
 
 /// On the thread that submits it.
-pub fn watch_copy(from: Place, to: Place) -> Option<Watcher> {
+pub fn watch_copy(from: Place, to: Place) -> Option<OnComplete> {
     let active = session::active()?;
     let (thread, correlation) = hip::caller(hip::kernel_origin().as_ref());
     let (direction, gpu) = match (from.memory, to.memory) {

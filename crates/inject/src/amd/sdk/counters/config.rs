@@ -14,7 +14,8 @@ use super::super::abi::{
 };
 use super::super::check;
 use super::definitions;
-use crate::{c_bytes, lossy, thread};
+use crate::state::thread;
+use crate::{c_bytes, lossy};
 
 /// What a GPU can count, by the SDK's names.
 pub struct Offered<'a> {

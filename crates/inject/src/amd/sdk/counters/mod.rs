@@ -1,8 +1,8 @@
-//! Hardware counters, from the SDK's counting services: over each kernel, or over [`whole`] GPUs.
+//! Hardware counters, from the SDK's counting services: over each kernel, or over [whole](device) GPUs.
 
 mod config;
 mod definitions;
-mod whole;
+mod device;
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
@@ -17,11 +17,12 @@ use super::abi::{
     AgentId, ConfigId, Context, CountedDispatch, CounterValue, Counting, Data, Tracing,
 };
 use super::{Client, Sdk, Services, check, client};
-use crate::amd::counters::{self, chooser};
-use crate::counters::{Chooser, Chosen};
-use crate::{guard, lock, thread};
+use crate::amd::counters::{self, selector};
+use crate::state::thread;
+use crate::tracing::counters::{GroupSelector, SelectedGroup};
+use crate::{guard, lock};
 use config::{Config, Offered};
-use whole::Whole;
+use device::DeviceCounting;
 
 pub struct Counters {
     api: Counting,
@@ -30,16 +31,16 @@ pub struct Counters {
     /// Each is set up when it is first used. One that is not counted is `None`.
     gpus: HashMap<AgentId, OnceLock<Option<Gpu>>>,
     /// By the SDK's number for a dispatch: ours, and the group that counts it.
-    awaited: Mutex<HashMap<u64, (u64, Chosen)>>,
+    awaited: Mutex<HashMap<u64, (u64, SelectedGroup)>>,
 }
 
 enum Mode {
     Kernels(Context),
-    Whole(Whole),
+    DeviceCounting(DeviceCounting),
 }
 
 struct Gpu {
-    chooser: Chooser,
+    selector: GroupSelector,
     /// By the number of its group. One that the SDK refused is absent.
     configs: BTreeMap<u32, Config>,
 }
@@ -62,7 +63,9 @@ impl Counters {
                 Counting::of(sdk.0).map_err(|name| format!("rocprofiler-sdk lacks {name}"))?;
             definitions::load(&api, request);
             let mode = match request.period {
-                Some(period) => Mode::Whole(Whole::subscribe(tracing, &api, nodes, period)?),
+                Some(period) => {
+                    Mode::DeviceCounting(DeviceCounting::subscribe(tracing, &api, nodes, period)?)
+                }
                 None => {
                     let context = Services::new(tracing)?.context;
                     let configure = api.configure_callback_dispatch_counting_service;
@@ -85,21 +88,21 @@ impl Counters {
                 // SAFETY: the context is ours.
                 check(unsafe { (client.api.start_context)(*context) }, "count")
             }
-            Mode::Whole(_) => whole::start(client),
+            Mode::DeviceCounting(_) => device::start(client),
         };
         let _ = started.inspect_err(warn);
     }
 
     /// For each kernel, on the thread that submits it.
     pub fn note_kernel(&self, client: &Client, agent: AgentId) {
-        if let Mode::Whole(whole) = &self.mode {
-            whole.begin(client, self, agent);
+        if let Mode::DeviceCounting(device_counting) = &self.mode {
+            device_counting.begin(client, self, agent);
         }
     }
 
     pub fn stop(&self, client: &Client) {
-        if let Mode::Whole(whole) = &self.mode {
-            whole.stop(client, self);
+        if let Mode::DeviceCounting(device_counting) = &self.mode {
+            device_counting.stop(client, self);
         }
     }
 
@@ -108,20 +111,20 @@ impl Counters {
     }
 
     pub fn give_up(&self) {
-        for (_, chosen) in mem::take(&mut *lock(&self.awaited)).into_values() {
-            thread::count_lost(Class::Counter, chosen.group.shown.len() as u64);
+        for (_, selected) in mem::take(&mut *lock(&self.awaited)).into_values() {
+            thread::count_lost(Class::Counter, selected.group.shown.len() as u64);
         }
     }
 
     fn gpu(&self, client: &Client, agent: AgentId) -> Option<&Gpu> {
         let set_up = || {
-            let chooser = chooser(self.request, client.agent(agent)?)?;
+            let selector = selector(self.request, client.agent(agent)?)?;
             let offered = Offered::on(&self.api, agent);
-            let groups = BTreeMap::from_iter(chooser.groups().map(|it| (it.number, it.group)));
+            let groups = BTreeMap::from_iter(selector.groups().map(|it| (it.number, it.group)));
             let configs = groups.into_iter().filter_map(|(number, group)| {
                 Some((number, offered.configure(group).inspect_err(warn).ok()?))
             });
-            Some(Gpu { configs: configs.collect(), chooser })
+            Some(Gpu { configs: configs.collect(), selector })
         };
         self.gpus.get(&agent)?.get_or_init(set_up).as_ref()
     }
@@ -140,12 +143,13 @@ unsafe extern "C" fn choose(
         let submitted = client.work.kernel(dispatch.info.dispatch)?;
         let Work::Kernel(kernel) = submitted.activity.work else { return None };
         let gpu = counters.gpu(client, dispatch.info.agent)?;
-        let chosen = gpu.chooser.admits(submitted.name()).then(|| gpu.chooser.next_group())??;
-        let Some(id) = gpu.configs.get(&chosen.number).and_then(|config| config.id) else {
-            chosen.report_kernel(Launch::Dispatch(kernel.dispatch), Vec::new());
+        let selected =
+            gpu.selector.admits(submitted.name()).then(|| gpu.selector.next_group())??;
+        let Some(id) = gpu.configs.get(&selected.number).and_then(|config| config.id) else {
+            selected.report_kernel(Launch::Dispatch(kernel.dispatch), Vec::new());
             return None;
         };
-        lock(&counters.awaited).insert(dispatch.info.dispatch, (kernel.dispatch, chosen));
+        lock(&counters.awaited).insert(dispatch.info.dispatch, (kernel.dispatch, selected));
         Some(id)
     };
     if let Some(id) = guard(choose).flatten() {
@@ -164,11 +168,11 @@ unsafe extern "C" fn take(
     guard(|| {
         let client = client()?;
         let counters = client.counters.as_ref()?;
-        let (number, chosen) = *lock(&counters.awaited).get(&dispatch.info.dispatch)?;
-        let config = counters.gpu(client, dispatch.info.agent)?.configs.get(&chosen.number)?;
+        let (number, selected) = *lock(&counters.awaited).get(&dispatch.info.dispatch)?;
+        let config = counters.gpu(client, dispatch.info.agent)?.configs.get(&selected.number)?;
         // SAFETY: the SDK passes so many values.
         let values = if count == 0 { &[] } else { unsafe { slice::from_raw_parts(first, count) } };
-        chosen.report_kernel(Launch::Dispatch(number), config.sort(&counters.api, values));
+        selected.report_kernel(Launch::Dispatch(number), config.sort(&counters.api, values));
         lock(&counters.awaited).remove(&dispatch.info.dispatch)
     });
 }

@@ -1,0 +1,5 @@
+//! Where state lives.
+
+pub mod fork;
+pub mod image;
+pub mod thread;
