@@ -5,11 +5,22 @@
 //! vendor's library, and does nothing at all in a process that uses neither markers nor a GPU. When
 //! recording fails, it stops recording; it never ends or hangs the program.
 //!
-//! The ways in are the ROCTx functions and NVTX's injection hook ([`markers`]), the tool hooks of
-//! HSA and rocprofiler-register ([`amd`]), the CUDA driver's injection hook ([`nvidia`]), and those
-//! of the [`libraries`] above them.
+//! Its core has these layers, from the bottom:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`sys`], [`settings`] | The loader, the C library and the processor; what the recorder asked for |
+//! | [`output`] | Writing records to rings |
+//! | [`state`] | The process, the session and the thread, and the fork hook |
+//! | [`tracing`], [`markers`] | Calls, errors, pauses and the collector; ROCTx and NVTX |
+//! | [`entry`] | Loading, attaching, `dlsym`, and the ways to start and end a program |
+//!
+//! The back ends ([`amd`], [`nvidia`], [`libraries`], [`python`]) are built on those. The core reaches
+//! them only through traits such as [`backend::Backend`], by the list in [`backends`].
 
 mod amd;
+mod backend;
+mod backends;
 mod entry;
 #[cfg(test)]
 mod header_tests;
@@ -18,6 +29,7 @@ mod markers;
 mod nvidia;
 mod output;
 mod python;
+mod settings;
 mod state;
 mod sys;
 mod tracing;
@@ -25,8 +37,6 @@ mod tracing;
 use std::ffi::{CStr, c_char};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use wavetap_wire::environment;
 
 /// Runs code of ours that was called from C. A panic, which would abort the program, gives `None`.
 #[inline(always)]

@@ -4,6 +4,7 @@
 // answer each line of commands on its standard input. A command may end in ":ARGUMENT".
 
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include <atomic>
 #include <functional>
@@ -82,6 +83,12 @@ void limit_descriptors(Text count) {
     assert(setrlimit(RLIMIT_NOFILE, &limit) == 0);
 }
 
+// The child goes on in the parent's place, and answers with its pid.
+void go_on_in_child(Text) {
+    if (int status; fork() > 0) wait(&status), _exit(status != 0);
+    answer = std::to_string(getpid());
+}
+
 void obey(Text command) {
     static auto& commands = *new std::map<std::string, std::function<void(Text)>>{
         {"init", [](Text) { standin_initialise(); }},
@@ -104,6 +111,7 @@ void obey(Text command) {
         {"stop-rival", stop_rival},
         {"at-exit", obey_at_exit},
         {"repeat", repeat_on_thread},
+        {"fork", go_on_in_child},
         {"state", tell_state},
         {"serve", serve},
         {"assert", [](Text) { assert(!"all is well"); }},

@@ -1,6 +1,6 @@
 // marker [UID]: says "ready", and makes ROCTx ranges until its input ends. At a line of
-// input it forks; the child prints its pid, and does the same. At an "x" it becomes cat.
-// With UID, it first becomes that user.
+// input it forks; the child prints its pid, and does the same. At a "_" it forks with no
+// handlers, and at an "x" it becomes cat. With UID, it first becomes that user.
 #define _GNU_SOURCE
 #include <assert.h>
 #include <poll.h>
@@ -23,7 +23,7 @@ int main(int count, char **arguments) {
         roctxRangePop();
         if (has_input && read(0, &byte, 1) == 0) break;
         if (has_input && byte == 'x') execlp("cat", "cat", NULL);
-        if (has_input && (child = fork()) == 0) {
+        if (has_input && (child = byte == '_' ? _Fork() : fork()) == 0) {
             prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
             printf("%d\n", getpid()), fflush(stdout);
         }

@@ -1,7 +1,10 @@
 // While it is paused, this fails to capture streams in several ways. After each it calls hipFree,
 // which the pause must hide. It launches one kernel, into a capture that a failed call has not ended.
+// A child that it forks during that capture calls hipFree too.
 
 #include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <thread>
 
@@ -29,6 +32,8 @@ int main() {
     fail(hipStreamEndCapture(other, &graph));
     std::thread([&] { fail(hipStreamEndCapture(stream, &graph)); }).join();
     work<<<1, 1, 0, stream>>>();
+    if (fork() == 0) (void)hipFree(nullptr), _exit(0);
+    wait(nullptr);
     CHECK(hipStreamEndCapture(stream, &graph));
     CHECK(hipFree(nullptr));
 

@@ -1,5 +1,6 @@
 // Samples NVTX counters in each way, around a mark called "now". With an argument, it gives a batch
-// times that can't be right, and samples a counter that it has not registered.
+// times that can't be right, and samples a counter that it has not registered. With two, so does
+// a child that it then forks.
 
 #include <assert.h>
 #include <nvtx3/nvToolsExtCounters.h>
@@ -36,6 +37,7 @@ int main(int count, char** arguments) {
         int64_t times[] = {5, nvtxTimestampGet(), INT64_MAX};
         nvtxCounterBatchSubmit(NULL, &(nvtxCounterBatch_t){loss, (double[]){1, 2, 3}, 24, 0, times, sizeof times});
         nvtxCounterSampleInt64(app, loss, 1);
+        if (count > 2 && fork() == 0) nvtxCounterSampleInt64(app, loss, 1); else wait(NULL);
         return 0;
     }
     nvtxCounterSampleFloat64(NULL, loss, 0.25);

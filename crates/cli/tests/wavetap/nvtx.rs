@@ -202,6 +202,13 @@ fn samples_that_cant_be_placed_are_counted_as_lost() {
 }
 
 #[test]
+fn a_forked_child_says_why_it_lost_samples_though_its_parent_has() {
+    let folder = Folder::new();
+    succeed(folder.record("", program("counters")).args(["wrong", "forked"]));
+    assert_says(&folder.trace().missing.concat(), "2 processes: Some samples of NVTX counters");
+}
+
+#[test]
 fn counters_are_in_the_outputs_and_come_back_from_them() {
     let folder = Folder::new();
     let told = stderr(&succeed(&mut folder.record("", program("counters"))));

@@ -2,7 +2,6 @@
 
 use std::mem::MaybeUninit;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use foldhash::HashMap;
 use wavetap_wire::Fact;
@@ -11,6 +10,7 @@ use wavetap_wire::fact::CodeObject;
 
 use super::hsa::{self, Agent, Data, Executable, Functions, GetInfo, Handle, SUCCESS, Status};
 use super::{Runtime, runtime};
+use crate::amd::state::ProcessState;
 use crate::state::thread;
 use crate::tracing::collector::ActivitySource;
 use crate::{guard, lock, lossy};
@@ -123,7 +123,6 @@ impl Loaded {
     }
 
     fn code_object(&self, handle: Handle) -> Option<(Agent, CodeObject)> {
-        static NEXT: AtomicU32 = AtomicU32::new(1);
         const AGENT: u32 = 3;
         const STORAGE: [u32; 2] = [5, 6];
         const LOAD: [u32; 3] = [8, 9, 10];
@@ -135,7 +134,7 @@ impl Loaded {
         let [delta, base, size] = LOAD.map(word);
         let [memory_base, memory_size] = STORAGE.map(word);
         let object = CodeObject {
-            id: NEXT.fetch_add(1, Relaxed),
+            id: ProcessState::get().code_object_numbers.next() as u32,
             device: self.runtime.agents.get(agent)?.device,
             // SAFETY: these are the attributes of the URI's length and text.
             uri: lossy(&unsafe { text(get, handle, URI) }?),

@@ -1,31 +1,31 @@
 //! Our own functions in the HSA runtime's table, and the state that they share.
 //!
 //! They are the queues route. On the other routes only `hsa_init` and `hsa_shut_down` are replaced,
-//! unless the program is a client of [`rocprofiler`].
+//! unless the [`Observer`] needs more.
 
-use std::ptr;
 use std::sync::RwLock;
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
 use wavetap_wire::{Subject, Subjects, clock};
 
 use super::agents::Agents;
 use super::hsa::{self, Functions, Status, Tables};
+use super::observer::Observer;
 use super::route::{self, Route};
-use super::{code, copies, counters, hip, memory, queues, rocprofiler, scratch, substitutes};
+use super::{code, copies, counters, hip, memory, queues, scratch, substitutes};
+use crate::amd::state::INHERITED;
+use crate::backends::HsaObserver;
 use crate::guard;
-use crate::state::image::Image;
+use crate::state::process::Process;
 use crate::tracing::collector::ActivitySource;
 
 /// One life of the HSA runtime, from `hsa_init` to the last `hsa_shut_down`.
-pub(super) struct Runtime {
+pub struct Runtime {
     /// The functions as they were before any was replaced.
     pub real: Functions,
     table_version: String,
-    image: &'static Image,
-    /// What the hooks record. Nothing is, if they are only for clients.
+    process: &'static Process,
+    /// What the hooks record. Nothing is, if they are only for the observer.
     pub subjects: Subjects,
     /// What there are hooks for.
     pub hooked: Subjects,
@@ -39,14 +39,11 @@ pub(super) struct Runtime {
     pub copies: copies::CopyTracker,
     pub scratch: scratch::Starts,
     pub substitutes: substitutes::Substitutes,
-    pub clients: rocprofiler::Clients,
+    pub observer: HsaObserver,
 }
 
-static RUNTIME: AtomicPtr<Runtime> = AtomicPtr::new(ptr::null_mut());
-
 pub(super) fn latest_runtime() -> Option<&'static Runtime> {
-    // SAFETY: the pointer is null, or to a runtime that is never freed.
-    unsafe { RUNTIME.load(Acquire).as_ref() }
+    INHERITED.runtime.get()
 }
 
 /// For the functions that replace HSA's, none of which is installed before there is one.
@@ -58,19 +55,19 @@ pub(super) fn open_runtime() -> Option<&'static Runtime> {
     latest_runtime().filter(|runtime| runtime.while_open(|| ()).is_some())
 }
 
-/// Puts in the hooks that record `subjects`, and those that clients need.
+/// Puts in the hooks that record `subjects`, and those that the observer needs.
 pub(super) fn install(
     tables: &mut Tables,
     agents: &'static Agents,
     subjects: Subjects,
 ) -> &'static Runtime {
     let real = tables.functions();
-    let hooked = subjects | rocprofiler::needs();
+    let hooked = subjects | HsaObserver::needs();
     let wants_pools = subjects.contains(Subject::Allocations);
     let runtime: &Runtime = Box::leak(Box::new(Runtime {
         real,
         table_version: tables.version(),
-        image: Image::current(),
+        process: Process::current(),
         subjects,
         hooked,
         is_open: RwLock::new(true),
@@ -82,9 +79,9 @@ pub(super) fn install(
         copies: Default::default(),
         scratch: Default::default(),
         substitutes: Default::default(),
-        clients: Default::default(),
+        observer: Default::default(),
     }));
-    RUNTIME.store(ptr::from_ref(runtime).cast_mut(), Release);
+    INHERITED.runtime.set(runtime);
 
     let mut hooks = Functions { init, shut_down, ..real };
     if hooked.contains(Subject::Kernels) {
@@ -113,14 +110,14 @@ pub(super) fn install(
 unsafe extern "C" fn init() -> Status {
     let runtime = runtime();
     guard(route::follow_hip);
-    guard(|| runtime.clients.note_init());
+    guard(|| runtime.observer.on_init());
     // SAFETY: the program's own call.
     unsafe { (runtime.real.init)() }
 }
 
 unsafe extern "C" fn shut_down() -> Status {
     let runtime = runtime();
-    guard(|| runtime.clients.note_shut_down());
+    guard(|| runtime.observer.on_shut_down());
     let is_open = (runtime.is_traced() && runtime.while_open(|| ()).is_some()).then(|| {
         guard(|| runtime.collect());
         guard(|| runtime.queues.release_unused(runtime));
@@ -141,7 +138,7 @@ unsafe extern "C" fn shut_down() -> Status {
 impl Runtime {
     /// False in a forked child, which has neither the queues nor the collector.
     pub fn is_traced(&self) -> bool {
-        self.image.is_current()
+        self.process.is_current()
     }
 
     pub fn while_open<T>(&self, body: impl FnOnce() -> T) -> Option<T> {

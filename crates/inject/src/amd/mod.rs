@@ -4,7 +4,7 @@
 //! offer HSA's to any library that exports `OnLoad`, and HIP's calls through its tracer callback.
 //! Whichever comes first is taken.
 //!
-//! The [`hooks`] also serve programs that profile themselves through [`rocprofiler`], recorded or not.
+//! The [`hooks`] also serve an [`observer`], whether or not the program is being recorded.
 
 mod agents;
 mod code;
@@ -16,23 +16,58 @@ mod hooks;
 pub mod hsa;
 pub mod hsa_calls;
 mod memory;
+mod names;
+pub mod observer;
 pub mod paging;
 mod queues;
 mod register;
-mod rocprofiler;
+pub mod rocprofiler;
 mod route;
 pub mod scratch;
 mod sdk;
+pub mod state;
 mod substitutes;
 mod times;
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 
+use wavetap_wire::{Subject, Subjects};
+
+use crate::backend::{AttachLimit, Backend};
+use crate::entry::dlsym::Lookup;
 use crate::guard;
+use crate::sys::library::Dlsym;
 use hooks::{Runtime, latest_runtime, open_runtime, runtime};
+use observer::Observer;
 
-pub fn device_of_agent(agent: u64) -> Option<u32> {
-    Some(latest_runtime()?.agents.get(agent)?.device)
+/// The back end for HIP and HSA.
+pub struct Amd;
+
+impl Backend for Amd {
+    fn intercept_dlsym(&self, lookup: &Lookup) -> Option<Dlsym> {
+        hip::tracer::REGISTRATIONS.intercept_dlsym(lookup)
+    }
+
+    fn replacement(&self, name: &[u8], theirs: *mut c_void) -> Option<*mut c_void> {
+        names::address(name).or_else(|| hip::tracer::REGISTRATIONS.replacement(name, theirs))
+    }
+
+    fn attach(&self, subjects: Subjects) -> Result<bool, String> {
+        hip::activity::attach(subjects)
+    }
+
+    fn attach_limits(&self, has_runtime: bool) -> Vec<AttachLimit> {
+        use Subject::*;
+        let limits = [
+            (Allocations.into(), "allocations (but for the calls that make them)"),
+            (GraphLaunches.into(), "graph launches (but for their calls and kernels)"),
+            (EventBarriers.into(), "the barriers that record HIP's events"),
+            (HsaCoreCalls | HsaAmdCalls | HsaImageCalls | HsaFinalizerCalls, "HSA's calls"),
+            (Scratch.into(), "scratch memory"),
+            (PageMigrations | PageMappings | QueueEvictions | DroppedPaging, "paging"),
+        ];
+        if has_runtime { limits.into() } else { Vec::new() }
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -55,6 +90,6 @@ unsafe fn take_hsa_table(root: *mut hsa::Root) {
         if open_runtime().is_none() {
             route::begin(root);
         }
-        open_runtime().inspect(|runtime| rocprofiler::welcome(runtime, root));
+        open_runtime().inspect(|runtime| runtime.observer.on_load(root));
     }
 }

@@ -9,28 +9,23 @@
 //! client, just as it would get none without wavetap.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, Once};
+use std::sync::atomic::Ordering::Relaxed;
 use std::{env, mem, slice};
 
 use super::hip;
 use super::hsa::Root;
 use super::sdk::{self, Sdk};
-use crate::entry::dlsym;
-use crate::state::thread;
-use crate::sys::elf;
-use crate::{guard, lock};
+use crate::amd::state::{INHERITED, SessionState};
+use crate::guard;
+use crate::sys::{elf, library};
 
 /// The arguments of one call to `rocprofiler_set_api_table`.
-struct Offer {
+pub struct Offer {
     name: CString,
     version: u64,
     instance: u64,
     tables: Vec<usize>,
 }
-
-/// Those that the SDK has yet to get.
-static HELD: Mutex<Vec<Offer>> = Mutex::new(Vec::new());
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rocprofiler_set_api_table(
@@ -45,7 +40,7 @@ unsafe extern "C" fn rocprofiler_set_api_table(
     let take = || unsafe {
         let name = CStr::from_ptr(name);
         let tables = slice::from_raw_parts(tables, count as usize);
-        let mut held = lock(&HELD);
+        let mut held = INHERITED.held_offers.lock();
         held.retain(|offer| (&*offer.name, offer.instance) != (name, instance));
         held.push(Offer { name: name.into(), version, instance, tables: tables.into() });
         drop(held);
@@ -82,30 +77,29 @@ fn pass_on(has_other_tool: bool) {
         }
     }
     // HIP's come before HSA's, and so before the route is chosen. The others may be unloaded.
-    lock(&HELD).retain(|offer| offer.name.to_bytes().starts_with(b"hip"));
+    INHERITED.held_offers.lock().retain(|offer| offer.name.to_bytes().starts_with(b"hip"));
 }
 
 /// Whether rocprofiler-register would have called the SDK without us.
 fn has_other_tool() -> bool {
     let asking =
         ["ROCP_TOOL_LIBRARIES", "ROCPROFILER_REGISTER_LIBRARY", "ROCPROFILER_REGISTER_FORCE_LOAD"];
-    let ours = elf::objects().into_iter().find(|object| object.contains((&raw const HELD).addr()));
+    let ours =
+        elf::objects().into_iter().find(|object| object.contains((&raw const INHERITED).addr()));
     let is_exported = [libc::RTLD_DEFAULT, libc::RTLD_NEXT].into_iter().any(|scope| {
         // SAFETY: these are the loader's own handles, and the name is a C string.
-        let found: *mut c_void = unsafe { dlsym::real()(scope, c"rocprofiler_configure".as_ptr()) };
+        let found: *mut c_void =
+            unsafe { library::real_dlsym()(scope, c"rocprofiler_configure".as_ptr()) };
         !found.is_null() && !ours.as_ref().is_some_and(|ours| ours.contains(found.addr()))
     });
     is_exported || asking.into_iter().any(is_set)
 }
 
 fn warn_of_missing_sdk() {
-    static WARNED: Once = Once::new();
-    WARNED.call_once(|| {
-        thread::warn(
-            "The tools in ROCP_TOOL_LIBRARIES were not loaded, since there is no rocprofiler-sdk \
+    SessionState::get().missing_sdk.warn(
+        "The tools in ROCP_TOOL_LIBRARIES were not loaded, since there is no rocprofiler-sdk \
              beside the runtime. Install that, or unset the variable.",
-        );
-    });
+    );
 }
 
 /// Gives the SDK HSA's table, after those that came before it.
@@ -113,11 +107,10 @@ fn warn_of_missing_sdk() {
 /// # Safety
 /// `root` is the runtime's root table, and no other thread is using the runtime yet.
 pub unsafe fn hand_over(sdk: Sdk, root: *mut Root) {
-    static LIVES: AtomicU64 = AtomicU64::new(0);
-    let mut held = lock(&HELD);
+    let mut held = INHERITED.held_offers.lock();
     // Then it came through `OnLoad`.
     if !held.iter().any(|offer| *offer.name == *c"hsa") {
-        let instance = LIVES.fetch_add(1, Relaxed);
+        let instance = INHERITED.hsa_instances.fetch_add(1, Relaxed);
         held.push(Offer { name: c"hsa".into(), version: 0, instance, tables: vec![root as usize] });
     }
     drop(held);
@@ -126,7 +119,7 @@ pub unsafe fn hand_over(sdk: Sdk, root: *mut Root) {
 
 /// The SDK may load tools that start other runtimes, so no lock is held meanwhile.
 fn release(sdk: Sdk) {
-    let held = mem::take(&mut *lock(&HELD));
+    let held = mem::take(&mut *INHERITED.held_offers.lock());
     for Offer { name, version, instance, mut tables } in held {
         // SAFETY: it is the call that the SDK would have had, and the tables are still loaded.
         unsafe { sdk.set_api_table(&name, version, instance, &mut tables) };

@@ -6,8 +6,7 @@
 //! | SDK | AMD's [rocprofiler-sdk](sdk) | On later ones, whose tables may be used in ways that we don't know |
 //! | Activity | HIP's own [records](activity) | Where neither can be had |
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use wavetap_wire::{AmdRoute, Class, Subject, Subjects};
@@ -15,11 +14,13 @@ use wavetap_wire::{AmdRoute, Class, Subject, Subjects};
 use super::agents::Agents;
 use super::hip::{self, activity};
 use super::hsa::{Queries, Root, Tables};
-use super::{hooks, hsa_calls, paging, rocprofiler, sdk, times};
-use crate::state::image::{self, Image};
-use crate::state::thread;
+use super::observer::Observer;
+use super::{hooks, hsa_calls, paging, sdk, times};
+use crate::amd::state::SessionState;
+use crate::backends::HsaObserver;
+use crate::state::{session, thread};
 use crate::tracing::collector::{self, ActivitySource};
-use crate::{guard, lock};
+use crate::{guard, lock, settings};
 
 /// How often finished work is collected.
 pub const PERIOD: Duration = Duration::from_millis(10);
@@ -43,18 +44,13 @@ pub trait Route: ActivitySource {
 
 /// The route that is in use.
 #[derive(Clone, Copy)]
-struct ActiveRoute {
+pub struct ActiveRoute {
     kind: AmdRoute,
     route: &'static dyn Route,
-    image: &'static Image,
 }
 
-static CHOSEN: Mutex<Option<ActiveRoute>> = Mutex::new(None);
-static IS_EXITING: AtomicBool = AtomicBool::new(false);
-static HAS_DISPATCHED: AtomicBool = AtomicBool::new(false);
-
 fn active() -> Option<ActiveRoute> {
-    *lock(&CHOSEN)
+    *lock(&SessionState::get().route)
 }
 
 pub fn is_chosen() -> bool {
@@ -63,7 +59,7 @@ pub fn is_chosen() -> bool {
 
 /// Whether the recorder has asked for anything that needs a route.
 pub fn is_wanted() -> bool {
-    !image::is_late() && Subject::any_needs_gpu(image::subjects())
+    !settings::is_attach_mode() && Subject::any_needs_gpu(session::subjects())
 }
 
 /// HSA is starting, for the first time or again.
@@ -75,7 +71,7 @@ pub unsafe fn begin(root: *mut Root) {
     let mut tables = unsafe { Tables::check(root) };
     if !is_wanted() {
         if let Ok(tables) = &mut tables
-            && !rocprofiler::needs().is_empty()
+            && !HsaObserver::needs().is_empty()
         {
             hooks::install(tables, discover(Some(tables.queries())), Subjects::empty());
         }
@@ -85,7 +81,7 @@ pub unsafe fn begin(root: *mut Root) {
     if tables.is_err() && is_chosen() {
         return;
     }
-    let subjects = image::subjects();
+    let subjects = session::subjects();
     let agents = discover(tables.as_ref().ok().map(Tables::queries).or_else(Queries::exported));
     let mut kind = preferred(tables.as_ref().ok());
     let hooked = if kind == AmdRoute::Queues { subjects } else { Subjects::empty() };
@@ -111,8 +107,8 @@ pub unsafe fn begin(root: *mut Root) {
     {
         hsa_calls::hook(tables, subjects);
     }
-    let active = ActiveRoute { kind, route, image: Image::current() };
-    let earlier = lock(&CHOSEN).replace(active);
+    let active = ActiveRoute { kind, route };
+    let earlier = lock(&SessionState::get().route).replace(active);
     if earlier.is_none_or(|earlier| !std::ptr::addr_eq(earlier.route, route)) {
         collector::start(title(kind, &route.describe()), Box::leak(Box::new(active)));
     }
@@ -168,22 +164,22 @@ pub fn follow_hip() {
 /// A route has seen a kernel, whether that is recorded or not.
 #[inline]
 pub fn note_dispatch() {
-    if !HAS_DISPATCHED.load(Relaxed) {
-        HAS_DISPATCHED.store(true, Relaxed);
+    let has_dispatched = &SessionState::get().has_dispatched;
+    if !has_dispatched.load(Relaxed) {
+        has_dispatched.store(true, Relaxed);
     }
 }
 
 pub fn has_dispatched() -> bool {
-    HAS_DISPATCHED.load(Relaxed)
+    SessionState::get().has_dispatched.load(Relaxed)
 }
 
 /// For the end of each call to HIP. `has_launched` says whether it was to launch a kernel.
 #[inline]
 pub fn after_call(has_launched: bool) {
-    if IS_EXITING.load(Relaxed) {
+    if SessionState::get().is_exiting.load(Relaxed) {
         guard(|| {
-            let active = active().filter(|active| active.image.is_current());
-            active.inspect(|active| active.route.after_exit(has_launched));
+            active().inspect(|active| active.route.after_exit(has_launched));
             times::report_untimed();
         });
     }
@@ -191,7 +187,7 @@ pub fn after_call(has_launched: bool) {
 
 /// Counts a launch that came too late for the route to see its kernel.
 pub fn count_unseen(has_launched: bool) {
-    if has_launched && image::subjects().contains(Subject::Kernels) && hip::origin().is_some() {
+    if has_launched && session::subjects().contains(Subject::Kernels) && hip::origin().is_some() {
         thread::count_lost(Class::Kernel, 1);
     }
 }
@@ -218,9 +214,9 @@ impl ActivitySource for ActiveRoute {
     fn finish(&self) -> Option<u64> {
         let watermark = self.route.finish();
         times::report_untimed();
-        IS_EXITING.store(true, Relaxed);
-        let wants_kernels = image::subjects().contains(Subject::Kernels);
-        if wants_kernels && hip::has_launched() && !has_dispatched() {
+        SessionState::get().is_exiting.store(true, Relaxed);
+        let wants_kernels = session::subjects().contains(Subject::Kernels);
+        if wants_kernels && SessionState::get().has_launched.load(Relaxed) && !has_dispatched() {
             thread::warn(format!(
                 "Kernels were launched, and none reached a queue that wavetap watches. Either every \
                  launch failed, or this runtime submits them in a way that the {} route can't see.",

@@ -3,18 +3,17 @@
 //! A runtime that has no times for some work may still report success, and give zeroes or those of
 //! other work. One such record would stretch a trace over the machine's whole uptime.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_wire::{Activity, Fact, clock};
 
 use super::hsa::Times;
+use crate::amd::state::SessionState;
 use crate::state::thread;
 use crate::tracing::thread_names;
 
 /// How far the GPU's clock, as the runtime converts it, may be from the host's.
 const DRIFT: u64 = 5_000_000;
-
-static UNTIMED: AtomicU64 = AtomicU64::new(0);
 
 /// Writes work that has finished, and whose `start` is still the time of its submission. Without
 /// `times` that could be true, it is written as untimed.
@@ -23,7 +22,7 @@ pub fn write(submitted: Activity, times: Option<Times>, name: &[u8]) {
     let activity = match times {
         Some(Times { start, end }) => Activity { start, end, ..submitted },
         None => {
-            UNTIMED.fetch_add(1, Relaxed);
+            SessionState::get().untimed.fetch_add(1, Relaxed);
             submitted.untimed()
         }
     };
@@ -42,7 +41,7 @@ pub fn count_lost<'a>(submitted: impl IntoIterator<Item = &'a Activity>) {
 
 /// Has the recorder count what was written as untimed since the last time.
 pub fn report_untimed() {
-    if let more @ 1.. = UNTIMED.swap(0, Relaxed) {
+    if let more @ 1.. = SessionState::get().untimed.swap(0, Relaxed) {
         thread::write_fact(Fact::Untimed(more));
     }
 }

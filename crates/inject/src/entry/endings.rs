@@ -1,7 +1,7 @@
 //! The ways in which a program ends itself, or becomes another.
 //!
 //! What is in the rings needs none of this. It is for the GPU work that has finished and not been
-//! collected, and to leave a [`Farewell`]. `_exit`, `abort` and `exec` run no handlers, so they
+//! collected, and to tell the recorder how it ended. `_exit`, `abort` and `exec` run no handlers, so they
 //! are replaced. All of it is safe in a signal handler and after `vfork`, as they are.
 
 use std::ffi::{c_char, c_int, c_void};
@@ -12,11 +12,12 @@ use wavetap_wire::board::Farewell;
 use wavetap_wire::handoff;
 
 use crate::entry::children::{self, Environment};
-use crate::state::image::{self, Image};
+use crate::state::session::Session;
 use crate::sys::arch::{export_detour, export_with_list};
 use crate::sys::interposed::replace;
 use crate::sys::slow_path::SlowPathGuard;
 use crate::tracing::collector::Request;
+use crate::{backends, guard, settings};
 
 /// The longest that an exit waits for a recorder which may not outlive it.
 const RECORDER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -32,13 +33,13 @@ macro_rules! exit {
     };
 }
 
-/// A handler of the signal may yet exit, so this leaves no farewell.
+/// A handler of the signal may yet exit, so this records no ending.
 macro_rules! abort {
     ($name:ident) => {
         export_detour!($name, before);
 
         extern "C" fn before() -> usize {
-            crate::nvidia::before_abort();
+            backends::ALL.iter().for_each(|backend| backend.before_abort());
             REAL.get()
         }
     };
@@ -76,9 +77,7 @@ unsafe fn replace_image(
     record_ending(Farewell::Exec);
     // SAFETY: the caller's promise.
     let failure = unsafe { children::start(program, given, exec) };
-    if let Some((_, board)) = Image::recorded() {
-        board.set_farewell(None);
-    }
+    Session::recorded().inspect(|session| session.rings.set_ending(None));
     failure
 }
 
@@ -142,7 +141,9 @@ pub fn prepare() {
         fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     }
     extern "C" fn exiting(status: c_int, _: *mut c_void) {
-        crate::guard(crate::nvidia::warn_if_passed_over);
+        for backend in backends::ALL {
+            guard(|| backend.at_exit());
+        }
         record_ending(Farewell::Exit(status as u8));
     }
     for real in ALL {
@@ -153,14 +154,14 @@ pub fn prepare() {
 }
 
 fn record_ending(ending: Farewell) {
-    if let Some((image, board)) = Image::recorded() {
+    if let Some(session) = Session::recorded() {
         // An `exec` may fail, and the program go on using its GPU.
-        image.collector.ask(if ending == Farewell::Exec {
+        session.collector.ask(if ending == Farewell::Exec {
             Request::Collect
         } else {
             Request::Finish
         });
-        board.set_farewell(Some(ending));
+        session.rings.set_ending(Some(ending));
     }
     if ending != Farewell::Exec {
         wait_for_recorder();
@@ -170,8 +171,8 @@ fn record_ending(ending: Farewell) {
 /// A recorder that a process started is killed with its container, when pid 1 exits, or with its
 /// job, when the last task does.
 fn wait_for_recorder() {
-    if (Image::recorded().is_some() || std::process::id() == 1)
-        && let Some(settings) = image::settings()
+    if (Session::recorded().is_some() || std::process::id() == 1)
+        && let Some(settings) = settings::get()
     {
         let _slow_path = SlowPathGuard::new();
         let _ = handoff::announce_exit(&settings.recorder, RECORDER_TIMEOUT);

@@ -1,114 +1,109 @@
 //! Other profilers in the same process.
 //!
 //! CUPTI has room for one client, and so has HIP's tracer: the last to register wins, and the other
-//! is told nothing. A program that starts `torch.profiler` expects it to work. So the functions
-//! that register are replaced here, to hand over in good order and to say from when, and to whom.
+//! is told nothing. A program that starts `torch.profiler` expects it to work. So a back end replaces
+//! the functions that register, to hand over in good order and to say from when, and to whom.
 
 use std::ffi::{CStr, c_void};
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::sys::arch::export_detour;
-use crate::sys::elf;
-use crate::sys::library::{self, Library};
-use crate::{amd, c_bytes, guard, lossy, nvidia};
+use crate::entry::dlsym::{self, Lookup};
+use crate::sys::library::{self, Dlsym, Library};
+use crate::sys::redirect::{self, Redirect};
+use crate::{c_bytes, lossy};
 
-/// Replaces functions of `$library`. Each first gives `$notice` the argument at `$callback`.
-macro_rules! watch {
-    ($($name:ident in $library:literal, $callback:literal => $notice:path;)*) => {
+/// Replaces functions of `$library`, and lists them in `REGISTRATIONS`. Each first gives `$notice`
+/// the [`owner`] of its argument at `$callback`.
+macro_rules! watch_registrations {
+    ($library:literal: $($name:ident, $callback:literal => $notice:path;)*) => {
         $(
             #[allow(non_snake_case)]
             mod $name {
+                use $crate::entry::other_profilers::{Registration, missing, owner};
+
                 use super::*;
 
-                export_detour!($name, before);
+                $crate::sys::arch::export_detour!($name, before);
+
+                pub const REGISTRATION: Registration =
+                    Registration { library: $library, name: concat!(stringify!($name), "\0"), wrapper };
 
                 extern "C" fn before(first: usize, second: usize) -> usize {
-                    guard(|| $notice(owner([first, second][$callback])));
-                    real().unwrap_or(missing as *const () as usize)
+                    $crate::guard(|| $notice(owner([first, second][$callback])));
+                    REGISTRATION.real().unwrap_or(missing as *const () as usize)
                 }
 
-                /// As the export, whose own address is the other library's if this one came later.
-                pub unsafe extern "C" fn wrapper(a: usize, b: usize, c: usize, d: usize) -> u32 {
+                unsafe extern "C" fn wrapper(a: usize, b: usize, c: usize, d: usize) -> u32 {
                     type Real = unsafe extern "C" fn(usize, usize, usize, usize) -> u32;
                     // SAFETY: the program's own call, to the function that it meant. None has more
                     // than four arguments, and each is a word or less.
                     unsafe { std::mem::transmute::<usize, Real>(before(a, b))(a, b, c, d) }
                 }
-
-                pub fn real() -> Option<usize> {
-                    find($library, concat!(stringify!($name), "\0"))
-                }
             }
         )*
 
-        /// Ours, if `theirs` is the function that it leads to.
-        pub fn replacement(name: &[u8], theirs: *mut c_void) -> Option<*mut c_void> {
-            $(if name == stringify!($name).as_bytes() && $name::real() == Some(theirs as usize) {
-                return Some($name::wrapper as *mut c_void);
-            })*
-            None
-        }
-
-        /// The name, the real address and the wrapper of each function of `library` that is loaded.
-        fn hooks(library: &str) -> Vec<(&'static str, usize, usize)> {
-            let mut all = Vec::new();
-            $(if $library == library && let Some(real) = $name::real() {
-                all.push((stringify!($name), real, $name::wrapper as *const () as usize));
-            })*
-            all
-        }
+        pub static REGISTRATIONS: $crate::entry::other_profilers::Registrations =
+            $crate::entry::other_profilers::Registrations(&[$($name::REGISTRATION),*]);
     };
 }
 
-watch! {
-    cuptiSubscribe in "libcupti.so", 1 => nvidia::give_up_callbacks;
-    cuptiSubscribe_v2 in "libcupti.so", 1 => nvidia::give_up_callbacks;
-    cuptiActivityRegisterCallbacks in "libcupti.so", 0 => nvidia::give_up_records;
-    cuptiActivityRegisterCallbacks_v2 in "libcupti.so", 1 => nvidia::give_up_records;
-    cuptiActivityRegisterTimestampCallback in "libcupti.so", 0 => nvidia::give_up_records;
-    hipRegisterTracerCallback in "libamdhip64", 0 => amd::hip::tracer::give_up;
+pub(crate) use watch_registrations;
+
+/// A function by which a profiler registers with a runtime.
+pub struct Registration {
+    /// What the name of its library's file starts with.
+    pub library: &'static str,
+    /// With a NUL at its end.
+    pub name: &'static str,
+    /// As our export of that name, whose address is the other library's if this one came later.
+    pub wrapper: unsafe extern "C" fn(usize, usize, usize, usize) -> u32,
 }
 
-/// What the names of those functions start with.
-pub const PREFIXES: [&[u8]; 3] =
-    [b"cuptiSubscribe", b"cuptiActivityRegister", b"hipRegisterTracer"];
+impl Registration {
+    /// The address of the library's own function, if that is loaded.
+    pub fn real(&self) -> Option<usize> {
+        let name = CStr::from_bytes_with_nul(self.name.as_bytes()).ok()?;
+        library::loaded_paths(self.library).find_map(|path| Library::loaded(&path)?.address(name))
+    }
 
-/// A library that an attach loaded replaces no function by exporting it. So the program's imports
-/// are pointed at the wrappers, and back again.
-pub fn watch_imports_of_cupti(on: bool) {
-    let hooks = hooks("libcupti.so");
-    for object in elf::objects() {
-        let visit = |name: &[u8], slot: &AtomicUsize| {
-            let Some(&(_, real, wrapper)) = hooks.iter().find(|it| it.0.as_bytes() == name) else {
-                return;
-            };
-            let bound_to = slot.load(Relaxed);
-            // A slot that is bound lazily points into its own object until the first call.
-            if on && (bound_to == real || object.contains(bound_to)) {
-                object.store(slot, wrapper);
-            } else if !on && bound_to == wrapper {
-                object.store(slot, real);
-            }
-        };
-        // SAFETY: the object is held meanwhile.
-        library::while_held(&object.path, object.base, || unsafe { object.imports(visit) });
+    fn bare_name(&self) -> &'static [u8] {
+        self.name.as_bytes().split_last().map_or(&[], |(_, name)| name)
     }
 }
 
-fn find(library: &str, name: &str) -> Option<usize> {
-    let name = CStr::from_bytes_with_nul(name.as_bytes()).ok()?;
-    library::loaded_paths(library).find_map(|path| Library::loaded(&path)?.address(name))
+/// All the functions by which a profiler may register with one runtime.
+pub struct Registrations(pub &'static [Registration]);
+
+impl Registrations {
+    /// For [`Backend::intercept_dlsym`](crate::backend::Backend::intercept_dlsym).
+    pub fn intercept_dlsym(&self, lookup: &Lookup) -> Option<Dlsym> {
+        let is_named = || self.0.iter().any(|it| lookup.starts_with(it.bare_name()));
+        (lookup.is_in_library() && is_named()).then_some(dlsym::replacing)
+    }
+
+    /// Ours, if `theirs` is the function that it leads to.
+    pub fn replacement(&self, name: &[u8], theirs: *mut c_void) -> Option<*mut c_void> {
+        let function = self.0.iter().find(|it| it.bare_name() == name)?;
+        (function.real() == Some(theirs as usize)).then_some(function.wrapper as *mut c_void)
+    }
+
+    /// For an attach and a detach.
+    pub fn redirect_imports(&self, on: bool) {
+        let redirect = |it: &Registration| {
+            Some(Redirect { name: it.bare_name(), real: it.real()?, wrapper: it.wrapper as usize })
+        };
+        redirect::redirect_imports(&Vec::from_iter(self.0.iter().filter_map(redirect)), on);
+    }
 }
 
 /// For a program that found one of these functions only because this library exports it.
-extern "C" fn missing() -> u32 {
+pub extern "C" fn missing() -> u32 {
     const CUPTI_NOT_INITIALISED: u32 = 15;
     CUPTI_NOT_INITIALISED
 }
 
-/// Whose function this is, or `None` for a null one.
-fn owner(callback: usize) -> Option<String> {
+/// The profiler that a callback is of, as a message names it. `None` for a null callback.
+pub fn owner(callback: usize) -> Option<String> {
     let mut info = std::mem::MaybeUninit::<libc::Dl_info>::zeroed();
     // SAFETY: any address may be asked about, and `info` is left zeroed or filled in.
     let path = unsafe {

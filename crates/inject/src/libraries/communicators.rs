@@ -10,15 +10,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::slice;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use wavetap_wire::clock;
 use wavetap_wire::detail::Collective;
 
+use super::INHERITED;
 use super::functions::{Operation, Role, element_bytes};
-use crate::lock;
-use crate::state::fork::held_across_forks;
 use crate::sys::library::Library;
 
 const SUCCESS: u32 = 0;
@@ -28,11 +26,6 @@ const NO_COLOUR: c_int = -1;
 #[repr(C)]
 #[derive(Clone, Copy, Hash)]
 pub struct UniqueId([u8; 128]);
-
-held_across_forks! {
-    static KNOWN: Mutex<Communicators> =
-        Mutex::new(Communicators { by_handle: BTreeMap::new(), awaited: Vec::new() });
-}
 
 pub struct Communicators {
     by_handle: BTreeMap<u64, Communicator>,
@@ -74,6 +67,9 @@ fn own_name() -> u64 {
 }
 
 impl Communicators {
+    pub const NONE: Communicators =
+        Communicators { by_handle: BTreeMap::new(), awaited: Vec::new() };
+
     fn get(&mut self, handle: u64) -> &mut Communicator {
         if !self.by_handle.contains_key(&handle) {
             self.settle();
@@ -123,7 +119,7 @@ pub unsafe fn count(
 ) -> Option<(&'static str, Collective)> {
     let Role::Operation(operation) = role else { return None };
     let handle = Some(word(operation.communicator)).filter(|&handle| handle != 0)?;
-    let mut known = lock(&KNOWN);
+    let mut known = INHERITED.communicators.lock();
     let it = known.get(handle);
     let next = if operation.is_pairwise() { &mut it.pairwise } else { &mut it.collectives };
     let (sequence, communicator, rank_and_size) =
@@ -134,7 +130,7 @@ pub unsafe fn count(
         // SAFETY: the program is about to give the library this handle itself.
         let ask = |function| unsafe { ask(path, function, handle) };
         let rank_and_size = [ask(c"ncclCommUserRank")?, ask(c"ncclCommCount")?];
-        Some(*lock(&KNOWN).get(handle).rank_and_size.insert(rank_and_size))
+        Some(*INHERITED.communicators.lock().get(handle).rank_and_size.insert(rank_and_size))
     });
     let (rank, ranks) = rank_and_size.map(<(u32, u32)>::from).unzip();
     // SAFETY: the caller's promise.
@@ -182,7 +178,7 @@ pub unsafe fn prepare(role: Role, word: impl Fn(usize) -> u64) -> Option<NewComm
     if matches!(role, Role::None | Role::Operation(_) | Role::EndGroup) {
         return None;
     }
-    let mut known = lock(&KNOWN);
+    let mut known = INHERITED.communicators.lock();
     known.settle();
     // SAFETY: the caller's promise.
     let id = |index| unsafe { array::<UniqueId>(word(index), 1) }.map(name_of);
@@ -209,13 +205,13 @@ pub unsafe fn prepare(role: Role, word: impl Fn(usize) -> u64) -> Option<NewComm
 /// The call that `making` is from has just returned, so that its variables are still there.
 pub unsafe fn returned(role: Role, making: Option<NewCommunicators>, status: u32) {
     if role == Role::EndGroup {
-        return lock(&KNOWN).settle();
+        return INHERITED.communicators.lock().settle();
     }
     let (Some(NewCommunicators { name, handles, count }), SUCCESS | IN_PROGRESS) = (making, status)
     else {
         return;
     };
-    let mut known = lock(&KNOWN);
+    let mut known = INHERITED.communicators.lock();
     for address in (0..count).map(|index| handles.wrapping_add(index)) {
         // SAFETY: the caller's promise. A thread of the library's may be storing to it.
         match unsafe { AtomicU64::from_ptr(address) }.load(Relaxed) {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use wavetap_wire::{Api, Subject, Subjects};
 
-use crate::state::image;
+use crate::state::session;
 use crate::sys::library;
 
 /// What their names start with.
@@ -159,7 +159,7 @@ static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
 pub fn followed(name: &[u8]) -> Option<&'static Function> {
     PREFIXES.iter().find(|prefix| name.starts_with(prefix))?;
     let function = FUNCTIONS.iter().find(|function| function.name.as_bytes() == name)?;
-    image::subjects().is_superset(function.needs).then_some(function)
+    session::subjects().is_superset(function.needs).then_some(function)
 }
 
 /// Which library this is. Wheels add a hash to the name, as in `librccl-1a2b3c4d.so.1`.

@@ -4,27 +4,20 @@ use std::ffi::{CStr, CString, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use wavetap_wire::Api;
 
+use super::INHERITED;
 use super::communicators::{self, UniqueId};
 use super::functions::{self, Function, Role};
-use crate::entry::dlsym;
-use crate::state::fork::held_across_forks;
+use crate::guard;
 use crate::state::thread;
 use crate::sys::arch::{self, Arguments};
 use crate::sys::elf::{self, Object};
-use crate::sys::library::Library;
+use crate::sys::library::{self, Library};
 use crate::sys::slow_path::SlowPathGuard;
 use crate::tracing::calls::{self, Call};
-use crate::{guard, lock};
-
-/// Each hook, with its wrapper.
-pub type Made = Vec<(&'static Hook, usize)>;
-held_across_forks! {
-    static MADE: Mutex<Made> = Mutex::new(Vec::new());
-}
 
 /// One function of one copy of a library.
 pub struct Hook {
@@ -63,7 +56,7 @@ pub fn wrap_unbound(function: &'static Function, stub: usize, importer: &Object)
 /// The same for the same function, so that its addresses still compare equal. An address alone does
 /// not say which it is, since one library may be loaded where another was.
 fn wrapper(hook: Hook) -> Option<usize> {
-    let mut made = lock(&MADE);
+    let mut made = INHERITED.hooks.lock();
     let is_same = |old: &Hook| {
         (old.original, &old.owner.path) == (hook.original, &hook.owner.path)
             && ptr::eq(old.function, hook.function)
@@ -176,7 +169,7 @@ impl Hook {
         // A program that is not position-independent lends its stub to `dlsym`.
         let is_one = |&address: &usize| address != 0 && !self.owner.contains(address);
         // SAFETY: both handles are the C library's own, and `name` is a C string.
-        let global = |handle| unsafe { dlsym::real()(handle, name.as_ptr()) } as usize;
+        let global = |handle| unsafe { library::real_dlsym()(handle, name.as_ptr()) } as usize;
         let global = [libc::RTLD_DEFAULT, libc::RTLD_NEXT].into_iter().map(global).find(is_one);
         let local = |object: &Object| look_up(&object.path, &name).filter(is_one);
         let mut found = Vec::from_iter(global.into_iter().chain(local(&self.owner)));
@@ -201,7 +194,7 @@ fn look_up(path: &Path, name: &CStr) -> Option<usize> {
     // SAFETY: both are C strings, and the handle is used only while it is open.
     unsafe {
         let handle = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-        let address = (!handle.is_null()).then(|| dlsym::real()(handle, name.as_ptr()))?;
+        let address = (!handle.is_null()).then(|| library::real_dlsym()(handle, name.as_ptr()))?;
         libc::dlclose(handle);
         Some(address as usize)
     }

@@ -1,29 +1,22 @@
 //! Points the imports of loaded code at our wrappers, as soon as it is loaded.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use wavetap_wire::Subject;
 
 use super::functions::{self, Function};
-use super::hooks;
-use crate::guard;
-use crate::state::image;
+use super::{INHERITED, hooks};
+use crate::state::process::Process;
+use crate::state::session;
 use crate::sys::elf::{self, Object};
 use crate::sys::slow_path::SlowPathGuard;
-
-static ARE_FOLLOWED: AtomicBool = AtomicBool::new(false);
-
-/// Whether any library's calls were asked for. It uses nothing of the C library's.
-pub fn are_followed() -> bool {
-    ARE_FOLLOWED.load(Relaxed)
-}
+use crate::{guard, lock};
 
 pub fn begin() {
     let calls = Subject::Collectives | Subject::VideoDecodeCalls | Subject::JpegDecodeCalls;
-    if !image::subjects().is_disjoint(calls) {
-        ARE_FOLLOWED.store(true, Relaxed);
+    if !session::subjects().is_disjoint(calls) {
+        INHERITED.are_followed.store(true, Relaxed);
         redirect_new_objects();
     }
 }
@@ -33,21 +26,18 @@ pub fn begin() {
 /// late for those, and would hide the caller, whose search path it uses.
 #[unsafe(no_mangle)]
 extern "C" fn __gmon_start__() {
-    if are_followed() {
+    if INHERITED.are_followed.load(Relaxed) {
         let _slow_path = SlowPathGuard::new();
         guard(redirect_new_objects);
     }
 }
 
 fn redirect_new_objects() {
-    /// The count of unloads, and the bases of the objects that have been seen to since the last.
-    static DONE: Mutex<(u64, BTreeSet<usize>)> = Mutex::new((0, BTreeSet::new()));
     let objects = elf::objects();
     if !objects.iter().any(|object| functions::api_of(&object.path).is_some()) {
         return;
     }
-    // The loader lets one thread in at a time, so only a forked child can find this held.
-    let Ok(mut done) = DONE.try_lock() else { return };
+    let mut done = lock(&Process::current().backends.libraries.redirected);
     if done.0 != objects[0].unloads {
         *done = (objects[0].unloads, BTreeSet::new());
     }

@@ -6,18 +6,17 @@
 //! # Safety
 //! Every pointer is as Kokkos passes it: a C string, or a variable to fill in.
 
-use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::io::Write;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use wavetap_wire::Subject;
 
-use crate::entry::dlsym;
-use crate::state::fork::held_across_forks;
-use crate::state::image;
-use crate::{c_bytes, lock};
+use super::INHERITED;
+use crate::c_bytes;
+use crate::state::session;
+use crate::sys::library;
 
 pub const PREFIX: &[u8] = b"kokkosp_";
 
@@ -30,12 +29,22 @@ unsafe extern "C" {
     safe fn roctxRangeStop(id: u64);
 }
 
-held_across_forks! {
-    /// The name of each section, and its range while that is open.
-    static SECTIONS: Mutex<BTreeMap<u32, (Arc<CStr>, Option<u64>)>> = Mutex::new(BTreeMap::new());
+/// The name of a profile section, and the id of its range while that is open.
+pub type Section = (Arc<CStr>, Option<u64>);
+
+/// A `dlsym` that answers only for this library, which is known by a function that no other has.
+pub unsafe extern "C" fn look_up(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    #[unsafe(no_mangle)]
+    extern "C" fn wavetap_is_here() {}
+    let real = library::real_dlsym();
+    // SAFETY: these are the arguments that the program gave to `dlsym`.
+    unsafe {
+        let is_ours = !real(handle, c"wavetap_is_here".as_ptr()).is_null();
+        address(c_bytes(name)).filter(|_| is_ours).unwrap_or_else(|| real(handle, name))
+    }
 }
 
-pub fn address(name: &[u8]) -> Option<*mut c_void> {
+fn address(name: &[u8]) -> Option<*mut c_void> {
     // Arguments that a function does not take, it ignores.
     Some(match name.strip_prefix(PREFIX)? {
         b"request_tool_settings" => choose_settings as _,
@@ -66,12 +75,13 @@ pub fn address(name: &[u8]) -> Option<*mut c_void> {
 /// program that is linked to a `Kokkos::initialize`, and not to the one that 3.7 added. They abort
 /// if the two differ, so a tool of the user's that is named there takes the place of ours.
 pub fn reconcile_variables() {
+    let real = library::real_dlsym();
     // SAFETY: `name` is a C string.
-    let has = |name: &CStr| !unsafe { dlsym::real()(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null();
+    let has = |name: &CStr| !unsafe { real(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null();
     // SAFETY: these are C strings, and the program has yet to start.
     unsafe {
         let tools = libc::getenv(c"KOKKOS_TOOLS_LIBS".as_ptr());
-        if tools.is_null() || !image::subjects().contains(Subject::Kokkos) {
+        if tools.is_null() || !session::subjects().contains(Subject::Kokkos) {
             return;
         }
         let old = libc::getenv(c"KOKKOS_PROFILE_LIBRARY".as_ptr());
@@ -131,7 +141,7 @@ unsafe extern "C" fn begin_fence(name: *const c_char, _: u32, id: *mut u64) {
 }
 
 unsafe extern "C" fn create_section(name: *const c_char, section: *mut u32) {
-    let mut sections = lock(&SECTIONS);
+    let mut sections = INHERITED.kokkos_sections.lock();
     let id = sections.last_key_value().map_or(0, |(last, _)| last.wrapping_add(1));
     // SAFETY: the module's contract.
     unsafe {
@@ -142,17 +152,20 @@ unsafe extern "C" fn create_section(name: *const c_char, section: *mut u32) {
 
 /// A range may take other locks, so it is started and stopped without this one.
 extern "C" fn start_section(section: u32) {
-    let Some((name, None)) = lock(&SECTIONS).get(&section).cloned() else { return };
+    let Some((name, None)) = INHERITED.kokkos_sections.lock().get(&section).cloned() else {
+        return;
+    };
     // SAFETY: it is a C string.
     let range = unsafe { roctxRangeStartA(name.as_ptr()) };
-    let kept = lock(&SECTIONS).get_mut(&section).map(|it| *it.1.get_or_insert(range));
+    let kept =
+        INHERITED.kokkos_sections.lock().get_mut(&section).map(|it| *it.1.get_or_insert(range));
     if kept != Some(range) {
         roctxRangeStop(range);
     }
 }
 
 extern "C" fn stop_section(section: u32) {
-    let range = lock(&SECTIONS).get_mut(&section).and_then(|it| it.1.take());
+    let range = INHERITED.kokkos_sections.lock().get_mut(&section).and_then(|it| it.1.take());
     if let Some(range) = range {
         roctxRangeStop(range);
     }
@@ -160,5 +173,5 @@ extern "C" fn stop_section(section: u32) {
 
 extern "C" fn destroy_section(section: u32) {
     stop_section(section);
-    lock(&SECTIONS).remove(&section);
+    INHERITED.kokkos_sections.lock().remove(&section);
 }

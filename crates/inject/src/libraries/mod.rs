@@ -11,21 +11,70 @@ mod communicators;
 mod functions;
 mod hooks;
 mod imports;
-pub mod kokkos;
+mod kokkos;
 mod openmp;
 
-pub use functions::{PREFIXES, is_any_loaded};
-pub use hooks::replacement;
-pub use imports::are_followed;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::c_void;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-#[used]
-#[unsafe(link_section = ".init_array")]
-static AT_LOAD: extern "C" fn() = {
-    extern "C" fn at_load() {
-        crate::guard(|| {
-            imports::begin();
-            kokkos::reconcile_variables();
-        });
+use wavetap_wire::{Api, Subject};
+
+use crate::backend::{AttachLimit, Backend};
+use crate::entry::dlsym::{self, Lookup};
+use crate::state::fork::{ForkSafe, inherited};
+use crate::sys::library::Dlsym;
+use communicators::Communicators;
+
+inherited! {
+    /// Whether any library's calls were asked for.
+    are_followed: AtomicBool = AtomicBool::new(false),
+    /// Each hook, with its wrapper.
+    hooks: ForkSafe<Vec<(&'static hooks::Hook, usize)>> = ForkSafe::new(Vec::new()),
+    communicators: ForkSafe<Communicators> = ForkSafe::new(Communicators::NONE),
+    kokkos_sections: ForkSafe<BTreeMap<u32, kokkos::Section>> = ForkSafe::new(BTreeMap::new()),
+}
+
+/// The loaded objects whose imports have been redirected.
+#[derive(Default)]
+pub struct ProcessState {
+    /// The loader's count of unloads, and the bases of the objects that were seen to since the last.
+    redirected: Mutex<(u64, BTreeSet<usize>)>,
+}
+
+/// The back end for these libraries.
+pub struct Libraries;
+
+impl Backend for Libraries {
+    fn at_load(&self) {
+        imports::begin();
+        kokkos::reconcile_variables();
     }
-    at_load
-};
+
+    fn intercept_dlsym(&self, lookup: &Lookup) -> Option<Dlsym> {
+        let may_be_wrapped = INHERITED.are_followed.load(Relaxed)
+            && functions::PREFIXES.iter().any(|prefix| lookup.starts_with(prefix));
+        if may_be_wrapped && (lookup.is_in_library() || lookup.is_global()) {
+            return Some(dlsym::replacing);
+        }
+        (lookup.is_in_library() && lookup.starts_with(kokkos::PREFIX)).then_some(kokkos::look_up)
+    }
+
+    fn replacement(&self, name: &[u8], theirs: *mut c_void) -> Option<*mut c_void> {
+        hooks::replacement(name, theirs)
+    }
+
+    fn attach_limits(&self, _: bool) -> Vec<AttachLimit> {
+        let mut limits = Vec::new();
+        if functions::is_any_loaded(&[Api::Rccl, Api::Nccl]) {
+            limits.push((Subject::Collectives.into(), "calls to RCCL and NCCL"));
+        }
+        if functions::is_any_loaded(&[Api::RocDecode, Api::RocJpeg]) {
+            let decoders = Subject::VideoDecodeCalls | Subject::JpegDecodeCalls;
+            limits.push((decoders, "calls to rocDecode and rocJPEG"));
+        }
+        limits.extend([(Subject::Kokkos.into(), "Kokkos"), (Subject::OPENMP, "OpenMP")]);
+        limits
+    }
+}

@@ -7,9 +7,9 @@ use std::mem::{ManuallyDrop, transmute};
 
 use wavetap_wire::{Api, Subject};
 
-use crate::entry::dlsym;
 use crate::guard;
-use crate::state::{image, thread};
+use crate::state::{session, thread};
+use crate::sys::library;
 use crate::tracing::calls::{self, Call};
 
 type Callback = extern "C" fn(u32, u32);
@@ -101,7 +101,7 @@ fn record(event: u32, name: &str, edges: u32, is_single: bool) {
 }
 
 fn wanted() -> impl Iterator<Item = &'static Event> {
-    EVENTS.iter().filter(|event| image::subjects().contains(event.subject))
+    EVENTS.iter().filter(|event| session::subjects().contains(event.subject))
 }
 
 type Lookup = unsafe extern "C" fn(*const c_char) -> *mut c_void;
@@ -123,7 +123,7 @@ unsafe extern "C" fn ompt_start_tool(version: c_uint, runtime: *const c_char) ->
     }
     // SAFETY: the same call, to the function that would have had it.
     unsafe {
-        let next = dlsym::real()(libc::RTLD_NEXT, c"ompt_start_tool".as_ptr());
+        let next = library::real_dlsym()(libc::RTLD_NEXT, c"ompt_start_tool".as_ptr());
         let next = transmute::<*mut c_void, Option<Start>>(next);
         next.map_or(std::ptr::null_mut(), |next| next(version, runtime))
     }

@@ -11,8 +11,8 @@ use wavetap_wire::{ROCTX_SCOPE, StepKind};
 use super::Scope;
 use crate::c_bytes;
 use crate::state::thread;
-use crate::sys::elf::{self, Object};
 use crate::sys::library::{self, Library};
+use crate::sys::redirect::{self, Redirect};
 
 const SCOPE: &Scope = &Scope { number: ROCTX_SCOPE, name: None };
 
@@ -67,32 +67,21 @@ pub fn hook() {
     for hook in hooks() {
         hook.real.store(roctx.address(hook.name).unwrap_or(0), Relaxed);
     }
-    // A slot that is bound lazily points into its own object until the first call.
-    redirect(|hook, bound_to, importer| {
-        (bound_to == hook.real.load(Relaxed) || importer.contains(bound_to))
-            .then_some(hook.wrapper as usize)
-    });
+    redirect(true);
 }
 
 pub fn unhook() {
-    redirect(|hook, bound_to, _| {
-        (bound_to == hook.wrapper as usize).then(|| hook.real.load(Relaxed))
-    });
+    redirect(false);
 }
 
-fn redirect(choose: impl Fn(&Hook, usize, &Object) -> Option<usize>) {
-    let hooks = Vec::from_iter(hooks().into_iter().filter(|hook| hook.real.load(Relaxed) != 0));
-    if hooks.is_empty() {
-        return;
-    }
-    for object in elf::objects() {
-        let visit = |name: &[u8], slot: &AtomicUsize| {
-            let hook = hooks.iter().find(|hook| hook.name.to_bytes() == name);
-            if let Some(target) = hook.and_then(|hook| choose(hook, slot.load(Relaxed), &object)) {
-                object.store(slot, target);
-            }
-        };
-        // SAFETY: the object is held meanwhile.
-        library::while_held(&object.path, object.base, || unsafe { object.imports(visit) });
+fn redirect(on: bool) {
+    let found = hooks().into_iter().filter(|hook| hook.real.load(Relaxed) != 0);
+    let functions = Vec::from_iter(found.map(|hook| Redirect {
+        name: hook.name.to_bytes(),
+        real: hook.real.load(Relaxed),
+        wrapper: hook.wrapper as usize,
+    }));
+    if !functions.is_empty() {
+        redirect::redirect_imports(&functions, on);
     }
 }

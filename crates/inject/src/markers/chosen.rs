@@ -3,20 +3,14 @@
 //! Each process counts its own. While one is open, all its threads are recorded: PyTorch launches a
 //! step's backward kernels from a thread of its own.
 
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_wire::control::Ranges;
 
-use crate::lock;
-use crate::state::fork::held_across_forks;
-use crate::state::image::Image;
+use super::INHERITED;
+use crate::state::session::Session;
+use crate::state::thread::{self, Thread};
 use crate::tracing::pause;
-
-held_across_forks! {
-    /// The ids of those that were started, and not pushed.
-    static STARTED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
-}
 
 /// Gives true if a range of this name is one of them, which then needs an [`end`].
 #[inline(always)]
@@ -28,7 +22,7 @@ pub fn begin(name: &[u8]) -> bool {
 
 #[inline(never)]
 fn begin_if_due(wanted: &Ranges) -> bool {
-    let begun = &Image::current().named_ranges;
+    let begun = &Session::current().named_ranges;
     let is_chosen =
         !pause::is_switched_off() && wanted.numbers.contains(&(begun.fetch_add(1, Relaxed) + 1));
     if is_chosen {
@@ -50,13 +44,22 @@ fn count(is_open: bool) {
 
 pub fn start(name: &[u8], id: u64) {
     if begin(name) {
-        lock(&STARTED).push(id);
+        INHERITED.chosen_ids.lock().push(id);
     }
 }
 
 pub fn stop(id: u64) {
-    let was_chosen = || lock(&STARTED).extract_if(.., |open| *open == id).count() > 0;
+    let was_chosen = || INHERITED.chosen_ids.lock().extract_if(.., |open| *open == id).count() > 0;
     if pause::is_in_chosen_range() && was_chosen() {
         end();
+    }
+}
+
+/// A child has only the thread that forked, so it could never pop the ranges of the others.
+pub fn after_fork() {
+    if pause::is_in_chosen_range() {
+        let count = |thread: &Thread| thread.range_stacks.iter().map(|it| it.chosen.len()).sum();
+        let pushed = thread::peek(count).unwrap_or(0);
+        pause::set_chosen_ranges(pushed + INHERITED.chosen_ids.lock().len());
     }
 }

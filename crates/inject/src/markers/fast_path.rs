@@ -16,7 +16,7 @@ pub fn push(scope: &Scope, name: &[u8]) -> Option<u32> {
         |thread| {
             let range_stack = thread.range_stacks.get_mut(usize::from(scope.number))?;
             let depth = range_stack.depth;
-            let is_paused = pause::is_paused_fast()?;
+            let is_paused = pause::is_paused_fast(thread.session)?;
             (range_stack.unwritten.is_innermost() == is_paused).then_some(())?;
             if is_paused {
                 range_stack.paused.keep_if_room(depth, name)?;

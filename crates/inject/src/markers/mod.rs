@@ -2,7 +2,7 @@
 //! answers whether or not they are being recorded.
 
 pub mod attach;
-mod chosen;
+pub mod chosen;
 mod fast_path;
 pub mod nvtx;
 mod paused;
@@ -16,13 +16,22 @@ use wavetap_wire::detail::Values;
 use wavetap_wire::{Fact, StepKind, Subject};
 
 use crate::lossy;
-use crate::state::image;
+use crate::state::fork::{ForkSafe, inherited};
+use crate::state::session;
 use crate::state::thread::{self, Thread};
+use crate::sys::sync::Sequence;
 use crate::tracing::thread_names;
+
+inherited! {
+    /// The ids of ranges that are started. A child may stop those of its parent.
+    range_ids: Sequence = Sequence::new(),
+    /// The ids of the open ones that were [`chosen`].
+    chosen_ids: ForkSafe<Vec<u64>> = ForkSafe::new(Vec::new()),
+}
 
 /// ROCTx, or one of NVTX's domains.
 #[derive(Clone, Copy)]
-struct Scope {
+pub struct Scope {
     number: u16,
     name: Option<&'static str>,
 }
@@ -203,6 +212,7 @@ fn pop_with(scope: &Scope, arguments: Arguments<'_>) -> c_int {
 
 /// Holds `id` if its start was not written, and was recent. A long pause then writes few stops.
 fn unwritten_start(id: u64) -> &'static AtomicU64 {
+    // It is inherited, and is apart so that its untouched pages cost nothing.
     static IDS: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; _];
     &IDS[id as usize % IDS.len()]
 }
@@ -212,8 +222,7 @@ fn start(scope: &Scope, name: &[u8]) -> u64 {
 }
 
 fn start_with(scope: &Scope, name: &[u8], arguments: Arguments<'_>) -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    let id = NEXT.fetch_add(1, Relaxed);
+    let id = INHERITED.range_ids.next();
     chosen::start(name, id);
     let begin =
         |thread: &mut Thread| thread.begin_marker(StepKind::Start, scope, name, id, arguments);
@@ -242,12 +251,12 @@ fn name_thread(thread: u32, name: &[u8]) {
 }
 
 /// Records a name that the program gave to something.
-fn label(fact: Fact) {
+pub fn label(fact: Fact) {
     if is_recorded() {
         thread::write_fact(fact);
     }
 }
 
 fn is_recorded() -> bool {
-    image::subjects().contains(Subject::Markers)
+    session::subjects().contains(Subject::Markers)
 }

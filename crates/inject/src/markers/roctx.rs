@@ -4,14 +4,14 @@
 //! # Safety
 //! Every string is null or a C string, and every other pointer is null or points to its type.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_char, c_int};
 
-use wavetap_wire::{Api, Fact, ROCTX_SCOPE, StepKind};
+use wavetap_wire::{Api, ROCTX_SCOPE, StepKind};
 
 use super::Scope;
+use crate::c_bytes;
 use crate::state::thread;
 use crate::tracing::pause;
-use crate::{amd, c_bytes, lossy};
 
 const SCOPE: &Scope = &Scope { number: ROCTX_SCOPE, name: None };
 
@@ -23,14 +23,16 @@ macro_rules! exported {
             unsafe extern "C" fn $name($($argument: $type),*) $(-> $result)? $body
         )*
 
-        pub fn address(name: &[u8]) -> Option<*mut c_void> {
+        pub fn address(name: &[u8]) -> Option<*mut std::ffi::c_void> {
             $(if name == stringify!($name).as_bytes() {
-                return Some($name as *mut c_void);
+                return Some($name as *mut std::ffi::c_void);
             })*
             None
         }
     };
 }
+
+pub(crate) use exported;
 
 exported! {
     fn roctxMarkA(message: *const c_char) {
@@ -74,30 +76,6 @@ exported! {
     fn roctxNameOsThread(name: *const c_char) -> c_int {
         // SAFETY: the module's contract.
         super::name_thread(thread::tid(), unsafe { c_bytes(name) });
-        0
-    }
-
-    fn roctxNameHsaAgent(name: *const c_char, agent: *const u64) -> c_int {
-        // SAFETY: the module's contract.
-        let (name, agent) = unsafe { (lossy(c_bytes(name)), agent.as_ref()) };
-        if let Some(device) = agent.and_then(|&agent| amd::device_of_agent(agent)) {
-            super::label(Fact::DeviceName { device, name });
-        }
-        0
-    }
-
-    fn roctxNameHipDevice(name: *const c_char, ordinal: c_int) -> c_int {
-        // SAFETY: the module's contract.
-        let name = lossy(unsafe { c_bytes(name) });
-        super::label(Fact::OrdinalName { ordinal: ordinal as u32, name });
-        0
-    }
-
-    fn roctxNameHipStream(name: *const c_char, stream: usize) -> c_int {
-        // SAFETY: the module's contract.
-        let name = lossy(unsafe { c_bytes(name) });
-        let stream = amd::hip::handles::stream_number(stream as u64, thread::tid());
-        super::label(Fact::StreamName { stream, name });
         0
     }
 }

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use wavetap_wire::{Subject, Subjects, clock};
 
+use super::handover::REGISTRATIONS;
 use super::layout::kind;
-use super::{EVEN_UNFINISHED, TRACER, Tracer};
-use crate::entry::other_profilers;
+use super::{EVEN_UNFINISHED, Tracer};
+use crate::nvidia::state::INHERITED;
 use crate::sys::library::Library;
 use crate::{guard, lock};
 
@@ -20,9 +21,9 @@ pub fn attach(subjects: Subjects) -> Result<bool, String> {
     if Library::loaded(Path::new("libcuda.so.1")).is_none() {
         return Ok(false);
     }
-    if Subject::any_needs_gpu(subjects) && TRACER.get().is_none_or(Tracer::has_left) {
+    if Subject::any_needs_gpu(subjects) && INHERITED.tracer.get().is_none_or(Tracer::has_left) {
         super::start(subjects, true).inspect_err(|_| detach())?;
-        other_profilers::watch_imports_of_cupti(true);
+        REGISTRATIONS.redirect_imports(true);
     }
     Ok(true)
 }
@@ -30,9 +31,12 @@ pub fn attach(subjects: Subjects) -> Result<bool, String> {
 /// Writes all that was recorded, and leaves CUPTI. It needs no call of the program's. To be called
 /// while records can still be written, and before the collector finishes.
 pub fn detach() {
-    let Some(tracer) = TRACER.get().filter(|tracer| tracer.is_attach) else { return };
-    guard(|| tracer.detach());
-    guard(|| other_profilers::watch_imports_of_cupti(false));
+    let Some(tracer) = INHERITED.tracer.get().filter(|tracer| tracer.is_attach) else { return };
+    // In a forked child it is the parent's, as are CUPTI's threads and the locks that they held.
+    if tracer.process.is_current() {
+        guard(|| tracer.detach());
+    }
+    guard(|| REGISTRATIONS.redirect_imports(false));
 }
 
 impl Tracer {

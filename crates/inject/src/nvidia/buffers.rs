@@ -6,10 +6,10 @@ use std::time::Duration;
 use wavetap_wire::clock;
 
 use super::cupti::{Handle, SUCCESS};
-use super::{TRACER, Tracer, records};
-use crate::output::Writer;
-use crate::state::image::Image;
-use crate::state::thread;
+use super::{Tracer, records};
+use crate::nvidia::state::INHERITED;
+use crate::output::{Rings, Writer};
+use crate::state::{session, thread};
 use crate::{guard, lock};
 
 /// A busy GPU always has an unfinished record in the newest buffer, and so its finished ones come
@@ -64,14 +64,14 @@ impl Buffers {
         lock(&self.pool).lent.first().map(|&(_, time)| time)
     }
 
-    pub fn open_ring(&self, image: &Image) {
-        *lock(&self.writer) = image.take_writer(thread::tid());
+    pub fn open_ring(&self, rings: &'static Rings) {
+        *lock(&self.writer) = rings.take_writer(thread::tid());
     }
 
     /// Frees the ring and the spare buffers.
-    pub fn close(&self, image: &Image) {
+    pub fn close(&self, rings: &Rings) {
         lock(&self.pool).spare = Vec::new();
-        lock(&self.writer).take().into_iter().for_each(|writer| image.give_back(writer));
+        lock(&self.writer).take().into_iter().for_each(|writer| rings.give_back(writer));
     }
 
     fn has_lent(&self, address: *const u8) -> bool {
@@ -109,13 +109,15 @@ pub unsafe extern "C" fn give(buffer: *mut *mut u8, bytes: *mut usize, most_reco
         }
         tracer.buffers.lend()
     };
-    let lent = TRACER.get().and_then(|tracer| guard(|| lend(tracer)));
+    let lent = INHERITED.tracer.get().and_then(|tracer| guard(|| lend(tracer)));
     // SAFETY: CUPTI passes three out-pointers. A null buffer declines, and 0 records is no limit.
     unsafe { ((*buffer, *bytes), *most_records) = (lent.unwrap_or_default(), 0) };
 }
 
 pub unsafe extern "C" fn take(_: Handle, _: u32, buffer: *mut u8, _: usize, filled: usize) {
-    let Some(tracer) = TRACER.get().filter(|tracer| tracer.image.is_current()) else { return };
+    let Some(tracer) = INHERITED.tracer.get().filter(|tracer| tracer.process.is_current()) else {
+        return;
+    };
     // SAFETY: CUPTI has filled this much of the buffer.
     guard(|| unsafe { write(tracer, buffer, filled) });
     guard(|| tracer.buffers.take_back(buffer, filled));
@@ -136,8 +138,8 @@ unsafe fn write(tracer: &Tracer, buffer: *mut u8, filled: usize) {
         let status = unsafe { (tracer.cupti.next_record)(buffer, filled, &mut record) };
         (status == SUCCESS).then_some(record)
     });
-    *writer = writer.take().or_else(|| tracer.image.take_writer(thread::tid()));
-    let Some(writer) = &mut *writer else { return all.for_each(|_| Image::count_unwritable()) };
+    *writer = writer.take().or_else(|| tracer.session.rings.take_writer(thread::tid()));
+    let Some(writer) = &mut *writer else { return all.for_each(|_| session::count_unwritable()) };
     let mut translator = records::Translator::new(tracer, writer);
     // SAFETY: each is one of CUPTI's records.
     all.for_each(|record| unsafe { translator.write(record) });

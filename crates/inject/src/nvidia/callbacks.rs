@@ -13,7 +13,8 @@ use super::calls::{Calls, Use};
 use super::cupti::{Cupti, Handle, SUCCESS, Status};
 use super::fatal::{FATAL_ERROR, STATE_DOMAIN};
 use super::layout::{CallSite, GraphData, Resource};
-use super::{TRACER, Tracer, counters, records};
+use super::{Tracer, counters, records};
+use crate::nvidia::state::INHERITED;
 use crate::state::thread::{self, Thread};
 use crate::tracing::pause;
 use crate::{guard, lock};
@@ -101,7 +102,7 @@ impl Subscription {
 }
 
 unsafe extern "C" fn callback(_: Handle, domain: u32, event: u32, data: *const c_void) {
-    let Some(tracer) = TRACER.get() else { return };
+    let Some(tracer) = INHERITED.tracer.get() else { return };
     // SAFETY: these are what CUPTI passes in each domain.
     guard(|| unsafe {
         counters::on_callback(domain, event, data);
@@ -118,7 +119,7 @@ fn call(tracer: &Tracer, calls: &Calls, function: u32, site: CallSite) {
     if *calls.use_of(function) == (Use::Record { may_block: true }) {
         blocking_call(&tracer.subscription.open_calls, calls.api, calls.name(function), site);
     }
-    if !site.is_entry() && tracer.image.is_current() {
+    if !site.is_entry() && tracer.process.is_current() {
         // SAFETY: every function whose callbacks are enabled returns a status.
         unsafe { tracer.errors.on_call_exit(tracer, calls, function, site) };
     }
@@ -132,7 +133,7 @@ fn call(tracer: &Tracer, calls: &Calls, function: u32, site: CallSite) {
     if tracer.is_attach
         && !site.is_entry()
         && calls.waits.contains(&function)
-        && thread::with(|thread| thread.is_in_cuda_call) == Some(false)
+        && thread::with(|thread| thread.backends.is_in_cuda_call) == Some(false)
     {
         tracer.finaliser.after_wait(tracer);
     }
@@ -149,7 +150,7 @@ fn blocking_call(open_calls: &AtomicU32, api: Api, name: &str, site: CallSite) {
         if site.is_entry() {
             open_calls.fetch_add(1, SeqCst);
             // A driver call that a runtime call makes is part of that one.
-            let is_inner = api == Api::CudaDriver && thread.is_in_cuda_call;
+            let is_inner = api == Api::CudaDriver && thread.backends.is_in_cuda_call;
             if !is_inner {
                 thread.note_stack();
             }
@@ -159,11 +160,11 @@ fn blocking_call(open_calls: &AtomicU32, api: Api, name: &str, site: CallSite) {
                     writer.begin(StepKind::Enter, scope, name.as_bytes(), correlation)
                 });
             *scratch = if is_written { written } else { 0 };
-            thread.is_in_cuda_call |= is_written;
+            thread.backends.is_in_cuda_call |= is_written;
             open_calls.fetch_sub((!is_written).into(), SeqCst);
         } else if std::mem::take(scratch) == written {
             open_calls.update(SeqCst, SeqCst, |open| open.saturating_sub(1));
-            thread.is_in_cuda_call = false;
+            thread.backends.is_in_cuda_call = false;
             thread.writer()?.end(StepKind::Leave, scope, correlation);
         }
         Some(())

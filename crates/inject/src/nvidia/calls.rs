@@ -4,12 +4,11 @@
 //! where CUPTI can enable single functions, as 12.9 can and 12.4 cannot, only those are enabled
 //! that are needed.
 
-use std::sync::Mutex;
-
 use wavetap_wire::{Api, Subject, Subjects};
 
 use super::cupti::{Cupti, SUCCESS, Status};
 use super::layout::kind;
+use crate::nvidia::state::ProcessState;
 use crate::tracing::{calls, errors};
 use crate::{c_bytes, lock, lossy};
 
@@ -112,8 +111,7 @@ impl Use {
 impl Calls {
     /// They are made once for each choice of subjects, however often that is recorded.
     pub fn of_both_apis(cupti: &Cupti, subjects: Subjects) -> &'static [Calls; 2] {
-        static MADE: Mutex<Vec<(Subjects, &[Calls; 2])>> = Mutex::new(Vec::new());
-        let mut made = lock(&MADE);
+        let mut made = lock(&ProcessState::get().call_tables);
         let known = made.iter().find(|&&(of, _)| of == subjects).map(|&(_, calls)| calls);
         known.unwrap_or_else(|| {
             let calls = &*Box::leak(Box::new(Calls::choose(cupti, subjects)));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::cupti::Handle;
 use crate::state::thread;
 use crate::sys::library::Library;
-use crate::tracing::collector;
+use crate::sys::spawn_without_signals;
 
 const DEINITIALISED: u32 = 4;
 /// A context that does not answer in this time is busy, and so has not failed.
@@ -66,7 +66,7 @@ impl Driver {
             let mut codes = ordinals.into_iter().map(|ordinal| self.status(ordinal));
             let _ = answer.send(codes.find(|&code| crate::tracing::errors::is_sticky(code)));
         };
-        collector::spawn_without_signals(ask).ok()?;
+        spawn_without_signals(ask).ok()?;
         answered.recv_timeout(TIMEOUT).ok()?
     }
 

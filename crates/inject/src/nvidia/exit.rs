@@ -54,6 +54,6 @@ extern "C" fn flush_again() {
         if tracer.exit.requester.load(Acquire) != thread::tid() {
             tracer.exit.rounds_for_others.fetch_add(1, Relaxed);
         }
-        tracer.image.collector.finish_again(tracer);
+        tracer.session.collector.finish_again(tracer);
     });
 }

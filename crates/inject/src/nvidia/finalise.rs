@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 use std::time::{Duration, Instant};
 
 use super::Tracer;
+use crate::nvidia::state::INHERITED;
 use crate::state::thread;
 
 /// How long a detach waits for the moment.
@@ -19,9 +20,6 @@ const TIMEOUT: Duration = Duration::from_millis(500);
 const STUCK: Duration = Duration::from_secs(5);
 /// It has not been tried with an older one, and before 12.6 it is known to crash.
 const OLDEST_RELEASE: u32 = 130_000;
-
-/// Set for good once graphs have been traced and CUPTI has stayed, since they then run disabled.
-static IS_RULED_OUT: AtomicBool = AtomicBool::new(false);
 
 const UNWANTED: u8 = 0;
 const WANTED: u8 = 1;
@@ -53,7 +51,7 @@ impl Finaliser {
         let (cupti, subscription) = (&tracer.cupti, &tracer.subscription);
         if subscription.is_live()
             && cupti.release() >= OLDEST_RELEASE
-            && !IS_RULED_OUT.load(Relaxed)
+            && !INHERITED.cant_finalise.load(Relaxed)
         {
             self.state.store(WANTED, Release);
             for calls in tracer.calls {
@@ -79,7 +77,7 @@ impl Finaliser {
 
     /// CUPTI is staying, and has given its last records.
     pub fn give_up(&self) {
-        IS_RULED_OUT.fetch_or(self.has_graphs.load(Relaxed), Relaxed);
+        INHERITED.cant_finalise.fetch_or(self.has_graphs.load(Relaxed), Relaxed);
     }
 
     /// For the exit of a call that waits for the GPU.

@@ -4,22 +4,27 @@
 //! the subscriber for good, but registers for the records anew each time that it starts. So between
 //! its runs the records are free, and all but the callbacks can be had.
 
-use std::sync::OnceLock;
-
 use wavetap_wire::clock;
 
 use super::cupti::{Cupti, NOT_COMPATIBLE};
 use super::layout::kind;
 use super::{EVEN_UNFINISHED, tracer};
-use crate::lock;
-use crate::state::{image, thread};
+use crate::entry::other_profilers::watch_registrations;
+use crate::nvidia::state::INHERITED;
+use crate::state::thread;
+use crate::{lock, settings};
 
-/// The other client that has taken CUPTI's records, in a program that wavetap started.
-static RIVAL: OnceLock<String> = OnceLock::new();
+watch_registrations! { "libcupti.so":
+    cuptiSubscribe, 1 => give_up_callbacks;
+    cuptiSubscribe_v2, 1 => give_up_callbacks;
+    cuptiActivityRegisterCallbacks, 0 => give_up_records;
+    cuptiActivityRegisterCallbacks_v2, 1 => give_up_records;
+    cuptiActivityRegisterTimestampCallback, 0 => give_up_records;
+}
 
 pub fn check_that_no_other_profiler_was_first() -> Result<(), String> {
     let refusal = |profiler| format!("{profiler} had CUPTI first. Run the program without it");
-    RIVAL.get().map(refusal).map_or(Ok(()), Err)
+    INHERITED.other_profiler.get().map(refusal).map_or(Ok(()), Err)
 }
 
 /// For a process that has been running unwatched. CUPTI can't be asked whether it is tracing
@@ -34,18 +39,18 @@ pub fn check_that_records_are_free(cupti: &Cupti) -> Result<(), String> {
     }
 }
 
-pub fn give_up_callbacks(_profiler: Option<String>) {
+fn give_up_callbacks(_profiler: Option<String>) {
     if let Some(tracer) = tracer() {
         tracer.subscription.end(&tracer.cupti);
     }
 }
 
 /// Takes what CUPTI has for us, and leaves it as a first client would find it.
-pub fn give_up_records(profiler: Option<String>) {
+fn give_up_records(profiler: Option<String>) {
     let Some(profiler) = profiler else { return };
     // A later attach looks for itself.
-    if !image::is_late() {
-        let _ = RIVAL.set(profiler.clone());
+    if !settings::is_attach_mode() {
+        let _ = INHERITED.other_profiler.set(profiler.clone());
     }
     let Some(tracer) = tracer() else { return };
     let mut displaced_at = lock(&tracer.displaced_at);

@@ -21,30 +21,76 @@ pub mod layout;
 mod paging;
 mod records;
 mod sampling;
+pub mod state;
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::mem;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use wavetap_wire::{Subject, Subjects, clock};
 
-use crate::state::image::{self, Image};
+use crate::backend::{AttachLimit, Backend};
+use crate::entry::dlsym::Lookup;
+use crate::nvidia::state::INHERITED;
+use crate::state::process::Process;
+use crate::state::session::{self, Session};
 use crate::state::thread;
+use crate::sys::library::Dlsym;
 use crate::tracing::collector::{self, ActivitySource, Request};
 use crate::tracing::pause;
-use crate::{guard, lock, lossy};
-pub use attach::{attach, detach};
+use crate::{guard, lock, lossy, settings};
 use cupti::Cupti;
-pub use handover::{give_up_callbacks, give_up_records};
 use layout::kind;
 
-struct Tracer {
+/// The back end for CUDA.
+pub struct Nvidia;
+
+impl Backend for Nvidia {
+    fn intercept_dlsym(&self, lookup: &Lookup) -> Option<Dlsym> {
+        handover::REGISTRATIONS.intercept_dlsym(lookup)
+    }
+
+    fn replacement(&self, name: &[u8], theirs: *mut c_void) -> Option<*mut c_void> {
+        handover::REGISTRATIONS.replacement(name, theirs)
+    }
+
+    fn attach(&self, subjects: Subjects) -> Result<bool, String> {
+        attach::attach(subjects)
+    }
+
+    fn attach_limits(&self, has_runtime: bool) -> Vec<AttachLimit> {
+        Vec::from_iter(has_runtime.then_some((Subject::Markers.into(), "NVTX ranges")))
+    }
+
+    fn detach(&self) {
+        attach::detach();
+    }
+
+    fn pause_changed(&self) {
+        follow_pauses();
+    }
+
+    /// A program that meets an error often ends by `abort`, as C++ does for an uncaught exception.
+    /// CUPTI would take the last launches, and the error, with it.
+    fn before_abort(&self) {
+        if let Some(session) = Session::recorded().filter(|_| tracer().is_some()) {
+            session.collector.ask(Request::Finish);
+        }
+    }
+
+    fn at_exit(&self) {
+        warn_if_passed_over();
+    }
+}
+
+/// Our client of CUPTI, for one session.
+pub struct Tracer {
     cupti: Cupti,
     driver: Option<&'static driver::Driver>,
-    image: &'static Image,
+    process: &'static Process,
+    session: &'static Session,
     subjects: Subjects,
     /// Whether it started in a process that was already running.
     is_attach: bool,
@@ -57,7 +103,7 @@ struct Tracer {
     subscription: callbacks::Subscription,
     graph_launches: Mutex<graphs::Launches>,
     paging: paging::Counters,
-    /// Once a rival has CUPTI: the time up to which our records are complete.
+    /// Once another profiler has CUPTI: the time up to which our records are complete.
     displaced_at: Mutex<Option<u64>>,
     has_left: AtomicBool,
     /// The time of CUPTI's fatal error, or 0.
@@ -79,34 +125,15 @@ struct Enabled {
     is_over: bool,
 }
 
-/// The latest. Earlier ones are never freed, since a callback may still be using one.
-struct Latest(AtomicPtr<Tracer>);
-
-impl Latest {
-    fn get(&self) -> Option<&'static Tracer> {
-        // SAFETY: the pointer is null, or from a box that is never freed.
-        unsafe { self.0.load(Acquire).as_ref() }
-    }
-
-    fn set(&self, tracer: Tracer) -> &'static Tracer {
-        let tracer = &*Box::leak(Box::new(tracer));
-        self.0.store(std::ptr::from_ref(tracer).cast_mut(), Release);
-        tracer
-    }
-}
-
-static TRACER: Latest = Latest(AtomicPtr::new(std::ptr::null_mut()));
-static WAS_INJECTED: AtomicBool = AtomicBool::new(false);
-
 const SYSTEM_THREAD_IDS: u32 = 1;
 const EVEN_UNFINISHED: u32 = 1;
 const FLUSH_PERIOD: Duration = Duration::from_millis(100);
 /// How often the collector looks at the recorder's switch.
 const SWITCH_PERIOD: Duration = Duration::from_millis(10);
 
-/// CUPTI's clock can't be given back. A rival that sets none expects the default, the time of day.
+/// CUPTI's clock can't be given back. Another profiler that sets none expects the default, the time of day.
 extern "C" fn now() -> u64 {
-    match TRACER.get().is_some_and(Tracer::has_left) {
+    match INHERITED.tracer.get().is_some_and(Tracer::has_left) {
         false => clock::boottime(),
         true => SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64),
     }
@@ -114,8 +141,8 @@ extern "C" fn now() -> u64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn InitializeInjection() -> c_int {
-    let subjects = image::subjects();
-    if !WAS_INJECTED.swap(true, Relaxed)
+    let subjects = session::subjects();
+    if !INHERITED.was_injected.swap(true, Relaxed)
         && Subject::any_needs_gpu(subjects)
         && let Some(Err(why)) = guard(|| start(subjects, false))
     {
@@ -126,8 +153,10 @@ extern "C" fn InitializeInjection() -> c_int {
 
 /// The driver does not call us under cuda-gdb, or if something has changed the variable. That shows
 /// only afterwards, so this is for when the process exits. An attach does without that call.
-pub fn warn_if_passed_over() {
-    if WAS_INJECTED.load(Relaxed) || image::is_late() || !Subject::any_needs_gpu(image::subjects())
+fn warn_if_passed_over() {
+    if INHERITED.was_injected.load(Relaxed)
+        || settings::is_attach_mode()
+        || !Subject::any_needs_gpu(session::subjects())
     {
         return;
     }
@@ -152,11 +181,12 @@ fn start(subjects: Subjects, is_attach: bool) -> Result<(), String> {
         // After `cuptiFinalize`, these two corrupt the heap.
         (cupti.enable_runtime_call, cupti.enable_driver_call) = (None, None);
     }
-    let tracer = TRACER.set(Tracer {
+    let tracer: &Tracer = Box::leak(Box::new(Tracer {
         calls: calls::Calls::of_both_apis(&cupti, subjects),
         cupti,
         driver: driver::Driver::find().map(|driver| &*Box::leak(Box::new(driver))),
-        image: Image::current(),
+        process: Process::current(),
+        session: Session::current(),
         subjects,
         is_attach,
         finaliser: Default::default(),
@@ -172,7 +202,8 @@ fn start(subjects: Subjects, is_attach: bool) -> Result<(), String> {
         errors: Default::default(),
         exit: Default::default(),
         default_streams: Default::default(),
-    });
+    }));
+    INHERITED.tracer.set(tracer);
     let cupti = &tracer.cupti;
     tracer.subscription.begin(cupti, tracer.calls);
     // SAFETY: the callbacks have CUPTI's signatures, and the other arguments are plain numbers.
@@ -182,7 +213,7 @@ fn start(subjects: Subjects, is_attach: bool) -> Result<(), String> {
         cupti.check((cupti.set_buffers)(buffers::give, buffers::take))?;
     }
     records::report_host();
-    tracer.buffers.open_ring(tracer.image);
+    tracer.buffers.open_ring(&tracer.session.rings);
     if is_attach {
         tracer.discard_earlier_records();
         tracer.list_what_exists()?;
@@ -206,21 +237,16 @@ fn start(subjects: Subjects, is_attach: bool) -> Result<(), String> {
 
 /// While this process is being recorded.
 fn tracer() -> Option<&'static Tracer> {
-    TRACER.get().filter(|it| it.image.is_current() && !it.has_left() && !it.has_failed())
+    INHERITED
+        .tracer
+        .get()
+        .filter(|it| it.process.is_current() && !it.has_left() && !it.has_failed())
 }
 
 /// CUPTI records all threads or none, so it follows only pauses of the whole process.
-pub fn follow_pauses() {
+fn follow_pauses() {
     if let Some(Err(why)) = tracer().map(|tracer| tracer.follow_pauses(false)) {
         thread::warn(format!("A pause or resume did not reach CUDA: {why}."));
-    }
-}
-
-/// A program that meets an error often ends by `abort`, as C++ does for an uncaught exception.
-/// CUPTI would take the last launches, and the error, with it.
-pub fn before_abort() {
-    if let Some((image, _)) = Image::recorded().filter(|_| tracer().is_some()) {
-        image.collector.ask(Request::Finish);
     }
 }
 
@@ -237,7 +263,7 @@ impl Tracer {
     /// No more of CUPTI's records are written after this.
     fn let_go(&self) {
         self.has_left.store(true, Relaxed);
-        self.buffers.close(self.image);
+        self.buffers.close(&self.session.rings);
     }
 
     fn stop_recording(&self) {

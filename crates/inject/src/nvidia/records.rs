@@ -1,6 +1,6 @@
 //! CUPTI's records, as ours.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_wire::activity::{
     Action, Allocation, Code, Kernel, Memory, Node, Place, Transfer, Work,
@@ -10,7 +10,8 @@ use wavetap_wire::{Activity, Fact, Subject};
 
 use super::calls::{Calls, Use};
 use super::layout::{self, kind, memory};
-use super::{Tracer, counters, sampling};
+use super::{Tracer, sampling};
+use crate::nvidia::state::{INHERITED, ProcessState, SessionState};
 use crate::output::Writer;
 use crate::state::thread;
 use crate::tracing::thread_names;
@@ -127,7 +128,7 @@ impl<'a> Translator<'a> {
         let name = unsafe { c_bytes(record.name()) };
         sampling::note_kernel(widen(record.correlation()), &kernel, name);
         let times = match record.start() {
-            0 => counters::take_times(record.correlation()).unwrap_or_default(),
+            0 => SessionState::get().kernel_times.take(record.correlation()).unwrap_or_default(),
             start => [start, record.end()],
         };
         if times.contains(&0) {
@@ -254,8 +255,7 @@ impl<'a> Translator<'a> {
 }
 
 fn next_dispatch() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    NEXT.fetch_add(1, Relaxed)
+    ProcessState::get().dispatch_numbers.next()
 }
 
 fn is_host(kind: u32) -> bool {
@@ -279,12 +279,11 @@ fn node(executable: u32, node: u64) -> Option<Node> {
 /// CUPTI's correlations have 32 bits, which a busy job uses up in hours. Records come roughly in
 /// order, so each is taken to be the one nearest to the highest so far.
 pub fn widen(correlation: u32) -> u64 {
-    static HIGHEST: AtomicU64 = AtomicU64::new(0);
     if correlation == 0 {
         return 0;
     }
-    let wide = nearest(HIGHEST.load(Relaxed), correlation);
-    HIGHEST.fetch_max(wide, Relaxed);
+    let wide = nearest(INHERITED.highest_correlation.load(Relaxed), correlation);
+    INHERITED.highest_correlation.fetch_max(wide, Relaxed);
     wide
 }
 

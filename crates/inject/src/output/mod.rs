@@ -2,6 +2,7 @@
 
 mod names;
 mod ring;
+mod rings;
 
 use std::io;
 
@@ -13,8 +14,8 @@ use wavetap_wire::handoff::Hello;
 use wavetap_wire::{Activity, Class, Detail, Fact, Step, StepKind, words};
 
 use names::NameCache;
-use ring::{Priority, RingWriter};
-pub use ring::{RingGroup, RingMapping};
+use ring::{Priority, RingGroup, RingMapping, RingWriter};
+pub use rings::Rings;
 
 /// One ring, and what its reader has been told. It takes no lock and allocates only for facts
 /// and long measures.
@@ -30,8 +31,8 @@ fn priority(kind: StepKind) -> Priority {
 }
 
 impl Writer {
-    pub fn open(recorder: &str, hello: Hello) -> io::Result<Writer> {
-        let ring = RingWriter::open(recorder, hello)?;
+    fn open(recorder: &str, hello: Hello, group: &'static RingGroup) -> io::Result<Writer> {
+        let ring = RingWriter::open(recorder, hello, group)?;
         Ok(Writer { ring, names: NameCache::new(), clock: hello.clock })
     }
 
@@ -176,23 +177,23 @@ impl Writer {
             .is_ok_and(|packed| self.ring.write(priority, words::fact(&packed), &packed))
     }
 
-    pub fn board(&self) -> &'static Board {
-        self.ring.board()
+    fn status(&self) -> &'static Board {
+        self.ring.status()
     }
 
-    pub fn mapping(&self) -> RingMapping {
+    fn mapping(&self) -> RingMapping {
         self.ring.mapping()
     }
 
     /// # Safety
-    /// Nothing will use its [board](Writer::board) or its [pages](Writer::mapping) again.
+    /// Nothing will use its [status](Writer::status) or its [mapping](Writer::mapping) again.
     pub unsafe fn unmap(self) {
         // SAFETY: the caller's promise.
         unsafe { self.ring.unmap() }
     }
 
     pub fn count_lost(&self, class: Class, events: u64) {
-        self.board().count_lost(class, events);
+        self.status().count_lost(class, events);
     }
 
     #[inline(always)]

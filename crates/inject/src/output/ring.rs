@@ -20,7 +20,6 @@ use wavetap_wire::ring::{DATA_BYTES, HEADER_BYTES, Producer};
 use wavetap_wire::stat::Stat;
 use wavetap_wire::{MAX_NAME_BYTES, words};
 
-use crate::state::image::Image;
 use crate::sys::slow_path::SlowPathGuard;
 
 const TIMEOUT: Duration = Duration::from_millis(100);
@@ -45,13 +44,6 @@ pub struct RingGroup {
     recorder_pid: AtomicU32,
 }
 
-impl RingGroup {
-    pub fn reset(&self) {
-        self.shares.store(0, Relaxed);
-        self.recorder_pid.store(0, Relaxed);
-    }
-}
-
 /// Who may use the last of a ring's room. What gives meaning to other records goes in after new
 /// events have been turned away.
 #[derive(Clone, Copy)]
@@ -73,12 +65,13 @@ impl Priority {
 }
 
 pub struct RingWriter {
-    /// Unmapped only after a detach: a signal handler may write on its board at any time.
+    /// Unmapped only after a detach: a signal handler may write to its header at any time.
     producer: ManuallyDrop<Producer>,
     /// The ring can be written up to here with no second thought.
     limit: u64,
     longest_name: usize,
     recorder: Box<str>,
+    group: &'static RingGroup,
     has_share: bool,
     /// The tail at which the recorder was last woken.
     woken_at: Option<u64>,
@@ -89,7 +82,7 @@ pub struct RingWriter {
 }
 
 impl RingWriter {
-    pub fn open(recorder: &str, hello: Hello) -> io::Result<RingWriter> {
+    pub fn open(recorder: &str, hello: Hello, group: &'static RingGroup) -> io::Result<RingWriter> {
         let bytes =
             data_bytes().ok_or_else(|| io::Error::other("the file size limit is too low"))?;
         let (mut producer, file) = Producer::create(bytes)?;
@@ -100,6 +93,7 @@ impl RingWriter {
             limit: 0,
             longest_name: MAX_NAME_BYTES.min(bytes / 4),
             recorder: recorder.into(),
+            group,
             has_share: false,
             woken_at: None,
             stalled_at: None,
@@ -148,7 +142,7 @@ impl RingWriter {
         (self.producer.head() + N as u64 <= self.limit).then(|| self.producer.write(words(), &[]))
     }
 
-    pub fn board(&self) -> &'static Board {
+    pub fn status(&self) -> &'static Board {
         // SAFETY: it is in the ring's mapping, which only `unmap` ends.
         unsafe { &*std::ptr::from_ref(self.producer.board()) }
     }
@@ -159,7 +153,7 @@ impl RingWriter {
     }
 
     /// # Safety
-    /// Nothing will use its board or its pages again.
+    /// Nothing will use its header or its mapping again.
     pub unsafe fn unmap(self) {
         drop(ManuallyDrop::into_inner(self.producer));
     }
@@ -173,7 +167,7 @@ impl RingWriter {
         let end = self.producer.head() + length;
         if !self.has_share && end > self.producer.capacity() / 2 {
             self.has_share = true;
-            let number = Image::current().outlets.shares.fetch_add(1, Relaxed) + 1;
+            let number = self.group.shares.fetch_add(1, Relaxed) + 1;
             self.producer.resize(share_bytes(number) as u64 / 8);
         }
         if length > priority.room(self.producer.capacity()) && !self.grow_for(length, priority) {
@@ -247,14 +241,14 @@ impl RingWriter {
 
     /// Gives false if there is no recorder.
     fn wake_recorder(&self) -> bool {
-        let note = |pid: &u32| Image::current().outlets.recorder_pid.store(pid + 1, Relaxed);
+        let note = |pid: &u32| self.group.recorder_pid.store(pid + 1, Relaxed);
         let woken = handoff::wake(&self.recorder).inspect(note);
         !woken.is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
     }
 
     /// One outside this pid namespace has the pid 0 and can't be seen, so it is taken to be.
     fn is_recorder_at_work(&self) -> bool {
-        let known = || Image::current().outlets.recorder_pid.load(Relaxed).checked_sub(1);
+        let known = || self.group.recorder_pid.load(Relaxed).checked_sub(1);
         if known().is_none() {
             self.wake_recorder();
         }

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::layout::{self, Layout};
-use crate::state::image::Image;
+use crate::state::process::Process;
 use crate::sys::library::{self, Library};
 use crate::{c_bytes, guard, lock, lossy};
 
@@ -17,11 +17,12 @@ type Object = *mut c_void;
 
 /// With `None` if it can't be read.
 static FOUND: OnceLock<Option<Interpreter>> = OnceLock::new();
-static HAS_ASKED_TO_HEAR: AtomicBool = AtomicBool::new(false);
 
 pub struct Interpreter {
     pub layout: &'static Layout,
     pub code_type: usize,
+    /// Whether it has been asked to register [`at_exit`]. A forked child keeps that, with the interpreter.
+    has_exit_hook: AtomicBool,
     /// These three need no GIL.
     is_initialised: unsafe extern "C" fn() -> c_int,
     thread_state: unsafe extern "C" fn() -> usize,
@@ -70,6 +71,7 @@ impl Interpreter {
         unsafe {
             Some(Interpreter {
                 layout,
+                has_exit_hook: AtomicBool::new(false),
                 code_type: library.address(c"PyCode_Type")?,
                 is_initialised: library.function(c"Py_IsInitialized")?,
                 thread_state: library.function(c"PyGILState_GetThisThreadState")?,
@@ -95,10 +97,10 @@ impl Interpreter {
     /// Has the main thread register [`at_exit`], which at the latest it does as finalising begins.
     #[inline]
     pub fn register_exit_hook(&self) {
-        if !HAS_ASKED_TO_HEAR.load(Relaxed) && !HAS_ASKED_TO_HEAR.swap(true, Relaxed) {
+        if !self.has_exit_hook.load(Relaxed) && !self.has_exit_hook.swap(true, Relaxed) {
             // SAFETY: any thread may call it, and the function is never unloaded.
             if unsafe { (self.add_pending_call)(register, ptr::null_mut()) } != 0 {
-                HAS_ASKED_TO_HEAR.store(false, Relaxed);
+                self.has_exit_hook.store(false, Relaxed);
             }
         }
     }
@@ -143,7 +145,7 @@ extern "C" fn register(_: Object) -> c_int {
         (python.release)(module);
         (python.release)(result);
         if result.is_null() {
-            HAS_ASKED_TO_HEAR.store(false, Relaxed);
+            python.has_exit_hook.store(false, Relaxed);
             // A `KeyboardInterrupt` is the program's.
             if (python.error_matches)(*(python.exception as *const Object)) == 0 {
                 return -1;
@@ -156,7 +158,7 @@ extern "C" fn register(_: Object) -> c_int {
 
 /// Whoever has the lock is reading frames, and waits for nothing.
 extern "C" fn at_exit(_: Object, _: Object) -> Object {
-    guard(|| lock(&Image::current().python.shared).is_finalising = true);
+    guard(|| lock(&Process::current().backends.python.shared).is_finalising = true);
     // It has to give some object.
     // SAFETY: Python calls this with the GIL.
     Interpreter::get().map_or(ptr::null_mut(), |it| unsafe { (it.import)(c"atexit".as_ptr()) })

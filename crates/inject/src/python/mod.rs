@@ -18,9 +18,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use wavetap_wire::{Fact, Subject};
 
-use crate::state::image::Image;
+use crate::state::process::Process;
 use crate::state::thread::{self, Thread};
 use crate::sys::slow_path::SlowPathGuard;
+use crate::tracing::stacks::StackRecorder;
 use interpreter::Interpreter;
 pub use stack::Stack;
 
@@ -42,12 +43,31 @@ struct Shared {
 /// A child that is forked to load data inherits PyTorch's callbacks, and is best left out.
 #[inline]
 fn uses_gpu() -> bool {
-    Image::current().python.calls.load(Relaxed) != 0
+    Process::current().backends.python.calls.load(Relaxed) != 0
 }
 
-/// For when a GPU's runtime starts, which is before the first operator that uses it.
-pub fn prepare() {
-    thread::with(|thread| thread.with_stack(|_, thread| count_call(thread)));
+/// The back end for CPython's stacks.
+pub struct Python;
+
+impl StackRecorder for Python {
+    /// This is before the first operator that uses the GPU.
+    fn prepare(&self) {
+        thread::with(|thread| thread.with_stack(|_, thread| count_call(thread)));
+    }
+
+    #[inline(never)]
+    fn write(&self, thread: &mut Thread) {
+        thread.with_stack(|stack, thread| {
+            count_call(thread);
+            stack.update(thread, None);
+        });
+    }
+
+    fn end(&self, thread: &mut Thread) {
+        if thread.backends.python.is_some() {
+            thread.with_stack(Stack::end);
+        }
+    }
 }
 
 #[cold]
@@ -63,12 +83,12 @@ fn look(thread: &mut Thread) {
 /// A program may load Python late or never, so this looks for it ever more seldom.
 fn count_call(thread: &mut Thread) {
     extern "C" fn at_exit() {
-        thread::with(Thread::end_stack);
+        thread::with(|thread| Python.end(thread));
     }
     if uses_gpu() && Interpreter::get().is_some() {
         return;
     }
-    let calls = Image::current().python.calls.fetch_add(1, Relaxed) + 1;
+    let calls = Process::current().backends.python.calls.fetch_add(1, Relaxed) + 1;
     if calls == 1 {
         // SAFETY: the handler is a plain function of a library that is never unloaded.
         unsafe { libc::atexit(at_exit) };
@@ -79,36 +99,13 @@ fn count_call(thread: &mut Thread) {
 }
 
 impl Thread {
-    /// For just before a call of a GPU library is recorded.
-    #[inline(always)]
-    pub fn note_stack(&mut self) {
-        if self.subjects.contains(Subject::Python) {
-            if self.skips_call("") { self.end_stack() } else { self.reveal_stack() }
-        }
-    }
-
-    /// As [`Thread::note_stack`], but in a pause too: a graph is launched long after its capture.
-    #[inline(never)]
-    pub fn reveal_stack(&mut self) {
-        self.with_stack(|stack, thread| {
-            count_call(thread);
-            stack.update(thread, None);
-        });
-    }
-
-    pub fn end_stack(&mut self) {
-        if self.python.is_some() {
-            self.with_stack(Stack::end);
-        }
-    }
-
     #[inline(always)]
     fn with_stack(&mut self, body: impl FnOnce(&mut Stack, &mut Thread)) {
         if self.subjects.contains(Subject::Python) {
-            let new = || Box::new(Stack::new(&Image::current().python, self.tid));
-            let mut stack = self.python.take().unwrap_or_else(new);
+            let new = || Box::new(Stack::new(&Process::current().backends.python, self.tid));
+            let mut stack = self.backends.python.take().unwrap_or_else(new);
             body(&mut stack, self);
-            self.python = Some(stack);
+            self.backends.python = Some(stack);
         }
     }
 }

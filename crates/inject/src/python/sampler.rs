@@ -13,7 +13,7 @@ use super::frames::{Line, Reader, TopFrame};
 use super::interpreter::Interpreter;
 use super::memory::CopiedMemory;
 use crate::sys::slow_path::SlowPathGuard;
-use crate::tracing::collector::spawn_without_signals;
+use crate::sys::spawn_without_signals;
 use crate::tracing::pause;
 use crate::{guard, lock};
 

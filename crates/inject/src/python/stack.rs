@@ -78,7 +78,7 @@ impl Stack {
         let (mut call, mut base) = (None, None);
         match operator {
             Operator::AroundNode => (base, self.top) = (Some(self.base.clone()), None),
-            _ if thread.skips_call(name) => self.end(thread),
+            _ if thread.skips_call() => self.end(thread),
             Operator::Forward(node) => {
                 self.update(thread, None);
                 self.make(node);

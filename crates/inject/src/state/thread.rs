@@ -5,32 +5,31 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr;
 use std::sync::LazyLock;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU64, compiler_fence};
+use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use wavetap_wire::activity::{Paging, Work};
 use wavetap_wire::{Activity, Class, Fact, StepKind, Subjects};
 
-use crate::amd::hip;
 use crate::markers::RangeStack;
 use crate::output::Writer;
-use crate::state::image::{self, Image};
+use crate::state::process::Process;
+use crate::state::session::{self, Session};
 use crate::sys::slow_path::SlowPathGuard;
 use crate::tracing::calls::OpenCalls;
 use crate::tracing::pause;
-use crate::{guard, python};
+use crate::{backends, guard, settings};
 
+/// What the library keeps for one thread: its ring, and the ranges and calls that it has open.
 pub struct Thread {
     pub tid: u32,
     pub subjects: Subjects,
-    image: &'static Image,
-    epoch: u32,
+    process: &'static Process,
+    /// The one that the rest is of. [`with`] checks that it is still current.
+    pub session: &'static Session,
     /// The pushed ranges of each marker scope.
     pub range_stacks: Vec<RangeStack>,
     pub calls: OpenCalls,
-    pub hip_call: Option<hip::Call>,
-    pub is_in_cuda_call: bool,
-    pub python: Option<Box<python::Stack>>,
+    pub backends: backends::ThreadState,
     /// Most callers want [`Thread::writer`], which asks for one.
     pub writer: Option<Writer>,
     /// How often it has wanted a writer and had none.
@@ -62,7 +61,7 @@ pub fn with<T>(body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     let current = current();
     let mut thread = current.replace(BUSY);
     if thread == BUSY {
-        Image::count_unwritable();
+        session::count_unwritable();
         return None;
     }
     guard(|| {
@@ -73,7 +72,7 @@ pub fn with<T>(body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
         // SAFETY: the pointer is from a box that only this thread reaches, and `BUSY` stands in
         // its place until this borrow ends.
         let state = unsafe { &mut *thread };
-        if state.epoch != image::epoch() {
+        if !state.session.is_current() {
             state.renew();
         }
         let result = body(state);
@@ -92,10 +91,23 @@ pub fn if_ready<T>(body: impl FnOnce(&mut Thread) -> Option<T>) -> Option<T> {
     compiler_fence(SeqCst);
     // SAFETY: as in `with`.
     let state = unsafe { &mut *thread };
-    let result = if state.epoch == image::epoch() { body(state) } else { None };
+    let result = if state.session.is_current() { body(state) } else { None };
     compiler_fence(SeqCst);
     current.set(thread);
     result
+}
+
+/// Shows `body` the calling thread's state as it is, if it has any. This allocates nothing.
+pub fn peek<T>(body: impl FnOnce(&Thread) -> T) -> Option<T> {
+    let current = current();
+    let thread = Some(current.get()).filter(|&thread| thread > BUSY)?;
+    current.set(BUSY);
+    compiler_fence(SeqCst);
+    // SAFETY: as in `with`.
+    let result = body(unsafe { &*thread });
+    compiler_fence(SeqCst);
+    current.set(thread);
+    Some(result)
 }
 
 /// Gives `body` the calling thread's writer, if it can have one.
@@ -139,17 +151,15 @@ impl Thread {
     #[inline(never)]
     fn start() -> *mut Thread {
         call_at_thread_exit();
+        let session = Session::current();
         Box::into_raw(Box::new(Thread {
             tid: tid(),
-            // This begins the epoch, if nothing has.
-            image: Image::current(),
-            epoch: image::epoch(),
-            subjects: image::subjects(),
+            subjects: session.subjects(),
+            process: Process::current(),
+            session,
             range_stacks: Vec::new(),
             calls: OpenCalls::default(),
-            hip_call: None,
-            is_in_cuda_call: false,
-            python: None,
+            backends: Default::default(),
             writer: None,
             requests: 0,
             ids: 0..0,
@@ -160,10 +170,9 @@ impl Thread {
     /// The ring is still the parent's, but the ranges that were open are the child's to pop too.
     fn after_fork(&mut self) {
         std::mem::forget(self.writer.take());
-        std::mem::forget(self.python.take());
-        self.image = Image::current();
-        self.epoch = image::epoch();
-        self.requests = 0;
+        self.backends.after_fork();
+        self.process = Process::current();
+        self.ids = 0..0;
         self.tid = tid();
         self.range_stacks.iter_mut().for_each(RangeStack::forget_writes);
     }
@@ -173,18 +182,21 @@ impl Thread {
     #[cold]
     #[inline(never)]
     fn renew(&mut self) {
-        if !self.image.is_current() {
+        let earlier = std::mem::replace(&mut self.session, Session::current());
+        self.requests = 0;
+        if !self.process.is_current() {
             self.after_fork();
-            if !image::is_late() {
+            if !settings::is_attach_mode() {
                 return;
             }
         }
         let _slow_path = SlowPathGuard::new();
-        (self.epoch, self.subjects) = (image::epoch(), image::subjects());
-        (self.range_stacks, self.calls, self.hip_call) = Default::default();
-        (self.is_in_cuda_call, self.requests) = (false, 0);
+        self.subjects = self.session.subjects();
+        self.range_stacks = Vec::new();
+        self.calls = OpenCalls::default();
+        self.backends = Default::default();
         if let Some(writer) = self.writer.take() {
-            Image::current().give_back(writer);
+            earlier.rings.give_back(writer);
         }
     }
 
@@ -203,10 +215,10 @@ impl Thread {
         self.requests += 1;
         if self.requests.is_power_of_two() {
             let _slow_path = SlowPathGuard::new();
-            self.writer = Image::current().take_writer(self.tid);
+            self.writer = self.session.rings.take_writer(self.tid);
         }
         if self.writer.is_none() {
-            Image::count_unwritable();
+            session::count_unwritable();
         }
     }
 
@@ -227,9 +239,8 @@ impl Thread {
     #[inline]
     pub fn coming_correlation(&mut self) -> u64 {
         const BLOCK: u64 = 1024;
-        static NEXT: AtomicU64 = AtomicU64::new(1);
         if self.ids.is_empty() {
-            let first = NEXT.fetch_add(BLOCK, Relaxed);
+            let first = (self.process.correlation_blocks.next() - 1) * BLOCK + 1;
             self.ids = first..first + BLOCK;
         }
         self.ids.start
@@ -257,10 +268,10 @@ extern "C" fn at_thread_exit(_: *mut c_void) {
             call_at_thread_exit();
             return false;
         }
-        thread.end_stack();
+        backends::STACKS.end(thread);
         if let Some(mut writer) = thread.writer.take() {
             writer.end(StepKind::Exit, 0, 0);
-            Image::current().give_back(writer);
+            thread.session.rings.give_back(writer);
         }
         true
     });

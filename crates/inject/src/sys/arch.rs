@@ -1,12 +1,9 @@
 //! All that is particular to x86-64 and its calling convention.
 
 use std::arch::naked_asm;
-use std::sync::Mutex;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
-
-use crate::lock;
 
 /// Exports a function of any signature that first calls `$choose`, with the same arguments, and
 /// then jumps to the function whose address that gives. The function sees its true caller, and
@@ -131,13 +128,15 @@ static WRAPPED: [OnceLock<(Handler, usize, AtomicUsize)>; WRAPPERS] =
 /// Gives a function of any signature that calls `handler`, unless there are none left. `key` is an
 /// address that stands for `function`: with the same again, the same wrapper is used again.
 pub fn wrap(function: usize, handler: Handler, key: usize) -> Option<usize> {
-    static WRAPPING: Mutex<()> = Mutex::new(());
-    let _held = lock(&WRAPPING);
-    let index = WRAPPED.iter().position(|slot| slot.get().is_none_or(|slot| slot.1 == key))?;
+    let is_its_own = |slot: &OnceLock<_>| {
+        let (_, owner, _) = slot.get_or_init(|| (handler, key, AtomicUsize::new(function)));
+        *owner == key
+    };
+    let index = WRAPPED.iter().position(is_its_own)?;
     let first = (wrappers as *const () as usize).next_multiple_of(WRAPPER_BYTES);
     let wrapper = first + index * WRAPPER_BYTES;
     if function != wrapper {
-        WRAPPED[index].get_or_init(|| (handler, key, function.into())).2.store(function, Release);
+        WRAPPED[index].get()?.2.store(function, Release);
     }
     Some(wrapper)
 }

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::entry::dlsym;
+use crate::sys::library;
 
 /// The version of `posix_spawn` that programs are linked to, where there are two.
 const SPAWN_VERSION: &CStr = c"GLIBC_2.15";
@@ -32,7 +32,7 @@ impl RealFunction {
                 let newest =
                     || libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), SPAWN_VERSION.as_ptr());
                 let newest = is_spawn.then(newest).filter(|address| !address.is_null());
-                newest.unwrap_or_else(|| dlsym::real()(libc::RTLD_NEXT, name.as_ptr()))
+                newest.unwrap_or_else(|| library::real_dlsym()(libc::RTLD_NEXT, name.as_ptr()))
             };
             self.address.store(address as usize, Relaxed);
         }

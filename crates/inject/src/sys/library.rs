@@ -1,11 +1,13 @@
 //! Vendors' libraries, found at run time so that one build serves every machine.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use crate::sys::elf;
+use super::arch::DLSYM_VERSION;
+use super::elf;
 
 /// An open library. It is never closed, so its functions last as long as the process.
 #[derive(Clone, Copy)]
@@ -46,7 +48,7 @@ impl Library {
     /// The library's own, even where this library exports the same name.
     pub fn address(self, name: &CStr) -> Option<usize> {
         // SAFETY: the handle is open, and `name` is a C string.
-        let address = unsafe { crate::entry::dlsym::real()(self.0.as_ptr(), name.as_ptr()) };
+        let address = unsafe { real_dlsym()(self.0.as_ptr(), name.as_ptr()) };
         (!address.is_null()).then_some(address as usize)
     }
 
@@ -75,4 +77,26 @@ pub fn loaded_paths(prefix: &str) -> impl Iterator<Item = PathBuf> {
     elf::objects().into_iter().map(|object| object.path).filter(move |path| {
         path.file_name().is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()))
     })
+}
+
+/// The signature of `dlsym`.
+pub type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
+
+/// The C library's `dlsym`, and not the one that this library exports.
+pub fn real_dlsym() -> Dlsym {
+    static REAL: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+    let mut real = REAL.load(Relaxed);
+    if real.is_null() {
+        // SAFETY: both are C strings.
+        let find =
+            |scope| unsafe { libc::dlvsym(scope, c"dlsym".as_ptr(), DLSYM_VERSION.as_ptr()) };
+        real = find(libc::RTLD_NEXT);
+        if real.is_null() {
+            // The C library was preloaded too, and so comes before this one.
+            real = find(libc::RTLD_DEFAULT);
+        }
+        REAL.store(real, Relaxed);
+    }
+    // SAFETY: this library links to the one that defines that symbol, so it was found.
+    unsafe { std::mem::transmute::<*mut c_void, Dlsym>(real) }
 }

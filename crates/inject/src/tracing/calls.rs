@@ -68,9 +68,13 @@ impl Call {
 impl Thread {
     #[inline(always)]
     pub fn enter(&mut self, api: Api, name: &str, correlation: u64) -> Option<Call> {
+        if self.skips_call() { None } else { self.enter_even_if_paused(api, name, correlation) }
+    }
+
+    #[inline(always)]
+    pub fn enter_even_if_paused(&mut self, api: Api, name: &str, correlation: u64) -> Option<Call> {
         let (depth, outer) = (self.calls.depths[api as usize], self.calls.innermost);
-        if self.skips_call(name)
-            || depth == u8::MAX
+        if depth == u8::MAX
             || !self.writer()?.begin(
                 StepKind::Enter,
                 api.scope(depth),

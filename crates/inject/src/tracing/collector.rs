@@ -3,26 +3,27 @@
 //! A thread that is ending the process may be in a signal handler, and hold any lock. So it does
 //! not collect: it asks the collector to, and waits only so long.
 
-use std::mem::MaybeUninit;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::thread as os_thread;
 use std::time::{Duration, Instant};
-use std::{ptr, thread as os_thread};
 
 use rustix::thread::futex::{self, Flags};
-use wavetap_wire::Fact;
+use wavetap_wire::{Fact, environment};
 
-use crate::state::image::{self, Image};
+use crate::state::process::Process;
+use crate::state::session::Session;
 use crate::state::thread;
 use crate::sys::slow_path::SlowPathGuard;
+use crate::sys::spawn_without_signals;
 use crate::tracing::pause;
-use crate::{environment, guard, lock};
+use crate::{backends, guard, lock, settings};
 
 /// The longest that the end of a process waits for the collector.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
-/// A vendor's back end.
+/// Where the collector gets finished GPU work from, such as CUPTI or HSA's queues.
 pub trait ActivitySource: Sync {
     /// How often to collect.
     fn period(&self) -> Duration;
@@ -38,9 +39,8 @@ pub trait ActivitySource: Sync {
 #[derive(Default)]
 pub struct Collector {
     /// Emptied as the process ends, after which a runtime may be half torn down.
-    backends: Mutex<Vec<&'static dyn ActivitySource>>,
+    sources: Mutex<Vec<&'static dyn ActivitySource>>,
     has_thread: AtomicBool,
-    has_exit_handler: AtomicBool,
     /// The greatest `Request` that the thread has yet to take up, or 0.
     request: AtomicU32,
     /// How many requests have been made, and how many met. The thread sleeps on the first.
@@ -59,21 +59,20 @@ pub enum Request {
 }
 
 /// Says that `runtime` is being traced, and collects from it until the process or the attach ends.
-pub fn start(runtime: String, backend: &'static dyn ActivitySource) {
+pub fn start(runtime: String, source: &'static dyn ActivitySource) {
     extern "C" fn at_exit() {
-        if let Some((image, _)) = Image::recorded() {
-            image.collector.ask(Request::Finish);
+        if let Some(session) = Session::recorded() {
+            session.collector.ask(Request::Finish);
         }
     }
     thread::write_fact(Fact::Runtime(runtime));
     // Launchers such as torch.multiprocessing set the rank after the process has started.
     thread::write_fact(Fact::Environment(environment::allowed_variables()));
-    crate::python::prepare();
+    backends::STACKS.prepare();
 
-    let collector = &Image::current().collector;
-    lock(&collector.backends).push(backend);
-    // A handler can't be taken back, so attaches share one.
-    if !collector.has_exit_handler.swap(true, Relaxed) || !image::is_late() {
+    let collector = &Session::current().collector;
+    lock(&collector.sources).push(source);
+    if !Process::current().has_exit_handler.swap(true, Relaxed) || !settings::is_attach_mode() {
         // SAFETY: the handler is a plain function. Handlers run last in, first out, so this one
         // runs before the destructors of the runtime's library.
         unsafe { libc::atexit(at_exit) };
@@ -99,9 +98,9 @@ impl Collector {
         }
         let _slow_path = SlowPathGuard::new();
         self.request.fetch_max(request as u32, Release);
-        let ticket = self.asked.fetch_add(1, AcqRel);
+        let own_request = self.asked.fetch_add(1, AcqRel);
         let _ = futex::wake(&self.asked, Flags::PRIVATE, 1);
-        let is_answered = || self.answered.load(Acquire).wrapping_sub(ticket) as i32 > 0;
+        let is_answered = || self.answered.load(Acquire).wrapping_sub(own_request) as i32 > 0;
         let deadline = Instant::now() + TIMEOUT;
         while !is_answered() && self.is_running() && !self.is_stuck.load(Relaxed) {
             os_thread::sleep(Duration::from_micros(100));
@@ -111,13 +110,13 @@ impl Collector {
         }
     }
 
-    /// For a back end that has finished, and then had more work from an exit handler.
-    pub fn finish_again(&self, backend: &'static dyn ActivitySource) {
-        lock(&self.backends).push(backend);
+    /// For a source that has finished, and then had more work from an exit handler.
+    pub fn finish_again(&self, source: &'static dyn ActivitySource) {
+        lock(&self.sources).push(source);
         self.ask(Request::Finish);
     }
 
-    /// Has the back ends finish, for a detach. Others may be started afterwards.
+    /// Has the sources finish and the thread end, for a detach.
     pub fn stop(&self) {
         self.ask(Request::Stop);
         while self.is_running() {
@@ -130,7 +129,7 @@ impl Collector {
     fn run(&self) {
         let mut request = 0;
         while request != Request::Stop as u32 {
-            let period = lock(&self.backends).iter().map(|backend| backend.period()).min();
+            let period = lock(&self.sources).iter().map(|source| source.period()).min();
             let period = period.unwrap_or(Duration::from_millis(100));
             let period = period.min(pause::until_next_change()).try_into().ok();
             let answered = self.answered.load(Relaxed);
@@ -148,33 +147,17 @@ impl Collector {
 
     fn collect(&self) {
         pause::follow_schedule();
-        let backends = lock(&self.backends).clone();
-        if let Some(time) = backends.into_iter().filter_map(ActivitySource::collect).min() {
+        let sources = lock(&self.sources).clone();
+        if let Some(time) = sources.into_iter().filter_map(ActivitySource::collect).min() {
             thread::write_fact(Fact::Watermark(time));
         }
     }
 
     fn finish(&self) {
-        let backends = std::mem::take(&mut *lock(&self.backends));
-        if !backends.is_empty() {
-            let watermark = backends.into_iter().filter_map(ActivitySource::finish).min();
+        let sources = std::mem::take(&mut *lock(&self.sources));
+        if !sources.is_empty() {
+            let watermark = sources.into_iter().filter_map(ActivitySource::finish).min();
             thread::write_fact(watermark.map_or(Fact::Collected, Fact::Watermark));
         }
     }
-}
-
-/// The program's signals are for its own threads.
-pub fn spawn_without_signals(
-    body: impl FnOnce() + Send + 'static,
-) -> std::io::Result<os_thread::Thread> {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` fills `all` before it is read, and the call fills `before`.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-    }
-    let spawned = os_thread::Builder::new().name("wavetap".into()).spawn(body);
-    // SAFETY: `before` was filled above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
-    spawned.map(|handle| handle.thread().clone())
 }

@@ -4,12 +4,13 @@
 //! back end reports both the calls that fail and those that succeed, and the recorder, which sees
 //! how the process ends, keeps at most one error. HIP numbers its errors as CUDA does.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_wire::fact::{FailedCall, GpuError};
 use wavetap_wire::{Fact, clock};
 
 use crate::output::Writer;
+use crate::state::session::Session;
 use crate::tracing::calls;
 
 /// The runtime is shutting down, the work is not ready, and peer access is enabled already.
@@ -17,9 +18,6 @@ const ROUTINE: [u32; 3] = [4, 600, 704];
 /// Uncorrectable memory errors, and faults of a kernel: an illegal address, a timeout, an assert, a
 /// bad stack, instruction, alignment, address space or program counter, and any other.
 const STICKY: [u32; 13] = [214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721];
-
-/// The time of the latest error that the program has not been seen to recover from, or 0.
-static UNHANDLED: AtomicU64 = AtomicU64::new(0);
 
 /// A call that has returned.
 #[derive(Clone, Copy)]
@@ -54,7 +52,7 @@ pub fn failed(
     }
     let time = call.map_or_else(clock::boottime, |call| call.time);
     if !is_sticky {
-        UNHANDLED.fetch_max(time, Relaxed);
+        Session::current().unhandled_error.fetch_max(time, Relaxed);
     }
     let call = call.map(|Return { function, thread, correlation, .. }| FailedCall {
         name: function.into(),
@@ -66,8 +64,8 @@ pub fn failed(
 
 /// Reports that a call of `function` has just succeeded. It costs one load, but after an error.
 #[inline(always)]
-pub fn succeeded(writer: &mut Writer, function: &str) {
-    if UNHANDLED.load(Relaxed) != 0 && shows_recovery(function) {
+pub fn succeeded(session: &Session, writer: &mut Writer, function: &str) {
+    if session.unhandled_error.load(Relaxed) != 0 && shows_recovery(function) {
         recovered(writer, clock::boottime());
     }
 }
@@ -83,7 +81,7 @@ pub fn shows_recovery(function: &str) -> bool {
 /// that [shows recovery](shows_recovery).
 pub fn recovered(writer: &mut Writer, time: u64) {
     let clear = |error| (error != 0 && error < time).then_some(0);
-    if UNHANDLED.try_update(Relaxed, Relaxed, clear).is_ok() {
+    if Session::current().unhandled_error.try_update(Relaxed, Relaxed, clear).is_ok() {
         writer.fact(&Fact::Recovered(time));
     }
 }

@@ -6,5 +6,6 @@ pub mod collector;
 pub mod counters;
 pub mod errors;
 pub mod pause;
+pub mod stacks;
 pub mod switch;
 pub mod thread_names;

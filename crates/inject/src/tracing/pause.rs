@@ -4,26 +4,32 @@
 //!
 //! Periods need no timer: whoever asks reads the clock. So they are exact, and survive a `fork`.
 
-use std::collections::BTreeSet;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
+use wavetap_wire::board::Switch;
 use wavetap_wire::control::Ranges;
 use wavetap_wire::schedule::{Phase, Schedule};
 use wavetap_wire::{Fact, clock};
 
-use crate::state::fork::held_across_forks;
-use crate::state::image::Image;
+use crate::state::fork::inherited;
+use crate::state::session::Session;
 use crate::state::thread::{self, Thread};
+use crate::sys::sync::AtomicRef;
 use crate::tracing::switch;
-use crate::{guard, lock, nvidia};
+use crate::{backends, guard, settings};
 
 /// Linux gives out no thread id of 2^22 or more.
 const TIDS: usize = 1 << 22;
 
-/// The flags below, and above them the count of resumes that have yet to be undone.
-static STATE: AtomicU64 = AtomicU64::new(CONSULT_PLAN);
+inherited! {
+    /// The flags below, and above them the count of resumes that have yet to be undone.
+    flags: AtomicU64 = AtomicU64::new(CONSULT_PLAN),
+    /// How many chosen ranges are open.
+    chosen_ranges: AtomicU64 = AtomicU64::new(0),
+}
+
 /// The program has paused all threads.
 const ALL: u64 = 1;
 /// Some thread may differ from `ALL`.
@@ -36,18 +42,24 @@ const STEERED: u64 = 8;
 const BY_RANGES: u64 = 16;
 const ONE_RESUME: u64 = 32;
 
-/// How many chosen ranges are open.
-static CHOSEN_RANGES: AtomicU64 = AtomicU64::new(0);
-
-held_across_forks! {
-    /// The numbers of HIP's streams that are being captured.
-    static CAPTURED_STREAMS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
-}
-static IS_CAPTURING: AtomicBool = AtomicBool::new(false);
-
-/// A bit for each thread that differs from `ALL`. Untouched pages cost nothing.
+/// A bit for each thread that differs from `ALL`. It is inherited too, and is apart so that its
+/// untouched pages cost nothing.
 static BITS: [AtomicU64; TIDS / 64] = [const { AtomicU64::new(0) }; TIDS / 64];
 
+/// What one session knows of pauses.
+#[derive(Default)]
+pub struct SessionState {
+    /// The recorder's switch, once it has been looked for.
+    pub(super) switch: AtomicRef<Switch>,
+    /// Whether a back end needs every call, paused or not, since a graph is being captured.
+    pub is_capturing_graph: AtomicBool,
+    /// What the recorder was last told.
+    is_reported_paused: AtomicBool,
+    /// At the last [`follow_schedule`]: 1 between periods, and 2 in one. It is 0 before that.
+    followed_phase: AtomicU8,
+}
+
+/// When the recorder asked to have the process recorded.
 struct Plan {
     schedule: Schedule,
     ranges: Option<Ranges>,
@@ -55,7 +67,7 @@ struct Plan {
 }
 
 static PLAN: LazyLock<Plan> = LazyLock::new(|| {
-    let settings = crate::state::image::settings().cloned();
+    let settings = settings::get().cloned();
     let (schedule, control) = settings.map(|all| (all.schedule, all.control)).unwrap_or_default();
     let state = match schedule {
         Schedule::Always => 0,
@@ -64,19 +76,14 @@ static PLAN: LazyLock<Plan> = LazyLock::new(|| {
     };
     let steered = if control.has_switch() { STEERED } else { 0 };
     let by_ranges = if control.ranges.is_some() { BY_RANGES } else { 0 };
-    STATE.store(state | steered | by_ranges, Relaxed);
+    INHERITED.flags.store(state | steered | by_ranges, Relaxed);
     Plan { schedule, ranges: control.ranges, began: clock::boottime() }
 });
 
 /// Periods count from here, unless another library's constructor has asked already.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static AT_LOAD: extern "C" fn() = {
-    extern "C" fn at_load() {
-        LazyLock::force(&PLAN);
-    }
-    at_load
-};
+pub fn read_plan() {
+    LazyLock::force(&PLAN);
+}
 
 fn phase() -> Option<Phase> {
     let Plan { schedule: Schedule::Periods(periods), began, .. } = &*PLAN else { return None };
@@ -90,7 +97,7 @@ fn is_between_periods() -> bool {
 
 #[inline(always)]
 fn has(flags: u64) -> bool {
-    STATE.load(Relaxed) & flags != 0
+    INHERITED.flags.load(Relaxed) & flags != 0
 }
 
 pub fn is_steered() -> bool {
@@ -122,11 +129,11 @@ pub fn is_thread_paused(tid: u32) -> bool {
 
 /// Whether all threads are paused or none is, if a glance can tell.
 #[inline(always)]
-pub fn is_paused_fast() -> Option<bool> {
-    match STATE.load(Relaxed) % ONE_RESUME {
+pub fn is_paused_fast(session: &Session) -> Option<bool> {
+    match INHERITED.flags.load(Relaxed) % ONE_RESUME {
         0 => Some(false),
         ALL => Some(true),
-        STEERED => Some(!switch::found()?.is_on()?),
+        STEERED => Some(!session.pause.switch.get()?.is_on()?),
         _ => None,
     }
 }
@@ -154,23 +161,16 @@ pub fn chosen_ranges() -> Option<&'static Ranges> {
 
 #[inline(always)]
 pub fn is_in_chosen_range() -> bool {
-    CHOSEN_RANGES.load(Relaxed) != 0
+    INHERITED.chosen_ranges.load(Relaxed) != 0
 }
 
 pub fn count_chosen_range(is_open: bool) {
     let change = if is_open { 1 } else { -1 };
-    CHOSEN_RANGES.update(Relaxed, Relaxed, |open| open.saturating_add_signed(change));
+    INHERITED.chosen_ranges.update(Relaxed, Relaxed, |open| open.saturating_add_signed(change));
 }
 
-/// For when a call has begun or ended the capture of a stream, and not merely tried to.
-pub fn set_captured(stream: u32, is_captured: bool) {
-    let mut streams = lock(&CAPTURED_STREAMS);
-    if is_captured {
-        streams.insert(stream);
-    } else {
-        streams.remove(&stream);
-    }
-    IS_CAPTURING.store(!streams.is_empty(), Relaxed);
+pub fn set_chosen_ranges(open: usize) {
+    INHERITED.chosen_ranges.store(open as u64, Relaxed);
 }
 
 /// Whether `cudaProfilerStart` and its like choose what is recorded.
@@ -179,21 +179,11 @@ pub fn follows_profiler_calls() -> bool {
 }
 
 impl Thread {
-    /// Whether a call that begins now goes unrecorded. While HIP captures a graph none does, since
+    /// Whether a call that begins now goes unrecorded. While a graph is captured none does, since
     /// only those calls tie its kernels to their ranges.
     #[inline(always)]
-    pub fn skips_call(&mut self, function: &str) -> bool {
-        let was_capturing = IS_CAPTURING.load(Relaxed);
-        let is_capturing = match function {
-            "hipStreamBeginCapture"
-            | "hipStreamBeginCapture_spt"
-            | "hipStreamBeginCaptureToGraph" => true,
-            "hipProfilerStart" | "hipProfilerStop" if follows_profiler_calls() => {
-                set_all(function == "hipProfilerStop");
-                was_capturing
-            }
-            _ => was_capturing,
-        };
+    pub fn skips_call(&mut self) -> bool {
+        let is_capturing = self.session.pause.is_capturing_graph.load(Relaxed);
         if is_capturing {
             self.reveal_ranges();
         }
@@ -203,7 +193,7 @@ impl Thread {
 
 pub fn set_all(paused: bool) {
     let is_counted = PLAN.schedule == Schedule::Regions { counted: true };
-    let before = STATE.update(Relaxed, Relaxed, |state| {
+    let before = INHERITED.flags.update(Relaxed, Relaxed, |state| {
         let resumes = match paused {
             true if is_counted => (state / ONE_RESUME).saturating_sub(1),
             false if is_counted => state / ONE_RESUME + 1,
@@ -221,42 +211,45 @@ pub fn set_all(paused: bool) {
 pub fn set_thread(tid: u32, paused: bool) {
     LazyLock::force(&PLAN);
     let (word, mask) = bit(tid);
-    if paused == (STATE.load(Relaxed) & ALL != 0) {
+    if paused == (INHERITED.flags.load(Relaxed) & ALL != 0) {
         word.fetch_and(!mask, Relaxed);
     } else {
         word.fetch_or(mask, Relaxed);
-        STATE.fetch_or(EXCEPTIONS, Relaxed);
+        INHERITED.flags.fetch_or(EXCEPTIONS, Relaxed);
     }
 }
 
 /// For when the program has just changed what [`is_process_paused`] gives.
 pub fn notify_change() {
     report_change();
-    guard(nvidia::follow_pauses);
+    for backend in backends::ALL {
+        guard(|| backend.pause_changed());
+    }
 }
 
 /// So that a reader does not take a pause for an idle GPU.
 fn report_change() {
-    static IS_PAUSED: AtomicBool = AtomicBool::new(false);
+    let session = Session::current();
     let is_paused = is_process_paused();
-    if Image::current().collector.is_running() && IS_PAUSED.swap(is_paused, Relaxed) != is_paused {
+    if session.collector.is_running()
+        && session.pause.is_reported_paused.swap(is_paused, Relaxed) != is_paused
+    {
         let now = clock::boottime();
         thread::write_fact(if is_paused { Fact::Paused(now) } else { Fact::Resumed(now) });
     }
 }
 
-/// Whether a period was on at the last [`follow_schedule`], or neither before that.
-static TOLD: AtomicU8 = AtomicU8::new(u8::MAX);
-
-/// For the collector, whose back ends are about to follow [`is_process_paused`].
+/// For the collector, whose sources are about to follow [`is_process_paused`].
 pub fn follow_schedule() {
-    phase().inspect(|phase| TOLD.store(phase.is_recording.into(), Relaxed));
+    let followed = &Session::current().pause.followed_phase;
+    phase().inspect(|phase| followed.store(1 + u8::from(phase.is_recording), Relaxed));
     report_change();
 }
 
-/// How soon there will be news to take. Never so soon that its caller would spin.
+/// How soon [`follow_schedule`] will have a change to follow. Never so soon that its caller would spin.
 pub fn until_next_change() -> Duration {
     let Some(phase) = phase() else { return Duration::MAX };
-    let is_told = TOLD.load(Relaxed) == u8::from(phase.is_recording);
-    Duration::from_nanos(if is_told { phase.left } else { 0 }).max(Duration::from_millis(1))
+    let followed = Session::current().pause.followed_phase.load(Relaxed);
+    let is_followed = followed == 1 + u8::from(phase.is_recording);
+    Duration::from_nanos(if is_followed { phase.left } else { 0 }).max(Duration::from_millis(1))
 }

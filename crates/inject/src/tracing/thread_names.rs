@@ -4,34 +4,24 @@
 //! ours runs on such a thread, so whoever collects its work looks the name up.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
 use std::fs;
-use std::sync::Mutex;
 
 use wavetap_wire::Fact;
 
 use crate::output::Writer;
-use crate::state::image::{self, Image};
+use crate::state::session::Session;
 use crate::sys::slow_path::SlowPathGuard;
 use crate::{lock, lossy};
 
-/// An epoch, and the threads that need no more naming in it.
-#[derive(Default)]
-pub struct Named(Mutex<(u32, BTreeSet<u32>)>);
-
-/// Whether `thread` had yet to be named.
+/// Whether `thread` had yet to be named in this session.
 pub fn claim(thread: u32) -> bool {
-    let (epoch, named) = &mut *lock(&Image::current().named_threads.0);
-    if *epoch != image::epoch() {
-        (*epoch, *named) = (image::epoch(), BTreeSet::new());
-    }
-    named.insert(thread)
+    lock(&Session::current().named_threads).insert(thread)
 }
 
 /// Leaves out a thread that has ended, or has only the name that it inherited from the program.
 pub fn name(thread: u32, writer: &mut Writer) {
-    thread_local!(static LAST: Cell<(u32, u32)> = const { Cell::new((0, 0)) });
-    let key = (image::epoch(), thread);
+    thread_local!(static LAST: Cell<(usize, u32)> = const { Cell::new((0, 0)) });
+    let key = (std::ptr::from_ref(Session::current()).addr(), thread);
     if LAST.replace(key) == key || !claim(thread) {
         return;
     }

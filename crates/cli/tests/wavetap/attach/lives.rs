@@ -1,6 +1,7 @@
 //! Trees, containers, other users, and attachers that die.
 
 use std::fs;
+use std::io::Write;
 use std::process::Command;
 
 use wavetap_harness::Build;
@@ -145,4 +146,16 @@ fn a_cuda_program_that_ends_during_an_attach_is_not_said_to_have_passed_wavetap_
     let (trace, said) = attached.wait();
     assert_eq!(trace.processes[0].ending, Ending::Exited(0));
     assert!(!said.contains("CUDA_INJECTION64_PATH"), "{said}");
+}
+
+#[test]
+fn a_child_that_was_made_without_fork_handlers_during_an_attach_can_be_attached_to() {
+    let (folder, mut running) = (Folder::new(), Running::start(&mut Command::new(marker())));
+    let attached = folder.attached(running.pid(), "-t markers").until(has_ranges);
+    // With no newline, at which it would fork again.
+    running.child.stdin.as_ref().unwrap().write_all(b"_").unwrap();
+    let child: u32 = running.line().parse().unwrap();
+    attached.enter();
+    folder.attached(child, "-t markers").until(|trace| trace.count("child") > 1).enter();
+    running.finish();
 }

@@ -104,3 +104,16 @@ fn launches_of_the_programs_exit_handlers_are_recorded() {
     program.finish();
     assert_eq!(kernel_names(&attached.wait().0), ["a", "b"]);
 }
+
+#[test]
+fn a_detach_from_a_forked_child_leaves_its_parents_cupti_alone() {
+    let folder = Folder::new();
+    let mut program = start(&folder, "init serve");
+    let attached = folder.attached(program.pid(), "");
+    let child = program.ask("fork").parse().unwrap();
+    attached.enter();
+    let inherited = program.ask("state");
+    folder.attached(child, "").enter();
+    assert_eq!(program.ask("state"), inherited);
+    program.finish();
+}

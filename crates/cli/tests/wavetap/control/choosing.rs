@@ -151,6 +151,13 @@ fn a_forked_child_counts_its_own_ranges() {
 }
 
 #[test]
+fn a_forked_child_is_in_only_the_chosen_ranges_of_the_thread_that_forked() {
+    let folder = Folder::new();
+    succeed(&mut folder.record("-t markers --range step", program("fork_in_range")));
+    assert_eq!(folder.trace().marker_names(), ["step", "inside"]);
+}
+
+#[test]
 fn what_would_spoil_a_run_is_refused_before_it() {
     let (folder, sim) = (Folder::new(), Sim::new());
     let (session, plain) = (("WAVETAP_SESSION", "unused"), ("WAVETAP_SESSION", ""));

@@ -5,7 +5,8 @@ mod tracker;
 use wavetap_wire::{Class, Subject};
 
 use super::hsa::{Agent, Data, Functions, Pitched, SUCCESS, Signal, Status};
-use super::{Runtime, hip, rocprofiler, runtime};
+use super::observer::Observer;
+use super::{Runtime, hip, runtime};
 use crate::guard;
 use crate::state::thread;
 use tracker::Copy;
@@ -123,12 +124,12 @@ fn prepare(
     theirs: Signal,
 ) -> Option<Copy> {
     let origin = hip::origin().filter(|_| runtime.subjects.contains(Subject::Copies));
-    if bytes == 0 || theirs == 0 || origin.is_none() && !rocprofiler::is_listening() {
+    if bytes == 0 || theirs == 0 || origin.is_none() && !runtime.observer.is_listening() {
         return None;
     }
     let [from, to] =
         [from, to].map(|(address, given)| runtime.agents.place(address, runtime.agents.get(given)));
-    let on_complete = rocprofiler::watch_copy(from, to);
+    let on_complete = runtime.observer.on_copy(from, to);
     let activity = origin.map(|origin| origin.submit_copy(Some(from), to, bytes));
     if activity.is_none() && on_complete.is_none() {
         return None;

@@ -14,10 +14,10 @@ use std::time::Duration;
 use wavetap_wire::{Activity, Class};
 
 use crate::amd::hsa::{Data, SUCCESS, Signal, Times};
-use crate::amd::rocprofiler::OnComplete;
+use crate::amd::observer::OnComplete;
 use crate::amd::{Runtime, runtime, times};
 use crate::state::thread;
-use crate::tracing::collector;
+use crate::sys::spawn_without_signals;
 use crate::{guard, lock};
 
 /// The longest that a copy is held up while HSA's event thread is busy.
@@ -45,7 +45,7 @@ pub struct CopyTracker {
 impl CopyTracker {
     /// A signal for a copy that is then to be watched, or given back.
     pub fn take_signal(&self, runtime: &'static Runtime) -> Option<Signal> {
-        let start = || collector::spawn_without_signals(|| runtime.copies.run(runtime)).ok();
+        let start = || spawn_without_signals(|| runtime.copies.run(runtime)).ok();
         self.thread.get_or_init(start).as_ref()?;
         let spare = lock(&self.signals).pop();
         spare.or_else(|| runtime.real.new_signal(true))

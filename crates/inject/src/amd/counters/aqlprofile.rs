@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CString, c_char, c_int};
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use wavetap_wire::counters::{self, Dimension, Group, Source};
 
 use super::memory::{self, Memory};
 use super::program::{Program, ResultLocation};
 use crate::amd::hsa::{self, Agent, Data, Functions, Handle, Packet, SUCCESS, Status};
+use crate::amd::state::ProcessState;
 use crate::c_bytes;
 use crate::sys::library::{Library, loaded_paths};
 
@@ -124,13 +125,10 @@ struct Input {
     shape: Shape,
 }
 
-/// Whether aqlprofile's destructors may have run.
-static IS_GONE: AtomicBool = AtomicBool::new(false);
-
 impl Drop for ProgramBuilder {
     fn drop(&mut self) {
         extern "C" fn at_exit() {
-            IS_GONE.store(true, Relaxed);
+            ProcessState::get().is_aqlprofile_gone.store(true, Relaxed);
         }
         // SAFETY: the handler is a plain function. It runs before all that are registered so far.
         unsafe { libc::atexit(at_exit) };
@@ -139,7 +137,7 @@ impl Drop for ProgramBuilder {
 
 impl ProgramBuilder {
     pub fn new(hsa: &Functions, gpu: Agent, architecture: &str) -> Result<ProgramBuilder, String> {
-        if IS_GONE.load(Relaxed) {
+        if ProcessState::get().is_aqlprofile_gone.load(Relaxed) {
             return Err("A GPU that it first used as it exited was not counted.".into());
         }
         let api = Api::open()?;

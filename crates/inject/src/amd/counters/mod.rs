@@ -24,7 +24,7 @@ use wavetap_wire::counters::{Instances, Launch, Request};
 use super::hsa::{Agent, Functions, Packet};
 use super::{Runtime, agents};
 use crate::state::thread;
-use crate::tracing::collector;
+use crate::sys::spawn_without_signals;
 use crate::tracing::counters::{self, GroupSelector, SelectedGroup};
 use crate::{guard, lock};
 pub use aqlprofile::ProgramBuilder;
@@ -105,7 +105,7 @@ impl Counters {
                 thread::warn(format!("Nothing was counted, for want of a thread: {error}."))
             };
             let run = || poll(runtime, || runtime.counters.advance(&runtime.real));
-            collector::spawn_without_signals(run).inspect_err(warn).ok()
+            spawn_without_signals(run).inspect_err(warn).ok()
         });
         let new =
             || Some(&*Box::leak(Box::new(Gpu::new(runtime, agent, request, poller.clone()?)?)));

@@ -16,7 +16,7 @@ use wavetap_wire::{Api, Subject, Subjects};
 
 use super::arguments::Parameters;
 use super::handles::PER_THREAD_STREAM;
-use crate::state::image;
+use crate::state::session;
 use crate::tracing::calls;
 
 /// In the order of the dispatch table.
@@ -27,7 +27,7 @@ pub static LISTS: [&str; 2] =
     [include_str!("functions.txt"), include_str!("compiler_functions.txt")];
 
 fn list(lines: &'static str) -> Vec<Function> {
-    let subjects = image::subjects();
+    let subjects = session::subjects();
     lines.lines().map(|line| Function::parse(line, subjects)).collect()
 }
 
@@ -44,6 +44,8 @@ pub struct Function {
     pub is_followed: bool,
     pub is_work: bool,
     pub launches_kernel: bool,
+    /// True for `hipProfilerStop`, and false for `hipProfilerStart`.
+    pub pauses: Option<bool>,
     /// The size of a copy that is one run of bytes.
     pub bytes: Option<Argument>,
     stream: Stream,
@@ -151,6 +153,8 @@ impl Function {
             is_followed,
             is_work,
             launches_kernel: name.contains("Launch") && name.contains("Kernel"),
+            pauses: matches!(name, "hipProfilerStart" | "hipProfilerStop")
+                .then(|| name.ends_with("Stop")),
             bytes: name.contains("Memcpy").then(|| size_argument(signature, places)).flatten(),
             stream,
             // In these variants of the functions, the default stream is the thread's own.

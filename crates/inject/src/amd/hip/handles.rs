@@ -4,8 +4,8 @@ use std::sync::Mutex;
 
 use foldhash::HashMap;
 
+use crate::amd::state::ProcessState;
 use crate::lock;
-use crate::state::image::Image;
 
 const LEGACY_STREAM: u64 = 1;
 pub const PER_THREAD_STREAM: u64 = 2;
@@ -19,7 +19,7 @@ pub struct Handles {
 }
 
 pub(super) fn handles() -> &'static Handles {
-    &Image::current().hip
+    &ProcessState::get().handles
 }
 
 /// Gives out numbers from 1, in order of first use.

@@ -17,28 +17,23 @@ pub mod tracer;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_wire::activity::{Graph, Kernel, Node, Place, Transfer, Work};
 use wavetap_wire::detail::Values;
 use wavetap_wire::{Activity, Subject, clock};
 
 use super::route;
-use crate::guard;
+use crate::amd::state::ProcessState;
+use crate::state::session::Session;
 use crate::state::thread::{self, Thread};
 use crate::sys::library::Library;
 use crate::tracing::{calls, errors, pause};
+use crate::{guard, lock};
 use arguments::Parameters;
 pub use event::EventUse;
 use functions::{Argument, Function, Role};
 use launch::Launch;
-
-static HAS_LAUNCHED: AtomicBool = AtomicBool::new(false);
-
-/// Whether the program has asked HIP to launch any kernel.
-pub fn has_launched() -> bool {
-    HAS_LAUNCHED.load(Relaxed)
-}
 
 fn library() -> Option<Library> {
     Library::first_loaded("libamdhip64")
@@ -104,19 +99,20 @@ impl Origin {
 
 /// Numbers the process's kernels, from 1.
 fn next_dispatch() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    NEXT.fetch_add(1, Relaxed)
+    ProcessState::get().dispatch_numbers.next()
 }
 
 /// That of the calling thread, unless it is paused. Its call is the innermost that is recorded.
 pub fn origin() -> Option<Origin> {
-    thread::with(|thread| (!thread.is_paused()).then(|| thread.origin(thread.hip_call.as_ref())))?
+    thread::with(|thread| {
+        (!thread.is_paused()).then(|| thread.origin(thread.backends.hip_call.as_ref()))
+    })?
 }
 
 /// As [`origin`], but HIP's call counts before HSA's, several of which go into one launch.
 pub fn kernel_origin() -> Option<Origin> {
     thread::with(|thread| {
-        (!thread.is_paused()).then(|| thread.hip_origin(thread.hip_call.as_ref()))
+        (!thread.is_paused()).then(|| thread.hip_origin(thread.backends.hip_call.as_ref()))
     })?
 }
 
@@ -127,13 +123,27 @@ pub fn caller(origin: Option<&Origin>) -> (u32, u64) {
 
 /// The correlation of the call to `function` that this thread has just begun.
 pub fn correlation_of(function: &[u8]) -> Option<u64> {
-    thread::with(|thread| match &thread.hip_call {
+    thread::with(|thread| match &thread.backends.hip_call {
         Some(call) if call.function.name.as_bytes() == function => call.correlation,
         _ => thread.next_correlation(),
     })
 }
 
 impl Thread {
+    /// Whether a call that begins now is recorded. One that begins a capture is even in a pause, and
+    /// `hipProfilerStart` and `hipProfilerStop` take effect first.
+    #[inline(always)]
+    fn wants_hip_call(&mut self, function: &Function) -> bool {
+        if matches!(function.role, Some((Role::BeginCapture, _))) {
+            self.reveal_ranges();
+            return true;
+        }
+        if let Some(paused) = function.pauses.filter(|_| pause::follows_profiler_calls()) {
+            pause::set_all(paused);
+        }
+        !self.skips_call()
+    }
+
     fn origin(&self, call: Option<&Call>) -> Origin {
         Origin {
             correlation: match self.calls.innermost {
@@ -173,26 +183,28 @@ unsafe fn enter(
     // SAFETY: the caller's promise.
     let stream = unsafe { function.stream(&read) };
     let operands = function.role.map_or([0; 2], |(_, operands)| operands.map(&read));
-    if function.launches_kernel && !has_launched() {
-        HAS_LAUNCHED.store(true, Relaxed);
-    }
     let entered = thread::with(|thread| {
-        if thread.hip_call.is_some() {
+        let has_launched = &thread.session.backends.amd.has_launched;
+        if function.launches_kernel && !has_launched.load(Relaxed) {
+            has_launched.store(true, Relaxed);
+        }
+        if thread.backends.hip_call.is_some() {
             return None;
         }
         if function.is_work {
             thread.note_stack();
         }
         let correlation = thread.next_correlation();
-        let write = || thread.enter(function.api, function.name, correlation);
-        let written = function.is_recorded.then(write).flatten();
+        let is_wanted = function.is_recorded && thread.wants_hip_call(function);
+        let write = || thread.enter_even_if_paused(function.api, function.name, correlation);
+        let written = is_wanted.then(write).flatten();
         let launch = matches!(function.role, Some((Role::LaunchGraph, _)))
             .then(|| begin_launch(thread, operands[0]));
         let event = match function.role {
             Some((Role::UseEvent(action), _)) => Some(Arc::new(EventUse::new(action, operands[0]))),
             _ => None,
         };
-        thread.hip_call =
+        thread.backends.hip_call =
             Some(Call { function, correlation, written, stream, operands, launch, event });
         Some((written, thread.tid))
     });
@@ -244,9 +256,9 @@ unsafe fn leave(result: Option<u64>) {
     }
     // A graph's launch is handed out, since it can't be dropped in here.
     let call = thread::with(|thread| {
-        let call = thread.hip_call.take()?;
+        let call = thread.backends.hip_call.take()?;
         if let (Some(0), Some(writer)) = (result, &mut thread.writer) {
-            errors::succeeded(writer, call.function.name);
+            errors::succeeded(thread.session, writer, call.function.name);
         }
         if let Some((role, _)) = call.function.role {
             // SAFETY: the caller's promise.
@@ -268,7 +280,7 @@ unsafe fn leave(result: Option<u64>) {
 #[cold]
 fn note_failure(code: u32) -> Option<()> {
     let (function, correlation, is_written, tid) = thread::with(|thread| {
-        let call = thread.hip_call.as_ref().filter(|call| call.function.wants_status)?;
+        let call = thread.backends.hip_call.as_ref().filter(|call| call.function.wants_status)?;
         Some((call.function, call.correlation, call.written.is_some(), thread.tid))
     })??;
     activity::note_failure(correlation);
@@ -282,6 +294,17 @@ fn note_failure(code: u32) -> Option<()> {
     };
     thread::write(|writer| errors::failed(writer, Some(call), code, || name));
     Some(())
+}
+
+/// For when a call has begun or ended the capture of a stream, and not merely tried to.
+fn set_captured(session: &Session, stream: u32, is_captured: bool) {
+    let mut streams = lock(&session.backends.amd.captured_streams);
+    if is_captured {
+        streams.insert(stream);
+    } else {
+        streams.remove(&stream);
+    }
+    session.pause.is_capturing_graph.store(!streams.is_empty(), Relaxed);
 }
 
 /// The failures of `hipStreamEndCapture` that end nothing: a bad argument, a stream that only joined
@@ -310,19 +333,19 @@ unsafe fn follow_handles(
         }
         Role::UseEvent(_) => return None,
         Role::DestroyStream => {
-            pause::set_captured(handles::forget_stream(first)?, false);
+            set_captured(thread.session, handles::forget_stream(first)?, false);
             return None;
         }
         Role::BeginCapture => {
             let stream = call.stream.filter(|_| result.unwrap_or(0) == 0)?;
-            pause::set_captured(handles::stream_number(stream, thread.tid), true);
+            set_captured(thread.session, handles::stream_number(stream, thread.tid), true);
             return None;
         }
         Role::DestroyGraph => return handles::forget_graph(first).map(drop),
         Role::EndCapture => {
             let stream = handles::stream_number(call.stream?, thread.tid);
             if !result.is_some_and(|code| CAPTURE_GOES_ON.contains(&code)) {
-                pause::set_captured(stream, false);
+                set_captured(thread.session, stream, false);
             }
             Graph::Captured { graph: handles::graph_number(made()?), stream }
         }

@@ -2,7 +2,7 @@
 //! Only their names are known.
 
 use super::functions::{self, Function};
-use crate::state::image;
+use crate::state::session;
 
 #[derive(Clone, Copy)]
 pub struct NewerFunction(&'static Function);
@@ -10,7 +10,7 @@ pub struct NewerFunction(&'static Function);
 impl NewerFunction {
     /// `None` for one that is listed, or that does not matter.
     pub fn named(name: &'static str) -> Option<NewerFunction> {
-        let function = Function::parse(name, image::subjects());
+        let function = Function::parse(name, session::subjects());
         (function.is_followed && !functions::is_listed(name))
             .then(|| NewerFunction(Box::leak(Box::new(function))))
     }

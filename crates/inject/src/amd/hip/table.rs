@@ -1,28 +1,25 @@
 //! HIP's calls through its dispatch tables, where rocprofiler-register offers those.
 
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_wire::{Fact, Subject};
 
 use super::functions::{COMPILER_FUNCTIONS, FUNCTIONS, Function};
 use crate::amd::route;
-use crate::state::{image, thread};
+use crate::amd::state::INHERITED;
+use crate::settings;
+use crate::state::{session, thread};
 use crate::sys::arch::{self, Arguments};
 
-/// The address of the table, once it is taken.
-static TAKEN: AtomicUsize = AtomicUsize::new(0);
-/// How many of its functions are newer than our list.
-static NEWER: AtomicUsize = AtomicUsize::new(0);
-
 pub fn is_taken() -> bool {
-    TAKEN.load(Relaxed) != 0
+    INHERITED.hip_table.load(Relaxed) != 0
 }
 
 /// For a route that has no other way to see those calls.
 pub fn warn_of_newer_functions() {
-    if let newer @ 1.. = NEWER.swap(0, Relaxed)
-        && image::subjects().contains(Subject::RuntimeCalls)
+    if let newer @ 1.. = INHERITED.newer_hip_functions.swap(0, Relaxed)
+        && session::subjects().contains(Subject::RuntimeCalls)
     {
         thread::warn(format!(
             "Calls to the {newer} functions that HIP has gained since ROCm 7.2 were not recorded."
@@ -36,10 +33,10 @@ pub unsafe fn take(table: *mut usize) {
     if !route::is_wanted() {
         return;
     }
-    match TAKEN.compare_exchange(0, table.addr(), Relaxed, Relaxed) {
+    match INHERITED.hip_table.compare_exchange(0, table.addr(), Relaxed, Relaxed) {
         Ok(_) => {
             // SAFETY: the caller's promise.
-            NEWER.store(unsafe { wrap(table, &FUNCTIONS) }, Relaxed);
+            INHERITED.newer_hip_functions.store(unsafe { wrap(table, &FUNCTIONS) }, Relaxed);
             thread::write_fact(Fact::Runtime("HIP (dispatch table)".into()));
         }
         // Every table is offered again when a client joins AMD's SDK.
@@ -53,10 +50,9 @@ pub unsafe fn take(table: *mut usize) {
 /// # Safety
 /// As for [`take`], with the table of the calls that the compiler makes.
 pub unsafe fn take_compilers(table: *mut usize) {
-    static TAKEN: AtomicBool = AtomicBool::new(false);
-    if !image::is_late()
-        && image::subjects().contains(Subject::CompilerCalls)
-        && !TAKEN.swap(true, Relaxed)
+    if !settings::is_attach_mode()
+        && session::subjects().contains(Subject::CompilerCalls)
+        && !INHERITED.has_hip_compiler_table.swap(true, Relaxed)
     {
         // SAFETY: the caller's promise.
         unsafe { wrap(table, &COMPILER_FUNCTIONS) };

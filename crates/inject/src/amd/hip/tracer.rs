@@ -5,10 +5,7 @@
 
 use std::ffi::{c_char, c_int};
 use std::path::Path;
-use std::ptr;
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Mutex, Once, OnceLock};
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
 use wavetap_wire::{Fact, Subjects, clock};
@@ -17,7 +14,9 @@ use super::activity;
 use super::functions::{Function, LISTS};
 use super::last_error::LastError;
 use crate::amd::faults;
-use crate::state::{image, thread};
+use crate::amd::state::{INHERITED, ProcessState, SessionState};
+use crate::entry::other_profilers::watch_registrations;
+use crate::state::{session, thread};
 use crate::sys::library::{self, Library};
 use crate::{c_bytes, guard, lock};
 
@@ -26,16 +25,14 @@ const SONAMES: [&str; 2] = ["libamdhip64.so.6", "libamdhip64.so.7"];
 pub const API_DOMAIN: u32 = 3;
 pub const OPERATIONS: u32 = 1024;
 
-/// By the tracer's own numbers for them.
-type Followed = Vec<Option<Box<Function>>>;
-
-static FOLLOWED: AtomicPtr<Followed> = AtomicPtr::new(ptr::null_mut());
+/// The functions whose calls are followed, by the tracer's own numbers for them.
+pub type Followed = Vec<Option<Box<Function>>>;
 
 static LAST_ERROR: OnceLock<Option<LastError>> = OnceLock::new();
 
-/// The other client of the tracer.
-static RIVAL: OnceLock<String> = OnceLock::new();
-static WARNED: Once = Once::new();
+watch_registrations! { "libamdhip64":
+    hipRegisterTracerCallback, 0 => give_up;
+}
 
 /// What HIP keeps on its stack for the tracer during a call. Most of it is not initialised.
 #[repr(C)]
@@ -59,34 +56,33 @@ pub fn register() {
         return;
     }
     let Some(path) = library::loaded_paths("libamdhip64").next() else { return };
-    if let Some(profiler) = RIVAL.get() {
-        return WARNED.call_once(|| warn_of(profiler, "from the start"));
+    if let Some(profiler) = INHERITED.other_profiler.get() {
+        return SessionState::get().tracer_taken.warn(taken_by(profiler, "from the start"));
     }
-    static UNREADABLE: Once = Once::new();
     if readable_hip().and_then(register_with).is_none() {
-        UNREADABLE.call_once(|| thread::warn(format!(
+        SessionState::get().unreadable_hip.warn(format!(
             "{} is not a version of HIP that wavetap can read, so its calls were not recorded, and \
              kernels have no stream. It reads HIP 6 and 7.",
             path.display()
-        )));
+        ));
     }
 }
 
 /// The other client is about to take the callback's place, or with `None`, to leave it empty.
-pub fn give_up(profiler: Option<String>) {
-    if profiler.is_some_and(|profiler| RIVAL.set(profiler).is_ok())
-        && let (Some(profiler), Some(_)) = (RIVAL.get(), all_followed())
+fn give_up(profiler: Option<String>) {
+    if profiler.is_some_and(|profiler| INHERITED.other_profiler.set(profiler).is_ok())
+        && let (Some(profiler), Some(_)) = (INHERITED.other_profiler.get(), all_followed())
         && !super::table::is_taken()
     {
-        warn_of(profiler, &format!("after {} ns", clock::boottime()));
+        thread::warn(taken_by(profiler, &format!("after {} ns", clock::boottime())));
     }
 }
 
-fn warn_of(profiler: &str, since: &str) {
-    thread::warn(format!(
+fn taken_by(profiler: &str, since: &str) -> String {
+    format!(
         "{profiler} took HIP's tracer callback, so HIP calls are missing {since}, and so are the \
          streams of kernels and copies. Use one profiler at a time."
-    ));
+    )
 }
 
 pub fn readable_hip() -> Option<Library> {
@@ -94,7 +90,7 @@ pub fn readable_hip() -> Option<Library> {
 }
 
 fn register_with(hip: Library) -> Option<()> {
-    follow(hip, image::subjects())?;
+    follow(hip, session::subjects())?;
     set_callback(hip, callback)?;
     thread::write_fact(Fact::Runtime("HIP (tracer callback)".into()));
     Some(())
@@ -103,7 +99,7 @@ fn register_with(hip: Library) -> Option<()> {
 /// Puts `outer`, which calls [`callback`] in turn, in that one's place.
 pub fn register_around(hip: Library, outer: Callback) -> Option<()> {
     if !super::table::is_taken() && all_followed().is_none() {
-        follow(hip, image::subjects())?;
+        follow(hip, session::subjects())?;
     }
     set_callback(hip, outer)
 }
@@ -128,8 +124,6 @@ pub(super) fn operation_names(hip: Library) -> Option<impl Iterator<Item = &'sta
 
 /// Has [`callback`] follow the calls that `subjects` need.
 pub(super) fn follow(hip: Library, subjects: Subjects) -> Option<()> {
-    /// A call that is under way may refer to any of them, so none is freed.
-    static MADE: Mutex<Vec<(Subjects, &'static Followed)>> = Mutex::new(Vec::new());
     let names = operation_names(hip)?;
     let make = || {
         let lines = LISTS.iter().flat_map(|list| list.lines());
@@ -144,17 +138,16 @@ pub(super) fn follow(hip: Library, subjects: Subjects) -> Option<()> {
         &*Box::leak(Box::new(names.map(function).collect::<Followed>()))
     };
     LAST_ERROR.get_or_init(|| LastError::of(hip));
-    let mut made = lock(&MADE);
+    let mut made = lock(&ProcessState::get().call_tables);
     let known = made.iter().find(|(made_for, _)| *made_for == subjects).map(|&(_, it)| it);
     let followed = known.unwrap_or_else(|| made.push_mut((subjects, make())).1);
-    FOLLOWED.store(ptr::from_ref(followed).cast_mut(), Release);
+    INHERITED.followed_calls.set(followed);
     Some(())
 }
 
 #[inline]
 fn all_followed() -> Option<&'static Followed> {
-    // SAFETY: the pointer is null, or to a list that is never freed.
-    unsafe { FOLLOWED.load(Acquire).as_ref() }
+    INHERITED.followed_calls.get()
 }
 
 #[inline]

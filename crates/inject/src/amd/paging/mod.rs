@@ -9,7 +9,8 @@ mod pairs;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::sync::{Mutex, Once};
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -17,7 +18,9 @@ use wavetap_wire::activity::{Paging, PagingAction};
 use wavetap_wire::{Class, Subject, Subjects};
 
 use super::agents::Agents;
+use crate::amd::state::SessionState;
 use crate::state::thread;
+use crate::sys::spawn_without_signals;
 use crate::tracing::collector::{self, ActivitySource};
 use crate::tracing::pause;
 use crate::{guard, lock};
@@ -53,18 +56,16 @@ struct State {
 
 /// The streams outlive the HSA runtime, and so are opened only in its first life.
 pub fn start(agents: &Agents, subjects: Subjects) {
-    static STARTED: Once = Once::new();
     let wanted = KINDS.iter().filter(|(subject, _)| subjects.contains(*subject));
     let mask = wanted.flat_map(|(_, kinds)| *kinds).fold(0, |mask, kind| mask | 1 << (kind - 1));
-    if mask != 0 {
-        STARTED.call_once(|| {
-            if let Err(error) = follow(agents, mask) {
-                thread::warn(format!(
-                    "Page faults, migrations and queue evictions were not recorded, since the \
-                     kernel driver gave no stream of them: {error}. That needs Linux 6.0."
-                ));
-            }
-        });
+    if mask != 0
+        && !SessionState::get().follows_paging.swap(true, Relaxed)
+        && let Err(error) = follow(agents, mask)
+    {
+        thread::warn(format!(
+            "Page faults, migrations and queue evictions were not recorded, since the kernel \
+             driver gave no stream of them: {error}. That needs Linux 6.0."
+        ));
     }
 }
 
@@ -78,7 +79,7 @@ fn follow(agents: &Agents, mask: u64) -> io::Result<()> {
         devices: devices.map(|(id, device)| (id.into(), device)).collect(),
         state: Mutex::new(State { streams, pairs: Pairs::default() }),
     }));
-    collector::spawn_without_signals(move || streams.watch(descriptors))?;
+    spawn_without_signals(move || streams.watch(descriptors))?;
     collector::start("KFD (event stream)".into(), streams);
     Ok(())
 }

@@ -8,10 +8,11 @@ mod queue;
 
 use std::ptr;
 use std::sync::RwLock;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::hsa::{self, Agent, Data, Functions, Packet, PacketWriter, SUCCESS, Status};
-use super::{Runtime, faults, hip, rocprofiler, runtime};
+use super::observer::Observer;
+use super::{Runtime, faults, hip, runtime};
+use crate::amd::state::ProcessState;
 use crate::guard;
 use crate::state::thread;
 use crate::tracing::collector::ActivitySource;
@@ -67,7 +68,6 @@ impl Queues {
         let Some(queue) = self.find(handle) else { return destroy() };
         guard(|| {
             runtime.collect();
-            rocprofiler::queue_ends(handle);
             queue.close(runtime);
         });
         let result = destroy();
@@ -144,8 +144,8 @@ pub unsafe extern "C" fn create(
 /// # Safety
 /// `handle` is a live intercept queue.
 unsafe fn watch(runtime: &'static Runtime, handle: hsa::Queue, agent: Agent, device: u32) {
-    static NEXT: AtomicU32 = AtomicU32::new(1);
-    let (number, counted) = (NEXT.fetch_add(1, Relaxed), runtime.counters.gpu(runtime, agent));
+    let number = ProcessState::get().queue_numbers.next() as u32;
+    let counted = runtime.counters.gpu(runtime, agent);
     let queue: &Queue = Box::leak(Box::new(Queue::new(handle, number, agent, device, counted)));
     // SAFETY: the caller's promise; the handler takes its data for the queue, which is never freed.
     unsafe {
@@ -159,7 +159,7 @@ unsafe fn watch(runtime: &'static Runtime, handle: hsa::Queue, agent: Agent, dev
     if let Ok(mut queues) = runtime.queues.live.write() {
         queues.push((handle, queue));
     }
-    rocprofiler::queue_made(handle);
+    runtime.observer.on_queue_created(handle);
 }
 
 unsafe extern "C" fn destroy(handle: hsa::Queue) -> Status {

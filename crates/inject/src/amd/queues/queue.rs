@@ -15,7 +15,7 @@ use crate::amd::code::UNKNOWN_NAME;
 use crate::amd::counters::Gpu;
 use crate::amd::hip::{self, EventUse, Origin};
 use crate::amd::hsa::{self, Agent, Packet, SUCCESS, Signal, Times};
-use crate::amd::rocprofiler::{self, ClientDispatch, Submission};
+use crate::amd::observer::{ObservedDispatch, Observer, Submission};
 use crate::amd::{Runtime, route, times};
 use crate::{guard, lock};
 
@@ -64,7 +64,7 @@ struct Dispatch {
     signal: Signal,
     /// If it is recorded. Its times are filled in at the end.
     activity: Option<Activity>,
-    ticket: Option<Arc<ClientDispatch>>,
+    observed: Option<Arc<dyn ObservedDispatch>>,
     /// For a barrier, the call that it is of and its number among that call's.
     event: Option<(Arc<EventUse>, u32)>,
 }
@@ -121,9 +121,9 @@ impl Queue {
 
     pub fn rewrite(&self, runtime: &Runtime, packet: &Packet, slot: u64) -> Rewritten {
         let theirs = packet.completion;
-        let is_offered = packet.is_dispatch() && rocprofiler::is_listening();
-        let ticket = is_offered.then(|| guard(|| self.offer(packet, slot))?).flatten();
-        let submit = || self.submit(runtime, packet, slot, ticket.clone());
+        let is_offered = packet.is_dispatch() && runtime.observer.is_listening();
+        let observed = is_offered.then(|| guard(|| self.offer(runtime, packet, slot))?).flatten();
+        let submit = || self.submit(runtime, packet, slot, observed.clone());
         let Some((ours, dispatch)) = guard(submit).flatten() else {
             if theirs != 0 {
                 runtime.substitutes.forget(theirs);
@@ -135,7 +135,7 @@ impl Queue {
         let timed = Packet { completion: ours, ..*packet };
         let surrounded = match self.counted.zip(dispatch) {
             Some((gpu, dispatch)) => guard(|| self.surround(runtime, gpu, dispatch, timed)),
-            None => ticket.and_then(|ticket| guard(|| ticket.surround(self.number, timed))),
+            None => observed.and_then(|observed| guard(|| observed.surround(self.number, timed))),
         };
         match surrounded.flatten() {
             Some(mut packets) => {
@@ -146,9 +146,14 @@ impl Queue {
         }
     }
 
-    /// Clients' callbacks run in here, so no lock is held.
+    /// The observer may call the program, so no lock is held.
     #[cold]
-    fn offer(&self, packet: &Packet, slot: u64) -> Option<Arc<ClientDispatch>> {
+    fn offer(
+        &self,
+        runtime: &Runtime,
+        packet: &Packet,
+        slot: u64,
+    ) -> Option<Arc<dyn ObservedDispatch>> {
         let Queue { handle, number: queue, agent, device, .. } = *self;
         let submissions = lock(&self.submissions);
         let reserved = submissions.reserved.iter().find(|(slots, _)| slots.contains(&slot));
@@ -156,7 +161,7 @@ impl Queue {
         drop(submissions);
         let (thread, correlation) = hip::caller(origin.as_ref());
         let packet = *packet;
-        ClientDispatch::offer(Submission {
+        runtime.observer.on_dispatch(Submission {
             handle,
             queue,
             agent,
@@ -187,7 +192,7 @@ impl Queue {
         runtime: &Runtime,
         packet: &Packet,
         slot: u64,
-        ticket: Option<Arc<ClientDispatch>>,
+        observed: Option<Arc<dyn ObservedDispatch>>,
     ) -> Option<(Signal, Option<u64>)> {
         let mut submissions = lock(&self.submissions);
         let reserved = submissions.take_origin(slot);
@@ -201,7 +206,7 @@ impl Queue {
             event = Some((used.clone(), used.count_barrier()));
             Some(origin.submit(Work::Barrier(barrier)))
         };
-        if activity.is_none() && ticket.is_none() {
+        if activity.is_none() && observed.is_none() {
             return None;
         }
         let Some(signal) = submissions.signals.pop().or_else(|| runtime.real.new_signal(false))
@@ -216,7 +221,7 @@ impl Queue {
             packet: *packet,
             signal,
             activity,
-            ticket,
+            observed,
             event,
         });
         match activity.map(|activity| activity.work) {
@@ -280,7 +285,7 @@ impl Queue {
 
     /// Gives back the dispatch's signal, ready for another.
     fn finish(&self, runtime: &Runtime, dispatch: Dispatch) -> Signal {
-        let Dispatch { packet, signal, activity, ticket, event } = dispatch;
+        let Dispatch { packet, signal, activity, observed, event } = dispatch;
         let mut times = Times::default();
         // SAFETY: the signal is ours, and has been completed by a dispatch on this agent.
         let status =
@@ -296,7 +301,7 @@ impl Queue {
             if times.end <= clock::boottime() {
                 self.watermark.fetch_max(times.end, Relaxed);
             }
-            ticket.inspect(|ticket| ticket.set_times(times));
+            observed.inspect(|observed| observed.set_times(times));
         }
 
         let is_superseded = event.is_some_and(|(used, number)| !used.is_last(number));
@@ -328,8 +333,8 @@ impl Queue {
 
     /// Frees all but the struct itself.
     pub fn close(&self, runtime: &Runtime) {
+        runtime.observer.on_queue_destroyed(&runtime.real, self.handle, self.number);
         self.counted.inspect(|gpu| gpu.close(&runtime.real, self.number));
-        runtime.clients.close(&runtime.real, self.number);
         self.give_up();
         for signal in std::mem::take(&mut *lock(&self.submissions)).signals {
             // SAFETY: the signal is ours, and in the pool, so no packet has it.

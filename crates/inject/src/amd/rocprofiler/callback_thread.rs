@@ -1,19 +1,15 @@
 //! The thread on which clients' handlers run, so that a slow one holds up no other work.
 
 use std::cell::Cell;
-use std::process;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{OnceLock, mpsc};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc;
 use std::time::Duration;
 
+use super::ProcessState;
 use crate::guard;
-use crate::tracing::collector;
+use crate::sys::spawn_without_signals;
 
 pub type Task = Box<dyn FnOnce() + Send + Sync>;
-
-/// With the process that has the thread, which a forked child does not.
-static TASKS: OnceLock<(mpsc::Sender<Task>, u32)> = OnceLock::new();
-static IS_EXITING: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static IS_CALLBACK_THREAD: Cell<bool> = const { Cell::new(false) };
@@ -21,12 +17,12 @@ thread_local! {
 
 /// Whether clients' destructors may have run, so that they can't be called unasked.
 pub fn is_exiting() -> bool {
-    IS_EXITING.load(Relaxed)
+    ProcessState::get().is_exiting.load(Relaxed)
 }
 
 /// For when the program is exiting. No task begins after this.
 pub fn stop() {
-    IS_EXITING.store(true, Relaxed);
+    ProcessState::get().is_exiting.store(true, Relaxed);
 }
 
 pub fn start() -> &'static mpsc::Sender<Task> {
@@ -43,16 +39,16 @@ pub fn start() -> &'static mpsc::Sender<Task> {
             IS_CALLBACK_THREAD.set(true);
             tasks.into_iter().take_while(|_| !is_exiting()).for_each(|task| _ = guard(task));
         };
-        if let Err(error) = collector::spawn_without_signals(run) {
+        if let Err(error) = spawn_without_signals(run) {
             super::print_warning(&format!(
                 "No handler will be called, for want of a thread: {error}."
             ));
         }
         // SAFETY: the handler is a plain function of a library that is never unloaded.
         unsafe { libc::atexit(at_exit) };
-        (sender, process::id())
+        sender
     };
-    &TASKS.get_or_init(start).0
+    ProcessState::get().tasks.get_or_init(start)
 }
 
 pub fn post(task: impl FnOnce() + Send + Sync + 'static) {
@@ -61,9 +57,7 @@ pub fn post(task: impl FnOnce() + Send + Sync + 'static) {
 
 /// Whether the calling thread can wait for it.
 pub fn can_wait() -> bool {
-    TASKS.get().is_some_and(|&(_, pid)| pid == process::id())
-        && !IS_CALLBACK_THREAD.get()
-        && !is_exiting()
+    ProcessState::get().tasks.get().is_some() && !IS_CALLBACK_THREAD.get() && !is_exiting()
 }
 
 /// Waits for all that has been posted, unless it is one of those tasks that asks.

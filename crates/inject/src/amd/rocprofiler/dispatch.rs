@@ -4,7 +4,7 @@
 //! counters are. When both have let go, the clients are told.
 
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -16,25 +16,14 @@ use super::{Clients, callback_thread, intern, print_warning, v1, v2};
 use crate::amd::Runtime;
 use crate::amd::code::UNKNOWN_NAME;
 use crate::amd::counters::{self, CountedKernel, NextPoll, Program};
-use crate::amd::hsa::{self, Agent, Functions, Packet, Signal, Times};
+use crate::amd::hsa::{Functions, Packet, Signal, Times};
+use crate::amd::observer::{ObservedDispatch, OnComplete, Submission};
 use crate::lock;
-use crate::tracing::collector;
+use crate::sys::spawn_without_signals;
 
 /// How long a queue waits for a handler, which may itself be waiting for that queue.
 const LONGEST_HOLD: Duration = Duration::from_millis(200);
 const PERIOD: Duration = Duration::from_millis(10);
-
-#[derive(Clone, Copy)]
-pub struct Submission {
-    pub handle: hsa::Queue,
-    pub queue: u32,
-    pub agent: Agent,
-    pub device: u32,
-    pub slot: u64,
-    pub packet: Packet,
-    pub thread: u32,
-    pub correlation: u64,
-}
 
 #[derive(Clone, Copy)]
 pub struct Kernel {
@@ -43,9 +32,6 @@ pub struct Kernel {
     pub descriptor: usize,
     pub wave_size: u32,
 }
-
-/// Is given the times of a kernel or a copy, on a thread that must not be held up.
-pub type OnComplete = Box<dyn FnOnce(Times) + Send + Sync>;
 
 /// What a client of version 1 wants of a kernel.
 pub struct DispatchRequest {
@@ -86,10 +72,10 @@ impl ClientDispatch {
         let (outcome, release) = Default::default();
         Some(Arc::new(ClientDispatch { gpu, request, on_complete, outcome, release }))
     }
+}
 
-    /// The packets that stand for the kernel on the queue of that number, if it has to wait its turn.
-    pub fn surround(self: Arc<ClientDispatch>, queue: u32, kernel: Packet) -> Option<Vec<Packet>> {
-        static TURNS: AtomicU64 = AtomicU64::new(0);
+impl ObservedDispatch for ClientDispatch {
+    fn surround(self: Arc<Self>, queue: u32, kernel: Packet) -> Option<Vec<Packet>> {
         let (gpu, runtime) = (self.gpu, self.gpu.runtime);
         let mut serialiser = lock(&gpu.serialiser);
         let program = self.request.as_ref().and_then(|request| request.program.clone());
@@ -99,17 +85,17 @@ impl ClientDispatch {
         if !is_counted && serialiser.is_empty() {
             return None;
         }
-        let turn = TURNS.fetch_add(1, Relaxed);
+        let turn = runtime.observer.turns.next();
         let mut packets = serialiser.enter(&runtime.real, queue, turn, counted, kernel)?;
         drop(serialiser);
         if is_counted {
-            packets.extend(lock(&runtime.clients.holds).add(&runtime.real, queue, &self.release));
+            packets.extend(lock(&runtime.observer.holds).add(&runtime.real, queue, &self.release));
         }
         poller(runtime).inspect(|poller| poller.unpark());
         Some(packets)
     }
 
-    pub fn set_times(&self, times: Times) {
+    fn set_times(&self, times: Times) {
         lock(&self.outcome).times = Some(times);
     }
 }
@@ -202,7 +188,7 @@ impl QueueHolds {
 
 impl Clients {
     /// The queue of that number is about to be destroyed. Its signals are left to the hardware.
-    pub fn close(&self, hsa: &Functions, queue: u32) {
+    pub(super) fn close(&self, hsa: &Functions, queue: u32) {
         self.gpus().into_iter().for_each(|gpu| lock(&gpu.serialiser).give_up(hsa, Some(queue)));
         for (_, signal, _) in lock(&self.holds).held.extract_if(.., |(own, ..)| *own == queue) {
             // SAFETY: the signal is ours and live.
@@ -218,14 +204,14 @@ fn poller(runtime: &'static Runtime) -> Option<&'static std::thread::Thread> {
         let warn = |error: &_| {
             print_warning(&format!("No kernel is seen, for want of a thread: {error}."))
         };
-        collector::spawn_without_signals(run).inspect_err(warn).ok()
+        spawn_without_signals(run).inspect_err(warn).ok()
     };
-    runtime.clients.poller.get_or_init(start).as_ref()
+    runtime.observer.poller.get_or_init(start).as_ref()
 }
 
 /// The runtime is open.
 pub(super) fn advance(runtime: &Runtime) -> NextPoll {
-    let (hsa, clients) = (&runtime.real, &runtime.clients);
+    let (hsa, clients) = (&runtime.real, &runtime.observer);
     let gates = clients.gpus().into_iter().map(|gpu| lock(&gpu.serialiser).advance(hsa)).min();
     runtime.queues.collect(runtime);
     let holds = lock(&clients.holds).advance(hsa);

@@ -14,7 +14,9 @@ use wavetap_model::{Device, DeviceId, DeviceKind};
 
 use super::dispatch::Counted;
 use super::plan::Plan;
-use super::{COMMAND, ERROR, INVALID_AGENT, Result, closed, error, intern, runtime};
+use super::{
+    ERROR, INHERITED, INVALID_AGENT, ProcessState, Result, closed, error, intern, runtime,
+};
 use crate::amd::Runtime;
 use crate::amd::counters::Serialiser;
 use crate::amd::hsa::{self, Agent};
@@ -48,7 +50,7 @@ pub struct CounterListing {
 impl Gpu {
     pub fn of(agent: Agent) -> Result<&'static Gpu> {
         let runtime = runtime()?;
-        if let Some(gpu) = lock(&runtime.clients.gpus).get(&agent) {
+        if let Some(gpu) = lock(&runtime.observer.gpus).get(&agent) {
             return Ok(gpu);
         }
         let gpu = Gpu::all()?.into_iter().find(|gpu| gpu.agent == agent);
@@ -63,7 +65,7 @@ impl Gpu {
             || hsa::visited(|visit, data| unsafe { (runtime.real.iterate_agents)(visit, data) });
         let agents = runtime.while_open(list).ok_or_else(closed)?.into_iter();
         let agents = agents.filter_map(|agent| Some((agent, runtime.agents.get(agent)?)));
-        let mut gpus = lock(&runtime.clients.gpus);
+        let mut gpus = lock(&runtime.observer.gpus);
         let each =
             agents.filter(|(_, known)| known.is_gpu).zip(0..).map(|((agent, known), index)| {
                 let new = || Gpu::new(runtime, agent, describe(known.device, &known.name, index));
@@ -148,12 +150,11 @@ fn describe(node: u32, architecture: &str, index: u32) -> Device {
 
 /// The command reads the files of definitions, which keeps their parsers out of every process.
 fn definitions(gpu: &Device) -> Result<Vec<Definition>> {
-    static BY_ARCHITECTURE: Mutex<BTreeMap<String, Vec<Definition>>> = Mutex::new(BTreeMap::new());
-    let mut known = lock(&BY_ARCHITECTURE);
+    let mut known = lock(&ProcessState::get().definitions);
     if let Some(definitions) = known.get(&gpu.name) {
         return Ok(definitions.clone());
     }
-    let path = COMMAND.get().cloned().unwrap_or_default();
+    let path = INHERITED.command.get().cloned().unwrap_or_default();
     let mut command = Command::new(&path);
     command.arg("counter-definitions").arg(&gpu.name);
     let answer = output(&mut command).and_then(|bytes| Ok(postcard::from_bytes(&bytes)?));

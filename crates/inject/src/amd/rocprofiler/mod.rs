@@ -20,29 +20,58 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use wavetap_counters::Definition;
+use wavetap_wire::activity::Place;
 use wavetap_wire::{Subject, Subjects};
 
 use super::counters::SHORTEST_SLEEP;
-use super::hsa::{self, Agent, Status};
+use super::hsa::{self, Agent, Functions, Status};
+use super::observer::{ObservedDispatch, Observer, OnComplete, Submission};
 use super::{Runtime, latest_runtime};
+use crate::state::fork::inherited;
+use crate::state::process::Process;
+use crate::sys::sync::Sequence;
 use crate::{c_bytes, guard, lock};
-pub use dispatch::{ClientDispatch, OnComplete, Submission};
+use dispatch::ClientDispatch;
 use gpu::Gpu;
-pub use v1::{queue_ends, queue_made};
-pub use v2::watch_copy;
-
 /// The longest that a call waits for a GPU, or for a callback on another thread.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The `wavetap` that was installed with the first of the libraries to be loaded.
-static COMMAND: OnceLock<PathBuf> = OnceLock::new();
-static HAS_V1: AtomicBool = AtomicBool::new(false);
-static HAS_V2: AtomicBool = AtomicBool::new(false);
+inherited! {
+    /// The `wavetap` that was installed with the first of the libraries to be loaded.
+    command: OnceLock<PathBuf> = OnceLock::new(),
+    /// Whether the program has loaded each version of the library.
+    has_v1: AtomicBool = AtomicBool::new(false),
+    has_v2: AtomicBool = AtomicBool::new(false),
+    next_handle: AtomicU64 = AtomicU64::new(0x7a9_0000_0000),
+    /// Every name that a client has been given.
+    names: Mutex<Option<HashMap<&'static [u8], &'static CStr>>> = Mutex::new(None),
+}
+
+/// What a forked child does not share with its parent. What the clients hold is inherited.
+#[derive(Default)]
+pub struct ProcessState {
+    /// The way to the [`callback_thread`], once that has been started.
+    tasks: OnceLock<mpsc::Sender<callback_thread::Task>>,
+    /// Whether clients' destructors may have run, so that they can't be called unasked.
+    is_exiting: AtomicBool,
+    /// Whether this process is to deliver the buffers' records as it exits. Those of a forked child
+    /// are its parent's.
+    delivers_at_exit: AtomicBool,
+    /// The counters of each architecture.
+    definitions: Mutex<BTreeMap<String, Vec<Definition>>>,
+}
+
+impl ProcessState {
+    fn get() -> &'static ProcessState {
+        &Process::current().backends.rocprofiler
+    }
+}
 
 /// Gives the address of the function `name` of librocprofiler64.so.`major`, which is in `prefix`.
 /// Other versions of wavetap call this too, so it must not change.
@@ -55,8 +84,8 @@ unsafe extern "C" fn wavetap_rocprofiler(
     extern "C" fn on_unload() {}
     // SAFETY: the libraries pass C strings.
     let (prefix, name) = unsafe { (c_bytes(prefix), c_bytes(name)) };
-    COMMAND.get_or_init(|| Path::new(OsStr::from_bytes(prefix)).join("bin/wavetap"));
-    if major == 1 { &HAS_V1 } else { &HAS_V2 }.store(true, Relaxed);
+    INHERITED.command.get_or_init(|| Path::new(OsStr::from_bytes(prefix)).join("bin/wavetap"));
+    if major == 1 { &INHERITED.has_v1 } else { &INHERITED.has_v2 }.store(true, Relaxed);
     let own = name.strip_prefix(b"rocprofiler_").unwrap_or(name);
     match name {
         b"OnLoad" => on_load as *const () as usize,
@@ -74,65 +103,83 @@ macro_rules! by_name {
             .find_map(|(known, address)| (known.as_bytes() == $name).then_some(address))
     };
 }
+
 use by_name;
 
-/// What the loaded libraries need hooks for.
-pub fn needs() -> Subjects {
-    match (HAS_V1.load(Relaxed), HAS_V2.load(Relaxed)) {
-        (_, true) => Subject::Kernels | Subject::Copies,
-        (true, _) => Subject::Kernels.into(),
-        _ => Subjects::empty(),
-    }
-}
-
-#[inline]
-pub fn is_listening() -> bool {
-    v1::is_listening() || v2::is_listening()
-}
-
-/// HSA is starting. This comes once for each tool that it loads, so for each of our libraries.
-///
-/// # Safety
-/// `root` is the runtime's root table, and no other thread is using the runtime yet.
-pub(super) unsafe fn welcome(runtime: &'static Runtime, root: *mut hsa::Root) {
-    let Clients { has_greeted_v1, has_greeted_v2, .. } = &runtime.clients;
-    if HAS_V2.load(Relaxed) && !has_greeted_v2.swap(true, Relaxed) {
-        // SAFETY: the caller's promise.
-        unsafe { v2::hook_hsa(root) };
-    }
-    v2::hook_libraries();
-    if HAS_V1.load(Relaxed) && !has_greeted_v1.swap(true, Relaxed) {
-        v1::load_tool();
-    }
-}
-
-/// What the clients have of one life of the runtime.
+/// The observer: what the clients have of one life of the runtime.
 #[derive(Default)]
 pub struct Clients {
     gpus: Mutex<BTreeMap<Agent, &'static Gpu>>,
-    /// The thread that moves tickets along.
+    /// The thread that polls for the kernels that clients want.
     poller: OnceLock<Option<Thread>>,
     holds: Mutex<dispatch::QueueHolds>,
-    has_greeted_v1: AtomicBool,
-    has_greeted_v2: AtomicBool,
+    /// Puts the kernels that wait for a GPU in order.
+    turns: Sequence,
+    /// Whether each version has been set up in this life of the runtime.
+    has_loaded_v1: AtomicBool,
+    has_loaded_v2: AtomicBool,
     /// Calls of `hsa_init` after the first, less those of `hsa_shut_down`.
     references: AtomicI64,
 }
 
-impl Clients {
-    pub fn note_init(&self) {
+impl Observer for Clients {
+    fn needs() -> Subjects {
+        match (INHERITED.has_v1.load(Relaxed), INHERITED.has_v2.load(Relaxed)) {
+            (_, true) => Subject::Kernels | Subject::Copies,
+            (true, _) => Subject::Kernels.into(),
+            _ => Subjects::empty(),
+        }
+    }
+
+    #[inline]
+    fn is_listening(&self) -> bool {
+        v1::is_listening() || v2::is_listening()
+    }
+
+    /// Each of our libraries is one of HSA's tools.
+    unsafe fn on_load(&self, root: *mut hsa::Root) {
+        if INHERITED.has_v2.load(Relaxed) && !self.has_loaded_v2.swap(true, Relaxed) {
+            // SAFETY: the caller's promise.
+            unsafe { v2::hook_hsa(root) };
+        }
+        v2::hook_libraries();
+        if INHERITED.has_v1.load(Relaxed) && !self.has_loaded_v1.swap(true, Relaxed) {
+            v1::load_tool();
+        }
+    }
+
+    fn on_init(&self) {
         self.references.fetch_add(1, Relaxed);
         v2::hook_libraries();
     }
 
     /// A tool is unloaded before the last of these, since it can't use the runtime in `OnUnload`.
-    pub fn note_shut_down(&self) {
-        if self.references.fetch_sub(1, Relaxed) == 0 && self.has_greeted_v1.load(Relaxed) {
+    fn on_shut_down(&self) {
+        if self.references.fetch_sub(1, Relaxed) == 0 && self.has_loaded_v1.load(Relaxed) {
             catch_up();
             v1::unload_tool();
         }
     }
 
+    fn on_queue_created(&self, queue: hsa::Queue) {
+        v1::queue_made(queue);
+    }
+
+    fn on_queue_destroyed(&self, hsa: &Functions, queue: hsa::Queue, number: u32) {
+        v1::queue_ends(queue);
+        self.close(hsa, number);
+    }
+
+    fn on_dispatch(&self, submission: Submission) -> Option<Arc<dyn ObservedDispatch>> {
+        Some(ClientDispatch::offer(submission)?)
+    }
+
+    fn on_copy(&self, from: Place, to: Place) -> Option<OnComplete> {
+        v2::watch_copy(from, to)
+    }
+}
+
+impl Clients {
     fn gpus(&self) -> Vec<&'static Gpu> {
         lock(&self.gpus).values().copied().collect()
     }
@@ -212,14 +259,12 @@ fn wait_until(mut condition: impl FnMut() -> bool) -> bool {
 
 /// A handle is a number that is never used again, so that a stale one is always known.
 fn new_handle() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(0x7a9_0000_0000);
-    NEXT.fetch_add(16, Relaxed)
+    INHERITED.next_handle.fetch_add(16, Relaxed)
 }
 
 /// A copy that lasts for ever, since clients keep the names that they are given.
 fn intern(text: impl AsRef<[u8]>) -> &'static CStr {
-    static ALL: Mutex<Option<HashMap<&[u8], &CStr>>> = Mutex::new(None);
-    let mut all = lock(&ALL);
+    let mut all = lock(&INHERITED.names);
     let all = all.get_or_insert_default();
     all.get(text.as_ref()).copied().unwrap_or_else(|| {
         let copy: &CStr = Box::leak(CString::new(text.as_ref()).unwrap_or_default().into());

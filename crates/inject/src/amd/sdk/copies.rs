@@ -5,7 +5,6 @@
 //! which is still running.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::abi::{self, PHASE_ENTER, Record, Timed, kind};
 use super::{Client, Services, calls};
@@ -37,13 +36,12 @@ unsafe fn on_call(client: &Client, record: &Record, _: &mut u64) {
 }
 
 pub unsafe fn on_copy(client: &Client, record: &Record, key: &mut u64) {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
     // SAFETY: it is the payload of this kind.
     let timed: &Timed<abi::Copy> = unsafe { record.payload() };
     if record.phase != PHASE_ENTER {
         return client.work.copies.end(*key, timed);
     }
-    *key = NEXT.fetch_add(1, Relaxed);
+    *key = client.work.copy_keys.next();
     let copy = &timed.work;
     // An empty one may never end.
     let Some((origin, agents)) = hip::origin().zip(client.agents.get()).filter(|_| copy.bytes > 0)

@@ -28,7 +28,8 @@ use super::hip::activity;
 use super::hsa::Root;
 use super::register;
 use super::route::{self, Route};
-use crate::state::image::{self, Image};
+use crate::amd::state::ProcessState;
+use crate::state::session;
 use crate::tracing::collector::ActivitySource;
 use crate::{c_bytes, guard};
 use abi::{AgentId, Context, Data, Record, SUCCESS, Tracing};
@@ -37,15 +38,11 @@ pub use library::Sdk;
 /// The first SDK that came with a runtime which is newer than our tests run, as `configure` gives it.
 const FIRST_OF_LATER_RUNTIMES: u32 = 1_02_00;
 
-/// The route has been chosen, and the SDK is about to ask for its clients.
-static IS_CHOSEN: AtomicBool = AtomicBool::new(false);
-static CLIENT: OnceLock<Result<Client, String>> = OnceLock::new();
-
-struct Client {
+/// Our client of the SDK, with the work that it has been told of.
+pub struct Client {
     api: Tracing,
     version: [u32; 3],
     contexts: [Context; 2],
-    image: &'static Image,
     subjects: Subjects,
     /// The topology's node of each of the SDK's agents.
     nodes: HashMap<AgentId, u32>,
@@ -60,7 +57,7 @@ struct Client {
 
 /// `None` in a forked child, which has neither the queues nor the collector.
 fn client() -> Option<&'static Client> {
-    CLIENT.get()?.as_ref().ok().filter(|client| client.image.is_current())
+    ProcessState::get().sdk_client.get()?.as_ref().ok()
 }
 
 pub fn has_joined() -> bool {
@@ -82,7 +79,7 @@ unsafe extern "C" fn rocprofiler_configure(
         abi::Tool { size: size_of::<abi::Tool>(), initialize, finalize, data: 0 };
     let is_wanted = || match AmdRoute::forced() {
         _ if !route::is_wanted() || version / 1_00_00 != 1 => false,
-        _ if IS_CHOSEN.load(Relaxed) => true,
+        _ if ProcessState::get().is_sdk_chosen.load(Relaxed) => true,
         Ok(Some(forced)) => forced == AmdRoute::Sdk,
         _ => version >= FIRST_OF_LATER_RUNTIMES && !route::is_chosen(),
     };
@@ -95,7 +92,7 @@ unsafe extern "C" fn rocprofiler_configure(
 }
 
 unsafe extern "C" fn initialize(_: usize, _: Data) -> c_int {
-    guard(|| CLIENT.get_or_init(Client::new));
+    guard(|| ProcessState::get().sdk_client.get_or_init(Client::new));
     0
 }
 
@@ -121,10 +118,13 @@ pub unsafe fn start(
     if sdk.version().is_none_or(|[major, ..]| major != 1) {
         return Err("its rocprofiler-sdk is not of version 1".into());
     }
-    IS_CHOSEN.store(true, Relaxed);
+    ProcessState::get().is_sdk_chosen.store(true, Relaxed);
     // SAFETY: the caller's promise.
     unsafe { register::hand_over(sdk, root) };
-    let client = CLIENT.get().ok_or("another tool had closed rocprofiler-sdk to new clients")?;
+    let client = ProcessState::get()
+        .sdk_client
+        .get()
+        .ok_or("another tool had closed rocprofiler-sdk to new clients")?;
     let client = client.as_ref().map_err(String::clone)?;
     if client.agents.set(agents).is_ok() {
         for context in client.contexts {
@@ -219,7 +219,7 @@ impl Client {
     fn new() -> Result<Client, String> {
         let sdk = Sdk::loaded().ok_or("rocprofiler-sdk is loaded under another name")?;
         let api = Tracing::of(sdk.0).map_err(|name| format!("rocprofiler-sdk lacks {name}"))?;
-        let subjects = image::subjects();
+        let subjects = session::subjects();
         let nodes = nodes(&api)?;
         let services = Services::new(&api)?;
         if subjects.contains(Subject::Kernels) {
@@ -236,7 +236,6 @@ impl Client {
             contexts: [services.context, refusals.context],
             version: sdk.version().unwrap_or_default(),
             api,
-            image: Image::current(),
             subjects,
             nodes,
             agents: OnceLock::new(),

@@ -22,12 +22,14 @@ use crate::amd::hsa::Times;
 use crate::amd::{route, scratch, times};
 use crate::lock;
 use crate::state::thread;
+use crate::sys::sync::Sequence;
 
 #[derive(Default)]
 pub struct Work {
     /// By the SDK's number for the dispatch.
     kernels: Running,
     pub copies: Running,
+    pub copy_keys: Sequence,
     /// By the SDK's correlation. It may announce one that turns out not to be needed, so these are
     /// not waited for.
     barriers: Running,

@@ -12,7 +12,8 @@ use rustix::fs::{self, Mode, OFlags, RawDir};
 use rustix::process::{Pid, WaitId, WaitIdOptions, child_subreaper};
 use wavetap_wire::handoff;
 
-use crate::state::image::{self, Image};
+use crate::settings;
+use crate::state::session::Session;
 use crate::sys::arch::export_detour;
 use crate::sys::interposed::replace;
 use crate::sys::slow_path::SlowPathGuard;
@@ -66,7 +67,7 @@ extern "C" fn no_children() -> c_int {
 }
 
 fn has_only_the_recorder() -> bool {
-    let Some(settings) = Image::recorded().and_then(|_| image::settings()) else { return false };
+    let Some(settings) = Session::recorded().and_then(|_| settings::get()) else { return false };
     let _slow_path = SlowPathGuard::new();
     let adopts_orphans = process::id() == 1 || child_subreaper().is_ok_and(|it| it.is_some());
     let recorder = || Pid::from_raw(handoff::wake(&settings.recorder).ok()? as i32);

@@ -5,28 +5,24 @@
 
 use std::ptr;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use wavetap_wire::counters::{Definition, FIRST_PROGRAM_GROUP, Group, Measure, Source};
 use wavetap_wire::stat::Stat;
 use wavetap_wire::{Class, Fact};
 
 use super::abi::{self, CounterAttributes, CounterBatch, ScopeAttributes};
-use super::registry::Registry;
 use super::semantics::{self, ValueSemantics, timestamp};
 use super::types::{Field, Type, text};
 use super::values::{Payloads, Value};
-use super::{Domain, array, scope};
+use super::{Domain, INHERITED, array, scope};
 use crate::guard;
 use crate::markers::Scope;
-use crate::state::image::Image;
+use crate::state::session::Session;
 use crate::state::thread;
 
-static COUNTERS: Registry<Counter> = Registry::new();
-/// The whole path of each of NVTX's scopes, which say what a counter is of.
-static SCOPES: Registry<String> = Registry::new();
-
-struct Counter {
+/// A counter that the program has registered.
+pub struct Counter {
     of: Type,
     /// One for each field of a struct, or else one. `None` for a field that is no counter.
     series: Vec<Option<Series>>,
@@ -38,13 +34,12 @@ struct Series {
     group: u32,
     definition: Definition,
     scale: f64,
-    /// The address of the [`Image`] whose recorder has the definition. A forked child has another.
+    /// The address of the [`Session`] whose recorder has the definition. A forked child has another.
     told: AtomicUsize,
 }
 
 impl Series {
     fn new(name: &str, description: &str, of: Option<Type>, meaning: &ValueSemantics) -> Series {
-        static NEXT: AtomicU32 = AtomicU32::new(FIRST_PROGRAM_GROUP);
         let mut definition = Definition::new(name, description, Source::Metric);
         let mut scale = 1.0;
         if let Some(unit) = &meaning.unit {
@@ -55,7 +50,8 @@ impl Series {
                 _ => unit.scale,
             };
         }
-        Series { group: NEXT.fetch_add(1, Relaxed), definition, scale, told: AtomicUsize::new(0) }
+        let group = FIRST_PROGRAM_GROUP + (INHERITED.counter_groups.next() - 1) as u32;
+        Series { group, definition, scale, told: AtomicUsize::new(0) }
     }
 }
 
@@ -63,9 +59,10 @@ pub unsafe extern "C" fn register_scope(domain: Domain, given: Option<&ScopeAttr
     let register = |given: &ScopeAttributes| {
         // SAFETY: the module's contract.
         let own = unsafe { text(given.path) };
-        let parent = SCOPES.get(scope(domain), given.parent).map_or("", String::as_str);
+        let parent =
+            INHERITED.counter_scopes.get(scope(domain), given.parent).map_or("", String::as_str);
         let path = format!("{parent}/{}", own.trim_matches('/'));
-        SCOPES.register(scope(domain), given.id, path.trim_matches('/').into())
+        INHERITED.counter_scopes.register(scope(domain), given.id, path.trim_matches('/').into())
     };
     guard(|| given.map(register)).flatten().unwrap_or(0)
 }
@@ -73,7 +70,9 @@ pub unsafe extern "C" fn register_scope(domain: Domain, given: Option<&ScopeAttr
 pub unsafe extern "C" fn register(domain: Domain, given: Option<&CounterAttributes>) -> u64 {
     // SAFETY: the module's contract.
     let counter = guard(|| unsafe { Counter::new(scope(domain), given?) }).flatten();
-    counter.zip(given).map_or(0, |(it, given)| COUNTERS.register(scope(domain), given.id, it))
+    counter
+        .zip(given)
+        .map_or(0, |(it, given)| INHERITED.counters.register(scope(domain), given.id, it))
 }
 
 impl Counter {
@@ -86,7 +85,8 @@ impl Counter {
         // SAFETY: the caller's promise.
         let mut meaning = unsafe { ValueSemantics::of(given.semantics) };
         let before = domain.name.map_or(String::new(), |domain| format!("{domain}/"));
-        let path = SCOPES.get(domain, given.scope).filter(|path| !path.is_empty());
+        let path =
+            INHERITED.counter_scopes.get(domain, given.scope).filter(|path| !path.is_empty());
         let after = path.map_or(String::new(), |path| format!(" [{path}]"));
         let whole = format!("{before}{name}{after}");
 
@@ -160,13 +160,13 @@ impl Counter {
             let Some(writer) = thread.wants_marker().then(|| thread.writer()).flatten() else {
                 return;
             };
-            let image = ptr::from_ref(Image::current()) as usize;
-            if series.told.load(Relaxed) != image {
+            let session = ptr::from_ref(Session::current()) as usize;
+            if series.told.load(Relaxed) != session {
                 let group = Group { counters: vec![series.definition.clone()], shown: vec![0] };
                 if !writer.try_fact(&Fact::Counters { number: series.group, group }) {
                     return writer.count_lost(Class::Reading, 1);
                 }
-                series.told.store(image, Relaxed);
+                series.told.store(session, Relaxed);
             }
             let value = value.map(|value| value * series.scale);
             let time = time as u64;
@@ -178,20 +178,17 @@ impl Counter {
 /// Runs `body` on a counter, if samples are being recorded.
 fn with(domain: Domain, id: u64, body: impl FnOnce(&Counter)) {
     if super::is_wanted() {
-        guard(|| COUNTERS.get(scope(domain), id).map_or_else(lose, body));
+        guard(|| INHERITED.counters.get(scope(domain), id).map_or_else(lose, body));
     }
 }
 
 #[cold]
 fn lose() {
-    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
     thread::count_lost(Class::Reading, 1);
-    if !HAS_WARNED.swap(true, Relaxed) {
-        thread::warn(
-            "Some samples of NVTX counters were not recorded. A sample needs a registered counter, \
+    Session::current().nvtx.lost_samples.warn(
+        "Some samples of NVTX counters were not recorded. A sample needs a registered counter, \
              plain numbers, and a time within the run by nvtxTimestampGet or a clock of Linux.",
-        );
-    }
+    );
 }
 
 pub extern "C" fn sample_integer(domain: Domain, id: u64, value: i64) {

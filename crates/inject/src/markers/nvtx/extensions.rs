@@ -5,7 +5,6 @@
 //! As for the parent module.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use wavetap_wire::Class;
 
@@ -15,6 +14,7 @@ use super::types::{self, Type};
 use super::{Domain, array, counters, is_wanted, scope, semantics};
 use crate::guard;
 use crate::markers::{self, Arguments};
+use crate::state::session::Session;
 use crate::state::thread;
 
 /// The copy of NVTX inside NCCL has this earlier revision, whose first eight functions are the same.
@@ -122,13 +122,11 @@ extern "C" fn submit_batch(domain: Domain, batch: Option<&EventBatch>) {
 
 /// A ring holds a thread's markers in the order of their times, and these come later.
 fn lose_deferred(events: u64) {
-    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
     if is_wanted() {
         thread::count_lost(Class::Marker, events);
-        if !HAS_WARNED.swap(true, Relaxed) {
-            thread::warn(
-                "Events that are given to nvtxEventSubmit after their time are not recorded.",
-            );
-        }
+        Session::current()
+            .nvtx
+            .deferred_events
+            .warn("Events that are given to nvtxEventSubmit after their time are not recorded.");
     }
 }

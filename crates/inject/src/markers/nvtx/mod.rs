@@ -15,28 +15,24 @@ mod extensions;
 mod payload;
 mod registry;
 mod semantics;
+mod state;
 mod types;
 mod values;
 
-use std::collections::HashMap;
 use std::ffi::{c_char, c_int, c_uint};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use wavetap_wire::NVTX_SCOPE;
 
 use self::abi::Attributes;
 use self::payload::Payload;
-use self::registry::Registry;
+use self::state::INHERITED;
+pub use self::state::{ProcessState, SessionState};
 use super::{Arguments, Scope};
-use crate::state::image::Image;
+use crate::state::process::Process;
 use crate::state::thread;
 use crate::{c_bytes, guard, lock, lossy};
 
 const DEFAULT: &Scope = &Scope { number: NVTX_SCOPE, name: None };
-
-/// The names of categories.
-static CATEGORIES: Registry<Box<[u8]>> = Registry::new();
 
 #[repr(C)]
 struct Callbacks {
@@ -254,8 +250,12 @@ extern "C" fn domain_pop(domain: Domain) -> c_int {
 
 unsafe extern "C" fn domain_name_category<T: Text>(domain: Domain, category: u32, text: *const T) {
     let name = |name: &[u8]| {
-        if CATEGORIES.get(scope(domain), category.into()).is_none_or(|known| **known != *name) {
-            CATEGORIES.insert(scope(domain), Some(category.into()), name.into());
+        if INHERITED
+            .category_names
+            .get(scope(domain), category.into())
+            .is_none_or(|known| **known != *name)
+        {
+            INHERITED.category_names.insert(scope(domain), Some(category.into()), name.into());
         }
     };
     // SAFETY: the module's contract.
@@ -274,20 +274,13 @@ unsafe fn array<'a, T>(start: *const T, count: usize) -> &'a [T] {
     if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, count) } }
 }
 
-/// Handles last for good, as NVTX requires, so the same text always gives the same one.
-#[derive(Default)]
-pub struct Handles {
-    domains: Mutex<HashMap<&'static [u8], &'static Scope>>,
-    strings: Mutex<HashMap<&'static [u8], &'static Registered>>,
-}
-
 /// Past 65,000 domains, new ones are the default domain.
 unsafe extern "C" fn domain<T: Text>(text: *const T) -> Domain {
-    static NEXT: AtomicU32 = AtomicU32::new(NVTX_SCOPE as u32 + 1);
     let find = |name: &[u8]| {
-        let mut domains = lock(&Image::current().nvtx.domains);
+        let mut domains = lock(&Process::current().nvtx.domains);
         if !domains.contains_key(name) {
-            let number = u16::try_from(NEXT.fetch_add(1, Relaxed)).ok()?;
+            let number =
+                u16::try_from(u64::from(NVTX_SCOPE) + INHERITED.domain_numbers.next()).ok()?;
             let scope = Scope { number, name: Some(lossy(name).leak()) };
             domains.insert(name.to_vec().leak(), Box::leak(Box::new(scope)));
         }
@@ -302,7 +295,7 @@ type Registered = &'static [u8];
 
 unsafe extern "C" fn register<T: Text>(_: Domain, text: *const T) -> Option<&'static Registered> {
     let find = |text: &[u8]| {
-        let mut strings = lock(&Image::current().nvtx.strings);
+        let mut strings = lock(&Process::current().nvtx.strings);
         if !strings.contains_key(text) {
             let text: Registered = text.to_vec().leak();
             strings.insert(text, Box::leak(Box::new(text)));

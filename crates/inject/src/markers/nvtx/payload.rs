@@ -4,7 +4,6 @@
 //! An array is one argument, as text.
 
 use std::fmt::{self, Display, Write};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use wavetap_wire::detail::{MAX_ARGUMENTS, MAX_TEXT_BYTES, Values};
 
@@ -13,7 +12,7 @@ use super::array;
 use super::types::{Field, Type};
 use super::values::{self, Payloads, Value};
 use crate::markers::{Arguments, Scope};
-use crate::state::thread;
+use crate::state::session::Session;
 
 /// What an argument is called if the program gave it no name.
 const UNNAMED: &str = "payload";
@@ -150,13 +149,10 @@ impl Payload {
 
 #[cold]
 fn warn_once() {
-    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-    if !HAS_WARNED.swap(true, Relaxed) {
-        thread::warn(
-            "Some fields of NVTX payloads were not recorded. They did not fit, or their schema was \
+    Session::current().nvtx.lost_fields.warn(
+        "Some fields of NVTX payloads were not recorded. They did not fit, or their schema was \
              not registered or does not match their size.",
-        );
-    }
+    );
 }
 
 /// The name of a field, with those of the fields that it is inside.

@@ -9,14 +9,11 @@ use rustix::time::{ClockId, clock_gettime};
 use wavetap_wire::clock::boottime;
 
 use super::abi::{self, CounterSemantics, Semantics, TimeDomainAttributes, TimeSemantics};
-use super::registry::Registry;
+use super::state::INHERITED;
 use super::types::text;
 use super::{Domain, scope};
 use crate::guard;
 use crate::markers::Scope;
-
-/// The clock that each stands for.
-static TIME_DOMAINS: Registry<u64> = Registry::new();
 
 #[derive(Clone, Default)]
 pub struct ValueSemantics {
@@ -64,7 +61,7 @@ impl ValueSemantics {
 pub fn offset_of(domain: &Scope, time_domain: Option<u64>) -> Option<i64> {
     let Some(id) = time_domain else { return Some(0) };
     // These are the numbers of `NVTX_TIMESTAMP_TYPE_…`. The last of a line are the clocks of C and C++.
-    let clock = match TIME_DOMAINS.get(domain, id).copied().unwrap_or(id) {
+    let clock = match INHERITED.time_domains.get(domain, id).copied().unwrap_or(id) {
         1 | 17 => return Some(0),
         12 | 13 | 42 | 52 => ClockId::Realtime,
         14 | 16 | 50 => ClockId::Monotonic,
@@ -84,6 +81,6 @@ pub extern "C" fn register_time_domain(
     given: Option<&TimeDomainAttributes>,
 ) -> u64 {
     let register =
-        |it: &TimeDomainAttributes| TIME_DOMAINS.register(scope(domain), it.id, it.clock);
+        |it: &TimeDomainAttributes| INHERITED.time_domains.register(scope(domain), it.id, it.clock);
     guard(|| given.map(register)).flatten().unwrap_or(0)
 }

@@ -6,13 +6,11 @@
 use std::ffi::c_char;
 
 use super::abi::{self, EnumAttributes, SchemaAttributes, SchemaEntry};
-use super::registry::Registry;
 use super::semantics::ValueSemantics;
+use super::state::INHERITED;
 use super::{Domain, array, scope};
 use crate::markers::Scope;
 use crate::{c_bytes, guard, lossy};
-
-static TYPES: Registry<Type> = Registry::new();
 
 #[derive(Clone, Copy)]
 pub enum Type {
@@ -108,7 +106,7 @@ impl Type {
             80 => Type::RegisteredString,
             32 | abi::RAW => Type::Opaque { size: 1, alignment: 1 },
             21 | 33 | 34 | 45 => Type::Opaque { size: 16, alignment: 16 },
-            _ => return TYPES.get(domain, id).copied(),
+            _ => return INHERITED.types.get(domain, id).copied(),
         })
     }
 
@@ -254,7 +252,11 @@ pub unsafe extern "C" fn register_schema(domain: Domain, given: *const SchemaAtt
             }
             _ => union_of(&fields, size)?,
         };
-        Some(TYPES.register(scope(domain), if has(abi::HAS_ID) { (*given).id } else { 0 }, of))
+        Some(INHERITED.types.register(
+            scope(domain),
+            if has(abi::HAS_ID) { (*given).id } else { 0 },
+            of,
+        ))
     };
     guard(register).flatten().unwrap_or(0)
 }
@@ -281,7 +283,11 @@ pub unsafe extern "C" fn register_enum(domain: Domain, given: *const EnumAttribu
         });
         let name = if has(abi::ENUM_HAS_NAME) { text((*given).name) } else { "enum".into() };
         let of = Type::Enum(Box::leak(Box::new(Enum { name, size, members: members.collect() })));
-        Some(TYPES.register(scope(domain), if has(abi::ENUM_HAS_ID) { (*given).id } else { 0 }, of))
+        Some(INHERITED.types.register(
+            scope(domain),
+            if has(abi::ENUM_HAS_ID) { (*given).id } else { 0 },
+            of,
+        ))
     };
     guard(register).flatten().unwrap_or(0)
 }

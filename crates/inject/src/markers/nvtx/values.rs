@@ -8,7 +8,7 @@ use std::slice;
 
 use super::abi::{self, PayloadData};
 use super::types::{Enum, Field, Length, Struct, Type};
-use super::{CATEGORIES, Registered, array};
+use super::{INHERITED, Registered, array};
 use crate::markers::Scope;
 
 /// Only the first so many fields of a struct can hold the length of a later one.
@@ -208,7 +208,10 @@ impl<'a> Payloads<'a> {
 
 /// By its name, if it was given one.
 pub fn category(domain: &Scope, number: u64) -> Value<'static> {
-    CATEGORIES.get(domain, number).map_or(Value::Unsigned(number), |name| Value::Text(name, 1))
+    INHERITED
+        .category_names
+        .get(domain, number)
+        .map_or(Value::Unsigned(number), |name| Value::Text(name, 1))
 }
 
 /// # Safety

@@ -1,16 +1,14 @@
 //! What one GPU measures, and in which of its contexts.
 
-use std::sync::Once;
-
 use wavetap_wire::clock;
 use wavetap_wire::counters::{self, Request};
 
 use super::launch::Launch;
 use super::profiler::Profiler;
-use super::times;
 use crate::nvidia::cupti::{Cupti, Handle};
 use crate::nvidia::records::widen;
 use crate::nvidia::sampling::{self, Sampler};
+use crate::nvidia::state::SessionState;
 use crate::state::thread;
 use crate::tracing::counters::{GroupSelector, SelectedGroup};
 use crate::tracing::pause;
@@ -80,7 +78,7 @@ impl Gpu {
             match (&mut gpu.tool, &goal) {
                 (Tool::Profiler(profiler), Goal::Count(SelectedGroup { number, group })) => {
                     profiler.start(*number, group.inputs().map(|input| input.name.as_str()))?;
-                    times::expect(launch.correlation);
+                    SessionState::get().kernel_times.expect(launch.correlation);
                     Ok(())
                 }
                 (Tool::Sampler(sampler), _) => sampler.start(),
@@ -104,7 +102,7 @@ impl Gpu {
         let reading = reading.flatten();
         let nanos = reading.as_ref().map(|reading| reading.nanos).filter(|nanos| nanos.is_finite());
         let span = |nanos: f64| [ended.saturating_sub(nanos as u64).max(began), ended];
-        times::settle(correlation, nanos.map(span));
+        SessionState::get().kernel_times.settle(correlation, nanos.map(span));
         if has_run {
             let values = reading.into_iter().flat_map(|reading| reading.values);
             selected.report_kernel(counters::Launch::Call(call), values.map(Into::into).collect());
@@ -118,7 +116,6 @@ impl Gpu {
     }
 
     fn goal(&self, launch: &Launch) -> Option<Goal> {
-        static GRAPHS: Once = Once::new();
         if pause::is_thread_paused(thread::tid()) {
             return None;
         }
@@ -128,9 +125,8 @@ impl Gpu {
             (Tool::Profiler(_), Some(_)) => self.selector.next_group().map(Goal::Count),
             (Tool::Profiler(_), None) => {
                 self.selector.groups().next()?;
-                GRAPHS.call_once(|| {
-                    thread::warn("Kernels in CUDA graphs were not counted. Run without graphs.");
-                });
+                let warning = "Kernels in CUDA graphs were not counted. Run without graphs.";
+                SessionState::get().uncounted_graphs.warn(warning);
                 None
             }
         }

@@ -23,23 +23,23 @@ use super::cupti::Cupti;
 use super::layout::Resource;
 use super::{Tracer, sampling};
 use crate::lock;
+use crate::nvidia::state::SessionState;
 use crate::state::thread;
 use gpu::{Gpu, Measurement};
 use launch::{DRIVER_DOMAIN, Driver, Site};
-pub use times::take_times;
+pub use times::KernelTimes;
 
 const CONTEXT_ENDING: u32 = 2;
 const MODULE_LOADED: u32 = 6;
 
-struct LaunchMeasurer {
+/// Counts or samples each launch, from the callbacks at its entry and its exit.
+pub struct LaunchMeasurer {
     cupti: &'static Cupti,
     request: &'static Request,
     driver: Driver,
     /// By handle. The driver can't be asked about them until it has initialised.
     gpus: OnceLock<BTreeMap<u32, Mutex<Gpu>>>,
 }
-
-static METER: OnceLock<LaunchMeasurer> = OnceLock::new();
 
 thread_local! {
     /// From a launch's entry to its exit.
@@ -68,7 +68,12 @@ fn listen(tracer: &'static Tracer, request: &'static Request) -> Result<(), Stri
         return Err("wavetap counts NVIDIA's GPUs by kernel, and not by interval".into());
     }
     let driver = Driver::find().ok_or("libcuda.so.1 is not loaded")?;
-    METER.get_or_init(|| LaunchMeasurer { cupti, request, driver, gpus: OnceLock::new() });
+    SessionState::get().measurer.get_or_init(|| LaunchMeasurer {
+        cupti,
+        request,
+        driver,
+        gpus: OnceLock::new(),
+    });
     let enable = |domain, event| tracer.subscription.enable(cupti, domain, event);
     for (_, pair, _) in launch::FUNCTIONS {
         pair.into_iter().for_each(|function| enable(DRIVER_DOMAIN, function));
@@ -84,7 +89,7 @@ fn listen(tracer: &'static Tracer, request: &'static Request) -> Result<(), Stri
 /// # Safety
 /// These are the arguments of one of CUPTI's callbacks.
 pub unsafe fn on_callback(domain: u32, event: u32, data: *const c_void) {
-    let Some(measurer) = METER.get() else { return };
+    let Some(measurer) = SessionState::get().measurer.get() else { return };
     // SAFETY: these are what CUPTI passes with each event.
     unsafe {
         match (domain, event) {

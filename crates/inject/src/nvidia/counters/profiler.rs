@@ -7,10 +7,10 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ffi::{CString, c_char};
-use std::sync::OnceLock;
 
 use super::api::*;
 use crate::nvidia::cupti::{Cupti, Handle};
+use crate::nvidia::state::ProcessState;
 
 /// Counted with every group, since CUPTI's own record of the kernel then has no times.
 const DURATION: &str = "gpu__time_duration.sum";
@@ -52,10 +52,10 @@ impl Profiler {
     /// # Safety
     /// `context` is current, and lasts until [`Profiler::leave`].
     pub unsafe fn enter(&mut self, context: Handle) -> Result<(), String> {
-        static INITIALISED: OnceLock<Result<(), String>> = OnceLock::new();
+        let initialised = &ProcessState::get().profiler_initialised;
         // SAFETY: the caller's promise.
         unsafe {
-            INITIALISED.get_or_init(|| call!(self.cupti, Initialise {}).map(drop)).clone()?;
+            initialised.get_or_init(|| call!(self.cupti, Initialise {}).map(drop)).clone()?;
             self.handle = call!(self.cupti, Enable { context })?.profiler;
         }
         self.context = context;

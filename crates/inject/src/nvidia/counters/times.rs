@@ -12,24 +12,30 @@ use crate::lock;
 /// For a record that came while its counters were being read.
 const TIMEOUT: Duration = Duration::from_millis(200);
 
-/// By correlation. `None` while the kernel is being counted.
-static TIMES: Mutex<BTreeMap<u32, Option<[u64; 2]>>> = Mutex::new(BTreeMap::new());
-static SETTLED: Condvar = Condvar::new();
-
-pub fn expect(correlation: u32) {
-    lock(&TIMES).insert(correlation, None);
+/// Passes each counted kernel's start and end from its launch to its record.
+#[derive(Default)]
+pub struct KernelTimes {
+    /// By correlation. `None` while the kernel is being counted.
+    times: Mutex<BTreeMap<u32, Option<[u64; 2]>>>,
+    settled: Condvar,
 }
 
-pub fn settle(correlation: u32, times: Option<[u64; 2]>) {
-    match times {
-        Some(_) => lock(&TIMES).insert(correlation, times),
-        None => lock(&TIMES).remove(&correlation),
-    };
-    SETTLED.notify_all();
-}
+impl KernelTimes {
+    pub fn expect(&self, correlation: u32) {
+        lock(&self.times).insert(correlation, None);
+    }
 
-pub fn take_times(correlation: u32) -> Option<[u64; 2]> {
-    let is_open = |times: &mut BTreeMap<_, _>| times.get(&correlation) == Some(&None);
-    let waited = SETTLED.wait_timeout_while(lock(&TIMES), TIMEOUT, is_open);
-    waited.unwrap_or_else(PoisonError::into_inner).0.remove(&correlation)?
+    pub fn settle(&self, correlation: u32, times: Option<[u64; 2]>) {
+        match times {
+            Some(_) => lock(&self.times).insert(correlation, times),
+            None => lock(&self.times).remove(&correlation),
+        };
+        self.settled.notify_all();
+    }
+
+    pub fn take(&self, correlation: u32) -> Option<[u64; 2]> {
+        let is_open = |times: &mut BTreeMap<_, _>| times.get(&correlation) == Some(&None);
+        let waited = self.settled.wait_timeout_while(lock(&self.times), TIMEOUT, is_open);
+        waited.unwrap_or_else(PoisonError::into_inner).0.remove(&correlation)?
+    }
 }

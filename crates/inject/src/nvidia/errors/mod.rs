@@ -66,7 +66,7 @@ impl Errors {
             thread::write(|writer| report(writer, calls.api, Some(call), code));
             if !self.has_sticky.swap(true, Relaxed) {
                 self.wants_flush.store(true, Release);
-                tracer.image.collector.ask(Request::Collect);
+                tracer.session.collector.ask(Request::Collect);
             }
         }
     }

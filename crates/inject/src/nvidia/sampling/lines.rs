@@ -1,22 +1,20 @@
 //! From instructions to lines of source, in the modules that have line tables.
 
+use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
 use std::ffi::CStr;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::api::{Checksum, Module, Source};
 use super::sampler::InstructionSamples;
 use crate::nvidia::counters::api::call;
 use crate::nvidia::cupti::Cupti;
+use crate::nvidia::state::SessionState;
 use crate::{c_bytes, lock, lossy};
 
 const LINE_TABLE: &[u8] = b".debug_line\0";
-
-/// Copies, by checksum, since a module may be gone before its samples are written.
-static MODULES: Mutex<BTreeMap<u64, Arc<[u8]>>> = Mutex::new(BTreeMap::new());
 
 /// # Safety
 /// `module` is being loaded.
@@ -29,7 +27,7 @@ pub unsafe fn keep(cupti: &Cupti, &Module { code, bytes, .. }: &Module) {
             && let Ok(Checksum { checksum, .. }) = call!(cupti, Checksum { code, bytes })
         {
             let copy = || std::slice::from_raw_parts(code, bytes).into();
-            lock(&MODULES).entry(checksum).or_insert_with(copy);
+            lock(&SessionState::get().modules).entry(checksum).or_insert_with(copy);
         }
     }
 }
@@ -43,7 +41,9 @@ type Key = (u64, Arc<CStr>, u64);
 impl Lines {
     /// Looks up its line, if it can have one. False if that is still to do at the deadline.
     pub fn learn(&mut self, cupti: &Cupti, hit: &InstructionSamples, deadline: Instant) -> bool {
-        let Some(module) = lock(&MODULES).get(&hit.module).cloned() else { return true };
+        let Some(module) = lock(&SessionState::get().modules).get(&hit.module).cloned() else {
+            return true;
+        };
         if let Entry::Vacant(room) = self.0.entry(key(hit)) {
             if Instant::now() > deadline {
                 return false;

@@ -8,8 +8,8 @@ mod sampler;
 
 use std::collections::BTreeMap;
 use std::mem::take;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use wavetap_wire::Class;
@@ -18,6 +18,7 @@ use wavetap_wire::counters::{Launch, Measure, Sample};
 
 use super::cupti::Cupti;
 use crate::lock;
+use crate::nvidia::state::SessionState;
 use crate::state::thread;
 use crate::tracing::counters;
 use lines::Lines;
@@ -31,7 +32,8 @@ const ISSUED: &str = "selected";
 const ROUND: Duration = Duration::from_millis(200);
 const LAST_ROUND: Duration = Duration::from_secs(2);
 
-struct Sampling {
+/// The samples that have been fetched and not yet written.
+pub struct Sampling {
     cupti: &'static Cupti,
     /// Oldest first.
     batches: Mutex<Vec<Batch>>,
@@ -54,10 +56,8 @@ struct Batch {
     time: u64,
 }
 
-static SAMPLING: OnceLock<Sampling> = OnceLock::new();
-
 pub fn begin(cupti: &'static Cupti) {
-    SAMPLING.get_or_init(|| {
+    SessionState::get().sampling.get_or_init(|| {
         let (batches, graphs, latest, lines) = Default::default();
         Sampling { cupti, batches, graphs, latest, lines }
     });
@@ -67,14 +67,14 @@ pub fn submit(samples: LaunchSamples, correlation: u64, symbol: Option<Box<[u8]>
     if samples.dropped > 0 {
         thread::count_lost(Class::Sample, samples.dropped);
     }
-    if let Some(sampling) = SAMPLING.get() {
+    if let Some(sampling) = SessionState::get().sampling.get() {
         lock(&sampling.batches).push(Batch { hits: samples.hits, correlation, symbol, time });
     }
 }
 
 /// The kernels of a graph share their launch's correlation, so their samples go by dispatch.
 pub fn note_kernel(correlation: u64, kernel: &Kernel, symbol: &[u8]) {
-    let Some(sampling) = SAMPLING.get() else { return };
+    let Some(sampling) = SessionState::get().sampling.get() else { return };
     if kernel.node.is_some() {
         let mut graphs = lock(&sampling.graphs);
         graphs.entry(correlation).or_default().entry(symbol.into()).or_insert(kernel.dispatch);
@@ -83,7 +83,7 @@ pub fn note_kernel(correlation: u64, kernel: &Kernel, symbol: &[u8]) {
 }
 
 pub fn collect() {
-    let Some(sampling) = SAMPLING.get() else { return };
+    let Some(sampling) = SessionState::get().sampling.get() else { return };
     let (mut batches, deadline) = (take(&mut *lock(&sampling.batches)), Instant::now() + ROUND);
     let is_ready =
         |batch: &mut Batch| sampling.has_kernels(batch) && sampling.learn(batch, deadline);
@@ -92,7 +92,7 @@ pub fn collect() {
 }
 
 pub fn finish() {
-    let Some(sampling) = SAMPLING.get() else { return };
+    let Some(sampling) = SessionState::get().sampling.get() else { return };
     let (batches, deadline) = (take(&mut *lock(&sampling.batches)), Instant::now() + LAST_ROUND);
     if !batches.iter().all(|batch| sampling.learn(batch, deadline)) {
         thread::warn("The program ended before all samples had their lines of source.");

@@ -2,13 +2,14 @@
 
 mod filter;
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex};
 
 use wavetap_wire::Fact;
 use wavetap_wire::counters::{Counted, Group, Instances, Launch, Measure, Request};
 
 use crate::lock;
+use crate::state::session::Session;
 use crate::state::thread;
 use filter::Filter;
 
@@ -78,8 +79,7 @@ impl SelectedGroup {
     }
 
     fn counted(self, inputs: Vec<Instances>) -> Counted {
-        static TOLD: Mutex<Vec<u32>> = Mutex::new(Vec::new());
-        let mut told = lock(&TOLD);
+        let mut told = lock(&Session::current().described_groups);
         if !told.contains(&self.number) {
             told.push(self.number);
             thread::write_fact(Fact::Counters { number: self.number, group: self.group.clone() });

@@ -23,12 +23,12 @@ use super::tracer::{self, Data};
 use crate::amd::agents::Agents;
 use crate::amd::hsa::Queries;
 use crate::amd::route::{self, Route};
+use crate::amd::state::SessionState;
 use crate::amd::times;
-use crate::state::image::{self, Image};
-use crate::state::thread;
+use crate::state::{session, thread};
 use crate::tracing::collector::{self, ActivitySource};
 use crate::tracing::pause;
-use crate::{guard, lock};
+use crate::{guard, lock, settings};
 use calls::Calls;
 use record::{BARRIER, COPY, DISPATCH, Finished, Record};
 use slot::Slot;
@@ -38,7 +38,7 @@ const OPERATIONS_DOMAIN: u32 = 2;
 /// How long the end of a recording waits for the reports of kernels that have been launched.
 const KERNEL_WAIT: Duration = Duration::from_millis(500);
 
-static PHASE: AtomicU8 = AtomicU8::new(OFF);
+// The phases.
 const OFF: u8 = 0;
 const ON: u8 = 1;
 /// Only the work of calls that were seen is still wanted.
@@ -48,6 +48,7 @@ const STANDING_BY: u8 = 3;
 
 #[derive(Default)]
 pub struct Activity {
+    phase: AtomicU8,
     shared: Mutex<Shared>,
     slot: Mutex<Option<Slot>>,
     has_taken_over: AtomicBool,
@@ -64,8 +65,9 @@ struct Shared {
     finished: Vec<Finished>,
 }
 
+#[inline]
 fn activity() -> &'static Activity {
-    &Image::current().hip_activity
+    &SessionState::get().activity
 }
 
 /// Gives false if HIP is not in use, and an error if it is and can't be recorded. It is recorded
@@ -90,20 +92,16 @@ fn title() -> String {
 
 /// Whether calls are to be [noted](note_call).
 pub fn is_on() -> bool {
-    PHASE.load(Relaxed) != OFF
+    activity().phase.load(Relaxed) != OFF
 }
 
 pub fn is_recording() -> bool {
-    matches!(PHASE.load(Relaxed), ON | DRAINING)
+    matches!(activity().phase.load(Relaxed), ON | DRAINING)
 }
 
 /// Whether it has taken over from another route, though it may have finished since.
 pub fn has_taken_over() -> bool {
     activity().has_taken_over.load(Relaxed)
-}
-
-pub fn after_fork() {
-    PHASE.store(OFF, Relaxed);
 }
 
 /// Has HIP report kernels, until another route has shown that it [sees them](end_standby). An
@@ -117,8 +115,8 @@ pub fn stand_by() {
 /// For a route that has seen a kernel. Gives true if HIP reported one first, and so records them.
 #[inline]
 pub fn end_standby() -> bool {
-    if PHASE.load(Relaxed) == STANDING_BY
-        && PHASE.compare_exchange(STANDING_BY, OFF, Relaxed, Relaxed).is_ok()
+    if activity().phase.load(Relaxed) == STANDING_BY
+        && activity().phase.compare_exchange(STANDING_BY, OFF, Relaxed, Relaxed).is_ok()
     {
         activity().stand_down();
     }
@@ -133,11 +131,11 @@ impl Activity {
             return Err("another profiler has HIP's tracer callback. Use one at a time");
         }
         // If its calls can't be read, its kernels are recorded without them.
-        tracer::readable_hip().and_then(|hip| tracer::follow(hip, image::subjects()));
-        let began = if image::is_late() { clock::boottime() } else { 0 };
+        tracer::readable_hip().and_then(|hip| tracer::follow(hip, session::subjects()));
+        let began = if settings::is_attach_mode() { clock::boottime() } else { 0 };
         *lock(&self.shared) = Shared { subjects, began, ..Shared::default() };
         graphs::begin();
-        PHASE.store(phase, Relaxed);
+        self.phase.store(phase, Relaxed);
         lock(&self.slot).insert(slot).take_for(callback);
         Ok(())
     }
@@ -160,12 +158,12 @@ impl Activity {
 
     #[cold]
     fn take_over(&self) {
-        if PHASE.compare_exchange(STANDING_BY, ON, Relaxed, Relaxed).is_ok() {
+        if self.phase.compare_exchange(STANDING_BY, ON, Relaxed, Relaxed).is_ok() {
             self.has_taken_over.store(true, Relaxed);
             thread::write_fact(Fact::Runtime(title()));
             let why = "rocprofiler-sdk did not see its kernels, nor any copies that HIP made with \
                        kernels. Install the SDK of this ROCm";
-            route::warn_of_activity(why, image::subjects() - Subject::Allocations);
+            route::warn_of_activity(why, session::subjects() - Subject::Allocations);
         }
     }
 
@@ -179,7 +177,7 @@ impl Activity {
         let is_wanted = match &call {
             Some(call) => call.origin.is_some(),
             None => {
-                PHASE.load(Relaxed) == ON
+                self.phase.load(Relaxed) == ON
                     && record.start >= shared.began
                     && !pause::is_process_paused()
             }
@@ -203,12 +201,12 @@ impl Shared {
 
 /// Whether the tracer is how calls are seen, with activity records or without.
 fn are_calls_traced() -> bool {
-    !image::is_late() && !table::is_taken()
+    !settings::is_attach_mode() && !table::is_taken()
 }
 
 /// Gives 0 for what is wanted.
 unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut Data) -> i32 {
-    let phase = PHASE.load(Relaxed);
+    let phase = activity().phase.load(Relaxed);
     if domain == OPERATIONS_DOMAIN {
         let is_wanted = match phase {
             OFF => operation == DISPATCH && graphs::is_launching(),
@@ -235,7 +233,7 @@ unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut Data) -> i
     }
     if is_noted {
         // HIP takes the correlation now, before it gives the arguments.
-        let correlation = thread::with(|thread| match &thread.hip_call {
+        let correlation = thread::with(|thread| match &thread.backends.hip_call {
             Some(outer) => outer.correlation,
             None => thread.coming_correlation(),
         });
@@ -248,7 +246,8 @@ unsafe extern "C" fn callback(domain: u32, operation: u32, data: *mut Data) -> i
 /// Notes a call that the tracer has been told of, if it is the thread's own and may submit work.
 pub(super) fn note_call(function: &Function, read: impl Fn(Argument) -> u64) {
     let correlation = thread::with(|thread| {
-        let call = thread.hip_call.as_ref().filter(|call| call.function.name == function.name);
+        let call =
+            thread.backends.hip_call.as_ref().filter(|call| call.function.name == function.name);
         call.map(|call| call.correlation)
     });
     if let Some(correlation) = correlation.flatten().filter(|_| function.is_work) {
@@ -274,7 +273,7 @@ impl Route for Activity {
     fn follow_hip(&self) {
         if !is_on()
             && super::library().is_some()
-            && let Err(why) = self.start(image::subjects(), ON)
+            && let Err(why) = self.start(session::subjects(), ON)
         {
             thread::warn(format!("Nothing was recorded of HIP's work: {why}."));
         }
@@ -306,7 +305,7 @@ impl ActivitySource for Activity {
         if !is_on() {
             return None;
         }
-        let _ = PHASE.compare_exchange(ON, DRAINING, Relaxed, Relaxed);
+        let _ = self.phase.compare_exchange(ON, DRAINING, Relaxed, Relaxed);
         // A wait for a copy may return before that thread has reported it.
         crate::amd::faults::let_event_thread_catch_up();
         let since = Instant::now();
@@ -314,7 +313,7 @@ impl ActivitySource for Activity {
         while awaited() > 0 && since.elapsed() < KERNEL_WAIT {
             os_thread::sleep(Duration::from_millis(1));
         }
-        PHASE.store(OFF, Relaxed);
+        self.phase.store(OFF, Relaxed);
         if !self.give_back_slot() {
             thread::warn(
                 "Another profiler took HIP's tracer callback, so HIP's work is missing from then on.",

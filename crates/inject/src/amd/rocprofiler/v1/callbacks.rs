@@ -1,22 +1,19 @@
 //! Queue callbacks, through which a client chooses a context for each kernel.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_wire::{Subject, clock};
 
 use super::abi::{CallbackData, Group, QueueCallback, QueueCallbacks, Record};
-use super::answer;
 use super::context::{Context, Mode, Reading};
+use super::{INHERITED, answer};
 use crate::amd::hsa::{self, Packet, SUCCESS, Status};
+use crate::amd::observer::Submission;
 use crate::amd::rocprofiler::callback_thread::{self, Task};
-use crate::amd::rocprofiler::dispatch::{DispatchRequest, Kernel, Outcome, Submission};
+use crate::amd::rocprofiler::dispatch::{DispatchRequest, Kernel, Outcome};
 use crate::amd::rocprofiler::{ERROR, check_in_time, error};
 use crate::lock;
-
-/// With their data.
-static CALLBACKS: Mutex<Option<(QueueCallbacks, usize)>> = Mutex::new(None);
-static IS_STARTED: AtomicBool = AtomicBool::new(false);
 
 /// What a callback's data points to.
 pub struct Dispatch {
@@ -26,11 +23,11 @@ pub struct Dispatch {
 
 #[inline]
 pub fn is_listening() -> bool {
-    IS_STARTED.load(Relaxed)
+    INHERITED.is_started.load(Relaxed)
 }
 
 fn callbacks() -> Option<(QueueCallbacks, usize)> {
-    lock(&CALLBACKS).filter(|_| !callback_thread::is_exiting())
+    lock(&INHERITED.callbacks).filter(|_| !callback_thread::is_exiting())
 }
 
 pub fn queue_made(queue: hsa::Queue) {
@@ -115,19 +112,19 @@ fn finish(
 pub extern "C" fn set_queue_callbacks(callbacks: QueueCallbacks, data: usize) -> Status {
     answer(|| {
         check_in_time(Subject::Kernels.into())?;
-        let mut known = lock(&CALLBACKS);
+        let mut known = lock(&INHERITED.callbacks);
         if known.is_some() {
             return Err(error(ERROR, "There are queue callbacks already. Remove them first."));
         }
         *known = Some((callbacks, data));
-        IS_STARTED.store(true, Relaxed);
+        INHERITED.is_started.store(true, Relaxed);
         Ok(())
     })
 }
 
 pub extern "C" fn remove_queue_callbacks() -> Status {
-    IS_STARTED.store(false, Relaxed);
-    *lock(&CALLBACKS) = None;
+    INHERITED.is_started.store(false, Relaxed);
+    *lock(&INHERITED.callbacks) = None;
     SUCCESS
 }
 
@@ -141,9 +138,9 @@ pub extern "C" fn stop_queue_callbacks() -> Status {
 
 fn switch(is_on: bool) -> Status {
     answer(|| {
-        let known = *lock(&CALLBACKS);
+        let known = *lock(&INHERITED.callbacks);
         known.ok_or_else(|| error(ERROR, "There are no queue callbacks. Set them first."))?;
-        IS_STARTED.store(is_on, Relaxed);
+        INHERITED.is_started.store(is_on, Relaxed);
         Ok(())
     })
 }

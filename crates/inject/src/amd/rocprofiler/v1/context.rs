@@ -1,13 +1,12 @@
 //! A context: some counters on one GPU, for all its work or for one kernel at a time.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use wavetap_counters::Instances;
 
 use super::abi::{self, CREATE_QUEUE, Feature, Group, Properties, SINGLE_GROUP, STANDALONE};
 use super::callbacks::Dispatch;
-use super::{answer, not_supported, required};
+use super::{INHERITED, answer, not_supported, required};
 use crate::amd::hsa::{Agent, Status};
 use crate::amd::rocprofiler::device_counters::{self, DeviceCounters};
 use crate::amd::rocprofiler::gpu::Gpu;
@@ -16,8 +15,6 @@ use crate::amd::rocprofiler::{
     ERROR, INVALID_ARGUMENT, Result, collect, error, items, names, new_handle, wait_until,
 };
 use crate::lock;
-
-static CONTEXTS: Mutex<BTreeMap<u64, Arc<Context>>> = Mutex::new(BTreeMap::new());
 
 /// The client's features, into which values are written, and how they are counted.
 #[derive(Clone)]
@@ -86,16 +83,16 @@ impl Context {
     pub fn add(handle: u64, features: Features, mode: Mode) {
         let readings = Mutex::new(vec![Reading::None; features.plan.passes.len()]);
         let context = Context { handle, features, mode, readings, dispatch: Mutex::default() };
-        lock(&CONTEXTS).insert(handle, Arc::new(context));
+        lock(&INHERITED.contexts).insert(handle, Arc::new(context));
     }
 
     pub fn find(handle: u64) -> Result<Arc<Context>> {
-        let context = lock(&CONTEXTS).get(&handle).cloned();
+        let context = lock(&INHERITED.contexts).get(&handle).cloned();
         context.ok_or_else(|| error(INVALID_ARGUMENT, "The context is not one that is open."))
     }
 
     pub fn remove(handle: u64) -> Option<Arc<Context>> {
-        lock(&CONTEXTS).remove(&handle)
+        lock(&INHERITED.contexts).remove(&handle)
     }
 
     pub fn pass(&self, index: u32) -> Result<&Pass> {

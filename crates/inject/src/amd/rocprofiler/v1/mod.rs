@@ -10,13 +10,28 @@ mod pool;
 mod tool;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ffi::{CString, c_char};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
 use super::{ERROR, Error, INVALID_ARGUMENT, Result, by_name, error};
 use crate::amd::hsa::{SUCCESS, Status};
 use crate::guard;
+use crate::state::fork::inherited;
 pub use callbacks::{is_listening, queue_ends, queue_made, request};
 pub use tool::{load_tool, unload_tool};
+
+inherited! {
+    /// The queue callbacks, with their data, and whether they have been started.
+    callbacks: Mutex<Option<(abi::QueueCallbacks, usize)>> = Mutex::new(None),
+    is_started: AtomicBool = AtomicBool::new(false),
+    /// By their handles.
+    contexts: Mutex<BTreeMap<u64, Arc<context::Context>>> = Mutex::new(BTreeMap::new()),
+    pools: Mutex<BTreeMap<u64, Arc<pool::Pool>>> = Mutex::new(BTreeMap::new()),
+    /// The `OnUnloadTool` of the tool that is loaded.
+    on_unload: Mutex<Option<extern "C" fn()>> = Mutex::new(None),
+}
 
 pub fn function(name: &[u8]) -> usize {
     let found = by_name!(name,

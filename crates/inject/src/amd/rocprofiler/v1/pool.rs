@@ -2,21 +2,19 @@
 //!
 //! It grows rather than wait for a free one: a graph's kernels all take theirs before any runs.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use super::abi::{Feature, PoolEntry, PoolProperties};
 use super::context::{Context, Features, Mode};
-use super::{answer, required};
+use super::{INHERITED, answer, required};
 use crate::amd::hsa::{Agent, Status};
 use crate::amd::rocprofiler::{
     INVALID_ARGUMENT, OUT_OF_RESOURCES, Result, catch_up, error, new_handle,
 };
 use crate::lock;
 
-static POOLS: Mutex<BTreeMap<u64, Arc<Pool>>> = Mutex::new(BTreeMap::new());
-
-struct Pool {
+/// The contexts of one pool, which all count the same features.
+pub struct Pool {
     features: Features,
     properties: PoolProperties,
     contexts: Mutex<Vec<u64>>,
@@ -29,7 +27,7 @@ struct Line(#[expect(dead_code, reason = "only the client reads it")] [u8; 64]);
 
 impl Pool {
     fn find(handle: u64) -> Result<Arc<Pool>> {
-        let pool = lock(&POOLS).get(&handle).cloned();
+        let pool = lock(&INHERITED.pools).get(&handle).cloned();
         pool.ok_or_else(|| error(INVALID_ARGUMENT, "The pool is not one that is open."))
     }
 
@@ -68,7 +66,8 @@ pub unsafe extern "C" fn pool_open(
         let features = unsafe { Features::new(agent, features, count, mode) }?;
         let (contexts, free) = Default::default();
         *pool = new_handle();
-        lock(&POOLS).insert(*pool, Arc::new(Pool { features, properties, contexts, free }));
+        lock(&INHERITED.pools)
+            .insert(*pool, Arc::new(Pool { features, properties, contexts, free }));
         Ok(())
     })
 }
@@ -90,7 +89,7 @@ pub extern "C" fn pool_close(handle: u64) -> Status {
     answer(|| {
         let pool = Pool::find(handle)?;
         catch_up();
-        lock(&POOLS).remove(&handle);
+        lock(&INHERITED.pools).remove(&handle);
         lock(&pool.contexts).drain(..).for_each(|context| drop(Context::remove(context)));
         Ok(())
     })

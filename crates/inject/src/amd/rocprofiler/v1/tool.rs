@@ -2,14 +2,12 @@
 
 use std::env;
 use std::path::Path;
-use std::sync::Mutex;
 
+use super::INHERITED;
 use super::abi::Settings;
 use crate::amd::rocprofiler::print_warning;
 use crate::lock;
 use crate::sys::library::Library;
-
-static ON_UNLOAD: Mutex<Option<extern "C" fn()>> = Mutex::new(None);
 
 pub fn load_tool() {
     let Some(path) = env::var_os("ROCP_TOOL_LIB").filter(|path| !path.is_empty()) else { return };
@@ -38,12 +36,12 @@ fn start(tool: Library) -> Option<()> {
                 tool.function::<extern "C" fn(&mut Settings)>(c"OnLoadToolProp")?(&mut settings)
             }
         }
-        *lock(&ON_UNLOAD) = tool.function(c"OnUnloadTool");
+        *lock(&INHERITED.on_unload) = tool.function(c"OnUnloadTool");
     }
     Some(())
 }
 
 pub fn unload_tool() {
-    let on_unload = lock(&ON_UNLOAD).take();
+    let on_unload = lock(&INHERITED.on_unload).take();
     on_unload.inspect(|call| call());
 }

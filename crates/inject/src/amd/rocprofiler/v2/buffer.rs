@@ -10,13 +10,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::abi::{BufferCallback, Record};
-use super::{IS_IN_CALLBACK, Result, Status, answer_anyway, call_back, exit, required};
+use super::{INHERITED, IS_IN_CALLBACK, Result, Status, answer_anyway, call_back, exit, required};
 use crate::amd::rocprofiler::{callback_thread, new_handle, print_warning, wait_until};
 use crate::lock;
-use crate::tracing::collector;
-
-/// The addresses of the records that callbacks are being given, with their session and buffer.
-static SHOWN: Mutex<Vec<(Range<usize>, u64, u64)>> = Mutex::new(Vec::new());
+use crate::sys::spawn_without_signals;
 
 /// How many records may await the callback, unless two buffers hold more.
 const BACKLOG: usize = (8 << 20) / size_of::<Record>();
@@ -119,9 +116,9 @@ impl Buffer {
     fn deliver(&self, records: &[Record]) {
         let Range { start, end } = records.as_ptr_range();
         let shown = (start as usize..end as usize, self.session, self.handle);
-        lock(&SHOWN).push(shown.clone());
+        lock(&INHERITED.shown_records).push(shown.clone());
         call_back(|| (self.callback)(start, end, self.session, self.handle));
-        lock(&SHOWN).retain(|other| *other != shown);
+        lock(&INHERITED.shown_records).retain(|other| *other != shown);
         exit::prepare(self.callback, exit::Stage::Called);
     }
 
@@ -157,7 +154,7 @@ impl Buffer {
                 std::thread::sleep(interval);
             }
         };
-        collector::spawn_without_signals(run).map(drop).map_err(|error| {
+        spawn_without_signals(run).map(drop).map_err(|error| {
             print_warning(&format!("There is no thread to flush the buffer: {error}."));
             Status::Error
         })
@@ -175,7 +172,11 @@ pub extern "C" fn next_record(
         let is_in = |all: &Range<usize>| {
             all.contains(&record) && (record - all.start).is_multiple_of(size_of::<Record>())
         };
-        match lock(&SHOWN).iter().find(|(all, ..)| is_in(all)).ok_or(Status::RecordCorrupted)? {
+        match lock(&INHERITED.shown_records)
+            .iter()
+            .find(|(all, ..)| is_in(all))
+            .ok_or(Status::RecordCorrupted)?
+        {
             (_, own, _) if *own != session => return Err(Status::SessionNotFound),
             (_, _, own) if *own != buffer => return Err(Status::BufferNotFound),
             _ => *next = record + size_of::<Record>(),

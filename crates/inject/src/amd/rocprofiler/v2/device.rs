@@ -1,20 +1,18 @@
 //! Sessions that count all that a GPU does.
 
-use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::abi::Metric;
-use super::{Result, Status, answer_anyway, required};
+use super::{INHERITED, Result, Status, answer_anyway, required};
 use crate::amd::rocprofiler::device_counters::{self, DeviceCounters};
 use crate::amd::rocprofiler::gpu::Gpu;
 use crate::amd::rocprofiler::plan::Plan;
 use crate::amd::rocprofiler::{items, names, new_handle};
 use crate::lock;
 
-static SESSIONS: Mutex<BTreeMap<u64, Arc<Mutex<Session>>>> = Mutex::new(BTreeMap::new());
-
-struct Session {
+/// A session that a client has made, to count on one GPU.
+pub struct DeviceSession {
     gpu: &'static Gpu,
     names: Vec<String>,
     /// Of one pass.
@@ -23,9 +21,16 @@ struct Session {
 }
 
 /// `is_running` is what the session has to be.
-fn with(session: u64, is_running: bool, body: impl FnOnce(&mut Session) -> Result<()>) -> Status {
+fn with(
+    session: u64,
+    is_running: bool,
+    body: impl FnOnce(&mut DeviceSession) -> Result<()>,
+) -> Status {
     answer_anyway(|| {
-        let session = lock(&SESSIONS).get(&session).cloned().ok_or(Status::SessionNotFound)?;
+        let session = lock(&INHERITED.device_sessions)
+            .get(&session)
+            .cloned()
+            .ok_or(Status::SessionNotFound)?;
         let mut session = lock(&session);
         match (session.counting.running_pass().is_some(), is_running) {
             (true, false) => Err(Status::HasActiveSession),
@@ -36,7 +41,7 @@ fn with(session: u64, is_running: bool, body: impl FnOnce(&mut Session) -> Resul
 }
 
 pub fn destroy_all() {
-    lock(&SESSIONS).clear();
+    lock(&INHERITED.device_sessions).clear();
 }
 
 pub unsafe extern "C" fn device_profiling_session_create(
@@ -54,9 +59,9 @@ pub unsafe extern "C" fn device_profiling_session_create(
         let plan = gpu.plan(names.clone())?;
         plan.check_single()?;
         let queue = gpu.queue.get_or_init(|| device_counters::new_queue(gpu, 0)).clone()?;
-        let new = Session { gpu, names, plan, counting: DeviceCounters::new(gpu, queue)? };
+        let new = DeviceSession { gpu, names, plan, counting: DeviceCounters::new(gpu, queue)? };
         *session = new_handle();
-        lock(&SESSIONS).insert(*session, Arc::new(new.into()));
+        lock(&INHERITED.device_sessions).insert(*session, Arc::new(new.into()));
         Ok(())
     })
 }
@@ -69,7 +74,7 @@ pub unsafe extern "C" fn device_profiling_session_poll(
     session: u64,
     metrics: *mut Metric,
 ) -> Status {
-    with(session, true, |Session { gpu, names, plan, counting }| {
+    with(session, true, |DeviceSession { gpu, names, plan, counting }| {
         required((!metrics.is_null()).then_some(()))?;
         let values = plan.passes[0].values(gpu, &counting.read()?);
         for (index, (name, value)) in names.iter().zip(values).enumerate() {
@@ -88,7 +93,7 @@ pub extern "C" fn device_profiling_session_stop(session: u64) -> Status {
 
 pub extern "C" fn device_profiling_session_destroy(session: u64) -> Status {
     answer_anyway(|| {
-        let session = lock(&SESSIONS).remove(&session);
+        let session = lock(&INHERITED.device_sessions).remove(&session);
         session.map(drop).ok_or(Status::SessionNotFound)
     })
 }

@@ -5,17 +5,12 @@
 //! has made its static variables.
 
 use std::mem::MaybeUninit;
-use std::process;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::abi::BufferCallback;
-use super::session;
-use crate::amd::rocprofiler::{TIMEOUT, callback_thread, collect};
+use super::{INHERITED, session};
+use crate::amd::rocprofiler::{ProcessState, TIMEOUT, callback_thread, collect};
 use crate::{guard, lock};
-
-/// The process that has yet to deliver its records. A forked child has only its parent's.
-static OWNER: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
@@ -24,20 +19,19 @@ pub enum Stage {
 }
 
 pub fn prepare(callback: BufferCallback, stage: Stage) {
-    static PREPARED: Mutex<Vec<(usize, Stage)>> = Mutex::new(Vec::new());
     extern "C" fn at_exit() {
-        if OWNER.swap(0, Relaxed) == process::id() {
+        if ProcessState::get().delivers_at_exit.swap(false, Relaxed) {
             guard(deliver);
         }
     }
-    let mut prepared = lock(&PREPARED);
+    let mut prepared = lock(&INHERITED.exit_handlers);
     if prepared.contains(&(callback as usize, stage)) {
         return;
     }
     if prepared.is_empty() {
         // So that its own handler, which stops it, comes after ours.
         callback_thread::start();
-        OWNER.store(process::id(), Relaxed);
+        ProcessState::get().delivers_at_exit.store(true, Relaxed);
     }
     prepared.push((callback as usize, stage));
     // SAFETY: the handler is a plain function of a library that is never unloaded.

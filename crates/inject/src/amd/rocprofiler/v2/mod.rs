@@ -15,10 +15,16 @@ pub mod status;
 mod work;
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ffi::CStr;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use super::by_name;
 use crate::guard;
+use crate::state::fork::inherited;
+use crate::sys::sync::Sequence;
 pub use calls::{hook_hsa, hook_libraries};
 pub use session::is_listening;
 use status::Status;
@@ -26,7 +32,23 @@ pub use work::{watch_copy, watch_kernel};
 
 type Result<T> = super::Result<T, Status>;
 
-static IS_INITIALISED: AtomicBool = AtomicBool::new(false);
+inherited! {
+    is_initialised: AtomicBool = AtomicBool::new(false),
+    /// By their handles. These are the client's sessions, and not the recorder's.
+    sessions: Mutex<BTreeMap<u64, session::ClientSession>> = Mutex::new(BTreeMap::new()),
+    device_sessions: Mutex<BTreeMap<u64, Arc<Mutex<device::DeviceSession>>>> = Mutex::new(BTreeMap::new()),
+    /// The session that has been started, and a quick test for whether there is one.
+    active: Mutex<Option<Arc<session::Active>>> = Mutex::new(None),
+    is_active: AtomicBool = AtomicBool::new(false),
+    record_ids: Sequence = Sequence::new(),
+    /// The addresses of the records that callbacks are being given, with their session and buffer.
+    shown_records: Mutex<Vec<(Range<usize>, u64, u64)>> = Mutex::new(Vec::new()),
+    /// By their ids. A record may be read after its kernel is unloaded or its queue destroyed.
+    kernel_names: Mutex<BTreeMap<u64, &'static CStr>> = Mutex::new(BTreeMap::new()),
+    queue_sizes: Mutex<BTreeMap<u64, u32>> = Mutex::new(BTreeMap::new()),
+    /// The callbacks for which an exit handler has been registered.
+    exit_handlers: Mutex<Vec<(usize, exit::Stage)>> = Mutex::new(Vec::new()),
+}
 
 pub fn function(name: &[u8]) -> usize {
     let found = by_name!(name,
@@ -51,7 +73,11 @@ fn answer_anyway(body: impl FnOnce() -> Result<()>) -> Status {
 }
 
 fn answer(body: impl FnOnce() -> Result<()>) -> Status {
-    if IS_INITIALISED.load(Relaxed) { answer_anyway(body) } else { Status::NotInitialized }
+    if INHERITED.is_initialised.load(Relaxed) {
+        answer_anyway(body)
+    } else {
+        Status::NotInitialized
+    }
 }
 
 fn required<T>(argument: Option<T>) -> Result<T> {
@@ -74,14 +100,18 @@ extern "C" fn unsupported() -> Status {
 }
 
 extern "C" fn initialize() -> Status {
-    if IS_INITIALISED.swap(true, Relaxed) { Status::AlreadyInitialized } else { Status::Success }
+    if INHERITED.is_initialised.swap(true, Relaxed) {
+        Status::AlreadyInitialized
+    } else {
+        Status::Success
+    }
 }
 
 extern "C" fn finalize() -> Status {
     answer(|| {
         session::destroy_all();
         device::destroy_all();
-        IS_INITIALISED.store(false, Relaxed);
+        INHERITED.is_initialised.store(false, Relaxed);
         Ok(())
     })
 }

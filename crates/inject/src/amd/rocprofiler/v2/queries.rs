@@ -1,34 +1,29 @@
 //! What the ids in records stand for, the time, and the list of counters.
 
-use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int};
-use std::sync::Mutex;
 
 use wavetap_wire::clock;
 
 use super::abi::CounterInfo;
-use super::{Result, Status, answer, answer_anyway, required};
+use super::{INHERITED, Result, Status, answer, answer_anyway, required};
 use crate::amd::hsa::{self, QueueHead};
 use crate::amd::latest_runtime;
 use crate::amd::rocprofiler::gpu::Gpu;
 use crate::amd::rocprofiler::intern;
 use crate::lock;
 
-/// A record may be read after its kernel is unloaded or its queue destroyed, so these are kept.
-static KERNELS: Mutex<BTreeMap<u64, &CStr>> = Mutex::new(BTreeMap::new());
-static QUEUE_SIZES: Mutex<BTreeMap<u64, u32>> = Mutex::new(BTreeMap::new());
-
 /// Gives its id. There is one copy of each name, so its address serves.
 pub fn note_kernel(name: &'static CStr) -> u64 {
     let id = name.as_ptr() as u64;
-    lock(&KERNELS).insert(id, name);
+    lock(&INHERITED.kernel_names).insert(id, name);
     id
 }
 
 /// Gives its id. A kernel is being submitted to it.
 pub fn note_queue(number: u32, queue: hsa::Queue) -> u64 {
     // SAFETY: the queue is live.
-    lock(&QUEUE_SIZES).insert(number.into(), unsafe { (*(queue as *const QueueHead)).size });
+    lock(&INHERITED.queue_sizes)
+        .insert(number.into(), unsafe { (*(queue as *const QueueHead)).size });
     number.into()
 }
 
@@ -41,12 +36,12 @@ fn agent(kind: u32, id: u64) -> Result<&'static CStr> {
 }
 
 fn queue(kind: u32, id: u64) -> Result<&'static CStr> {
-    let size = lock(&QUEUE_SIZES).get(&id).copied().ok_or(Status::QueueNotFound)?;
+    let size = lock(&INHERITED.queue_sizes).get(&id).copied().ok_or(Status::QueueNotFound)?;
     required((kind == 0).then(|| intern(size.to_string())))
 }
 
 fn kernel(kind: u32, id: u64) -> Result<&'static CStr> {
-    let name = lock(&KERNELS).get(&id).copied().ok_or(Status::KernelNotFound)?;
+    let name = lock(&INHERITED.kernel_names).get(&id).copied().ok_or(Status::KernelNotFound)?;
     required((kind == 0).then_some(name))
 }
 

@@ -1,8 +1,8 @@
 //! Sessions, with their filters and buffers. One at a time is active.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use wavetap_wire::Subject;
@@ -10,16 +10,13 @@ use wavetap_wire::Subject;
 use super::abi::{self, BufferCallback, BufferProperty, FilterData, FilterProperty, SyncCallback};
 use super::buffer::Buffer;
 use super::filter::Filter;
-use super::{IS_IN_CALLBACK, Result, Status, answer, calls, exit, required};
+use super::{INHERITED, IS_IN_CALLBACK, Result, Status, answer, calls, exit, required};
 use crate::amd::rocprofiler::{check_in_time, collect, items, new_handle, runtime, wait_until};
 use crate::lock;
 
-static SESSIONS: Mutex<BTreeMap<u64, Session>> = Mutex::new(BTreeMap::new());
-static ACTIVE: Mutex<Option<Arc<Active>>> = Mutex::new(None);
-static IS_ACTIVE: AtomicBool = AtomicBool::new(false);
-
+/// A session that a client has made: its filters and buffers, by their handles.
 #[derive(Default)]
-struct Session {
+pub struct ClientSession {
     filters: BTreeMap<u64, Filter>,
     buffers: BTreeMap<u64, Arc<Buffer>>,
 }
@@ -34,15 +31,15 @@ pub struct Active {
 
 #[inline]
 pub fn is_listening() -> bool {
-    IS_ACTIVE.load(Relaxed)
+    INHERITED.is_active.load(Relaxed)
 }
 
 #[inline]
 pub fn active() -> Option<Arc<Active>> {
-    is_listening().then(|| lock(&ACTIVE).clone())?
+    is_listening().then(|| lock(&INHERITED.active).clone())?
 }
 
-impl Session {
+impl ClientSession {
     fn filter(&mut self, handle: u64) -> Result<&mut Filter> {
         self.filters.get_mut(&handle).ok_or(Status::FilterNotFound)
     }
@@ -52,29 +49,29 @@ impl Session {
     }
 }
 
-fn with<T>(session: u64, body: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
-    body(lock(&SESSIONS).get_mut(&session).ok_or(Status::SessionNotFound)?)
+fn with<T>(session: u64, body: impl FnOnce(&mut ClientSession) -> Result<T>) -> Result<T> {
+    body(lock(&INHERITED.sessions).get_mut(&session).ok_or(Status::SessionNotFound)?)
 }
 
 /// For a change that an active session would not notice.
-fn change<T>(session: u64, body: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+fn change<T>(session: u64, body: impl FnOnce(&mut ClientSession) -> Result<T>) -> Result<T> {
     let is_active = active().is_some_and(|active| active.session == session);
     if is_active { Err(Status::HasActiveSession) } else { with(session, body) }
 }
 
-fn add(replay: i32, handle: u64, session: Session) -> Result<u64> {
+fn add(replay: i32, handle: u64, session: ClientSession) -> Result<u64> {
     if replay != abi::NO_REPLAY {
         return Err(Status::IncorrectReplayMode);
     }
-    lock(&SESSIONS).insert(handle, session);
+    lock(&INHERITED.sessions).insert(handle, session);
     Ok(handle)
 }
 
 /// Waits for its kernels and copies, unless a callback asks: they may be waiting for that.
 fn terminate(session: u64) -> Result<()> {
-    let mut current = lock(&ACTIVE);
+    let mut current = lock(&INHERITED.active);
     let active = current.take_if(|it| it.session == session).ok_or(Status::SessionNotActive)?;
-    IS_ACTIVE.store(false, Relaxed);
+    INHERITED.is_active.store(false, Relaxed);
     drop(current);
     wait_until(|| {
         collect();
@@ -88,23 +85,26 @@ fn destroy(session: u64) -> Result<()> {
     let buffers = with(session, |session| Ok(session.buffers.clone()))?;
     let _ = terminate(session);
     buffers.values().for_each(|buffer| buffer.close());
-    lock(&SESSIONS).remove(&session);
+    lock(&INHERITED.sessions).remove(&session);
     Ok(())
 }
 
 pub fn buffers() -> Vec<Arc<Buffer>> {
-    lock(&SESSIONS).values().flat_map(|session| session.buffers.values().cloned()).collect()
+    lock(&INHERITED.sessions)
+        .values()
+        .flat_map(|session| session.buffers.values().cloned())
+        .collect()
 }
 
 pub fn destroy_all() {
-    let all = Vec::from_iter(lock(&SESSIONS).keys().copied());
+    let all = Vec::from_iter(lock(&INHERITED.sessions).keys().copied());
     all.into_iter().for_each(|session| _ = destroy(session));
 }
 
 pub extern "C" fn create_session(replay: i32, session: Option<&mut u64>) -> Status {
     answer(|| {
         let session = required(session)?;
-        add(replay, new_handle(), Session::default()).map(|handle| *session = handle)
+        add(replay, new_handle(), ClientSession::default()).map(|handle| *session = handle)
     })
 }
 
@@ -127,7 +127,7 @@ pub unsafe extern "C" fn create_ready_session(
         (filter.buffer, filter.callback) = (Some(buffer.clone()), on_call);
         let (filters, buffers) =
             ([(new_handle(), filter)].into(), [(buffer.handle, buffer)].into());
-        add(replay, handle, Session { filters, buffers }).map(|handle| *session = handle)
+        add(replay, handle, ClientSession { filters, buffers }).map(|handle| *session = handle)
     })
 }
 
@@ -145,12 +145,12 @@ pub extern "C" fn start_session(session: u64) -> Status {
         for buffer in filters.iter().flat_map(|filter| &filter.buffer) {
             exit::prepare(buffer.callback, exit::Stage::Started);
         }
-        let mut active = lock(&ACTIVE);
+        let mut active = lock(&INHERITED.active);
         if active.is_some() {
             return Err(Status::HasActiveSession);
         }
         *active = Some(Arc::new(Active { session, filters, unfinished: Arc::new(()) }));
-        IS_ACTIVE.store(true, Relaxed);
+        INHERITED.is_active.store(true, Relaxed);
         drop(active);
         calls::hook_libraries();
         Ok(())
@@ -262,7 +262,7 @@ pub extern "C" fn flush_data(session: u64, buffer: u64) -> Status {
 
 pub extern "C" fn destroy_buffer(session: u64, handle: u64) -> Status {
     answer(|| {
-        let remove = |session: &mut Session| {
+        let remove = |session: &mut ClientSession| {
             for filter in session.filters.values_mut() {
                 filter.buffer.take_if(|buffer| buffer.handle == handle);
             }

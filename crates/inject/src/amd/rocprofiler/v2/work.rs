@@ -1,7 +1,6 @@
 //! The records of kernels and copies.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use wavetap_wire::activity::{Memory, Place};
 
@@ -11,13 +10,13 @@ use super::abi::{
 use super::buffer::Buffer;
 use super::filter::Filter;
 use super::session::{self, Active};
-use super::{calls, operations, queries};
+use super::{INHERITED, calls, operations, queries};
 use crate::amd::hip;
-use crate::amd::rocprofiler::dispatch::{Kernel, OnComplete, Submission};
+use crate::amd::observer::{OnComplete, Submission};
+use crate::amd::rocprofiler::dispatch::Kernel;
 
 pub fn header(kind: u32) -> Header {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    Header { kind, id: NEXT.fetch_add(1, Relaxed) }
+    Header { kind, id: INHERITED.record_ids.next() }
 }
 
 /// A record that lacks only its times.

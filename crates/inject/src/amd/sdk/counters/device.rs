@@ -19,8 +19,9 @@ use super::super::{Client, Services, check};
 use super::{Counters, Mode, warn};
 use crate::amd::counters::count_all_processes_on;
 use crate::state::thread;
+use crate::sys::spawn_without_signals;
 use crate::tracing::counters::SelectedGroup;
-use crate::tracing::{collector, pause};
+use crate::tracing::pause;
 use crate::{guard, lock};
 
 pub struct DeviceCounting {
@@ -123,7 +124,7 @@ pub fn start(client: &'static Client) -> Result<(), String> {
             }
         }
     };
-    collector::spawn_without_signals(run)
+    spawn_without_signals(run)
         .map(drop)
         .map_err(|error| format!("no thread could be started ({error})"))
 }

@@ -1,0 +1,39 @@
+//! The functions of ROCTx by which a program names its devices and streams.
+//!
+//! # Safety
+//! Every string is null or a C string, and every other pointer is null or points to its type.
+
+use std::ffi::{c_char, c_int};
+
+use wavetap_wire::Fact;
+
+use super::{hip, latest_runtime};
+use crate::markers::{self, roctx};
+use crate::state::thread;
+use crate::{c_bytes, lossy};
+
+roctx::exported! {
+    fn roctxNameHsaAgent(name: *const c_char, agent: *const u64) -> c_int {
+        // SAFETY: the module's contract.
+        let (name, agent) = unsafe { (lossy(c_bytes(name)), agent.as_ref()) };
+        if let Some(agent) = agent.and_then(|&agent| latest_runtime()?.agents.get(agent)) {
+            markers::label(Fact::DeviceName { device: agent.device, name });
+        }
+        0
+    }
+
+    fn roctxNameHipDevice(name: *const c_char, ordinal: c_int) -> c_int {
+        // SAFETY: the module's contract.
+        let name = lossy(unsafe { c_bytes(name) });
+        markers::label(Fact::OrdinalName { ordinal: ordinal as u32, name });
+        0
+    }
+
+    fn roctxNameHipStream(name: *const c_char, stream: usize) -> c_int {
+        // SAFETY: the module's contract.
+        let name = lossy(unsafe { c_bytes(name) });
+        let stream = hip::handles::stream_number(stream as u64, thread::tid());
+        markers::label(Fact::StreamName { stream, name });
+        0
+    }
+}
