@@ -37,7 +37,8 @@ pub struct ThreadState {
 }
 
 impl ThreadState {
-    /// The stack refers to the parent's state, and to frames that were written to the parent's ring.
+    /// The stack refers to the parent's state, and to frames that were written to the parent's
+    /// ring.
     pub fn after_fork(&mut self) {
         std::mem::forget(self.python.take());
     }

@@ -66,7 +66,8 @@ fn assert_in_hsa(claims: impl IntoIterator<Item = String>) {
 #[test]
 fn hsas_tables_are_listed_whole_and_the_wrappers_can_pass_their_calls_on() {
     let header = Stack::current().include_dir().join("hsa/hsa_api_trace.h");
-    let (header, mut claims) = (fs::read_to_string(header).unwrap(), Vec::new());
+    let header = fs::read_to_string(header).unwrap();
+    let mut claims = Vec::new();
     let tables = ["CoreApiTable", "AmdExtTable", "FinalizerExtTable", "ImageExtTable"];
     for (table, functions) in tables.into_iter().zip(&*hsa_calls::FUNCTIONS) {
         let names = functions.iter().map(|function| function.name);
@@ -171,8 +172,8 @@ fn cuptis_records_are_as_the_headers_of_each_release_say() {
         let fields =
             FIELDS.iter().filter(|(_, field, ..)| (release, *field) != ("12.0", "graphExec"));
         let fields = fields.map(|&(family, names, offset, size)| {
-            let (record, (first, last)) =
-                (current_type(&header, family), names.split_once("..").unwrap_or((names, names)));
+            let record = current_type(&header, family);
+            let (first, last) = names.split_once("..").unwrap_or((names, names));
             let end = format!("offsetof({record}, {last}) + sizeof({record}::{last})");
             format!("offsetof({record}, {first}) == {offset} && {end} == {offset} + {size}")
         });

@@ -15,8 +15,8 @@
 //! | [`tracing`], [`markers`] | Calls, errors, pauses and the collector; ROCTx and NVTX |
 //! | [`entry`] | Loading, attaching, `dlsym`, and the ways to start and end a program |
 //!
-//! The back ends ([`amd`], [`nvidia`], [`libraries`], [`python`]) are built on those. The core reaches
-//! them only through traits such as [`backend::Backend`], by the list in [`backends`].
+//! The back ends ([`amd`], [`nvidia`], [`libraries`], [`python`]) are built on those. The core
+//! reaches them only through traits such as [`backend::Backend`], by the list in [`backends`].
 
 mod amd;
 mod backend;

@@ -19,6 +19,7 @@ const PRODUCT_NAME: u32 = 0xA009;
 const FAMILY: u32 = 0xA107;
 const GPU_ID: u32 = 0xA112;
 
+/// A CPU or a GPU that HSA lists.
 pub struct Agent {
     /// Its node in the topology.
     pub device: u32,
@@ -31,6 +32,7 @@ pub struct Agent {
     pub name: String,
 }
 
+/// All of HSA's agents, by their handles.
 pub struct Agents {
     hsa: Option<Queries>,
     /// In HSA's order, which has the CPUs first.
@@ -147,7 +149,8 @@ impl Devices {
             lossy(text.unwrap_or([0; 64]).split(|&byte| byte == 0).next().unwrap_or_default())
         };
         let is_gpu = number(DEVICE_TYPE) == Some(1);
-        // In a container, the runtime numbers only the nodes that it may open. A GPU's id is stable.
+        // In a container, the runtime numbers only the nodes that it may open. A GPU's id is
+        // stable.
         let gpu_id =
             is_gpu.then(|| number(GPU_ID)).flatten().map(|id| ("gpu_id".to_owned(), id.into()));
         let by_gpu_id =

@@ -17,9 +17,10 @@ use crate::{guard, lock, lossy};
 
 pub const UNKNOWN_NAME: &[u8] = b"<unknown kernel>";
 
-/// By the address of the kernel's descriptor.
+/// The loaded kernels, by the address of the kernel's descriptor.
 pub type Symbols = Mutex<HashMap<u64, Symbol>>;
 
+/// A kernel that is loaded: its name, and the resources that its code needs.
 pub struct Symbol {
     pub name: Vec<u8>,
     pub code: Code,
@@ -92,7 +93,8 @@ impl Loaded {
     fn new(runtime: &'static Runtime, executable: Executable) -> Option<Loaded> {
         const LOADER_EXTENSION: u16 = 0x201;
         let mut loader = MaybeUninit::<Loader>::uninit();
-        let (get, bytes) = (runtime.real.system_get_major_extension_table, size_of::<Loader>());
+        let get = runtime.real.system_get_major_extension_table;
+        let bytes = size_of::<Loader>();
         // SAFETY: on success the runtime has filled in as many bytes as it was offered.
         let loader = unsafe {
             (get(LOADER_EXTENSION, 1, bytes, loader.as_mut_ptr().cast()) == SUCCESS)
@@ -187,7 +189,8 @@ impl Loaded {
         let code = Code { static_lds, static_scratch, vector_registers, amd: Some(amd) };
         // SAFETY: these are the attributes of the name's length and text.
         let name = unsafe { text(get, symbol, NAME) }?;
-        let (wave_size, executable) = (descriptor.wave_size(), self.executable);
+        let wave_size = descriptor.wave_size();
+        let executable = self.executable;
         Some((address, Symbol { name, code, descriptor: copy, wave_size, executable }))
     }
 

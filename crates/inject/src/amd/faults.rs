@@ -13,9 +13,10 @@ const POLL_PERIOD: Duration = Duration::from_micros(20);
 /// Waits while the hardware's queue is full, as the program would on a plain queue.
 ///
 /// An intercept queue goes on taking packets then, and ROCm 7.2 later handles them all at once. Two
-/// things go wrong if they are many. If they wrap around the queue's end, it copies them to a buffer
-/// of fixed size, and overruns it. And if they, with those that we add, are as many as the queue
-/// holds, it fills every slot behind a barrier of its own, and has no room for the next such barrier.
+/// things go wrong if they are many. If they wrap around the queue's end, it copies them to a
+/// buffer of fixed size, and overruns it. And if they, with those that we add, are as many as the
+/// queue holds, it fills every slot behind a barrier of its own, and has no room for the next such
+/// barrier.
 ///
 /// # Safety
 /// `queue` is a live intercept queue, on which `more` slots are about to be reserved.
@@ -50,7 +51,8 @@ pub unsafe fn keep_backlog_short(hsa: &Functions, queue: hsa::Queue, more: u64) 
     }
 }
 
-/// Lets HSA's event thread handle all that has finished, before something that it reads is destroyed.
+/// Lets HSA's event thread handle all that has finished, before something that it reads is
+/// destroyed.
 ///
 /// With a tracer callback in place, HIP 7.2 reads a graph executable's kernel names on that thread,
 /// perhaps after a wait for the launch has returned, and does not keep the executable alive for it.

@@ -8,23 +8,33 @@ use wavetap_wire::Api;
 
 use crate::sys::library::Library;
 
+/// `hsa_status_t`.
 pub type Status = u32;
 pub const SUCCESS: Status = 0;
 
-/// Each of these is a struct of one word in C, and is passed as that word.
+/// `hsa_agent_t`. Like the next four, it is a struct of one word in C, and is passed as that word.
 pub type Agent = u64;
+/// `hsa_signal_t`.
 pub type Signal = u64;
+/// A memory pool, or a region.
 pub type Pool = u64;
+/// `hsa_executable_t`.
 pub type Executable = u64;
+/// Any of HSA's handles.
 pub type Handle = u64;
 
 /// The address of an `hsa_queue_t`.
 pub type Queue = usize;
 
+/// A pointer that is only passed on.
 pub type Data = *mut c_void;
+/// The callback of the `*_iterate_*` functions.
 pub type Visitor = unsafe extern "C" fn(Handle, Data) -> Status;
+/// Any of the `*_get_info` functions.
 pub type GetInfo = unsafe extern "C" fn(Handle, u32, Data) -> Status;
+/// Passes an intercept queue's packets on to the hardware.
 pub type PacketWriter = unsafe extern "C" fn(*const Packet, u64);
+/// Is given an intercept queue's packets, their count, and the index of the first.
 pub type PacketHandler = unsafe extern "C" fn(*const Packet, u64, u64, Data, PacketWriter);
 
 /// An AQL packet, with the fields of a kernel dispatch. All kinds share the first and the last.
@@ -85,6 +95,7 @@ pub struct QueueHead {
     pub size: u32,
 }
 
+/// The start and the end of a kernel or a copy, in nanoseconds.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct Times {
@@ -92,6 +103,7 @@ pub struct Times {
     pub end: u64,
 }
 
+/// The start of an `hsa_amd_pointer_info_t`.
 #[repr(C)]
 #[derive(Default)]
 pub struct PointerInfo {
@@ -101,6 +113,7 @@ pub struct PointerInfo {
     pub owner: Agent,
 }
 
+/// `hsa_pitched_ptr_t`: one end of a copy of a rectangle.
 #[repr(C)]
 pub struct Pitched {
     pub base: u64,
@@ -108,6 +121,7 @@ pub struct Pitched {
     pub slice: u64,
 }
 
+/// The header of each of the runtime's tables.
 #[repr(C)]
 pub struct Version {
     major: u32,
@@ -116,6 +130,7 @@ pub struct Version {
     reserved: u32,
 }
 
+/// The table that the runtime gives its tools, which points to the others.
 #[repr(C)]
 pub struct Root {
     version: Version,
@@ -136,6 +151,7 @@ pub struct Tables {
 /// Declares functions by their table and their position in it.
 macro_rules! functions {
     ($($table:ident[$index:literal] $name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
+        /// The functions of the runtime's tables that are called or replaced here.
         #[derive(Clone, Copy)]
         pub struct Functions {
             $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
@@ -356,7 +372,8 @@ impl Functions {
     /// A signal with the value 1. Only one that `interrupts` can be waited for without polling.
     pub fn new_signal(&self, interrupts: bool) -> Option<Signal> {
         const GPU_ONLY: u64 = 1;
-        let (mut signal, attributes) = (0, if interrupts { 0 } else { GPU_ONLY });
+        let mut signal = 0;
+        let attributes = if interrupts { 0 } else { GPU_ONLY };
         // SAFETY: there are no consumers, and `signal` is writable.
         (unsafe { (self.signal_create)(1, 0, 0, attributes, &mut signal) } == SUCCESS)
             .then_some(signal)

@@ -23,6 +23,7 @@ pub const TABLES: [(Api, Subject); 4] = [
 /// The one function that takes more on the stack than a wrapper passes on, and how many words.
 pub const LARGE_FUNCTION: (&str, usize) = ("hsa_ext_program_finalize", 18);
 
+/// One of HSA's functions, as the trace names it.
 pub struct Function {
     pub api: Api,
     pub name: &'static str,
@@ -39,7 +40,8 @@ pub static FUNCTIONS: LazyLock<Vec<Vec<Function>>> = LazyLock::new(|| {
 pub fn hook(tables: &mut Tables, subjects: Subjects) {
     let wanted = TABLES.into_iter().enumerate().filter(|(_, (_, of))| subjects.contains(*of));
     for (index, (api, _)) in wanted {
-        let (slots, functions) = (tables.slots(api), &FUNCTIONS[index]);
+        let slots = tables.slots(api);
+        let functions = &FUNCTIONS[index];
         for (slot, function) in slots.iter_mut().zip(functions).filter(|(slot, _)| **slot != 0) {
             let handler: Handler = if function.name == LARGE_FUNCTION.0 {
                 traced::<{ LARGE_FUNCTION.1 }>

@@ -96,7 +96,9 @@ fn trace(
     address: impl FnOnce() -> u64,
 ) -> Status {
     let runtime = runtime();
-    let (start, status, end) = (clock::boottime(), call(), clock::boottime());
+    let start = clock::boottime();
+    let status = call();
+    let end = clock::boottime();
     if status == SUCCESS
         && runtime.is_traced()
         && let Some(origin) = hip::origin()

@@ -53,11 +53,13 @@ unsafe fn notified(_: usize, earlier: usize, arguments: &Arguments) -> u64 {
 /// # Safety
 /// `event` points to the fields that its kind has.
 unsafe fn note(event: *const Event) -> Option<()> {
-    let (runtime, now) = (runtime(), clock::boottime());
+    let runtime = runtime();
+    let now = clock::boottime();
     // SAFETY: every kind has these.
     let (kind, handle, flags) = unsafe { ((*event).kind, (*event).queue, (*event).flags) };
     let slot = (kind as usize).checked_sub(1)?;
-    let (action, key) = (*ACTIONS.get(slot / 2)?, (handle, slot / 2));
+    let action = *ACTIONS.get(slot / 2)?;
+    let key = (handle, slot / 2);
     if slot % 2 == 0 {
         return lock(&runtime.scratch.0).insert(key, now).map(drop);
     }

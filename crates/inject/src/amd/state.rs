@@ -1,5 +1,5 @@
-//! All that the AMD back end keeps, by [how long it lives](crate::state). What lasts for one life of
-//! HSA, from `hsa_init` to `hsa_shut_down`, is in its [`Runtime`].
+//! All that the AMD back end keeps, by [how long it lives](crate::state). What lasts for one life
+//! of HSA, from `hsa_init` to `hsa_shut_down`, is in its [`Runtime`].
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -43,8 +43,8 @@ pub struct ProcessState {
     pub(super) dispatch_numbers: Sequence,
     pub(super) queue_numbers: Sequence,
     pub(super) code_object_numbers: Sequence,
-    /// The tracer's tables, for each choice of subjects that has been recorded. A call that is under
-    /// way may refer to any of them, so none is freed.
+    /// The tracer's tables, for each choice of subjects that has been recorded. A call that is
+    /// under way may refer to any of them, so none is freed.
     pub(super) call_tables: Mutex<Vec<(Subjects, &'static Followed)>>,
     /// Whether aqlprofile's destructors may have run.
     pub(super) is_aqlprofile_gone: AtomicBool,

@@ -13,8 +13,9 @@ use super::hsa::{Agent, Functions, SUCCESS, Signal, Status, Times};
 use super::runtime;
 use crate::lock;
 
-/// By the program's signal, for the latest work that it was given to. Work of a class that is not
-/// traced goes unseen, so an entry answers only for its own class.
+/// The signals of ours that stand in for the program's. They are by the program's signal, for the
+/// latest work that it was given to. Work of a class that is not traced goes unseen, so an entry
+/// answers only for its own class.
 #[derive(Default)]
 pub struct Substitutes(Mutex<HashMap<Signal, (Class, Substitute)>>);
 

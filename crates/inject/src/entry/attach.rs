@@ -1,7 +1,7 @@
 //! Recording that begins and ends while the program runs: the far side of `wavetap attach`.
 //!
-//! One thread of ours starts the back ends, watches that the attacher is still there, and takes all down again.
-//! So a detach needs nothing of the program's threads, which may be idle.
+//! One thread of ours starts the back ends, watches that the attacher is still there, and takes all
+//! down again. So a detach needs nothing of the program's threads, which may be idle.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::mpsc::{self, Sender};
@@ -91,7 +91,8 @@ fn record(order: &Order, reply: &Sender<Started>) -> Result<(), String> {
     let mut hooks = Hooks { subjects: *subjects, has_runtime: false };
     let _ = reply.send(Ok(hooks.install()?));
 
-    let (mut is_search_due, mut is_check_due) = (every(SEARCH_PERIOD), every(OWNER_PERIOD));
+    let mut is_search_due = every(SEARCH_PERIOD);
+    let mut is_check_due = every(OWNER_PERIOD);
     while Leash::is_held(recorder) && !(is_check_due() && handoff::is_deserted(recorder)) {
         std::thread::sleep(POLL_PERIOD);
         if !hooks.has_runtime && is_search_due() {

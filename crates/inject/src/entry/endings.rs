@@ -1,8 +1,8 @@
 //! The ways in which a program ends itself, or becomes another.
 //!
 //! What is in the rings needs none of this. It is for the GPU work that has finished and not been
-//! collected, and to tell the recorder how it ended. `_exit`, `abort` and `exec` run no handlers, so they
-//! are replaced. All of it is safe in a signal handler and after `vfork`, as they are.
+//! collected, and to tell the recorder how it ended. `_exit`, `abort` and `exec` run no handlers,
+//! so they are replaced. All of it is safe in a signal handler and after `vfork`, as they are.
 
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::transmute;

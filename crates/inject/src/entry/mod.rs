@@ -16,8 +16,8 @@ use crate::{backends, guard, settings};
 #[unsafe(link_section = ".init_array")]
 static AT_LOAD: extern "C" fn() = at_load;
 
-/// Reads the settings before the program can change its environment, and does what would not be safe
-/// in a signal handler later.
+/// Reads the settings before the program can change its environment, and does what would not be
+/// safe in a signal handler later.
 extern "C" fn at_load() {
     if let Some(settings) = settings::get() {
         handoff::fall_back_on(settings.sidecar().join(sidecar::SOCKET));

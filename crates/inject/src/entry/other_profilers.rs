@@ -1,8 +1,9 @@
 //! Other profilers in the same process.
 //!
 //! CUPTI has room for one client, and so has HIP's tracer: the last to register wins, and the other
-//! is told nothing. A program that starts `torch.profiler` expects it to work. So a back end replaces
-//! the functions that register, to hand over in good order and to say from when, and to whom.
+//! is told nothing. A program that starts `torch.profiler` expects it to work. So a back end
+//! replaces the functions that register, to hand over in good order and to say from when, and to
+//! whom.
 
 use std::ffi::{CStr, c_void};
 use std::path::Path;

@@ -23,10 +23,12 @@ const SUCCESS: u32 = 0;
 const IN_PROGRESS: u32 = 7;
 const NO_COLOUR: c_int = -1;
 
+/// `ncclUniqueId`, which all the ranks of a communicator are given.
 #[repr(C)]
 #[derive(Clone, Copy, Hash)]
 pub struct UniqueId([u8; 128]);
 
+/// The program's communicators, by their handles.
 pub struct Communicators {
     by_handle: BTreeMap<u64, Communicator>,
     /// A split in a group, or one that does not block, stores its handle only later. These are the
@@ -122,8 +124,9 @@ pub unsafe fn count(
     let mut known = INHERITED.communicators.lock();
     let it = known.get(handle);
     let next = if operation.is_pairwise() { &mut it.pairwise } else { &mut it.collectives };
-    let (sequence, communicator, rank_and_size) =
-        (std::mem::replace(next, *next + 1), it.name, it.rank_and_size);
+    let sequence = std::mem::replace(next, *next + 1);
+    let communicator = it.name;
+    let rank_and_size = it.rank_and_size;
     drop(known);
 
     let rank_and_size = rank_and_size.or_else(|| {
@@ -187,7 +190,8 @@ pub unsafe fn prepare(role: Role, word: impl Fn(usize) -> u64) -> Option<NewComm
         Role::JoinScalable => (id(4)?, word(0), 1),
         Role::JoinAll => (own_name(), word(0), usize::try_from(word(1) as c_int).ok()?),
         Role::Split => {
-            let (split, colour) = (known.get(word(0)).next_child(&[]), word(1) as c_int);
+            let split = known.get(word(0)).next_child(&[]);
+            let colour = word(1) as c_int;
             (name_of((split, colour)), word(3), usize::from(colour != NO_COLOUR))
         }
         Role::Shrink => {

@@ -12,6 +12,7 @@ use crate::sys::library;
 /// What their names start with.
 pub const PREFIXES: [&[u8]; 4] = [b"nccl", b"msccl", b"rocDec", b"rocJpeg"];
 
+/// A library's function whose calls can be recorded.
 #[derive(Clone, Copy)]
 pub struct Function {
     pub name: &'static str,
@@ -45,6 +46,7 @@ pub enum Role {
     EndGroup,
 }
 
+/// A collective, a send or a receive, and where its arguments are.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Operation {
     pub name: &'static str,

@@ -163,7 +163,8 @@ impl Hook {
     }
 
     /// The loader looks in the global scope and then in the importer's own, but the other way round
-    /// under `RTLD_DEEPBIND`, and does not say which. Last come those of whatever loaded the importer.
+    /// under `RTLD_DEEPBIND`, and does not say which. Last come those of whatever loaded the
+    /// importer.
     fn definition(&self, objects: &[Object]) -> Option<usize> {
         let name = CString::new(self.function.name).ok()?;
         // A program that is not position-independent lends its stub to `dlsym`.

@@ -39,7 +39,8 @@ inherited! {
 /// The loaded objects whose imports have been redirected.
 #[derive(Default)]
 pub struct ProcessState {
-    /// The loader's count of unloads, and the bases of the objects that were seen to since the last.
+    /// The loader's count of unloads, and the bases of the objects that were seen to since the
+    /// last.
     redirected: Mutex<(u64, BTreeSet<usize>)>,
 }
 

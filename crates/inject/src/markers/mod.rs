@@ -155,7 +155,8 @@ fn push_slow(scope: &Scope, name: &[u8]) -> c_int {
 fn push_with(scope: &Scope, name: &[u8], arguments: Arguments<'_>) -> c_int {
     let is_chosen = chosen::begin(name);
     let depth = thread::with(|thread| {
-        let (is_wanted, subjects) = (thread.wants_marker(), thread.subjects);
+        let is_wanted = thread.wants_marker();
+        let subjects = thread.subjects;
         let written = is_wanted && {
             let depth = thread.range_stack(scope).depth;
             thread.write_marker(StepKind::Push, scope, name, depth.into(), arguments)

@@ -13,6 +13,7 @@ use crate::state::thread::Thread;
 const DEEPEST: u32 = 64;
 const LONGEST_NAME: usize = 4096;
 
+/// The names of a thread's open ranges that began in a pause.
 #[derive(Clone, Default)]
 pub struct PausedRanges {
     /// By depth. Each keeps its room for the next, so that a push seldom allocates.
@@ -24,8 +25,8 @@ pub struct PausedRanges {
 
 impl PausedRanges {
     pub(super) fn keep(&mut self, scope: &Scope, depth: u32, name: &[u8]) {
-        let (deepest, name) =
-            (depth.min(DEEPEST - 1) as usize, &name[..name.len().min(LONGEST_NAME)]);
+        let deepest = depth.min(DEEPEST - 1) as usize;
+        let name = &name[..name.len().min(LONGEST_NAME)];
         if self.names.len() <= deepest {
             self.names.resize(deepest + 1, Vec::new());
             self.scope = Some(*scope);
@@ -51,8 +52,8 @@ impl PausedRanges {
 }
 
 impl RangeStack {
-    /// The depths of the innermost ranges, as far out as they are hidden. To write one that is
-    /// further out would end those inside it.
+    /// The depths of the innermost ranges, as far out as they began in a pause. To write one that
+    /// is further out would end those inside it.
     fn paused_depths(&self) -> std::ops::Range<u32> {
         let end = self.depth.min(DEEPEST);
         let is_known = |depth: &u32| self.paused.known >> depth & 1 == 1;
@@ -62,7 +63,8 @@ impl RangeStack {
 }
 
 impl Thread {
-    /// Records the hidden ranges as begun now. They will be recorded as ended, paused or not.
+    /// Records the ranges that began in a pause as begun now. Their ends are recorded, paused or
+    /// not.
     pub fn reveal_ranges(&mut self) {
         for index in 0..self.range_stacks.len() {
             let Some(scope) = self.range_stacks[index].paused.scope else { continue };

@@ -3,6 +3,7 @@
 //! They come in runs, since a pause or a full ring lasts for many pushes. So this keeps only the
 //! depths at which a run begins, and is exact at any depth.
 
+/// The depths of a thread's open ranges whose pushes were not written.
 #[derive(Clone, Default)]
 pub struct UnwrittenRanges {
     /// Rising. Ranges are written outside the first, unwritten from there to the second, and so on.

@@ -74,7 +74,8 @@ impl Tracer {
     }
 
     fn wait_for_kernels(&self) {
-        let (since, stopped) = (Instant::now(), clock::boottime());
+        let since = Instant::now();
+        let stopped = clock::boottime();
         self.flush(0);
         while self.buffers.oldest_lent().is_some_and(|lent| lent <= stopped)
             && since.elapsed() < KERNEL_WAIT

@@ -25,6 +25,7 @@ const SPARE_BYTES: usize = 2 * MOST_BYTES;
 /// Words, for their alignment.
 type Buffer = Vec<u64>;
 
+/// The buffers that CUPTI has borrowed, the spare ones, and the ring for their records.
 #[derive(Default)]
 pub struct Buffers {
     pool: Mutex<Pool>,
@@ -49,7 +50,8 @@ impl Pool {
 
     /// Learns from a buffer that was away for `time`.
     fn adapt(&mut self, time: Duration, filled: usize) {
-        let (before, is_full) = (self.bytes(), filled > self.bytes() / 8 * 7);
+        let before = self.bytes();
+        let is_full = filled > self.bytes() / 8 * 7;
         if time > SLOW {
             self.doublings = 0;
         } else if time < QUICK && is_full && before < MOST_BYTES {

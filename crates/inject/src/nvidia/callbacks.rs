@@ -26,7 +26,8 @@ const NODE_CREATED: u32 = 13;
 const EXECUTABLE_CREATED: u32 = 18;
 const NODE_CLONED: u32 = 20;
 
-/// CUPTI has one subscriber. Without being that, all but the callbacks still works.
+/// Our subscription to the callbacks. CUPTI has one subscriber. Without being that, all but the
+/// callbacks still works.
 #[derive(Default)]
 pub struct Subscription {
     subscriber: AtomicPtr<c_void>,
@@ -141,7 +142,8 @@ fn call(tracer: &Tracer, calls: &Calls, function: u32, site: CallSite) {
 
 /// CUPTI makes a record of a call only once it has returned, and a hung job's never does.
 fn blocking_call(open_calls: &AtomicU32, api: Api, name: &str, site: CallSite) {
-    let (scope, correlation) = (api as u16, records::widen(site.correlation()));
+    let scope = api as u16;
+    let correlation = records::widen(site.correlation());
     // SAFETY: it points to a word that CUPTI keeps for us from a call's entry to its exit.
     let Some(scratch) = (unsafe { site.scratch().as_mut() }) else { return };
     // Not a flag, which a call that began before its callbacks were on might have by chance.
@@ -189,7 +191,8 @@ fn resource(tracer: &Tracer, event: u32, resource: Resource) {
     }
     // SAFETY: these events come with this.
     let step = graph_step(&tracer.cupti, event, unsafe { GraphData::new(resource.descriptor()) });
-    let (now, thread) = (clock::boottime(), Some(thread::tid()));
+    let now = clock::boottime();
+    let thread = Some(thread::tid());
     if let Some(work) = step.map(Work::Graph) {
         thread::report(Activity { start: now, end: now, correlation: 0, thread, work });
     }

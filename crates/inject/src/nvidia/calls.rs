@@ -15,6 +15,7 @@ use crate::{c_bytes, lock, lossy};
 /// More than either API has.
 const FUNCTIONS: u32 = 2048;
 
+/// The functions of CUDA's runtime or of its driver, and what is wanted of each.
 pub struct Calls {
     pub api: Api,
     /// CUPTI's numbers for the API's records, and for its callbacks.
@@ -77,6 +78,7 @@ impl Function {
     }
 }
 
+/// What the calls to a function are needed for.
 #[derive(Default, PartialEq)]
 pub enum Use {
     #[default]

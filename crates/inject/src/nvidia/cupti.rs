@@ -10,14 +10,19 @@ use super::paging::CounterConfig;
 use crate::sys::library::{self, Library};
 use crate::{c_bytes, lossy};
 
+/// `CUptiResult`.
 pub type Status = u32;
 pub const SUCCESS: Status = 0;
 pub const NOT_COMPATIBLE: Status = 14;
 const SEVERAL_SUBSCRIBERS: Status = 39;
 
+/// A context, stream, graph or other handle of CUDA's or CUPTI's.
 pub type Handle = *mut c_void;
+/// The callback by which CUPTI borrows a buffer.
 pub type GiveBuffer = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
+/// The callback by which CUPTI gives one back, with records in it.
 pub type TakeBuffer = unsafe extern "C" fn(Handle, u32, *mut u8, usize, usize);
+/// A subscriber's callback. It takes its own data, a domain, an event and that event's data.
 pub type Callback = unsafe extern "C" fn(Handle, u32, u32, *const c_void);
 
 /// Names a CUPTI to use when the program has loaded none.
@@ -28,6 +33,7 @@ macro_rules! functions {
         $($name:ident = $symbol:literal ($($argument:ty),*);)*
         @later { $($later:ident = $later_symbol:literal ($($later_argument:ty),*);)* }
     ) => {
+        /// The functions of the CUPTI that is in use.
         pub struct Cupti {
             /// For the functions that only counters and sampling need.
             pub library: Library,
@@ -181,7 +187,8 @@ fn beside_wavetap() -> Vec<PathBuf> {
 }
 
 fn driver_major() -> Option<i32> {
-    let (driver, mut version) = (Library::loaded(Path::new("libcuda.so.1"))?, 0);
+    let driver = Library::loaded(Path::new("libcuda.so.1"))?;
+    let mut version = 0;
     // SAFETY: this is its signature, and it needs no initialised driver.
     unsafe {
         driver.function::<unsafe extern "C" fn(*mut i32) -> u32>(c"cuDriverGetVersion")?(

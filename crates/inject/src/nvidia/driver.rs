@@ -15,6 +15,7 @@ const DEINITIALISED: u32 = 4;
 /// A context that does not answer in this time is busy, and so has not failed.
 const TIMEOUT: Duration = Duration::from_millis(200);
 
+/// The driver's functions that say whether it has shut down, or a context has failed.
 pub struct Driver {
     /// The threads that last asked each of the two questions.
     own_threads: [AtomicU32; 2],
@@ -57,8 +58,8 @@ impl Driver {
         unsafe { (self.context_state)(0, &mut 0, &mut 0) == DEINITIALISED }
     }
 
-    /// The sticky error of the primary context of any of the GPUs with those ordinals. A launch that
-    /// waits for room in a queue holds its context's lock, so another thread does the asking.
+    /// The sticky error of the primary context of any of the GPUs with those ordinals. A launch
+    /// that waits for room in a queue holds its context's lock, so another thread does the asking.
     pub fn sticky_error(&'static self, ordinals: Vec<u32>) -> Option<u32> {
         let (answer, answered) = mpsc::channel();
         let ask = move || {

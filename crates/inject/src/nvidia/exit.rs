@@ -14,6 +14,7 @@ use crate::sys::slow_path::SlowPathGuard;
 /// A thread that launches without end must not keep the process from exiting.
 const MOST_ROUNDS_FOR_OTHERS: u32 = 3;
 
+/// Keeps count of the flushes that are made as the process exits.
 #[derive(Default)]
 pub struct Exit {
     has_begun: AtomicBool,
@@ -30,7 +31,8 @@ impl Exit {
         self.has_begun.load(Relaxed)
     }
 
-    /// For just before a last flush. Gives false if no other can follow it, though there may be more.
+    /// For just before a last flush. Gives false if no other can follow it, though there may be
+    /// more.
     pub fn arm(&self) -> bool {
         let can_repeat = self.rounds_for_others.load(Relaxed) < MOST_ROUNDS_FOR_OTHERS;
         self.has_begun.store(true, Relaxed);

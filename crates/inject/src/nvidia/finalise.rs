@@ -1,10 +1,10 @@
 //! Taking CUPTI out of a process, at a detach.
 //!
-//! Once it has traced kernels, CUPTI slows every launch until `cuptiFinalize`, whatever is disabled.
-//! That call is for the exit of one of the program's own. With CUPTI 13.0 it can hang a program
-//! that uses graphs: if one is launched between disabling and finalising, or if another thread is
-//! launching them. So nothing is disabled first, and it is called only as a wait returns, with
-//! nothing left on the GPU. Where that moment does not come, CUPTI stays.
+//! Once it has traced kernels, CUPTI slows every launch until `cuptiFinalize`, whatever is
+//! disabled. That call is for the exit of one of the program's own. With CUPTI 13.0 it can hang a
+//! program that uses graphs: if one is launched between disabling and finalising, or if another
+//! thread is launching them. So nothing is disabled first, and it is called only as a wait returns,
+//! with nothing left on the GPU. Where that moment does not come, CUPTI stays.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
@@ -28,6 +28,7 @@ const DONE: u8 = 3;
 
 const SEVERAL_THREADS: u32 = u32::MAX;
 
+/// Waits for a safe moment to call `cuptiFinalize`.
 #[derive(Default)]
 pub struct Finaliser {
     state: AtomicU8,
@@ -48,7 +49,8 @@ impl Finaliser {
 
     /// Gives true if all that was recorded has been written, and CUPTI has gone.
     pub fn try_to_finalise(&self, tracer: &Tracer) -> bool {
-        let (cupti, subscription) = (&tracer.cupti, &tracer.subscription);
+        let cupti = &tracer.cupti;
+        let subscription = &tracer.subscription;
         if subscription.is_live()
             && cupti.release() >= OLDEST_RELEASE
             && !INHERITED.cant_finalise.load(Relaxed)
@@ -58,7 +60,8 @@ impl Finaliser {
                 calls.waits.iter().for_each(|&wait| subscription.enable(cupti, calls.domain, wait));
             }
         }
-        let (since, mut has_warned) = (Instant::now(), false);
+        let since = Instant::now();
+        let mut has_warned = false;
         // Nothing may touch CUPTI while a thread is trying, so that wait can't be cut short.
         while matches!(self.state.load(Acquire), WANTED | TRYING) {
             std::thread::sleep(Duration::from_millis(2));

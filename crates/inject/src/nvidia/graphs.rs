@@ -10,6 +10,7 @@ use wavetap_wire::activity::{GraphLaunch, Work};
 /// How long after a call its first work may come, in nanoseconds. An empty graph's never does.
 const TIMEOUT: u64 = 60_000_000_000;
 
+/// The launches of graphs that may still get more records, by their correlations.
 #[derive(Default)]
 pub struct Launches(BTreeMap<u64, Parts>);
 
@@ -50,8 +51,8 @@ impl Launches {
         parts
     }
 
-    /// CUPTI has given back every buffer that it borrowed before `watermark`, and so all the records
-    /// of an earlier launch.
+    /// CUPTI has given back every buffer that it borrowed before `watermark`, and so all the
+    /// records of an earlier launch.
     pub fn take_complete(&mut self, watermark: u64) -> Vec<Activity> {
         let is_over = |_: &u64, parts: &mut Parts| {
             let is_whole = parts.call.is_some() && parts.launch.is_some();

@@ -131,7 +131,8 @@ const FLUSH_PERIOD: Duration = Duration::from_millis(100);
 /// How often the collector looks at the recorder's switch.
 const SWITCH_PERIOD: Duration = Duration::from_millis(10);
 
-/// CUPTI's clock can't be given back. Another profiler that sets none expects the default, the time of day.
+/// CUPTI's clock can't be given back. Another profiler that sets none expects the default, the time
+/// of day.
 extern "C" fn now() -> u64 {
     match INHERITED.tracer.get().is_some_and(Tracer::has_left) {
         false => clock::boottime(),
@@ -179,7 +180,8 @@ fn start(subjects: Subjects, is_attach: bool) -> Result<(), String> {
     if is_attach {
         handover::check_that_records_are_free(&cupti)?;
         // After `cuptiFinalize`, these two corrupt the heap.
-        (cupti.enable_runtime_call, cupti.enable_driver_call) = (None, None);
+        cupti.enable_runtime_call = None;
+        cupti.enable_driver_call = None;
     }
     let tracer: &Tracer = Box::leak(Box::new(Tracer {
         calls: calls::Calls::of_both_apis(&cupti, subjects),
@@ -382,7 +384,8 @@ impl ActivitySource for Tracer {
 
     /// A watermark says too that CUPTI has followed the switch up to then.
     fn collect(&self) -> Option<u64> {
-        let (displaced_at, began) = (lock(&self.displaced_at), clock::boottime());
+        let displaced_at = lock(&self.displaced_at);
+        let began = clock::boottime();
         if self.has_left() || self.has_failed() {
             return self.watermark_of_failure().or(*displaced_at);
         }

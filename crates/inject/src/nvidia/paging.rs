@@ -31,6 +31,7 @@ const PAUSES_KEPT: usize = 256;
 const MIGRATION_CAUSES: &[&str] = &["USER", "COHERENCE", "PREFETCH", "EVICTION", "ACCESS_COUNTERS"];
 const FAULT_CAUSES: &[&str] = &["READ", "WRITE", "ATOMIC", "PREFETCH"];
 
+/// `CUpti_ActivityUnifiedMemoryCounterConfig`.
 #[repr(C, align(8))]
 pub struct CounterConfig {
     scope: u32,
@@ -39,7 +40,8 @@ pub struct CounterConfig {
     is_on: u32,
 }
 
-/// They can be chosen only once the driver has initialised, which is after it has loaded us.
+/// The counters of unified memory. They can be chosen only once the driver has initialised, which
+/// is after it has loaded us.
 #[derive(Default)]
 pub struct Counters {
     have_begun: AtomicBool,
@@ -63,7 +65,8 @@ impl Counters {
         if counters.is_empty() || self.have_begun.load(Relaxed) {
             return Ok(());
         }
-        let (cupti, count) = (&tracer.cupti, counters.len() as u32);
+        let cupti = &tracer.cupti;
+        let count = counters.len() as u32;
         // SAFETY: there are that many.
         cupti.check(unsafe { (cupti.configure_paging)(counters.as_mut_ptr(), count) })?;
         cupti.set_kind(kind::PAGING, true)?;
@@ -86,7 +89,8 @@ impl Counters {
     }
 
     pub fn set_recording(&self, on: bool) {
-        let (mut pauses, now) = (lock(&self.pauses), clock::boottime());
+        let mut pauses = lock(&self.pauses);
+        let now = clock::boottime();
         match pauses.back_mut().filter(|last| last.end == u64::MAX) {
             Some(open) if on => open.end = now,
             None if !on => pauses.push_back(now..u64::MAX),

@@ -32,14 +32,15 @@ pub fn report_host() {
 /// Writes any of the three records of a transfer, which have these fields in different places.
 macro_rules! transfer {
     ($translator:ident, $record:ident, $from:expr, $to:expr) => {
-        let (stream, node) =
-            ($translator.stream($record.stream()), node($record.graph(), $record.node()));
+        let stream = $translator.stream($record.stream());
+        let node = node($record.graph(), $record.node());
         let transfer = Transfer { from: $from, to: $to, bytes: $record.bytes(), stream, node };
         let times = [$record.start(), $record.end()];
         $translator.work(times, $record.correlation(), Work::Transfer(transfer), &[]);
     };
 }
 
+/// Writes the records of one of CUPTI's buffers to a ring.
 pub struct Translator<'a> {
     tracer: &'a Tracer,
     writer: &'a mut Writer,
@@ -140,7 +141,8 @@ impl<'a> Translator<'a> {
     fn graph_run(&mut self, record: layout::GraphRun) {
         let (device, stream) = (gpu(record.device()), self.stream(record.stream()));
         let kernel = Kernel { dispatch: next_dispatch(), device, stream, ..Kernel::UNKNOWN };
-        let (times, name) = ([record.start(), record.end()], format!("(graph {})", record.graph()));
+        let times = [record.start(), record.end()];
+        let name = format!("(graph {})", record.graph());
         self.work(times, record.correlation(), Work::Kernel(kernel), name.as_bytes());
     }
 
@@ -183,7 +185,8 @@ impl<'a> Translator<'a> {
     }
 
     fn call(&mut self, calls: &Calls, record: layout::Call) {
-        let (function, tracer) = (record.function(), self.tracer);
+        let function = record.function();
+        let tracer = self.tracer;
         if tracer.is_own(record.thread()) {
             return;
         }

@@ -16,14 +16,15 @@ use crate::state::session::{Session, WarnOnce};
 use crate::sys::sync::{AtomicRef, Sequence};
 
 inherited! {
-    /// The latest, whose callbacks CUPTI has. It may call them after a detach and in a forked child,
-    /// so no tracer is ever freed.
+    /// The latest, whose callbacks CUPTI has. It may call them after a detach and in a forked
+    /// child, so no tracer is ever freed.
     tracer: AtomicRef<Tracer> = AtomicRef::none(),
     /// Whether the driver has called `InitializeInjection`.
     was_injected: AtomicBool = AtomicBool::new(false),
     /// The other client that has taken CUPTI's records, in a program that wavetap started.
     other_profiler: OnceLock<String> = OnceLock::new(),
-    /// Set for good once graphs have been traced and CUPTI has stayed, since they then run disabled.
+    /// Set for good once graphs have been traced and CUPTI has stayed, since they then run
+    /// disabled.
     cant_finalise: AtomicBool = AtomicBool::new(false),
     /// The highest of CUPTI's correlations so far, in 64 bits.
     highest_correlation: AtomicU64 = AtomicU64::new(0),

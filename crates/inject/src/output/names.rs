@@ -14,6 +14,7 @@ use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use wavetap_wire::{MAX_NAMES, NAME_TABLE_BYTES};
 
+/// The names that a ring's reader has been told, with the slot of each.
 pub struct NameCache {
     /// Both have their full capacity from the start, and never grow.
     entries: HashTable<CachedName>,
@@ -169,7 +170,8 @@ mod tests {
             length in prop::sample::select(vec![1, 3, 200]),
             ring_bytes in prop::sample::select(vec![4 << 10, 128 << 10, 1 << 20]),
         ) {
-            let (mut cache, mut reader) = (NameCache::new(), Vec::new());
+            let mut cache = NameCache::new();
+            let mut reader = Vec::new();
             let room = (cache.entries.capacity(), cache.text.capacity());
             for (number, ring_has_room) in uses {
                 let name = number.to_le_bytes().repeat(length);

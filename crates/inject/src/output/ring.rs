@@ -29,8 +29,8 @@ const NAP: Duration = Duration::from_millis(50);
 
 const SMALLEST_BYTES: usize = 32 << 10;
 
-/// The size of the `number`th ring of a process to be well used, from 1. The first 32 are whole, and
-/// each doubling of their number then adds 16 MiB, until they are as small as can be.
+/// The size of the `number`th ring of a process to be well used, from 1. The first 32 are whole,
+/// and each doubling of their number then adds 16 MiB, until they are as small as can be.
 fn share_bytes(number: usize) -> usize {
     (32 * DATA_BYTES / number.next_power_of_two()).max(SMALLEST_BYTES)
 }
@@ -64,6 +64,7 @@ impl Priority {
     }
 }
 
+/// The writing end of one ring. It decides when to grow, wait or drop.
 pub struct RingWriter {
     /// Unmapped only after a detach: a signal handler may write to its header at any time.
     producer: ManuallyDrop<Producer>,

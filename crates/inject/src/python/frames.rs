@@ -40,6 +40,7 @@ impl TopFrame {
     }
 }
 
+/// Reads stacks, with a cache of the name of each frame.
 #[derive(Default)]
 pub struct Reader {
     /// By [`CodeLocation::digest`]. `None` for an instruction that has no line.
@@ -190,7 +191,9 @@ impl<'a> Text<'a> {
     fn of(memory: &'a mut impl Memory, layout: &Layout, object: usize) -> Option<Text<'a>> {
         let length = memory.word(object, LENGTH)?.min(LONGEST_TEXT);
         let state = memory.int(object, STRING_STATE)? as usize;
-        let (width, is_inline, is_ascii) = (state >> 2 & 7, state & 32 != 0, state & 64 != 0);
+        let width = state >> 2 & 7;
+        let is_inline = state & 32 != 0;
+        let is_ascii = state & 64 != 0;
         // That of a subclass keeps its text elsewhere.
         if !is_inline || width == 0 {
             return Some(Text { bytes: b"?", width: 1 });

@@ -18,10 +18,12 @@ type Object = *mut c_void;
 /// With `None` if it can't be read.
 static FOUND: OnceLock<Option<Interpreter>> = OnceLock::new();
 
+/// The CPython in the process: its layout, and the functions of it that are called.
 pub struct Interpreter {
     pub layout: &'static Layout,
     pub code_type: usize,
-    /// Whether it has been asked to register [`at_exit`]. A forked child keeps that, with the interpreter.
+    /// Whether it has been asked to register [`at_exit`]. A forked child keeps that, with the
+    /// interpreter.
     has_exit_hook: AtomicBool,
     /// These three need no GIL.
     is_initialised: unsafe extern "C" fn() -> c_int,

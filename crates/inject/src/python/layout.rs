@@ -1,6 +1,7 @@
 //! Where each version of CPython keeps the little that is read, in bytes. A minor version's layout
 //! does not change, since debuggers and extension modules rely on it.
 
+/// The offsets of the fields that are read, in one version of CPython.
 pub struct Layout {
     pub minor: u32,
     /// The pointers that lead from a thread's state to its innermost frame.

@@ -1,5 +1,6 @@
 //! Two ways to read the interpreter's memory.
 
+/// A way to read the interpreter's memory. A read that fails gives `None`.
 pub trait Memory {
     fn bytes(&mut self, address: usize, length: usize) -> Option<&[u8]>;
 
@@ -20,8 +21,8 @@ pub trait Memory {
     }
 }
 
-/// For the calling thread's frames. They are still while it is in our code, with the GIL or without,
-/// and they keep their code objects alive, which never change.
+/// Reads directly, for the calling thread's frames. They are still while it is in our code, with
+/// the GIL or without, and they keep their code objects alive, which never change.
 pub struct OwnMemory(());
 
 impl OwnMemory {
@@ -41,8 +42,8 @@ impl Memory for OwnMemory {
     }
 }
 
-/// For another thread's frames, which may be freed at any moment. The kernel copies them, so a bad
-/// address is an error and no fault.
+/// Reads through the kernel, for another thread's frames, which may be freed at any moment. The
+/// kernel copies them, so a bad address is an error and no fault.
 pub struct CopiedMemory {
     pid: libc::pid_t,
     start: usize,

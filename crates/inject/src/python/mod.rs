@@ -25,6 +25,7 @@ use crate::tracing::stacks::StackRecorder;
 use interpreter::Interpreter;
 pub use stack::Stack;
 
+/// What all the threads that record Python's stacks share.
 #[derive(Default)]
 pub struct ProcessState {
     shared: Mutex<Shared>,

@@ -24,6 +24,7 @@ const REST: u32 = 20;
 const BATCH: usize = 256;
 const MOST_SAMPLES: usize = 16_384;
 
+/// The thread that samples the stacks of quiet threads.
 #[derive(Default)]
 pub struct Sampler {
     /// `None` until its thread starts.
@@ -39,6 +40,7 @@ pub struct SampleQueue {
     samples: Mutex<Vec<Sample>>,
 }
 
+/// A thread's stack, as the sampler saw it.
 pub struct Sample {
     stretch: u64,
     pub time: u64,
@@ -59,7 +61,8 @@ impl SampleQueue {
 impl Sampler {
     #[cold]
     pub fn watch(&'static self, tid: u32, clock: Clock) -> Arc<SampleQueue> {
-        let (_slow_path, queue) = (SlowPathGuard::new(), Arc::default());
+        let _slow_path = SlowPathGuard::new();
+        let queue = Arc::default();
         let mut new = lock(&self.new);
         if new.is_none() && spawn_without_signals(move || _ = guard(|| self.run(clock))).is_err() {
             return queue;
@@ -70,7 +73,9 @@ impl Sampler {
     }
 
     fn run(&self, clock: Clock) {
-        let (mut all, mut reader, pid) = (Vec::new(), Reader::default(), process::id());
+        let mut all = Vec::new();
+        let mut reader = Reader::default();
+        let pid = process::id();
         loop {
             let began = Instant::now();
             all.append(lock(&self.new).get_or_insert_default());
@@ -101,7 +106,9 @@ impl Watched {
     fn is_due(&mut self, queue: &SampleQueue) -> bool {
         let stretch = queue.stretch.load(Relaxed);
         if mem::replace(&mut self.stretch, stretch) != stretch {
-            (self.periods, self.samples, self.top) = (0, 0, None);
+            self.periods = 0;
+            self.samples = 0;
+            self.top = None;
             return false;
         }
         self.periods += 1;
@@ -115,8 +122,10 @@ impl Watched {
         mut memory: CopiedMemory,
         clock: Clock,
     ) -> Option<()> {
-        let (python, state) = (Interpreter::get()?, queue.thread_state.load(Relaxed));
-        let (time, mut stack) = (clock.read(), Vec::new());
+        let python = Interpreter::get()?;
+        let state = queue.thread_state.load(Relaxed);
+        let time = clock.read();
+        let mut stack = Vec::new();
         let is_paused = pause::is_thread_paused(self.tid);
         let top = if is_paused {
             TopFrame::default()
@@ -125,7 +134,8 @@ impl Watched {
         };
         if self.top != Some(top) {
             reader.read(&mut memory, python, top, &mut stack)?;
-            (self.top, self.samples) = (Some(top), self.samples + 1);
+            self.top = Some(top);
+            self.samples += 1;
             lock(&queue.samples).push(Sample { stretch: self.stretch, time, stack });
         }
         Some(())

@@ -22,6 +22,7 @@ use crate::tracing::calls::Call;
 
 const DEEPEST_OPERATOR: usize = 64;
 
+/// One thread's Python frames and PyTorch operators, and which of them have been written.
 pub struct Stack {
     process: &'static ProcessState,
     is_main: bool,
@@ -37,8 +38,8 @@ pub struct Stack {
     made: Node,
 }
 
-/// In a node of the backward pass, the stack that made the node stands in for the thread's frames so
-/// far, which are mostly none.
+/// In a node of the backward pass, the stack that made the node stands in for the thread's frames
+/// so far, which are mostly none.
 #[derive(Clone, Default)]
 struct Base {
     forward: Option<Arc<[Line]>>,
@@ -55,17 +56,16 @@ struct Open {
 
 impl Stack {
     pub fn new(process: &'static ProcessState, tid: u32) -> Stack {
-        let (queue, own, top, base, operators, written, made) = Default::default();
         Stack {
             process,
             is_main: tid == process::id(),
-            queue,
-            own,
-            top,
-            base,
-            operators,
-            written,
-            made,
+            queue: Default::default(),
+            own: Default::default(),
+            top: Default::default(),
+            base: Default::default(),
+            operators: Default::default(),
+            written: Default::default(),
+            made: Default::default(),
         }
     }
 
@@ -75,7 +75,8 @@ impl Stack {
         if self.operators.len() == DEEPEST_OPERATOR {
             return;
         }
-        let (mut call, mut base) = (None, None);
+        let mut call = None;
+        let mut base = None;
         match operator {
             Operator::AroundNode => (base, self.top) = (Some(self.base.clone()), None),
             _ if thread.skips_call() => self.end(thread),
@@ -103,13 +104,15 @@ impl Stack {
         }
         if let Some(base) = base {
             self.write_samples(thread);
-            (self.base, self.top) = (base, None);
+            self.base = base;
+            self.top = None;
         }
     }
 
     /// Writes the stack as it is now. `nodes` are for the start of one.
     pub fn update(&mut self, thread: &mut Thread, nodes: Option<[Node; 4]>) -> Option<()> {
-        let (python, clock) = (Interpreter::get()?, thread.writer()?.clock());
+        let python = Interpreter::get()?;
+        let clock = thread.writer()?.clock();
         let mut shared = lock(&self.process.shared);
         let state = if shared.is_finalising && !self.is_main { 0 } else { python.thread_state() };
         // SAFETY: the state is this thread's. The main thread is the one to finalise, and it takes
@@ -220,7 +223,8 @@ impl Written {
         for line in lines.skip(common) {
             writer.step_at(self.time, StepKind::Enter, scope(self.lines.len()), line.as_bytes());
             self.lines.push(line);
-            (self.time, self.shared) = (self.time + stride, None);
+            self.time += stride;
+            self.shared = None;
         }
     }
 }

@@ -43,6 +43,7 @@ struct Callback {
     wanted: [bool; 16],
 }
 
+/// The kind of operator that PyTorch is starting.
 pub enum Operator {
     /// With the node that it will make, if it makes any.
     Forward(Node),

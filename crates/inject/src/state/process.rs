@@ -43,8 +43,8 @@ impl Process {
         CURRENT.process.points_to(self)
     }
 
-    /// Begins a new session. No hook is in place yet, so the calling thread gets its first ring, and
-    /// has to be the one to detach.
+    /// Begins a new session. No hook is in place yet, so the calling thread gets its first ring,
+    /// and has to be the one to detach.
     pub fn attach(&self, recorder: &str, subjects: Subjects) {
         CURRENT.session.set(Box::leak(Box::new(Session::of_attach(recorder, subjects))));
     }

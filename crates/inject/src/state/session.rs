@@ -13,8 +13,8 @@ use crate::tracing::collector::Collector;
 use crate::tracing::pause;
 use crate::{backends, settings};
 
-/// All that concerns one recorder: the rings that lead to it, and what it has been told. Each attach
-/// gets a new one, and so does a forked child.
+/// All that concerns one recorder: the rings that lead to it, and what it has been told. Each
+/// attach gets a new one, and so does a forked child.
 #[derive(Default)]
 pub struct Session {
     /// What an attach has asked for.
@@ -59,8 +59,8 @@ impl Session {
         CURRENT.session.get().unwrap_or_else(|| &super::begin().first_session)
     }
 
-    /// The current one, if it has recorded anything. Safe in a signal handler, and `None` in a child
-    /// of `vfork`, which shares this memory and is another process.
+    /// The current one, if it has recorded anything. Safe in a signal handler, and `None` in a
+    /// child of `vfork`, which shares this memory and is another process.
     pub fn recorded() -> Option<&'static Session> {
         CURRENT.session.get().filter(|session| session.rings.is_connected())
     }

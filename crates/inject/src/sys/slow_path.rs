@@ -6,8 +6,8 @@ unsafe extern "C" {
     fn pthread_setcancelstate(state: c_int, before: *mut c_int) -> c_int;
 }
 
-/// While it lasts the thread is not cancelled, which would unwind through our frames and abort.
-/// At its end, `errno` is what it was.
+/// Guards a slow path. While it lasts the thread is not cancelled, which would unwind through our
+/// frames and abort. At its end, `errno` is what it was.
 pub struct SlowPathGuard {
     cancel_state: c_int,
     errno: c_int,

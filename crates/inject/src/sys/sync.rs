@@ -18,9 +18,14 @@ impl<T: Sync> AtomicRef<T> {
         unsafe { self.0.load(Acquire).as_ref() }
     }
 
+    /// For hot paths on which it nearly always does. The compiler would guess that pointers differ.
     #[inline(always)]
     pub fn points_to(&self, value: &T) -> bool {
-        ptr::eq(self.0.load(Acquire), value)
+        #[cold]
+        fn differs() -> bool {
+            false
+        }
+        ptr::eq(self.0.load(Acquire), value) || differs()
     }
 
     pub fn set(&self, value: &'static T) {

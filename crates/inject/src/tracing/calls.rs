@@ -93,7 +93,8 @@ impl Thread {
 
     #[inline(always)]
     pub fn leave(&mut self, Call { api, depth, correlation, outer }: Call) {
-        (self.calls.depths[api as usize], self.calls.innermost) = (depth, outer);
+        self.calls.depths[api as usize] = depth;
+        self.calls.innermost = outer;
         if let Some(writer) = self.writer() {
             writer.end(StepKind::Leave, api.scope(depth), correlation);
         }

@@ -36,6 +36,7 @@ pub trait ActivitySource: Sync {
     fn finish(&self) -> Option<u64>;
 }
 
+/// A session's thread that collects finished GPU work, and the requests that others make of it.
 #[derive(Default)]
 pub struct Collector {
     /// Emptied as the process ends, after which a runtime may be half torn down.
@@ -50,6 +51,7 @@ pub struct Collector {
     is_stuck: AtomicBool,
 }
 
+/// What another thread asks of the collector. A greater request includes the lesser ones.
 #[derive(Clone, Copy)]
 pub enum Request {
     Collect = 1,

@@ -246,7 +246,8 @@ pub fn follow_schedule() {
     report_change();
 }
 
-/// How soon [`follow_schedule`] will have a change to follow. Never so soon that its caller would spin.
+/// How soon [`follow_schedule`] will have a change to follow. Never so soon that its caller would
+/// spin.
 pub fn until_next_change() -> Duration {
     let Some(phase) = phase() else { return Duration::MAX };
     let followed = Session::current().pause.followed_phase.load(Relaxed);

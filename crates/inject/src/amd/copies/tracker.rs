@@ -23,6 +23,7 @@ use crate::{guard, lock};
 /// The longest that a copy is held up while HSA's event thread is busy.
 const LONGEST_DELAY: Duration = Duration::from_millis(1);
 
+/// A copy that is under way, with our completion signal and the program's.
 pub struct Copy {
     pub ours: Signal,
     pub theirs: Signal,
@@ -31,6 +32,7 @@ pub struct Copy {
     pub on_complete: Option<OnComplete>,
 }
 
+/// Watches the copies that are under way, and completes the program's signal as each ends.
 #[derive(Default)]
 pub struct CopyTracker {
     thread: OnceLock<Option<Thread>>,

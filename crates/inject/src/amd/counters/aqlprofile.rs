@@ -20,12 +20,14 @@ pub const FIND_BLOCK: u32 = 5;
 /// HSA's numbers of dies, shader engines, compute units, and arrays in an engine.
 pub const SIZES: [u32; 4] = [0xA111, 0xA00C, 0xA002, 0xA00D];
 
+/// A GPU, as it is described to aqlprofile.
 #[repr(C)]
 pub struct AgentInfo {
     name: *const c_char,
     pub sizes: [u32; 4],
 }
 
+/// One hardware event, in one instance of a block.
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Event {
@@ -35,6 +37,7 @@ pub struct Event {
     pub block: u32,
 }
 
+/// The events that are to be counted together on one GPU.
 #[repr(C)]
 pub struct Profile {
     agent: Handle,
@@ -42,6 +45,7 @@ pub struct Profile {
     pub count: u32,
 }
 
+/// A block of counters, which aqlprofile looks up by its name.
 #[repr(C)]
 pub struct Block {
     name: *const c_char,
@@ -49,6 +53,7 @@ pub struct Block {
     pub instances: u32,
 }
 
+/// The packets that aqlprofile makes for a profile.
 #[repr(C)]
 #[derive(Default)]
 pub struct Packets {
@@ -164,7 +169,8 @@ impl ProgramBuilder {
         let events = Vec::from_iter(events);
         let profile =
             Profile { agent: self.agent, events: events.as_ptr(), count: events.len() as u32 };
-        let (mut handle, mut packets) = (0, Packets::default());
+        let mut handle = 0;
+        let mut packets = Packets::default();
         // SAFETY: the events are copied, and the callbacks and their data last for ever.
         let status = unsafe {
             (self.api.create_packets)(
@@ -195,7 +201,8 @@ impl ProgramBuilder {
             results.entry(event).or_default().push(value);
             SUCCESS
         }
-        let (buffer, mut numbers) = (self.memory.take_results(), Results::new());
+        let buffer = self.memory.take_results();
+        let mut numbers = Results::new();
         buffer.iter().zip(1..).for_each(|(word, number)| word.store(number, Relaxed));
         // SAFETY: the handle is live, and `note` is given `numbers` only during this call.
         unsafe { (self.api.iterate_data)(handle, note, &mut numbers) };

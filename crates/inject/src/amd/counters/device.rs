@@ -16,6 +16,7 @@ const QUEUE_PACKETS: u32 = 64;
 /// How long the end of a process waits for a reading.
 const TIMEOUT: Duration = Duration::from_millis(200);
 
+/// The counting of one whole GPU, with the interval that is under way.
 pub struct DeviceCounting {
     device: u32,
     queue: hsa::Queue,
@@ -37,7 +38,9 @@ impl DeviceCounting {
         period: Duration,
     ) -> Option<DeviceCounting> {
         const MANY_WRITERS: u32 = 0;
-        let (done, mut queue, none) = (hsa.new_signal(false)?, 0, ptr::null_mut());
+        let done = hsa.new_signal(false)?;
+        let mut queue = 0;
+        let none = ptr::null_mut();
         // SAFETY: the agent is a live GPU, and `queue` is writable. It is live if that succeeds.
         unsafe {
             let status = (hsa.queue_create)(
@@ -137,8 +140,8 @@ pub unsafe fn submit(hsa: &Functions, queue: hsa::Queue, packet: Packet) {
     const FIRST_WORD: usize = size_of::<u32>();
     // SAFETY: the caller's promise. The hardware reads nothing of a slot until its header is set.
     unsafe {
-        let (head, index) =
-            (&*(queue as *const QueueHead), (hsa.queue_add_write_index_scacq_screl)(queue, 1));
+        let head = &*(queue as *const QueueHead);
+        let index = (hsa.queue_add_write_index_scacq_screl)(queue, 1);
         let slot =
             head.packets.add((index % u64::from(head.size)) as usize).cast_mut().cast::<u8>();
         let bytes = ptr::from_ref(&packet).cast::<u8>();

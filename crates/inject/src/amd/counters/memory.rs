@@ -6,6 +6,7 @@ use std::{ptr, slice};
 
 use crate::amd::hsa::{self, Agent, Data, Functions, Pool, SUCCESS, Status};
 
+/// The allocator that aqlprofile is given for one GPU.
 pub struct Memory {
     hsa: Functions,
     gpu: Agent,

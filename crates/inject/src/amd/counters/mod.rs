@@ -1,8 +1,8 @@
 //! Hardware counters, through AMD's aqlprofile library.
 //!
 //! That [makes the packets](aqlprofile) that start, read and stop a GPU's counters. They go around
-//! each counted kernel, which a [`serialiser`] lets run alone, or else on a queue of our own that counts
-//! the [whole](device) GPU. One thread here moves both along.
+//! each counted kernel, which a [`serialiser`] lets run alone, or else on a queue of our own that
+//! counts the [whole](device) GPU. One thread here moves both along.
 
 mod aqlprofile;
 mod device;
@@ -45,6 +45,7 @@ pub struct Counters {
     poller: OnceLock<Option<Thread>>,
 }
 
+/// The counting on one GPU, of its kernels or of the whole device.
 pub struct Gpu {
     selector: GroupSelector,
     /// By the number of its group. One that aqlprofile refused is absent.
@@ -184,7 +185,8 @@ impl Gpu {
         request: &'static Request,
         poller: Thread,
     ) -> Option<Gpu> {
-        let (hsa, known) = (&runtime.real, runtime.agents.get(agent)?);
+        let hsa = &runtime.real;
+        let known = runtime.agents.get(agent)?;
         let selector = selector(request, known)?;
         let groups = BTreeMap::from_iter(
             selector.groups().map(|selected| (selected.number, selected.group)),
@@ -215,7 +217,8 @@ impl Gpu {
         Some(gpu)
     }
 
-    /// The packets that stand for a dispatch on the queue of that number, if it has to wait its turn.
+    /// The packets that stand for a dispatch on the queue of that number, if it has to wait its
+    /// turn.
     pub fn surround(
         &self,
         hsa: &Functions,

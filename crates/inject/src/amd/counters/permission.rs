@@ -12,8 +12,8 @@ pub const VERSION: u32 = 2;
 /// An operation, and then a union. The driver takes a struct of any size.
 type Arguments = [u32; 10];
 
-/// `gpu` is the kernel driver's id for it. The driver undoes this when the process ends. An error is
-/// a sentence for the user.
+/// `gpu` is the kernel driver's id for it. The driver undoes this when the process ends. An error
+/// is a sentence for the user.
 pub fn count_all_processes_on(gpu: Option<u32>) -> Result<(), String> {
     let Err(error) = lock(gpu.unwrap_or(0)) else { return Ok(()) };
     let remedy = match error.raw_os_error() {
@@ -41,7 +41,9 @@ fn lock(gpu: u32) -> io::Result<()> {
         ask(packaged, operation(VERSION)).or_else(|_| ask(own, operation(VERSION)))?;
     // The drivers align the union differently. It is where the version came back.
     let union = if answer[1] == 0 { 2 } else { 1 };
-    let (mut arguments, lock, for_all_queues) = (operation(COUNTERS), 1, 1);
+    let mut arguments = operation(COUNTERS);
+    let lock = 1;
+    let for_all_queues = 1;
     arguments[union..union + 3].copy_from_slice(&[gpu, lock, for_all_queues]);
     ask(number, arguments).map(drop)
 }

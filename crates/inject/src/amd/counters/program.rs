@@ -6,6 +6,7 @@ use wavetap_wire::counters::{Dimension, Instances};
 
 use crate::amd::hsa::Packet;
 
+/// The packets that start, read and stop one group of counters, and where their results go.
 pub struct Program {
     pub start: Packet,
     pub read: Packet,

@@ -23,6 +23,7 @@ pub trait CountedKernel {
     fn give_up(self);
 }
 
+/// Holds back one GPU's kernels, so that each that is counted runs alone.
 pub struct Serialiser<C> {
     /// By queue. Only the first of each can be ready or running.
     lanes: BTreeMap<u32, VecDeque<WaitingKernel<C>>>,

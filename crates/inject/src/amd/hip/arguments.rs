@@ -6,6 +6,7 @@ use wavetap_wire::detail::{MAX_TEXT_BYTES, Values};
 
 use super::functions::Argument;
 
+/// How to copy the arguments of one of HIP's functions.
 pub struct Parameters {
     /// As [`wavetap_wire::detail`] describes.
     pub signature: &'static str,
@@ -28,8 +29,10 @@ impl Parameters {
         let mut parameters =
             Parameters { signature, values: Vec::new(), are_given_to_tracer: true };
         for (parameter, place) in signature.split(';').zip(places.split_whitespace()) {
-            let (form, (place, bytes)) = (parameter.rsplit('|').next()?, place.split_once(':')?);
-            let (first, bytes) = (Argument::parse(place)?, bytes.parse::<usize>().ok()?);
+            let form = parameter.rsplit('|').next()?;
+            let (place, bytes) = place.split_once(':')?;
+            let first = Argument::parse(place)?;
+            let bytes = bytes.parse::<usize>().ok()?;
             parameters.are_given_to_tracer &= first.offset != 0;
             let fields = if form.starts_with('{') { form.split(',').count() } else { 1 };
             let value = |at: usize| Value {

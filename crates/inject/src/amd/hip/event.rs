@@ -7,6 +7,7 @@ use wavetap_wire::activity::{Barrier, BarrierAction};
 use super::handles::handles;
 use crate::lock;
 
+/// The event that a call records or waits for, and the barriers that the call has submitted.
 pub struct EventUse {
     action: BarrierAction,
     pub handle: u64,

@@ -36,6 +36,7 @@ pub fn is_listed(name: &str) -> bool {
     FUNCTIONS.iter().chain(&*COMPILER_FUNCTIONS).any(|function| function.name == name)
 }
 
+/// One of HIP's functions, and what is to be done at a call to it.
 pub struct Function {
     pub name: &'static str,
     pub api: Api,
@@ -61,6 +62,7 @@ pub struct Function {
     result_mask: Option<u64>,
 }
 
+/// Where an argument is: its word in a call, and its offset in the tracer's data.
 #[derive(Clone, Copy)]
 pub struct Argument {
     pub word: usize,
@@ -84,6 +86,7 @@ enum Stream {
     Unknown,
 }
 
+/// What a function does to streams, graphs or events.
 #[derive(Clone, Copy)]
 pub enum Role {
     DestroyStream,

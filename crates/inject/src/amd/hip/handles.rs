@@ -10,6 +10,7 @@ use crate::lock;
 const LEGACY_STREAM: u64 = 1;
 pub const PER_THREAD_STREAM: u64 = 2;
 
+/// Our numbers for the streams and graphs that are live.
 #[derive(Default)]
 pub struct Handles {
     streams: Mutex<Numbers>,

@@ -20,6 +20,7 @@ pub fn name(code: u32) -> String {
     NAME.map_or_else(|| format!("HIP error {code}"), |name| lossy(unsafe { c_bytes(name(code)) }))
 }
 
+/// HIP's functions that give a thread's last result.
 pub struct LastError {
     /// In HIP 6, this gives the last result. In HIP 7 it gives the last failure, and makes that
     /// the last result.

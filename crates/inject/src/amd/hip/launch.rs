@@ -9,7 +9,8 @@ use wavetap_wire::activity::{GraphLaunch, Node, Work};
 
 use crate::state::thread;
 
-/// It writes its record as it is dropped, which must not be inside [`thread::with`].
+/// The count of what one launch of a graph has submitted. It writes its record as it is dropped,
+/// which must not be inside [`thread::with`].
 pub struct Launch {
     executable: u64,
     nodes: AtomicU64,
@@ -22,8 +23,13 @@ pub struct Launch {
 
 impl Launch {
     pub fn new(executable: u64) -> Launch {
-        let (nodes, kernels, device_and_queue, call) = Default::default();
-        Launch { executable, nodes, kernels, device_and_queue, call }
+        Launch {
+            executable,
+            nodes: Default::default(),
+            kernels: Default::default(),
+            device_and_queue: Default::default(),
+            call: Default::default(),
+        }
     }
 
     /// HIP does not say which node a piece of work is, so they are numbered in order.
@@ -46,7 +52,8 @@ impl Drop for Launch {
     fn drop(&mut self) {
         let Some(call) = self.call.take() else { return };
         let (device, queue) = self.device_and_queue.take().unzip();
-        let (executable, kernels) = (self.executable, Some(*self.kernels.get_mut()));
+        let executable = self.executable;
+        let kernels = Some(*self.kernels.get_mut());
         let work = Work::GraphLaunch(GraphLaunch { executable, device, queue, kernels });
         thread::report(Activity { work, ..call });
     }

@@ -130,8 +130,8 @@ pub fn correlation_of(function: &[u8]) -> Option<u64> {
 }
 
 impl Thread {
-    /// Whether a call that begins now is recorded. One that begins a capture is even in a pause, and
-    /// `hipProfilerStart` and `hipProfilerStop` take effect first.
+    /// Whether a call that begins now is recorded. One that begins a capture is even in a pause,
+    /// and `hipProfilerStart` and `hipProfilerStop` take effect first.
     #[inline(always)]
     fn wants_hip_call(&mut self, function: &Function) -> bool {
         if matches!(function.role, Some((Role::BeginCapture, _))) {
@@ -307,8 +307,8 @@ fn set_captured(session: &Session, stream: u32, is_captured: bool) {
     session.pause.is_capturing_graph.store(!streams.is_empty(), Relaxed);
 }
 
-/// The failures of `hipStreamEndCapture` that end nothing: a bad argument, a stream that only joined
-/// the capture, and the wrong thread.
+/// The failures of `hipStreamEndCapture` that end nothing: a bad argument, a stream that only
+/// joined the capture, and the wrong thread.
 const CAPTURE_GOES_ON: [u64; 3] = [1, 903, 908];
 
 /// Notes what a call did to streams and graphs, paused or not: a graph may be launched much later.
@@ -322,7 +322,8 @@ unsafe fn follow_handles(
     call: &Call,
     result: Option<u64>,
 ) -> Option<()> {
-    let ([first, second], now) = (call.operands, clock::boottime());
+    let [first, second] = call.operands;
+    let now = clock::boottime();
     // SAFETY: the caller's promise.
     let made = || unsafe { (first as *const u64).as_ref() }.copied().filter(|&handle| handle != 0);
     let step = match role {

@@ -4,6 +4,7 @@
 use super::functions::{self, Function};
 use crate::state::session;
 
+/// A function of HIP's that is in neither of our lists.
 #[derive(Clone, Copy)]
 pub struct NewerFunction(&'static Function);
 

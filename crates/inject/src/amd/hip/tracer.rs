@@ -47,7 +47,9 @@ pub struct Data {
     pub on_exit: Option<Phase>,
 }
 
+/// What HIP calls as one call begins, or as it ends.
 pub type Phase = unsafe extern "C" fn(u32, *mut Data);
+/// The tracer callback. It takes a domain, an operation and its data, and gives 0 if it wants them.
 pub type Callback = unsafe extern "C" fn(u32, u32, *mut Data) -> c_int;
 
 /// Does nothing if HIP is not loaded, or is followed already.

@@ -38,6 +38,7 @@ pub const UNMAP_CAUSES: &[&str] = &["MMU_NOTIFY", "MMU_NOTIFY_MIGRATE", "UNMAP_F
 /// The driver's are under 96.
 const MAX_LINE_BYTES: usize = 256;
 
+/// What one line of the driver's stream says.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Line {
     Edge(Edge),
@@ -119,7 +120,8 @@ mod tests {
     use super::*;
 
     fn read(text: &[u8], piece: usize) -> Vec<Line> {
-        let (mut lines, mut found) = (Lines::default(), Vec::new());
+        let mut lines = Lines::default();
+        let mut found = Vec::new();
         text.chunks(piece).for_each(|bytes| lines.add(bytes, |line| found.push(line)));
         found
     }

@@ -13,6 +13,7 @@ use super::lines::{Edge, EventKey};
 /// Far more than can truly be under way at once.
 const MAX_STARTS: usize = 1024;
 
+/// One paging event, from its start to its end.
 #[derive(Debug, PartialEq)]
 pub struct Interval {
     pub times: Range<u64>,
@@ -50,7 +51,8 @@ impl Pairs {
 
 /// Only an end says that pages were moved.
 fn instant(Edge { time, is_start, key, cause, pages }: Edge) -> Interval {
-    let (cause, pages) = (cause.map(String::from), pages.filter(|_| !is_start));
+    let cause = cause.map(String::from);
+    let pages = pages.filter(|_| !is_start);
     Interval { times: time..time, key, cause, pages }
 }
 

@@ -12,6 +12,7 @@ use crate::lock;
 /// `HSA_QUEUE_TYPE_COOPERATIVE`.
 pub const KIND: u32 = 2;
 
+/// The intercept queues around the GPUs' cooperative queues, with their counts of users.
 #[derive(Default)]
 pub struct Cooperative(Mutex<Vec<SharedQueue>>);
 
@@ -24,7 +25,8 @@ struct SharedQueue {
 }
 
 impl Cooperative {
-    /// `plain` asks the runtime for its queue, and `intercepted` for an intercept queue around that.
+    /// `plain` asks the runtime for its queue, and `intercepted` for an intercept queue around
+    /// that.
     pub fn lend(
         &self,
         agent: Agent,
@@ -55,7 +57,8 @@ impl Cooperative {
         let unused = Vec::from_iter(lock(&self.0).extract_if(.., |lent| lent.users == 0));
         for SharedQueue { intercepted, inner, .. } in unused {
             close(intercepted);
-            // SAFETY: the queue was lent twice, and nobody has the intercept queue that leads to it.
+            // SAFETY: the queue was lent twice, and nobody has the intercept queue that leads to
+            // it.
             unsafe {
                 (hsa.queue_destroy)(inner);
                 (hsa.queue_destroy)(inner);

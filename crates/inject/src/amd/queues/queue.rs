@@ -22,6 +22,7 @@ use crate::{guard, lock};
 /// Kernels finish nearly in order, so the collector looks no further past unfinished ones.
 const LOOK_AHEAD: usize = 256;
 
+/// One of the program's intercept queues, with its unfinished dispatches.
 pub struct Queue {
     handle: hsa::Queue,
     number: u32,
@@ -94,15 +95,14 @@ impl Queue {
         device: u32,
         counted: Option<&'static Gpu>,
     ) -> Queue {
-        let (submissions, running) = Default::default();
         Queue {
             handle,
             number,
             agent,
             device,
             counted,
-            submissions,
-            running,
+            submissions: Default::default(),
+            running: Default::default(),
             watermark: clock::boottime().into(),
         }
     }
@@ -255,7 +255,8 @@ impl Queue {
     /// Writes the dispatches that have finished, and gives the queue's watermark. A signal is
     /// completed some time after its kernel ends, so on a busy queue that is not the present.
     pub fn collect(&self, runtime: &Runtime) -> u64 {
-        let (mut running, began) = (lock(&self.running), clock::boottime());
+        let mut running = lock(&self.running);
+        let began = clock::boottime();
         let mut submissions = lock(&self.submissions);
         if running.is_empty() {
             std::mem::swap(&mut *running, &mut submissions.submitted);
@@ -264,7 +265,8 @@ impl Queue {
         }
         drop(submissions);
 
-        let (mut unfinished, mut signals) = (Vec::new(), Vec::new());
+        let mut unfinished = Vec::new();
+        let mut signals = Vec::new();
         while unfinished.len() < LOOK_AHEAD
             && let Some(dispatch) = running.pop_front()
         {

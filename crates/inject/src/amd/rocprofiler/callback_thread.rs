@@ -9,6 +9,7 @@ use super::ProcessState;
 use crate::guard;
 use crate::sys::spawn_without_signals;
 
+/// Something for the callback thread to do.
 pub type Task = Box<dyn FnOnce() + Send + Sync>;
 
 thread_local! {

@@ -13,6 +13,7 @@ use crate::amd::hsa::{self, Functions, Packet, QueueHead, SUCCESS};
 use crate::amd::queues;
 use crate::lock;
 
+/// A client's counting of a whole GPU, through one queue.
 pub struct DeviceCounters {
     gpu: &'static Gpu,
     queue: hsa::Queue,
@@ -22,10 +23,12 @@ pub struct DeviceCounters {
     running: Option<(usize, Option<Arc<Program>>)>,
 }
 
-/// A queue for meters. A `size` of 0 leaves that to us.
+/// A queue for [`DeviceCounters`]. A `size` of 0 leaves that to us.
 pub fn new_queue(gpu: &Gpu, size: u32) -> Result<hsa::Queue> {
     const MANY_WRITERS: u32 = 0;
-    let (size, none, mut queue) = (if size == 0 { 128 } else { size }, ptr::null_mut(), 0);
+    let size = if size == 0 { 128 } else { size };
+    let none = ptr::null_mut();
+    let mut queue = 0;
     // SAFETY: the agent is a live GPU, and `queue` is writable.
     let status = gpu.while_open(|_| unsafe {
         Ok(queues::create(gpu.agent, size, MANY_WRITERS, none, none, 0, 0, &mut queue))

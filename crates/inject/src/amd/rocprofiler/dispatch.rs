@@ -1,7 +1,7 @@
 //! A dispatch that clients have asked about, from its submission until they are told.
 //!
-//! Its queue holds a ticket until the kernel's times are known, and the gate holds it until the
-//! counters are. When both have let go, the clients are told.
+//! Its queue holds a reference until the kernel's times are known, and the serialiser holds one
+//! until the counters are. When both have let go, the clients are told.
 
 use std::ffi::CStr;
 use std::sync::atomic::Ordering::Relaxed;
@@ -25,6 +25,7 @@ use crate::sys::spawn_without_signals;
 const LONGEST_HOLD: Duration = Duration::from_millis(200);
 const PERIOD: Duration = Duration::from_millis(10);
 
+/// A kernel's name and code, as clients are told of them.
 #[derive(Clone, Copy)]
 pub struct Kernel {
     pub name: &'static CStr,
@@ -36,17 +37,18 @@ pub struct Kernel {
 /// What a client of version 1 wants of a kernel.
 pub struct DispatchRequest {
     pub program: Option<Arc<Program>>,
-    /// As a watcher. It gives what the courier is then to do.
+    /// Runs as an [`OnComplete`] does. It gives the task for the callback thread.
     pub finish: Box<dyn FnOnce(Outcome) -> Option<callback_thread::Task> + Send + Sync>,
 }
 
-/// What could be had.
+/// A finished kernel's times and counters, as far as they could be had.
 #[derive(Default)]
 pub struct Outcome {
     pub times: Option<Times>,
     pub inputs: Option<Vec<Instances>>,
 }
 
+/// A kernel that clients want. They are told of it as this is dropped.
 pub struct ClientDispatch {
     gpu: &'static Gpu,
     request: Option<DispatchRequest>,
@@ -55,28 +57,34 @@ pub struct ClientDispatch {
     release: Release,
 }
 
-/// When a ticket's hold is to end, once that is known.
+/// When the [hold](QueueHolds) on a dispatch's queue is to end, once that is known.
 type Release = Arc<Mutex<Option<Instant>>>;
 
 impl ClientDispatch {
     pub fn offer(submission: Submission) -> Option<Arc<ClientDispatch>> {
         let gpu = Gpu::of(submission.agent).ok()?;
         let kernel = kernel(gpu.runtime, submission.packet.kernel_object);
-        let (request, on_complete) =
-            (v1::request(submission, kernel), v2::watch_kernel(submission, kernel));
+        let request = v1::request(submission, kernel);
+        let on_complete = v2::watch_kernel(submission, kernel);
         // A kernel that nobody wants must still keep out of the way of those that are counted.
         if request.is_none() && on_complete.is_none() && lock(&gpu.serialiser).is_empty() {
             return None;
         }
         poller(gpu.runtime)?;
-        let (outcome, release) = Default::default();
-        Some(Arc::new(ClientDispatch { gpu, request, on_complete, outcome, release }))
+        Some(Arc::new(ClientDispatch {
+            gpu,
+            request,
+            on_complete,
+            outcome: Default::default(),
+            release: Default::default(),
+        }))
     }
 }
 
 impl ObservedDispatch for ClientDispatch {
     fn surround(self: Arc<Self>, queue: u32, kernel: Packet) -> Option<Vec<Packet>> {
-        let (gpu, runtime) = (self.gpu, self.gpu.runtime);
+        let gpu = self.gpu;
+        let runtime = self.gpu.runtime;
         let mut serialiser = lock(&gpu.serialiser);
         let program = self.request.as_ref().and_then(|request| request.program.clone());
         let program = program.filter(|_| !gpu.counts_device.load(Relaxed));
@@ -109,10 +117,9 @@ impl Drop for ClientDispatch {
         let handler = self.request.take().and_then(|request| (request.finish)(outcome));
         let longest = if handler.is_some() { LONGEST_HOLD } else { Duration::ZERO };
         *lock(&self.release) = Some(Instant::now() + longest);
-        let (Some(handler), release, runtime) = (handler, self.release.clone(), self.gpu.runtime)
-        else {
-            return;
-        };
+        let Some(handler) = handler else { return };
+        let release = self.release.clone();
+        let runtime = self.gpu.runtime;
         callback_thread::post(move || {
             handler();
             *lock(&release) = Some(Instant::now());
@@ -124,7 +131,9 @@ impl Drop for ClientDispatch {
 fn kernel(runtime: &Runtime, address: u64) -> Kernel {
     match lock(&runtime.symbols).get(&address) {
         Some(symbol) => {
-            let (code, descriptor, wave_size) = (symbol.code, symbol.descriptor, symbol.wave_size);
+            let code = symbol.code;
+            let descriptor = symbol.descriptor;
+            let wave_size = symbol.wave_size;
             Kernel { name: intern(&symbol.name), code, descriptor, wave_size }
         }
         None => Kernel {
@@ -136,6 +145,7 @@ fn kernel(runtime: &Runtime, address: u64) -> Kernel {
     }
 }
 
+/// A client's kernel, with the program that counts it, as the serialiser holds it.
 pub struct Counted {
     dispatch: Arc<ClientDispatch>,
     program: Arc<Program>,
@@ -211,7 +221,8 @@ fn poller(runtime: &'static Runtime) -> Option<&'static std::thread::Thread> {
 
 /// The runtime is open.
 pub(super) fn advance(runtime: &Runtime) -> NextPoll {
-    let (hsa, clients) = (&runtime.real, &runtime.observer);
+    let hsa = &runtime.real;
+    let clients = &runtime.observer;
     let gates = clients.gpus().into_iter().map(|gpu| lock(&gpu.serialiser).advance(hsa)).min();
     runtime.queues.collect(runtime);
     let holds = lock(&clients.holds).advance(hsa);

@@ -22,6 +22,7 @@ use crate::amd::counters::Serialiser;
 use crate::amd::hsa::{self, Agent};
 use crate::lock;
 
+/// A GPU on which clients may count, with its catalogue of counters.
 pub struct Gpu {
     pub(super) runtime: &'static Runtime,
     pub agent: Agent,
@@ -30,10 +31,11 @@ pub struct Gpu {
     /// By their counters. A program's memory is never freed, and some clients ask every second.
     plans: Mutex<BTreeMap<Vec<String>, Arc<Plan>>>,
     pub serialiser: Mutex<Serialiser<Counted>>,
-    /// Whether a meter is running. There is one set of counters, for that or for the gate.
+    /// Whether a client is counting the whole device. The one set of counters serves that or
+    /// kernels.
     pub counts_device: AtomicBool,
     pub permission: Once,
-    /// For the meters whose clients have no queue.
+    /// For counting the whole device, where the client has no queue.
     pub queue: OnceLock<Result<hsa::Queue>>,
 }
 
@@ -75,17 +77,16 @@ impl Gpu {
     }
 
     fn new(runtime: &'static Runtime, agent: Agent, device: Device) -> Gpu {
-        let (catalogue, plans, serialiser, counts_device, queue) = Default::default();
         Gpu {
             runtime,
             agent,
             device,
-            catalogue,
-            plans,
-            serialiser,
-            counts_device,
+            catalogue: Default::default(),
+            plans: Default::default(),
+            serialiser: Default::default(),
+            counts_device: Default::default(),
             permission: Once::new(),
-            queue,
+            queue: Default::default(),
         }
     }
 

@@ -8,11 +8,13 @@ use super::gpu::Gpu;
 use super::{ERROR, Error, INVALID_ARGUMENT, OUT_OF_RESOURCES, Result, error};
 use crate::amd::counters::{self, Program, ProgramBuilder};
 
+/// The passes in which a client's list of counters is counted.
 pub struct Plan {
     /// There is at least one.
     pub passes: Vec<Pass>,
 }
 
+/// The counters that a GPU counts at once.
 pub struct Pass {
     pub members: Vec<Member>,
     /// `None` if it needs nothing of the hardware.
@@ -20,6 +22,7 @@ pub struct Pass {
     evaluator: Evaluator,
 }
 
+/// One of the client's counters, within a pass.
 pub struct Member {
     /// In the client's list, which may have a name twice.
     pub position: usize,

@@ -4,14 +4,20 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
+/// `rocprofiler_status_t`.
 pub type Status = u32;
 pub const SUCCESS: Status = 0;
 
-/// Each id is a struct of one word in C, and is passed as that word. So is user data.
+/// The id of a context. Each id is a struct of one word in C, and is passed as that word. So is
+/// user data.
 pub type Context = u64;
+/// The id of a CPU or a GPU.
 pub type AgentId = u64;
+/// The id of a counter.
 pub type CounterId = u64;
+/// The id of a set of counters that are counted together.
 pub type ConfigId = u64;
+/// A pointer that the SDK passes back to a callback.
 pub type Data = *mut c_void;
 
 /// Kinds of callback tracing.
@@ -41,12 +47,14 @@ pub const AGENT_VERSION: u32 = 1;
 pub const APPEND_DEFINITION: u32 = 2;
 pub const COUNTER_INFO_VERSION: u32 = 2;
 
+/// The id that the SDK gives a client, for the client to name.
 #[repr(C)]
 pub struct Client {
     size: usize,
     pub name: *const c_char,
 }
 
+/// What `rocprofiler_configure` gives the SDK.
 #[repr(C)]
 pub struct Tool {
     pub size: usize,
@@ -55,6 +63,7 @@ pub struct Tool {
     pub data: usize,
 }
 
+/// The start of the SDK's description of a CPU or a GPU.
 #[repr(C)]
 pub struct Agent {
     size: u64,
@@ -78,6 +87,7 @@ pub struct Record {
     pub payload: Data,
 }
 
+/// The payload for the loading of a code object.
 #[repr(C)]
 pub struct CodeObject {
     size: u64,
@@ -93,6 +103,7 @@ pub struct CodeObject {
     pub memory_size: u64,
 }
 
+/// The payload for the registering of a kernel.
 #[repr(C)]
 pub struct Symbol {
     size: u64,
@@ -110,6 +121,7 @@ pub struct Symbol {
     pub entry_offset: i64,
 }
 
+/// The payload of a kernel's dispatch.
 #[repr(C)]
 pub struct DispatchInfo {
     size: u64,
@@ -133,6 +145,7 @@ pub struct Timed<T> {
     pub work: T,
 }
 
+/// The payload of a copy.
 #[repr(C)]
 pub struct Copy {
     pub to_agent: AgentId,
@@ -142,6 +155,7 @@ pub struct Copy {
     pub from: u64,
 }
 
+/// The payload of an allocation or a free.
 #[repr(C)]
 pub struct Allocation {
     pub agent: AgentId,
@@ -158,6 +172,7 @@ pub struct Barrier {
     pub source_queue: u64,
 }
 
+/// The payload of a change to a queue's scratch memory.
 #[repr(C)]
 pub struct Scratch {
     size: u64,
@@ -179,6 +194,7 @@ pub struct CountedDispatch {
     pub info: DispatchInfo,
 }
 
+/// The value of one instance of a counter.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct CounterValue {
@@ -199,6 +215,7 @@ pub struct CounterInfo {
     room: [u64; 32],
 }
 
+/// One dimension of a counter's instances.
 #[repr(C)]
 pub struct Dimension {
     pub name: *const c_char,
@@ -206,15 +223,24 @@ pub struct Dimension {
     pub id: u64,
 }
 
+/// Is given each record of a callback tracing service.
 pub type Callback = unsafe extern "C" fn(Record, *mut u64, Data);
+/// Is given all the agents.
 pub type AgentVisitor = unsafe extern "C" fn(u32, *const *const Agent, usize, Data) -> Status;
+/// Is given each kind of callback tracing.
 pub type KindVisitor = unsafe extern "C" fn(u32, Data) -> c_int;
+/// Is given each operation of a kind.
 pub type OperationVisitor = unsafe extern "C" fn(u32, i32, Data) -> c_int;
+/// Is given the counters that an agent has.
 pub type CounterVisitor = unsafe extern "C" fn(AgentId, *const CounterId, usize, Data) -> Status;
+/// Chooses the counters for a kernel.
 pub type ChooseCounters = unsafe extern "C" fn(CountedDispatch, *mut ConfigId, *mut u64, Data);
+/// Is given a kernel's values.
 pub type TakeCounters =
     unsafe extern "C" fn(CountedDispatch, *const CounterValue, usize, u64, Data);
+/// Tells the SDK what a context is to count.
 pub type SetConfig = unsafe extern "C" fn(Context, ConfigId) -> Status;
+/// Chooses the counters for a whole GPU, as its context starts.
 pub type ChooseDeviceCounters = unsafe extern "C" fn(Context, AgentId, SetConfig, Data);
 
 /// Declares a struct of functions, which are found by their names after `rocprofiler_`.

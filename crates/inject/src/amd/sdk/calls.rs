@@ -14,7 +14,7 @@ use crate::tracing::calls::{self, Call};
 
 thread_local!(static IS_OURS: Cell<bool> = const { Cell::new(false) });
 
-/// Both are by the SDK's numbers for the functions.
+/// The functions whose calls the SDK reports to us, by the SDK's numbers for the functions.
 pub struct Calls {
     hsa: HashMap<(u32, i32), (Api, &'static str)>,
     hip: HashMap<i32, NewerFunction>,

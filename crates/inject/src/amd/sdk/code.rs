@@ -12,9 +12,10 @@ use super::{Client, Services};
 use crate::state::thread;
 use crate::{c_bytes, lock, lossy};
 
-/// By the SDK's id of each kernel that is loaded.
+/// The loaded kernels, by the SDK's id.
 pub type Symbols = Mutex<HashMap<u64, Arc<Symbol>>>;
 
+/// A kernel that is loaded: its name, and the resources that its code needs.
 pub struct Symbol {
     pub name: Box<[u8]>,
     pub code: Code,

@@ -13,7 +13,8 @@ fn assert_in_sdk(claims: impl IntoIterator<Item = String>) {
     assert_in_cpp(&[&declared, &sizes], &sdk::flags(), claims);
 }
 
-/// A claim for each field: that it is where the C member is. A payload's fields may follow its times.
+/// A claim for each field: that it is where the C member is. A payload's fields may follow its
+/// times.
 macro_rules! fields {
     ($($ours:ty = $theirs:literal { $($($field:ident).+: $member:literal)* })*) => {
         [$($(format!(

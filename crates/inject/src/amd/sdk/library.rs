@@ -11,6 +11,7 @@ const NAME: &str = "librocprofiler-sdk.so";
 /// Version 1.0 broke the ABI of those before it.
 const SONAME: &str = "librocprofiler-sdk.so.1";
 
+/// A copy of rocprofiler-sdk that is loaded.
 #[derive(Clone, Copy)]
 pub struct Sdk(pub(super) Library);
 
@@ -19,8 +20,8 @@ impl Sdk {
         Library::first_loaded(NAME).map(Sdk)
     }
 
-    /// The one that is loaded, or else the one that rocprofiler-register is told to load, one beside
-    /// the runtime, or one on the loader's path. A wheel's has no number in its name.
+    /// The one that is loaded, or else the one that rocprofiler-register is told to load, one
+    /// beside the runtime, or one on the loader's path. A wheel's has no number in its name.
     pub fn find() -> Option<Sdk> {
         Sdk::loaded().or_else(|| {
             let named = env::var_os("ROCPROFILER_REGISTER_LIBRARY").filter(|path| !path.is_empty());

@@ -35,7 +35,8 @@ use crate::{c_bytes, guard};
 use abi::{AgentId, Context, Data, Record, SUCCESS, Tracing};
 pub use library::Sdk;
 
-/// The first SDK that came with a runtime which is newer than our tests run, as `configure` gives it.
+/// The first SDK that came with a runtime which is newer than our tests run, as `configure` gives
+/// it.
 const FIRST_OF_LATER_RUNTIMES: u32 = 1_02_00;
 
 /// Our client of the SDK, with the work that it has been told of.

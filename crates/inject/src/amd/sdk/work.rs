@@ -24,6 +24,7 @@ use crate::lock;
 use crate::state::thread;
 use crate::sys::sync::Sequence;
 
+/// All the work that the SDK has announced, and has not said to have ended.
 #[derive(Default)]
 pub struct Work {
     /// By the SDK's number for the dispatch.
@@ -41,6 +42,7 @@ pub struct Work {
 #[derive(Default)]
 pub struct Running(Mutex<BTreeMap<u64, Submitted>>);
 
+/// A kernel, copy or barrier that lacks only its times.
 #[derive(Clone)]
 pub struct Submitted {
     pub activity: Activity,

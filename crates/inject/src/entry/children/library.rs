@@ -22,6 +22,7 @@ const NEXT_NAMESPACE: &CStr = c"/proc/self/ns/pid_for_children";
 /// Of a program's name, in a notice.
 const NAME_BYTES: usize = 200;
 
+/// The path that this library was loaded from, and that of the recorder's copy of it.
 pub struct PreloadLibrary {
     loaded: &'static CStr,
     sidecar: CString,
@@ -31,8 +32,8 @@ pub struct PreloadLibrary {
 
 impl PreloadLibrary {
     pub fn find(settings: &Settings) -> Option<PreloadLibrary> {
-        // SAFETY: `dladdr` fills in the structure, which may be zeroed. The name that it gives lasts
-        // as long as this library, which is never unloaded.
+        // SAFETY: `dladdr` fills in the structure, which may be zeroed. The name that it gives
+        // lasts as long as this library, which is never unloaded.
         let loaded = unsafe {
             let mut info: libc::Dl_info = std::mem::zeroed();
             libc::dladdr(PreloadLibrary::find as *const c_void, &mut info);
@@ -70,8 +71,8 @@ impl PreloadLibrary {
         None
     }
 
-    /// An older C library, or musl, ends a program whose preloaded library it can't link. So a shell
-    /// tries first. This makes only system calls, as a child of `vfork` must.
+    /// An older C library, or musl, ends a program whose preloaded library it can't link. So a
+    /// shell tries first. This makes only system calls, as a child of `vfork` must.
     fn copy_loads(&self) -> bool {
         // After `unshare`, the first child is pid 1 of a namespace that would end with it.
         if fs::lstat(NEXT_NAMESPACE).is_ok() && fs::stat(NEXT_NAMESPACE).is_err() {

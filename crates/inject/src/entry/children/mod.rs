@@ -2,7 +2,8 @@
 //!
 //! A launch script may set `LD_PRELOAD`, a child may be given an empty environment, and a container
 //! may hide the library's file. So each way to start a program passes through [`start`], which puts
-//! back what is missing. It is safe after `vfork`, and allocates nothing unless a path is very long.
+//! back what is missing. It is safe after `vfork`, and allocates nothing unless a path is very
+//! long.
 
 mod library;
 mod spawn;

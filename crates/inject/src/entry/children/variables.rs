@@ -6,7 +6,7 @@ use std::{ptr, slice};
 
 use crate::sys::slow_path::SlowPathGuard;
 
-/// As `execve` takes it.
+/// A list of variables, as `execve` takes it.
 pub type Environment = *const *const c_char;
 
 /// Room for about 800 variables.
@@ -20,6 +20,7 @@ pub fn own_environment() -> Environment {
     unsafe { environ }
 }
 
+/// A view of an environment that is someone else's.
 #[derive(Clone, Copy)]
 pub struct Variables<'a>(Environment, PhantomData<&'a CStr>);
 

@@ -34,7 +34,8 @@ struct Series {
     group: u32,
     definition: Definition,
     scale: f64,
-    /// The address of the [`Session`] whose recorder has the definition. A forked child has another.
+    /// The address of the [`Session`] whose recorder has the definition. A forked child has
+    /// another.
     told: AtomicUsize,
 }
 

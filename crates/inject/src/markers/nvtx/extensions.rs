@@ -17,8 +17,8 @@ use crate::markers::{self, Arguments};
 use crate::state::session::Session;
 use crate::state::thread;
 
-/// The copy of NVTX inside NCCL has this earlier revision, whose first eight functions are the same.
-/// NCCL ends some of its ranges only through one of them.
+/// The copy of NVTX inside NCCL has this earlier revision, whose first eight functions are the
+/// same. NCCL ends some of its ranges only through one of them.
 const NCCLS_PAYLOAD_REVISION: u16 = 0x103;
 
 #[unsafe(no_mangle)]

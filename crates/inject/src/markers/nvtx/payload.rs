@@ -17,7 +17,7 @@ use crate::state::session::Session;
 /// What an argument is called if the program gave it no name.
 const UNNAMED: &str = "payload";
 
-/// It is built on the stack.
+/// A marker's category and payloads, as a signature and values. It is built on the stack.
 #[derive(Default)]
 pub struct Payload {
     /// What a payload says that the marker is called.

@@ -15,6 +15,7 @@ const BUCKETS: usize = 256;
 /// A program may register anew for every event.
 const MOST_ENTRIES: u64 = 100_000;
 
+/// A hash table that is only added to, and is read with no lock.
 pub struct Registry<T: 'static> {
     buckets: [AtomicPtr<Registration<T>>; BUCKETS],
     added: AtomicU64,

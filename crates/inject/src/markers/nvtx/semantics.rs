@@ -15,12 +15,14 @@ use super::{Domain, scope};
 use crate::guard;
 use crate::markers::Scope;
 
+/// What a program has said of a value: its unit, or the clock of its times.
 #[derive(Clone, Default)]
 pub struct ValueSemantics {
     pub unit: Option<Unit>,
     pub time_domain: Option<u64>,
 }
 
+/// The unit and the scale of a counter's values.
 #[derive(Clone)]
 pub struct Unit {
     pub name: String,
@@ -60,7 +62,8 @@ impl ValueSemantics {
 /// With no domain, times are those of [`timestamp`].
 pub fn offset_of(domain: &Scope, time_domain: Option<u64>) -> Option<i64> {
     let Some(id) = time_domain else { return Some(0) };
-    // These are the numbers of `NVTX_TIMESTAMP_TYPE_…`. The last of a line are the clocks of C and C++.
+    // These are the numbers of `NVTX_TIMESTAMP_TYPE_…`. The last of a line are the clocks of C and
+    // C++.
     let clock = match INHERITED.time_domains.get(domain, id).copied().unwrap_or(id) {
         1 | 17 => return Some(0),
         12 | 13 | 42 | 52 => ClockId::Realtime,

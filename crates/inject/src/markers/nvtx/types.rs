@@ -12,6 +12,7 @@ use super::{Domain, array, scope};
 use crate::markers::Scope;
 use crate::{c_bytes, guard, lossy};
 
+/// The type of a payload, or of one of its fields.
 #[derive(Clone, Copy)]
 pub enum Type {
     /// With its size in bytes, as the next four have.
@@ -34,18 +35,21 @@ pub enum Type {
     },
 }
 
+/// An enum that the program has registered.
 pub struct Enum {
     name: String,
     pub size: usize,
     pub members: Vec<Member>,
 }
 
+/// One named value of an enum.
 pub struct Member {
     pub name: String,
     pub value: u64,
     pub is_flag: bool,
 }
 
+/// A schema that the program has registered.
 pub struct Struct {
     name: String,
     pub fields: Vec<Field>,
@@ -54,6 +58,7 @@ pub struct Struct {
     alignment: usize,
 }
 
+/// One entry of a schema.
 pub struct Field {
     /// This and the next may be empty.
     pub name: String,

@@ -23,6 +23,7 @@ pub struct Payloads<'a> {
     all: &'a [PayloadData],
 }
 
+/// One value that has been read from a payload.
 #[derive(Clone, Copy)]
 pub enum Value<'a> {
     Signed(i64),

@@ -66,8 +66,8 @@ macro_rules! functions {
     };
 }
 
-/// `call!(cupti, Block { field: value })` leaves the other fields zero, and has to be in an `unsafe`
-/// block.
+/// `call!(cupti, Block { field: value })` leaves the other fields zero, and has to be in an
+/// `unsafe` block.
 macro_rules! call {
     ($cupti:expr, $name:ident { $($field:ident $(: $value:expr)?),* $(,)? }) => {
         $name { $($field $(: $value)?,)* ..Default::default() }.call($cupti)

@@ -13,6 +13,7 @@ use crate::state::thread;
 use crate::tracing::counters::{GroupSelector, SelectedGroup};
 use crate::tracing::pause;
 
+/// The counting or sampling on one GPU.
 pub struct Gpu {
     ordinal: u32,
     selector: GroupSelector,
@@ -89,7 +90,8 @@ impl Gpu {
     }
 
     pub fn stop(&mut self, Measurement { correlation, began, goal }: Measurement, has_run: bool) {
-        let (ended, call) = (clock::boottime(), widen(correlation));
+        let ended = clock::boottime();
+        let call = widen(correlation);
         let reading = self.attempt(|gpu| match (&mut gpu.tool, &goal) {
             (Tool::Profiler(profiler), _) => profiler.stop(),
             (Tool::Sampler(sampler), Goal::Sample(symbol)) => {

@@ -58,6 +58,7 @@ pub struct Launch<'a> {
     pub symbol: Option<&'a [u8]>,
 }
 
+/// The driver's functions that say which GPU a launch is for, and whether it is being captured.
 pub struct Driver {
     is_capturing: unsafe extern "C" fn(usize, *mut u32) -> u32,
     current_device: unsafe extern "C" fn(*mut u32) -> u32,
@@ -115,7 +116,8 @@ impl Driver {
         };
         // SAFETY: a kernel's launch comes with its symbol, or null.
         let symbol = (form != Form::Graph).then(|| unsafe { c_bytes(site.symbol) });
-        let (context, correlation) = (site.context, site.correlation);
+        let context = site.context;
+        let correlation = site.correlation;
         (capture == 0).then_some(Launch { context, device, correlation, symbol })
     }
 }

@@ -1,7 +1,7 @@
 //! Hardware counters for each kernel, from CUPTI's range profiler.
 //!
-//! Both they and [samples](super::sampling) are started as a launch begins and read as it ends. They
-//! take in whatever the context runs meanwhile, so a launch has its GPU to itself.
+//! Both they and [samples](super::sampling) are started as a launch begins and read as it ends.
+//! They take in whatever the context runs meanwhile, so a launch has its GPU to itself.
 
 pub(super) mod api;
 mod gpu;

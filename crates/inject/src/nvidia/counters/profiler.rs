@@ -17,7 +17,7 @@ const DURATION: &str = "gpu__time_duration.sum";
 /// A second is never wanted, but shows that some other launch came between.
 const RANGES: usize = 2;
 
-/// Of one GPU, which can count in one of its contexts at a time.
+/// The range profiler of one GPU, which can count in one of its contexts at a time.
 pub struct Profiler {
     cupti: &'static Cupti,
     ordinal: usize,
@@ -37,6 +37,7 @@ struct Metrics {
     counts: Vec<u8>,
 }
 
+/// The counters of one kernel, and how long it ran.
 pub struct Reading {
     /// One for each name.
     pub values: Vec<f64>,
@@ -83,7 +84,8 @@ impl Profiler {
             // SAFETY: it is the context that was entered, and the launch is in it.
             unsafe { self.enter(self.context) }?;
         }
-        let (cupti, profiler) = (self.cupti, self.handle);
+        let cupti = self.cupti;
+        let profiler = self.handle;
         let metrics = match self.groups.entry(group) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(room) => room.insert(Metrics::new(cupti, self.ordinal, names)?),
@@ -98,7 +100,8 @@ impl Profiler {
 
     /// `None` unless exactly one kernel ran.
     pub fn stop(&mut self) -> Result<Option<Reading>, String> {
-        let (cupti, profiler) = (self.cupti, self.handle);
+        let cupti = self.cupti;
+        let profiler = self.handle;
         // SAFETY: the handle is live.
         unsafe {
             call!(cupti, Stop { profiler })?;
@@ -140,7 +143,9 @@ impl Metrics {
     /// if it has not been asked.
     fn introduce(&mut self, cupti: &Cupti, profiler: Handle) -> Result<(), String> {
         let (names, count) = (pointers(&self.names), self.names.len());
-        let (names, ranges, nodes) = (names.as_ptr(), RANGES, RANGES as u32);
+        let names = names.as_ptr();
+        let ranges = RANGES;
+        let nodes = RANGES as u32;
         // SAFETY: the handle is live, and there are that many names.
         let size = unsafe { call!(cupti, CountsSize { profiler, names, count, ranges, nodes }) }?;
         self.counts.resize(size.bytes, 0);
@@ -171,10 +176,13 @@ impl Metrics {
     }
 
     fn read(&self, cupti: &Cupti) -> Result<Option<Reading>, String> {
-        let (host, counts, bytes) = (self.host, self.counts.as_ptr(), self.counts.len());
+        let host = self.host;
+        let counts = self.counts.as_ptr();
+        let bytes = self.counts.len();
         let (names, count) = (pointers(&self.names), self.names.len());
         let mut read = vec![f64::NAN; count];
-        let (names, values) = (names.as_ptr(), read.as_mut_ptr());
+        let names = names.as_ptr();
+        let values = read.as_mut_ptr();
         // SAFETY: the image has that size, and there are that many names and values.
         unsafe {
             if call!(cupti, CountRanges { counts, bytes })?.ranges != 1 {

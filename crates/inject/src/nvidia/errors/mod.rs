@@ -25,6 +25,7 @@ use crate::tracing::collector::Request;
 use crate::tracing::errors::{self, Return};
 use suspects::{Scope, Suspects};
 
+/// What is known of a session's CUDA errors.
 #[derive(Default)]
 pub struct Errors {
     has_sticky: AtomicBool,
@@ -72,7 +73,8 @@ impl Errors {
     }
 
     pub fn add_call(&self, writer: &mut Writer, calls: &Calls, record: layout::Call) {
-        let (function, code) = (record.function(), record.result());
+        let function = record.function();
+        let code = record.result();
         if code != 0 {
             let call = Return {
                 function: calls.name(function),

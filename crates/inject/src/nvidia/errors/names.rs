@@ -1,5 +1,5 @@
-//! The names of CUDA's errors. The runtime's own function for that is out of reach in a program that
-//! links it statically, as most do.
+//! The names of CUDA's errors. The runtime's own function for that is out of reach in a program
+//! that links it statically, as most do.
 
 use wavetap_wire::Api;
 

@@ -18,6 +18,7 @@ pub enum Scope {
     Stream(u32),
 }
 
+/// The kernels that have no times, and the waits that clear some of them of having faulted.
 #[derive(Default)]
 pub struct Suspects {
     /// The correlation of the latest wait that succeeded.

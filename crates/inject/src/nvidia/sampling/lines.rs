@@ -32,7 +32,7 @@ pub unsafe fn keep(cupti: &Cupti, &Module { code, bytes, .. }: &Module) {
     }
 }
 
-/// CUPTI reads the module anew for each question, so each is asked once.
+/// A cache of source lines. CUPTI reads the module anew for each question, so each is asked once.
 #[derive(Default)]
 pub struct Lines(HashMap<Key, Option<String>>);
 
@@ -64,7 +64,9 @@ fn key(hit: &InstructionSamples) -> Key {
 }
 
 fn ask(cupti: &Cupti, module: &[u8], hit: &InstructionSamples) -> Option<String> {
-    let (code, bytes, function) = (module.as_ptr(), module.len(), hit.function.as_ptr());
+    let code = module.as_ptr();
+    let bytes = module.len();
+    let function = hit.function.as_ptr();
     // SAFETY: the module has that many bytes. The two names are C strings, and ours to free.
     unsafe {
         let found = call!(cupti, Source { code, bytes, function, offset: hit.offset }).ok()?;

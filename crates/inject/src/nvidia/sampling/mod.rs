@@ -57,9 +57,12 @@ struct Batch {
 }
 
 pub fn begin(cupti: &'static Cupti) {
-    SessionState::get().sampling.get_or_init(|| {
-        let (batches, graphs, latest, lines) = Default::default();
-        Sampling { cupti, batches, graphs, latest, lines }
+    SessionState::get().sampling.get_or_init(|| Sampling {
+        cupti,
+        batches: Default::default(),
+        graphs: Default::default(),
+        latest: Default::default(),
+        lines: Default::default(),
     });
 }
 
@@ -84,7 +87,8 @@ pub fn note_kernel(correlation: u64, kernel: &Kernel, symbol: &[u8]) {
 
 pub fn collect() {
     let Some(sampling) = SessionState::get().sampling.get() else { return };
-    let (mut batches, deadline) = (take(&mut *lock(&sampling.batches)), Instant::now() + ROUND);
+    let mut batches = take(&mut *lock(&sampling.batches));
+    let deadline = Instant::now() + ROUND;
     let is_ready =
         |batch: &mut Batch| sampling.has_kernels(batch) && sampling.learn(batch, deadline);
     batches.extract_if(.., is_ready).for_each(|batch| sampling.write(batch));
@@ -93,7 +97,8 @@ pub fn collect() {
 
 pub fn finish() {
     let Some(sampling) = SessionState::get().sampling.get() else { return };
-    let (batches, deadline) = (take(&mut *lock(&sampling.batches)), Instant::now() + LAST_ROUND);
+    let batches = take(&mut *lock(&sampling.batches));
+    let deadline = Instant::now() + LAST_ROUND;
     if !batches.iter().all(|batch| sampling.learn(batch, deadline)) {
         thread::warn("The program ended before all samples had their lines of source.");
     }

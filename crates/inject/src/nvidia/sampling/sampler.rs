@@ -15,7 +15,7 @@ const REASON_PREFIX: &str = "smsp__pcsamp_warps_issue_stalled_";
 /// These count again some of the samples of the reason that they are named after.
 const SUBSET_SUFFIX: &str = "_not_issued";
 
-/// Of one GPU, which can sample in one of its contexts at a time.
+/// The PC sampler of one GPU, which can sample in one of its contexts at a time.
 pub struct Sampler {
     cupti: &'static Cupti,
     /// Between samples. The hardware takes a power of two.
@@ -35,6 +35,7 @@ pub struct InstructionSamples {
     pub stalls: Vec<(Arc<str>, u32)>,
 }
 
+/// All the samples of one launch.
 #[derive(Default)]
 pub struct LaunchSamples {
     pub hits: Vec<InstructionSamples>,
@@ -74,11 +75,14 @@ impl Sampler {
     }
 
     pub fn stop(&mut self) -> Result<LaunchSamples, String> {
-        let (cupti, context, mut samples) = (self.cupti, self.context, LaunchSamples::default());
+        let cupti = self.cupti;
+        let context = self.context;
+        let mut samples = LaunchSamples::default();
         // SAFETY: the context is live.
         unsafe { call!(cupti, Stop { context }) }?;
         while let Some([_, buffer]) = &mut self.buffers {
-            (buffer.data.filled, buffer.data.dropped) = (0, 0);
+            buffer.data.filled = 0;
+            buffer.data.dropped = 0;
             // SAFETY: the context is live, and the buffer has the room that it says.
             unsafe { call!(cupti, Fetch { context, data: &mut *buffer.data }) }?;
             samples.dropped += buffer.data.dropped;
@@ -111,13 +115,17 @@ impl Sampler {
             period.map(|power| (setting::PERIOD, [power, 0, 0])).into_iter().chain(settings);
         let mut settings: Vec<_> =
             settings.map(|(kind, value)| Setting { kind, status: 0, value }).collect();
-        let (context, count, settings) = (self.context, settings.len(), settings.as_mut_ptr());
+        let context = self.context;
+        let count = settings.len();
+        let settings = settings.as_mut_ptr();
         // SAFETY: the context is live, there are that many settings, and the buffer is never freed.
         unsafe { call!(self.cupti, Configure { context, count, settings }) }.map(drop)
     }
 
     fn all_reasons(&self) -> Result<Vec<(u32, String)>, String> {
-        let (cupti, context, mut count) = (self.cupti, self.context, 0);
+        let cupti = self.cupti;
+        let context = self.context;
+        let mut count = 0;
         // SAFETY: the context is live, and `count` is writable.
         unsafe { call!(cupti, CountReasons { context, count: &mut count }) }?;
         let (mut numbered, mut texts) = (vec![0; count], vec![[0; NAME_BYTES]; count]);
@@ -146,7 +154,8 @@ impl Buffer {
             ..Instruction::default()
         };
         let mut instructions: Vec<_> = stalls.chunks_mut(reasons.max(1)).map(instruction).collect();
-        let (size, first) = (size_of::<Data>(), instructions.as_mut_ptr());
+        let size = size_of::<Data>();
+        let first = instructions.as_mut_ptr();
         let data = Data { size, room: ROOM, instructions: first, ..Data::default() };
         Buffer { data: Box::new(data), instructions, stalls }
     }

@@ -8,6 +8,7 @@ use wavetap_wire::counters;
 
 use crate::{lock, lossy};
 
+/// Which kernels are counted, with the number of launches of each so far.
 pub struct Filter {
     asked: &'static counters::Filter,
     include: Option<Regex>,

@@ -23,7 +23,8 @@ pub fn report(measure: &Measure) {
     thread::write(|writer| writer.measure(measure));
 }
 
-/// The choices for one GPU. Its back end leaves out the launches of paused threads.
+/// Selects the launches that one GPU counts, and the group for each. Its back end leaves out the
+/// launches of paused threads.
 pub struct GroupSelector {
     request: &'static Request,
     groups: &'static [Option<u32>],
@@ -61,6 +62,7 @@ impl GroupSelector {
     }
 }
 
+/// The group of counters that a launch or an interval is counted with.
 #[derive(Clone, Copy)]
 pub struct SelectedGroup {
     /// Tells it from the process's other groups.

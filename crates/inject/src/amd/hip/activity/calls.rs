@@ -12,6 +12,7 @@ use super::record::{BARRIER, DISPATCH, Shape};
 /// Calls are remembered until at least this many more have been made.
 const REMEMBERED: usize = 1 << 16;
 
+/// The recent calls that may have submitted work, by their correlations.
 #[derive(Default)]
 pub struct Calls {
     /// By correlation: the latest calls, and those before. A call may have any number of reports.
@@ -22,6 +23,7 @@ pub struct Calls {
     captures: usize,
 }
 
+/// What a call knew of the work that it submitted, and HIP's report lacks.
 #[derive(Clone)]
 pub struct Submission {
     /// `None` if its thread was paused.

@@ -1,9 +1,9 @@
 //! Keeps HIP 6 timing its graphs, once it has begun to.
 //!
-//! To time a graph's kernel, HIP 6.3 writes a signal from its pool into the packet that it keeps for
-//! every launch. An untimed launch sends that packet as it is. The GPU then completes a signal that
-//! has since gone to other work, which runs too early or waits for ever. So there the callback stays
-//! after a detach, and asks for the times of graphs alone.
+//! To time a graph's kernel, HIP 6.3 writes a signal from its pool into the packet that it keeps
+//! for every launch. An untimed launch sends that packet as it is. The GPU then completes a signal
+//! that has since gone to other work, which runs too early or waits for ever. So there the callback
+//! stays after a detach, and asks for the times of graphs alone.
 
 use std::cell::Cell;
 use std::path::Path;

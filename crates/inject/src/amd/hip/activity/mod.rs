@@ -46,6 +46,7 @@ const DRAINING: u8 = 2;
 /// Kernels are asked for, in case another route turns out not to see them.
 const STANDING_BY: u8 = 3;
 
+/// The activity route: HIP's tracer callback while we have it, and the reports that have come.
 #[derive(Default)]
 pub struct Activity {
     phase: AtomicU8,

@@ -37,6 +37,7 @@ pub struct Record {
     name_or_bytes: u64,
 }
 
+/// The grid and the workgroup of a launch.
 #[derive(Clone, Copy)]
 pub struct Shape {
     /// In work-items.
@@ -120,7 +121,8 @@ impl Finished {
                     ..Kernel::UNKNOWN
                 };
                 if let Some(shape) = self.call.as_ref().and_then(|call| call.shape) {
-                    (kernel.grid, kernel.workgroup) = (shape.grid, shape.workgroup);
+                    kernel.grid = shape.grid;
+                    kernel.workgroup = shape.workgroup;
                 }
                 (Work::Kernel(kernel), &name[..])
             }

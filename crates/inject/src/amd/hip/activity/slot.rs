@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use super::super::tracer::Callback;
 use crate::sys::library::Library;
 
+/// The way to set HIP's tracer callback, and to read it if that is known.
 pub struct Slot {
     register: unsafe extern "C" fn(Option<Callback>),
     /// `None` if the instructions are not ones that are known.

@@ -18,6 +18,7 @@ pub const STANDALONE: u32 = 1;
 pub const CREATE_QUEUE: u32 = 2;
 pub const SINGLE_GROUP: u32 = 4;
 
+/// A counter that a client asks for, with room for its value.
 #[repr(C)]
 pub struct Feature {
     pub kind: u32,
@@ -28,6 +29,7 @@ pub struct Feature {
     rest_of_data: [u64; 2],
 }
 
+/// The features of a context that are counted in one pass.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct Group {
@@ -37,6 +39,7 @@ pub struct Group {
     pub context: u64,
 }
 
+/// The queue and the handler with which a context is opened.
 #[repr(C)]
 pub struct Properties {
     pub queue: hsa::Queue,
@@ -45,6 +48,7 @@ pub struct Properties {
     pub handler_arg: usize,
 }
 
+/// One counter, as it is listed.
 #[repr(C)]
 pub struct Info {
     pub agent_index: u32,
@@ -60,6 +64,7 @@ pub struct Info {
 /// When a kernel was dispatched, began, ended, and was seen to have ended.
 pub type Record = [AtomicU64; 4];
 
+/// What the dispatch callback is told of a kernel.
 #[repr(C)]
 pub struct CallbackData<'a> {
     pub agent: Agent,
@@ -76,8 +81,10 @@ pub struct CallbackData<'a> {
     pub record: &'a Record,
 }
 
+/// Is told of a queue that has been made, or is to be destroyed.
 pub type QueueCallback = extern "C" fn(hsa::Queue, usize) -> Status;
 
+/// The callbacks that a client sets for all queues.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct QueueCallbacks {
@@ -86,6 +93,7 @@ pub struct QueueCallbacks {
     pub destroy: Option<QueueCallback>,
 }
 
+/// A context from a pool, with its payload.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct PoolEntry {
@@ -93,6 +101,7 @@ pub struct PoolEntry {
     pub payload: usize,
 }
 
+/// The size of a pool's payloads, and its handler.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct PoolProperties {
@@ -102,6 +111,7 @@ pub struct PoolProperties {
     pub handler_arg: usize,
 }
 
+/// What `OnLoadToolProp` is given.
 #[repr(C)]
 #[derive(Default)]
 pub struct Settings {

@@ -25,14 +25,17 @@ pub struct Features {
     addresses: Arc<[Vec<usize>]>,
 }
 
+/// Calls the client once a kernel's group has been counted.
 pub type Handler = Box<dyn Fn(Group) + Send + Sync>;
 
+/// Whether a context counts the whole GPU or kernels, and who is told of those.
 pub enum Mode {
     Standalone(Mutex<DeviceCounters>),
     PerDispatch(Option<Handler>),
     Pooled(Handler),
 }
 
+/// A context that a client has open.
 pub struct Context {
     pub handle: u64,
     pub features: Features,
@@ -43,6 +46,7 @@ pub struct Context {
     pub dispatch: Mutex<Option<Arc<Dispatch>>>,
 }
 
+/// The values of one pass, or why it has none yet.
 #[derive(Clone)]
 pub enum Reading {
     None,

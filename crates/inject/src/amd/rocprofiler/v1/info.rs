@@ -15,7 +15,8 @@ fn wrong_kind(kind: u32) -> Error {
 
 pub extern "C" fn get_info(agent: Option<&Agent>, kind: u32, data: Option<&mut u32>) -> Status {
     answer(|| {
-        let (gpu, data) = (Gpu::of(*required(agent, "agent")?)?, required(data, "data")?);
+        let gpu = Gpu::of(*required(agent, "agent")?)?;
+        let data = required(data, "data")?;
         *data = match kind {
             METRIC_COUNT => gpu.counters()?.len() as u32,
             TRACE_COUNT => 0,

@@ -33,8 +33,8 @@ impl Pool {
 
     fn new_entry(&self) -> Result<PoolEntry> {
         let PoolProperties { payload_bytes, handler, handler_arg, .. } = self.properties;
-        let (mut payload, lines) =
-            (Vec::new(), (payload_bytes as usize).div_ceil(size_of::<Line>()));
+        let mut payload = Vec::new();
+        let lines = (payload_bytes as usize).div_ceil(size_of::<Line>());
         let no_memory = |_| error(OUT_OF_RESOURCES, "There is no memory for a payload.");
         payload.try_reserve_exact(lines).map_err(no_memory)?;
         payload.resize(lines, Line([0; 64]));
@@ -60,21 +60,29 @@ pub unsafe extern "C" fn pool_open(
     properties: Option<&PoolProperties>,
 ) -> Status {
     answer(|| {
-        let (pool, &properties) = (required(pool, "pool")?, required(properties, "properties")?);
+        let pool = required(pool, "pool")?;
+        let &properties = required(properties, "properties")?;
         required(properties.handler, "handler")?;
         // SAFETY: the header asks this of the client.
         let features = unsafe { Features::new(agent, features, count, mode) }?;
-        let (contexts, free) = Default::default();
         *pool = new_handle();
-        lock(&INHERITED.pools)
-            .insert(*pool, Arc::new(Pool { features, properties, contexts, free }));
+        lock(&INHERITED.pools).insert(
+            *pool,
+            Arc::new(Pool {
+                features,
+                properties,
+                contexts: Default::default(),
+                free: Default::default(),
+            }),
+        );
         Ok(())
     })
 }
 
 pub extern "C" fn pool_fetch(pool: u64, entry: Option<&mut PoolEntry>) -> Status {
     answer(|| {
-        let (pool, entry) = (Pool::find(pool)?, required(entry, "entry")?);
+        let pool = Pool::find(pool)?;
+        let entry = required(entry, "entry")?;
         let free = lock(&pool.free).pop();
         *entry = free.map_or_else(|| pool.new_entry(), Ok)?;
         Ok(())

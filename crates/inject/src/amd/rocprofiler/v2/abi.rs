@@ -23,6 +23,7 @@ pub const HSA_FUNCTIONS: u32 = 1;
 pub const HIP_FUNCTIONS: u32 = 2;
 pub const FLUSH_INTERVAL: u32 = 0;
 
+/// The kind and the id with which every record starts.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct Header {
@@ -30,6 +31,7 @@ pub struct Header {
     pub id: u64,
 }
 
+/// The size of a launch, and the resources of its kernel.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct KernelProperties {
@@ -44,6 +46,7 @@ pub struct KernelProperties {
     pub signal_handle: u64,
 }
 
+/// The record of a kernel, for a filter of kernels.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct KernelRecord {
@@ -61,6 +64,7 @@ pub struct KernelRecord {
     pub correlation_id: u64,
 }
 
+/// The record of a call, a marker or an operation of the GPU.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct TracerRecord {
@@ -86,15 +90,19 @@ pub union Record {
     pub tracer: TracerRecord,
 }
 
+/// Is given a run of records, with their session and buffer.
 pub type BufferCallback = extern "C" fn(*const Record, *const Record, u64, u64);
+/// Is told of a call on the thread that makes it.
 pub type SyncCallback = extern "C" fn(TracerRecord, u64);
 
+/// The domains that a filter traces.
 #[repr(C)]
 pub struct FilterData {
     pub trace_apis: *const u32,
     rest: [u64; 3],
 }
 
+/// The functions to which a filter is narrowed.
 #[repr(C)]
 pub struct FilterProperty {
     pub kind: u32,
@@ -102,12 +110,14 @@ pub struct FilterProperty {
     pub data_count: u64,
 }
 
+/// One setting of a buffer.
 #[repr(C)]
 pub struct BufferProperty {
     pub kind: u32,
     pub value: u64,
 }
 
+/// One counter, as it is listed.
 #[repr(C)]
 pub struct CounterInfo {
     pub name: *const c_char,
@@ -118,6 +128,7 @@ pub struct CounterInfo {
     pub block_counters: u32,
 }
 
+/// A counter's name and value, from a device session.
 #[repr(C)]
 pub struct Metric {
     pub metric_name: [u8; 64],

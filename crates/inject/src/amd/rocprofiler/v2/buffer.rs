@@ -1,7 +1,7 @@
 //! A buffer of records, which its callback is given when it is full, flushed, or due.
 //!
-//! A program that makes records faster than the callback takes them waits for it. If the callback is
-//! stuck, perhaps on that very thread, records are dropped and counted instead.
+//! A program that makes records faster than the callback takes them waits for it. If the callback
+//! is stuck, perhaps on that very thread, records are dropped and counted instead.
 
 use std::ffi::CString;
 use std::ops::Range;
@@ -18,6 +18,7 @@ use crate::sys::spawn_without_signals;
 /// How many records may await the callback, unless two buffers hold more.
 const BACKLOG: usize = (8 << 20) / size_of::<Record>();
 
+/// The records that one of a client's callbacks has yet to be given.
 pub struct Buffer {
     pub handle: u64,
     session: u64,
@@ -46,8 +47,9 @@ struct Contents {
 
 impl Buffer {
     pub fn new(session: u64, callback: Option<BufferCallback>, bytes: usize) -> Result<Buffer> {
-        let (handle, callback, capacity) =
-            (new_handle(), required(callback)?, bytes / size_of::<Record>());
+        let handle = new_handle();
+        let callback = required(callback)?;
+        let capacity = bytes / size_of::<Record>();
         if capacity == 0 {
             return Err(Status::IncorrectSize);
         }
@@ -143,7 +145,8 @@ impl Buffer {
     }
 
     pub fn flush_every(self: &Arc<Buffer>, interval: Duration) -> Result<()> {
-        let (buffer, timer) = (Arc::downgrade(self), new_handle());
+        let buffer = Arc::downgrade(self);
+        let timer = new_handle();
         self.timer.store(timer, Relaxed);
         let run = move || {
             while let Some(buffer) = buffer.upgrade().filter(|it| it.timer.load(Relaxed) == timer) {

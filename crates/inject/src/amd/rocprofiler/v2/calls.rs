@@ -119,7 +119,8 @@ thread_local! {
 }
 
 unsafe extern "C" fn on_hip_call(domain: u32, operation: u32, data: *mut Data) -> c_int {
-    // SAFETY: these are HIP's own arguments. In this domain they point to fields that are to be set.
+    // SAFETY: these are HIP's own arguments. In this domain they point to fields that are to be
+    // set.
     unsafe {
         let answer = tracer::callback(domain, operation, data);
         if domain != tracer::API_DOMAIN || !session::is_listening() {
@@ -127,7 +128,8 @@ unsafe extern "C" fn on_hip_call(domain: u32, operation: u32, data: *mut Data) -
         }
         ON_ENTER.set(if answer == 0 { (*data).on_enter } else { None });
         (*data).on_enter = Some(on_hip_enter);
-        ((*data).correlation, (*data).on_exit) = (0, None);
+        (*data).correlation = 0;
+        (*data).on_exit = None;
     }
     0
 }
@@ -140,8 +142,10 @@ unsafe extern "C" fn on_hip_enter(operation: u32, data: *mut Data) {
         let correlation = hip::correlation_of(call.name.to_bytes());
         let open =
             Box::into_raw(Box::new(HipCall { call: None, on_exit: (*data).on_exit, kept: 0 }));
-        ((*data).correlation, (*data).phase) = (correlation.unwrap_or(0), 0);
-        ((*data).kept, (*data).scratch[0]) = (&raw mut (*open).kept, open as u64);
+        (*data).correlation = correlation.unwrap_or(0);
+        (*data).phase = 0;
+        (*data).kept = &raw mut (*open).kept;
+        (*data).scratch[0] = open as u64;
         (*data).on_exit = Some(on_hip_exit);
         call.record.api_data = data as usize;
         call.begin(correlation);

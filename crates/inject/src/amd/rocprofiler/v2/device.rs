@@ -54,7 +54,8 @@ pub unsafe extern "C" fn device_profiling_session_create(
     answer_anyway(|| {
         // SAFETY: the header asks this of the client.
         let names = unsafe { items(counters, count).and_then(|all| names(all.iter().copied())) };
-        let (names, session) = (required(names)?, required(session)?);
+        let names = required(names)?;
+        let session = required(session)?;
         let gpu = *Gpu::all()?.get(gpu as usize).ok_or(Status::AgentNotFound)?;
         let plan = gpu.plan(names.clone())?;
         plan.check_single()?;

@@ -12,6 +12,8 @@ use super::{INHERITED, session};
 use crate::amd::rocprofiler::{ProcessState, TIMEOUT, callback_thread, collect};
 use crate::{guard, lock};
 
+/// When an exit handler is registered for a callback: as its session starts, or after its first
+/// call.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
     Started,
@@ -38,7 +40,7 @@ pub fn prepare(callback: BufferCallback, stage: Stage) {
     unsafe { libc::atexit(at_exit) };
 }
 
-/// On the courier's thread, so that a callback that is stuck can't keep the program from ending.
+/// On the callback thread, so that a callback that is stuck can't keep the program from ending.
 fn deliver() {
     collect();
     let buffers = session::buffers();

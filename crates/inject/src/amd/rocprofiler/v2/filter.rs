@@ -10,6 +10,7 @@ use super::buffer::Buffer;
 use super::{Result, Status, required};
 use crate::amd::rocprofiler::{items, names};
 
+/// The kernels or calls that a client wants, and the buffer or callback that gets them.
 #[derive(Clone)]
 pub struct Filter {
     /// `None` for a filter of kernels.

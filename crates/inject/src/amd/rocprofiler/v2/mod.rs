@@ -36,7 +36,8 @@ inherited! {
     is_initialised: AtomicBool = AtomicBool::new(false),
     /// By their handles. These are the client's sessions, and not the recorder's.
     sessions: Mutex<BTreeMap<u64, session::ClientSession>> = Mutex::new(BTreeMap::new()),
-    device_sessions: Mutex<BTreeMap<u64, Arc<Mutex<device::DeviceSession>>>> = Mutex::new(BTreeMap::new()),
+    device_sessions: Mutex<BTreeMap<u64, Arc<Mutex<device::DeviceSession>>>> =
+        Mutex::new(BTreeMap::new()),
     /// The session that has been started, and a quick test for whether there is one.
     active: Mutex<Option<Arc<session::Active>>> = Mutex::new(None),
     is_active: AtomicBool = AtomicBool::new(false),

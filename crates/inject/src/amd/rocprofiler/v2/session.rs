@@ -120,11 +120,13 @@ pub unsafe extern "C" fn create_ready_session(
     on_call: Option<SyncCallback>,
 ) -> Status {
     answer(|| {
-        let (session, handle) = (required(session)?, new_handle());
+        let session = required(session)?;
+        let handle = new_handle();
         // SAFETY: the header asks this of the client.
         let mut filter = unsafe { Filter::new(kind, data, count, property) }?;
         let buffer = Arc::new(Buffer::new(handle, on_records, bytes)?);
-        (filter.buffer, filter.callback) = (Some(buffer.clone()), on_call);
+        filter.buffer = Some(buffer.clone());
+        filter.callback = on_call;
         let (filters, buffers) =
             ([(new_handle(), filter)].into(), [(buffer.handle, buffer)].into());
         add(replay, handle, ClientSession { filters, buffers }).map(|handle| *session = handle)
@@ -175,9 +177,9 @@ pub unsafe extern "C" fn create_filter(
 ) -> Status {
     answer(|| {
         change(session, |session| {
+            let filter = required(filter)?;
             // SAFETY: the header asks this of the client.
-            let (filter, new) =
-                (required(filter)?, unsafe { Filter::new(kind, data, count, property) }?);
+            let new = unsafe { Filter::new(kind, data, count, property) }?;
             *filter = new_handle();
             session.filters.insert(*filter, new);
             Ok(())
@@ -225,7 +227,8 @@ pub extern "C" fn create_buffer(
 ) -> Status {
     answer(|| {
         with(session, |own| {
-            let (buffer, new) = (required(buffer)?, Buffer::new(session, callback, bytes)?);
+            let buffer = required(buffer)?;
+            let new = Buffer::new(session, callback, bytes)?;
             *buffer = new.handle;
             own.buffers.insert(new.handle, Arc::new(new));
             Ok(())

@@ -6,6 +6,7 @@ use crate::amd::rocprofiler::{self, INVALID_AGENT, INVALID_ARGUMENT, print_warni
 
 macro_rules! statuses {
     ($($name:ident = $number:literal: $meaning:literal,)*) => {
+        /// `rocprofiler_status_t`.
         #[repr(i32)]
         #[derive(Clone, Copy, Debug)]
         pub enum Status {

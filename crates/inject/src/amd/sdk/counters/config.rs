@@ -24,6 +24,7 @@ pub struct Offered<'a> {
     ids: HashMap<String, CounterId>,
 }
 
+/// A group of counters that the SDK has accepted, and the shape of its values.
 pub struct Config {
     /// `None` for a group that needs no hardware.
     pub id: Option<ConfigId>,

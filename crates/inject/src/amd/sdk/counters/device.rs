@@ -24,6 +24,7 @@ use crate::tracing::counters::SelectedGroup;
 use crate::tracing::pause;
 use crate::{guard, lock};
 
+/// The contexts that count whole GPUs, one for each.
 pub struct DeviceCounting {
     period: Duration,
     /// Only GPUs that the program has used are counted. It is `None` once counting has stopped.
@@ -48,7 +49,7 @@ impl DeviceCounting {
         period: u64,
     ) -> Result<DeviceCounting, String> {
         unsafe extern "C" fn choose(context: Context, _: AgentId, set: SetConfig, config: Data) {
-            // SAFETY: the data is the meter's word, which is never freed.
+            // SAFETY: the data is the context's `config`, which is never freed.
             unsafe { set(context, (*config.cast::<AtomicU64>()).load(Relaxed)) };
         }
         let topology = wavetap_devices::topology::read(wavetap_devices::topology::NODES.as_ref());

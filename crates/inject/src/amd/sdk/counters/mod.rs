@@ -1,4 +1,5 @@
-//! Hardware counters, from the SDK's counting services: over each kernel, or over [whole](device) GPUs.
+//! Hardware counters, from the SDK's counting services: over each kernel, or over [whole](device)
+//! GPUs.
 
 mod config;
 mod definitions;
@@ -24,6 +25,7 @@ use crate::{guard, lock};
 use config::{Config, Offered};
 use device::DeviceCounting;
 
+/// The counting on all GPUs through the SDK.
 pub struct Counters {
     api: Counting,
     request: &'static Request,
