@@ -1,133 +1,26 @@
-//! The framing of a capture file: a header, and then a payload compressed with Zstandard.
+//! The framing of a capture file: a [`Header`], and then a payload compressed with Zstandard.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use bytemuck::{Pod, Zeroable};
-use wavetap_wire::Counts;
-use zstd::bulk::Compressor;
+use zstd::bulk::{Compressor, Decompressor};
 use zstd::zstd_safe::{CParameter, ParamSwitch, compress_bound};
 
-use super::VERSION;
+use crate::header::{Header, MAGIC, MAX_HEADER_BYTES};
 
-const MAGIC: [u8; 4] = *b"WTAP";
-
-/// Writers stay far below this, so a reader need not believe a header that says more.
-const MAX_PAYLOAD_BYTES: u32 = 64 << 20;
-
-/// What a chunk holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Stream {
-    Ledger = 0,
-    /// More entries of a dictionary.
-    Names = 1,
-    /// What one thread did, in order.
-    Steps = 2,
-    /// One thread's calls that CUPTI timed.
-    Calls = 3,
-    /// A process's other activities, in no order.
-    Work = 4,
-    /// A process's counters and samples. Its correlations are what its kernels are found by.
-    Measures = 5,
-}
-
-/// Little-endian. Every version of the format starts with the first two fields.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct Header {
-    magic: [u8; 4],
-    version: u16,
-    stream: u16,
-    pub process: u32,
-    pub thread: u32,
-    /// The dictionary that its names are in.
-    pub dictionary: u32,
-    packed_bytes: u32,
-    pub times: Bounds,
-    /// Leaves out 0, which stands for none.
-    pub correlations: Bounds,
-    /// The events that begin in it.
-    pub counts: Counts<u32>,
-    pub payload_bytes: u32,
-    reserved: u32,
-    /// CRC-32 of the compressed payload, and of the header up to the last field.
-    packed_checksum: u32,
-    checksum: u32,
-}
-
-const HEADER_BYTES: usize = size_of::<Header>();
-const _: () = assert!(HEADER_BYTES == 120 && cfg!(target_endian = "little"));
-
-/// Inclusive. With nothing in it, `low > high`.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct Bounds {
-    pub low: u64,
-    pub high: u64,
-}
-
-impl Bounds {
-    pub const EMPTY: Bounds = Bounds { low: u64::MAX, high: 0 };
-
-    #[inline]
-    pub fn add(&mut self, value: u64) {
-        *self = Bounds { low: self.low.min(value), high: self.high.max(value) };
-    }
-
-    #[inline]
-    pub fn add_unless_zero(&mut self, value: u64) {
-        if value != 0 {
-            self.add(value);
-        }
-    }
-}
-
-impl Header {
-    pub fn new(stream: Stream, process: u32, thread: u32, dictionary: u32) -> Header {
-        let (magic, version, stream) = (MAGIC, VERSION, stream as u16);
-        let (times, correlations) = (Bounds::EMPTY, Bounds::EMPTY);
-        Header {
-            magic,
-            version,
-            stream,
-            process,
-            thread,
-            dictionary,
-            times,
-            correlations,
-            ..Header::zeroed()
-        }
-    }
-
-    pub fn is(&self, stream: Stream) -> bool {
-        self.stream == stream as u16
-    }
-
-    /// A later release may add streams.
-    pub fn is_known(&self) -> bool {
-        self.stream <= Stream::Measures as u16
-    }
-
-    fn own_checksum(&self) -> u32 {
-        crc32fast::hash(&bytemuck::bytes_of(self)[..HEADER_BYTES - 4])
-    }
-
-    fn parse(bytes: &[u8]) -> Option<Header> {
-        let header: Header = bytemuck::pod_read_unaligned(bytes.get(..HEADER_BYTES)?);
-        let is_valid = (header.magic, header.version) == (MAGIC, VERSION)
-            && header.checksum == header.own_checksum()
-            && header.payload_bytes.max(header.packed_bytes) <= MAX_PAYLOAD_BYTES;
-        is_valid.then_some(header)
-    }
-}
+/// Nearly every header is shorter.
+const USUAL_HEADER_BYTES: usize = 1 << 10;
+/// How much of a damaged file is searched for a header at a time.
+const SEARCH_BYTES: usize = 1 << 20;
 
 /// Turns payloads into chunks.
 pub struct Packer {
     /// For the first part of a payload, and for the second, which is all noise. Searching that for
     /// repeats would take a quarter of the recorder's time, so its bytes are only entropy-coded.
     compressors: [Compressor<'static>; 2],
-    packed: Vec<u8>,
+    frames: [Vec<u8>; 2],
 }
 
 impl Default for Packer {
@@ -141,64 +34,78 @@ impl Default for Packer {
         let for_noise = [LiteralCompressionMode(ParamSwitch::Enable), MinMatch(7), HashLog(6)];
         let compressors = [new(1, &[]), new(-1000, &for_noise)]
             .map(|made| made.expect("these are valid settings"));
-        Packer { compressors, packed: Vec::new() }
+        Packer { compressors, frames: Default::default() }
     }
 }
 
 impl Packer {
-    /// There are one or two parts, and each is a frame of its own.
+    /// Appends a chunk to `out`. There are one or two parts, and each is a frame of its own.
     pub fn pack(
         &mut self,
         mut header: Header,
         parts: &[&[u8]],
         out: &mut Vec<u8>,
     ) -> io::Result<()> {
-        let start = out.len();
-        out.resize(start + HEADER_BYTES, 0);
-        for (part, compressor) in parts.iter().zip(&mut self.compressors) {
-            self.packed.clear();
-            self.packed.reserve(compress_bound(part.len()));
-            compressor.compress_to_buffer(part, &mut self.packed)?;
-            out.extend_from_slice(&self.packed);
+        let mut checksum = crc32fast::Hasher::new();
+        let frames = &mut self.frames[..parts.len()];
+        for ((part, compressor), frame) in parts.iter().zip(&mut self.compressors).zip(&mut *frames)
+        {
+            frame.clear();
+            frame.reserve(compress_bound(part.len()));
+            compressor.compress_to_buffer(part, frame)?;
+            checksum.update(frame);
         }
-        let (front, packed) = out[start..].split_at_mut(HEADER_BYTES);
         header.payload_bytes = parts.iter().map(|part| part.len() as u32).sum();
-        header.packed_bytes = packed.len() as u32;
-        header.packed_checksum = crc32fast::hash(packed);
-        header.checksum = header.own_checksum();
-        front.copy_from_slice(bytemuck::bytes_of(&header));
+        header.compressed_bytes = frames.iter().map(|frame| frame.len() as u32).sum();
+        header.payload_checksum = checksum.finalize();
+        header.write(out);
+        frames.iter().for_each(|frame| out.extend_from_slice(frame));
         Ok(())
     }
 }
 
 /// A chunk that has been found in a file.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Chunk {
     pub header: Header,
     /// Which of its recorder's files it is in. Only a flight recorder has several.
     pub part: usize,
-    /// Of its payload.
-    offset: u64,
+    header_bytes: usize,
+    payload_offset: u64,
+}
+
+thread_local! {
+    /// A buffer for compressed bytes, and a context. To make them would cost more than to
+    /// decompress a small chunk.
+    static UNPACKING: RefCell<(Vec<u8>, Decompressor<'static>)> = RefCell::default();
 }
 
 impl Chunk {
+    /// Its length in the file.
     pub fn bytes(&self) -> u64 {
-        HEADER_BYTES as u64 + u64::from(self.header.packed_bytes)
+        self.header_bytes as u64 + u64::from(self.header.compressed_bytes)
     }
 
-    /// `None` if it is damaged.
-    pub fn packed(&self, file: &File) -> io::Result<Option<Vec<u8>>> {
-        let mut packed = vec![0; self.header.packed_bytes as usize];
-        file.read_exact_at(&mut packed, self.offset)?;
-        Ok((crc32fast::hash(&packed) == self.header.packed_checksum).then_some(packed))
+    /// Whether its payload passes the checksum.
+    pub fn is_intact(&self, file: &File) -> io::Result<bool> {
+        UNPACKING.with_borrow_mut(|(buffer, _)| Ok(self.compressed(file, buffer)?.is_some()))
     }
 
     /// `None` if it is damaged.
     pub fn payload(&self, file: &File) -> io::Result<Option<Vec<u8>>> {
-        let unpack = |packed: Vec<u8>| {
-            zstd::bulk::decompress(&packed, self.header.payload_bytes as usize).ok()
-        };
-        Ok(self.packed(file)?.and_then(unpack))
+        UNPACKING.with_borrow_mut(|(buffer, decompressor)| {
+            let capacity = self.header.payload_bytes as usize;
+            let compressed = self.compressed(file, buffer)?;
+            Ok(compressed.and_then(|bytes| decompressor.decompress(bytes, capacity).ok()))
+        })
+    }
+
+    fn compressed<'a>(&self, file: &File, buffer: &'a mut Vec<u8>) -> io::Result<Option<&'a [u8]>> {
+        let length = self.header.compressed_bytes as usize;
+        buffer.resize(length.max(buffer.len()), 0);
+        let bytes = &mut buffer[..length];
+        file.read_exact_at(bytes, self.payload_offset)?;
+        Ok((crc32fast::hash(bytes) == self.header.payload_checksum).then_some(bytes))
     }
 }
 
@@ -208,33 +115,47 @@ pub struct Scanner<'a> {
     offset: u64,
     /// When the scan began. The file may be growing.
     pub length: u64,
+    window: Vec<u8>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(file: &'a File) -> io::Result<Scanner<'a>> {
-        Ok(Scanner { file, offset: 0, length: file.metadata()?.len() })
+        Ok(Scanner { file, offset: 0, length: file.metadata()?.len(), window: Vec::new() })
     }
 
     pub fn next_chunk(&mut self) -> io::Result<Option<Chunk>> {
         // A header is nearly always right here. If not, look further at a time.
-        let mut reach = HEADER_BYTES as u64;
-        while self.offset + HEADER_BYTES as u64 <= self.length {
-            let mut window = vec![0; reach.min(self.length - self.offset) as usize];
-            self.file.read_exact_at(&mut window, self.offset)?;
-            let starts = window.len() - HEADER_BYTES + 1;
-            let found = (0..starts).filter(|&at| window[at..].starts_with(&MAGIC)).find_map(|at| {
-                let offset = self.offset + (at + HEADER_BYTES) as u64;
-                let chunk = Chunk { header: Header::parse(&window[at..])?, part: 0, offset };
-                (offset + u64::from(chunk.header.packed_bytes) <= self.length).then_some(chunk)
-            });
-            if let Some(chunk) = found {
-                self.offset = chunk.offset + u64::from(chunk.header.packed_bytes);
-                return Ok(Some(chunk));
+        let mut found = None;
+        for window_bytes in [USUAL_HEADER_BYTES, MAX_HEADER_BYTES] {
+            if found.is_none() {
+                self.fill_window(window_bytes)?;
+                found = self.chunk_at(0);
             }
-            self.offset += starts as u64;
-            reach = 1 << 20;
         }
-        Ok(None)
+        while found.is_none() && self.offset < self.length {
+            self.fill_window(SEARCH_BYTES + MAX_HEADER_BYTES)?;
+            let searched = self.window.len().min(SEARCH_BYTES);
+            let mut starts = (0..searched).filter(|&at| self.window[at..].starts_with(&MAGIC));
+            found = starts.find_map(|at| self.chunk_at(at));
+            self.offset += searched as u64;
+        }
+        if let Some(chunk) = &found {
+            self.offset = chunk.payload_offset + u64::from(chunk.header.compressed_bytes);
+        }
+        Ok(found)
+    }
+
+    fn fill_window(&mut self, bytes: usize) -> io::Result<()> {
+        self.window.resize((self.length - self.offset).min(bytes as u64) as usize, 0);
+        self.file.read_exact_at(&mut self.window, self.offset)
+    }
+
+    /// The chunk whose header is at this position of the window, unless the file ends inside it.
+    fn chunk_at(&self, at: usize) -> Option<Chunk> {
+        let (header, header_bytes) = Header::parse(&self.window[at..])?;
+        let payload_offset = self.offset + (at + header_bytes) as u64;
+        let is_whole = payload_offset + u64::from(header.compressed_bytes) <= self.length;
+        is_whole.then_some(Chunk { header, part: 0, header_bytes, payload_offset })
     }
 }
 

@@ -5,14 +5,16 @@
 //! more slowly, and worse. The payload is the length of `shapes` in four bytes, `shapes`, and
 //! `noise`. Numbers are LEB128, and differences are zigzag first.
 
-use std::mem;
+use std::{io, mem};
 
 use foldhash::HashMap;
+use wavetap_model::Kind;
 use wavetap_wire::activity::Work;
 use wavetap_wire::counters::{Measure, Sample};
-use wavetap_wire::{Activity, Class, Detail, Step, StepKind};
+use wavetap_wire::{Activity, Detail, Step, StepKind};
 
-use super::chunk::Header;
+use super::chunk::Packer;
+use super::header::Header;
 
 /// Stands where a step's kind would, before a detail.
 const DETAIL: u8 = 9;
@@ -36,7 +38,7 @@ fn id_family(kind: StepKind) -> usize {
 }
 
 pub struct Encoder {
-    pub header: Header,
+    header: Header,
     shapes: Vec<u8>,
     noise: Vec<u8>,
     last: Last,
@@ -51,7 +53,12 @@ impl Encoder {
         self.shapes.len() + self.noise.len()
     }
 
-    pub fn parts(&mut self) -> [&[u8]; 2] {
+    /// Appends the chunk to `out`.
+    pub fn pack(mut self, packer: &mut Packer, out: &mut Vec<u8>) -> io::Result<()> {
+        packer.pack(self.header.clone(), &self.parts(), out)
+    }
+
+    fn parts(&mut self) -> [&[u8]; 2] {
         let length = self.shapes.len() as u32 - 4;
         self.shapes[..4].copy_from_slice(&length.to_le_bytes());
         [&self.shapes, &self.noise]
@@ -79,8 +86,8 @@ impl Encoder {
             put_all(&mut noise, [difference(&mut last.time, time)]);
             times.add(time);
         }
-        self.header.counts[Class::Marker as usize] += markers;
-        self.header.counts[Class::Call as usize] += calls;
+        self.header.counts.add(Kind::Marker, markers);
+        self.header.counts.add(Kind::Call, calls);
         (self.header.times, self.header.correlations) = (times, correlations);
         (self.shapes, self.noise, self.last) = (shapes, noise, last);
     }
@@ -98,8 +105,7 @@ impl Encoder {
             | Measure::Program { time, .. } => self.header.times.add(time),
         }
         let (class, count) = measure.class();
-        let total = &mut self.header.counts[class as usize];
-        *total = total.saturating_add(count);
+        self.header.counts.add_class(class, count.into());
         postcard::to_io(measure, &mut self.shapes).expect("a vector takes any number of bytes");
     }
 
@@ -109,7 +115,7 @@ impl Encoder {
         self.header.times.add(end);
         self.header.correlations.add_unless_zero(correlation);
         if let Some(class) = work.class() {
-            self.header.counts[class as usize] += 1;
+            self.header.counts.add_class(class, 1);
         }
         let times = [difference(&mut self.last.time, start), difference(&mut start, end)];
         put_all(&mut self.noise, times);
@@ -296,8 +302,8 @@ mod tests {
     use proptest::test_runner::RngSeed;
     use wavetap_wire::activity::Kernel;
 
-    use super::super::chunk::Stream;
     use super::*;
+    use crate::header::Stream;
 
     fn payload(fill: impl FnOnce(&mut Encoder)) -> Vec<u8> {
         let mut encoder = Encoder::new(Header::new(Stream::Steps, 0, 0, 0));

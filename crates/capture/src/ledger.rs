@@ -4,7 +4,9 @@
 //! other change needs a new [`VERSION`](super::VERSION).
 
 use serde::{Deserialize, Serialize};
-use wavetap_wire::{Counts, Fact};
+use wavetap_wire::Fact;
+
+use crate::Counts;
 
 /// Each `process` numbers the program images of one file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,10 +27,10 @@ pub enum Entry {
         process: u32,
         fact: Fact,
     },
-    /// All that the process has lost so far.
-    Lost {
+    /// [`Entry::Lost`] as format 1 has it, with a count for each [`Class`](wavetap_wire::Class).
+    LostByClass {
         process: u32,
-        counts: Counts<u64>,
+        counts: [u64; 12],
     },
     Ended {
         process: u32,
@@ -43,6 +45,12 @@ pub enum Entry {
     Clock(Clock),
     /// What the recorder left out on purpose.
     Note(String),
+    /// All that the process has lost so far. The count of barriers also has the records, of any
+    /// kind, of threads that could not write at all.
+    Lost {
+        process: u32,
+        counts: Counts,
+    },
 }
 
 /// A reading of the wall clock.

@@ -7,19 +7,21 @@
 
 mod chunk;
 mod columns;
+mod counts;
 pub mod flight;
+mod header;
 pub mod ledger;
 mod read;
 mod symbol;
 mod write;
 
-pub use read::Capture;
-pub use read::{FileDiagnostics, files_of, order};
+pub use counts::Counts;
+pub use read::{Capture, FileDiagnostics, files_of, order};
 pub use symbol::symbol;
 pub use write::Writer;
 
 /// The version of the format that is written, and the newest that is read.
-pub const VERSION: u16 = 1;
+pub const VERSION: u16 = 2;
 
 /// The extension of the files in a capture's folder.
 pub const FILE_EXTENSION: &str = "chunks";

@@ -8,8 +8,9 @@ use wavetap_wire::activity::Work;
 use wavetap_wire::counters::Measure;
 use wavetap_wire::{Activity, Detail, Step};
 
-use super::chunk::{Header, Packer, Stream};
+use super::chunk::Packer;
 use super::columns::Encoder;
+use super::header::{Header, Stream};
 use super::ledger::Entry;
 
 /// A stream is written once it has this much, or at the next flush.
@@ -144,10 +145,9 @@ impl<W: Write> Writer<W> {
         let names = std::mem::take(&mut self.dictionary.unwritten);
         self.pack_plain(Stream::Names, &names)?;
         self.has_full_stream = false;
-        for (_, mut encoder) in
-            self.streams.extract_if(.., |_, encoder| encoder.bytes() >= least_bytes)
+        for (_, encoder) in self.streams.extract_if(.., |_, encoder| encoder.bytes() >= least_bytes)
         {
-            self.packer.pack(encoder.header, &encoder.parts(), &mut self.packed)?;
+            encoder.pack(&mut self.packer, &mut self.packed)?;
         }
         Ok(())
     }

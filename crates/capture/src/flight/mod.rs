@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 
 use wavetap_wire::control::Last;
 
-use super::chunk::{Header, Stream};
+use super::header::{Header, Stream};
 use parts::Parts;
 use past::Past;
 
@@ -88,9 +88,9 @@ impl Flight {
     /// Takes one write of a writer. Time counts back from the latest event, so a job that hangs
     /// keeps what led up to that.
     pub fn add(&mut self, chunks: &[u8], now: Instant) -> io::Result<()> {
-        let Some(first) = chunks.get(..size_of::<Header>()) else { return Ok(()) };
+        let Some((first, _)) = Header::parse(chunks) else { return Ok(()) };
         // The ledger goes last in a write.
-        let has_events = !bytemuck::pod_read_unaligned::<Header>(first).is(Stream::Ledger);
+        let has_events = !first.is(Stream::Ledger);
         let is_full = |segment: &Segment| {
             let is_old = |(first, _)| now - first >= self.last.time / SEGMENTS;
             segment.stretch.bytes >= self.last.bytes / u64::from(SEGMENTS)

@@ -8,8 +8,8 @@ use foldhash::{HashMap, HashSet};
 use wavetap_wire::detail::{Collective, OF_NEXT_STEP, Part};
 use wavetap_wire::{Detail, Step, StepKind};
 
-use crate::chunk::{Header, Stream};
 use crate::columns::{Decoder, Encoder};
+use crate::header::{Header, Stream};
 
 pub type Text = Arc<[u8]>;
 

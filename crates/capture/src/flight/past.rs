@@ -8,7 +8,8 @@ use std::io;
 use wavetap_wire::Fact;
 
 use super::open::{Open, Text};
-use crate::chunk::{Chunk, Header, Packer, Scanner, Stream};
+use crate::chunk::{Chunk, Packer, Scanner};
+use crate::header::{Header, Stream};
 use crate::ledger::Entry;
 
 /// A server may start processes, and name threads, for ever. The latest processes to end are
@@ -62,7 +63,7 @@ impl Past {
     fn add_chunk(&mut self, chunk: &Chunk, file: &File) -> io::Result<()> {
         let header = &chunk.header;
         let payload = || chunk.payload(file).map(Option::unwrap_or_default);
-        self.events += header.counts.iter().copied().map(u64::from).sum::<u64>();
+        self.events += header.counts.iter().map(|(_, count)| count).sum::<u64>();
         if header.is(Stream::Ledger) {
             self.add_ledger(&payload()?);
         } else if header.is(Stream::Names) {
@@ -137,13 +138,13 @@ impl Past {
         for (&number, process) in &self.processes {
             // Writers count their dictionaries from 0.
             let (dictionary, mut names) = (u32::MAX - number, Vec::new());
-            for mut encoder in process.open.encode(number, dictionary, &mut names) {
-                packer.pack(encoder.header, &encoder.parts(), &mut out)?;
+            for encoder in process.open.encode(number, dictionary, &mut names) {
+                encoder.pack(&mut packer, &mut out)?;
             }
             pack_names(&mut packer, dictionary, &names, 0, &mut out)?;
             let latest = [&process.watermark, &process.turn, &process.lost, &process.ending];
             let entries = packed(process.entries.clone(), latest.into_iter().flatten())?;
-            packer.pack(ledger, &[&entries], &mut out)?;
+            packer.pack(ledger.clone(), &[&entries], &mut out)?;
         }
         let entries = packed(self.entries.clone(), note.map(Entry::Note))?;
         packer.pack(ledger, &[&entries], &mut out)?;

@@ -6,13 +6,14 @@ use std::path::Path;
 
 use wavetap_model::{
     CodeObject, CodeObjectId, Correlation, Device, DeviceId, DeviceKind, Diagnostic,
-    DiagnosticCode, Ending, GpuError, Host, Process, ProcessId, Rank, Span, StreamId, Tid, Time,
-    UntimedKernel,
+    DiagnosticCode, Ending, GpuError, Host, Kind, Process, ProcessId, Rank, Span, StreamId, Tid,
+    Time, UntimedKernel,
 };
 use wavetap_wire::spelling::demangle;
-use wavetap_wire::{Class, Fact, fact};
+use wavetap_wire::{Fact, fact};
 
-use super::{FileDiagnostics, KINDS, Part};
+use super::{FileDiagnostics, Part};
+use crate::Counts;
 use crate::chunk::Chunk;
 use crate::ledger::{self, Entry};
 
@@ -83,15 +84,8 @@ impl Builder {
                     (pid, Some(parent_pid), exec_count);
             }
             Entry::Told { process, fact } => self.draft(process).add_fact(fact),
-            Entry::Lost { process, counts } => {
-                let draft = self.draft(process);
-                draft.unwritable = counts[Class::Other as usize];
-                let known = &mut draft.process.counts;
-                let is_lost = |class| class != Class::Other && counts[class as usize] > 0;
-                for (class, kind) in KINDS.into_iter().filter(|&(class, _)| is_lost(class)) {
-                    known.entry(kind).or_default().lost = counts[class as usize];
-                }
-            }
+            Entry::Lost { process, counts } => self.draft(process).set_lost(counts),
+            Entry::LostByClass { process, counts } => self.draft(process).set_lost(counts.into()),
             Entry::Ended { process, time, ending: how } => {
                 self.draft(process).saw(time).process.ending = ending(how)
             }
@@ -106,12 +100,11 @@ impl Builder {
     }
 
     pub fn add_chunk(&mut self, chunk: Chunk) {
-        let (header, draft) = (chunk.header, self.draft(chunk.header.process));
-        for (class, kind) in
-            KINDS.into_iter().filter(|&(class, _)| header.counts[class as usize] > 0)
-        {
-            draft.process.counts.entry(kind).or_default().kept +=
-                u64::from(header.counts[class as usize]);
+        let header = &chunk.header;
+        let draft = self.draft(header.process);
+        for (kind, count) in header.counts.iter() {
+            let kept = &mut draft.process.counts.entry(kind).or_default().kept;
+            *kept = kept.saturating_add(count);
         }
         // One that holds only details has no times.
         if header.times.low <= header.times.high {
@@ -194,6 +187,13 @@ impl Draft {
         let instant = Span::new(time, time);
         self.span = Some(self.span.map_or(instant, |span| span.union(instant)));
         self
+    }
+
+    fn set_lost(&mut self, counts: Counts) {
+        self.unwritable = counts[Kind::Barrier];
+        for (kind, lost) in counts.iter().filter(|&(kind, _)| kind != Kind::Barrier) {
+            self.process.counts.entry(kind).or_default().lost = lost;
+        }
     }
 
     fn add_fact(&mut self, fact: Fact) {

@@ -11,9 +11,10 @@ use wavetap_wire::sidecar;
 use super::catalog::Builder;
 use super::names::Names;
 use crate::VERSION;
-use crate::chunk::{self, Chunk, Scanner, Stream};
+use crate::chunk::{self, Chunk, Scanner};
 use crate::columns::Decoder;
 use crate::flight::parts;
+use crate::header::Stream;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Check {
@@ -90,10 +91,11 @@ fn scan(
     let mut intact = 0;
     while let Some(mut chunk) = scanner.next_chunk()? {
         chunk.part = part;
+        let bytes = chunk.bytes();
         if chunk.header.is(Stream::Ledger) {
             let Some(payload) = chunk.payload(file)? else { continue };
             builder.add_ledger(&payload);
-        } else if check == Check::Everything && chunk.packed(file)?.is_none() {
+        } else if check == Check::Everything && !chunk.is_intact(file)? {
             continue;
         } else if !chunk.header.is_known() {
             builder.pass_over();
@@ -102,7 +104,7 @@ fn scan(
         } else {
             builder.add_chunk(chunk);
         }
-        intact += chunk.bytes();
+        intact += bytes;
     }
     Ok((scanner.length, intact))
 }

@@ -9,8 +9,9 @@ use wavetap_model::{Result, Span};
 
 use super::Part;
 use super::file::Reader;
-use crate::chunk::{Chunk, Stream};
+use crate::chunk::Chunk;
 use crate::columns::Decoder;
+use crate::header::Stream;
 
 pub struct Calls<'a> {
     /// By their lowest correlations, each with the highest of any up to it.

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use wavetap_counters::{Evaluator, Values};
 use wavetap_model::{
-    Correlation, Counter, CounterId, CounterValue, DeviceId, Event, Instance, Kernel, Name,
+    Correlation, Counter, CounterId, CounterValue, DeviceId, Event, Instance, Kernel, Kind, Name,
     Process, Reading, Result, Sample, SamplingMethod, Time,
 };
+use wavetap_wire::Activity;
 use wavetap_wire::activity::Work;
 use wavetap_wire::counters::{self as wire, Counted, Definition, Launch, Measure, Source};
-use wavetap_wire::{Activity, Class};
 
 use super::file::Reader;
 use super::{Batches, Part};
@@ -40,7 +40,7 @@ impl<'a> Measures<'a> {
             });
             (number, (Evaluator::new(group), shown.collect()))
         });
-        let chunks = part.chunks.iter().filter(|c| c.header.counts[Class::Counter as usize] > 0);
+        let chunks = part.chunks.iter().filter(|c| c.header.counts[Kind::Counter] > 0);
         Measures { process, chunks: chunks.collect(), groups: groups.collect() }
     }
 

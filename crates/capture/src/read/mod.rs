@@ -15,32 +15,17 @@ use std::path::{Path, PathBuf};
 use std::{fs, mem};
 
 use wavetap_model::{At, Catalog, Error, Event, Kind, Kinds, ProcessId, Result, Sink, Source};
-use wavetap_wire::Class;
 use wavetap_wire::counters::Group;
 
 use super::FILE_EXTENSION;
-use super::chunk::{Chunk, Stream};
+use super::chunk::Chunk;
+use super::header::Stream;
 pub use catalog::order;
 pub use diagnostics::FileDiagnostics;
 use file::{CaptureFile, Check};
 
 /// Events are handed on in batches of about this many, which stay in the processor's cache.
 const BATCH: usize = 1024;
-
-const KINDS: [(Class, Kind); 12] = [
-    (Class::Marker, Kind::Marker),
-    (Class::Call, Kind::Call),
-    (Class::Kernel, Kind::Kernel),
-    (Class::Transfer, Kind::Transfer),
-    (Class::Allocation, Kind::Allocation),
-    (Class::Graph, Kind::Graph),
-    (Class::Other, Kind::Barrier),
-    (Class::GraphLaunch, Kind::GraphLaunch),
-    (Class::Paging, Kind::Paging),
-    (Class::Counter, Kind::Counter),
-    (Class::Reading, Kind::Reading),
-    (Class::Sample, Kind::Sample),
-];
 
 /// A capture, as it stood when it was opened. It holds the headers of the chunks in memory, and
 /// reads their payloads as they are asked for.
@@ -141,15 +126,13 @@ impl Source for Capture {
         let wants_steps = !kinds.is_disjoint(Kind::Marker | Kind::Call);
         for chunk in &part.chunks {
             let header = &chunk.header;
-            let is_wanted =
-                |&(class, kind)| kinds.contains(kind) && header.counts[class as usize] > 0;
             if header.is(Stream::Steps) && wants_steps {
                 threads.get(header.thread).chunk(&file, chunk, &mut out)?;
             } else if header.is(Stream::Measures) {
-                if KINDS.iter().filter(|(_, kind)| *kind != Kind::Counter).any(is_wanted) {
+                if header.counts.has_any(kinds - Kind::Counter) {
                     measures.chunk(&file, chunk, &mut out)?;
                 }
-            } else if !header.is(Stream::Steps) && KINDS.iter().any(is_wanted) {
+            } else if !header.is(Stream::Steps) && header.counts.has_any(kinds) {
                 work.chunk(&file, chunk, &mut out)?;
             }
         }

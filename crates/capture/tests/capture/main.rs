@@ -7,7 +7,7 @@ mod newer;
 mod sample;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -35,11 +35,19 @@ fn read_bytes(bytes: &[u8]) -> Result<(Catalog, Vec<Event>)> {
     read(folder.path())
 }
 
-/// `v1.wavetap` is the sample as format version 1 wrote it. It is never written again.
+/// These are the sample as each version of the format wrote it. They are never written again.
 #[test]
-fn version_1_opens_whole() {
-    let (catalog, events) =
-        read(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/capture/v1.wavetap"))).unwrap();
+fn every_version_opens_whole() {
+    assert_holds_the_sample(&stored("v1.wavetap"));
+    assert_holds_the_sample(&stored("v2.wavetap"));
+}
+
+fn stored(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/capture").join(name)
+}
+
+fn assert_holds_the_sample(path: &Path) {
+    let (catalog, events) = read(path).unwrap();
     let (mut fresh_catalog, fresh_events) = read_bytes(&sample()).unwrap();
     fresh_catalog
         .processes
@@ -113,7 +121,7 @@ fn a_newer_version_is_refused_by_number() {
         read_bytes(&newer)
             .unwrap_err()
             .to_string()
-            .contains("it has format 7, and this wavetap reads up to 1")
+            .contains("it has format 7, and this wavetap reads up to 2")
     );
 }
 

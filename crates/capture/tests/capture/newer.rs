@@ -8,24 +8,27 @@ use crate::{read_bytes, sample};
 
 /// The sample and one more chunk of its first process, made as `docs/capture.md` says.
 fn with_chunk(stream: u16, payload: &[u8]) -> Vec<u8> {
-    let (mut header, packed) = ([0; 120], zstd::bulk::compress(payload, 1).unwrap());
+    let compressed = zstd::bulk::compress(payload, 1).unwrap();
+    // One paging event, one PC sample, and five events of a kind that has no name yet.
+    let counts = [3, 8, 1, 11, 1, 99, 5];
+    let mut header = [&[0; 68], &counts[..]].concat();
+    let header_bytes = header.len() as u32 + 4;
     let mut put = |at: usize, bytes: &[u8]| header[at..][..bytes.len()].copy_from_slice(bytes);
-    put(0, b"WTAP\x01\0");
+    put(0, b"WTAP\x02\0");
     put(6, &stream.to_le_bytes());
-    put(20, &(packed.len() as u32).to_le_bytes());
+    put(20, &(compressed.len() as u32).to_le_bytes());
     put(24, &u64::MAX.to_le_bytes());
-    // One paging event, and one PC sample.
-    [88, 100].into_iter().for_each(|at| put(at, &[1]));
-    put(104, &(payload.len() as u32).to_le_bytes());
-    put(112, &crc32fast::hash(&packed).to_le_bytes());
-    let checksum = crc32fast::hash(&header[..116]).to_le_bytes();
-    [&sample(), &header[..116], &checksum, &packed].concat()
+    put(56, &header_bytes.to_le_bytes());
+    put(60, &(payload.len() as u32).to_le_bytes());
+    put(64, &crc32fast::hash(&compressed).to_le_bytes());
+    let checksum = crc32fast::hash(&header).to_le_bytes();
+    [&sample()[..], &header, &checksum, &compressed].concat()
 }
 
 #[test]
 fn an_unknown_entry_or_stream_is_left_out_with_a_warning() {
     let (known, expected) = read_bytes(&sample()).unwrap();
-    for stream in [0, 6] {
+    for stream in [0, 60] {
         let (catalog, events) = read_bytes(&with_chunk(stream, &[100, 1, 2, 3])).unwrap();
         assert_eq!(
             (&events, catalog.texts(Severity::Warning).len()),

@@ -26,7 +26,8 @@ pub fn sample() -> Vec<u8> {
     writer.flush().unwrap();
     activities(&mut writer);
     writer.entry(&Entry::Told { process: 1, fact: Fact::Collected });
-    writer.entry(&Entry::Lost { process: 0, counts: std::array::from_fn(|class| class as u64) });
+    let lost_by_class = std::array::from_fn(|class| class as u64);
+    writer.entry(&Entry::Lost { process: 0, counts: lost_by_class.into() });
     for (process, ending) in
         (0..).zip([Ending::Signalled(9), Ending::Exited(3), Ending::Exec, Ending::Gone])
     {

@@ -154,7 +154,7 @@ impl Process {
         let counts =
             self.rings.iter().map(|ring| ring.consumer.board().lost()).fold(Counts::default(), add);
         if std::mem::replace(&mut self.reported_lost, counts) != counts {
-            capture.entry(&Entry::Lost { process, counts });
+            capture.entry(&Entry::Lost { process, counts: counts.into() });
         }
     }
 
