@@ -1,4 +1,4 @@
-//! Sorts more records than fit in memory.
+//! Sorts more records than fit in memory, and keeps [`Blob`]s of bytes that may not fit either.
 //!
 //! Sources give their events in no set order, and some formats and analyses need them by time.
 //! What does not fit goes to a nameless file in `TMPDIR`, in sorted runs that are merged as they
@@ -14,6 +14,7 @@
 
 #![forbid(unsafe_code)]
 
+mod blob;
 mod records;
 
 use std::cmp::Reverse;
@@ -28,6 +29,7 @@ use std::{env, mem, vec};
 
 use wavetap_model::{Error, Result};
 
+pub use blob::Blob;
 pub use records::{RecordSorter, SortedRecords};
 
 /// Of one run. Another fills while that is sorted and written.

@@ -10,6 +10,7 @@ mod part;
 mod repeats;
 mod scratch;
 mod sqlite;
+pub(crate) mod store;
 pub(crate) mod tables;
 mod trace;
 

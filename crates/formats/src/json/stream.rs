@@ -203,7 +203,10 @@ impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
         #[derive(Deserialize)]
         struct Bytes<'a>(#[serde(borrow)] Cow<'a, [u8]>);
         Ok(Text(match Bytes::deserialize(deserializer)?.0 {
-            Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
+            // The strict check is by far the quicker.
+            Cow::Borrowed(bytes) => {
+                str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)
+            }
             Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
         }))
     }

@@ -8,8 +8,6 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use wavetap_model::{Device, DeviceId, DeviceKind};
 
-use super::entry::number;
-
 pub const CPU: DeviceId = DeviceId(0);
 
 /// The keys of `deviceProperties`, and ours for them.
@@ -21,8 +19,15 @@ const PROPERTIES: [(&str, &str); 5] = [
     ("totalGlobalMem", "local_mem_size"),
 ];
 
+/// The id that stands for a GPU's number until the whole file has shown how GPUs are numbered.
+pub fn provisional(number: u16) -> DeviceId {
+    DeviceId(u32::from(number) + 1)
+}
+
+/// What a trace says of its GPUs.
 #[derive(Default)]
 pub struct Devices {
+    /// The items of `deviceProperties`.
     pub listed: Vec<Value>,
     /// What kernels and copies call the GPUs that they ran on.
     pub used: BTreeSet<u16>,
@@ -37,23 +42,25 @@ impl Devices {
         self.amd && self.used.first().is_some_and(|&first| first > 0)
     }
 
-    /// The GPU of a kernel or a copy.
-    pub fn of_work(&self, number: u16) -> DeviceId {
-        DeviceId(u32::from(number) + u32::from(!self.by_node()))
+    /// The device of a kernel or a copy, for [`CPU`] or a [`provisional`] id.
+    pub fn of_work(&self, id: DeviceId) -> DeviceId {
+        DeviceId(id.0.saturating_sub(self.by_node().into()))
     }
 
-    pub fn of_memory(&self, ordinal: u16) -> Option<DeviceId> {
-        if !self.by_node() {
-            return Some(self.of_work(ordinal));
+    /// The same for an allocation, if that can be known.
+    pub fn of_memory(&self, id: DeviceId) -> Option<DeviceId> {
+        if id == CPU || !self.by_node() {
+            return Some(id);
         }
         let only = self.used.first().filter(|_| self.used.len() == 1 && self.allocated.len() == 1);
-        only.map(|&node| self.of_work(node))
+        only.map(|&node| self.of_work(provisional(node)))
     }
 
     pub fn all(&self) -> Vec<Device> {
         let mut numbers = self.used.clone();
         if !self.by_node() {
-            numbers.extend(self.listed.iter().filter_map(|gpu| number::<u16>(&gpu["id"])));
+            let number = |gpu: &Value| u16::try_from(gpu["id"].as_u64()?).ok();
+            numbers.extend(self.listed.iter().filter_map(number));
             numbers.extend(&self.allocated);
         }
         let (name, vendor) = ("CPU".into(), "CPU".into());
@@ -64,8 +71,8 @@ impl Devices {
 
     fn gpu(&self, number: u16, position: u32) -> Device {
         let kind_index = if self.by_node() { position } else { number.into() };
-        let mut gpu =
-            Device { kind_index, ..Device::unknown(self.of_work(number), DeviceKind::Gpu) };
+        let id = self.of_work(provisional(number));
+        let mut gpu = Device { kind_index, ..Device::unknown(id, DeviceKind::Gpu) };
         let Some(listed) = self.listing(number) else { return gpu };
         let [major, minor] = [&listed["computeMajor"], &listed["computeMinor"]];
         gpu.product = listed["name"].as_str().unwrap_or_default().into();

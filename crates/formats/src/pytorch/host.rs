@@ -1,21 +1,14 @@
 //! Ranges, operators, calls and allocations.
 
-use serde_json::Value;
 use wavetap_model::{
     Allocation, Api, Argument, Call, CallDetail, Collective, Correlation, Marker, MarkerShape,
-    MemoryAction, Origin,
+    MemoryAction, Origin, Span,
 };
 
-use super::devices::{CPU, Devices};
-use super::entry::{Entry, number};
+use super::args::{Args, printed};
+use super::devices::{CPU, provisional};
+use super::event::TraceEvent;
 use crate::input::gather::Names;
-
-/// The keys of `args` that are the profiler's own, rather than what the function was given.
-#[rustfmt::skip]
-const BOOKKEEPING: [&str; 11] = [
-    "External id", "Ev Idx", "Record function id", "Python id", "Python parent id",
-    "Python module id", "Python thread", "correlation", "cbid", "cid", "finished",
-];
 
 /// What PyTorch's names for collectives hold, less underscores, and NCCL's names for them.
 #[rustfmt::skip]
@@ -24,66 +17,77 @@ const COLLECTIVES: [&str; 11] = [
     "Scatter", "Send", "Recv", "Barrier",
 ];
 
-pub fn range(entry: &Entry, id: Correlation, names: &mut Names) -> Result<Marker, String> {
-    Ok(Marker {
-        span: entry.span()?,
-        name: names.get(&entry.name),
+pub fn range(event: &TraceEvent, span: Span, id: Correlation, names: &mut Names) -> Marker {
+    Marker {
+        span,
+        name: names.get(&event.name),
         shape: MarkerShape::ThreadRange,
         domain: None,
-        thread: entry.thread(),
+        thread: event.thread(),
         correlation: id,
         parent: None,
-        finished: finished(entry)?,
+        finished: is_finished(event),
         arguments: Vec::new(),
-    })
+    }
 }
 
-pub fn call(entry: &Entry, api: Api, id: Correlation, names: &mut Names) -> Result<Call, String> {
-    Ok(Call {
-        span: entry.span()?,
+/// A call without its [`detail`].
+pub fn call(event: &TraceEvent, span: Span, api: Api, id: Correlation, names: &mut Names) -> Call {
+    Call {
+        span,
         api,
-        name: names.get(&entry.name),
-        thread: entry.thread(),
+        name: names.get(&event.name),
+        thread: event.thread(),
         correlation: id,
         parent: None,
-        finished: finished(entry)?,
+        finished: is_finished(event),
         detail: None,
-    })
+    }
 }
 
-fn finished(entry: &Entry) -> Result<bool, String> {
-    Ok(!entry.may_have("\"finished\"") || entry.args()?["finished"] != false)
+fn is_finished(event: &TraceEvent) -> bool {
+    event.args.json("finished") != Some("false")
 }
 
-pub fn detail(args: &Value, names: &mut Names) -> Option<Box<CallDetail>> {
-    let given = args.as_object()?.iter().filter(|(key, _)| !BOOKKEEPING.contains(&key.as_str()));
-    let argument = |(key, value): (&String, &Value)| Argument {
+/// Whether a key of `args` is the profiler's own, rather than what the function was given.
+#[rustfmt::skip]
+fn is_bookkeeping(key: &str) -> bool {
+    matches!(key,
+        "External id" | "Ev Idx" | "Record function id" | "Python id" | "Python parent id"
+        | "Python module id" | "Python thread" | "correlation" | "cbid" | "cid" | "finished")
+}
+
+pub fn detail(args: &Args, names: &mut Names) -> Option<Box<CallDetail>> {
+    let mut given = args.iter().filter(|(key, _)| !is_bookkeeping(key)).peekable();
+    given.peek()?;
+    let no_type = names.get("");
+    let argument = |(key, json)| Argument {
         name: names.get(key),
-        type_name: names.get(""),
-        value: value.as_str().map_or_else(|| value.to_string().into(), Box::from),
+        type_name: no_type.clone(),
+        value: printed(json),
     };
-    let arguments: Vec<_> = given.map(argument).collect();
+    let arguments = given.map(argument).collect();
     let collective = collective(args, names);
-    (!arguments.is_empty())
-        .then(|| CallDetail { arguments, collective, ..Default::default() }.into())
+    Some(Box::new(CallDetail { arguments, collective, ..CallDetail::default() }))
 }
 
 /// `None` too for what is no operation on the network, such as `wait`.
-fn collective(args: &Value, names: &mut Names) -> Option<Collective> {
-    let name = args["Collective name"].as_str()?.replace('_', "").to_lowercase();
+fn collective(args: &Args, names: &mut Names) -> Option<Collective> {
+    let name = args.text("Collective name")?.replace('_', "").to_lowercase();
     let operation = COLLECTIVES.into_iter().find(|known| name.contains(&known.to_lowercase()))?;
     // NCCL's count is that of one rank's share.
     let is_share_out = matches!(operation, "ReduceScatter" | "Scatter" | "Recv");
-    let elements = args[if is_share_out { "Out msg nelems" } else { "In msg nelems" }].as_u64();
-    let size = args["dtype"].as_str().and_then(element_bytes);
-    let group = args["Process Group Name"].as_str().unwrap_or("0");
+    let elements =
+        args.number::<u64>(if is_share_out { "Out msg nelems" } else { "In msg nelems" });
+    let size = args.text("dtype").and_then(|dtype| element_bytes(&dtype));
+    let group = args.text("Process Group Name").unwrap_or("0".into());
     Some(Collective {
         communicator: group.parse().unwrap_or_else(|_| crc32fast::hash(group.as_bytes()).into()),
-        sequence: args["Seq"].as_u64().and_then(|from_one| from_one.checked_sub(1)),
+        sequence: args.number::<u64>("Seq").and_then(|from_one| from_one.checked_sub(1)),
         operation: names.get(operation),
         bytes: elements.zip(size).and_then(|(elements, size)| elements.checked_mul(size)),
-        rank: number(&args["Rank"]),
-        ranks: number(&args["Group size"]),
+        rank: args.number("Rank"),
+        ranks: args.number("Group size"),
     })
 }
 
@@ -99,19 +103,19 @@ fn element_bytes(dtype: &str) -> Option<u64> {
 }
 
 /// What PyTorch's caching allocator handed out or took back.
-pub fn allocation(entry: &Entry, devices: &Devices) -> Result<Allocation, String> {
-    let args = entry.args()?;
-    let change = args["Bytes"].as_i64();
-    let gpu = || devices.of_memory(number(&args["Device Id"])?);
-    Ok(Allocation {
-        span: entry.span()?,
-        origin: Origin { correlation: None, thread: Some(entry.thread()) },
+pub fn allocation(event: &TraceEvent, span: Span) -> Allocation {
+    let args = &event.args;
+    let change = args.number::<i64>("Bytes");
+    let is_on_host = args.number("Device Type") == Some(0);
+    Allocation {
+        span,
+        origin: Origin { correlation: None, thread: Some(event.thread()) },
         action: if change < Some(0) { MemoryAction::Free } else { MemoryAction::Allocate },
-        device: if args["Device Type"] == 0 { Some(CPU) } else { gpu() },
-        address: args["Addr"].as_u64(),
+        device: if is_on_host { Some(CPU) } else { args.number("Device Id").map(provisional) },
+        address: args.number("Addr"),
         bytes: change.map(i64::unsigned_abs),
         stream: None,
         queue: None,
         flags: None,
-    })
+    }
 }

@@ -2,6 +2,28 @@
 
 /// The nearest nanosecond to a JSON number, unless that is negative or takes over 63 bits.
 pub fn nanos(micros: &str) -> Option<u64> {
+    plain(micros).or_else(|| rounded(micros))
+}
+
+/// The usual spelling, which has up to three decimals and no exponent.
+fn plain(micros: &str) -> Option<u64> {
+    let (whole, fraction) = match micros.as_bytes() {
+        [whole @ .., b'.', _, _, _] | [whole @ .., b'.', _, _] | [whole @ .., b'.', _] => {
+            (whole, &micros.as_bytes()[whole.len() + 1..])
+        }
+        whole => (whole, &[][..]),
+    };
+    if !(1..=16).contains(&whole.len()) {
+        return None;
+    }
+    let append =
+        |sum: u64, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + u64::from(digit - b'0'));
+    let nanos =
+        whole.iter().chain(fraction).try_fold(0, append)? * [1000, 100, 10, 1][fraction.len()];
+    (nanos >> 63 == 0).then_some(nanos)
+}
+
+fn rounded(micros: &str) -> Option<u64> {
     let (digits, exponent) = micros.split_once(['e', 'E']).unwrap_or((micros, "0"));
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     // How many digits come before the point of tenths of a nanosecond.
@@ -21,7 +43,7 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
-    use super::nanos;
+    use super::{nanos, rounded};
 
     #[test]
     fn times_round_to_the_nanosecond_or_are_refused() {
@@ -64,6 +86,11 @@ mod tests {
         #[test]
         fn no_text_panics_or_overflows(text in "[-+0-9.eE]{0,40}") {
             prop_assert!(nanos(&text).is_none_or(|time| time >> 63 == 0));
+        }
+
+        #[test]
+        fn the_quick_way_agrees_with_the_general_one(text in "[0-9]{0,18}[.e-]?[0-9.]{0,5}") {
+            prop_assert_eq!(nanos(&text), rounded(&text));
         }
     }
 }

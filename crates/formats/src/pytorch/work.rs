@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use foldhash::HashMap;
 use wavetap_model::*;
 
-use super::devices::{CPU, Devices};
-use super::entry::{Entry, number};
+use super::args::Args;
+use super::devices::{CPU, Devices, provisional};
+use super::event::TraceEvent;
 use crate::input::gather::Names;
+use crate::input::store::{EventSorter, StoreWriter};
 
 /// How a copy's name starts, after any `Memcpy` or `Copy`. `A` is an array, and `P` a peer.
 #[rustfmt::skip]
@@ -19,114 +21,147 @@ const DIRECTIONS: [(Direction, &[&str]); 5] = [
     (Direction::Fill, &["Memset", "Fill"]),
 ];
 
-/// What only the call that launched a piece of work says about it.
-#[derive(Clone, Copy, Default)]
-pub struct Launch {
-    thread: Option<Tid>,
-    /// PyTorch repeats the grid that the call was given, whatever its unit.
-    grid_in_work_items: bool,
-}
+/// Work may come before or after its call, so both are sorted: by correlation, and then by this.
+const CALL: u64 = 0;
+const WORK: u64 = 1;
 
-impl Launch {
-    pub fn of(call: &Entry) -> Launch {
-        let grid_in_work_items =
-            matches!(&*call.name, "hipExtModuleLaunchKernel" | "hipHccModuleLaunchKernel");
-        Launch { thread: Some(call.thread()), grid_in_work_items }
-    }
+/// By name and count of registers.
+type Symbols = HashMap<(Name, Option<u32>), Arc<Symbol>>;
 
-    pub fn to_bytes(self) -> [u8; 5] {
-        let [a, b, c, d] = self.thread.unwrap_or_default().0.to_ne_bytes();
-        [a, b, c, d, self.grid_in_work_items.into()]
-    }
-
-    pub fn from_bytes(bytes: &[u8]) -> Launch {
-        let thread = bytes.first_chunk().map(|&thread| Tid(u32::from_ne_bytes(thread)));
-        Launch { thread, grid_in_work_items: bytes.ends_with(&[1]) }
-    }
-}
-
-/// The number of the GPU that ran it, which is also its track's.
-pub fn gpu(entry: &Entry, args: &Value) -> u16 {
-    number(&args["device"]).or(entry.pid().try_into().ok()).unwrap_or(0)
-}
-
-/// The GPUs at the two ends of a copy, which differ only between peers.
-pub fn ends(entry: &Entry, args: &Value) -> [u16; 2] {
-    ["fromDevice", "toDevice"].map(|key| number(&args[key]).unwrap_or(gpu(entry, args)))
-}
-
-/// Numbers kernels and their symbols in the order in which it is given them.
-pub struct Work<'a> {
-    devices: &'a Devices,
+/// The events that wait for the end of the file: work for the call that launched it, and
+/// allocations too for the numbering of the GPUs.
+#[derive(Default)]
+pub struct PendingWork {
+    sorter: EventSorter<2>,
     names: Names,
-    /// By name and count of registers.
-    symbols: foldhash::HashMap<(Name, Option<u32>), Arc<Symbol>>,
-    dispatches: u64,
+    /// They have no ids yet.
+    symbols: Symbols,
 }
 
-impl Work<'_> {
-    pub fn new(devices: &Devices) -> Work<'_> {
-        Work { devices, names: Names::default(), symbols: Default::default(), dispatches: 0 }
+impl PendingWork {
+    pub fn add_call(&mut self, call: &Call) -> Result<()> {
+        self.sorter.push([call.correlation.0, CALL], &Event::Call(call.clone()))
     }
 
-    pub fn kernel(&mut self, entry: &Entry, launch: Launch) -> Result<Kernel, String> {
-        let args = entry.args()?;
-        let symbol = self.symbol(&entry.name, number(&args["registers per thread"]));
-        let [grid, workgroup] = [&args["grid"], &args["block"]].map(sides);
-        let unit = if launch.grid_in_work_items { Some([1; 3]) } else { workgroup };
-        let work_items = |(grid, unit): ([u32; 3], [u32; 3])| {
-            [0, 1, 2].map(|axis| u64::from(grid[axis]) * u64::from(unit[axis]))
+    pub fn add_allocation(&mut self, allocation: Allocation) -> Result<()> {
+        self.sorter.push([0, WORK], &Event::Allocation(allocation))
+    }
+
+    pub fn add_kernel(&mut self, event: &TraceEvent, span: Span, gpus: &mut Devices) -> Result<()> {
+        let args = &event.args;
+        let gpu = gpu(event);
+        gpus.used.insert(gpu);
+        let vector_registers = args.number("registers per thread");
+        let symbol = self.symbols.entry((self.names.get(&event.name), vector_registers));
+        let symbol = symbol.or_insert_with(|| {
+            let code = KernelCode { vector_registers, ..KernelCode::default() };
+            wavetap_capture::symbol(SymbolId(0), &event.name, code).into()
+        });
+        let kernel = Kernel {
+            origin: origin(args),
+            stream: args.number("stream").map(StreamId),
+            grid: sides(args, "grid").map(|grid| grid.map(u64::from)),
+            workgroup: sides(args, "block"),
+            lds: args.number("shared memory"),
+            node: node(args),
+            ..Kernel::new(span, symbol.clone(), 0, provisional(gpu))
         };
-        self.dispatches += 1;
-        let device = self.devices.of_work(gpu(entry, &args));
-        Ok(Kernel {
-            origin: origin(&args, launch),
-            stream: number(&args["stream"]).map(StreamId),
-            grid: grid.zip(unit).map(work_items),
-            workgroup,
-            lds: number(&args["shared memory"]),
-            node: node(&args),
-            ..Kernel::new(entry.span()?, symbol, self.dispatches, device)
-        })
+        self.add_work(kernel.origin, Event::Kernel(kernel))
     }
 
-    pub fn transfer(&self, entry: &Entry, launch: Launch) -> Result<Transfer, String> {
-        let args = entry.args()?;
-        let direction = direction(&entry.name);
+    pub fn add_copy(&mut self, event: &TraceEvent, span: Span, gpus: &mut Devices) -> Result<()> {
+        let args = &event.args;
+        let direction = direction(&event.name);
         let on_host = match direction {
             Direction::HostToHost => [true, true],
             Direction::HostToDevice => [true, false],
             Direction::DeviceToHost => [false, true],
             _ => [false, false],
         };
+        // They differ only between peers.
+        let ends = ["fromDevice", "toDevice"].map(|key| args.number(key).unwrap_or(gpu(event)));
+        gpus.used.extend(ends);
         // As in `Memcpy HtoD (Pageable -> Device)`.
-        let (before, after) = entry.name.split_once("->").unwrap_or_default();
-        let (gpus, memories) = (ends(entry, &args), [before, after]);
+        let memories: [&str; 2] = event.name.split_once("->").unwrap_or_default().into();
         let [from, to] = [0, 1].map(|end| Endpoint {
-            device: if on_host[end] { CPU } else { self.devices.of_work(gpus[end]) },
+            device: if on_host[end] { CPU } else { provisional(ends[end]) },
             address: None,
             pageable: [("Pageable", true), ("Pinned", false)]
                 .into_iter()
                 .find_map(|(word, pageable)| memories[end].contains(word).then_some(pageable)),
         });
-        Ok(Transfer {
-            span: entry.span()?,
-            origin: origin(&args, launch),
+        let transfer = Transfer {
+            span,
+            origin: origin(args),
             direction,
-            bytes: args["bytes"].as_u64(),
+            bytes: args.number("bytes"),
             from,
             to,
-            stream: number(&args["stream"]).map(StreamId),
-            node: node(&args),
-        })
+            stream: args.number("stream").map(StreamId),
+            node: node(args),
+        };
+        self.add_work(transfer.origin, Event::Transfer(transfer))
     }
 
-    fn symbol(&mut self, name: &str, vector_registers: Option<u32>) -> Arc<Symbol> {
-        let id = SymbolId(self.symbols.len() as u32 + 1);
-        let code = KernelCode { vector_registers, ..KernelCode::default() };
-        let symbol = self.symbols.entry((self.names.get(name), vector_registers));
-        symbol.or_insert_with(|| wavetap_capture::symbol(id, name, code).into()).clone()
+    fn add_work(&mut self, origin: Origin, event: Event) -> Result<()> {
+        self.sorter.push([origin.correlation.unwrap_or_default().0, WORK], &event)
     }
+
+    /// Completes the events and stores them. Kernels and symbols are numbered in order of launch.
+    pub fn finish(self, devices: &Devices, store: &mut StoreWriter) -> Result<()> {
+        let mut symbols = Symbols::default();
+        let mut dispatches = 0;
+        let mut latest_call = None::<Call>;
+        self.sorter.drain(|[correlation, _], mut event| {
+            let launch = latest_call.as_ref().filter(|call| call.correlation.0 == correlation);
+            let thread = launch.map(|call| call.thread);
+            match event {
+                Event::Call(call) => {
+                    latest_call = Some(call);
+                    return Ok(());
+                }
+                Event::Kernel(ref mut kernel) => {
+                    dispatches += 1;
+                    kernel.dispatch = dispatches;
+                    kernel.origin.thread = thread;
+                    kernel.device = devices.of_work(kernel.device);
+                    kernel.grid = work_items(kernel, launch);
+                    kernel.symbol = numbered(&mut symbols, &kernel.symbol);
+                }
+                Event::Transfer(ref mut copy) => {
+                    copy.origin.thread = thread;
+                    copy.from.device = devices.of_work(copy.from.device);
+                    copy.to.device = devices.of_work(copy.to.device);
+                }
+                Event::Allocation(ref mut memory) => {
+                    memory.device = memory.device.and_then(|device| devices.of_memory(device));
+                }
+                _ => {}
+            }
+            store.push(&event)
+        })
+    }
+}
+
+/// The same symbol with an id, which is the next one if it is not yet among `symbols`.
+fn numbered(symbols: &mut Symbols, symbol: &Symbol) -> Arc<Symbol> {
+    let id = SymbolId(symbols.len() as u32 + 1);
+    let known = symbols.entry((symbol.mangled.clone(), symbol.code.vector_registers));
+    known.or_insert_with(|| Symbol { id, ..symbol.clone() }.into()).clone()
+}
+
+/// PyTorch repeats the grid that the call was given, whatever its unit.
+fn work_items(kernel: &Kernel, launch: Option<&Call>) -> Option<[u64; 3]> {
+    let grid = kernel.grid?;
+    match launch.map(|call| call.name.as_str()) {
+        Some("hipExtModuleLaunchKernel" | "hipHccModuleLaunchKernel") => Some(grid),
+        _ => kernel.workgroup.map(|unit| [0, 1, 2].map(|axis| grid[axis] * u64::from(unit[axis]))),
+    }
+}
+
+/// The number of the GPU that ran it, which is also its track's.
+fn gpu(event: &TraceEvent) -> u16 {
+    event.args.number("device").or_else(|| event.pid().try_into().ok()).unwrap_or(0)
 }
 
 fn direction(name: &str) -> Direction {
@@ -135,21 +170,20 @@ fn direction(name: &str) -> Direction {
     DIRECTIONS.into_iter().find(|(_, starts)| fits(starts)).map_or(Direction::Unknown, |(it, _)| it)
 }
 
-fn origin(args: &Value, launch: Launch) -> Origin {
-    Origin { correlation: correlation(args), thread: launch.thread }
+fn origin(args: &Args) -> Origin {
+    Origin { correlation: correlation(args), thread: None }
 }
 
-pub fn correlation(args: &Value) -> Option<Correlation> {
-    args["correlation"].as_u64().filter(|&id| id != 0).map(Correlation)
+pub fn correlation(args: &Args) -> Option<Correlation> {
+    args.number("correlation").filter(|&id| id != 0).map(Correlation)
 }
 
 /// A size with a side of 0 was not recorded.
-fn sides(size: &Value) -> Option<[u32; 3]> {
-    let side = |axis: usize| number(&size[axis]).filter(|&side| side != 0);
-    Some([side(0)?, side(1)?, side(2)?])
+fn sides(args: &Args, key: &str) -> Option<[u32; 3]> {
+    serde_json::from_str(args.json(key)?).ok().filter(|sides: &[u32; 3]| !sides.contains(&0))
 }
 
-fn node(args: &Value) -> Option<GraphNode> {
-    let executable = GraphId(args["graph id"].as_u64().filter(|&id| id != 0)?);
-    Some(GraphNode { executable, node: NodeId(args["graph node id"].as_u64()?) })
+fn node(args: &Args) -> Option<GraphNode> {
+    let executable = GraphId(args.number("graph id").filter(|&id| id != 0)?);
+    Some(GraphNode { executable, node: NodeId(args.number("graph node id")?) })
 }

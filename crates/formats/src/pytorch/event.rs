@@ -1,28 +1,29 @@
 //! An item of `traceEvents`.
 
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
-use wavetap_model::{Api, Kind, Span, Tid};
+use wavetap_model::{Api, Span, Tid};
 
+use super::args::Args;
 use super::time::nanos;
-use crate::json::stream::{Text, brief};
+use crate::json::stream::Text;
 
+/// An event of the Chrome trace format, with the keys that the file has for it.
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a")]
-pub struct Entry<'a> {
+pub struct TraceEvent<'a> {
     pub ph: Text<'a>,
     cat: Text<'a>,
     pub name: Text<'a>,
-    /// These four are numbers or text, depending on the entry and on PyTorch's version.
+    /// These four are numbers or text, depending on the event and on PyTorch's version.
     pid: Option<&'a RawValue>,
     tid: Option<&'a RawValue>,
     ts: Option<&'a RawValue>,
     dur: Option<&'a RawValue>,
-    args: Option<&'a RawValue>,
+    pub args: Args<'a>,
 }
 
-/// What an entry is to us.
+/// Which of the model's events a [`TraceEvent`] becomes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Class {
     Range,
@@ -35,19 +36,7 @@ pub enum Class {
     Memory,
 }
 
-impl Class {
-    pub fn kind(self) -> Kind {
-        match self {
-            Class::Range => Kind::Marker,
-            Class::Frame(_) | Class::Call(_) => Kind::Call,
-            Class::Kernel => Kind::Kernel,
-            Class::Transfer => Kind::Transfer,
-            Class::Memory => Kind::Allocation,
-        }
-    }
-}
-
-impl Entry<'_> {
+impl TraceEvent<'_> {
     /// `None` for arrows, the profiler's own spans, and the copies of ranges on the GPU's tracks.
     /// The categories with a capital are those before PyTorch 1.13.
     pub fn class(&self) -> Option<Class> {
@@ -77,20 +66,11 @@ impl Entry<'_> {
 
     pub fn span(&self) -> Result<Span, String> {
         let wrong = |key, text| format!("`{key}` is {text:.40}, which is no time in microseconds");
-        let (ts, dur) = (self.ts.map_or("absent", bare), self.dur.map_or("0", bare));
+        let ts = self.ts.map_or("absent", bare);
+        let dur = self.dur.map_or("0", bare);
         let start = nanos(ts).ok_or_else(|| wrong("ts", ts))?;
         let end = nanos(dur).map(|length| start + length).filter(|&end| i64::try_from(end).is_ok());
         Ok(Span::new(start, end.ok_or_else(|| wrong("dur", dur))?))
-    }
-
-    /// Null if it has none.
-    pub fn args(&self) -> Result<Value, String> {
-        serde_json::from_str(self.args.map_or("null", RawValue::get)).map_err(|error| brief(&error))
-    }
-
-    /// Few entries have the key, and this spares the others from being parsed.
-    pub fn may_have(&self, key: &str) -> bool {
-        self.args.is_some_and(|args| args.get().contains(key))
     }
 }
 
@@ -101,8 +81,4 @@ fn bare(value: &RawValue) -> &str {
 /// Some versions print a thread's id as a signed or a 64-bit number. A title counts as 0.
 fn id(value: Option<&RawValue>) -> u32 {
     value.and_then(|value| bare(value).parse::<i128>().ok()).unwrap_or(0) as u32
-}
-
-pub fn number<T: TryFrom<u64>>(value: &Value) -> Option<T> {
-    value.as_u64()?.try_into().ok()
 }
