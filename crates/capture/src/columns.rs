@@ -8,13 +8,15 @@
 use std::{io, mem};
 
 use foldhash::HashMap;
-use wavetap_model::Kind;
+use wavetap_model::{Kind, Span};
 use wavetap_wire::activity::Work;
 use wavetap_wire::counters::{Measure, Sample};
 use wavetap_wire::{Activity, Detail, Step, StepKind};
 
 use super::chunk::Packer;
-use super::header::Header;
+use super::counts::kind_of;
+use super::header::{Header, Stream};
+use super::unpaired::Pairing;
 
 /// Stands where a step's kind would, before a detail.
 const DETAIL: u8 = 9;
@@ -42,11 +44,18 @@ pub struct Encoder {
     shapes: Vec<u8>,
     noise: Vec<u8>,
     last: Last,
+    pairing: Pairing,
 }
 
 impl Encoder {
     pub fn new(header: Header) -> Encoder {
-        Encoder { header, shapes: vec![0; 4], noise: Vec::new(), last: Last::default() }
+        Encoder {
+            header,
+            shapes: vec![0; 4],
+            noise: Vec::new(),
+            last: Last::default(),
+            pairing: Pairing::default(),
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -55,7 +64,13 @@ impl Encoder {
 
     /// Appends the chunk to `out`.
     pub fn pack(mut self, packer: &mut Packer, out: &mut Vec<u8>) -> io::Result<()> {
-        packer.pack(self.header.clone(), &self.parts(), out)
+        let mut header = self.header.clone();
+        if header.is(Stream::Steps) {
+            let unpaired = mem::take(&mut self.pairing).finish();
+            header.unpaired_steps =
+                postcard::to_stdvec(&unpaired).map_err(io::Error::other)?.into();
+        }
+        packer.pack(header, &self.parts(), out)
     }
 
     fn parts(&mut self) -> [&[u8]; 2] {
@@ -66,6 +81,7 @@ impl Encoder {
 
     /// The recorder's inner loop, which has to keep up with a thread that does nothing else.
     pub fn steps(&mut self, steps: &[Step]) {
+        self.pairing.steps(steps);
         // In locals, these stay in registers.
         let (mut shapes, mut noise) = (mem::take(&mut self.shapes), mem::take(&mut self.noise));
         let Header { mut times, mut correlations, .. } = self.header;
@@ -93,6 +109,7 @@ impl Encoder {
     }
 
     pub fn detail(&mut self, detail: &Detail<'_>) {
+        self.pairing.detail(detail.scope);
         postcard::to_io(&(DETAIL, detail), &mut self.shapes)
             .expect("a vector takes any number of bytes");
     }
@@ -105,23 +122,24 @@ impl Encoder {
             | Measure::Program { time, .. } => self.header.times.add(time),
         }
         let (class, count) = measure.class();
-        self.header.counts.add_class(class, count.into());
+        self.header.counts.add(kind_of(class), count.into());
         postcard::to_io(measure, &mut self.shapes).expect("a vector takes any number of bytes");
     }
 
-    pub fn activity(&mut self, activity: &Activity) {
+    /// `symbol` is the number of a kernel's [symbol](Shape::symbol).
+    pub fn activity(&mut self, activity: &Activity, symbol: u32) {
         let Activity { mut start, end, correlation, thread, mut work } = *activity;
         self.header.times.add(start);
         self.header.times.add(end);
         self.header.correlations.add_unless_zero(correlation);
         if let Some(class) = work.class() {
-            self.header.counts.add_class(class, 1);
+            self.header.counts.add(kind_of(class), 1);
         }
         let times = [difference(&mut self.last.time, start), difference(&mut start, end)];
         put_all(&mut self.noise, times);
         put_all(&mut self.noise, [difference(&mut self.last.ids[0], correlation)]);
         if let Work::Kernel(kernel) = &mut work {
-            let dispatch = mem::take(&mut kernel.dispatch);
+            let dispatch = mem::replace(&mut kernel.dispatch, symbol.into());
             put_all(&mut self.noise, [difference(&mut self.last.ids[1], dispatch)]);
         }
         postcard::to_io(&(thread, work), &mut self.shapes)
@@ -198,11 +216,6 @@ impl<'a> Decoder<'a> {
         Some(measure)
     }
 
-    pub fn activity(&mut self) -> Option<Activity> {
-        let (shape, _) = self.shape()?;
-        Some(self.timing(&shape)?.apply(&shape))
-    }
-
     /// All the activities that are left: the shapes that differ, and each use of one.
     ///
     /// A program's loop makes the same shapes in the same order. So the one that followed the last
@@ -257,6 +270,15 @@ pub struct Shape {
     pub work: Work,
 }
 
+impl Shape {
+    /// The number that the writer gave a kernel's symbol, which stands in the place of its dispatch.
+    /// Version 1 has none.
+    pub fn symbol(&self) -> Option<u32> {
+        let Work::Kernel(kernel) = self.work else { return None };
+        u32::try_from(kernel.dispatch).ok().filter(|&number| number != 0)
+    }
+}
+
 /// The part that does not.
 #[derive(Clone, Copy)]
 pub struct Timing {
@@ -267,6 +289,12 @@ pub struct Timing {
 }
 
 impl Timing {
+    /// Work that has no times is an instant, at its submission.
+    #[inline]
+    pub fn span(self) -> Span {
+        Span::new(self.start, self.end.max(self.start))
+    }
+
     pub fn apply(self, &Shape { thread, mut work }: &Shape) -> Activity {
         let Timing { start, end, correlation, dispatch } = self;
         if let Work::Kernel(kernel) = &mut work {
@@ -303,7 +331,6 @@ mod tests {
     use wavetap_wire::activity::Kernel;
 
     use super::*;
-    use crate::header::Stream;
 
     fn payload(fill: impl FnOnce(&mut Encoder)) -> Vec<u8> {
         let mut encoder = Encoder::new(Header::new(Stream::Steps, 0, 0, 0));
@@ -345,19 +372,12 @@ mod tests {
         }
 
         #[test]
-        fn activities_come_back(activities in prop::collection::vec(any_activity(), 0..50)) {
-            let payload = payload(|encoder| activities.iter().for_each(|each| encoder.activity(each)));
-            let mut decoder = Decoder::new(&payload);
-            prop_assert_eq!(std::iter::from_fn(|| decoder.activity()).collect::<Vec<_>>(), activities);
-        }
-
-        #[test]
-        fn activities_that_repeat_come_back(
+        fn activities_come_back(
             few in prop::collection::vec(any_activity(), 4),
             order in prop::collection::vec(0..4usize, 0..80),
         ) {
             let activities = Vec::from_iter(order.into_iter().map(|which| few[which]));
-            let payload = payload(|encoder| activities.iter().for_each(|each| encoder.activity(each)));
+            let payload = payload(|encoder| activities.iter().for_each(|each| encoder.activity(each, 1)));
             let (shapes, uses) = Decoder::new(&payload).activities();
             prop_assert!(shapes.len() <= few.len());
             let read = uses.into_iter().map(|(shape, timing)| timing.apply(&shapes[shape]));
@@ -369,7 +389,7 @@ mod tests {
             let payload = [&length.to_le_bytes(), &bytes[..]].concat();
             let (mut steps, mut activities) = (Decoder::new(&payload), Decoder::new(&payload));
             prop_assert!(std::iter::from_fn(|| steps.step()).count() <= bytes.len());
-            prop_assert!(std::iter::from_fn(|| activities.activity()).count() <= bytes.len());
+            prop_assert!(activities.activities().1.len() <= bytes.len());
         }
     }
 }

@@ -23,6 +23,12 @@ const CODES: [Kind; 12] = [
     Kind::Sample,
 ];
 
+/// What the model calls the events of a class.
+#[inline]
+pub fn kind_of(class: Class) -> Kind {
+    CODES[class as usize]
+}
+
 /// A count for each kind of event.
 ///
 /// It is stored as a list of codes and counts, without the zeroes, so a new kind needs no new
@@ -34,11 +40,6 @@ impl Counts {
     #[inline]
     pub fn add(&mut self, kind: Kind, events: u64) {
         self.0[kind as usize] = self[kind].saturating_add(events);
-    }
-
-    #[inline]
-    pub(crate) fn add_class(&mut self, class: Class, events: u64) {
-        self.add(CODES[class as usize], events);
     }
 
     /// The kinds whose counts are not zero, with those counts.

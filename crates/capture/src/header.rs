@@ -1,6 +1,7 @@
 //! A chunk's header, and its layout in each version of the format.
 
 use bytemuck::{Pod, Zeroable};
+use wavetap_model::Span;
 
 use crate::{Counts, VERSION};
 
@@ -25,6 +26,9 @@ pub enum Stream {
     Work = 4,
     /// A process's counters and samples. Its correlations are what its kernels are found by.
     Measures = 5,
+    /// A process's allocations and graph steps. Version 1 has them among its other work. They are
+    /// apart because a reader of any stretch of time needs all the earlier ones.
+    Allocations = 6,
 }
 
 /// The least and the greatest of some numbers. With no numbers, `low > high`.
@@ -49,11 +53,25 @@ impl Bounds {
             self.add(value);
         }
     }
+
+    pub fn is_empty(self) -> bool {
+        self.low > self.high
+    }
+
+    pub fn union(self, other: Bounds) -> Bounds {
+        Bounds { low: self.low.min(other.low), high: self.high.max(other.high) }
+    }
+
+    /// For bounds of time.
+    pub fn touches(self, span: Span) -> bool {
+        !self.is_empty() && span.touches(Span::new(self.low, self.high))
+    }
 }
 
 /// What is known of a chunk without decompressing it.
 #[derive(Clone, Debug)]
 pub struct Header {
+    pub version: u16,
     stream: u16,
     pub process: u32,
     pub thread: u32,
@@ -64,6 +82,9 @@ pub struct Header {
     pub correlations: Bounds,
     /// The events that begin in it.
     pub counts: Counts,
+    /// For a chunk of steps, its [`Unpaired`](crate::unpaired::Unpaired) in postcard. It is empty
+    /// in version 1, and if it would not fit.
+    pub unpaired_steps: Box<[u8]>,
     pub payload_bytes: u32,
     pub compressed_bytes: u32,
     /// CRC-32 of the compressed payload.
@@ -95,7 +116,8 @@ struct Version1 {
     payload_checksum: u32,
 }
 
-/// What follows the prefix in version 2, before the counts and the header's own checksum.
+/// What follows the prefix in version 2, before the counts, the unpaired steps and the header's
+/// own checksum.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Version2 {
@@ -114,6 +136,7 @@ impl Header {
     /// That of a chunk with nothing in it yet.
     pub fn new(stream: Stream, process: u32, thread: u32, dictionary: u32) -> Header {
         Header {
+            version: VERSION,
             stream: stream as u16,
             process,
             thread,
@@ -121,6 +144,7 @@ impl Header {
             times: Bounds::EMPTY,
             correlations: Bounds::EMPTY,
             counts: Counts::default(),
+            unpaired_steps: Box::default(),
             payload_bytes: 0,
             compressed_bytes: 0,
             payload_checksum: 0,
@@ -133,12 +157,15 @@ impl Header {
 
     /// A later release may add streams.
     pub fn is_known(&self) -> bool {
-        self.stream <= Stream::Measures as u16
+        self.stream <= Stream::Allocations as u16
     }
 
     /// Appends it, in the newest version.
     pub fn write(&self, out: &mut Vec<u8>) {
-        let variable = postcard::to_stdvec(&self.counts).expect("counts are plain numbers");
+        let mut variable = postcard::to_stdvec(&self.counts).expect("counts are plain numbers");
+        if VERSION_2_FIXED_BYTES + variable.len() + self.unpaired_steps.len() <= MAX_HEADER_BYTES {
+            variable.extend_from_slice(&self.unpaired_steps);
+        }
         let prefix = Prefix {
             magic: MAGIC,
             version: VERSION,
@@ -176,28 +203,29 @@ impl Header {
             return None;
         }
         let rest = checked.get(size_of::<Prefix>()..)?;
-        let (payload_bytes, payload_checksum, counts) = if prefix.version == 1 {
-            let (fields, _) = take::<Version1>(rest)?;
-            (fields.payload_bytes, fields.payload_checksum, fields.counts.map(u64::from).into())
-        } else {
-            let (fields, variable) = take::<Version2>(rest)?;
-            let (counts, _) = postcard::take_from_bytes(variable).ok()?;
-            (fields.payload_bytes, fields.payload_checksum, counts)
-        };
-        let header = Header {
+        let mut header = Header {
+            version: prefix.version,
             stream: prefix.stream,
-            process: prefix.process,
-            thread: prefix.thread,
-            dictionary: prefix.dictionary,
             times: prefix.times,
             correlations: prefix.correlations,
-            counts,
-            payload_bytes,
             compressed_bytes: prefix.compressed_bytes,
-            payload_checksum,
+            ..Header::new(Stream::Ledger, prefix.process, prefix.thread, prefix.dictionary)
         };
-        (payload_bytes.max(prefix.compressed_bytes) <= MAX_PAYLOAD_BYTES)
-            .then_some((header, length))
+        if prefix.version == 1 {
+            let (fields, _) = take::<Version1>(rest)?;
+            header.payload_bytes = fields.payload_bytes;
+            header.payload_checksum = fields.payload_checksum;
+            header.counts = fields.counts.map(u64::from).into();
+        } else {
+            let (fields, variable) = take::<Version2>(rest)?;
+            let (counts, unpaired_steps) = postcard::take_from_bytes(variable).ok()?;
+            header.payload_bytes = fields.payload_bytes;
+            header.payload_checksum = fields.payload_checksum;
+            header.counts = counts;
+            header.unpaired_steps = unpaired_steps.into();
+        }
+        let is_plausible = header.payload_bytes.max(header.compressed_bytes) <= MAX_PAYLOAD_BYTES;
+        is_plausible.then_some((header, length))
     }
 }
 

@@ -13,6 +13,7 @@ mod header;
 pub mod ledger;
 mod read;
 mod symbol;
+mod unpaired;
 mod write;
 
 pub use counts::Counts;

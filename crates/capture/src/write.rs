@@ -1,10 +1,12 @@
 //! Appends to a capture file.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::io::{self, Write};
 
 use foldhash::HashMap;
-use wavetap_wire::activity::Work;
+use foldhash::quality::FixedState;
+use wavetap_wire::activity::{Code, Kernel, Work};
 use wavetap_wire::counters::Measure;
 use wavetap_wire::{Activity, Detail, Step};
 
@@ -31,12 +33,17 @@ pub struct Writer<W> {
     streams: BTreeMap<(Stream, u32, u32), Encoder>,
     has_full_stream: bool,
     ledger: Vec<u8>,
+    /// For each process, the number of each kernel symbol, by the hash of its name and by its code.
+    /// They are numbered here so that a reader of any few chunks gives them the same ids.
+    symbols: BTreeMap<u32, HashMap<(u64, Code), u32>>,
 }
 
 #[derive(Default)]
 struct Dictionary {
     number: u32,
     entries: HashMap<Box<[u8]>, u32>,
+    /// Of each entry's text. Unlike its number, this is the same in the next dictionary.
+    hashes: Vec<u64>,
     bytes: usize,
     /// Each an entry's number and text, in postcard.
     unwritten: Vec<u8>,
@@ -52,6 +59,7 @@ impl<W: Write> Writer<W> {
             streams: BTreeMap::new(),
             has_full_stream: false,
             ledger: Vec::new(),
+            symbols: BTreeMap::new(),
         }
     }
 
@@ -68,6 +76,7 @@ impl<W: Write> Writer<W> {
         }
         let number = dictionary.entries.len() as u32;
         dictionary.entries.insert(text.into(), number);
+        dictionary.hashes.push(FixedState::default().hash_one(text));
         dictionary.bytes += text.len();
         append(&mut dictionary.unwritten, &(number, text.len()));
         dictionary.unwritten.extend_from_slice(text);
@@ -92,9 +101,26 @@ impl<W: Write> Writer<W> {
     pub fn activity(&mut self, process: u32, activity: &Activity) {
         let (stream, thread) = match activity.work {
             Work::Call { .. } | Work::Launch => (Stream::Calls, activity.thread.unwrap_or(0)),
+            Work::Allocation(_) | Work::Scratch(_) | Work::Graph(_) => (Stream::Allocations, 0),
             _ => (Stream::Work, 0),
         };
-        self.encode(stream, process, thread, |encoder| encoder.activity(activity));
+        let symbol = match &activity.work {
+            Work::Kernel(kernel) => self.symbol(process, kernel),
+            _ => 0,
+        };
+        self.encode(stream, process, thread, |encoder| encoder.activity(activity, symbol));
+    }
+
+    fn symbol(&mut self, process: u32, kernel: &Kernel) -> u32 {
+        let name_hash = self.dictionary.hashes.get(kernel.name as usize).copied().unwrap_or(0);
+        let symbols = self.symbols.entry(process).or_default();
+        let next = symbols.len() as u32 + 1;
+        *symbols.entry((name_hash, kernel.code)).or_insert(next)
+    }
+
+    /// Frees what is kept for a process that will have no more kernels.
+    pub fn forget(&mut self, process: u32) {
+        self.symbols.remove(&process);
     }
 
     pub fn measure(&mut self, process: u32, measure: &Measure) {

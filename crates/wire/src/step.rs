@@ -29,6 +29,28 @@ impl Step {
             class => ((class, self.scope), self.id),
         }
     }
+
+    /// Whether this begins a call, whose details have that `scope`.
+    #[inline]
+    pub fn begins_call(&self, scope: u16) -> bool {
+        self.kind == StepKind::Enter && self.scope == scope
+    }
+
+    /// Whether this is a push or an entry, and `end` is its own pop or exit.
+    #[inline(always)]
+    pub fn is_ended_by(&self, end: &Step) -> bool {
+        use StepKind::*;
+        matches!((self.kind, end.kind), (Push, Pop) | (Enter, Leave))
+            && (self.id, self.scope) == (end.id, end.scope)
+    }
+
+    /// Whether this push or entry is over by a `later` one, or by a pop, an exit or the thread's
+    /// end. Its own end may have been lost.
+    pub fn is_over_at(&self, later: &Step) -> bool {
+        let (stack, depth) = self.place();
+        let (later_stack, later_depth) = later.place();
+        later.kind == StepKind::Exit || stack == later_stack && depth >= later_depth
+    }
 }
 
 pub const ROCTX_SCOPE: u16 = 0;

@@ -52,9 +52,8 @@ impl Open {
             if let (OF_NEXT_STEP, Part::Arguments { signature, values }) = (scope, part) {
                 next_arguments = Some((text(signature), values.into()));
             }
-            let is_its_call = |step: Step| step.kind == StepKind::Enter && step.scope == scope;
             if let Part::Collective(collective) = part
-                && let Some(call) = stack.iter_mut().find(|open| is_its_call(open.step))
+                && let Some(call) = stack.iter_mut().find(|open| open.step.begins_call(scope))
             {
                 call.collective = Some((collective, text(collective.operation)));
             }
@@ -86,8 +85,7 @@ impl Open {
                 }
             }
             StepKind::Push | StepKind::Pop | StepKind::Enter | StepKind::Leave => {
-                let (of, depth) = step.place();
-                stack.retain(|open| open.step.place().0 != of || open.step.place().1 < depth);
+                stack.retain(|open| !open.step.is_over_at(&step));
                 if step.kind.begins() && stack.len() < PUSHED_RANGES {
                     stack.push(begun());
                 }

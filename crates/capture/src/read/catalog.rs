@@ -107,7 +107,7 @@ impl Builder {
             *kept = kept.saturating_add(count);
         }
         // One that holds only details has no times.
-        if header.times.low <= header.times.high {
+        if !header.times.is_empty() {
             draft.saw(header.times.low).saw(header.times.high);
         }
         draft.part.chunks.push(chunk);

@@ -11,7 +11,7 @@ use super::Part;
 use super::file::Reader;
 use crate::chunk::Chunk;
 use crate::columns::Decoder;
-use crate::header::Stream;
+use crate::header::{Bounds, Stream};
 
 pub struct Calls<'a> {
     /// By their lowest correlations, each with the highest of any up to it.
@@ -36,34 +36,41 @@ impl<'a> Calls<'a> {
         Calls { chunks: with_highest.collect() }
     }
 
+    /// The chunks that may have a call with one of these correlations.
+    fn chunks_with(&self, correlations: Bounds) -> impl Iterator<Item = &'a Chunk> {
+        let Bounds { low, high } = correlations;
+        let first = self.chunks.partition_point(|&(_, highest_so_far)| highest_so_far < low);
+        let chunks = self.chunks[first..].iter().map(|&(chunk, _)| chunk);
+        chunks
+            .take_while(move |chunk| chunk.header.correlations.low <= high)
+            .filter(move |chunk| chunk.header.correlations.high >= low)
+    }
+
+    /// Bounds of time that hold every call with one of these correlations.
+    pub fn times(&self, correlations: Bounds) -> Bounds {
+        let times = self.chunks_with(correlations).map(|chunk| chunk.header.times);
+        times.fold(Bounds::EMPTY, Bounds::union)
+    }
+
     /// Where a driver call is inside a runtime call, this gives the outer one.
     pub fn find(&self, file: &Reader<'_>, mut wanted: Vec<u64>) -> Result<HashMap<u64, Caller>> {
         wanted.sort_unstable();
         wanted.dedup();
         let mut found = HashMap::<u64, Caller>::default();
-        let (Some(&lowest), Some(&highest)) = (wanted.first(), wanted.last()) else {
-            return Ok(found);
-        };
-        let first = self.chunks.partition_point(|&(_, highest_so_far)| highest_so_far < lowest);
-        for (chunk, _) in self.chunks[first..]
-            .iter()
-            .take_while(|(chunk, _)| chunk.header.correlations.low <= highest)
-        {
+        let (Some(&low), Some(&high)) = (wanted.first(), wanted.last()) else { return Ok(found) };
+        for chunk in self.chunks_with(Bounds { low, high }) {
             let bounds = chunk.header.correlations;
             let inside = &wanted[wanted.partition_point(|&id| id < bounds.low)..];
             let inside = &inside[..inside.partition_point(|&id| id <= bounds.high)];
             if inside.is_empty() {
                 continue;
             }
-            let payload = file.payload(chunk)?;
-            let mut decoder = Decoder::new(&payload);
-            while let Some(call) = decoder.activity() {
+            let (shapes, uses) = Decoder::new(&file.payload(chunk)?).activities();
+            for (shape, call) in uses {
                 if inside.binary_search(&call.correlation).is_ok() {
-                    let span = Span::new(call.start, call.end);
-                    let caller = found
-                        .entry(call.correlation)
-                        .or_insert(Caller { thread: call.thread, span });
-                    caller.span = caller.span.union(span);
+                    let first = Caller { thread: shapes[shape].thread, span: call.span() };
+                    let caller = found.entry(call.correlation).or_insert(first);
+                    caller.span = caller.span.union(first.span);
                 }
             }
         }

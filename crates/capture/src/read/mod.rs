@@ -3,23 +3,29 @@
 mod catalog;
 mod details;
 mod diagnostics;
+mod extent;
 mod file;
 mod join;
 mod measures;
 mod names;
+mod reach;
 mod steps;
 mod work;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{fs, mem};
 
-use wavetap_model::{At, Catalog, Error, Event, Kind, Kinds, ProcessId, Result, Sink, Source};
+use wavetap_model::{
+    At, Catalog, Error, Event, Kind, Kinds, ProcessId, Result, Sink, Source, Span,
+};
 use wavetap_wire::counters::Group;
 
 use super::FILE_EXTENSION;
 use super::chunk::Chunk;
-use super::header::Stream;
+use super::header::{Bounds, Stream};
+use super::unpaired::Unpaired;
 pub use catalog::order;
 pub use diagnostics::FileDiagnostics;
 use file::{CaptureFile, Check};
@@ -44,6 +50,8 @@ struct Part {
     chunks: Vec<Chunk>,
     domains: steps::Domains,
     groups: BTreeMap<u32, Group>,
+    /// The [reach] of each chunk, once a span has been asked for.
+    reach: OnceLock<Vec<Bounds>>,
 }
 
 impl Capture {
@@ -114,43 +122,84 @@ impl Source for Capture {
     }
 
     fn read(&self, process: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()> {
-        let index = process.0 as usize;
-        let (part, process) = (&self.parts[index], &self.catalog.processes[index]);
+        self.read_during(process, kinds, Span::ALL, sink)
+    }
+
+    fn read_during(
+        &self,
+        id: ProcessId,
+        kinds: Kinds,
+        span: Span,
+        sink: &mut Sink<'_>,
+    ) -> Result<()> {
+        let part = &self.parts[id.0 as usize];
+        let process = &self.catalog.processes[id.0 as usize];
         let file = self.files[part.file].reader()?;
-        let mut out = Batches { events: Vec::with_capacity(BATCH), kinds, sink };
+        let mut out = Batches { events: Vec::with_capacity(BATCH), kinds, span, sink };
         let mut threads = steps::Threads::new(part);
         let measures = measures::Measures::new(part, process);
         let wants_counters = kinds.contains(Kind::Counter) && measures.has_kernels();
         let mut work = work::Translator::new(part, wants_counters.then_some(&measures));
 
         let wants_steps = !kinds.is_disjoint(Kind::Marker | Kind::Call);
-        for chunk in &part.chunks {
+        let skips_steps = wants_steps && span != Span::ALL && self.is_indexed(id);
+        if skips_steps && part.reach.get().is_none() {
+            let reach = reach::of_chunks(&part.chunks, &file, process.span.end)?;
+            part.reach.get_or_init(|| reach);
+        }
+        let reach = part.reach.get().filter(|_| skips_steps);
+
+        for (position, chunk) in part.chunks.iter().enumerate() {
             let header = &chunk.header;
-            if header.is(Stream::Steps) && wants_steps {
-                threads.get(header.thread).chunk(&file, chunk, &mut out)?;
+            if header.is(Stream::Steps) {
+                if !wants_steps {
+                    continue;
+                }
+                let is_outside = reach.is_some_and(|reach| !reach[position].touches(span));
+                let mut thread = threads.get(header.thread);
+                match is_outside.then(|| Unpaired::parse(&header.unpaired_steps)).flatten() {
+                    Some(unpaired) => thread.skip_chunk(unpaired, &mut out),
+                    None => thread.chunk(&file, chunk, &mut out)?,
+                }
             } else if header.is(Stream::Measures) {
-                if header.counts.has_any(kinds - Kind::Counter) {
+                if header.counts.has_any(kinds - Kind::Counter) && header.times.touches(span) {
                     measures.chunk(&file, chunk, &mut out)?;
                 }
-            } else if !header.is(Stream::Steps) && header.counts.has_any(kinds) {
+            } else if work.needs(header, &out) {
                 work.chunk(&file, chunk, &mut out)?;
             }
         }
         threads.finish(process.span.end, &mut out)?;
         out.send()
     }
+
+    /// Version 1 notes neither unpaired steps nor symbols' numbers, so most of it is always decoded.
+    fn is_indexed(&self, process: ProcessId) -> bool {
+        self.parts[process.0 as usize].chunks.iter().all(|chunk| chunk.header.version > 1)
+    }
+
+    fn extent(&self, process: ProcessId) -> Result<Option<Span>> {
+        extent::extent(self, process)
+    }
 }
 
+/// Hands on the events that were asked for, and no others.
 struct Batches<'a, 'sink> {
     events: Vec<Event>,
     kinds: Kinds,
+    span: Span,
     sink: &'a mut Sink<'sink>,
 }
 
 impl Batches<'_, '_> {
     #[inline(always)]
+    fn wants(&self, kind: Kind, span: Span) -> bool {
+        self.kinds.contains(kind) && span.touches(self.span)
+    }
+
+    #[inline(always)]
     fn push(&mut self, event: Event) {
-        if self.kinds.contains(event.kind()) {
+        if self.wants(event.kind(), event.span()) {
             self.events.push(event);
         }
     }

@@ -4,6 +4,7 @@
 //! becomes an unfinished event, as soon as a later step shows that it is over.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use wavetap_model::{
@@ -19,6 +20,8 @@ use super::names::Names;
 use super::{Batches, Part};
 use crate::chunk::Chunk;
 use crate::columns::Decoder;
+use crate::counts::kind_of;
+use crate::unpaired::{NamelessStep, Unpaired, needs_number};
 
 /// The names of NVTX's domains, by scope.
 pub type Domains = BTreeMap<u16, Name>;
@@ -33,6 +36,8 @@ pub struct Threads<'a> {
     /// Markers are numbered on from the last call, so as to cost the program nothing.
     last_correlation: u64,
     signatures: Signatures,
+    /// Stands for the dictionary of a chunk that is skipped.
+    no_names: Arc<Names>,
 }
 
 /// A thread's open calls of one API, or its open ranges of one domain.
@@ -65,6 +70,7 @@ impl<'a> Threads<'a> {
             stopped,
             last_correlation,
             signatures: Signatures::default(),
+            no_names: Arc::default(),
         }
     }
 
@@ -114,9 +120,14 @@ impl Thread<'_, '_> {
             while let Some(step) = next {
                 next = decoder.step();
                 // Most calls have nothing inside them, and need never be put on a stack.
-                if let Some(end) = next.filter(|&end| ends(step, end)) {
+                if let Some(end) = next.filter(|end| step.is_ended_by(end)) {
                     self.unwind(step, out);
-                    self.begin(step, names).close(end.time, true, self.all.domains, out);
+                    let span = Span::new(step.time, end.time.max(step.time));
+                    if out.wants(kind_of(step.kind.class()), span) {
+                        self.begin(step, names).close(end.time, true, self.all.domains, out);
+                    } else {
+                        self.correlation(step);
+                    }
                     next = decoder.step();
                 } else {
                     self.step(step, None, names, out);
@@ -137,10 +148,28 @@ impl Thread<'_, '_> {
         }
     }
 
+    /// Leaves all as [`Thread::chunk`] would, but that what stays open has no name or details. For
+    /// a chunk that has no part of any event that is wanted.
+    pub fn skip_chunk(&mut self, unpaired: Unpaired, out: &mut Batches<'_, '_>) {
+        let names = self.all.no_names.clone();
+        let before = self.all.last_correlation;
+        for NamelessStep(end) in unpaired.ends {
+            if end.kind.begins() {
+                self.unwind(end, out);
+            } else {
+                self.step(end, None, &names, out);
+            }
+        }
+        for (NamelessStep(begin), numbered_before) in unpaired.begins {
+            self.all.last_correlation = before.wrapping_add(numbered_before);
+            self.step(begin, None, &names, out);
+        }
+        self.all.last_correlation = before.wrapping_add(unpaired.numbered);
+    }
+
     fn detail(&mut self, detail: Detail<'_>, names: &Names) {
         let mut open = self.stacks.iter_mut().flat_map(|stack| &mut stack.open);
-        let is_its_call = |step: Step| step.kind == StepKind::Enter && step.scope == detail.scope;
-        if let Some(call) = open.find(|open| is_its_call(open.step)) {
+        if let Some(call) = open.find(|open| open.step.begins_call(detail.scope)) {
             self.all.signatures.add(detail.part, names, call.detail.get_or_insert_default());
         }
     }
@@ -156,7 +185,7 @@ impl Thread<'_, '_> {
             StepKind::Pop | StepKind::Leave => {
                 let mut open = self.stacks.iter_mut().flat_map(|stack| &mut stack.open);
                 if details.is_some()
-                    && let Some(range) = open.find(|open| ends(open.step, step))
+                    && let Some(range) = open.find(|open| open.step.is_ended_by(&step))
                 {
                     range.add(details);
                 }
@@ -203,13 +232,17 @@ impl Thread<'_, '_> {
     }
 
     #[inline(always)]
+    fn correlation(&mut self, begin: Step) -> Correlation {
+        if !needs_number(&begin) {
+            return Correlation(begin.id);
+        }
+        self.all.last_correlation = self.all.last_correlation.wrapping_add(1);
+        Correlation(self.all.last_correlation)
+    }
+
+    #[inline(always)]
     fn begin(&mut self, step: Step, names: &Names) -> Open {
-        let correlation = if step.kind == StepKind::Enter && step.id != 0 {
-            step.id
-        } else {
-            self.all.last_correlation = self.all.last_correlation.wrapping_add(1);
-            self.all.last_correlation
-        };
+        let correlation = self.correlation(step);
         let innermost = self
             .stacks
             .iter()
@@ -219,18 +252,11 @@ impl Thread<'_, '_> {
             step,
             name: names.get(step.name).clone(),
             thread: self.tid,
-            correlation: Correlation(correlation),
+            correlation,
             parent: innermost.map(|open| open.correlation),
             detail: None,
         }
     }
-}
-
-#[inline(always)]
-fn ends(begin: Step, end: Step) -> bool {
-    use StepKind::*;
-    matches!((begin.kind, end.kind), (Push, Pop) | (Enter, Leave))
-        && (begin.id, begin.scope) == (end.id, end.scope)
 }
 
 impl Open {

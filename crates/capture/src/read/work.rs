@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use wavetap_model::{
     Allocation, Barrier, BarrierAction, Call, CodeObjectId, Correlation, DeviceId, Direction,
-    Endpoint, Event, Graph, GraphId, GraphLaunch, GraphNode, GraphStep, Kernel, KernelCode,
+    Endpoint, Event, Graph, GraphId, GraphLaunch, GraphNode, GraphStep, Kernel, KernelCode, Kind,
     MemoryAction, Name, NodeId, Origin, Paging, PagingAction, QueueId, Result, Span, StreamId,
     Symbol, SymbolId, Tid, Transfer,
 };
@@ -18,7 +18,9 @@ use super::measures::Measures;
 use super::names::Names;
 use super::{Batches, Part, steps};
 use crate::chunk::Chunk;
-use crate::columns::{Decoder, Timing};
+use crate::columns::{Decoder, Shape, Timing};
+use crate::counts::kind_of;
+use crate::header::{Bounds, Header};
 
 /// Kernels get their counters so many at a time, since one may have thousands of values.
 const COUNTED_BATCH: usize = 128;
@@ -26,12 +28,38 @@ const COUNTED_BATCH: usize = 128;
 pub struct Translator<'a> {
     measures: Option<&'a Measures<'a>>,
     calls: Calls<'a>,
-    symbols: HashMap<(Name, Code), Arc<Symbol>>,
+    symbols: HashMap<(Option<u32>, Name, Code), Arc<Symbol>>,
 }
 
 impl<'a> Translator<'a> {
     pub fn new(part: &'a Part, measures: Option<&'a Measures<'a>>) -> Translator<'a> {
         Translator { measures, calls: Calls::new(part), symbols: HashMap::default() }
+    }
+
+    /// Whether a chunk of activities has to be read.
+    pub fn needs(&self, header: &Header, out: &Batches<'_, '_>) -> bool {
+        let has_wanted = |kind| out.kinds.contains(kind) && header.counts[kind] > 0;
+        // In version 1, a symbol's id depends on all the kernels before it.
+        let numbers_symbols = header.version == 1 && has_wanted(Kind::Kernel);
+        let mut times = header.times;
+        if has_wanted(Kind::Allocation) {
+            times = times.union(self.calls.times(header.correlations));
+        }
+        numbers_symbols || header.counts.has_any(out.kinds) && times.touches(out.span)
+    }
+
+    /// Whether an activity may be wanted. That is asked before its call is looked for.
+    #[inline]
+    fn may_want(&self, shape: &Shape, timing: Timing, out: &Batches<'_, '_>) -> bool {
+        let Some(kind) = shape.work.class().map(kind_of) else { return false };
+        let times_of_call = || {
+            let correlation = Bounds { low: timing.correlation, high: timing.correlation };
+            self.calls.times(correlation)
+        };
+        out.wants(kind, timing.span())
+            || kind == Kind::Allocation
+                && out.kinds.contains(kind)
+                && times_of_call().touches(out.span)
     }
 
     pub fn chunk(
@@ -42,12 +70,15 @@ impl<'a> Translator<'a> {
     ) -> Result<()> {
         let (payload, names) = (file.payload(chunk)?, file.names(chunk)?);
         let mut decoder = Decoder::new(&payload);
-        let (shapes, uses) = decoder.activities();
+        let (shapes, mut uses) = decoder.activities();
         file.check_end(&decoder)?;
+        uses.retain(|&(shape, timing)| self.may_want(&shapes[shape], timing, out));
         let orphans = uses.iter().filter(|&&(shape, _)| shapes[shape].thread.is_none());
         let callers = self.calls.find(file, orphans.map(|(_, it)| it.correlation).collect())?;
         let symbols = Vec::from_iter(shapes.iter().map(|shape| match shape.work {
-            Work::Kernel(work) => Some(self.symbol(names.get(work.name), work.code)),
+            Work::Kernel(work) if out.kinds.contains(Kind::Kernel) => {
+                Some(self.symbol(shape.symbol(), names.get(work.name), work.code))
+            }
             _ => None,
         }));
         let whole = |&(shape, timing): &(usize, Timing)| timing.apply(&shapes[shape]);
@@ -56,7 +87,8 @@ impl<'a> Translator<'a> {
                 |measures: &Measures| measures.find(file, &Vec::from_iter(some.iter().map(whole)));
             let found = self.measures.map(find).transpose()?;
             for used @ &(shape, timing) in some {
-                let caller = callers.get(&timing.correlation);
+                let is_orphan = shapes[shape].thread.is_none();
+                let caller = is_orphan.then(|| callers.get(&timing.correlation)).flatten();
                 let origin = Origin {
                     correlation: (timing.correlation != 0)
                         .then_some(Correlation(timing.correlation)),
@@ -83,10 +115,10 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    fn symbol(&mut self, mangled: &Name, code: Code) -> Arc<Symbol> {
-        let id = SymbolId(self.symbols.len() as u32 + 1);
+    fn symbol(&mut self, number: Option<u32>, mangled: &Name, code: Code) -> Arc<Symbol> {
+        let id = SymbolId(number.unwrap_or(self.symbols.len() as u32 + 1));
         let new = || Arc::new(crate::symbol(id, mangled, kernel_code(code)));
-        self.symbols.entry((mangled.clone(), code)).or_insert_with(new).clone()
+        self.symbols.entry((number, mangled.clone(), code)).or_insert_with(new).clone()
     }
 }
 
@@ -147,7 +179,6 @@ fn kernel_code(code: Code) -> KernelCode {
 
 #[inline(always)]
 fn kernel(timing: Timing, origin: Origin, symbol: Arc<Symbol>, work: &wire::Kernel) -> Kernel {
-    let span = Span::new(timing.start, timing.end.max(timing.start));
     Kernel {
         timed: timing.start <= timing.end,
         origin,
@@ -158,7 +189,7 @@ fn kernel(timing: Timing, origin: Origin, symbol: Arc<Symbol>, work: &wire::Kern
         lds: known(work.lds),
         scratch: known(work.scratch),
         node: work.node.map(node),
-        ..Kernel::new(span, symbol, timing.dispatch, DeviceId(work.device))
+        ..Kernel::new(timing.span(), symbol, timing.dispatch, DeviceId(work.device))
     }
 }
 

@@ -104,8 +104,10 @@ fn stored_call(name: &str) -> Call {
 
 #[test]
 fn the_stored_sample_opens_whole() {
-    let (catalog, events) = read(Path::new(STORED)).unwrap();
-    assert_eq!(events, read_bytes(&sample()).unwrap().1);
+    let (catalog, mut events) = read(Path::new(STORED)).unwrap();
+    let (_, mut fresh) = read_bytes(&sample()).unwrap();
+    [&mut events, &mut fresh].into_iter().for_each(|events| events.sort_by_key(Event::kind));
+    assert_eq!(events, fresh);
     let process = &catalog.processes[0];
     let kinds = [Kind::Call, Kind::GraphLaunch, Kind::Allocation, Kind::Paging];
     assert_eq!((kinds.map(|kind| process.kept(kind)), events.len()), ([19, 1, 3, 4], 28));

@@ -17,7 +17,7 @@ fn with_chunk(stream: u16, payload: &[u8]) -> Vec<u8> {
     put(0, b"WTAP\x02\0");
     put(6, &stream.to_le_bytes());
     put(20, &(compressed.len() as u32).to_le_bytes());
-    put(24, &u64::MAX.to_le_bytes());
+    [24, 32].into_iter().for_each(|at| put(at, &1000_u64.to_le_bytes()));
     put(56, &header_bytes.to_le_bytes());
     put(60, &(payload.len() as u32).to_le_bytes());
     put(64, &crc32fast::hash(&compressed).to_le_bytes());

@@ -190,6 +190,7 @@ impl Process {
     pub fn close(mut self, capture: &mut Writer<Spool>) {
         self.report_watermark(capture);
         self.report_losses(capture);
+        capture.forget(self.number);
         match self.ending() {
             Some((ending, time)) => self.report_ending(ending, time, capture),
             None if matches!(self.farewell(), Some((Farewell::Detach, _))) => {}
