@@ -19,6 +19,5 @@ pub use cache::{ProcessLocation, SourceCache};
 pub(crate) use content::{is_a_profilers, is_of_capture};
 pub(crate) use find::in_real_folder;
 pub use part::{InputPart, PartListing, parts};
-pub(crate) use scratch::Scratch;
 pub use sqlite::Sqlite;
 pub use trace::{Trace, open};

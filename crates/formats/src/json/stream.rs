@@ -1,7 +1,7 @@
 //! Walks a JSON file of any size, one record at a time.
 //!
 //! Only the brackets around the records are read here. Each record is a slice for serde, so it
-//! can borrow its text, and can be kept as it is for later.
+//! can borrow its text.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -21,6 +21,7 @@ const DEEPEST: usize = 128;
 const CUT_SHORT: &str = "the file ends in the middle of its JSON. The program that wrote it may \
     have been killed, or a copy cut short: get a whole one";
 
+/// A position in a JSON file, which only moves forward.
 pub struct Json<'p> {
     path: &'p Path,
     /// `None` once all of it has been through the window.
@@ -85,12 +86,8 @@ impl<'p> Json<'p> {
         self.array(|json| json.value().map(&mut item))
     }
 
+    /// The next value, as one record.
     pub fn value<'a, T: Deserialize<'a>>(&'a mut self) -> Result<T> {
-        self.record().map(|(value, _)| value)
-    }
-
-    /// The next value, and its text.
-    pub fn record<'a, T: Deserialize<'a>>(&'a mut self) -> Result<(T, &'a [u8])> {
         self.ahead()?;
         let rest = &self.window[self.at..];
         let text = &rest[..rest.len().min(LONGEST_RECORD)];
@@ -100,7 +97,7 @@ impl<'p> Json<'p> {
         match values.next() {
             Some(Ok(value)) => {
                 self.at += values.byte_offset();
-                Ok((value, &text[..values.byte_offset()]))
+                Ok(value)
             }
             Some(Err(error)) if !error.is_eof() && !stops_in_number => {
                 Err(self.damaged(brief(&error)))

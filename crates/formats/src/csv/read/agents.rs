@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wavetap_model::{Device, DeviceId, DeviceKind, Result};
+use wavetap_model::{Device, DeviceId, DeviceKind, Event, Result};
 
 use super::header::Column;
 use super::sheet::Row;
@@ -43,6 +43,18 @@ struct Reference {
     number: u16,
 }
 
+impl Reference {
+    /// The id that stands for it until it is resolved.
+    fn provisional_id(self) -> DeviceId {
+        let sort = self.is_gpu.map_or(0, |is_gpu| 1 + u32::from(is_gpu));
+        DeviceId(sort << 16 | u32::from(self.number))
+    }
+
+    fn of_provisional_id(DeviceId(id): DeviceId) -> Reference {
+        Reference { is_gpu: (id >> 16 > 0).then_some(id >> 16 == 2), number: id as u16 }
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 struct Referent {
     /// What the rows that refer to it suggest.
@@ -51,11 +63,11 @@ struct Referent {
 }
 
 /// The agents that a process's rows refer to.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Agents(BTreeMap<Reference, Referent>);
 
 impl Agents {
-    /// The device in a cell, which means nothing until [`Agents::resolve`] has been called.
+    /// The provisional id of the device in a cell.
     pub fn find(
         &mut self,
         row: Row<'_>,
@@ -77,12 +89,33 @@ impl Agents {
         };
         let referent = self.0.entry(reference).or_default();
         referent.kind = referent.kind.or(kind);
-        Ok(Some(referent.id))
+        Ok(Some(reference.provisional_id()))
     }
 
     /// The same for a row that names no device.
     pub fn first(&mut self, kind: DeviceKind) -> DeviceId {
-        self.0.entry(Reference { is_gpu: Some(kind == DeviceKind::Gpu), number: 0 }).or_default().id
+        let reference = Reference { is_gpu: Some(kind == DeviceKind::Gpu), number: 0 };
+        self.0.entry(reference).or_default();
+        reference.provisional_id()
+    }
+
+    /// Replaces the provisional ids in an event, once [`Agents::resolve`] has been called.
+    #[inline]
+    pub fn with_real_ids(&self, mut event: Event) -> Event {
+        let devices = match &mut event {
+            Event::Kernel(it) => [Some(&mut it.device), None],
+            Event::Transfer(it) => [Some(&mut it.from.device), Some(&mut it.to.device)],
+            Event::Allocation(it) => [it.device.as_mut(), None],
+            Event::GraphLaunch(it) => [it.device.as_mut(), None],
+            Event::Barrier(it) => [it.device.as_mut(), None],
+            Event::Paging(it) => [it.device.as_mut(), it.from.as_mut()],
+            Event::Reading(it) => [it.device.as_mut(), None],
+            _ => [None, None],
+        };
+        for device in devices.into_iter().flatten() {
+            *device = self.0[&Reference::of_provisional_id(*device)].id;
+        }
+        event
     }
 
     pub fn merge(&mut self, other: &Agents) {

@@ -5,19 +5,19 @@ use wavetap_analysis::Activity;
 use wavetap_model::*;
 
 use super::agents::Agents;
+use super::code::Provisional;
 use super::header::{Column, Content};
-use super::kernels::Code;
 use super::numbers::NOT_A_NUMBER;
 use super::rocprofv2;
 use super::sheet::Row;
 use crate::input::gather::Names;
 use crate::rocm::names::{self, INSTRUCTION_TYPE, STALL_REASON};
 
-/// What one reading of a process's rows has to remember.
+/// Makes events of the rows of a set. Their devices, symbols and counters have provisional ids.
 #[derive(Default)]
 pub struct Decoder {
     pub agents: Agents,
-    pub code: Code,
+    pub code: Provisional,
     pub rocprofv2: rocprofv2::State,
     /// Converted sets list scratch twice, and give its size only among the allocations. This holds
     /// those sizes by their times, if the set has a file of scratch.
@@ -29,8 +29,8 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn new(has_scratch_file: bool, listed: rocprofv2::Listed) -> Decoder {
-        let (scratch_sizes, rocprofv2) = (has_scratch_file.then(HashMap::default), listed.into());
-        Decoder { scratch_sizes, rocprofv2, ..Decoder::default() }
+        let scratch_sizes = has_scratch_file.then(HashMap::default);
+        Decoder { scratch_sizes, rocprofv2: listed.into(), ..Decoder::default() }
     }
 
     /// `None` if the row is no event of its own.

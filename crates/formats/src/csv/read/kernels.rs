@@ -1,56 +1,15 @@
 //! Kernels, and the joining of their counters to them.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
-use foldhash::HashMap;
 use wavetap_model::*;
-use wavetap_spill::Sorter;
 
+use super::code::Numbering;
 use super::decoder::{Decoder, node, origin, value};
 use super::header::{Column, Content};
 use super::parts::Part;
-use super::sheet::Row;
-
-/// Where the ids start of symbols whose own is another's, as under `--kernel-rename`.
-const SPARE_IDS: u32 = 1 << 30;
-
-/// The symbols of one name, each with the id that its rows give.
-type Namesakes = Vec<(Option<u32>, Arc<Symbol>)>;
-
-/// The symbols and counters of a process.
-#[derive(Default)]
-pub struct Code {
-    symbols: HashMap<Box<str>, Namesakes>,
-    owners: HashMap<u32, Name>,
-    counters: HashMap<Box<str>, Arc<Counter>>,
-}
-
-impl Code {
-    pub fn counter(&mut self, name: &str) -> Arc<Counter> {
-        if let Some(counter) = self.counters.get(name) {
-            return counter.clone();
-        }
-        let counter = Counter::named(CounterId(self.counters.len() as u64 + 1), name);
-        self.counters.entry(name.into()).or_insert(counter.into()).clone()
-    }
-
-    pub fn symbol(&mut self, name: &str, stated: Option<u32>, code: KernelCode) -> Arc<Symbol> {
-        let mut alike = self.symbols.get(name).into_iter().flatten();
-        if let Some((_, symbol)) = alike.find(|(id, symbol)| (*id, symbol.code) == (stated, code)) {
-            return symbol.clone();
-        }
-        let next = self.owners.len() as u32 + 1;
-        let is_free = |id: &u32| self.owners.get(id).is_none_or(|owner| owner.as_str() == name);
-        let id = Some(stated.unwrap_or(next)).filter(is_free).unwrap_or(SPARE_IDS + next);
-        // The file's spelling is kept, so that names match those in the files beside it.
-        let symbol = wavetap_capture::symbol(SymbolId(id), name, code);
-        let symbol = Arc::new(Symbol { demangled: symbol.mangled.clone(), ..symbol });
-        self.owners.insert(id, symbol.mangled.clone());
-        self.symbols.entry(name.into()).or_default().push((stated, symbol.clone()));
-        symbol
-    }
-}
+use super::sheet::{Row, Sheet};
+use crate::input::store::EventSorter;
 
 impl Decoder {
     /// A kernel, with the counters that are in its row. Its dispatch is 0 if the row has none.
@@ -103,70 +62,72 @@ impl Decoder {
         }
         header.counters.iter().map(|&at| of(&header.titles[at], row.float_at(at)?)).collect()
     }
+}
 
-    /// Gives each kernel of `parts` once, whichever of them have rows for it.
-    pub fn kernels(
-        &mut self,
-        parts: &[&Part],
-        emit: &mut dyn FnMut(Kernel) -> Result<()>,
-    ) -> Result<()> {
-        // ROCm 6.2 gives a kernel no dispatch id.
-        let numbered = |part: &&Part| {
-            part.sheet.header.has(Column::Dispatch) || part.sheet.header.has(Column::Index)
-        };
-        let (numbered, mut count) = (parts.iter().all(numbered), 0);
-        let mut emit = |mut kernel: Kernel| {
-            count += 1;
-            kernel.dispatch = if numbered { kernel.dispatch } else { count };
-            kernel.counters.sort_by_key(|value| value.counter.id);
-            emit(kernel)
-        };
-        if parts.iter().all(|part| part.sheet.header.content == Content::Kernels) {
-            return parts.iter().try_for_each(|part| part.rows(&mut |row| emit(self.kernel(row)?)));
-        }
-        self.join(parts, if numbered { Column::Dispatch } else { Column::Correlation }, &mut emit)
+/// The column that tells one kernel of these files from another. ROCm 6.2 gives no dispatch ids.
+pub fn join_column<'a>(mut sheets: impl Iterator<Item = &'a Sheet>) -> Column {
+    let is_numbered =
+        |sheet: &Sheet| sheet.header.has(Column::Dispatch) || sheet.header.has(Column::Index);
+    if sheets.all(is_numbered) { Column::Dispatch } else { Column::Correlation }
+}
+
+/// Gives each kernel of a process's `parts` once, whichever of them have rows for it.
+pub fn each(
+    parts: &[Part],
+    numbering: &mut Numbering,
+    mut emit: impl FnMut(Kernel) -> Result<()>,
+) -> Result<()> {
+    let is_numbered = join_column(parts.iter().map(|part| part.sheet)) == Column::Dispatch;
+    let mut count = 0;
+    let mut emit = |mut kernel: Kernel| {
+        count += 1;
+        kernel.dispatch = if is_numbered { kernel.dispatch } else { count };
+        kernel.counters.sort_by_key(|value| value.counter.id);
+        emit(kernel)
+    };
+    let mut numbered = |mut event| {
+        numbering.number(&mut event);
+        if let Event::Kernel(kernel) = event { Some(kernel) } else { None }
+    };
+    if parts.iter().all(|part| part.sheet.header.content == Content::Kernels) {
+        let mut visit = |event| numbered(event).map_or(Ok(()), &mut emit);
+        return parts.iter().try_for_each(|it| it.events.each(Kinds::all(), Span::ALL, &mut visit));
     }
 
-    /// Sorts the rows by `key`, with each key's kernels before its counters.
-    fn join(
-        &mut self,
-        parts: &[&Part],
-        key: Column,
-        emit: &mut dyn FnMut(Kernel) -> Result<()>,
-    ) -> Result<()> {
-        let (mut sorter, mut bytes) = (Sorter::new(), Vec::new());
-        for (number, part) in parts.iter().enumerate() {
-            let is_counter = u64::from(part.sheet.header.content == Content::Counters);
-            part.rows(&mut |row| {
-                let dispatch = row.optional(Column::Dispatch)?.unwrap_or(0);
-                bytes.clear();
-                bytes = postcard::to_extend(&(number, row.record), std::mem::take(&mut bytes))
-                    .at(&part.sheet.path)?;
-                sorter.push([row.number(key)?, is_counter, dispatch], &bytes)
-            })?;
+    let mut last_key = None::<[u64; 3]>;
+    // The kernels of this id that no counter has claimed, and the one that the last did.
+    let mut waiting = VecDeque::new();
+    let mut current = None::<Kernel>;
+    sorted(parts, is_numbered)?.drain(|key @ [id, is_counter, _], event| {
+        if last_key != Some(key) {
+            current.take().map(&mut emit).transpose()?;
         }
+        if last_key.replace(key).is_some_and(|[last_id, ..]| last_id != id) {
+            waiting.drain(..).try_for_each(&mut emit)?;
+        }
+        let Some(kernel) = numbered(event) else { return Ok(()) };
+        match &mut current {
+            _ if is_counter == 0 => waiting.push_back(kernel),
+            Some(current) => current.counters.extend(kernel.counters),
+            None => current = Some(merged(waiting.pop_front(), kernel)),
+        }
+        Ok(())
+    })?;
+    current.into_iter().chain(waiting).try_for_each(emit)
+}
 
-        let (mut sorted, mut last) = (sorter.finish()?, None::<[u64; 3]>);
-        // The kernels of this key that no counter has claimed, and the one that the last did.
-        let (mut waiting, mut current) = (VecDeque::new(), None::<Kernel>);
-        while let Some((key @ [_, is_counter, _], bytes)) = sorted.pop()? {
-            if last != Some(key) {
-                current.take().map(&mut *emit).transpose()?;
-            }
-            if last.replace(key).is_some_and(|last| last[0] != key[0]) {
-                waiting.drain(..).try_for_each(&mut *emit)?;
-            }
-            let (number, record): (usize, _) =
-                postcard::from_bytes(bytes).at(&parts[0].sheet.path)?;
-            let kernel = self.kernel(Row { sheet: &parts[number].sheet, record: &record })?;
-            match &mut current {
-                _ if is_counter == 0 => waiting.push_back(kernel),
-                Some(current) => current.counters.extend(kernel.counters),
-                None => current = Some(merged(waiting.pop_front(), kernel)),
-            }
-        }
-        current.into_iter().chain(waiting).try_for_each(emit)
+/// Sorts kernels by dispatch or by correlation, with each id's kernels before its counters.
+fn sorted(parts: &[Part], by_dispatch: bool) -> Result<EventSorter<3>> {
+    let mut sorter = EventSorter::default();
+    for part in parts {
+        let is_counter = u64::from(part.sheet.header.content == Content::Counters);
+        part.events.each(Kinds::all(), Span::ALL, |event| {
+            let Event::Kernel(Kernel { dispatch, origin, .. }) = event else { return Ok(()) };
+            let id = if by_dispatch { dispatch } else { origin.correlation.unwrap_or_default().0 };
+            sorter.push([id, is_counter, dispatch], &event)
+        })?;
     }
+    Ok(sorter)
 }
 
 /// A kernel from its own row, if it has one, and the first row of its counters.

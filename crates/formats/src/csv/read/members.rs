@@ -1,38 +1,38 @@
 //! Gathers the parts of a set's files into processes.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use wavetap_model::{
-    Catalog, Count, DiagnosticCode, Event, Kind, Process, ProcessId, Rank, Result,
-};
+use wavetap_model::{Catalog, DiagnosticCode, Event, Kinds, Process, Rank, Result, Span};
 
-use super::decoder::Decoder;
+use super::code::Numbering;
 use super::header::Content;
-use super::parts::{Owner, Part, Tally};
+use super::kernels;
+use super::parts::{Owner, Part, ProcessFacts};
+use crate::input::store::{Store, StoreWriter};
 
 /// One process of a set.
 #[derive(Default)]
-pub struct Member {
+pub struct Member<'a> {
     guid: Option<String>,
-    /// In order of content.
-    parts: Vec<Part>,
-    pub tally: Tally,
+    parts: Vec<Part<'a>>,
+    /// Of all its parts.
+    facts: ProcessFacts,
 }
 
 /// Returns the processes, and adds a warning for each file whose process is in doubt.
-pub fn gather(mut parts: Vec<(Owner, Part, Tally)>, catalog: &mut Catalog) -> Vec<Member> {
-    // Those that say the most come first, and the others find a place among them.
-    parts.sort_by(|a, b| a.0.cmp(&b.0));
-    let (mut members, mut places) = (Vec::<Member>::new(), BTreeMap::new());
-    let mut common = Vec::new();
-    for (owner, part, tally) in parts {
-        if owner == Owner::Unstated && part.sheet.header.content == Content::Agents {
-            common.push((part, tally));
+pub fn gather<'a>(mut parts: Vec<Part<'a>>, catalog: &mut Catalog) -> Vec<Member<'a>> {
+    // Those that say the most come first, and the others find their processes among them.
+    parts.sort_by(|a, b| a.owner.cmp(&b.owner));
+    let mut members = Vec::<Member>::new();
+    let mut positions = BTreeMap::new();
+    let mut common = ProcessFacts::default();
+    for part in parts {
+        if part.owner == Owner::Unstated && part.sheet.header.content == Content::Agents {
+            common.merge(&part.facts);
             continue;
         }
-        let place = *places.entry(owner).or_insert_with_key(|owner| {
-            place_among(&members, owner, &tally).unwrap_or_else(|| {
+        let position = *positions.entry(part.owner.clone()).or_insert_with_key(|owner| {
+            position_among(&members, &part).unwrap_or_else(|| {
                 if !members.is_empty() && matches!(owner, Owner::Thread(_) | Owner::Unstated) {
                     let path = part.sheet.path.display();
                     catalog.warn(
@@ -45,83 +45,73 @@ pub fn gather(mut parts: Vec<(Owner, Part, Tally)>, catalog: &mut Catalog) -> Ve
                 members.len() - 1
             })
         });
-        members[place].take(part, &tally);
+        members[position].facts.merge(&part.facts);
+        members[position].parts.push(part);
     }
     if members.is_empty() {
         members.push(Member::default());
     }
-    for member in &mut members {
-        common.iter().for_each(|(part, tally)| member.take(part.clone(), tally));
-        member.parts.sort_by_key(|part| part.sheet.header.content);
-    }
+    members.iter_mut().for_each(|member| member.facts.merge(&common));
     members
 }
 
-fn place_among(members: &[Member], owner: &Owner, theirs: &Tally) -> Option<usize> {
-    let pid = match owner {
+fn position_among(members: &[Member], part: &Part) -> Option<usize> {
+    let pid = match part.owner {
         Owner::Guid(_) => return None,
-        Owner::Pid(pid) => Some(*pid),
+        Owner::Pid(pid) => Some(pid),
         Owner::Thread(_) | Owner::Unstated => None,
     };
-    let fits = |Member { tally, .. }: &Member| match pid.zip(tally.pid) {
+    let fits = |Member { facts, .. }: &Member| match pid.zip(facts.pid) {
         Some((pid, ours)) => pid == ours,
-        None => members.len() == 1 || !tally.threads.is_disjoint(&theirs.threads),
+        None => members.len() == 1 || !facts.threads.is_disjoint(&part.facts.threads),
     };
     members.iter().position(fits)
 }
 
-impl Member {
-    fn take(&mut self, part: Part, theirs: &Tally) {
-        let ours = &mut self.tally;
-        for (&kind, count) in &theirs.counts {
-            *ours.counts.entry(kind).or_default() += count;
-        }
-        ours.untimed += theirs.untimed;
-        ours.span = ours.span.into_iter().chain(theirs.span).reduce(|a, b| a.union(b));
-        ours.pid = ours.pid.or(theirs.pid);
-        ours.threads.extend(&theirs.threads);
-        ours.devices.extend_from_slice(&theirs.devices);
-        ours.agents.merge(&theirs.agents);
-        self.parts.push(part);
-    }
-
-    pub fn parts(&self, wanted: impl Fn(Content) -> bool) -> Vec<&Part> {
-        self.parts.iter().filter(|part| wanted(part.sheet.header.content)).collect()
-    }
-
-    /// Describes the process. `name` is its set's prefix, if it has the set to itself.
-    pub fn describe(&mut self, id: ProcessId, first: &Path, name: &str) -> Result<Process> {
-        self.tally.agents.resolve(&mut self.tally.devices);
-        if !self.parts(|content| content == Content::Counters).is_empty() {
-            self.recount_kernels()?;
-        }
-        let Tally { counts, span, pid, devices, .. } = &mut self.tally;
+impl Member<'_> {
+    /// The process and its events. `name` is its set's prefix, if it has the set to itself. Its
+    /// kernels that have no times are added to `untimed`.
+    pub fn finish(mut self, name: &str, untimed: &mut u64) -> Result<(Process, Store)> {
+        self.facts.agents.resolve(&mut self.facts.devices);
+        let store = self.complete_events(untimed)?;
         // rocprofv3's default prefix is the pid, and wavetap adds the pid or the rank to others.
         let named_pid = name.rsplit('_').next().and_then(|word| word.parse().ok());
         let rank = name.split('_').find_map(|word| word.strip_prefix("rank")?.parse().ok());
-        Ok(Process {
-            id,
-            file: first.into(),
-            guid: self.guid.clone(),
-            pid: pid.or(named_pid).unwrap_or(0),
+        let process = Process {
+            guid: self.guid,
+            pid: self.facts.pid.or(named_pid).unwrap_or(0),
             rank: rank.map(|index| Rank { index, size: None }),
-            span: span.unwrap_or_default(),
-            devices: std::mem::take(devices),
-            counts: counts.iter().map(|(&kind, &kept)| (kind, Count { kept, lost: 0 })).collect(),
+            span: self.facts.span.unwrap_or_default(),
+            devices: self.facts.devices,
+            counts: store.counts(),
             ..Process::default()
-        })
+        };
+        Ok((process, store))
     }
 
-    /// With a file of counters, a kernel has any number of rows.
-    fn recount_kernels(&mut self) -> Result<()> {
-        let mut joined = Tally::default();
-        Decoder::default().kernels(&self.parts(Content::has_kernels), &mut |kernel| {
-            joined.add(&Event::Kernel(kernel));
-            Ok(())
+    /// Makes one store of those of the parts, with real ids in place of the provisional ones.
+    fn complete_events(&mut self, untimed: &mut u64) -> Result<Store> {
+        self.parts.sort_by_key(|part| part.sheet.header.content);
+        let (of_kernels, others): (Vec<_>, Vec<_>) =
+            self.parts.drain(..).partition(|part| part.sheet.header.content.has_kernels());
+        let agents = &self.facts.agents;
+        let mut numbering = Numbering::default();
+        let mut store = StoreWriter::default();
+        kernels::each(&of_kernels, &mut numbering, |kernel| {
+            *untimed += u64::from(!kernel.timed);
+            store.push(&agents.with_real_ids(Event::Kernel(kernel)))
         })?;
-        self.tally.counts.remove(&Kind::Counter);
-        self.tally.counts.extend(joined.counts);
-        self.tally.untimed = joined.untimed;
-        Ok(())
+        for part in others {
+            // These are most of a trace, and refer to nothing.
+            if matches!(part.sheet.header.content, Content::Calls | Content::Markers) {
+                store.append(part.events)?;
+                continue;
+            }
+            part.events.each(Kinds::all(), Span::ALL, |mut event| {
+                numbering.number(&mut event);
+                store.push(&agents.with_real_ids(event))
+            })?;
+        }
+        store.finish()
     }
 }

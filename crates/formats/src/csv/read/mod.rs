@@ -1,9 +1,11 @@
 //! Reads the CSV files of rocprofv3, `rocpd convert`, rocprof and rocprofv2.
 //!
-//! Opening a set reads each [`Sheet`] through, to check it and to cut it into a part for each
-//! process. A process's parts are read again whenever its events are asked for.
+//! Opening a set parses each [`Sheet`] once, into a part for each process that has rows in it. The
+//! parts are then gathered into processes, and only then can devices, symbols and counters get
+//! their ids, and kernels meet their counters.
 
 mod agents;
+mod code;
 mod decoder;
 mod header;
 mod kernels;
@@ -17,20 +19,14 @@ mod sheet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use wavetap_model::{
-    Catalog, DiagnosticCode, Error, Event, Kind, Kinds, ProcessId, Result, Sink, Source,
-};
+use wavetap_model::{Catalog, DiagnosticCode, Error, Process, ProcessId, Result, Source};
 
-use self::decoder::Decoder;
-use self::header::{Column, Content, Header};
-use self::members::Member;
-use self::parts::Survey;
-use self::rocprofv2::Listed;
+use self::header::{Column, Header};
+use self::parts::SetReader;
 use self::sheet::Sheet;
 use super::files::{File, Style};
-use crate::input::gather::Batch;
+use crate::input::store::StoredTrace;
 use crate::missing;
 use crate::output::Prefix;
 
@@ -73,21 +69,21 @@ pub(crate) fn open(paths: &[PathBuf]) -> Result<Box<dyn Source>> {
     }
 
     let sheets = sheets(paths)?;
-    let has_scratch = sheets.iter().any(|sheet| sheet.header.content == Content::Scratch);
-    let converted = sheets.iter().any(|sheet| sheet.header.has(Column::Guid));
-    let listed = Listed::by(&sheets);
-    let (mut survey, mut parts) =
-        (Survey { decoder: Decoder::new(has_scratch, listed), converted }, vec![]);
-    for sheet in sheets {
-        parts.extend(survey.parts(Arc::new(sheet))?);
+    let mut reader = SetReader::new(&sheets);
+    let mut parts = Vec::new();
+    for sheet in &sheets {
+        parts.extend(reader.parts(sheet)?);
     }
 
-    let mut members = members::gather(parts, &mut catalog);
+    let members = members::gather(parts, &mut catalog);
     let name = run.0.file_name().and_then(OsStr::to_str).filter(|_| members.len() == 1);
-    for (id, member) in (0..).zip(&mut members) {
-        catalog.processes.push(member.describe(ProcessId(id), &paths[0], name.unwrap_or(""))?);
+    let mut stores = Vec::new();
+    let mut untimed = 0;
+    for (id, member) in (0..).zip(members) {
+        let (process, store) = member.finish(name.unwrap_or(""), &mut untimed)?;
+        catalog.processes.push(Process { id: ProcessId(id), file: paths[0].clone(), ..process });
+        stores.push(store);
     }
-    let untimed: u64 = members.iter().map(|member| member.tally.untimed).sum();
     if untimed > 0 {
         let run = run.0.file_name().unwrap_or_default().display();
         catalog.warn(
@@ -95,7 +91,7 @@ pub(crate) fn open(paths: &[PathBuf]) -> Result<Box<dyn Source>> {
             format!("The CSV of {run} has no times for {untimed} kernels, or only rounded ones."),
         );
     }
-    Ok(Box::new(Set { catalog, members, has_scratch, listed }))
+    Ok(Box::new(StoredTrace { catalog, stores }))
 }
 
 /// The files, in order of content. None may repeat another's rows.
@@ -112,38 +108,4 @@ fn sheets(paths: &[PathBuf]) -> Result<Vec<Sheet>> {
         }
     }
     Ok(sheets)
-}
-
-struct Set {
-    catalog: Catalog,
-    members: Vec<Member>,
-    has_scratch: bool,
-    listed: Listed,
-}
-
-impl Source for Set {
-    fn catalog(&self) -> &Catalog {
-        &self.catalog
-    }
-
-    fn read(&self, process: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()> {
-        let member = &self.members[process.0 as usize];
-        let mut decoder = Decoder::new(self.has_scratch, self.listed);
-        decoder.agents = member.tally.agents.clone();
-        let mut batch = Batch::new(sink);
-        let mut emit = |event: Event| match kinds.contains(event.kind()) {
-            true => batch.push(event),
-            false => Ok(()),
-        };
-        if kinds.contains(Kind::Kernel) {
-            let parts = member.parts(Content::has_kernels);
-            decoder.kernels(&parts, &mut |kernel| emit(Event::Kernel(kernel)))?;
-        }
-        for part in member.parts(|content| !content.has_kernels()) {
-            if !part.kinds.is_disjoint(kinds) {
-                part.rows(&mut |row| decoder.event(row)?.map_or(Ok(()), &mut emit))?;
-            }
-        }
-        batch.flush()
-    }
 }

@@ -1,6 +1,6 @@
 //! Numbers as spreadsheets save them, and what spreadsheets do to long ones.
 
-use std::sync::OnceLock;
+use std::cell::{Cell, OnceCell};
 
 pub const NOT_A_NUMBER: &str = "is not a number";
 pub const LOST_DIGITS: &str =
@@ -12,9 +12,11 @@ type Reason = &'static str;
 /// Which of the point and the comma is a file's decimal mark. The other groups thousands.
 pub struct Notation {
     /// By a number that can be read only one way.
-    shown: OnceLock<char>,
+    shown: OnceCell<char>,
     /// By the file's separator.
     usual: char,
+    /// Whether a number was read by `usual`, since none had shown the mark yet.
+    has_guessed: Cell<bool>,
 }
 
 /// A number without its grouping, as `digits` times ten to the `exponent`.
@@ -27,11 +29,17 @@ struct Decimal {
 
 impl Notation {
     pub fn new(separator: u8) -> Notation {
-        Notation { shown: OnceLock::new(), usual: if separator == b';' { ',' } else { '.' } }
+        let usual = if separator == b';' { ',' } else { '.' };
+        Notation { shown: OnceCell::new(), usual, has_guessed: false.into() }
     }
 
     pub fn is_shown(&self) -> bool {
         self.shown.get().is_some()
+    }
+
+    /// Whether a later number has shown that an earlier one was misread.
+    pub fn has_guessed_wrong(&self) -> bool {
+        self.has_guessed.get() && self.shown.get().is_some_and(|&mark| mark != self.usual)
     }
 
     /// Whether `cell` is like `1,234`, and its mark is not the usual decimal one.
@@ -76,6 +84,7 @@ impl Notation {
             return '.';
         };
         if lone_group(cell).is_some() {
+            self.has_guessed.update(|has| has || !self.is_shown());
             return self.shown.get().copied().unwrap_or(self.usual);
         }
         let mark = if cell.matches(last).count() > 1 { other(last) } else { last };

@@ -1,22 +1,21 @@
-//! A first pass over a file, which checks it, counts its events, and finds whose they are.
+//! The one pass over a file, which checks it, finds whose each row is, and stores its events.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::env;
-use std::fs::File;
-use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
-use std::ops::Range;
-use std::sync::Arc;
+use std::mem;
 
-use wavetap_model::{At, Device, Error, Event, Kind, Kinds, Result, Span};
-use wavetap_spill::Sorter;
+use wavetap_model::{Device, Error, Event, Kernel, Result, Span};
 
 use super::agents::{self, Agents};
 use super::decoder::Decoder;
 use super::header::{Column, Content};
+use super::kernels::join_column;
 use super::numbers::{LOST_DIGITS, Rounding};
-use super::sheet::{Row, Sheet, Visit};
-use crate::input::Scratch;
+use super::rocprofv2::Listed;
+use super::sheet::{Row, Sheet};
+use crate::input::store::{Store, StoreWriter};
 
+/// Each process has blocks of its own filling, so all of them are ended after this much text.
+const FLUSH_BYTES: usize = 32 << 20;
 const MAX_PROCESSES: usize = 1 << 16;
 
 /// What a row says of its process.
@@ -30,30 +29,17 @@ pub enum Owner {
 }
 
 /// The rows that one process has in one file.
-#[derive(Clone)]
-pub struct Part {
-    pub sheet: Arc<Sheet>,
-    /// Where they were copied to, if the file has those of other processes too.
-    copy: Option<Stretch>,
-    /// The kinds of its rows, those that another file repeats included.
-    pub kinds: Kinds,
+pub struct Part<'a> {
+    pub sheet: &'a Sheet,
+    pub owner: Owner,
+    pub facts: ProcessFacts,
+    /// Their devices, symbols and counters have provisional ids.
+    pub events: Store,
 }
 
-impl Part {
-    pub fn rows(&self, visit: &mut Visit<'_>) -> Result<()> {
-        let Some((copy, range)) = &self.copy else { return self.sheet.rows(visit) };
-        let path = copy.path();
-        let mut file = File::open(path).at(path)?;
-        file.seek(SeekFrom::Start(range.start)).at(path)?;
-        self.sheet.rows_of(file.take(range.end - range.start), 0, visit)
-    }
-}
-
-/// What is in a part.
+/// What rows say of their process, besides its events.
 #[derive(Default)]
-pub struct Tally {
-    pub counts: BTreeMap<Kind, u64>,
-    pub untimed: u64,
+pub struct ProcessFacts {
     pub span: Option<Span>,
     pub pid: Option<u32>,
     pub threads: BTreeSet<u32>,
@@ -61,41 +47,96 @@ pub struct Tally {
     pub agents: Agents,
 }
 
-impl Tally {
-    pub fn add(&mut self, event: &Event) {
-        *self.counts.entry(event.kind()).or_default() += 1;
-        if let Event::Kernel(kernel) = event {
-            if !kernel.counters.is_empty() {
-                let counters = kernel.counter_totals().count() as u64;
-                *self.counts.entry(Kind::Counter).or_default() += counters;
-            }
-            if !kernel.timed {
-                return self.untimed += 1;
-            }
-        }
-        self.span = Some(self.span.map_or(event.span(), |span| span.union(event.span())));
+impl ProcessFacts {
+    pub fn merge(&mut self, other: &ProcessFacts) {
+        self.cover(other.span);
+        self.pid = self.pid.or(other.pid);
+        self.threads.extend(&other.threads);
+        self.devices.extend_from_slice(&other.devices);
+        self.agents.merge(&other.agents);
+    }
+
+    fn cover(&mut self, span: Option<Span>) {
+        self.span = self.span.into_iter().chain(span).reduce(Span::union);
     }
 }
 
-/// One pass over the files of a set.
-pub struct Survey {
-    pub decoder: Decoder,
-    /// Whether any of them has guids.
-    pub converted: bool,
+/// A [`Part`] whose file is still being read.
+#[derive(Default)]
+struct PartWriter {
+    facts: ProcessFacts,
+    events: StoreWriter,
+    /// The kernel of the last row of counters, to which the next row may add.
+    counted: Option<Kernel>,
 }
 
-impl Survey {
-    pub fn parts(&mut self, sheet: Arc<Sheet>) -> Result<Vec<(Owner, Part, Tally)>> {
-        let (mut owners, mut tallies) = (Owners::default(), Vec::<Tally>::new());
+impl PartWriter {
+    fn add(&mut self, event: Event, content: Content) -> Result<()> {
+        self.facts.cover(event.is_timed().then(|| event.span()));
+        let (Event::Kernel(kernel), Content::Counters) = (&event, content) else {
+            return self.events.push(&event);
+        };
+        let ids = |kernel: &Kernel| (kernel.dispatch, kernel.origin.correlation);
+        match self.counted.as_mut().filter(|earlier| ids(earlier) == ids(kernel)) {
+            Some(earlier) => earlier.counters.extend_from_slice(&kernel.counters),
+            None => {
+                self.end_counters()?;
+                self.counted = Some(kernel.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn end_counters(&mut self) -> Result<()> {
+        self.counted.take().map_or(Ok(()), |kernel| self.events.push(&Event::Kernel(kernel)))
+    }
+}
+
+/// Reads the files of a set, in order of content.
+pub struct SetReader {
+    decoder: Decoder,
+    /// Whether any of them has guids.
+    is_converted: bool,
+    /// The column by which kernels meet their counters, if the set has a file of those.
+    join_column: Option<Column>,
+}
+
+impl SetReader {
+    pub fn new(sheets: &[Sheet]) -> SetReader {
+        let has = |content| sheets.iter().any(|sheet| sheet.header.content == content);
+        let of_kernels = sheets.iter().filter(|sheet| sheet.header.content.has_kernels());
+        SetReader {
+            decoder: Decoder::new(has(Content::Scratch), Listed::by(sheets)),
+            is_converted: sheets.iter().any(|sheet| sheet.header.has(Column::Guid)),
+            join_column: has(Content::Counters).then(|| join_column(of_kernels)),
+        }
+    }
+
+    pub fn parts<'a>(&mut self, sheet: &'a Sheet) -> Result<Vec<Part<'a>>> {
+        let parts = self.read(sheet)?;
+        if sheet.notation.has_guessed_wrong() { self.read(sheet) } else { Ok(parts) }
+    }
+
+    fn read<'a>(&mut self, sheet: &'a Sheet) -> Result<Vec<Part<'a>>> {
+        let mut owners = Owners::default();
+        let mut writers = Vec::<PartWriter>::new();
         let mut rounding = Rounding::default();
+        let mut unflushed_bytes = 0;
         sheet.rows(&mut |row| {
-            let number = owners.number(row, self.converted)?;
-            tallies.resize_with(owners.all.len(), Tally::default);
-            if let Some(span) = self.count(row, &mut tallies[number])? {
+            let number = owners.number(row, self.is_converted)?;
+            writers.resize_with(owners.all.len(), PartWriter::default);
+            if let Some(event) = self.decode(row, &mut writers[number].facts)? {
+                let span = event.span();
                 rounding.note(row.record.line, span.start.0);
                 if span.end != span.start {
                     rounding.note(row.record.line, span.end.0);
                 }
+                writers[number].add(event, sheet.header.content)?;
+            }
+            unflushed_bytes += row.record.text.len();
+            if unflushed_bytes > FLUSH_BYTES {
+                unflushed_bytes = 0;
+                writers.iter_mut().try_for_each(|writer| writer.events.flush())?;
             }
             Ok(())
         })?;
@@ -104,63 +145,34 @@ impl Survey {
             let cause = format!("line {line}: {cause}, so {time} {LOST_DIGITS}");
             return Err(Error::new(&sheet.path, cause));
         }
-        let copies = match owners.all.len() {
-            0 | 1 => vec![None],
-            _ => self.separate(&sheet, &mut owners)?,
+        let part = |(owner, mut writer): (Owner, PartWriter)| {
+            writer.end_counters()?;
+            Ok(Part { sheet, owner, facts: writer.facts, events: writer.events.finish()? })
         };
-        let part = |((owner, copy), tally): (_, Tally)| {
-            let mut kinds = Kinds::from_iter(tally.counts.keys().copied());
-            if sheet.header.content == Content::Allocations {
-                kinds.insert(Kind::Allocation);
-            }
-            (owner, Part { sheet: sheet.clone(), copy, kinds }, tally)
-        };
-        Ok(owners.all.into_iter().zip(copies).zip(tallies).map(part).collect())
+        owners.all.into_iter().zip(writers).map(part).collect()
     }
 
-    /// Returns the times of the row's event.
-    fn count(&mut self, row: Row<'_>, tally: &mut Tally) -> Result<Option<Span>> {
-        if row.sheet.header.content == Content::Agents {
-            tally.devices.push(agents::device(row)?);
+    /// The row's event, if it has one. What else it says goes to `facts`.
+    fn decode(&mut self, row: Row<'_>, facts: &mut ProcessFacts) -> Result<Option<Event>> {
+        let content = row.sheet.header.content;
+        if content == Content::Agents {
+            facts.devices.push(agents::device(row)?);
         }
-        if tally.pid.is_none() {
-            tally.pid = row.nonzero(Column::Pid)?;
+        if facts.pid.is_none() {
+            facts.pid = row.nonzero(Column::Pid)?;
         }
-        if self.converted {
-            tally.threads.extend(row.nonzero::<u32>(Column::Thread)?);
+        if self.is_converted {
+            facts.threads.extend(row.nonzero::<u32>(Column::Thread)?);
         }
-        std::mem::swap(&mut self.decoder.agents, &mut tally.agents);
+        mem::swap(&mut self.decoder.agents, &mut facts.agents);
         let event = self.decoder.event(row)?;
-        std::mem::swap(&mut self.decoder.agents, &mut tally.agents);
-        Ok(event.inspect(|event| tally.add(event)).map(|event| event.span()))
-    }
-
-    /// Copies each process's rows to a stretch of their own, so that reading one process does not
-    /// cost as much as reading all. The file itself may be compressed, or sorted another way.
-    fn separate(&self, sheet: &Sheet, owners: &mut Owners) -> Result<Vec<Option<Stretch>>> {
-        let mut sorter = Sorter::new();
-        sheet.rows(&mut |row| {
-            sorter.push([owners.number(row, self.converted)? as u64], row.record.text.as_bytes())
-        })?;
-        let (file, copy) = Scratch::create().at(&env::temp_dir())?;
-        let (mut sorted, mut out) = (sorter.finish()?, BufWriter::new(file));
-        let mut lengths = vec![0; owners.all.len()];
-        while let Some(([owner], text)) = sorted.pop()? {
-            // Only the file's last row can lack a line break, and that is the last of its stretch.
-            out.write_all(text).at(copy.path())?;
-            lengths[owner as usize] += text.len() as u64;
+        mem::swap(&mut self.decoder.agents, &mut facts.agents);
+        if let Some(key) = self.join_column.filter(|_| content.has_kernels()) {
+            row.number::<u64>(key)?;
         }
-        out.flush().at(copy.path())?;
-        let (copy, mut end) = (Arc::new(copy), 0);
-        let stretch = |length| {
-            end += length;
-            Some((copy.clone(), end - length..end))
-        };
-        Ok(lengths.into_iter().map(stretch).collect())
+        Ok(event)
     }
 }
-
-type Stretch = (Arc<Scratch>, Range<u64>);
 
 /// Numbers a file's owners in the order of their coming.
 #[derive(Default)]

@@ -8,7 +8,6 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::ops::Range;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use serde::{Deserialize, Serialize};
 
 const MAX_ROW_BYTES: usize = 16 << 20;
 
@@ -27,7 +26,8 @@ pub fn decode(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
-#[derive(Default, Serialize, Deserialize)]
+/// The text of one row, and where its cells are.
+#[derive(Default)]
 pub struct Record {
     pub line: u64,
     /// As the file has it, with its line break.
@@ -35,7 +35,6 @@ pub struct Record {
     cells: Vec<Cell>,
 }
 
-#[derive(Serialize, Deserialize)]
 struct Cell {
     /// Without the quotes around it.
     range: Range<usize>,
@@ -137,6 +136,7 @@ impl Record {
     }
 }
 
+/// Splits a file into records, one at a time.
 pub struct Records<R> {
     input: BufReader<R>,
     dialect: Dialect,

@@ -1,10 +1,10 @@
 //! One file, and its rows as typed values.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::fmt::Display;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use wavetap_model::{At, Error, Result, Span};
 
@@ -17,15 +17,14 @@ use crate::output::text::needs_guard;
 /// Where the header has to end. One with a column for every counter can be long.
 const HEAD_BYTES: u64 = 256 << 10;
 
+/// One CSV file, whose header has been read.
 pub struct Sheet {
     pub path: PathBuf,
     pub header: Header,
-    notation: Notation,
+    pub notation: Notation,
     /// What to say of the first number that can be read two ways, if no other shows which is meant.
-    doubt: OnceLock<String>,
+    doubt: OnceCell<String>,
 }
-
-pub type Visit<'a> = dyn FnMut(Row<'_>) -> Result<()> + 'a;
 
 impl Sheet {
     pub fn open(path: &Path) -> Result<Sheet> {
@@ -43,27 +42,19 @@ impl Sheet {
             return Err(no_column(path, column));
         }
         let notation = Notation::new(header.dialect.separator);
-        Ok(Sheet { path: path.into(), header, notation, doubt: OnceLock::new() })
+        Ok(Sheet { path: path.into(), header, notation, doubt: OnceCell::new() })
     }
 
-    pub fn rows(&self, visit: &mut Visit<'_>) -> Result<()> {
-        self.rows_of(decode(bytes(&self.path)?), self.header.line, visit)?;
-        match self.doubt.get().filter(|_| !self.notation.is_shown()) {
-            Some(doubt) => Err(Error::new(&self.path, doubt.as_str())),
-            None => Ok(()),
-        }
-    }
-
-    /// Visits the rows of `text`, which is the file's or a part of it, after `skipped` lines.
-    pub fn rows_of(&self, text: impl Read, skipped: u64, visit: &mut Visit<'_>) -> Result<()> {
-        let mut records = Records::new(text, self.header.dialect);
-        records.skip_lines(skipped).at(&self.path)?;
+    /// Parses the file, and visits each row that is neither blank nor a header.
+    pub fn rows(&self, visit: &mut dyn FnMut(Row<'_>) -> Result<()>) -> Result<()> {
+        let mut records = Records::new(decode(bytes(&self.path)?), self.header.dialect);
+        records.skip_lines(self.header.line).at(&self.path)?;
         let width = self.header.dialect.width;
         loop {
             let more = records.advance();
             let row = Row { sheet: self, record: &records.record };
             if !more.map_err(|cause| row.fault(cause))? {
-                return Ok(());
+                break;
             }
             if row.record.is_blank_from(0) || self.header.is(row.record) {
                 continue;
@@ -76,9 +67,14 @@ impl Sheet {
             }
             visit(row)?;
         }
+        match self.doubt.get().filter(|_| !self.notation.is_shown()) {
+            Some(doubt) => Err(Error::new(&self.path, doubt.as_str())),
+            None => Ok(()),
+        }
     }
 }
 
+/// A row of a file, whose cells are read by their columns.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
     pub sheet: &'a Sheet,

@@ -154,6 +154,11 @@ impl StoreWriter {
         Ok(())
     }
 
+    /// Adds all the events of another store, without decoding them.
+    pub fn append(&mut self, other: Store) -> Result<()> {
+        self.flush().map(|()| self.store.0.extend(other.0))
+    }
+
     /// Ends the blocks that are filling, which gives back their memory.
     pub fn flush(&mut self) -> Result<()> {
         mem::take(&mut self.filling).into_iter().try_for_each(|block| self.end_block(block))

@@ -7,42 +7,37 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use wavetap_model::*;
 
-use super::record::{Collection, Id, Measure, Record, Sampled, Size, TimedMeasure, known};
+use super::record::{Id, Measure, Record, Sampled, Size, TimedMeasure, known};
 use super::tables::{Array, Class, Tables};
 use crate::input::gather::Names;
 use crate::rocm::names::{INSTRUCTION_TYPE, STALL_REASON};
 
-pub struct Decoder<'a> {
-    tables: &'a Tables,
-    kinds: Kinds,
+/// Makes events of the records of one process.
+#[derive(Default)]
+pub struct Decoder {
+    pub tables: Tables,
     names: Names,
     /// Demangled, by their mangled names.
     types: HashMap<Name, Name>,
 }
 
-impl<'a> Decoder<'a> {
-    pub fn new(tables: &'a Tables, kinds: Kinds) -> Decoder<'a> {
-        Decoder { tables, kinds, names: Names::default(), types: HashMap::default() }
-    }
-
-    /// `None` if the record is not wanted.
-    pub fn class(&self, array: Array, record: &Record) -> Option<&'a Class> {
-        let class = self.tables.classes.get(&(array, record.kind, record.operation));
-        class.filter(|class| self.kinds.contains(class.kind()))
-    }
-
-    /// Only a marker has a `message`.
-    pub fn event(&mut self, class: &Class, record: &Record, message: &str) -> Event {
-        let (span, origin) = (record.span().unwrap_or_default(), record.origin());
-        let (device, queue) = (self.device(record.agent_id), record.queue_id.queue());
-        let (thread, finished) = (Tid(record.thread_id), !record.unfinished);
+impl Decoder {
+    /// `None` if the model has no event for it. A marker's name is left empty.
+    pub fn event(&mut self, array: Array, record: &Record) -> Option<Event> {
+        let span = record.span().unwrap_or_default();
+        let origin = record.origin();
+        let device = self.device(record.agent_id);
+        let queue = record.queue_id.queue();
+        let thread = Tid(record.thread_id);
+        let finished = !record.unfinished;
         let correlation = Correlation(record.correlation_id.internal);
         let parent = known(record.correlation_id.ancestor).map(Correlation);
-        let (address, bytes) = (known(record.address.0), known(record.bytes));
+        let address = known(record.address.0);
+        let bytes = known(record.bytes);
         let stream = stream(record);
-        match *class {
+        Some(match self.tables.class((array, record.kind, record.operation))? {
             Class::Marker(shape) => {
-                let name = self.names.get(message);
+                let name = self.names.get("");
                 let domain = record.domain.as_ref().map(|domain| self.names.get(domain));
                 let arguments = self.arguments(record, |decoder, name| decoder.names.get(name));
                 let marker = Marker {
@@ -58,11 +53,11 @@ impl<'a> Decoder<'a> {
                 };
                 Event::Marker(marker)
             }
-            Class::Call(api, ref name) => {
-                let (name, detail) = (name.clone(), self.detail(record));
+            Class::Call(api, name) => {
+                let detail = self.detail(record);
                 Event::Call(Call { span, api, name, thread, correlation, parent, finished, detail })
             }
-            Class::Kernel => Event::Kernel(self.kernel(record)),
+            Class::Kernel => Event::Kernel(self.kernel(record, &[])),
             Class::Transfer(direction) => {
                 let [from, to] = [record.src_agent_id, record.dst_agent_id].map(|agent| Endpoint {
                     device: self.device(agent).unwrap_or_default(),
@@ -83,10 +78,10 @@ impl<'a> Decoder<'a> {
                 queue,
                 flags: record.flags,
             }),
-            Class::Paging(action, ref cause) => Event::Paging(Paging {
+            Class::Paging(action, cause) => Event::Paging(Paging {
                 span,
                 action,
-                cause: cause.clone(),
+                cause,
                 thread: origin.thread,
                 device: device.or(self.device(record.dst_agent_id)),
                 from: self.device(record.src_agent_id),
@@ -108,14 +103,15 @@ impl<'a> Decoder<'a> {
                 handle: known(record.hip_event_handle.0),
                 source_queue: record.source_queue_id.queue(),
             }),
-        }
+        })
     }
 
-    pub fn kernel(&self, record: &Record) -> Kernel {
+    pub fn kernel(&mut self, record: &Record, measures: &[Measure]) -> Kernel {
         fn sides<T: Default + PartialEq>(size: Option<Size<T>>) -> Option<[T; 3]> {
             size.and_then(|Size { x, y, z }| known([x, y, z]))
         }
-        let (info, span) = (&record.dispatch_info.unwrap_or_default(), record.span());
+        let info = &record.dispatch_info.unwrap_or_default();
+        let span = record.span();
         Kernel {
             span: span.unwrap_or_default(),
             timed: span.is_some_and(|span| span.end.0 != 0),
@@ -131,21 +127,11 @@ impl<'a> Decoder<'a> {
             scratch: info.private_segment_size,
             node: record.node(),
             range: self.tables.ranges.get(&record.correlation_id.external).cloned(),
-            counters: Vec::new(),
+            counters: measures.iter().map(|measure| self.value(measure)).collect(),
         }
     }
 
-    /// The kernel of a collection, with its values after any `earlier` ones.
-    pub fn counted_kernel(&self, collection: Collection, earlier: Vec<CounterValue>) -> Kernel {
-        let ((record, measures), mut counters) = (collection.split(), earlier);
-        if self.kinds.contains(Kind::Counter) {
-            counters.extend(measures.iter().map(|measure| self.value(measure)));
-            counters.sort_by_key(|value| value.counter.id);
-        }
-        Kernel { counters, ..self.kernel(&record) }
-    }
-
-    pub fn reading(&self, stored: &TimedMeasure) -> Reading {
+    pub fn reading(&mut self, stored: &TimedMeasure) -> Reading {
         Reading {
             time: Time(stored.timestamp),
             device: self.device(stored.agent_id),
@@ -154,7 +140,7 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    fn value(&self, measure: &Measure) -> CounterValue {
+    fn value(&mut self, measure: &Measure) -> CounterValue {
         CounterValue {
             counter: self.counter(measure.counter_id.0),
             instance: Instance {
@@ -196,9 +182,6 @@ impl<'a> Decoder<'a> {
     }
 
     fn detail(&mut self, record: &Record) -> Option<Box<CallDetail>> {
-        if !self.kinds.contains(Kind::Detail) {
-            return None;
-        }
         let arguments = self.arguments(record, Self::type_name);
         let collective = record.collective.as_ref().map(|collective| Collective {
             communicator: collective.communicator,
@@ -208,7 +191,8 @@ impl<'a> Decoder<'a> {
             rank: collective.rank,
             ranks: collective.ranks,
         });
-        let (result, stream) = (record.retval.and_then(result), stream(record));
+        let result = record.retval.and_then(result);
+        let stream = stream(record);
         known(CallDetail { arguments, result, stream, collective }).map(Box::new)
     }
 
@@ -237,15 +221,15 @@ impl<'a> Decoder<'a> {
         self.tables.agents.get(&agent?.0).copied()
     }
 
-    fn symbol(&self, id: u32) -> Arc<Symbol> {
+    fn symbol(&mut self, id: u32) -> Arc<Symbol> {
         let unknown =
             || wavetap_capture::symbol(SymbolId(id), "<unknown kernel>", KernelCode::default());
-        self.tables.symbols.get(&id).cloned().unwrap_or_else(|| unknown().into())
+        self.tables.symbols.entry(id).or_insert_with(|| unknown().into()).clone()
     }
 
-    fn counter(&self, id: u64) -> Arc<Counter> {
+    fn counter(&mut self, id: u64) -> Arc<Counter> {
         let unknown = || Counter::named(CounterId(id), &format!("Counter {id}"));
-        self.tables.counters.get(&id).cloned().unwrap_or_else(|| unknown().into())
+        self.tables.counters.entry(id).or_insert_with(|| unknown().into()).clone()
     }
 }
 

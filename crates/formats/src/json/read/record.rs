@@ -64,10 +64,6 @@ impl Record<'_> {
         Origin { correlation, thread: known(self.thread_id).map(Tid) }
     }
 
-    pub fn dispatch(&self) -> u64 {
-        self.dispatch_info.map_or(0, |info| info.dispatch_id)
-    }
-
     pub fn node(&self) -> Option<GraphNode> {
         let inner = self.dispatch_info.and_then(|info| info.graph_exec_id.zip(info.graph_node_id));
         let (executable, node) = inner.unwrap_or((self.graph_exec_id, self.graph_node_id));

@@ -1,13 +1,13 @@
 //! What a process's records refer to by number.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde_json::Value;
 use wavetap_analysis::Activity;
 use wavetap_model::{
-    Api, BarrierAction, Counter, CounterId, DeviceId, Direction, Kind, MarkerShape, MemoryAction,
-    Name, PagingAction, Result, SamplingMethod, Symbol,
+    Api, BarrierAction, Counter, CounterId, DeviceId, Direction, MarkerShape, MemoryAction, Name,
+    PagingAction, Result, SamplingMethod, Symbol,
 };
 
 use super::record::Pair;
@@ -18,8 +18,6 @@ use crate::rocm::{code, names};
 /// What an array of the file holds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Array {
-    /// The texts of markers, by correlation.
-    Messages,
     Counters,
     Samples(SamplingMethod),
     Readings,
@@ -58,7 +56,8 @@ impl Array {
 /// An array, and the `kind` and `operation` of a record in it.
 pub type Operation = (Array, usize, usize);
 
-/// What an operation is.
+/// Which of the model's events an operation is.
+#[derive(Clone)]
 pub enum Class {
     Marker(MarkerShape),
     Call(Api, Name),
@@ -70,30 +69,17 @@ pub enum Class {
     Barrier(BarrierAction),
 }
 
-impl Class {
-    pub fn kind(&self) -> Kind {
-        match self {
-            Class::Marker(_) => Kind::Marker,
-            Class::Call(..) => Kind::Call,
-            Class::Kernel => Kind::Kernel,
-            Class::Transfer(_) => Kind::Transfer,
-            Class::Allocation(_) => Kind::Allocation,
-            Class::Paging(..) => Kind::Paging,
-            Class::GraphLaunch => Kind::GraphLaunch,
-            Class::Barrier(_) => Kind::Barrier,
-        }
-    }
-}
-
+/// The tables of one process.
 #[derive(Default)]
 pub struct Tables {
     /// The numbers of kinds differ between versions, so only their names count.
     kinds: Vec<KindNames>,
-    pub classes: foldhash::HashMap<Operation, Class>,
+    /// The operations that have been looked up in `kinds`.
+    classes: HashMap<Operation, Option<Class>>,
     /// By handle.
     pub agents: HashMap<u64, DeviceId>,
-    pub symbols: foldhash::HashMap<u32, Arc<Symbol>>,
-    pub counters: foldhash::HashMap<u64, Arc<Counter>>,
+    pub symbols: HashMap<u32, Arc<Symbol>>,
+    pub counters: HashMap<u64, Arc<Counter>>,
     /// What kernels were renamed to, by external correlation.
     pub ranges: HashMap<u64, Name>,
     pub instructions: Vec<Name>,
@@ -137,6 +123,7 @@ impl Tables {
             _ => json.skip(),
         })?;
         self.kinds.push(names);
+        self.classes.clear();
         Ok(())
     }
 
@@ -159,7 +146,15 @@ impl Tables {
     }
 
     /// `None` for one that the file does not name, or that the model has no event for.
-    pub fn classify(&self, (array, kind, operation): Operation) -> Option<Class> {
+    pub fn class(&mut self, operation: Operation) -> Option<Class> {
+        if let Some(class) = self.classes.get(&operation) {
+            return class.clone();
+        }
+        let class = self.classify(operation);
+        self.classes.entry(operation).or_insert(class).clone()
+    }
+
+    fn classify(&self, (array, kind, operation): Operation) -> Option<Class> {
         let names = || self.kind_name(kind).zip(self.kinds.get(kind)?.operations.get(operation));
         let from_one = operation.wrapping_sub(1);
         match array {
@@ -171,7 +166,7 @@ impl Tables {
             Array::Barriers => BARRIERS.get(from_one).copied().map(Class::Barrier),
             Array::Calls => names().map(|(kind, function)| host(kind, function)),
             Array::Paging => names().and_then(|(kind, operation)| paging(kind, operation)),
-            Array::Messages | Array::Counters | Array::Samples(_) | Array::Readings => None,
+            Array::Counters | Array::Samples(_) | Array::Readings => None,
         }
     }
 }
