@@ -184,3 +184,29 @@ def test_other_threads_run_during_a_long_call_and_ctrl_c_ends_it(tmp_path, endle
 
 def test_the_package_and_the_command_have_one_version():
     assert run("wavetap", "--version").split() == ["wavetap", wavetap.__version__]
+
+
+def test_an_open_trace_is_not_parsed_again(tmp_path):
+    (original,) = corpus(DECODE).glob("*.json*")
+    copy = shutil.copy(original, tmp_path)
+    trace = wavetap.open(copy)
+    os.truncate(copy, 0)
+    assert trace.analyze()["kernels"] == command_json("analyze", original)["kernels"]
+    assert trace.summary()["kernels"] == command_json("summary", original)["kernels"]
+
+
+def test_diagnostics_and_errors_have_codes(tmp_path):
+    first, *_ = sorted(corpus("pytorch/dlrm-8-ranks").glob("*.json*"))
+    with pytest.warns(wavetap.TraceWarning) as caught:
+        trace = wavetap.open(first)
+    (diagnostic,) = trace.info()["diagnostics"]
+    assert (diagnostic["code"], diagnostic["severity"]) == ("ranks_missing", "warning")
+    assert [warning.message.diagnostic for warning in caught] == [diagnostic]
+    for kind, fail in [
+        ("file", lambda: wavetap.open(tmp_path / "absent")),
+        ("window", lambda: trace.summary(start_marker="no such marker")),
+        ("query", lambda: trace.query("SELECT nothing FROM nowhere")),
+    ]:
+        with pytest.raises(wavetap.Error) as error:
+            fail()
+        assert error.value.kind == kind

@@ -1,8 +1,10 @@
 //! The classes into which statistics sort events.
 
-use enumset::{EnumSet, EnumSetType};
+use enumset::{EnumSet, EnumSetType, enum_set};
 use serde::{Deserialize, Serialize};
-use wavetap_model::{Api, BarrierAction, Direction, Event, MemoryAction, PagingAction};
+use wavetap_model::{
+    Api, BarrierAction, Direction, Event, Kind, Kinds, MemoryAction, PagingAction,
+};
 
 /// Events whose times are worth comparing, and so share a table.
 #[derive(EnumSetType, Debug, Hash, PartialOrd, Ord)]
@@ -48,7 +50,19 @@ pub enum Activity {
 }
 
 impl Activity {
-    /// `None` for the events that take no time: steps of graphs, readings and samples.
+    /// The kinds of event that have one.
+    pub const KINDS: Kinds = enum_set!(
+        Kind::Marker
+            | Kind::Call
+            | Kind::Kernel
+            | Kind::Transfer
+            | Kind::Allocation
+            | Kind::GraphLaunch
+            | Kind::Barrier
+            | Kind::Paging
+    );
+
+    /// `None` for the events that have no statistics: steps of graphs, readings, samples and slices.
     #[inline]
     pub fn of(event: &Event) -> Option<Activity> {
         Some(match event {
@@ -60,7 +74,9 @@ impl Activity {
             Event::GraphLaunch(_) => Activity::GraphLaunch,
             Event::Barrier(barrier) => Activity::Barrier(barrier.action),
             Event::Paging(paging) => Activity::Paging(paging.action),
-            Event::Graph(_) | Event::Reading(_) | Event::Sample(_) => return None,
+            Event::Graph(_) | Event::Reading(_) | Event::Sample(_) | Event::Slice(_) => {
+                return None;
+            }
         })
     }
 

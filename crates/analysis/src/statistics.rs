@@ -74,7 +74,7 @@ impl Statistics {
             };
             source.read(process, kinds, &mut add).map(|()| statistics)
         };
-        let timed = !(Kind::Graph | Kind::Reading | Kind::Sample | Kind::Counter | Kind::Detail);
+        let timed = Activity::KINDS;
         let on_host = Kind::Marker | Kind::Call;
         let described = &source.catalog().processes[process.0 as usize];
         let count = |kinds: Kinds| kinds.iter().map(|kind| described.kept(kind)).sum::<u64>();

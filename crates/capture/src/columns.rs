@@ -1,4 +1,4 @@
-//! The payload of a chunk of steps, activities or measures.
+//! The payload of a chunk of steps, activities, measures or slices.
 //!
 //! It has two columns. `shapes` has what a loop repeats exactly, and so compresses to almost
 //! nothing; `noise` has the times, as differences. Mixed together they would compress several times
@@ -8,6 +8,8 @@
 use std::{io, mem};
 
 use foldhash::HashMap;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use wavetap_model::{Kind, Span};
 use wavetap_wire::activity::Work;
 use wavetap_wire::counters::{Measure, Sample};
@@ -16,6 +18,7 @@ use wavetap_wire::{Activity, Detail, Step, StepKind};
 use super::chunk::Packer;
 use super::counts::kind_of;
 use super::header::{Header, Stream};
+use super::slices::{Frames, SliceRecord, StoredSlice};
 use super::unpaired::Pairing;
 
 /// Stands where a step's kind would, before a detail.
@@ -45,6 +48,8 @@ pub struct Encoder {
     noise: Vec<u8>,
     last: Last,
     pairing: Pairing,
+    /// The number of each stack that it has defined.
+    stacks: HashMap<Frames, u32>,
 }
 
 impl Encoder {
@@ -55,6 +60,7 @@ impl Encoder {
             noise: Vec::new(),
             last: Last::default(),
             pairing: Pairing::default(),
+            stacks: HashMap::default(),
         }
     }
 
@@ -110,8 +116,28 @@ impl Encoder {
 
     pub fn detail(&mut self, detail: &Detail<'_>) {
         self.pairing.detail(detail.scope);
-        postcard::to_io(&(DETAIL, detail), &mut self.shapes)
-            .expect("a vector takes any number of bytes");
+        self.record(&(DETAIL, detail));
+    }
+
+    fn record(&mut self, record: &impl Serialize) {
+        postcard::to_io(record, &mut self.shapes).expect("a vector takes any number of bytes");
+    }
+
+    pub fn slice(&mut self, mut start: u64, end: u64, mut slice: StoredSlice, frames: Frames) {
+        if !frames.is_empty() {
+            let next = self.stacks.len() as u32;
+            slice.stack = Some(self.stacks.get(&frames).copied().unwrap_or_else(|| {
+                self.stacks.insert(frames.clone(), next);
+                self.record(&SliceRecord::Stack(frames));
+                next
+            }));
+        }
+        self.record(&SliceRecord::Slice(slice));
+        self.header.counts.add(Kind::Slice, 1);
+        self.header.times.add(start);
+        self.header.times.add(end);
+        let times = [difference(&mut self.last.time, start), difference(&mut start, end)];
+        put_all(&mut self.noise, times);
     }
 
     pub fn measure(&mut self, measure: &Measure) {
@@ -119,11 +145,12 @@ impl Encoder {
             Measure::Kernel { launch, .. } => self.header.correlations.add(launch.number()),
             Measure::Device { time, .. }
             | Measure::Sample(Sample { time, .. })
-            | Measure::Program { time, .. } => self.header.times.add(time),
+            | Measure::Reading { time, .. } => self.header.times.add(time),
+            Measure::Slice(_) => unreachable!("slices have a stream of their own"),
         }
         let (class, count) = measure.class();
         self.header.counts.add(kind_of(class), count.into());
-        postcard::to_io(measure, &mut self.shapes).expect("a vector takes any number of bytes");
+        self.record(measure);
     }
 
     /// `symbol` is the number of a kernel's [symbol](Shape::symbol).
@@ -142,8 +169,7 @@ impl Encoder {
             let dispatch = mem::replace(&mut kernel.dispatch, symbol.into());
             put_all(&mut self.noise, [difference(&mut self.last.ids[1], dispatch)]);
         }
-        postcard::to_io(&(thread, work), &mut self.shapes)
-            .expect("a vector takes any number of bytes");
+        self.record(&(thread, work));
     }
 }
 
@@ -210,10 +236,18 @@ impl<'a> Decoder<'a> {
         Some(detail)
     }
 
-    pub fn measure(&mut self) -> Option<Measure> {
-        let (measure, rest) = postcard::take_from_bytes(self.shapes).ok()?;
+    /// A measure, or a record of a chunk of slices.
+    pub fn record<T: DeserializeOwned>(&mut self) -> Option<T> {
+        let (record, rest) = postcard::take_from_bytes(self.shapes).ok()?;
         self.shapes = rest;
-        Some(measure)
+        Some(record)
+    }
+
+    /// The times of the slice that was just read.
+    pub fn span(&mut self) -> Option<Span> {
+        let start = take_difference(&mut self.noise, &mut self.last.time)?;
+        let end = take_difference(&mut self.noise, &mut start.clone())?;
+        Some(Span::new(start, end.max(start)))
     }
 
     /// All the activities that are left: the shapes that differ, and each use of one.

@@ -6,9 +6,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use wavetap_model::{Kind, Kinds};
 use wavetap_wire::Class;
 
-/// A kind's position here is its code in a capture, so a new kind goes at the end. The first twelve
-/// are in the order of [`Class`].
-const CODES: [Kind; 12] = [
+/// A kind's position here is its code in a capture, so a new kind goes at the end. They are in
+/// the order of [`Class`].
+const CODES: [Kind; 13] = [
     Kind::Marker,
     Kind::Call,
     Kind::Kernel,
@@ -21,6 +21,7 @@ const CODES: [Kind; 12] = [
     Kind::Counter,
     Kind::Reading,
     Kind::Sample,
+    Kind::Slice,
 ];
 
 /// What the model calls the events of a class.
@@ -63,8 +64,8 @@ impl Index<Kind> for Counts {
 }
 
 /// From a count for each [`Class`], which is what rings and format 1 have.
-impl From<wavetap_wire::Counts<u64>> for Counts {
-    fn from(by_class: wavetap_wire::Counts<u64>) -> Counts {
+impl<const CLASSES: usize> From<[u64; CLASSES]> for Counts {
+    fn from(by_class: [u64; CLASSES]) -> Counts {
         let mut counts = Counts::default();
         CODES.into_iter().zip(by_class).for_each(|(kind, count)| counts.add(kind, count));
         counts

@@ -29,6 +29,8 @@ pub enum Stream {
     /// A process's allocations and graph steps. Version 1 has them among its other work. They are
     /// apart because a reader of any stretch of time needs all the earlier ones.
     Allocations = 6,
+    /// A process's slices, and the stacks that they have.
+    Slices = 7,
 }
 
 /// The least and the greatest of some numbers. With no numbers, `low > high`.
@@ -157,7 +159,7 @@ impl Header {
 
     /// A later release may add streams.
     pub fn is_known(&self) -> bool {
-        self.stream <= Stream::Allocations as u16
+        self.stream <= Stream::Slices as u16
     }
 
     /// Appends it, in the newest version.

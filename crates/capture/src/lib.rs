@@ -12,6 +12,7 @@ pub mod flight;
 mod header;
 pub mod ledger;
 mod read;
+mod slices;
 mod symbol;
 mod unpaired;
 mod write;

@@ -14,6 +14,7 @@ use super::chunk::Packer;
 use super::columns::Encoder;
 use super::header::{Header, Stream};
 use super::ledger::Entry;
+use super::slices::StoredSlice;
 
 /// A stream is written once it has this much, or at the next flush.
 const CHUNK_BYTES: usize = 256 << 10;
@@ -124,7 +125,13 @@ impl<W: Write> Writer<W> {
     }
 
     pub fn measure(&mut self, process: u32, measure: &Measure) {
-        self.encode(Stream::Measures, process, 0, |encoder| encoder.measure(measure));
+        let Measure::Slice(slice) = measure else {
+            return self.encode(Stream::Measures, process, 0, |encoder| encoder.measure(measure));
+        };
+        let (stored, frames) = StoredSlice::of(slice, |text| self.name(text.as_bytes()));
+        self.encode(Stream::Slices, process, 0, |encoder| {
+            encoder.slice(slice.start, slice.end, stored, frames);
+        });
     }
 
     fn encode(

@@ -245,7 +245,7 @@ fn descriptions(catalogue: &Catalogue, names: &[String]) -> Result<String> {
         let origin = match &counter.source {
             Source::Event(event) => Some(("Block", &event.block)),
             Source::Expression(expression) => Some(("Expression", expression)),
-            Source::Metric | Source::Constant => None,
+            Source::Metric | Source::Constant | Source::Reporter(_) => None,
         };
         let dimensions = origin.and_then(|_| offers::dimensions(catalogue, counter));
         let fields = [("Counter_Name", &counter.name), ("Description", &counter.description)];

@@ -33,6 +33,7 @@ impl Evaluator {
             };
             let values = match counter.source {
                 Source::Event(_) | Source::Metric => inputs.next().map(Values::from),
+                Source::Reporter(_) => None,
                 Source::Constant => Some(device.get(&counter.name).map(|&n| n as f64).into()),
                 Source::Expression(_) => expression.as_ref().map(|parsed| parsed.evaluate(earlier)),
             };

@@ -35,11 +35,24 @@ pub fn convert(source: &dyn Source, options: &Options, monitor: &Monitor) -> Res
     Ok(written)
 }
 
-/// A warning if the trace has events that none of the formats can hold.
-pub fn left_out_of(formats: Formats, catalog: &Catalog) -> Option<Diagnostic> {
-    let text = "the PC samples were left out. Only csv, json and parquet can hold them.";
-    (catalog.has(Kind::Sample) && formats.is_disjoint(Format::Csv | Format::Json | Format::Parquet))
-        .then(|| Diagnostic::warning(DiagnosticCode::EventsNotWritten, text))
+/// Says which of the trace's events none of the formats can hold. PC samples were asked for, so to
+/// leave them out is a warning.
+pub fn left_out_of(formats: Formats, catalog: &Catalog) -> Vec<Diagnostic> {
+    let samples = "the PC samples were left out. Only csv, json and parquet can hold them.";
+    let slices =
+        "the slices of other tracks were left out. Only pftrace, rocpd and parquet can hold them.";
+    let code = DiagnosticCode::EventsNotWritten;
+    let cases = [
+        (Kind::Sample, Format::Csv | Format::Json, Diagnostic::warning(code, samples)),
+        (Kind::Slice, Format::Perfetto | Format::Rocpd, Diagnostic::note(code, slices)),
+    ];
+    let is_left_out =
+        |kind, holders| catalog.has(kind) && formats.is_disjoint(holders | Format::Parquet);
+    cases
+        .into_iter()
+        .filter(|&(kind, holders, _)| is_left_out(kind, holders))
+        .map(|it| it.2)
+        .collect()
 }
 
 impl Job {

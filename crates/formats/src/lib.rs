@@ -9,6 +9,7 @@
 #![doc = include_str!("../examples/longest_kernels.rs")]
 //! ```
 
+mod attributes;
 mod convert;
 mod csv;
 pub mod input;

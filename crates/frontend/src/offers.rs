@@ -92,7 +92,7 @@ fn row(counter: &Definition) -> [String; 3] {
     let block = match &counter.source {
         Source::Event(event) => &event.block,
         Source::Expression(_) => "derived",
-        Source::Metric | Source::Constant => "",
+        Source::Metric | Source::Constant | Source::Reporter(_) => "",
     };
     [&counter.name, block, &counter.description].map(|cell| text::shortened(cell, 100))
 }
@@ -101,7 +101,7 @@ fn object(catalogue: &Catalogue, counter: &Definition) -> Value {
     let (event, expression) = match &counter.source {
         Source::Event(event) => (Some(event), None),
         Source::Expression(expression) => (None, Some(expression)),
-        Source::Metric | Source::Constant => (None, None),
+        Source::Metric | Source::Constant | Source::Reporter(_) => (None, None),
     };
     json!({
         "name": counter.name,

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::{CodeObjectId, Correlation, CounterId, DeviceId, Name, Time};
+use crate::{CodeObjectId, Correlation, CounterId, Name, Time};
 
+/// A quantity that is measured: over each kernel, or as a [series](crate::Reading).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Counter {
     pub id: CounterId,
@@ -42,16 +43,6 @@ pub struct Instance {
     pub xcc: Option<u16>,
     pub shader_engine: Option<u16>,
     pub index: Option<u16>,
-}
-
-/// A counter's value at one moment, rather than over a kernel.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Reading {
-    pub time: Time,
-    pub device: Option<DeviceId>,
-    /// The [kernel](crate::Kernel::dispatch) that was running.
-    pub dispatch: Option<u64>,
-    pub value: CounterValue,
 }
 
 /// Where waves (warps) were in a kernel's code.

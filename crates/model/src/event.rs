@@ -4,8 +4,8 @@ use enumset::{EnumSet, EnumSetType};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Allocation, Barrier, Call, Graph, GraphLaunch, Kernel, Marker, Paging, Reading, Sample, Span,
-    Transfer,
+    Allocation, Barrier, Call, Graph, GraphLaunch, Kernel, Marker, Paging, Reading, Sample, Slice,
+    Span, Transfer,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +21,7 @@ pub enum Event {
     Paging(Paging),
     Reading(Reading),
     Sample(Sample),
+    Slice(Slice),
 }
 
 /// The variants of [`Event`], for choosing and counting, and the parts of events that a source
@@ -42,6 +43,7 @@ pub enum Kind {
     Counter,
     /// [`Call::detail`]. A catalog does not count these.
     Detail,
+    Slice,
 }
 
 pub type Kinds = EnumSet<Kind>;
@@ -61,6 +63,7 @@ impl Kind {
             Kind::Paging => "paging_events",
             Kind::Reading => "counter_readings",
             Kind::Sample => "pc_samples",
+            Kind::Slice => "slices",
             Kind::Counter => "counter_values",
             Kind::Detail => "call_details",
         }
@@ -82,6 +85,7 @@ impl Event {
             Event::Paging(_) => Kind::Paging,
             Event::Reading(_) => Kind::Reading,
             Event::Sample(_) => Kind::Sample,
+            Event::Slice(_) => Kind::Slice,
         }
     }
 
@@ -102,7 +106,8 @@ impl Event {
             | Event::Graph(Graph { span, .. })
             | Event::GraphLaunch(GraphLaunch { span, .. })
             | Event::Barrier(Barrier { span, .. })
-            | Event::Paging(Paging { span, .. }) => Some(span),
+            | Event::Paging(Paging { span, .. })
+            | Event::Slice(Slice { span, .. }) => Some(span),
             Event::Reading(_) | Event::Sample(_) => None,
         }
     }
@@ -118,7 +123,8 @@ impl Event {
             | Event::Graph(Graph { span, .. })
             | Event::GraphLaunch(GraphLaunch { span, .. })
             | Event::Barrier(Barrier { span, .. })
-            | Event::Paging(Paging { span, .. }) => *span,
+            | Event::Paging(Paging { span, .. })
+            | Event::Slice(Slice { span, .. }) => *span,
             Event::Reading(Reading { time, .. }) | Event::Sample(Sample { time, .. }) => {
                 Span { start: *time, end: *time }
             }

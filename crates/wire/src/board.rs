@@ -17,16 +17,20 @@ pub enum Farewell {
     Detach,
 }
 
+const FIRST_CLASSES: usize = 12;
+
 const EXIT: u64 = 1 << 8;
 const EXEC: u64 = 2 << 8;
 const DETACH: u64 = 3 << 8;
 
 #[repr(C)]
 pub struct Board {
-    lost: Counts<AtomicU64>,
+    /// By class. Those after the first twelve are at the end, which has room to grow.
+    lost: [AtomicU64; FIRST_CLASSES],
     farewell: AtomicU64,
     farewell_time: AtomicU64,
     pub switch: Switch,
+    more_lost: [AtomicU64; size_of::<Counts<u8>>() - FIRST_CLASSES],
 }
 
 /// Whether the recorder wants records now. Only a process that is steered looks.
@@ -51,11 +55,15 @@ impl Switch {
 
 impl Board {
     pub fn count_lost(&self, class: Class, events: u64) {
-        self.lost[class as usize].fetch_add(events, Relaxed);
+        self.lost_of(class as usize).fetch_add(events, Relaxed);
     }
 
     pub fn lost(&self) -> Counts<u64> {
-        self.lost.each_ref().map(|count| count.load(Relaxed))
+        std::array::from_fn(|class| self.lost_of(class).load(Relaxed))
+    }
+
+    fn lost_of(&self, class: usize) -> &AtomicU64 {
+        self.lost.get(class).unwrap_or_else(|| &self.more_lost[class - FIRST_CLASSES])
     }
 
     /// `None` takes it back, after an `exec` that failed.

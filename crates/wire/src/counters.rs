@@ -10,6 +10,7 @@ use std::fmt::Write;
 use serde::{Deserialize, Serialize};
 
 use crate::Class;
+use crate::slice::{Owner, Slice};
 use crate::spelling::Spelling;
 
 /// What to count and sample in one run of a program.
@@ -94,6 +95,8 @@ pub enum Source {
     /// The device's property of this name.
     Constant,
     Expression(String),
+    /// A series that this reports, such as `NVTX`.
+    Reporter(String),
 }
 
 /// Something that a block of an AMD GPU can count.
@@ -166,6 +169,7 @@ impl Request {
     }
 }
 
+/// What was measured or observed, besides calls and the GPU's work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Measure {
     /// Over one kernel, which is written as an activity too.
@@ -180,18 +184,18 @@ pub enum Measure {
         counted: Counted,
     },
     Sample(Sample),
-    /// A value that the program itself reported, of the one counter in `group`.
-    Program {
+    /// A reading of a series, whose counter is the only one in `group`.
+    Reading {
         time: u64,
         group: u32,
-        /// If each thread has a counter of its own.
-        thread: Option<u32>,
+        owner: Owner,
         value: Option<f64>,
     },
+    Slice(Slice),
 }
 
-/// The groups of the program's own counters are numbered from here, clear of a [`Request`]'s.
-pub const FIRST_PROGRAM_GROUP: u32 = 1 << 20;
+/// The groups of series are numbered from here, clear of a [`Request`]'s.
+pub const FIRST_SERIES_GROUP: u32 = 1 << 20;
 
 impl Measure {
     /// What it is counted as, and as how many.
@@ -200,7 +204,8 @@ impl Measure {
             Measure::Kernel { counted, .. } => (Class::Counter, counted.shown),
             Measure::Device { counted, .. } => (Class::Reading, counted.shown),
             Measure::Sample(_) => (Class::Sample, 1),
-            Measure::Program { .. } => (Class::Reading, 1),
+            Measure::Reading { .. } => (Class::Reading, 1),
+            Measure::Slice(_) => (Class::Slice, 1),
         }
     }
 }

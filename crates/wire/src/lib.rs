@@ -22,6 +22,7 @@ pub mod ring;
 pub mod schedule;
 mod settings;
 pub mod sidecar;
+pub mod slice;
 pub mod spelling;
 pub mod stat;
 mod step;

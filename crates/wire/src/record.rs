@@ -67,10 +67,11 @@ pub enum Class {
     Counter,
     Reading,
     Sample,
+    Slice,
 }
 
 /// Indexed by [`Class`].
-pub type Counts<T> = [T; 12];
+pub type Counts<T> = [T; Class::Slice as usize + 1];
 
 impl Record<'_> {
     pub fn activity(packed: &[u8]) -> Option<Activity> {

@@ -42,6 +42,7 @@ fn a_ring_is_as_in_protocol_1() {
     producer
         .write(words::step(Step { kind: StepKind::Mark, scope: 4, name: 5, time: 6, id: 7 }), &[]);
     producer.board().count_lost(Class::Sample, 9);
+    producer.board().count_lost(Class::Slice, 8);
     producer.board().set_farewell(Some(Farewell::Detach));
     consumer.drain(&mut Vec::new()).unwrap();
     consumer.pulse();
@@ -51,7 +52,7 @@ fn a_ring_is_as_in_protocol_1() {
         file.read_exact_at(&mut bytes, offset).unwrap();
         u64::from_le_bytes(bytes)
     };
-    assert_eq!([0, 128, 136, 344, 352, 368].map(word), [3, 3, 1, 9, 0x300, 2]);
+    assert_eq!([0, 128, 136, 344, 352, 368, 376].map(word), [3, 3, 1, 9, 0x300, 2, 8]);
     assert_eq!([4096, 4104, 4112].map(word), [0x5_0004_0003, 6, 7]);
 
     let packed = [words::activity, words::fact, words::detail, words::measure].map(|it| it(b"a"));

@@ -7,3 +7,4 @@ mod ranks;
 mod stacks;
 mod support;
 mod timeline;
+mod windows;

@@ -7,14 +7,14 @@ use foldhash::HashMap;
 use wavetap_counters::{Evaluator, Values};
 use wavetap_model::{
     Correlation, Counter, CounterId, CounterValue, DeviceId, Event, Instance, Kernel, Kind, Name,
-    Process, Reading, Result, Sample, SamplingMethod, Time,
+    Owner, Process, Reading, Result, Sample, SamplingMethod, Time,
 };
 use wavetap_wire::Activity;
 use wavetap_wire::activity::Work;
 use wavetap_wire::counters::{self as wire, Counted, Definition, Launch, Measure, Source};
 
 use super::file::Reader;
-use super::{Batches, Part};
+use super::{Batches, Part, slices};
 use crate::chunk::Chunk;
 use crate::columns::Decoder;
 
@@ -35,6 +35,9 @@ impl<'a> Measures<'a> {
         let groups = part.groups.iter().map(|(&number, group)| {
             let shown = group.shown.iter().filter_map(|&at| group.counters.get(at as usize));
             let shown = shown.map(|definition| {
+                if number >= wire::FIRST_SERIES_GROUP {
+                    return counter(CounterId(number.into()), definition);
+                }
                 let id = CounterId(counters.len() as u64 + 1);
                 counters.entry(&definition.name).or_insert_with(|| counter(id, definition)).clone()
             });
@@ -59,7 +62,7 @@ impl<'a> Measures<'a> {
             }
             let payload = file.payload(chunk)?;
             let mut decoder = Decoder::new(&payload);
-            while let Some(measure) = decoder.measure() {
+            while let Some(measure) = decoder.record() {
                 if let Measure::Kernel { launch, counted } = measure
                     && wanted.contains(&launch)
                 {
@@ -84,26 +87,27 @@ impl<'a> Measures<'a> {
     pub fn chunk(&self, file: &Reader<'_>, chunk: &Chunk, out: &mut Batches<'_, '_>) -> Result<()> {
         let payload = file.payload(chunk)?;
         let (mut decoder, mut names) = (Decoder::new(&payload), HashMap::default());
-        let mut programs = HashMap::default();
-        while let Some(measure) = decoder.measure() {
+        while let Some(measure) = decoder.record() {
             match measure {
-                Measure::Kernel { .. } => {}
+                Measure::Kernel { .. } | Measure::Slice(_) => {}
                 Measure::Device { time, device, counted } => {
                     let (time, device) = (Time(time), DeviceId(device));
                     for (counter, values) in self.evaluate(&counted, device) {
                         let instance = Instance::default();
                         let value = CounterValue { counter, instance, value: values.total() };
-                        let (device, dispatch) = (Some(device), None);
-                        out.push(Event::Reading(Reading { time, device, dispatch, value }));
+                        let owner = Owner::Device(device);
+                        out.push(Event::Reading(Reading { time, owner, dispatch: None, value }));
                     }
                 }
                 Measure::Sample(stored) => out.push(Event::Sample(sample(stored, &mut names))),
-                Measure::Program { time, group, thread, value } => {
-                    let new = || self.programs_counter(group, thread);
-                    let counter = programs.entry((group, thread)).or_insert_with(new).clone();
-                    let value = CounterValue { counter, instance: Instance::default(), value };
-                    let time = Time(time);
-                    out.push(Event::Reading(Reading { time, device: None, dispatch: None, value }));
+                Measure::Reading { time, group, owner, value } => {
+                    let counter = self.counter_of_series(group);
+                    out.push(Event::Reading(Reading {
+                        time: Time(time),
+                        owner: slices::owner(owner),
+                        dispatch: None,
+                        value: CounterValue { counter, instance: Instance::default(), value },
+                    }));
                 }
             }
             out.send_if_full()?;
@@ -111,13 +115,9 @@ impl<'a> Measures<'a> {
         file.check_end(&decoder)
     }
 
-    fn programs_counter(&self, group: u32, thread: Option<u32>) -> Arc<Counter> {
-        let id = CounterId(u64::from(thread.unwrap_or(0)) << 32 | u64::from(group));
-        let shown = self.groups.get(&group).and_then(|(_, shown)| shown.first());
-        let told = shown.map_or_else(|| Counter::named(id, "<name lost>"), |it| (**it).clone());
-        let name =
-            thread.map_or(told.name.clone(), |tid| format!("{} [thread {tid}]", told.name).into());
-        Arc::new(Counter { id, name, block: Counter::NVTX.into(), ..told })
+    fn counter_of_series(&self, group: u32) -> Arc<Counter> {
+        let defined = self.groups.get(&group).and_then(|(_, shown)| shown.first()).cloned();
+        defined.unwrap_or_else(|| Counter::named(CounterId(group.into()), "<name lost>").into())
     }
 
     fn evaluate(&self, counted: &Counted, device: DeviceId) -> Vec<(Arc<Counter>, Values)> {
@@ -141,6 +141,7 @@ fn counter(id: CounterId, definition: &Definition) -> Arc<Counter> {
     match source {
         Source::Event(event) => counter.block = event.block,
         Source::Expression(expression) => counter.expression = expression,
+        Source::Reporter(reporter) => counter.block = reporter,
         Source::Metric | Source::Constant => {}
     }
     Arc::new(counter)

@@ -9,6 +9,7 @@ mod join;
 mod measures;
 mod names;
 mod reach;
+mod slices;
 mod steps;
 mod work;
 
@@ -164,6 +165,10 @@ impl Source for Capture {
             } else if header.is(Stream::Measures) {
                 if header.counts.has_any(kinds - Kind::Counter) && header.times.touches(span) {
                     measures.chunk(&file, chunk, &mut out)?;
+                }
+            } else if header.is(Stream::Slices) {
+                if header.counts.has_any(kinds) && header.times.touches(span) {
+                    slices::chunk(&file, chunk, &mut out)?;
                 }
             } else if work.needs(header, &out) {
                 work.chunk(&file, chunk, &mut out)?;

@@ -5,6 +5,7 @@ mod errors;
 mod measures;
 mod newer;
 mod sample;
+mod slices;
 mod windows;
 
 use std::fs;

@@ -9,8 +9,8 @@ use crate::{read_bytes, sample};
 /// The sample and one more chunk of its first process, made as `docs/capture.md` says.
 fn with_chunk(stream: u16, payload: &[u8]) -> Vec<u8> {
     let compressed = zstd::bulk::compress(payload, 1).unwrap();
-    // One paging event, one PC sample, and five events of a kind that has no name yet.
-    let counts = [3, 8, 1, 11, 1, 99, 5];
+    // One paging event, one PC sample, one slice, and five events of a kind that has no name yet.
+    let counts = [4, 8, 1, 11, 1, 12, 1, 99, 5];
     let mut header = [&[0; 68], &counts[..]].concat();
     let header_bytes = header.len() as u32 + 4;
     let mut put = |at: usize, bytes: &[u8]| header[at..][..bytes.len()].copy_from_slice(bytes);
@@ -45,7 +45,7 @@ fn an_unknown_entry_or_stream_is_left_out_with_a_warning() {
 
 #[test]
 fn an_unknown_event_is_an_error() {
-    for (stream, shapes) in [(2, [100, 0]), (4, [0, 100]), (5, [100, 0])] {
+    for (stream, shapes) in [(2, [100, 0]), (4, [0, 100]), (5, [100, 0]), (7, [100, 0])] {
         let bytes = with_chunk(stream, &[&[2, 0, 0, 0], &shapes[..]].concat());
         let said = read_bytes(&bytes).unwrap_err().to_string();
         assert!(

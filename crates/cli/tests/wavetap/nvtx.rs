@@ -47,7 +47,7 @@ fn readings(path: &Path) -> BTreeMap<String, Vec<Reading>> {
         let mut keep = |events: &[Event]| {
             for event in events {
                 let Event::Reading(reading) = event else { panic!("{event:?}") };
-                all.entry(reading.value.counter.name.to_string())
+                all.entry(reading.owner.qualify(&reading.value.counter.name))
                     .or_default()
                     .push(reading.clone());
             }
@@ -215,7 +215,7 @@ fn counters_are_in_the_outputs_and_come_back_from_them() {
     assert_says(&told, "Next: wavetap summary");
     let plain = |path: &Path| {
         let plain =
-            |it: &Reading| (it.time, it.device, it.value.value, it.value.counter.unit.clone());
+            |it: &Reading| (it.time, it.owner.device(), it.value.value, it.value.counter.unit.clone());
         Vec::from_iter(
             readings(path)
                 .into_iter()

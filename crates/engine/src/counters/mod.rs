@@ -23,8 +23,9 @@ pub fn has_measured_gpus(trace: &dyn Source) -> Result<bool> {
     let mut found = catalog.has(Kind::Counter) || catalog.has(Kind::Sample);
     for process in catalog.processes.iter().filter(|process| process.kept(Kind::Reading) > 0) {
         trace.read(process.id, Kind::Reading.into(), &mut |events| {
-            found |=
-                events.iter().any(|it| matches!(it, Event::Reading(it) if it.device.is_some()));
+            found |= events
+                .iter()
+                .any(|it| matches!(it, Event::Reading(it) if it.owner.device().is_some()));
             Ok(())
         })?;
     }

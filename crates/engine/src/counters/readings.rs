@@ -54,16 +54,18 @@ pub fn sheet(trace: &dyn Source) -> Result<Sheet> {
                 let Event::Reading(reading) = event else { continue };
                 let counter = &reading.value.counter;
                 has_programs |= counter.block == Counter::NVTX;
-                let new = || (counter.name.clone(), Series::default());
-                let (_, series) = all.entry((reading.device, counter.id)).or_insert_with(new);
+                let new = || (reading.owner.qualify(&counter.name), Series::default());
+                let (_, series) = all
+                    .entry((reading.owner.device(), counter.id, reading.owner))
+                    .or_insert_with(new);
                 series.add(reading.time, reading.value.value);
             }
             Ok(())
         })?;
-        rows.extend(all.into_iter().map(|((device, _), (name, series))| {
+        rows.extend(all.into_iter().map(|((device, ..), (name, series))| {
             let gpu = device.and_then(|id| process.device(id)).map(|gpu| gpu.kind_index);
             let cells = [json!(process.pid), json!(gpu)].into_iter().chain(series.cells());
-            cells.chain([name.as_str().into()]).collect()
+            cells.chain([name.into()]).collect()
         }));
     }
     Ok(Sheet::new(

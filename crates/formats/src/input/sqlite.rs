@@ -11,7 +11,8 @@ use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
 use wavetap_model::{At, Error, Result};
 
-use super::{Scratch, bytes};
+use super::bytes;
+use super::scratch::Scratch;
 
 pub(super) const MAGIC: &[u8; 16] = b"SQLite format 3\0";
 const HEADER_BYTES: u64 = 100;

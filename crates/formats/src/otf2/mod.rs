@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 use wavetap_analysis::{Activity, Clocks, Shift};
-use wavetap_model::{Event, Kind, Process, Result, Source, Span, Tid};
+use wavetap_model::{Event, Process, Result, Source, Span, Tid};
 use wavetap_spill::{Sorted, Sorter};
 
 use self::archive::Archive;
@@ -91,7 +91,7 @@ impl Writer<'_> {
     ) -> Result<(Vec<Place>, Sorted<3>)> {
         let (mut places, mut positions) = (Vec::new(), HashMap::default());
         let mut sorter = Sorter::new();
-        let kinds = !(Kind::Graph | Kind::Reading | Kind::Sample | Kind::Counter | Kind::Detail);
+        let kinds = Activity::KINDS;
         source.read(process.id, kinds, &mut |events| {
             for event in events {
                 if matches!(event, Event::Kernel(kernel) if !kernel.timed) {

@@ -58,7 +58,9 @@ impl Place {
             Event::Paging(paging) => {
                 Place::Other(paging.thread.unwrap_or_default(), "KFD Event", paging.device)
             }
-            Event::Graph(_) | Event::Reading(_) | Event::Sample(_) => return None,
+            Event::Graph(_) | Event::Reading(_) | Event::Sample(_) | Event::Slice(_) => {
+                return None;
+            }
         })
     }
 

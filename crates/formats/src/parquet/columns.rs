@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use wavetap_model::{Counter, Name, Symbol};
+use wavetap_model::{Counter, Name, Stack, Symbol};
 
 use super::packer::Packer;
 
@@ -39,6 +39,7 @@ pub enum Cell<T = Name> {
 pub struct Referents {
     pub symbols: HashMap<i64, Arc<Symbol>>,
     pub counters: HashMap<i64, Arc<Counter>>,
+    pub stacks: HashMap<i64, Stack>,
 }
 
 /// The cells of a row that is being read.

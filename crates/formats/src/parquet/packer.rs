@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parquet::data_type::ByteArray;
 use serde::{Deserialize, Serialize};
-use wavetap_model::{Counter, CounterId, KernelCode, Name, Symbol, SymbolId};
+use wavetap_model::{Counter, CounterId, KernelCode, Name, Stack, StackFrame, Symbol, SymbolId};
 
 use super::columns::{Cell, Columns, Referents, Row};
 
@@ -32,6 +32,7 @@ pub struct Packer {
     /// Not every source gives each symbol or counter an id of its own.
     pub symbols: Numbered<(SymbolId, [Name; 2], KernelCode), Symbol>,
     pub counters: Numbered<(CounterId, Name), Counter>,
+    pub stacks: Numbered<Stack, [StackFrame]>,
 }
 
 impl Packer {
@@ -42,6 +43,10 @@ impl Packer {
 
     pub fn counter_id(&mut self, counter: &Arc<Counter>) -> i64 {
         self.counters.id((counter.id, counter.name.clone()), counter)
+    }
+
+    pub fn stack_id(&mut self, stack: &Stack) -> i64 {
+        self.stacks.id(stack.clone(), stack)
     }
 
     /// Starts anew with these.
@@ -112,19 +117,19 @@ impl Packer {
 }
 
 /// Gives ids to what has a table of its own, in the order of its coming.
-pub struct Numbered<K, T> {
+pub struct Numbered<K, T: ?Sized> {
     pub first: i64,
     pub all: Vec<Arc<T>>,
     ids: HashMap<K, i64>,
 }
 
-impl<K, T> Default for Numbered<K, T> {
+impl<K, T: ?Sized> Default for Numbered<K, T> {
     fn default() -> Self {
         Numbered { first: 0, all: Vec::new(), ids: HashMap::default() }
     }
 }
 
-impl<K: Eq + std::hash::Hash, T> Numbered<K, T> {
+impl<K: Eq + std::hash::Hash, T: ?Sized> Numbered<K, T> {
     fn id(&mut self, key: K, value: &Arc<T>) -> i64 {
         *self.ids.entry(key).or_insert_with(|| {
             self.all.push(value.clone());

@@ -55,6 +55,8 @@ tables! {
     Paging of Paging: "paging_events", ["paging_id"], [], Paging;
     Readings of Reading: "counter_readings", ["reading_id"], [], Reading;
     Samples of Sample: "pc_samples", ["sample_id"], LAUNCH, Sample;
+    Slices of Slice: "slices", ["slice_id"], [], Slice;
+    Stacks: "stacks", ["stack_id"], [], Vec<StackFrame>;
     Symbols: "symbols", ["symbol_id"], [], Symbol;
     CounterDefinitions: "counter_definitions", ["counter_id"], [], Counter;
     Devices: "devices", [], [], Device;

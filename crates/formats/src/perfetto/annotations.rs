@@ -2,11 +2,12 @@
 
 use wavetap_analysis::Activity;
 use wavetap_model::{
-    Api, Argument, Call, CallDetail, Correlation, DeviceId, Direction, Event, GraphNode, Kernel,
-    Marker, MarkerShape, Name, Origin, Process, QueueId, Span, StreamId, Tid, Transfer,
+    Api, Argument, Attribute, AttributeValue, Call, CallDetail, Correlation, DeviceId, Direction,
+    Event, GraphNode, Kernel, Marker, MarkerShape, Name, Origin, Process, QueueId, Slice, Span,
+    StreamId, Tid, Transfer,
 };
 
-use super::proto::{Message, annotation};
+use super::proto::{Message, annotation, event};
 use super::vocabulary::{self, Key, Phrase, Vocabulary, put};
 use crate::rocm::names;
 use crate::timeline::device_type;
@@ -70,6 +71,23 @@ impl Annotator<'_> {
                 self.number(Key::Bytes, paging.bytes);
             }
             _ => {}
+        }
+    }
+
+    /// As [`Annotator::event`]. A slice's category is its track.
+    pub fn slice(&mut self, slice: &Slice) {
+        self.out.text(event::CATEGORY, &slice.track);
+        for Attribute { name, value } in &slice.attributes {
+            self.vocabulary.named(self.out, name, |out| match value {
+                AttributeValue::Flag(flag) => out.uint(annotation::BOOL, *flag),
+                AttributeValue::Integer(whole) => out.uint(annotation::INT, whole.cast_unsigned()),
+                AttributeValue::Real(real) => out.double(annotation::DOUBLE, *real),
+                AttributeValue::Text(text) => out.text(annotation::STRING, text),
+            });
+        }
+        if let Some(stack) = &slice.stack {
+            let lines = || Vec::from_iter(stack.iter().map(ToString::to_string)).join("\n").into();
+            self.phrase(Key::Stack, Phrase::Stack(stack.clone()), lines);
         }
     }
 

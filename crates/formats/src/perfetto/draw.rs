@@ -14,7 +14,7 @@ use super::counters::Counters;
 use super::file::Files;
 use super::proto::event::{self, Type};
 use super::proto::{Message, interned, packet, track};
-use super::record::{Record, Slice};
+use super::record::{Record, SliceHead};
 use super::tracks::{NOTES, Track};
 use crate::timeline;
 
@@ -82,8 +82,8 @@ impl Drawing {
     }
 
     #[inline]
-    fn slice(&mut self, slice: Slice, span: Span, fields: &[u8], out: &mut Vec<u8>) {
-        let Slice { track, name, instant } = slice;
+    fn slice(&mut self, slice: SliceHead, span: Span, fields: &[u8], out: &mut Vec<u8>) {
+        let SliceHead { track, name, instant } = slice;
         let track = &mut self.tracks[track as usize];
         let lane = track.lane(span, out);
         out.packet(|out| {

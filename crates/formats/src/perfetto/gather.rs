@@ -3,16 +3,16 @@
 use wavetap_analysis::{Activity, Shift};
 use wavetap_model::{
     Allocation, Correlation, Event, Kernel, Kind, MarkerShape, Name, Process, Reading, Result,
-    Source, Span, Time,
+    Slice, Source, Span, Time,
 };
 use wavetap_spill::Sorter;
 
 use super::annotations::Annotator;
 use super::counters::{Change, Holding};
 use super::dictionary::Dictionary;
-use super::places::Place;
 use super::proto::{Message, event};
-use super::record::Slice;
+use super::record::SliceHead;
+use super::track_keys::TrackKey;
 use super::tracks::Tracks;
 use super::vocabulary::Vocabulary;
 use crate::timeline::{self, Titles};
@@ -70,15 +70,16 @@ impl<'a> Gatherer<'a> {
             Event::Kernel(kernel) => self.counters(kernel, span)?,
             Event::Transfer(transfer) => {
                 if let Some(bytes) = transfer.bytes {
-                    self.during(span, Place::CopyBytes(transfer.to.device), bytes as f64)?;
+                    self.during(span, TrackKey::CopyBytes(transfer.to.device), bytes as f64)?;
                 }
             }
             Event::Allocation(allocation) => self.holding(process, allocation, span)?,
             Event::Reading(reading) => self.reading(reading, span.start)?,
+            Event::Slice(slice) => return self.general_slice(process, slice, span),
             _ => {}
         }
-        match Activity::of(event).zip(Place::of(event, self.options.group_by_queue)) {
-            Some((activity, place)) => self.slice(process, event, activity, place, span),
+        match Activity::of(event).zip(TrackKey::of(event, self.options.group_by_queue)) {
+            Some((activity, track)) => self.slice(process, event, activity, track, span),
             None => Ok(()),
         }
     }
@@ -89,34 +90,52 @@ impl<'a> Gatherer<'a> {
         process: &Process,
         event: &Event,
         activity: Activity,
-        place: Place,
+        track: TrackKey,
         span: Span,
     ) -> Result<()> {
         let name = self.titles.of(event, activity);
         let limit = if activity == Activity::Marker { NAME_BYTES / 2 } else { NAME_BYTES };
         let name = self.names.number(name, limit, || name.clone());
         let instant = matches!(event, Event::Marker(marker) if marker.shape == MarkerShape::Mark);
-        let (track, title) = (self.tracks.number(place), name.as_ref().ok().copied());
+        let mut annotator = self.begin_slice(process, track, name, instant);
+        if let Some(id) = flow(process, event) {
+            annotator.out.fixed(event::FLOW_ID, id);
+        }
+        annotator.event(event, activity);
+        self.sorter.push(timeline::key(span), &self.record)
+    }
 
+    fn general_slice(&mut self, process: &Process, slice: &Slice, span: Span) -> Result<()> {
+        let track = TrackKey::Slices(slice.owner, self.tracks.slice_track(&slice.track));
+        let name = self.names.number(&slice.name, NAME_BYTES / 2, || slice.name.clone());
+        self.begin_slice(process, track, name, span.nanos() == 0).slice(slice);
+        self.sorter.push(timeline::key(span), &self.record)
+    }
+
+    /// Starts the record of a slice. `name` is its interned number, or else its text.
+    #[inline]
+    fn begin_slice<'s>(
+        &'s mut self,
+        process: &'s Process,
+        track: TrackKey,
+        name: Result<u32, Name>,
+        instant: bool,
+    ) -> Annotator<'s> {
+        let title = name.as_ref().ok().copied();
         let out = &mut self.record;
         out.clear();
-        Slice { track, name: title, instant }.write(out);
+        SliceHead { track: self.tracks.number(track), name: title, instant }.write(out);
         if let Err(name) = name {
             out.text(event::NAME, &name);
         }
-        if let Some(id) = flow(process, event) {
-            out.fixed(event::FLOW_ID, id);
-        }
-        let (options, vocabulary) = (self.options, &mut self.vocabulary);
-        Annotator { options, process, title, vocabulary, out }.event(event, activity);
-        self.sorter.push(timeline::key(span), &self.record)
+        Annotator { options: self.options, process, title, vocabulary: &mut self.vocabulary, out }
     }
 
     fn counters(&mut self, kernel: &Kernel, span: Span) -> Result<()> {
         kernel.counter_totals().try_for_each(|(counter, total)| {
             let Some(total) = total else { return Ok(()) };
-            let place = Place::KernelCounter(kernel.device, self.tracks.counter(counter));
-            self.during(span, place, total)
+            let track = TrackKey::KernelCounter(kernel.device, self.tracks.counter(counter));
+            self.during(span, track, total)
         })
     }
 
@@ -124,13 +143,13 @@ impl<'a> Gatherer<'a> {
         let Some(value) = reading.value.value else { return Ok(()) };
         let counter = self.tracks.counter(&reading.value.counter);
         let track =
-            self.tracks.number(Place::Reading(reading.device, counter, reading.value.instance));
+            self.tracks.number(TrackKey::Reading(reading.owner, counter, reading.value.instance));
         self.change([time.0, 0], Change::Set { track, value })
     }
 
     /// Adds `value` to a counter for the length of `span`.
-    fn during(&mut self, span: Span, place: Place, value: f64) -> Result<()> {
-        let track = self.tracks.number(place);
+    fn during(&mut self, span: Span, track: TrackKey, value: f64) -> Result<()> {
+        let track = self.tracks.number(track);
         self.change([span.start.0, 1], Change::Rise { track, value })?;
         // What ends at a moment goes before what begins at it, unless it also began then.
         let end = if span.nanos() == 0 { [span.start.0, 1] } else { [span.end.0, 0] };
@@ -145,8 +164,9 @@ impl<'a> Gatherer<'a> {
             return self.change([span.start.0, 0], Change::Give(holding));
         }
         let Some(bytes) = allocation.bytes else { return Ok(()) };
-        let place = if allocation.action.is_scratch() { Place::Scratch } else { Place::Allocated };
-        let track = self.tracks.number(place(allocation.device));
+        let track =
+            if allocation.action.is_scratch() { TrackKey::Scratch } else { TrackKey::Allocated };
+        let track = self.tracks.number(track(allocation.device));
         self.change([span.end.0, 0], Change::Take { track, holding, bytes })
     }
 

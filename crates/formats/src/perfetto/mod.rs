@@ -11,9 +11,9 @@ mod draw;
 mod file;
 mod gather;
 mod packed;
-mod places;
 mod proto;
 mod record;
+mod track_keys;
 mod tracks;
 mod vocabulary;
 

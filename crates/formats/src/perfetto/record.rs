@@ -8,19 +8,19 @@ const CHANGE: u8 = 2;
 
 pub enum Record<'a> {
     /// With encoded fields of its track event. Those hold the name too, unless it is interned.
-    Slice(Slice, &'a [u8]),
+    Slice(SliceHead, &'a [u8]),
     Change(Change),
 }
 
 #[derive(Clone, Copy)]
-pub struct Slice {
+pub struct SliceHead {
     pub track: u32,
     /// Its interned number, which is never 0.
     pub name: Option<u32>,
     pub instant: bool,
 }
 
-impl Slice {
+impl SliceHead {
     /// Begins a record, to which the fields are then appended.
     #[inline]
     pub fn write(self, out: &mut Vec<u8>) {
@@ -45,6 +45,6 @@ impl Record<'_> {
         let (numbers, fields) = bytes[1..].split_at(size_of::<[u32; 2]>());
         let [track, name]: [u32; 2] = bytemuck::pod_read_unaligned(numbers);
         let name = (name != 0).then_some(name);
-        Record::Slice(Slice { track, name, instant: bytes[0] == INSTANT }, fields)
+        Record::Slice(SliceHead { track, name, instant: bytes[0] == INSTANT }, fields)
     }
 }

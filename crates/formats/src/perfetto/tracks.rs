@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use wavetap_analysis::{Clocks, Shift};
-use wavetap_model::{Counter, CounterId, Process, Span, Tid};
+use wavetap_model::{Counter, CounterId, Name, Process, Span, Tid};
 
-use super::places::{Namer, Place};
 use super::proto::{Message, track};
+use super::track_keys::{Namer, TrackKey};
 use crate::Options;
 use crate::timeline::{Lanes, program};
 
@@ -30,8 +30,10 @@ pub struct Tracks {
 
 #[derive(Default)]
 struct Used {
-    places: HashMap<Place, u32>,
+    keys: HashMap<TrackKey, u32>,
     counters: BTreeMap<CounterId, Arc<Counter>>,
+    /// The names of the tracks of slices, each with its position in the order of their coming.
+    slice_tracks: HashMap<Name, usize>,
 }
 
 /// What it takes to draw on a track.
@@ -71,8 +73,8 @@ impl Tracks {
 
     /// The number of a track of the latest process.
     #[inline]
-    pub fn number(&mut self, place: Place) -> u32 {
-        self.latest().places.get(&place).copied().unwrap_or_else(|| self.add(place))
+    pub fn number(&mut self, key: TrackKey) -> u32 {
+        self.latest().keys.get(&key).copied().unwrap_or_else(|| self.add(key))
     }
 
     /// Keeps `counter` for the naming of its tracks.
@@ -80,14 +82,21 @@ impl Tracks {
         self.latest().counters.entry(counter.id).or_insert_with(|| counter.clone()).id
     }
 
+    /// Keeps the name of a track of slices, and gives its position.
+    pub fn slice_track(&mut self, name: &Name) -> usize {
+        let known = &mut self.latest().slice_tracks;
+        let next = known.len();
+        *known.entry(name.clone()).or_insert(next)
+    }
+
     #[cold]
-    fn add(&mut self, place: Place) -> u32 {
-        if let Place::Ranges(thread) | Place::Python(thread) = place {
-            self.number(Place::Thread(thread));
+    fn add(&mut self, key: TrackKey) -> u32 {
+        if let Some(thread) = key.parent_thread() {
+            self.number(TrackKey::Thread(thread));
         }
         let number = self.count;
         self.count += 1;
-        self.latest().places.insert(place, number);
+        self.latest().keys.insert(key, number);
         number
     }
 
@@ -108,18 +117,25 @@ impl Tracks {
         let hosts = BTreeSet::from_iter(processes.iter().map(|process| &process.host.name));
         let mut tracks = Vec::new();
         for (position, used) in self.processes.iter().enumerate() {
-            let owner = Owner {
+            let parent = ProcessTrack {
                 process: processes[position],
                 uuid: uuid(self.count + position as u32),
                 pid: pids[position],
                 shift: clocks.shifts[position],
                 used,
             };
-            owner.describe(hosts.len() > 1, out);
-            let namer =
-                Namer::new(owner.process, options, &used.counters, used.places.keys().copied());
-            for &place in BTreeSet::from_iter(used.places.keys()) {
-                tracks.push(owner.track(place, namer.name(place), &mut ids, out));
+            parent.describe(hosts.len() > 1, out);
+            let mut slice_tracks = Vec::from_iter(used.slice_tracks.keys().cloned());
+            slice_tracks.sort_by_key(|name| used.slice_tracks[name]);
+            let namer = Namer::new(
+                parent.process,
+                options,
+                &used.counters,
+                &slice_tracks,
+                used.keys.keys().copied(),
+            );
+            for &key in BTreeSet::from_iter(used.keys.keys()) {
+                tracks.push(parent.track(key, namer.name(key), &mut ids, out));
             }
         }
         tracks.sort_by_key(|track| track.uuid);
@@ -150,7 +166,7 @@ impl Ids {
 }
 
 /// A process, as the timeline knows it.
-struct Owner<'a> {
+struct ProcessTrack<'a> {
     process: &'a Process,
     uuid: u64,
     pid: u32,
@@ -158,7 +174,7 @@ struct Owner<'a> {
     used: &'a Used,
 }
 
-impl Owner<'_> {
+impl ProcessTrack<'_> {
     fn describe(&self, with_host: bool, out: &mut Vec<u8>) {
         let process = self.process;
         let remarks = [
@@ -180,23 +196,20 @@ impl Owner<'_> {
         });
     }
 
-    fn track(&self, place: Place, name: String, ids: &mut Ids, out: &mut Vec<u8>) -> Track {
-        let uuid_of = |place| uuid(self.used.places[&place]);
-        let (parent, depth) = match place {
-            Place::Thread(id) | Place::Ranges(id) | Place::Python(id) => {
-                (uuid_of(Place::Thread(id)), THREAD_DEPTH)
-            }
-            _ => (self.uuid, 1),
-        };
-        out.track(uuid_of(place), |out| {
+    fn track(&self, key: TrackKey, name: String, ids: &mut Ids, out: &mut Vec<u8>) -> Track {
+        let uuid_of = |key| uuid(self.used.keys[&key]);
+        let thread = if let TrackKey::Thread(id) = key { Some(id) } else { key.parent_thread() };
+        let (parent, depth) =
+            thread.map_or((self.uuid, 1), |id| (uuid_of(TrackKey::Thread(id)), THREAD_DEPTH));
+        out.track(uuid_of(key), |out| {
             out.text(track::NAME, &name);
-            match place {
-                Place::Thread(id) => self.thread(id, &name, ids, out),
+            match key {
+                TrackKey::Thread(id) => self.thread(id, &name, ids, out),
                 _ => out.uint(track::PARENT, parent),
             }
-            self.counter(place, out);
+            self.counter(key, out);
         });
-        let (uuid, shift, lanes) = (uuid_of(place), self.shift, Lanes::new(depth));
+        let (uuid, shift, lanes) = (uuid_of(key), self.shift, Lanes::new(depth));
         Track { uuid, shift, lanes, extra_lanes: 0, name, parent }
     }
 
@@ -212,12 +225,12 @@ impl Owner<'_> {
         });
     }
 
-    fn counter(&self, place: Place, out: &mut Vec<u8>) {
-        match place {
-            Place::CopyBytes(_) | Place::Allocated(_) | Place::Scratch(_) => {
+    fn counter(&self, key: TrackKey, out: &mut Vec<u8>) {
+        match key {
+            TrackKey::CopyBytes(_) | TrackKey::Allocated(_) | TrackKey::Scratch(_) => {
                 out.message(track::COUNTER, |out| out.uint(track::COUNTER_UNIT, track::UNIT_BYTES));
             }
-            Place::KernelCounter(_, id) | Place::Reading(_, id, _) => {
+            TrackKey::KernelCounter(_, id) | TrackKey::Reading(_, id, _) => {
                 let unit = &self.used.counters[&id].unit;
                 out.message(track::COUNTER, |out| out.text(track::COUNTER_UNIT_NAME, unit));
             }

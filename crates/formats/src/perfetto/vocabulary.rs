@@ -1,7 +1,7 @@
 //! The interned words of categories and annotations, and how an annotation is encoded.
 
 use wavetap_analysis::{Activity, Domain, Domains};
-use wavetap_model::{DeviceId, Name, ProcessId};
+use wavetap_model::{DeviceId, Name, ProcessId, Stack};
 
 use super::dictionary::Dictionary;
 use super::packed::Packed;
@@ -32,6 +32,7 @@ keys! {
     Domain = "domain", Unfinished = "unfinished", Result = "retval", Address = "address",
     Bytes = "bytes", Cause = "cause", Handle = "event", SourceQueue = "src_queue",
     Communicator = "communicator", Sequence = "sequence", Rank = "rank", Ranks = "ranks",
+    Stack = "stack",
 }
 
 /// Stands for a text that is likely to recur, and is cheaper to look up than that is to spell.
@@ -44,6 +45,7 @@ pub enum Phrase {
     Title(u32),
     Agent(ProcessId, DeviceId),
     Size([u64; 3]),
+    Stack(Stack),
 }
 
 pub struct Vocabulary {

@@ -13,7 +13,7 @@ use crate::json::stream::Text;
 #[serde(default, bound = "'de: 'a")]
 pub struct TraceEvent<'a> {
     pub ph: Text<'a>,
-    cat: Text<'a>,
+    pub cat: Text<'a>,
     pub name: Text<'a>,
     /// These four are numbers or text, depending on the event and on PyTorch's version.
     pid: Option<&'a RawValue>,
@@ -34,6 +34,8 @@ pub enum Class {
     Kernel,
     Transfer,
     Memory,
+    /// Any other stretch of time, such as a garbage collection or the profiler's overhead.
+    Slice,
 }
 
 impl TraceEvent<'_> {
@@ -52,6 +54,8 @@ impl TraceEvent<'_> {
             ("X", "kernel" | "Kernel") => Class::Kernel,
             ("X", "gpu_memcpy" | "gpu_memset" | "Memcpy" | "Memset") => Class::Transfer,
             ("i", _) if &*self.name == "[memory]" => Class::Memory,
+            ("X", "Trace" | "gpu_user_annotation" | "") => return None,
+            ("X", _) if self.span().is_ok() => Class::Slice,
             _ => return None,
         })
     }

@@ -1,13 +1,14 @@
-//! Ranges, operators, calls and allocations.
+//! Ranges, operators, calls, slices and allocations.
 
 use wavetap_model::{
-    Allocation, Api, Argument, Call, CallDetail, Collective, Correlation, Marker, MarkerShape,
-    MemoryAction, Origin, Span,
+    Allocation, Api, Argument, Attribute, Call, CallDetail, Collective, Correlation, Marker,
+    MarkerShape, MemoryAction, Origin, Owner, Slice, Span,
 };
 
 use super::args::{Args, printed};
 use super::devices::{CPU, provisional};
 use super::event::TraceEvent;
+use crate::attributes;
 use crate::input::gather::Names;
 
 /// What PyTorch's names for collectives hold, less underscores, and NCCL's names for them.
@@ -42,6 +43,25 @@ pub fn call(event: &TraceEvent, span: Span, api: Api, id: Correlation, names: &m
         parent: None,
         finished: is_finished(event),
         detail: None,
+    }
+}
+
+/// Its track is the event's category. An event on a GPU's track has a stream where others have a
+/// thread, and the profiler's own have thread 0.
+pub fn slice(event: &TraceEvent, span: Span, names: &mut Names) -> Slice {
+    let is_on_thread = event.thread().0 != 0 && event.args.json("device").is_none();
+    let given = event.args.iter().filter(|(key, _)| !is_bookkeeping(key));
+    let attributes = given.filter_map(|(key, json)| {
+        let value = attributes::value(serde_json::from_str(json).ok()?);
+        Some(Attribute { name: names.get(key), value })
+    });
+    Slice {
+        span,
+        owner: Owner::of(None, is_on_thread.then(|| event.thread())),
+        attributes: attributes.collect(),
+        track: names.get(&event.cat),
+        name: names.get(&event.name),
+        stack: None,
     }
 }
 

@@ -91,8 +91,8 @@ impl Reader {
     }
 
     fn add(&mut self, event: &TraceEvent, class: Class, span: Span) -> Result<()> {
-        self.has_known_events = true;
-        if !matches!(class, Class::Kernel | Class::Transfer) {
+        self.has_known_events |= class != Class::Slice;
+        if !matches!(class, Class::Kernel | Class::Transfer | Class::Slice) {
             // Python's threads that never ran an operator have pid 0.
             self.pids.extend(Some(event.pid()).filter(|&pid| pid != 0));
         }
@@ -107,6 +107,7 @@ impl Reader {
                 self.pending.add_call(&call)?;
                 call
             }
+            Class::Slice => return self.store.push(&Event::Slice(host::slice(event, span, names))),
             Class::Range => {
                 return self.store.push(&Event::Marker(host::range(event, span, own_id, names)));
             }
@@ -174,7 +175,7 @@ impl Reader {
 /// The event's times, or why it is not sound.
 fn check(event: &TraceEvent, class: Class) -> Result<Span, String> {
     let span = event.span()?;
-    if matches!(class, Class::Range | Class::Frame(_)) {
+    if matches!(class, Class::Range | Class::Frame(_) | Class::Slice) {
         return Ok(span);
     }
     event.args.check()?;

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use wavetap_model::{Collective, Ending, Process, Rank};
+use serde_json::{Map, Value};
+use wavetap_model::{Collective, Ending, Owner, Process, Rank};
 
 /// An event's. `message` and `kfd` are rocprofv3's, and the rest are ours.
 #[derive(Default, Serialize, Deserialize)]
@@ -47,6 +47,24 @@ pub struct Extdata<'a> {
     pub dispatch_id: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kfd: Option<Box<Value>>,
+    /// Of a reading that is a thread's or the host's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Owner>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slice: Option<Box<StoredSlice<'a>>>,
+}
+
+/// The category of the regions that are slices.
+pub const SLICE: &str = "WAVETAP_SLICE";
+
+/// What a slice has besides its name and times.
+#[derive(Serialize, Deserialize)]
+pub struct StoredSlice<'a> {
+    pub track: Cow<'a, str>,
+    pub owner: Owner,
+    pub attributes: Map<String, Value>,
+    /// The id of the row of `rocpd_string` that has its stack, as a JSON list of frames.
+    pub stack_id: Option<u64>,
 }
 
 impl Extdata<'_> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use wavetap_model::{
     Correlation, Counter, CounterId, CounterValue, Direction, Event, Instance, Kernel, KernelCode,
-    Kind, Kinds, Origin, Reading, Result, StreamId, Tid, Transfer,
+    Kind, Kinds, Origin, Owner, Reading, Result, StreamId, Tid, Transfer,
 };
 
 use super::Rpd;
@@ -156,6 +156,6 @@ pub fn readings(scope: Scope, batch: &mut Batch) -> Result<()> {
         let counter = counters.entry(name.into()).or_insert_with_key(new).clone();
         let value = CounterValue { counter, instance: Instance::default(), value: row.real() };
         let time = scope.span(start, start)?.start;
-        batch.push(Event::Reading(Reading { time, device: None, dispatch: None, value }))
+        batch.push(Event::Reading(Reading { time, owner: Owner::Process, dispatch: None, value }))
     })
 }

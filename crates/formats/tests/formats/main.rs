@@ -2,6 +2,7 @@
 
 mod agreement;
 mod csv;
+mod general;
 mod json;
 mod legacy;
 mod naming;
@@ -14,6 +15,7 @@ mod rocprof;
 mod rpd;
 mod summary;
 mod trace;
+mod windows;
 
 use std::io::Write;
 

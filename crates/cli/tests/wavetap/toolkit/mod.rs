@@ -10,6 +10,7 @@ mod partial;
 mod query;
 mod report;
 mod rocpd;
+mod windows;
 
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wavetap_model::{Device, DeviceId, DeviceKind, Event, Result};
+use wavetap_model::{Device, DeviceId, DeviceKind, Event, Owner, Reading, Result};
 
 use super::header::Column;
 use super::sheet::Row;
@@ -109,7 +109,7 @@ impl Agents {
             Event::GraphLaunch(it) => [it.device.as_mut(), None],
             Event::Barrier(it) => [it.device.as_mut(), None],
             Event::Paging(it) => [it.device.as_mut(), it.from.as_mut()],
-            Event::Reading(it) => [it.device.as_mut(), None],
+            Event::Reading(Reading { owner: Owner::Device(device), .. }) => [Some(device), None],
             _ => [None, None],
         };
         for device in devices.into_iter().flatten() {

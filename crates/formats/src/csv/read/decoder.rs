@@ -191,7 +191,7 @@ impl Decoder {
         let (name, instance) = split_instance(&text).unwrap_or((&text, Instance::default()));
         Ok(Reading {
             time: Time(row.number(Column::Time)?),
-            device: self.gpu(row)?,
+            owner: Owner::of(self.gpu(row)?, row.nonzero(Column::Thread)?.map(Tid)),
             dispatch: row.nonzero(Column::Dispatch)?,
             value: CounterValue { counter: self.code.counter(name), instance, value: value(row)? },
         })

@@ -74,8 +74,9 @@ impl Rows<'_> {
 
     fn unknown_dispatch(&mut self, reading: &Reading) -> usize {
         self.cells.number(0).number(reading.dispatch.unwrap_or(0));
-        self.agent(reading.device).number(0);
-        self.cells.number(self.process.pid).bare(r#"0,0,0,"",0,0,0,0,0,0"#).bytes.len()
+        self.agent(reading.owner.device()).number(0);
+        self.cells.number(self.process.pid).number(reading.owner.thread().unwrap_or_default().0);
+        self.cells.bare(r#"0,0,"",0,0,0,0,0,0"#).bytes.len()
     }
 
     fn value(&mut self, value: Option<f64>) -> &mut Cells {

@@ -99,6 +99,7 @@ impl<'a> Rows<'a> {
             Event::Paging(paging) => self.paging(paging),
             Event::Reading(reading) => self.reading(reading),
             Event::Sample(sample) => self.sample(sample),
+            Event::Slice(_) => Ok(()),
         }
     }
 

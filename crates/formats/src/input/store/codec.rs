@@ -1,7 +1,7 @@
 //! The binary form of stored values.
 //!
 //! An integer takes seven bits to a byte, and a time is the difference from the one before it.
-//! Names, symbols and counters are positions in a [`Dictionary`]. The bytes never leave the process
+//! Names, symbols, counters and stacks are positions in a [`Dictionary`]. The bytes never leave the process
 //! that wrote them, so they have no version, and decoding trusts them.
 
 use std::hash::Hash;
@@ -9,7 +9,7 @@ use std::mem;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use wavetap_model::{Counter, Kind, Kinds, Name, Symbol, Time};
+use wavetap_model::{Counter, Kind, Kinds, Name, Stack, StackFrame, Symbol, Time};
 
 use crate::input::gather::Names;
 
@@ -25,6 +25,7 @@ pub struct Dictionary {
     names: Vec<Name>,
     symbols: Vec<Arc<Symbol>>,
     counters: Vec<Arc<Counter>>,
+    stacks: Vec<Stack>,
 }
 
 impl Dictionary {
@@ -37,8 +38,10 @@ impl Dictionary {
         let mut input = Decoder::new(input.bytes, &dictionary, Kinds::all());
         let symbols = Vec::<Symbol>::decode(&mut input).into_iter().map(Arc::new).collect();
         let counters = Vec::<Counter>::decode(&mut input).into_iter().map(Arc::new).collect();
+        let stacks =
+            Vec::<Vec<StackFrame>>::decode(&mut input).into_iter().map(Into::into).collect();
         let events = &block[block.len() - input.bytes.len()..];
-        (Dictionary { symbols, counters, ..dictionary }, events)
+        (Dictionary { symbols, counters, stacks, ..dictionary }, events)
     }
 }
 
@@ -48,7 +51,7 @@ pub struct Encoder {
     pub bytes: Vec<u8>,
     pub dictionary: Dictionary,
     name_positions: HashMap<Name, usize>,
-    /// Of symbols and counters, by their addresses.
+    /// Of symbols, counters and stacks, by their addresses.
     shared_positions: HashMap<usize, usize>,
     name_bytes: usize,
     last_time: u64,
@@ -72,11 +75,13 @@ impl Encoder {
     pub fn into_block(mut self) -> Vec<u8> {
         let events = mem::take(&mut self.bytes);
         // These add their names to the dictionary, so they are encoded first and placed second.
-        let Dictionary { symbols, counters, .. } = &mut self.dictionary;
+        let Dictionary { symbols, counters, stacks, .. } = &mut self.dictionary;
         let symbols = Vec::from_iter(symbols.drain(..).map(Arc::unwrap_or_clone));
         let counters = Vec::from_iter(counters.drain(..).map(Arc::unwrap_or_clone));
+        let stacks = Vec::from_iter(stacks.drain(..).map(|stack| stack.to_vec()));
         symbols.encode(&mut self);
         counters.encode(&mut self);
+        stacks.encode(&mut self);
         let shared = mem::take(&mut self.bytes);
         let names = mem::take(&mut self.dictionary.names);
         (names.len() as u64).encode(&mut self);
@@ -262,7 +267,7 @@ macro_rules! shared {
     )*};
 }
 
-shared!(Symbol: symbols, Counter: counters);
+shared!(Symbol: symbols, Counter: counters, [StackFrame]: stacks);
 
 macro_rules! texts {
     ($($type:ty),*) => {$(

@@ -71,9 +71,11 @@ macro_rules! by_serde {
 enums! {
     Event {
         0 Marker(it), 1 Call(it), 2 Kernel(it), 3 Transfer(it), 4 Allocation(it), 5 Graph(it),
-        6 GraphLaunch(it), 7 Barrier(it), 8 Paging(it), 9 Reading(it), 10 Sample(it)
+        6 GraphLaunch(it), 7 Barrier(it), 8 Paging(it), 9 Reading(it), 10 Sample(it),
+        11 Slice(it)
     };
     MarkerShape { 0 Mark, 1 ThreadRange, 2 ProcessRange };
+    AttributeValue { 0 Flag(it), 1 Integer(it), 2 Real(it), 3 Text(it) };
     SamplingMethod { 0 HostTrap, 1 Stochastic };
 }
 
@@ -90,7 +92,8 @@ structs! {
     GraphLaunch { span, origin, executable, device, queue, kernels };
     Barrier { span, origin, action, device, queue, stream, handle, source_queue };
     Paging { span, action, cause, thread, device, from, address, bytes };
-    Reading { time, device, dispatch, value };
+    Reading { time, owner, dispatch, value };
+    Slice { span, owner, track, name, attributes, stack };
     Sample {
         time, method, count, dispatch, correlation, code_object, offset, instruction, source,
         exec_mask, issued, instruction_type, stall_reason, waves
@@ -102,6 +105,8 @@ structs! {
     Endpoint { device, address, pageable };
     CallDetail { arguments, result, stream, collective };
     Argument { name, type_name, value };
+    Attribute { name, value };
+    StackFrame { function, file, line };
     Collective { communicator, sequence, operation, bytes, rank, ranks };
     CounterValue { counter, instance, value };
     Instance { xcc, shader_engine, index };
@@ -116,4 +121,4 @@ structs! {
     CodeObjectId { 0 }; CounterId { 0 }; GraphId { 0 }; NodeId { 0 };
 }
 
-by_serde!(Api, Direction, MemoryAction, BarrierAction, PagingAction, GraphStep);
+by_serde!(Api, Direction, MemoryAction, BarrierAction, PagingAction, GraphStep, Owner);

@@ -132,9 +132,10 @@ impl Decoder {
     }
 
     pub fn reading(&mut self, stored: &TimedMeasure) -> Reading {
+        let owner = Owner::of(self.device(stored.agent_id), stored.thread_id.map(Tid));
         Reading {
             time: Time(stored.timestamp),
-            device: self.device(stored.agent_id),
+            owner: if stored.of_host { Owner::Host } else { owner },
             dispatch: stored.dispatch_id,
             value: self.value(&stored.measure),
         }

@@ -178,6 +178,9 @@ pub struct Measure {
 pub struct TimedMeasure {
     pub timestamp: u64,
     pub agent_id: Option<Id>,
+    pub thread_id: Option<u32>,
+    #[serde(default)]
+    pub of_host: bool,
     pub dispatch_id: Option<u64>,
     #[serde(flatten)]
     pub measure: Measure,

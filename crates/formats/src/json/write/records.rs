@@ -7,8 +7,8 @@ use std::io::Result;
 use serde_json::json;
 use wavetap_analysis::{Activity, Domain};
 use wavetap_model::{
-    Allocation, Barrier, Call, CallDetail, Event, GraphLaunch, Kernel, Marker, Naming, Paging,
-    PagingAction, Reading, Transfer,
+    Allocation, Barrier, Call, CallDetail, Event, GraphLaunch, Kernel, Marker, Naming, Owner,
+    Paging, PagingAction, Reading, Transfer,
 };
 
 use super::arrays::Arrays;
@@ -50,7 +50,7 @@ impl Records<'_> {
             Event::Paging(paging) => self.paging(paging),
             Event::Sample(sample) => self.sample(sample),
             Event::Reading(reading) => self.reading(reading),
-            Event::Graph(_) => Ok(()),
+            Event::Graph(_) | Event::Slice(_) => Ok(()),
         }
     }
 
@@ -142,9 +142,11 @@ impl Records<'_> {
 
     fn reading(&mut self, reading: &Reading) -> Result<()> {
         self.tables.note_reading(reading);
-        let agent = self.tables.agent(reading.device);
+        let agent = self.tables.agent(reading.owner.device());
         self.arrays.push("counter_readings", |record| {
             record.put("timestamp", reading.time.0).handle("agent_id", agent);
+            record.maybe("thread_id", reading.owner.thread().map(|thread| thread.0));
+            record.maybe("of_host", (reading.owner == Owner::Host).then_some(true));
             record.maybe("dispatch_id", reading.dispatch).value(&reading.value);
         })
     }

@@ -57,8 +57,10 @@ impl Tables {
         }
     }
 
-    pub fn note_reading(&mut self, Reading { device, value, .. }: &Reading) {
-        self.counters.entry((*device, value.counter.id)).or_insert_with(|| vec![value.clone()]);
+    pub fn note_reading(&mut self, Reading { owner, value, .. }: &Reading) {
+        self.counters
+            .entry((owner.device(), value.counter.id))
+            .or_insert_with(|| vec![value.clone()]);
     }
 
     pub fn agents(&self) -> impl Iterator<Item = Value> {

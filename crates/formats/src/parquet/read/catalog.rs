@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use wavetap_model::{Count, Error, Kind, Process, Result};
+use wavetap_model::{Count, Error, Kind, Process, Result, Span};
 
 use super::file::{NEXT_STEP, TableFile};
 use super::{Decoder, Member};
@@ -28,7 +29,7 @@ impl<'a> Partition<'a> {
         all.add(Table::Threads, |it, Named { id, name }| drop(it.thread_names.insert(id, name)))?;
         all.add(Table::Streams, |it, Named { id, name }| drop(it.stream_names.insert(id, name)))?;
         all.add(Table::Counts, |it, CountRow { kind, count }| it.counts.extend([(kind, count)]))?;
-        let parts = Table::Counters | Table::Symbols | Table::CounterDefinitions;
+        let parts = Table::Counters | Table::Symbols | Table::CounterDefinitions | Table::Stacks;
         for table in Tables::all().iter().filter(|it| it.kind().is_some() || parts.contains(*it)) {
             all.locate(table)?;
         }
@@ -48,17 +49,22 @@ impl<'a> Partition<'a> {
     fn list_processes(&mut self) -> Result<()> {
         let (decoder, nothing) = (Decoder::of(Table::Processes), Referents::default());
         for file in self.files(Table::Processes)? {
-            TableFile::open(&file, Table::Processes)?.rows(None, |id, cells| {
-                let process = decoder.take::<ProcessRow>(&file, cells, &nothing)?;
-                let process = Process { file: file.clone(), ..process.into_process(self.rank) };
-                let member = Member { id, files: BTreeMap::new() };
-                match self.processes.insert(id, (process, member)) {
-                    Some(_) => {
-                        Err(Error::new(&file, format!("process {id} is here twice. {NEXT_STEP}")))
+            TableFile::open(&file, Table::Processes)?.checked()?.rows(
+                None,
+                Span::ALL,
+                |id, cells| {
+                    let process = decoder.take::<ProcessRow>(&file, cells, &nothing)?;
+                    let process = Process { file: file.clone(), ..process.into_process(self.rank) };
+                    let member = Member { id, ..Member::default() };
+                    match self.processes.insert(id, (process, member)) {
+                        Some(_) => Err(Error::new(
+                            &file,
+                            format!("process {id} is here twice. {NEXT_STEP}"),
+                        )),
+                        None => Ok(()),
                     }
-                    None => Ok(()),
-                }
-            })?;
+                },
+            )?;
         }
         Ok(())
     }
@@ -66,7 +72,7 @@ impl<'a> Partition<'a> {
     fn add<T: Columns>(&mut self, table: Table, add: impl Fn(&mut Process, T)) -> Result<()> {
         let (decoder, nothing) = (Decoder::of(table), Referents::default());
         for file in self.files(table)? {
-            TableFile::open(&file, table)?.rows(None, |id, cells| {
+            TableFile::open(&file, table)?.checked()?.rows(None, Span::ALL, |id, cells| {
                 let row = decoder.take(&file, cells, &nothing)?;
                 self.processes.entry(id).and_modify(|(process, _)| add(process, row));
                 Ok(())
@@ -81,7 +87,7 @@ impl<'a> Partition<'a> {
         for file in self.files(table)? {
             for (id, rows) in TableFile::open(&file, table)?.census()? {
                 if let Some((_, member)) = self.processes.get_mut(&id) {
-                    member.files.entry(table).or_default().push(file.clone());
+                    member.files.entry(table).or_default().push((file.clone(), OnceLock::new()));
                 }
                 found.insert(id, rows.saturating_add(found.get(&id).copied().unwrap_or(0)));
             }

@@ -12,7 +12,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::file::statistics::Statistics;
-use wavetap_model::{At, Error, Result};
+use wavetap_model::{At, Error, Result, Span};
 
 use super::column::ColumnCells;
 use crate::input::gather::Names;
@@ -29,7 +29,9 @@ pub struct TableFile<'a> {
     reader: SerializedFileReader<File>,
     columns: Vec<Column>,
     /// Where each of the table's columns is in the file, if it is read.
-    places: Vec<Option<usize>>,
+    positions: Vec<Option<usize>>,
+    /// Which columns have the start and the end of an event. Both are one for an instant.
+    times: Option<[usize; 2]>,
 }
 
 impl<'a> TableFile<'a> {
@@ -38,7 +40,7 @@ impl<'a> TableFile<'a> {
         let reader = guarded(path, || SerializedFileReader::new(file))?;
         let (columns, _) = table.columns();
         let stored = reader.metadata().file_metadata().schema_descr().columns();
-        let place = |column: &Column| {
+        let locate = |column: &Column| {
             let is_it =
                 |name: &[String]| matches!(name, [name] if name.eq_ignore_ascii_case(&column.name));
             match stored.iter().position(|it| is_it(it.path().parts())) {
@@ -51,13 +53,16 @@ impl<'a> TableFile<'a> {
                 place => Ok(place.filter(|_| column.is_read)),
             }
         };
-        let places = columns.iter().map(place).collect::<Result<_>>()?;
-        Ok(TableFile { path, reader, columns, places })
+        let positions = columns.iter().map(locate).collect::<Result<_>>()?;
+        let position = |name| columns.iter().position(|column| column.name == name);
+        let start = position("start_ns").filter(|_| table.kind().is_some());
+        let times = start.map(|start| [start, position("end_ns").unwrap_or(start)]);
+        Ok(TableFile { path, reader, columns, positions, times })
     }
 
     /// The last `count` columns are then null.
     pub fn leaving_out(mut self, count: usize) -> TableFile<'a> {
-        self.places.iter_mut().rev().take(count).for_each(|place| *place = None);
+        self.positions.iter_mut().rev().take(count).for_each(|place| *place = None);
         self
     }
 
@@ -80,29 +85,72 @@ impl<'a> TableFile<'a> {
         Ok(counts)
     }
 
-    /// Gives `see` the process and the cells of each row: of one process, or of all.
+    /// Gives `see` the process and the cells of each row: of one process, or of all. It skips the
+    /// row groups and rows that do not touch `span`.
     pub fn rows(
         &self,
         of: Option<i64>,
+        span: Span,
         mut see: impl FnMut(i64, &[Cell]) -> Result<()>,
     ) -> Result<()> {
-        self.check_sum()?;
         let is_wanted = |process| of.is_none_or(|wanted| wanted == process);
+        // A kernel that has no times is at 0, and the statistics leave it out.
+        let is_inside = |times: Option<Span>| times.is_none_or(|times| times.touches(span));
         for (number, group) in self.reader.metadata().row_groups().iter().enumerate() {
-            if self.only_process(group).is_none_or(is_wanted) {
+            if self.only_process(group).is_none_or(is_wanted)
+                && (span.start.0 == 0 || is_inside(self.bounds(group)))
+            {
                 self.group(number, self.columns.len(), &mut |process, cells| {
-                    if is_wanted(process) { see(process, cells) } else { Ok(()) }
+                    let is_kept = is_wanted(process) && is_inside(self.span(cells));
+                    if is_kept { see(process, cells) } else { Ok(()) }
                 })?;
             }
         }
         Ok(())
     }
 
+    /// From the start of a process's first timed row to the end of its last.
+    pub fn extent(&self, of: i64) -> Result<Option<Span>> {
+        let mut extent = None::<Span>;
+        let mut add =
+            |span: Option<Span>| extent = extent.into_iter().chain(span).reduce(Span::union);
+        for (number, group) in self.reader.metadata().row_groups().iter().enumerate() {
+            match self.only_process(group).zip(self.bounds(group)) {
+                Some((process, bounds)) => add(Some(bounds).filter(|_| process == of)),
+                None => self.group(number, self.columns.len(), &mut |process, cells| {
+                    add(self.span(cells).filter(|_| process == of));
+                    Ok(())
+                })?,
+            }
+        }
+        Ok(extent)
+    }
+
+    fn span(&self, cells: &[Cell]) -> Option<Span> {
+        let [start, end] = self.times?.map(|column| &cells[column]);
+        let (&Cell::Integer(start), &Cell::Integer(end)) = (start, end) else { return None };
+        Some(Span::new(start.cast_unsigned(), end.cast_unsigned()))
+    }
+
+    /// The times of all the rows of a group, if its statistics have them.
+    fn bounds(&self, group: &RowGroupMetaData) -> Option<Span> {
+        let [starts, ends] = self.times?.map(|column| self.range(group, column));
+        let (least_start, most_start) = starts?;
+        let most = most_start.max(ends?.1);
+        Some(Span::new(least_start.try_into().ok()?, most.try_into().ok()?))
+    }
+
     fn only_process(&self, group: &RowGroupMetaData) -> Option<i64> {
-        let Statistics::Int64(all) = group.columns().get(self.places[0]?)?.statistics()? else {
+        self.range(group, 0).filter(|(least, most)| least == most).map(|(process, _)| process)
+    }
+
+    /// The least and the greatest value of a column in a group.
+    fn range(&self, group: &RowGroupMetaData, column: usize) -> Option<(i64, i64)> {
+        let Statistics::Int64(all) = group.columns().get(self.positions[column]?)?.statistics()?
+        else {
             return None;
         };
-        all.min_opt().copied().filter(|_| all.min_opt() == all.max_opt())
+        all.min_opt().copied().zip(all.max_opt().copied())
     }
 
     /// Reads the first `width` columns of a row group.
@@ -146,7 +194,9 @@ impl<'a> TableFile<'a> {
         width: usize,
     ) -> Result<Vec<(usize, ColumnCells)>, ParquetError> {
         let (group, mut readers) = (self.reader.get_row_group(group)?, Vec::new());
-        for (at, (column, place)) in self.columns.iter().zip(&self.places).enumerate().take(width) {
+        for (at, (column, place)) in
+            self.columns.iter().zip(&self.positions).enumerate().take(width)
+        {
             if let Some(place) = *place {
                 readers.push((at, ColumnCells::new(&*group, place, column)?));
             }
@@ -155,18 +205,18 @@ impl<'a> TableFile<'a> {
     }
 
     /// Pages have no checksums of their own, and a flipped bit would be just another time.
-    fn check_sum(&self) -> Result<()> {
+    pub fn checked(self) -> Result<TableFile<'a>> {
         let about = self.reader.metadata().file_metadata();
         let stored = about.key_value_metadata().into_iter().flatten().find(|it| it.key == CHECKSUM);
         let stored = stored.and_then(|it| it.value.as_ref()?.split_once(' '));
         // Other programs may carry it over into a file of their own.
         let is_ours = about.created_by().is_some_and(|by| by.starts_with(CREATOR));
-        let Some((bytes, sum)) = stored.filter(|_| is_ours) else { return Ok(()) };
+        let Some((bytes, sum)) = stored.filter(|_| is_ours) else { return Ok(self) };
         let pages = File::open(self.path).at(self.path)?.take(bytes.parse().unwrap_or(0));
         let mut summed = CrcWriter::new(io::sink());
         io::copy(&mut BufReader::with_capacity(1 << 16, pages), &mut summed).at(self.path)?;
         if summed.crc().sum().to_string() == sum {
-            return Ok(());
+            return Ok(self);
         }
         Err(Error::new(self.path, format!("this file is damaged: its checksum fails. {NEXT_STEP}")))
     }

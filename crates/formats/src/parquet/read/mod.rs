@@ -7,11 +7,10 @@ mod file;
 use std::collections::BTreeMap;
 use std::mem;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use wavetap_model::*;
-use wavetap_model::{DiagnosticCode, Severity};
 use wavetap_spill::Sorter;
 
 use super::columns::{Cell, Column, Columns, Referents, Row};
@@ -47,9 +46,11 @@ struct DataSet {
 }
 
 /// Where a process's rows are.
+#[derive(Default)]
 struct Member {
     id: i64,
-    files: BTreeMap<Table, Vec<PathBuf>>,
+    /// Each with a mark that is set once its checksum has passed.
+    files: BTreeMap<Table, Vec<(PathBuf, OnceLock<()>)>>,
 }
 
 impl Source for DataSet {
@@ -58,15 +59,45 @@ impl Source for DataSet {
     }
 
     fn read(&self, process: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()> {
+        self.read_during(process, kinds, Span::ALL, sink)
+    }
+
+    fn is_indexed(&self, _: ProcessId) -> bool {
+        true
+    }
+
+    fn extent(&self, process: ProcessId) -> Result<Option<Span>> {
+        let member = &self.members[process.0 as usize];
+        let mut extent = None;
+        for (&table, files) in member.files.iter().filter(|(table, _)| table.kind().is_some()) {
+            for (file, _) in files {
+                let of_file = TableFile::open(file, table)?.extent(member.id)?;
+                extent = extent.into_iter().chain(of_file).reduce(Span::union);
+            }
+        }
+        Ok(extent)
+    }
+
+    fn read_during(
+        &self,
+        process: ProcessId,
+        kinds: Kinds,
+        span: Span,
+        sink: &mut Sink<'_>,
+    ) -> Result<()> {
         let member = &self.members[process.0 as usize];
         let mut referents = Referents::default();
         if kinds.contains(Kind::Kernel) {
-            referents.symbols = member.by_id(Table::Symbols)?;
+            referents.symbols = member.by_id::<Symbol, _>(Table::Symbols)?;
         }
         if !kinds.is_disjoint(Kind::Counter | Kind::Reading) {
-            referents.counters = member.by_id(Table::CounterDefinitions)?;
+            referents.counters = member.by_id::<Counter, _>(Table::CounterDefinitions)?;
         }
-        let mut reading = Events { member, referents: &referents, kinds, batch: Batch::new(sink) };
+        if kinds.contains(Kind::Slice) {
+            referents.stacks = member.by_id::<Vec<StackFrame>, _>(Table::Stacks)?;
+        }
+        let mut reading =
+            Events { member, referents: &referents, kinds, span, batch: Batch::new(sink) };
         for table in Tables::all() {
             match table.kind().filter(|&kind| kinds.contains(kind)) {
                 Some(Kind::Kernel) if kinds.contains(Kind::Counter) => reading.counted_kernels(),
@@ -83,20 +114,30 @@ impl Member {
         &'a self,
         table: Table,
         left_out: usize,
+        span: Span,
         mut see: impl FnMut(&'a Path, &[Cell]) -> Result<()>,
     ) -> Result<()> {
-        self.files.get(&table).into_iter().flatten().try_for_each(|file| {
-            TableFile::open(file, table)?
-                .leaving_out(left_out)
-                .rows(Some(self.id), |_, cells| see(file, cells))
+        self.files.get(&table).into_iter().flatten().try_for_each(|(path, checked)| {
+            let mut file = TableFile::open(path, table)?.leaving_out(left_out);
+            if checked.get().is_none() {
+                file = file.checked()?;
+                checked.get_or_init(|| ());
+            }
+            file.rows(Some(self.id), span, |_, cells| see(path, cells))
         })
     }
 
-    fn by_id<T: Columns>(&self, table: Table) -> Result<HashMap<i64, Arc<T>>> {
+    fn by_id<Row: Columns + Into<Arc<T>>, T: ?Sized>(
+        &self,
+        table: Table,
+    ) -> Result<HashMap<i64, Arc<T>>> {
         let (decoder, nothing, mut all) =
             (Decoder::of(table), Referents::default(), HashMap::default());
-        self.rows(table, 0, |file, cells| {
-            all.insert(decoder.id(file, cells)?, Arc::new(decoder.take(file, cells, &nothing)?));
+        self.rows(table, 0, Span::ALL, |file, cells| {
+            all.insert(
+                decoder.id(file, cells)?,
+                decoder.take::<Row>(file, cells, &nothing)?.into(),
+            );
             Ok(())
         })?;
         Ok(all)
@@ -133,6 +174,7 @@ struct Events<'a, 's> {
     member: &'a Member,
     referents: &'a Referents,
     kinds: Kinds,
+    span: Span,
     batch: Batch<'a, 's>,
 }
 
@@ -150,6 +192,7 @@ impl Events<'_, '_> {
             Kind::Paging => self.each(table, Event::Paging),
             Kind::Reading => self.each(table, Event::Reading),
             Kind::Sample => self.each(table, Event::Sample),
+            Kind::Slice => self.each(table, Event::Slice),
             Kind::Counter | Kind::Detail => Ok(()),
         }
     }
@@ -158,7 +201,7 @@ impl Events<'_, '_> {
         let (decoder, referents) = (Decoder::of(table), self.referents);
         let is_brief = table == Table::Calls && !self.kinds.contains(Kind::Detail);
         let left_out = if is_brief { CallDetail::width() } else { 0 };
-        self.member.rows(table, left_out, |file, cells| {
+        self.member.rows(table, left_out, self.span, |file, cells| {
             self.batch.push(event(decoder.take(file, cells, referents)?))
         })
     }
@@ -172,7 +215,7 @@ impl Events<'_, '_> {
         let (mut sorter, mut packer, referents) =
             (Sorter::new(), Packer::default(), self.referents);
         let [values, kernels] = [Table::Counters, Table::Kernels].map(Decoder::of);
-        self.member.rows(Table::Counters, 0, |file, cells| {
+        self.member.rows(Table::Counters, 0, Span::ALL, |file, cells| {
             let value: CounterValue = values.take(file, cells, referents)?;
             let counter = packer.counter_id(&value.counter) as u64;
             sorter.push(
@@ -180,7 +223,7 @@ impl Events<'_, '_> {
                 packer.cells(&cells[values.keys..]),
             )
         })?;
-        self.member.rows(Table::Kernels, 0, |file, cells| {
+        self.member.rows(Table::Kernels, 0, self.span, |file, cells| {
             kernels.take::<KernelRow>(file, cells, referents)?;
             sorter.push(
                 [kernels.id(file, cells)? as u64, KERNEL],

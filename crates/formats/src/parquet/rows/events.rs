@@ -86,7 +86,31 @@ columns!(Kernel {
 
 columns!(Instance { xcc: "xcc", shader_engine: "shader_engine", index: "instance" });
 columns!(CounterValue { counter: "counter_id", value: "value", instance: "" });
-columns!(Reading { time: "start_ns", value: "", device: "device", dispatch: "dispatch" });
+columns!(Reading { time: "start_ns", value: "", owner: "", dispatch: "dispatch" });
+
+columns!(Slice {
+    name: "name",
+    span: "",
+    track: "track",
+    owner: "",
+    attributes: "attributes",
+    stack: "stack_id",
+});
+
+/// An owner that has none of these is the process.
+struct OwnerRow {
+    device: Option<DeviceId>,
+    thread: Option<Tid>,
+    of_host: Option<bool>,
+}
+
+columns!(OwnerRow { device: "device", thread: "thread", of_host: "of_host" });
+stored_as!(
+    Owner,
+    OwnerRow,
+    |&it| OwnerRow { device: it.device(), thread: it.thread(), of_host: Some(it == Owner::Host) },
+    |it| Some(if it.of_host == Some(true) { Owner::Host } else { Owner::of(it.device, it.thread) })
+);
 
 columns!(Endpoint { device: "device", address: "address", pageable: "pageable" });
 columns!(Transfer {

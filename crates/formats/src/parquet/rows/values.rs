@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wavetap_model::*;
 
+use crate::attributes;
 use crate::parquet::columns::*;
 use crate::parquet::packer::Packer;
 
@@ -80,6 +81,22 @@ fn arguments_from_json(text: Name) -> Option<Vec<Argument>> {
     Some(from_json::<Vec<_>>(text)?.into_iter().map(argument).collect())
 }
 
+stored_as!(
+    Vec<Attribute>,
+    Option<Name>,
+    |all| (!all.is_empty()).then(|| to_json(&attributes::to_json(all))),
+    |text| text.map_or(Some(Vec::new()), |text| from_json(text).map(attributes::from_json))
+);
+
+struct StackRow {
+    frames: Name,
+}
+
+columns!(StackRow { frames: "frames" });
+stored_as!(Vec<StackFrame>, StackRow, |it| StackRow { frames: to_json(it) }, |it| {
+    from_json(it.frames)
+});
+
 struct SpanRow {
     start: Time,
     end: Time,
@@ -105,6 +122,20 @@ impl Columns for Arc<Symbol> {
 
     fn take(row: &mut Row) -> Option<Self> {
         row.referents.symbols.get(&i64::take(row)?).cloned()
+    }
+}
+
+impl Columns for Stack {
+    fn describe(name: &str, all: &mut Vec<Column>) {
+        i64::describe(name, all);
+    }
+
+    fn pack(&self, out: &mut Packer) {
+        out.stack_id(self).pack(out);
+    }
+
+    fn take(row: &mut Row) -> Option<Self> {
+        row.referents.stacks.get(&i64::take(row)?).cloned()
     }
 }
 

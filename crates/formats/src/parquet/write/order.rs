@@ -111,6 +111,7 @@ fn pack(
         Event::Barrier(it) => row!(it, Barriers, None, it.origin.correlation),
         Event::Paging(it) => row!(it, Paging, None, None),
         Event::Reading(it) => row!(it, Readings, None, None),
+        Event::Slice(it) => row!(it, Slices, None, None),
         Event::Sample(it) => row!(it, Samples, None, it.correlation),
     }
 }

@@ -51,6 +51,7 @@ impl<'a> ProcessFiles<'a> {
         let (id, mut packer) = (part.next_id(Table::Processes), Packer::default());
         packer.symbols.first = part.next_id(Table::Symbols);
         packer.counters.first = part.next_id(Table::CounterDefinitions);
+        packer.stacks.first = part.next_id(Table::Stacks);
         let Writer { mut tables, naming, .. } = *writer;
         // A kernel's counters are packed behind it.
         if tables.contains(Table::Counters) {
@@ -98,6 +99,9 @@ impl<'a> ProcessFiles<'a> {
         }
         for counter in mem::take(&mut self.packer.counters.all) {
             self.put(Table::CounterDefinitions, &*counter)?;
+        }
+        for stack in mem::take(&mut self.packer.stacks.all) {
+            self.put(Table::Stacks, &stack.to_vec())?;
         }
         process.devices.iter().try_for_each(|device| self.put(Table::Devices, device))?;
         process.code_objects.iter().try_for_each(|code| self.put(Table::CodeObjects, code))?;
@@ -164,6 +168,7 @@ fn kinds(tables: Tables) -> Kinds {
         Table::Ranges => Kind::Marker.into(),
         Table::Calls => links | Kind::Detail,
         Table::Symbols => Kind::Kernel.into(),
+        Table::Slices | Table::Stacks => Kind::Slice.into(),
         Table::Kernels | Table::Copies => work,
         Table::Counters | Table::Readings | Table::CounterDefinitions => {
             work | Kind::Counter | Kind::Reading

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use wavetap_model::{Counter, CounterId, CounterValue, DeviceId, Event, Instance, Reading, Result};
+use wavetap_model::{
+    Counter, CounterId, CounterValue, DeviceId, Event, Instance, Owner, Reading, Result,
+};
 
 use super::lookup::Lookup;
 use crate::input::gather::Batch;
@@ -114,9 +116,10 @@ pub fn readings(lookup: &Lookup, batch: &mut Batch) -> Result<()> {
         let Some(value) = counters.value(id, row) else { return Ok(()) };
         let of_kernel = agent.map(|agent| lookup.ids.device(agent));
         let of_counter = || counters.0.get(&id?)?.device;
+        let device = of_kernel.or(extdata.agent_id.map(DeviceId)).or_else(of_counter);
         batch.push(Event::Reading(Reading {
             time: lookup.scope.span(time, time)?.start,
-            device: of_kernel.or(extdata.agent_id.map(DeviceId)).or_else(of_counter),
+            owner: extdata.owner.unwrap_or(Owner::of(device, None)),
             dispatch: dispatch.or(extdata.dispatch_id),
             value,
         }))

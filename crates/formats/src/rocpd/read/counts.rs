@@ -8,7 +8,7 @@ use super::counters::READINGS;
 use super::host::{Class, INSTANTS, REGIONS};
 use super::samples::SAMPLES;
 use crate::input::tables::Scope;
-use crate::rocpd::extdata::Extdata;
+use crate::rocpd::extdata::{Extdata, SLICE};
 use crate::rocpd::kfd;
 
 /// The tables that hold one kind each.
@@ -42,15 +42,18 @@ fn rows_in(scope: Scope, rows: &str) -> Result<u64> {
 
 /// Nearly all of a thread's rows are calls, so only the others are looked at.
 fn host(scope: Scope) -> Result<BTreeMap<Kind, Count>> {
-    let sql =
-        "SELECT id, string FROM string WHERE string LIKE '%marker%api%' OR string LIKE '%kfd%'";
+    let sql = &format!(
+        "SELECT id, string FROM string
+         WHERE string LIKE '%marker%api%' OR string LIKE '%kfd%' OR string = '{SLICE}'"
+    );
     let mut classes = BTreeMap::from_iter(
         scope.all(sql, |mut row| (row.number().unwrap_or(0), Class::of(&row.text(), "")))?,
     );
     classes.retain(|_, class| !matches!(class, Class::Call(_)));
     let ids = Vec::from_iter(classes.keys().map(|id| id.cast_signed().to_string())).join(", ");
 
-    let (mut calls, mut markers, mut paging) = (0_u64, 0, Count::default());
+    let [mut calls, mut markers, mut slices] = [0_u64; 3];
+    let mut paging = Count::default();
     for rows in [REGIONS, INSTANTS] {
         calls += rows_in(scope, rows)?;
         let sql = format!(
@@ -61,25 +64,32 @@ fn host(scope: Scope) -> Result<BTreeMap<Kind, Count>> {
             calls = calls.saturating_sub(1);
             match row.number().and_then(|category| classes.get(&category)) {
                 Some(Class::Marker) => markers += 1,
+                Some(Class::Slice) => slices += 1,
                 Some(Class::Paging(_)) => paging.kept += 1,
                 _ => paging.lost = paging.lost.saturating_add(dropped(&row.text()).unwrap_or(0)),
             }
             Ok(())
         })?;
     }
-    let kept = |kept| Count { kept, lost: 0 };
-    Ok([(Kind::Call, kept(calls)), (Kind::Marker, kept(markers)), (Kind::Paging, paging)].into())
+    let kept = [(Kind::Call, calls), (Kind::Marker, markers), (Kind::Slice, slices)];
+    let kept = kept.map(|(kind, kept)| (kind, Count { kept, lost: 0 }));
+    Ok(kept.into_iter().chain([(Kind::Paging, paging)]).collect())
 }
 
 fn dropped(extdata: &str) -> Option<u64> {
     kfd::field(Extdata::parse(extdata).kfd.as_deref()?, "count")
 }
 
-/// From the first event to the last, for a process whose own row does not say.
+/// From the start of the first timed event to the end of the last.
 pub fn span(scope: Scope) -> Result<Option<Span>> {
+    let timed_kernels = r#"(
+        SELECT start, end FROM kernel_dispatch WHERE start != end
+            OR NOT EXISTS (SELECT 1 FROM event WHERE id = event_id AND extdata LIKE '%"untimed"%'))"#;
+    let instants = [SAMPLES, "sample WHERE track_id IN (SELECT id FROM track)"]
+        .map(|table| format!("(SELECT timestamp AS start, timestamp AS end FROM {table})"));
+    let other_work = TABLES[1..].iter().map(|&(_, table)| table);
     let mut spans = Vec::new();
-    let samples = format!("(SELECT timestamp AS start, timestamp AS end FROM {SAMPLES})");
-    for rows in TABLES.map(|(_, table)| table).into_iter().chain([REGIONS, INSTANTS, &samples]) {
+    for rows in other_work.chain([timed_kernels, REGIONS, &instants[0], &instants[1]]) {
         let sql = format!("SELECT min(start), max(end) FROM {rows} WHERE end != 0");
         spans.extend(scope.all(&sql, |mut row| Some(Span::new(row.number()?, row.number()?)))?);
     }

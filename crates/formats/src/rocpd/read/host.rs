@@ -1,18 +1,19 @@
-//! The rows of threads: markers, calls, and the kernel driver's events.
+//! The rows of threads: markers, calls, slices, and the kernel driver's events.
 
 use foldhash::HashMap;
 use wavetap_analysis::Activity;
 use wavetap_model::{
     Api, Argument, Call, CallDetail, Correlation, Event, Kind, Kinds, Marker, MarkerShape, Name,
-    PagingAction, Result, StreamId,
+    PagingAction, Result, Slice, StreamId,
 };
 use wavetap_wire::detail::MAX_ARGUMENTS;
 
 use super::lookup::{CACHED_NAMES, Lookup};
+use crate::attributes;
 use crate::input::gather::{Batch, Names};
 use crate::input::tables::{Children, Query, Row};
 use crate::rocm::names;
-use crate::rocpd::extdata::Extdata;
+use crate::rocpd::extdata::{Extdata, SLICE};
 use crate::rocpd::kfd;
 
 pub const REGIONS: &str = "region";
@@ -31,6 +32,7 @@ pub enum Class {
     Marker,
     Call(Api),
     Paging(PagingAction),
+    Slice,
     /// The driver's count of the events that it dropped.
     Loss,
 }
@@ -40,6 +42,7 @@ impl Class {
     pub fn of(category: &str, name: &str) -> Class {
         match kfd::action(category) {
             Some(action) => Class::Paging(action),
+            None if category == SLICE => Class::Slice,
             None if kfd::reports_loss(category) => Class::Loss,
             None => match names::host_activity(category, name) {
                 Activity::Call(api) => Class::Call(api),
@@ -62,10 +65,11 @@ fn read_rows(lookup: &mut Lookup, rows: &str, kinds: Kinds, batch: &mut Batch) -
     let mut details = Details { arguments, by_id, names: Names::default() };
     let mut classes = Classes::default();
     let order = if has_detail { "ORDER BY r.event_id" } else { "" };
+    let during = lookup.during();
     let sql = format!(
         "SELECT e.category_id, r.name_id, r.tid, r.start, r.end, e.stack_id, e.parent_stack_id,
             nullif(e.extdata, '{{}}'), r.event_id
-         FROM {rows} r LEFT JOIN event e ON e.id = r.event_id {order}"
+         FROM {rows} r LEFT JOIN event e ON e.id = r.event_id {during} {order}"
     );
     scope.each(&sql, |mut row| {
         let (class, name) = classes.get(lookup, row.numbers())?;
@@ -73,6 +77,7 @@ fn read_rows(lookup: &mut Lookup, rows: &str, kinds: Kinds, batch: &mut Batch) -
             Class::Marker => Kind::Marker,
             Class::Call(_) => Kind::Call,
             Class::Paging(_) => Kind::Paging,
+            Class::Slice => Kind::Slice,
             Class::Loss => return Ok(()),
         };
         if !kinds.contains(kind) {
@@ -94,6 +99,18 @@ fn read_rows(lookup: &mut Lookup, rows: &str, kinds: Kinds, batch: &mut Batch) -
             Class::Paging(action) => {
                 let (object, cause) = (extdata.kfd.unwrap_or_default(), kfd::cause(action, &name));
                 Event::Paging(kfd::parse(&object, span, action, cause, known_thread))
+            }
+            Class::Slice => {
+                let damaged = || scope.db.error("the database is damaged: a slice has no track");
+                let stored = extdata.slice.ok_or_else(damaged)?;
+                Event::Slice(Slice {
+                    span,
+                    owner: stored.owner,
+                    track: details.names.get(&stored.track),
+                    name,
+                    attributes: attributes::from_json(stored.attributes),
+                    stack: lookup.stack(stored.stack_id)?,
+                })
             }
             _ => {
                 let shape = if are_instants { MarkerShape::Mark } else { shape(&name) };

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::Value;
 use wavetap_model::{
-    CodeObjectId, DeviceId, KernelCode, Name, Process, Result, Symbol, SymbolId, Tid,
+    CodeObjectId, DeviceId, KernelCode, Name, Process, Result, Span, Stack, StackFrame, Symbol,
+    SymbolId, Tid,
 };
 
 use crate::input::tables::{Query, Row, Scope, small};
@@ -50,14 +51,22 @@ pub struct Lookup<'a> {
     pub scope: Scope<'a>,
     pub ids: &'a Ids,
     pub process: &'a Process,
+    /// Rows that do not touch this may be skipped.
+    span: Span,
     string_query: Query<'a>,
     strings: HashMap<u64, Option<Name>>,
     symbol_query: Query<'a>,
     symbols: HashMap<u64, Arc<Symbol>>,
+    stacks: HashMap<Name, Option<Stack>>,
 }
 
 impl<'a> Lookup<'a> {
-    pub fn new(scope: Scope<'a>, ids: &'a Ids, process: &'a Process) -> Result<Lookup<'a>> {
+    pub fn new(
+        scope: Scope<'a>,
+        ids: &'a Ids,
+        process: &'a Process,
+        span: Span,
+    ) -> Result<Lookup<'a>> {
         let symbol = "
             SELECT code_object_id, kernel_object, kernarg_segment_size, kernarg_segment_alignment,
                 group_segment_size, private_segment_size, arch_vgpr_count, accum_vgpr_count,
@@ -67,11 +76,34 @@ impl<'a> Lookup<'a> {
             scope,
             ids,
             process,
+            span,
             string_query: scope.prepare("SELECT string FROM string WHERE id = ?")?,
             strings: HashMap::default(),
             symbol_query: scope.prepare(symbol)?,
             symbols: HashMap::default(),
+            stacks: HashMap::default(),
         })
+    }
+
+    /// The clause that keeps the rows which touch the span. No file has an index of times, but to
+    /// scan a row costs far less than to join and decode it.
+    pub fn during(&self) -> String {
+        if self.span == Span::ALL {
+            return String::new();
+        }
+        let [from, to] = [self.span.start.0, self.span.end.0].map(|time| time.min(i64::MAX as u64));
+        format!("WHERE start <= {to} AND (end >= {from} OR start >= {from})")
+    }
+
+    /// The stack whose frames are the string `id`.
+    pub fn stack(&mut self, id: Option<u64>) -> Result<Option<Stack>> {
+        let Some(json) = self.string(id)? else { return Ok(None) };
+        if self.stacks.len() == CACHED_NAMES {
+            self.stacks.clear();
+        }
+        let parse =
+            |json: &Name| serde_json::from_str::<Vec<StackFrame>>(json).ok().map(Stack::from);
+        Ok(self.stacks.entry(json).or_insert_with_key(parse).clone())
     }
 
     /// `None` if it is empty.

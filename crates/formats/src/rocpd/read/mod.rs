@@ -9,10 +9,10 @@ mod samples;
 mod tables;
 mod work;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use wavetap_model::{
-    Catalog, DiagnosticCode, Kind, Kinds, Process, ProcessId, Result, Sink, Source,
+    Catalog, DiagnosticCode, Kind, Kinds, Process, ProcessId, Result, Sink, Source, Span,
 };
 
 use self::lookup::{Ids, Lookup};
@@ -29,7 +29,7 @@ struct Rocpd {
     catalog: Catalog,
     sets: Vec<Set>,
     /// For each process.
-    places: Vec<Place>,
+    locations: Vec<ProcessRows>,
     /// Kept only for a file with [`MANY_SETS`].
     spare: Mutex<Option<Db>>,
 }
@@ -40,23 +40,25 @@ struct Set {
     ids: Ids,
 }
 
-struct Place {
+/// Where the rows of a process are.
+struct ProcessRows {
     set: usize,
     /// The id of the process's row, unless the set has no other.
     row: Option<u64>,
+    extent: OnceLock<Option<Span>>,
 }
 
 pub(crate) fn open(file: Sqlite) -> Result<Box<dyn Source>> {
     let db = Db::connect(&file)?;
-    let (mut catalog, mut sets, mut places) = (Catalog::default(), Vec::new(), Vec::new());
+    let (mut catalog, mut sets, mut locations) = (Catalog::default(), Vec::new(), Vec::new());
     for stored in tables::find(file.tables()?) {
         let tables = stored.fit(&db)?;
         let scope = Scope::new(&db, &tables);
         let ids = Ids::read(scope)?;
         for (row, process) in catalog::processes(scope, &ids)? {
-            let id = ProcessId(places.len() as u32);
+            let id = ProcessId(locations.len() as u32);
             catalog.processes.push(Process { id, file: file.path().into(), ..process });
-            places.push(Place { set: sets.len(), row });
+            locations.push(ProcessRows { set: sets.len(), row, extent: OnceLock::new() });
         }
         for (severity, tag) in super::DIAGNOSTIC_TAGS {
             catalog.add_stored(severity, catalog::sentences(scope, tag)?);
@@ -67,7 +69,7 @@ pub(crate) fn open(file: Sqlite) -> Result<Box<dyn Source>> {
         sets.push(Set { tables, ids });
     }
     let spare = Mutex::new((sets.len() > MANY_SETS).then_some(db));
-    Ok(Box::new(Rocpd { file, catalog, sets, places, spare }))
+    Ok(Box::new(Rocpd { file, catalog, sets, locations, spare }))
 }
 
 impl Source for Rocpd {
@@ -76,27 +78,56 @@ impl Source for Rocpd {
     }
 
     fn read(&self, id: ProcessId, kinds: Kinds, sink: &mut Sink<'_>) -> Result<()> {
-        let (process, place) =
-            (&self.catalog.processes[id.0 as usize], &self.places[id.0 as usize]);
+        self.read_during(id, kinds, Span::ALL, sink)
+    }
+
+    fn read_during(
+        &self,
+        id: ProcessId,
+        kinds: Kinds,
+        span: Span,
+        sink: &mut Sink<'_>,
+    ) -> Result<()> {
+        let process = &self.catalog.processes[id.0 as usize];
         let is_there = |kind: &Kind| *kind == Kind::Detail || process.kept(*kind) > 0;
         let kinds: Kinds = kinds.iter().filter(is_there).collect();
         if (kinds - Kind::Detail - Kind::Counter).is_empty() {
             return Ok(());
         }
+        self.query(id, |scope, ids| {
+            read(Lookup::new(scope, ids, process, span)?, kinds, Batch::new(sink))
+        })
+    }
+
+    fn is_indexed(&self, _: ProcessId) -> bool {
+        true
+    }
+
+    fn extent(&self, id: ProcessId) -> Result<Option<Span>> {
+        let known = &self.locations[id.0 as usize].extent;
+        let find = || self.query(id, |scope, _| counts::span(scope));
+        let extent = known.get().copied().map_or_else(find, Ok)?;
+        Ok(*known.get_or_init(|| extent))
+    }
+}
+
+impl Rocpd {
+    /// Runs `work` on the rows of one process.
+    fn query<T>(&self, id: ProcessId, work: impl FnOnce(Scope, &Ids) -> Result<T>) -> Result<T> {
+        let rows = &self.locations[id.0 as usize];
         let spare = || self.spare.lock().unwrap_or_else(PoisonError::into_inner);
         let kept = spare().take();
         let db = kept.map_or_else(|| Db::connect(&self.file), Ok)?;
-        let Set { tables, ids } = &self.sets[place.set];
-        let scope = Scope::new(&db, tables).of_process(place.row);
-        read(Lookup::new(scope, ids, process)?, kinds, Batch::new(sink))?;
+        let Set { tables, ids } = &self.sets[rows.set];
+        let result = work(Scope::new(&db, tables).of_process(rows.row), ids)?;
         *spare() = (self.sets.len() > MANY_SETS).then_some(db);
-        Ok(())
+        Ok(result)
     }
 }
 
 fn read(mut lookup: Lookup, kinds: Kinds, mut batch: Batch) -> Result<()> {
     let (lookup, batch) = (&mut lookup, &mut batch);
-    if !kinds.is_disjoint(Kind::Marker | Kind::Call | Kind::Paging) {
+    if !kinds.is_disjoint(Kind::Marker | Kind::Call | Kind::Paging | Kind::Slice) {
         host::read(lookup, kinds, batch)?;
     }
     for kind in kinds {

@@ -28,9 +28,10 @@ fn read(
     batch: &mut Batch,
     mut event: impl FnMut(&mut Lookup, Work, Row) -> Result<Event>,
 ) -> Result<()> {
+    let during = lookup.during();
     let sql = format!(
         "SELECT start, end, tid, e.stack_id, nullif(e.extdata, '{{}}'), {columns}
-         FROM {table} w LEFT JOIN event e ON e.id = w.event_id {order}"
+         FROM {table} w LEFT JOIN event e ON e.id = w.event_id {during} {order}"
     );
     let scope = lookup.scope;
     scope.each(&sql, |mut row| {

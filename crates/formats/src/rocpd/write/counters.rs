@@ -1,7 +1,7 @@
 //! The values of counters: over a kernel, or at a moment.
 
 use rusqlite::{OptionalExtension, Result, Statement};
-use wavetap_model::{Correlation, Counter, CounterValue, DeviceId, Instance, Reading, Time};
+use wavetap_model::{Correlation, Counter, CounterValue, DeviceId, Instance, Owner, Reading, Time};
 
 use super::events::Events;
 use super::insert::{Cell, Database, int, int_or_null};
@@ -26,8 +26,8 @@ impl Events<'_> {
     }
 }
 
-/// The time, device and dispatch of readings that share a sample.
-type Moment = (Time, Option<DeviceId>, Option<u64>);
+/// The time, owner and dispatch of readings that share a sample.
+type Moment = (Time, Owner, Option<u64>);
 
 /// Writes readings, once all else is written. A sample takes the event of its kernel, if it can.
 pub struct Readings<'a, 'b> {
@@ -53,31 +53,36 @@ impl<'a, 'b> Readings<'a, 'b> {
 
     pub fn write(&mut self, reading: &Reading) -> Result<()> {
         let is_programs = reading.value.counter.block == Counter::NVTX;
-        let moment = (reading.time, reading.device, reading.dispatch);
+        let moment = (reading.time, reading.owner, reading.dispatch);
         let [event, sample] = match self.latest {
             Some((latest, cells)) if latest == moment => cells,
             _ => self.sample(moment, if is_programs { Counter::NVTX } else { SPM })?,
         };
         self.latest = Some((moment, [event, sample]));
-        self.events.value(event, sample, &reading.value, reading.device).map(drop)
+        self.events.value(event, sample, &reading.value, reading.owner.device()).map(drop)
     }
 
     fn sample(
         &mut self,
-        (time, device, dispatch_id): Moment,
+        (time, owner, dispatch_id): Moment,
         track: &'static str,
     ) -> Result<[Cell<'static>; 2]> {
         let of_kernel = self.kernels.query_row([int_or_null(dispatch_id)], |row| row.get(0));
         let event = match of_kernel.optional()? {
             Some(event) => Cell::Integer(event),
             None => {
-                let agent_id = device.map(|id| id.0);
-                let extdata = Extdata { agent_id, dispatch_id, ..Extdata::default() };
+                let extdata = Extdata {
+                    agent_id: owner.device().map(|id| id.0),
+                    owner: matches!(owner, Owner::Thread(_) | Owner::Host).then_some(owner),
+                    dispatch_id,
+                    ..Extdata::default()
+                };
                 self.events.event(track, Correlation(0), None, &extdata)?
             }
         };
         self.last_sample += 1;
-        let (sample, track) = (int(self.last_sample), self.events.rows.track(None, track)?);
+        let (sample, track) =
+            (int(self.last_sample), self.events.rows.track(owner.thread(), track)?);
         self.events.samples.push([sample, event, track, int(time.0)])?;
         Ok([event, sample])
     }

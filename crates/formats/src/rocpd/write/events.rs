@@ -69,6 +69,7 @@ impl<'a> Events<'a> {
             Event::Marker(marker) => self.marker(marker),
             Event::Call(call) => self.call(call),
             Event::Paging(paging) => self.paging(paging),
+            Event::Slice(slice) => self.slice(slice),
             Event::Kernel(kernel) => self.kernel(kernel),
             Event::Transfer(transfer) => self.transfer(transfer),
             Event::Allocation(allocation) => self.allocation(allocation),

@@ -1,16 +1,17 @@
-//! Markers, calls and the kernel driver's events, which all become rows of a thread.
+//! Markers, calls, slices and the kernel driver's events, which all become rows of a thread.
 
 use rusqlite::Result;
 use wavetap_analysis::Activity;
 use wavetap_model::{
-    Api, Argument, Call, Correlation, Counter, CounterId, Marker, MarkerShape, Paging, Span,
+    Api, Argument, Call, Correlation, Counter, CounterId, Marker, MarkerShape, Paging, Slice, Span,
     StreamId, Tid,
 };
 
 use super::events::Events;
 use super::insert::{Cell, int, text};
+use crate::attributes;
 use crate::rocm::names;
-use crate::rocpd::extdata::Extdata;
+use crate::rocpd::extdata::{Extdata, SLICE, StoredSlice};
 use crate::rocpd::kfd;
 
 /// Where rocprofv3 numbers the driver's counters from, clear of the hardware's.
@@ -79,6 +80,18 @@ impl Events<'_> {
             Cell::Null,
         ])?;
         self.region(event, paging.thread, paging.span, &kfd::name(paging))
+    }
+
+    pub fn slice(&mut self, slice: &Slice) -> Result<u64> {
+        let stored = StoredSlice {
+            track: slice.track.as_str().into(),
+            owner: slice.owner,
+            attributes: attributes::to_json(&slice.attributes),
+            stack_id: slice.stack.as_ref().map(|stack| self.rows.stack(stack)).transpose()?,
+        };
+        let extdata = Extdata { slice: Some(stored.into()), ..Extdata::default() };
+        let event = self.event(SLICE, Correlation(0), None, &extdata)?;
+        self.region(event, slice.owner.thread(), slice.span, &slice.name)
     }
 
     fn arguments(&mut self, event: Cell, all: &[Argument], stream: Option<StreamId>) -> Result<()> {

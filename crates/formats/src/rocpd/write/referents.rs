@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use rusqlite::Result;
 use wavetap_model::{
     CodeObject, CodeObjectId, Counter, CounterId, Device, DeviceId, DeviceKind, Kernel, Naming,
-    Process, QueueId, StreamId, SymbolId, Tid,
+    Process, QueueId, Stack, StreamId, SymbolId, Tid,
 };
 
 use super::info;
@@ -83,6 +83,11 @@ impl<'a> Referents<'a> {
         let id = self.db.intern(string)?;
         self.strings.insert(string.into(), id);
         Ok(id)
+    }
+
+    /// The id of the string that has its frames.
+    pub fn stack(&mut self, stack: &Stack) -> Result<u64> {
+        self.string_id(&serde_json::to_string(&**stack).expect("frames are text and numbers"))
     }
 
     pub fn thread(&mut self, tid: Option<Tid>) -> Result<Cell<'static>> {

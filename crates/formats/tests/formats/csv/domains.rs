@@ -122,7 +122,7 @@ pub fn everything() -> Vec<Event> {
         }),
         Event::Reading(Reading {
             time: Time(320),
-            device,
+            owner: Owner::of(device, None),
             dispatch: Some(100),
             value: CounterValue { instance, ..value(1, "WAVES", Some(1.5)) },
         }),

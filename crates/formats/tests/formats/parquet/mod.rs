@@ -75,6 +75,7 @@ fn sample() -> Trace {
     let names = names.map(|(name, at)| range(&name, at, 100 - at));
     let mut counted = Process { rank: Some(Rank { index: 3, size: None }), ..process(PID + 9) };
     counted.counts.insert(Kind::Counter, Count { kept: 2, lost: 0 });
+    let more = more.into_iter().chain(crate::general::events());
     trace.with(counted, more).with(process(7), tour().events.remove(0).into_iter().chain(names))
 }
 
@@ -180,7 +181,7 @@ fn other_tools_traces_come_back() {
     }
 }
 
-/// `v1.parquet` is [`tour`] as version 1 wrote it. It is never written again.
+/// `v1.parquet` is [`tour`] as the first release wrote it. It is never written again.
 #[test]
 fn version_1_opens_whole() {
     let root = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/parquet/v1.parquet");

@@ -77,7 +77,7 @@ fn each_kernel_has_its_own_values_and_each_instance_its_readings() {
     let counted =
         |name, counters, at| Event::Kernel(Kernel { counters, ..kernel(1, name, at, at + 10) });
     let reading = |at, value| {
-        Event::Reading(Reading { time: Time(at), device: Some(GPU), dispatch: None, value })
+        Event::Reading(Reading { time: Time(at), owner: Owner::Device(GPU), dispatch: None, value })
     };
     let trace = Trace::of([
         counted("second", vec![value(0, Some(0.25))], 20),

@@ -181,7 +181,12 @@ fn driver() -> Vec<Event> {
 
 fn readings() -> Vec<Event> {
     let reading = |time, device, dispatch, value| {
-        Event::Reading(Reading { time: Time(time), device, dispatch, value })
+        Event::Reading(Reading {
+            time: Time(time),
+            owner: Owner::of(device, None),
+            dispatch,
+            value,
+        })
     };
     vec![
         reading(110, Some(GPU), Some(100), value(1, Some(0), Some(7.0))),

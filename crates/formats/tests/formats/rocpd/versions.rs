@@ -147,7 +147,10 @@ fn other_producers_rows_are_understood() {
     assert_eq!(range.name.as_str(), "my range");
     assert_eq!((call.api, call.span), (Api::HipRuntime, Span::new(9, 9)));
     assert_eq!((fault.action, fault.address, fault.device), (PagingAction::Fault, Some(16), None));
-    assert_eq!((power.time, power.device, power.value.value), (Time(8), Some(GPU), Some(300.0)));
+    assert_eq!(
+        (power.time, power.owner.device(), power.value.value),
+        (Time(8), Some(GPU), Some(300.0))
+    );
     assert_eq!(read.catalog.missing(), ["Process 400 lost 7 of 8 paging events."]);
 }
 

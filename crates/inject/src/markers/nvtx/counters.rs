@@ -7,7 +7,8 @@ use std::ptr;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use wavetap_wire::counters::{Definition, FIRST_PROGRAM_GROUP, Group, Measure, Source};
+use wavetap_wire::counters::{Definition, FIRST_SERIES_GROUP, Group, Measure, Source};
+use wavetap_wire::slice::Owner;
 use wavetap_wire::stat::Stat;
 use wavetap_wire::{Class, Fact};
 
@@ -41,7 +42,7 @@ struct Series {
 
 impl Series {
     fn new(name: &str, description: &str, of: Option<Type>, meaning: &ValueSemantics) -> Series {
-        let mut definition = Definition::new(name, description, Source::Metric);
+        let mut definition = Definition::new(name, description, Source::Reporter("NVTX".into()));
         let mut scale = 1.0;
         if let Some(unit) = &meaning.unit {
             definition.unit = unit.name.clone();
@@ -51,7 +52,7 @@ impl Series {
                 _ => unit.scale,
             };
         }
-        let group = FIRST_PROGRAM_GROUP + (INHERITED.counter_groups.next() - 1) as u32;
+        let group = FIRST_SERIES_GROUP + (INHERITED.counter_groups.next() - 1) as u32;
         Series { group, definition, scale, told: AtomicUsize::new(0) }
     }
 }
@@ -157,7 +158,7 @@ impl Counter {
 
     fn record(&self, series: &Series, time: i64, value: Option<f64>) {
         thread::with(|thread| {
-            let of = self.is_of_thread.then_some(thread.tid);
+            let owner = if self.is_of_thread { Owner::Thread(thread.tid) } else { Owner::Process };
             let Some(writer) = thread.wants_marker().then(|| thread.writer()).flatten() else {
                 return;
             };
@@ -171,7 +172,7 @@ impl Counter {
             }
             let value = value.map(|value| value * series.scale);
             let time = time as u64;
-            writer.measure(&Measure::Program { time, group: series.group, thread: of, value });
+            writer.measure(&Measure::Reading { time, group: series.group, owner, value });
         });
     }
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use wavetap_model::{
-    Api, Counter, CounterId, DeviceId, Event, Instance, MarkerShape, Process, QueueId, StreamId,
-    Tid,
+    Api, Counter, CounterId, DeviceId, Event, Instance, MarkerShape, Name, Owner, Process, QueueId,
+    StreamId, Tid,
 };
 
 use crate::timeline::{device_type, program, with_given_name};
@@ -13,7 +13,7 @@ use crate::{AgentIndex, Layout, Options};
 
 /// A track of one process. Thread 0 stands for one that is not known.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Place {
+pub enum TrackKey {
     Thread(Tid),
     /// Start and stop ranges. On their thread's track they would push aside the calls that
     /// straddle their ends.
@@ -27,58 +27,73 @@ pub enum Place {
     GraphLaunches(Option<DeviceId>),
     Barriers(Option<DeviceId>),
     Paging(Option<DeviceId>),
+    /// The number is the track's position among the process's names for slices' tracks.
+    Slices(Owner, usize),
     /// This and the rest are counters.
     CopyBytes(DeviceId),
     Allocated(Option<DeviceId>),
     Scratch(Option<DeviceId>),
     KernelCounter(DeviceId, CounterId),
-    Reading(Option<DeviceId>, CounterId, Instance),
+    Reading(Owner, CounterId, Instance),
 }
 
-impl Place {
-    /// Where the event's slice goes, if it has one.
+impl TrackKey {
+    /// Where the slice of an event that has an [`Activity`](wavetap_analysis::Activity) goes.
     #[inline]
-    pub fn of(event: &Event, group_by_queue: bool) -> Option<Place> {
-        let stream = |id: Option<StreamId>| id.filter(|_| !group_by_queue).map(Place::Stream);
+    pub fn of(event: &Event, group_by_queue: bool) -> Option<TrackKey> {
+        let stream = |id: Option<StreamId>| id.filter(|_| !group_by_queue).map(TrackKey::Stream);
         Some(match event {
             Event::Marker(marker) if marker.shape == MarkerShape::ProcessRange => {
-                Place::Ranges(marker.thread)
+                TrackKey::Ranges(marker.thread)
             }
-            Event::Marker(marker) => Place::Thread(marker.thread),
-            Event::Call(call) if call.api == Api::Python => Place::Python(call.thread),
-            Event::Call(call) => Place::Thread(call.thread),
+            Event::Marker(marker) => TrackKey::Thread(marker.thread),
+            Event::Call(call) if call.api == Api::Python => TrackKey::Python(call.thread),
+            Event::Call(call) => TrackKey::Thread(call.thread),
             Event::Kernel(kernel) => {
-                stream(kernel.stream).unwrap_or(Place::Queue(kernel.device, kernel.queue))
+                stream(kernel.stream).unwrap_or(TrackKey::Queue(kernel.device, kernel.queue))
             }
-            Event::Transfer(copy) => stream(copy.stream)
-                .unwrap_or(Place::Copies(copy.to.device, copy.origin.thread.unwrap_or_default())),
+            Event::Transfer(copy) => stream(copy.stream).unwrap_or(TrackKey::Copies(
+                copy.to.device,
+                copy.origin.thread.unwrap_or_default(),
+            )),
             Event::Allocation(memory) => {
-                Place::Allocations(memory.origin.thread.unwrap_or_default())
+                TrackKey::Allocations(memory.origin.thread.unwrap_or_default())
             }
-            Event::GraphLaunch(launch) => Place::GraphLaunches(launch.device),
-            Event::Barrier(barrier) => Place::Barriers(barrier.device),
-            Event::Paging(paging) => Place::Paging(paging.device),
-            Event::Graph(_) | Event::Reading(_) | Event::Sample(_) => return None,
+            Event::GraphLaunch(launch) => TrackKey::GraphLaunches(launch.device),
+            Event::Barrier(barrier) => TrackKey::Barriers(barrier.device),
+            Event::Paging(paging) => TrackKey::Paging(paging.device),
+            Event::Graph(_) | Event::Reading(_) | Event::Sample(_) | Event::Slice(_) => {
+                return None;
+            }
         })
+    }
+
+    /// The thread whose track this one is drawn under.
+    pub fn parent_thread(self) -> Option<Tid> {
+        match self {
+            TrackKey::Ranges(thread)
+            | TrackKey::Python(thread)
+            | TrackKey::Slices(Owner::Thread(thread), _) => Some(thread),
+            _ => None,
+        }
     }
 
     fn thread(self) -> Option<Tid> {
         match self {
-            Place::Thread(thread)
-            | Place::Ranges(thread)
-            | Place::Python(thread)
-            | Place::Copies(_, thread)
-            | Place::Allocations(thread) => Some(thread),
-            _ => None,
+            TrackKey::Thread(thread)
+            | TrackKey::Copies(_, thread)
+            | TrackKey::Allocations(thread) => Some(thread),
+            _ => self.parent_thread(),
         }
     }
 }
 
-/// Names the places of one process, once all are known.
+/// Names the keys of one process, once all are known.
 pub struct Namer<'a> {
     process: &'a Process,
     options: &'a Options,
     counters: &'a BTreeMap<CounterId, Arc<Counter>>,
+    slice_tracks: &'a [Name],
     /// All but the main one, in order.
     threads: Vec<Tid>,
     queues: BTreeSet<(DeviceId, Option<QueueId>)>,
@@ -89,51 +104,58 @@ impl<'a> Namer<'a> {
         process: &'a Process,
         options: &'a Options,
         counters: &'a BTreeMap<CounterId, Arc<Counter>>,
-        places: impl Iterator<Item = Place>,
+        slice_tracks: &'a [Name],
+        keys: impl Iterator<Item = TrackKey>,
     ) -> Namer<'a> {
         let (mut threads, mut queues) = (BTreeSet::new(), BTreeSet::new());
-        for place in places {
-            threads.extend(place.thread().filter(|thread| ![0, process.pid].contains(&thread.0)));
-            if let Place::Queue(device, queue) = place {
+        for key in keys {
+            threads.extend(key.thread().filter(|thread| ![0, process.pid].contains(&thread.0)));
+            if let TrackKey::Queue(device, queue) = key {
                 queues.insert((device, queue));
             }
         }
-        Namer { process, options, counters, threads: Vec::from_iter(threads), queues }
+        Namer { process, options, counters, slice_tracks, threads: Vec::from_iter(threads), queues }
     }
 
-    pub fn name(&self, place: Place) -> String {
+    pub fn name(&self, key: TrackKey) -> String {
         let process = self.process;
-        match place {
-            Place::Thread(id) => with_given_name(self.thread(id), process.thread_names.get(&id)),
-            Place::Ranges(_) => "RANGES".into(),
-            Place::Python(_) => "PYTHON".into(),
-            Place::Stream(id) => {
+        match key {
+            TrackKey::Thread(id) => with_given_name(self.thread(id), process.thread_names.get(&id)),
+            TrackKey::Ranges(_) => "RANGES".into(),
+            TrackKey::Python(_) => "PYTHON".into(),
+            TrackKey::Stream(id) => {
                 with_given_name(format!("STREAM [{id}]"), process.stream_names.get(&id))
             }
-            Place::Queue(device, queue) => {
+            TrackKey::Queue(device, queue) => {
                 let number = self.queues.range((device, None)..(device, queue)).count();
                 let kind = device_type(process, device);
                 format!("COMPUTE {} QUEUE [{number}] {kind}", self.agent(device))
             }
-            Place::Copies(device, thread) => {
+            TrackKey::Copies(device, thread) => {
                 let (_, index) = AgentIndex::Relative.of(process, device);
                 let (number, kind) = (self.thread_number(thread), device_type(process, device));
                 format!("COPY to AGENT [{index}] THREAD [{number}] ({kind})")
             }
-            Place::Allocations(thread) => {
+            TrackKey::Allocations(thread) => {
                 format!("MEMORY OPERATIONS THREAD [{}]", self.thread_number(thread))
             }
-            Place::GraphLaunches(device) => self.of_device("GRAPH LAUNCHES", "on", device),
-            Place::Barriers(device) => self.of_device("HIP EVENTS", "on", device),
-            Place::Paging(device) => self.of_device("KFD EVENTS", "on", device),
-            Place::CopyBytes(device) => self.of_device("COPY BYTES", "to", Some(device)),
-            Place::Allocated(device) => self.of_device("ALLOCATE BYTES", "on", device),
-            Place::Scratch(device) => self.of_device("SCRATCH MEMORY", "on", device),
-            Place::KernelCounter(device, counter) => {
+            TrackKey::GraphLaunches(device) => self.of_device("GRAPH LAUNCHES", "on", device),
+            TrackKey::Barriers(device) => self.of_device("HIP EVENTS", "on", device),
+            TrackKey::Paging(device) => self.of_device("KFD EVENTS", "on", device),
+            TrackKey::CopyBytes(device) => self.of_device("COPY BYTES", "to", Some(device)),
+            TrackKey::Allocated(device) => self.of_device("ALLOCATE BYTES", "on", device),
+            TrackKey::Scratch(device) => self.of_device("SCRATCH MEMORY", "on", device),
+            TrackKey::KernelCounter(device, counter) => {
                 format!("{} PMC {}", self.agent(device), self.counters[&counter].name)
             }
-            Place::Reading(device, counter, instance) => {
-                self.of_device(&reading(&self.counters[&counter], instance), "on", device)
+            TrackKey::Reading(owner, counter, instance) => {
+                let name = owner.qualify(&reading(&self.counters[&counter], instance));
+                self.of_device(&name, "on", owner.device())
+            }
+            // It is drawn under its thread.
+            TrackKey::Slices(Owner::Thread(_), track) => self.slice_tracks[track].to_string(),
+            TrackKey::Slices(owner, track) => {
+                self.of_device(&owner.qualify(&self.slice_tracks[track]), "on", owner.device())
             }
         }
     }
