@@ -9,6 +9,7 @@ const UNALIGNED: &str = "Hosts are not aligned: the trace does not have all thei
 const BY_START: &str = "The trace lacks some hosts' wall clocks, so all hosts are drawn as if they \
                         began together.";
 
+/// The shifts that put the times of several processes on one axis.
 pub struct Clocks {
     /// For each process, in their order.
     pub shifts: Vec<Shift>,
@@ -91,8 +92,10 @@ mod tests {
             span: Span::new(start, start),
             ..Process::default()
         };
-        let (a, b) = (process("a", Some(700), 10), process("b", Some(500), 90));
-        let (also_a, c) = (process("a", Some(701), 5), process("c", None, 40));
+        let a = process("a", Some(700), 10);
+        let b = process("b", Some(500), 90);
+        let also_a = process("a", Some(701), 5);
+        let c = process("c", None, 40);
         let shifts = |clocks: Clocks| Vec::from_iter(clocks.shifts.iter().map(|it| it.nanos()));
         assert_eq!(shifts(Clocks::of(&[&a, &b, &also_a])), [200, 0, 200]);
         assert_eq!(shifts(Clocks::side_by_side(&[&a, &b, &also_a])), [200, 0, 200]);

@@ -73,7 +73,8 @@ impl Durations {
         // Σd = qn + r it is Σ(d − q)² − r²/n, whose first term, Σd² − q(Σd + r), is an integer. It
         // survives the wrapping as long as it fits itself: a billion durations may be days apart.
         let count = u128::from(self.count);
-        let (quotient, remainder) = (self.total / count, self.total % count);
+        let quotient = self.total / count;
+        let remainder = self.total % count;
         let spread = self.squares.wrapping_sub(quotient.wrapping_mul(self.total + remainder));
         let excess = remainder * remainder;
         let whole = spread.wrapping_sub(excess / count) as f64;

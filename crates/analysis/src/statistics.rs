@@ -23,6 +23,7 @@ pub struct Statistics {
     rows: HashTable<Row>,
 }
 
+/// The durations of the events that have one activity and one name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub activity: Activity,

@@ -27,7 +27,8 @@ impl Caveats {
 
     pub fn notes(&self, processes: &[ProcessTime], ranks: &[RankTime]) -> Vec<String> {
         let kernels: u64 = processes.iter().map(|process| process.kernel_count).sum();
-        let (untimed, unlaunched) = (self.untimed_kernels, self.unlaunched_kernels);
+        let untimed = self.untimed_kernels;
+        let unlaunched = self.unlaunched_kernels;
         let gpus = || processes.iter().flat_map(|process| &process.gpus);
         let mut notes = Vec::new();
         let mut note_if = |is_so: bool, note: &str| notes.extend(is_so.then(|| note.into()));

@@ -13,6 +13,7 @@ const DRIFT: f64 = 0.01;
 /// A kernel or range with a smaller part of all kernel time fails no check by itself.
 const LEAST_SHARE: f64 = 0.01;
 
+/// How a run differs from an earlier one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Diff {
     /// The sum over all kernels. Every other change is of a mean.
@@ -29,6 +30,7 @@ pub struct Diff {
     pub regressed: bool,
 }
 
+/// One figure, before and after.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     /// For a range, its path with ` > ` between the names.
@@ -44,6 +46,7 @@ pub struct Change {
     pub regressed: bool,
 }
 
+/// What a [`Change`] amounts to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {

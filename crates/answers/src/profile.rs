@@ -135,7 +135,8 @@ fn device(process: &Process, id: u32, busy: BusyTime, steady: &Option<Range<u64>
     let within = |time: u64| time.clamp(start_ns, end_ns);
     let window = steady.as_ref().map_or(start_ns..end_ns, |it| within(it.start)..within(it.end));
     let units = process.device(DeviceId(id)).and_then(|it| it.properties.get("cu_count").copied());
-    let (paused_ns, is_loop) = (busy.paused_in(&window), steady.is_some());
+    let paused_ns = busy.paused_in(&window);
+    let is_loop = steady.is_some();
     let symptoms =
         Symptoms { window, paused_ns, is_loop, compute_units: units, ..Symptoms::default() };
     Device { busy, gaps: GapTotals::default(), steady_gaps: GapTotals::default(), symptoms }

@@ -27,6 +27,7 @@ const ERESTARTSYS: i64 = -512;
 const ERESTARTNOHAND: i64 = -514;
 const ERESTART_RESTARTBLOCK: i64 = -516;
 
+/// The general registers of a stopped thread.
 #[repr(transparent)]
 pub struct Registers(libc::user_regs_struct);
 

@@ -49,7 +49,8 @@ pub struct Layout {
 impl Layout {
     /// Of a shared library, which has its header at its base.
     pub fn of_library(memory: &Memory, base: u64) -> io::Result<Layout> {
-        let (offset, count) = (memory.read::<u64>(base + 32)?, memory.read::<u16>(base + 56)?);
+        let offset = memory.read::<u64>(base + 32)?;
+        let count = memory.read::<u16>(base + 56)?;
         Ok(Layout { bias: base, ..Layout::of_program(memory, base.wrapping_add(offset), count)? })
     }
 
@@ -97,7 +98,8 @@ impl<'a> Object<'a> {
 
     /// Where a symbol that this object defines is.
     pub fn symbol(&self, name: &CStr) -> Option<Range<u64>> {
-        let (symbols, names) = (self.table(DT_SYMTAB)?, self.table(DT_STRTAB)?);
+        let symbols = self.table(DT_SYMTAB)?;
+        let names = self.table(DT_STRTAB)?;
         let candidates = match self.table(DT_GNU_HASH) {
             Some(table) => self.gnu_bucket(table, name.to_bytes()),
             None => self.system_v_bucket(self.table(DT_HASH)?, name.to_bytes()),
@@ -146,7 +148,8 @@ impl<'a> Object<'a> {
             (hash ^ (hash >> 24 & 0xf0)) & 0x0fff_ffff
         });
         let count = self.word(table, 0)?;
-        let (buckets, chains) = (table + 8, table + 8 + 4 * u64::from(count));
+        let buckets = table + 8;
+        let chains = table + 8 + 4 * u64::from(count);
         let first = self.word(buckets, hash.checked_rem(count)?);
         let chain = std::iter::successors(first, |&index| self.word(chains, index));
         Some(chain.take_while(|&index| index != 0).take(LONGEST_LIST).collect())

@@ -4,6 +4,7 @@ use std::io;
 
 use crate::process::{self, IGNORE_SECCOMP};
 
+/// An attach that failed, and the process that it was for.
 #[derive(Debug, thiserror::Error)]
 #[error("can't attach to process {pid}: {cause}")]
 pub struct Error {
@@ -19,6 +20,7 @@ impl Error {
     }
 }
 
+/// The reasons why an attach fails. Each says what to do next.
 #[derive(Debug, thiserror::Error)]
 pub enum Cause {
     #[error(

@@ -9,6 +9,7 @@ use crate::error::Cause;
 use crate::memory::Memory;
 use crate::process::Process;
 
+/// The addresses, in the target, of the C library's functions that an attach calls.
 pub struct Glibc {
     pub dlopen: u64,
     pub dlopen_flags: u64,

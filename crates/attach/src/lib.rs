@@ -46,6 +46,7 @@ pub struct Payload<'a> {
     pub entry: &'a CStr,
 }
 
+/// What the loaded function answered, and how long the process was stopped.
 #[derive(Debug)]
 pub struct Outcome {
     pub answer: Vec<u8>,

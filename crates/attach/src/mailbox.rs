@@ -32,6 +32,7 @@ pub struct Header {
     pub result: u64,
 }
 
+/// Our end of the pages through which calls are asked for and answered.
 pub struct Mailbox<'a> {
     memory: &'a Memory,
     address: u64,

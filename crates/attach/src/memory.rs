@@ -38,6 +38,7 @@ impl Memory {
     }
 }
 
+/// One range of a process's address space.
 pub struct Mapping {
     pub range: Range<u64>,
     /// The first thread's stack, which grows as it is needed.

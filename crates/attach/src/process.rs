@@ -60,6 +60,7 @@ impl Status {
     }
 }
 
+/// A process that may be attached to.
 pub struct Process {
     pub pid: u32,
     pub uid: u32,
@@ -170,7 +171,8 @@ fn check(thread: &Status, allowed_filters: u32) -> Result<(), Cause> {
 }
 
 fn why_forbidden(ours: &Status, theirs: &Status, yama: u8, is_readable: bool) -> Cause {
-    let (is_capable, us) = (ours.mask("CapEff") & CAP_SYS_PTRACE != 0, ours.number("Uid"));
+    let is_capable = ours.mask("CapEff") & CAP_SYS_PTRACE != 0;
+    let us = ours.number("Uid");
     let other_user = theirs.numbers("Uid").take(3).find(|&uid| uid != us);
     match (theirs.number("TracerPid"), other_user) {
         (tracer @ 1.., _) => Cause::Traced(tracer),
@@ -207,7 +209,8 @@ pub fn descendants(pid: u32) -> Vec<u32> {
             children.entry(status.number("PPid")).or_default().push(child);
         }
     }
-    let (mut found, mut next) = (children.remove(&pid).unwrap_or_default(), 0);
+    let mut found = children.remove(&pid).unwrap_or_default();
+    let mut next = 0;
     while let Some(parent) = found.get(next) {
         found.extend(children.remove(parent).unwrap_or_default());
         next += 1;
@@ -239,7 +242,8 @@ mod tests {
     #[test]
     fn a_refusal_is_put_down_to_the_rule_that_made_it() {
         let (user, other) = (status(1000, 0), status(1001, 0));
-        let (root, confined_root) = (status(0, CAP_SYS_PTRACE), status(0, 0));
+        let root = status(0, CAP_SYS_PTRACE);
+        let confined_root = status(0, 0);
         for (ours, theirs, yama, is_readable, cause) in [
             (&user, &user, 1, true, "Yama(1)"),
             (&user, &user, 2, true, "Yama(2)"),

@@ -42,6 +42,7 @@ fn id_family(kind: StepKind) -> usize {
     }
 }
 
+/// Fills one chunk.
 pub struct Encoder {
     header: Header,
     shapes: Vec<u8>,
@@ -89,9 +90,12 @@ impl Encoder {
     pub fn steps(&mut self, steps: &[Step]) {
         self.pairing.steps(steps);
         // In locals, these stay in registers.
-        let (mut shapes, mut noise) = (mem::take(&mut self.shapes), mem::take(&mut self.noise));
+        let mut shapes = mem::take(&mut self.shapes);
+        let mut noise = mem::take(&mut self.noise);
         let Header { mut times, mut correlations, .. } = self.header;
-        let (mut last, mut markers, mut calls) = (self.last, 0, 0);
+        let mut last = self.last;
+        let mut markers = 0;
+        let mut calls = 0;
         for &Step { kind, scope, name, time, id } in steps {
             let id_difference = difference(&mut last.ids[id_family(kind)], id);
             if kind.begins() {
@@ -421,7 +425,8 @@ mod tests {
         #[test]
         fn any_bytes_end_in_time(length in 0..100u32, bytes in prop::collection::vec(0..12u8, 0..200)) {
             let payload = [&length.to_le_bytes(), &bytes[..]].concat();
-            let (mut steps, mut activities) = (Decoder::new(&payload), Decoder::new(&payload));
+            let mut steps = Decoder::new(&payload);
+            let mut activities = Decoder::new(&payload);
             prop_assert!(std::iter::from_fn(|| steps.step()).count() <= bytes.len());
             prop_assert!(activities.activities().1.len() <= bytes.len());
         }

@@ -4,17 +4,17 @@
 //! other change needs a new [`VERSION`](super::VERSION).
 
 use serde::{Deserialize, Serialize};
-use wavetap_wire::Fact;
+use wavetap_wire::Metadata;
 
 use crate::Counts;
 
 /// Each `process` numbers the program images of one file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Entry {
-    /// The first entry. `subjects` are the bits of the [`Subjects`](wavetap_wire::Subjects).
+pub enum LedgerEntry {
+    /// The first entry. `trace_domains` are the bits of the [`TraceDomains`](wavetap_wire::TraceDomains).
     Opened {
         host: Host,
-        subjects: u64,
+        trace_domains: u64,
     },
     Began {
         process: u32,
@@ -23,11 +23,11 @@ pub enum Entry {
         exec_count: u32,
         time: u64,
     },
-    Told {
+    Metadata {
         process: u32,
-        fact: Fact,
+        metadata: Metadata,
     },
-    /// [`Entry::Lost`] as format 1 has it, with a count for each [`Class`](wavetap_wire::Class).
+    /// [`LedgerEntry::Lost`] as format 1 has it, with a count for each [`Class`](wavetap_wire::Class).
     LostByClass {
         process: u32,
         counts: [u64; 12],
@@ -62,6 +62,7 @@ pub struct Clock {
     pub error: Option<u64>,
 }
 
+/// The machine that a recorder ran on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Host {
     pub name: String,
@@ -76,6 +77,7 @@ pub struct Host {
     pub wall_offset: i64,
 }
 
+/// How a program image ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     Exited(i32),

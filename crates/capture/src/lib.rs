@@ -5,6 +5,8 @@
 //! being written, or cut at any byte, and damage costs only the chunks that it touches.
 //! `docs/capture.md` describes the format.
 
+#![forbid(unsafe_code)]
+
 mod chunk;
 mod columns;
 mod counts;

@@ -6,6 +6,7 @@ use wavetap_wire::slice::{self, Frame, Owner, Value};
 /// A stack's frames, from the outermost in.
 pub type Frames = Vec<Frame<u32>>;
 
+/// One record of a chunk of slices.
 #[derive(Serialize, Deserialize)]
 pub enum SliceRecord {
     /// Defines the chunk's next stack. They are numbered from 0, and each is stored once.
@@ -14,6 +15,7 @@ pub enum SliceRecord {
     Slice(StoredSlice),
 }
 
+/// A slice, apart from its times.
 #[derive(Serialize, Deserialize)]
 pub struct StoredSlice {
     pub owner: Owner,

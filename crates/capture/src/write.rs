@@ -13,7 +13,7 @@ use wavetap_wire::{Activity, Detail, Step};
 use super::chunk::Packer;
 use super::columns::Encoder;
 use super::header::{Header, Stream};
-use super::ledger::Entry;
+use super::ledger::LedgerEntry;
 use super::slices::StoredSlice;
 
 /// A stream is written once it has this much, or at the next flush.
@@ -84,7 +84,7 @@ impl<W: Write> Writer<W> {
         number
     }
 
-    pub fn entry(&mut self, entry: &Entry) {
+    pub fn entry(&mut self, entry: &LedgerEntry) {
         append(&mut self.ledger, entry);
     }
 

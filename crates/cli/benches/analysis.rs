@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
-use wavetap_capture::ledger::{Ending, Entry, Host};
+use wavetap_capture::ledger::{Ending, Host, LedgerEntry};
 use wavetap_capture::{FILE_EXTENSION, Writer};
 use wavetap_wire::activity::{Kernel, Work};
 use wavetap_wire::{Activity, Api, Step, StepKind};
@@ -49,14 +49,18 @@ fn kernel_nanos(launch: u64) -> u64 {
 fn write(capture: &Path) -> io::Result<()> {
     fs::create_dir(capture)?;
     let mut writer = Writer::new(File::create(capture.join(format!("0.{FILE_EXTENSION}")))?);
-    writer.entry(&Entry::Opened { host: Host::default(), subjects: 0 });
-    writer.entry(&Entry::Began { process: 0, pid: 1, parent_pid: 0, exec_count: 0, time: 0 });
+    writer.entry(&LedgerEntry::Opened { host: Host::default(), trace_domains: 0 });
+    writer.entry(&LedgerEntry::Began { process: 0, pid: 1, parent_pid: 0, exec_count: 0, time: 0 });
     for launch in 0..LAUNCHES {
         write_launch(&mut writer, launch);
         writer.write_full()?;
     }
-    writer.entry(&Entry::Ended { process: 0, time: LAUNCHES * PERIOD, ending: Ending::Exited(0) });
-    writer.entry(&Entry::Closed);
+    writer.entry(&LedgerEntry::Ended {
+        process: 0,
+        time: LAUNCHES * PERIOD,
+        ending: Ending::Exited(0),
+    });
+    writer.entry(&LedgerEntry::Closed);
     writer.flush()
 }
 

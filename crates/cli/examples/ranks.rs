@@ -9,12 +9,12 @@ use std::path::Path;
 use std::{env, iter};
 
 use anyhow::{Result, bail};
-use wavetap_capture::ledger::{Ending, Entry, Host};
+use wavetap_capture::ledger::{Ending, Host, LedgerEntry};
 use wavetap_capture::{FILE_EXTENSION, Writer};
 use wavetap_wire::activity::{Kernel, Work};
 use wavetap_wire::detail::{Collective, Part};
-use wavetap_wire::fact::Device;
-use wavetap_wire::{Activity, Api, Detail, Fact, Step, StepKind};
+use wavetap_wire::metadata::Device;
+use wavetap_wire::{Activity, Api, Detail, Metadata, Step, StepKind};
 
 const PID: u32 = 1;
 const KERNELS: u64 = 20;
@@ -56,9 +56,9 @@ impl Rank {
     fn begin(&mut self) {
         let wall_offset = 1_800_000_000_000_000_000 - self.now as i64;
         let host = Host { name: format!("node{}", self.index), wall_offset, ..Host::default() };
-        self.writer.entry(&Entry::Opened { host, subjects: 0 });
+        self.writer.entry(&LedgerEntry::Opened { host, trace_domains: 0 });
         let time = self.now;
-        self.writer.entry(&Entry::Began {
+        self.writer.entry(&LedgerEntry::Began {
             process: 0,
             pid: PID,
             parent_pid: 0,
@@ -66,17 +66,23 @@ impl Rank {
             time,
         });
         let variables = [("RANK", self.index), ("WORLD_SIZE", self.ranks)];
-        let facts = [
-            Fact::Command(vec!["train".into()]),
-            Fact::Environment(variables.map(|(name, n)| (name.into(), n.to_string())).into()),
-            Fact::Device(Device { is_gpu: true, name: "gfx942".into(), ..Device::default() }),
+        let metadata = [
+            Metadata::Command(vec!["train".into()]),
+            Metadata::Environment(variables.map(|(name, n)| (name.into(), n.to_string())).into()),
+            Metadata::Device(Device { is_gpu: true, name: "gfx942".into(), ..Device::default() }),
         ];
-        facts.into_iter().for_each(|fact| self.writer.entry(&Entry::Told { process: 0, fact }));
+        metadata.into_iter().for_each(|metadata| {
+            self.writer.entry(&LedgerEntry::Metadata { process: 0, metadata })
+        });
     }
 
     fn end(mut self) -> Result<()> {
-        self.writer.entry(&Entry::Ended { process: 0, time: self.now, ending: Ending::Exited(0) });
-        self.writer.entry(&Entry::Closed);
+        self.writer.entry(&LedgerEntry::Ended {
+            process: 0,
+            time: self.now,
+            ending: Ending::Exited(0),
+        });
+        self.writer.entry(&LedgerEntry::Closed);
         Ok(self.writer.flush()?)
     }
 

@@ -31,9 +31,9 @@ pub struct Attach {
 impl Attach {
     pub fn run(self) -> Result<()> {
         let Attach { pid, duration, no_children, recording } = self;
-        let subjects = recording.subjects();
+        let trace_domains = recording.trace_domains();
         let (capture, destination) = recording.destination(program_name(pid).as_ref())?;
-        let attach = wavetap_record::Attach { pid, with_descendants: !no_children, subjects };
+        let attach = wavetap_record::Attach { pid, with_descendants: !no_children, trace_domains };
         let mut attachment = attach.start(destination)?;
 
         let warn = |message: &dyn Display| text::tell(format_args!("warning: {message}"));
@@ -51,7 +51,9 @@ impl Attach {
         let outcome = attachment.detach();
 
         let reported = recording.report(&capture, &outcome);
-        attach_silence(outcome.files.open()?.catalog(), subjects).iter().for_each(|why| warn(why));
+        attach_silence(outcome.files.open()?.catalog(), trace_domains)
+            .iter()
+            .for_each(|why| warn(why));
         reported
     }
 }

@@ -33,7 +33,8 @@ pub struct Avail {
 
 impl Avail {
     pub fn run(self) -> Result<()> {
-        let (machine, mut out) = (machine(self.topology.as_deref())?, io::stdout().lock());
+        let machine = machine(self.topology.as_deref())?;
+        let mut out = io::stdout().lock();
         let gpus = gpus(&machine, self.device)?;
         if let Some(word) = &self.counters {
             return offers::list(&self.definitions.library()?, &gpus, word, self.json);

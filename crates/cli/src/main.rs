@@ -3,6 +3,7 @@
 mod analyze;
 mod attach;
 mod avail;
+mod control_flags;
 mod convert;
 mod counters;
 mod ctl;
@@ -12,7 +13,6 @@ mod doctor;
 mod flame;
 mod info;
 mod install;
-mod keeping;
 mod query;
 mod record;
 mod report;

@@ -15,9 +15,9 @@ use wavetap_frontend::collect::{self, Collect};
 use wavetap_frontend::recording::free_name;
 use wavetap_frontend::{gpu_error, reading, text};
 use wavetap_model::{Naming, Source};
-use wavetap_record::{Destination, Job, Outcome, Subject, Subjects};
+use wavetap_record::{Destination, Job, Outcome, TraceDomain, TraceDomains};
 
-use crate::keeping::Keeping;
+use crate::control_flags::ControlFlags;
 use crate::summary;
 
 /// The most events, and bytes of their names, that the closing summary reads, so that the command
@@ -38,7 +38,7 @@ pub struct Record {
     #[arg(long)]
     python: bool,
     #[command(flatten)]
-    keeping: Keeping,
+    control_flags: ControlFlags,
     #[command(flatten)]
     collect: Collect,
 }
@@ -111,11 +111,11 @@ enum Kind {
 }
 
 impl Kind {
-    fn subjects(&self) -> Subjects {
-        use Subject::*;
+    fn trace_domains(&self) -> TraceDomains {
+        use TraceDomain::*;
         match self {
             Kind::Default => {
-                Kernels | Copies | Allocations | Markers | Collectives | Kind::Calls.subjects()
+                Kernels | Copies | Allocations | Markers | Collectives | Kind::Calls.trace_domains()
             }
             Kind::Kernels => Kernels.into(),
             Kind::Copies => Copies.into(),
@@ -128,7 +128,7 @@ impl Kind {
             Kind::Events => EventBarriers.into(),
             Kind::Hsa => HsaCoreCalls | HsaAmdCalls | HsaImageCalls | HsaFinalizerCalls,
             Kind::Kokkos => Kokkos | Markers,
-            Kind::Openmp => Subject::OPENMP,
+            Kind::Openmp => TraceDomain::OPENMP,
             Kind::Paging => PageMigrations | PageMappings | QueueEvictions | DroppedPaging,
             Kind::Scratch => Scratch.into(),
         }
@@ -138,16 +138,17 @@ impl Kind {
 impl Record {
     /// Returns only with an error from before the program started.
     pub fn run(self) -> Result<()> {
-        let python = self.python.then(|| Kind::Calls.subjects() | Subject::Python);
+        let python = self.python.then(|| Kind::Calls.trace_domains() | TraceDomain::Python);
         let options = wavetap_record::Options {
             command: self.command.clone(),
-            subjects: self.keeping.subjects(self.recording.subjects()) | python.unwrap_or_default(),
-            schedule: self.keeping.schedule(),
-            control: self.keeping.control(),
+            trace_domains: self.control_flags.trace_domains(self.recording.trace_domains())
+                | python.unwrap_or_default(),
+            schedule: self.control_flags.schedule(),
+            control: self.control_flags.control(),
             ..Default::default()
         };
         let runs = self.collect.runs(options)?;
-        self.keeping.check(runs.len())?;
+        self.control_flags.check(runs.len())?;
         let (capture, destination) = self.recording.destination(&self.command[0])?;
         let outcome = collect::record(&runs, destination)?;
         if let Err(error) = self.recording.report(&capture, &outcome) {
@@ -156,7 +157,7 @@ impl Record {
                 std::process::exit(2);
             }
         }
-        self.keeping.warn_if_empty(&outcome.files);
+        self.control_flags.warn_if_empty(&outcome.files);
         self.collect.warn_if_empty(&outcome.files);
         wavetap_record::exit_as(outcome.status)
     }
@@ -172,10 +173,10 @@ impl Recording {
         Ok((capture, destination))
     }
 
-    pub fn subjects(&self) -> Subjects {
+    pub fn trace_domains(&self) -> TraceDomains {
         let kinds = if self.trace.is_empty() { &[Kind::Default] } else { &self.trace[..] };
-        let queries = self.all_calls.then(|| Kind::Calls.subjects() | Subject::Queries);
-        kinds.iter().map(Kind::subjects).chain(queries).flatten().collect()
+        let queries = self.all_calls.then(|| Kind::Calls.trace_domains() | TraceDomain::Queries);
+        kinds.iter().map(Kind::trace_domains).chain(queries).flatten().collect()
     }
 
     /// All of it goes to standard error, since standard output is the program's.
@@ -183,7 +184,8 @@ impl Recording {
         if let Some(error) = &outcome.write_error {
             text::tell(format_args!("warning: {error}"));
         }
-        let (trace, has_other_ranks) = (outcome.files.open()?, outcome.files.has_other_ranks);
+        let trace = outcome.files.open()?;
+        let has_other_ranks = outcome.files.has_other_ranks;
         if !self.quiet && !has_other_ranks {
             print_summary(&trace)?;
         }

@@ -56,7 +56,8 @@ pub fn as_text(statistics: &Statistics, top: usize) -> String {
 }
 
 fn section(statistics: &Statistics, domain: Domain, title: &str, top: usize) -> Option<String> {
-    let (rows, all) = (statistics.rows(domain.into()), statistics.pooled(domain.into()));
+    let rows = statistics.rows(domain.into());
+    let all = statistics.pooled(domain.into());
     if rows.is_empty() {
         return None;
     }

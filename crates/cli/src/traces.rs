@@ -8,6 +8,7 @@ use clap::builder::NonEmptyStringValueParser;
 use wavetap_engine::{Dask, Job, Keep, Workers};
 use wavetap_frontend::{progress, reading};
 
+/// The arguments that name a command's inputs.
 #[derive(Args)]
 pub struct Traces {
     /// Captures, other tools' traces, or folders of them
@@ -21,6 +22,7 @@ impl Traces {
     }
 }
 
+/// The flag that sends a command's work to a Dask cluster.
 #[derive(Args)]
 pub struct Cluster {
     /// Have a Dask cluster read the ranks, such as tcp://node1:8786

@@ -13,7 +13,8 @@ pub fn with_advice(mut error: Error) -> Error {
     let is_misspelt = [ContextKind::SuggestedValue, ContextKind::SuggestedSubcommand]
         .into_iter()
         .any(|kind| !text(kind).is_empty());
-    let (argument, value) = (text(ContextKind::InvalidArg), text(ContextKind::InvalidValue));
+    let argument = text(ContextKind::InvalidArg);
+    let value = text(ContextKind::InvalidValue);
     let advice = match error.kind() {
         _ if is_misspelt => return error,
         ErrorKind::InvalidValue if argument.ends_with("...") && !value.is_empty() => LIST,

@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use serde_json::{Value, json};
-use wavetap_counters::{Asked, Catalogue, Definition, Library, Source};
+use wavetap_counters::{Definition, GpuCounters, Library, RequestedCounter, Source};
 use wavetap_devices::{Agent, Machine};
 use wavetap_formats::output::write_text;
 use wavetap_formats::rocm::agent;
@@ -112,7 +112,8 @@ impl Flags {
     fn run(self) -> Result<()> {
         let Some(request) = &self.request else { return Ok(command().print_help()?) };
         let machine = machine::machine(None)?;
-        let (gpus, library) = (machine::gpus(&machine, self.device)?, Library::installed()?);
+        let gpus = machine::gpus(&machine, self.device)?;
+        let library = Library::installed()?;
         let mut listing = Listing { gpus, library, text: String::new() };
         match request {
             Request::List(list) => listing.list(list),
@@ -172,8 +173,8 @@ impl Listing<'_> {
         if let Some(names) = &info.pmc {
             ensure!(names.is_empty() || !self.gpus.is_empty(), "there is no GPU to have counters");
             for gpu in &self.gpus {
-                let catalogue = self.library.catalogue(&gpu.device);
-                self.text += &(heading(&gpu.device) + &descriptions(&catalogue, names)?);
+                let gpu_counters = self.library.gpu_counters(&gpu.device);
+                self.text += &(heading(&gpu.device) + &descriptions(&gpu_counters, names)?);
             }
         }
         if let Some(names) = &info.spm {
@@ -199,17 +200,17 @@ impl Listing<'_> {
     }
 
     fn check(&mut self, machine: &Machine, counters: &[String]) -> Result<()> {
-        let mut all = Asked::list(counters)?;
+        let mut all = RequestedCounter::list(counters)?;
         ensure!(!all.is_empty(), "pmc-check needs the names of counters");
         for asked in all.iter_mut().filter(|asked| asked.gpus.is_empty()) {
             ensure!(!self.gpus.is_empty(), "there is no GPU to have the counter {:?}", asked.name);
             asked.gpus.extend(self.gpus.iter().map(|gpu| gpu.device.kind_index));
         }
         for number in all.iter().flat_map(|asked| &asked.gpus).collect::<BTreeSet<_>>() {
-            let catalogue =
-                self.library.catalogue(&machine::gpus(machine, Some(*number))?[0].device);
-            let names = Asked::names(&all, &catalogue);
-            catalogue.check_fit(&names)?;
+            let gpu_counters =
+                self.library.gpu_counters(&machine::gpus(machine, Some(*number))?[0].device);
+            let names = RequestedCounter::names(&all, &gpu_counters);
+            gpu_counters.check_fit(&names)?;
             self.text += &format!(
                 "Following input counters can be collected together on GPU:{number}\t{}\n",
                 names.join("\t")
@@ -225,8 +226,9 @@ fn tell_of(absence: &str) {
 }
 
 fn grid(library: &Library, gpu: &Agent) -> String {
-    let catalogue = library.catalogue(&gpu.device);
-    let names: Vec<_> = catalogue.definitions().map(|each| text::printable(&each.name)).collect();
+    let gpu_counters = library.gpu_counters(&gpu.device);
+    let names: Vec<_> =
+        gpu_counters.definitions().map(|each| text::printable(&each.name)).collect();
     let longest = names.iter().map(|name| name.len()).max().unwrap_or(0).min(200);
     let width = console::Term::stdout().size_checked().map_or(120, |(_, width)| width.into());
     let rows = names.chunks((width / (longest + 1)).max(1)).map(|row| {
@@ -236,10 +238,10 @@ fn grid(library: &Library, gpu: &Agent) -> String {
 }
 
 /// Of the named counters, or else of all.
-fn descriptions(catalogue: &Catalogue, names: &[String]) -> Result<String> {
+fn descriptions(gpu_counters: &GpuCounters, names: &[String]) -> Result<String> {
     let counters = match names {
-        [] => catalogue.definitions().cloned().collect(),
-        _ => names.iter().map(|name| catalogue.find(name)).collect::<Result<Vec<_>>>()?,
+        [] => gpu_counters.definitions().cloned().collect(),
+        _ => names.iter().map(|name| gpu_counters.find(name)).collect::<Result<Vec<_>>>()?,
     };
     let description = |counter: &Definition| {
         let origin = match &counter.source {
@@ -247,7 +249,7 @@ fn descriptions(catalogue: &Catalogue, names: &[String]) -> Result<String> {
             Source::Expression(expression) => Some(("Expression", expression)),
             Source::Metric | Source::Constant | Source::Reporter(_) => None,
         };
-        let dimensions = origin.and_then(|_| offers::dimensions(catalogue, counter));
+        let dimensions = origin.and_then(|_| offers::dimensions(gpu_counters, counter));
         let fields = [("Counter_Name", &counter.name), ("Description", &counter.description)];
         let fields = fields
             .into_iter()
@@ -272,7 +274,8 @@ fn sampling(cycles: RangeInclusive<u64>) -> String {
 }
 
 fn properties(gpu: &Agent) -> String {
-    let (mut object, hip) = (agent::object(&gpu.device), u8::from(gpu.ordinal.is_some()));
+    let mut object = agent::object(&gpu.device);
+    let hip = u8::from(gpu.ordinal.is_some());
     object["runtime_visibility"] =
         json!({ "hsa": u8::from(gpu.is_visible), "hip": hip, "rccl": hip, "rocdecode": hip });
     let lines = AGENT_KEYS.map(|key| line(key, as_python(&object[key])));

@@ -27,7 +27,8 @@ pub fn limit(block: &str) -> Option<usize> {
 /// The copies of a block, as a listing shows them. A recording asks aqlprofile instead.
 pub fn shape(block: &str, gpu: &Device) -> Vec<(Dimension, u16)> {
     let get = |name: &str| gpu.properties.get(name).map_or(1, |&n| n.clamp(1, 1024) as u16);
-    let (xccs, all_arrays) = (get("num_xcc").min(16), get("array_count"));
+    let xccs = get("num_xcc").min(16);
+    let all_arrays = get("array_count");
     let engines = (ShaderEngine, (get("num_shader_banks") / xccs).clamp(1, 64));
     let arrays = (ShaderArray, get("simd_arrays_per_engine").min(4));
     let units = get("cu_count").div_ceil(all_arrays).min(32);

@@ -25,7 +25,8 @@ impl Evaluator {
 
     /// The values of the group's shown counters, from those of its inputs on a device.
     pub fn evaluate(&self, inputs: &[Instances], device: &BTreeMap<String, u64>) -> Vec<Values> {
-        let (mut inputs, mut all) = (inputs.iter(), Vec::<Values>::new());
+        let mut inputs = inputs.iter();
+        let mut all = Vec::<Values>::new();
         for (counter, expression) in self.group.counters.iter().zip(&self.expressions) {
             let earlier = |name: &str| {
                 let values = self.positions.get(name).and_then(|&at| all.get(at));

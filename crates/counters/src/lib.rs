@@ -1,6 +1,6 @@
 //! Hardware counters, outside the profiled process.
 //!
-//! A [`Library`] of definitions gives each GPU a [`Catalogue`]. That puts the counters that a user
+//! A [`Library`] of definitions gives each GPU a [`GpuCounters`]. That puts the counters that a user
 //! names into [`Group`]s that the hardware can count at once. An [`Evaluator`] later turns what was
 //! counted into the values that were asked for.
 //!
@@ -9,7 +9,7 @@
 //! use wavetap_model::{Device, DeviceId, DeviceKind};
 //!
 //! let gpu = Device { name: "gfx942".into(), ..Device::unknown(DeviceId(1), DeviceKind::Gpu) };
-//! let group = Library::default().catalogue(&gpu).group(&["GPU_UTIL"])?;
+//! let group = Library::default().gpu_counters(&gpu).group(&["GPU_UTIL"])?;
 //! let (busy, all) = (30.0.into(), 120.0.into());
 //! let shown = Evaluator::new(&group).evaluate(&[busy, all], &gpu.properties);
 //! assert_eq!(shown[0].total(), Some(25.0));
@@ -20,9 +20,9 @@
 
 pub mod blocks;
 mod builtin;
-mod catalogue;
 mod evaluator;
 pub mod expression;
+mod gpu_counters;
 #[cfg(feature = "files")]
 mod library;
 pub mod nvidia;
@@ -32,11 +32,11 @@ pub mod preset;
 mod request;
 mod values;
 
-pub use catalogue::Catalogue;
 pub use evaluator::Evaluator;
+pub use gpu_counters::GpuCounters;
 #[cfg(feature = "files")]
 pub use library::Library;
 #[cfg(feature = "files")]
-pub use request::{Asked, Fit, plan};
+pub use request::{Fit, RequestedCounter, plan};
 pub use values::Values;
 pub use wavetap_wire::counters::{Definition, Dimension, Event, Group, Instances, Source};

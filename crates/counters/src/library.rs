@@ -11,7 +11,7 @@ use wavetap_model::Device;
 use wavetap_wire::counters::Accumulation;
 
 use crate::expression::Expression;
-use crate::{Catalogue, Definition, Event, Source, blocks, builtin, nvidia};
+use crate::{Definition, Event, GpuCounters, Source, blocks, builtin, nvidia};
 
 const FOLDER_VARIABLE: &str = "ROCPROFILER_METRICS_PATH";
 const FILE_NAMES: [&str; 2] = ["counter_defs.yaml", "config.yaml"];
@@ -23,16 +23,16 @@ const LARGEST_FILE: u64 = 8 << 20;
 #[derive(Default)]
 pub struct Library {
     /// A later file replaces what an earlier one defines.
-    files: Vec<Vec<Entry>>,
+    files: Vec<Vec<ArchitectureCounter>>,
 }
 
-struct Entry {
+struct ArchitectureCounter {
     architectures: Vec<String>,
     definition: Definition,
 }
 
 impl Library {
-    /// With ROCm's catalogue, if that is here.
+    /// With ROCm's list of counters, if that is here.
     pub fn installed() -> Result<Library> {
         let Some(path) = installed_file()? else { return Ok(Library::default()) };
         let entries = entries(&contents(&path)?);
@@ -62,23 +62,26 @@ impl Library {
 
     /// Adds definitions for one architecture, as a file would.
     pub fn define(&mut self, architecture: &str, definitions: Vec<Definition>) {
-        let entry = |definition| Entry { architectures: vec![architecture.into()], definition };
+        let entry = |definition| ArchitectureCounter {
+            architectures: vec![architecture.into()],
+            definition,
+        };
         self.files.push(definitions.into_iter().map(entry).collect());
     }
 
-    pub fn catalogue(&self, gpu: &Device) -> Catalogue {
-        let mut catalogue = Catalogue::new(gpu);
+    pub fn gpu_counters(&self, gpu: &Device) -> GpuCounters {
+        let mut gpu_counters = GpuCounters::new(gpu);
         match nvidia::is_architecture(&gpu.name) {
-            true => catalogue.extend(nvidia::definitions(gpu)),
-            false => catalogue.extend(builtin::definitions(gpu)),
+            true => gpu_counters.extend(nvidia::definitions(gpu)),
+            false => gpu_counters.extend(builtin::definitions(gpu)),
         }
         for file in &self.files {
             for name in [blocks::family(&gpu.name), &gpu.name] {
                 let own = file.iter().filter(|entry| entry.architectures.iter().any(|a| a == name));
-                catalogue.extend(own.map(|entry| entry.definition.clone()));
+                gpu_counters.extend(own.map(|entry| entry.definition.clone()));
             }
         }
-        catalogue
+        gpu_counters
     }
 }
 
@@ -106,7 +109,7 @@ fn contents(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn entries(text: &[u8]) -> Result<Vec<Entry>> {
+fn entries(text: &[u8]) -> Result<Vec<ArchitectureCounter>> {
     let document: &Value = &serde_saphyr::from_slice(text)?;
     let counters: Result<Vec<_>> = match (document, document.get("rocprofiler-sdk")) {
         (_, Some(inner)) => {
@@ -125,7 +128,7 @@ fn entries(text: &[u8]) -> Result<Vec<Entry>> {
 }
 
 /// The layout of ROCm 7: a list of counters, each with a list of definitions.
-fn listed(counter: &Value) -> Result<Vec<Entry>> {
+fn listed(counter: &Value) -> Result<Vec<ArchitectureCounter>> {
     let name = counter["name"].as_str().context("a counter has no name")?;
     let definitions = counter["definitions"].as_array();
     let definitions =
@@ -139,7 +142,7 @@ fn listed(counter: &Value) -> Result<Vec<Entry>> {
 }
 
 /// The layout of ROCm 6: counters by name, each with definitions by `gfx90a/gfx942`.
-fn keyed((name, counter): (&String, &Value)) -> Result<Vec<Entry>> {
+fn keyed((name, counter): (&String, &Value)) -> Result<Vec<ArchitectureCounter>> {
     let definitions = counter["architectures"].as_object();
     let definitions = definitions.with_context(|| {
         format!("{name:?} has no architectures. Check that this is a file of counters")
@@ -152,13 +155,13 @@ fn entry<'a>(
     counter: &Value,
     architectures: impl Iterator<Item = &'a str>,
     fields: &Value,
-) -> Result<Entry> {
+) -> Result<ArchitectureCounter> {
     let architectures: Vec<_> = architectures.map(|name| name.trim().to_lowercase()).collect();
     ensure!(!architectures.is_empty(), "a definition of {name:?} has no architectures");
     let neither = || format!("{name:?} needs an expression, or a block and an event's number");
     let description = counter["description"].as_str().unwrap_or_default().trim();
     let definition = Definition::new(name, description, source(fields).with_context(neither)?);
-    Ok(Entry { architectures, definition })
+    Ok(ArchitectureCounter { architectures, definition })
 }
 
 fn source(fields: &Value) -> Option<Source> {
@@ -168,7 +171,8 @@ fn source(fields: &Value) -> Option<Source> {
         _ => None,
     };
     text("expression").map(Source::Expression).or_else(|| {
-        let (block, number) = (text("block")?.to_uppercase(), text("event")?.parse().ok()?);
+        let block = text("block")?.to_uppercase();
+        let number = text("event")?.parse().ok()?;
         Some(Source::Event(Event { block, number, accumulation: Accumulation::None }))
     })
 }

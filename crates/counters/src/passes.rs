@@ -6,18 +6,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 use wavetap_wire::counters::Accumulation;
 
-use crate::{Catalogue, Event, Source, blocks};
+use crate::{Event, GpuCounters, Source, blocks};
 
 /// The events that some counters need. Two names for one event share its register.
 #[derive(Clone, Default)]
 struct Load(BTreeSet<Event>);
 
 impl Load {
-    fn of(catalogue: &Catalogue, names: &[&str]) -> Result<Load> {
-        let events = catalogue.group(names)?.counters.into_iter().filter_map(|c| match c.source {
-            Source::Event(event) => Some(event),
-            _ => None,
-        });
+    fn of(gpu_counters: &GpuCounters, names: &[&str]) -> Result<Load> {
+        let events =
+            gpu_counters.group(names)?.counters.into_iter().filter_map(|c| match c.source {
+                Source::Event(event) => Some(event),
+                _ => None,
+            });
         Ok(Load(events.collect()))
     }
 
@@ -40,7 +41,7 @@ impl Load {
     }
 }
 
-impl Catalogue {
+impl GpuCounters {
     /// Few sets, each of which fits in one pass. Within a set, names keep their order.
     pub fn split<'a>(&self, names: &[&'a str]) -> Result<Vec<Vec<&'a str>>> {
         let loads = names.iter().map(|name| Load::of(self, &[name]));

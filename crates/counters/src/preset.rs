@@ -4,7 +4,7 @@
 
 use wavetap_model::Device;
 
-use crate::{Catalogue, blocks};
+use crate::{GpuCounters, blocks};
 
 /// What stands for them all in a list of counters.
 pub const NAME: &str = "overview";
@@ -41,9 +41,9 @@ const SYNONYMS: [(&str, &str, f64); 8] = [
 const BUSY_PERCENT: f64 = 60.0;
 
 /// Those that the GPU has. With none it is [`OCCUPANCY`], so that there is one to be refused.
-pub(crate) fn counters(catalogue: &Catalogue) -> Vec<&'static str> {
+pub(crate) fn counters(gpu_counters: &GpuCounters) -> Vec<&'static str> {
     let mut names = vec![OCCUPANCY, READ, WRITTEN, HITS, VECTOR, MATRIX, MEMORY, NANOS];
-    names.retain(|&name| name == OCCUPANCY || catalogue.find(name).is_ok());
+    names.retain(|&name| name == OCCUPANCY || gpu_counters.find(name).is_ok());
     names
 }
 
@@ -58,7 +58,8 @@ pub fn peak_bandwidth(gpu: &Device) -> Option<f64> {
     if let Some(kilobytes) = get("memory_kb_per_second") {
         return Some(kilobytes as f64 * 1e3);
     }
-    let (product, dies) = (get("device_id").unwrap_or(0), get("num_xcc").unwrap_or(1));
+    let product = get("device_id").unwrap_or(0);
+    let dies = get("num_xcc").unwrap_or(1);
     Some(match (blocks::family(&gpu.name), product, dies) {
         ("gfx90a", ..) => 1638.4e9,
         ("gfx942", _, 8) if MI325X.contains(&product) => 6000e9,
@@ -80,6 +81,7 @@ pub struct Figures {
     pub cache_hits: Option<f64>,
 }
 
+/// What limits a kernel's speed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bound {
     Memory,

@@ -8,54 +8,54 @@ use anyhow::{Context, Error, Result};
 use wavetap_model::Device;
 use wavetap_wire::counters::{Group, Plan, Request};
 
-use crate::{Catalogue, Library, nvidia, preset};
+use crate::{GpuCounters, Library, nvidia, preset};
 
 /// `NAME`, or `NAME:device=0` for only that GPU.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Asked {
+pub struct RequestedCounter {
     pub name: String,
     /// Positions among the machine's GPUs. Empty for all.
     pub gpus: Vec<u32>,
 }
 
-impl FromStr for Asked {
+impl FromStr for RequestedCounter {
     type Err = Error;
 
-    fn from_str(text: &str) -> Result<Asked> {
+    fn from_str(text: &str) -> Result<RequestedCounter> {
         let mut parts = text.split([':', ',']);
         let name = parts.next().unwrap_or_default().into();
         let gpus = parts.map(|part| part.strip_prefix("device=")?.parse().ok());
         let gpus = gpus.collect::<Option<_>>();
-        Ok(Asked {
+        Ok(RequestedCounter {
             name,
             gpus: gpus.with_context(|| format!("{text:?} is not like NAME:device=0"))?,
         })
     }
 }
 
-impl fmt::Display for Asked {
+impl fmt::Display for RequestedCounter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)?;
         self.gpus.iter().try_for_each(|gpu| write!(f, ":device={gpu}"))
     }
 }
 
-impl Asked {
+impl RequestedCounter {
     /// From words that blanks or commas separate.
-    pub fn list(words: &[impl AsRef<str>]) -> Result<Vec<Asked>> {
+    pub fn list(words: &[impl AsRef<str>]) -> Result<Vec<RequestedCounter>> {
         let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
         let text = words.join(" ").replace(",device=", ":device=");
         let words = text.split(|letter: char| letter.is_whitespace() || ",;".contains(letter));
         words.filter(|word| !word.is_empty()).map(str::parse).collect()
     }
 
-    /// The names that are for the catalogue's GPU, each once. The preset stands for its counters.
-    pub fn names<'a>(all: &'a [Asked], catalogue: &Catalogue) -> Vec<&'a str> {
-        let gpu = catalogue.gpu().kind_index;
+    /// The names that are for this GPU, each once. The preset stands for its counters.
+    pub fn names<'a>(all: &'a [RequestedCounter], gpu_counters: &GpuCounters) -> Vec<&'a str> {
+        let gpu = gpu_counters.gpu().kind_index;
         let mut names = Vec::new();
         for asked in all.iter().filter(|asked| asked.gpus.is_empty() || asked.gpus.contains(&gpu)) {
             let meant = match asked.name.as_str() {
-                preset::NAME => preset::counters(catalogue),
+                preset::NAME => preset::counters(gpu_counters),
                 name => vec![name],
             };
             for name in meant {
@@ -86,28 +86,31 @@ pub enum Fit {
 pub fn plan(
     library: &Library,
     gpus: &[(&Device, u32)],
-    sets: &[Vec<Asked>],
+    sets: &[Vec<RequestedCounter>],
     fit: Fit,
 ) -> Result<(Request, Vec<String>)> {
-    let catalogues: Vec<_> = gpus.iter().map(|(gpu, _)| library.catalogue(gpu)).collect();
-    sets.iter().flatten().try_for_each(|asked| check(asked, &catalogues))?;
-    let (mut request, mut warnings) = (Request::default(), Vec::new());
+    let all_gpu_counters: Vec<_> = gpus.iter().map(|(gpu, _)| library.gpu_counters(gpu)).collect();
+    sets.iter().flatten().try_for_each(|asked| check(asked, &all_gpu_counters))?;
+    let mut request = Request::default();
+    let mut warnings = Vec::new();
     let mut columns = vec![Vec::new(); gpus.len()];
     for set in sets {
-        for (catalogue, column) in catalogues.iter().zip(&mut columns) {
-            let (names, absent): (Vec<_>, Vec<_>) =
-                Asked::names(set, catalogue).into_iter().partition(|n| catalogue.find(n).is_ok());
+        for (gpu_counters, column) in all_gpu_counters.iter().zip(&mut columns) {
+            let (names, absent): (Vec<_>, Vec<_>) = RequestedCounter::names(set, gpu_counters)
+                .into_iter()
+                .partition(|n| gpu_counters.find(n).is_ok());
             if !absent.is_empty() {
-                let Device { kind_index, name, .. } = catalogue.gpu();
+                let Device { kind_index, name, .. } = gpu_counters.gpu();
                 warnings.push(format!("GPU {kind_index} ({name}) lacks {}.", absent.join(", ")));
             }
             if fit == Fit::Whole {
-                catalogue.check_fit(&names)?;
+                gpu_counters.check_fit(&names)?;
             }
-            for names in catalogue.split(&names)? {
-                let group = catalogue.group(&names)?;
+            for names in gpu_counters.split(&names)? {
+                let group = gpu_counters.group(&names)?;
                 warnings.extend(
-                    replay_warning(catalogue.gpu(), &group).filter(|new| !warnings.contains(new)),
+                    replay_warning(gpu_counters.gpu(), &group)
+                        .filter(|new| !warnings.contains(new)),
                 );
                 column.push(Some(request.add_group(group)));
             }
@@ -135,20 +138,22 @@ fn replay_warning(gpu: &Device, group: &Group) -> Option<String> {
     })
 }
 
-fn check(asked: &Asked, catalogues: &[Catalogue]) -> Result<()> {
+fn check(asked: &RequestedCounter, all_gpu_counters: &[GpuCounters]) -> Result<()> {
     let name = &asked.name;
-    let has = |catalogue: &Catalogue| {
-        let whole = Asked { name: name.clone(), gpus: Vec::new() };
-        catalogue.group(&Asked::names(&[whole], catalogue)).map(drop)
+    let has = |gpu_counters: &GpuCounters| {
+        let whole = RequestedCounter { name: name.clone(), gpus: Vec::new() };
+        gpu_counters.group(&RequestedCounter::names(&[whole], gpu_counters)).map(drop)
     };
     for &number in &asked.gpus {
-        let named = catalogues.iter().find(|catalogue| catalogue.gpu().kind_index == number);
+        let named =
+            all_gpu_counters.iter().find(|gpu_counters| gpu_counters.gpu().kind_index == number);
         has(named.with_context(|| format!("there is no GPU {number}. See `wavetap avail`"))?)?;
     }
     // The GPU with the most counters has the best near matches.
-    let richest =
-        catalogues.iter().min_by_key(|catalogue| Reverse(catalogue.definitions().count()));
+    let richest = all_gpu_counters
+        .iter()
+        .min_by_key(|gpu_counters| Reverse(gpu_counters.definitions().count()));
     let richest =
         richest.with_context(|| format!("there is no GPU to have the counter {name:?}"))?;
-    has(catalogues.iter().find(|catalogue| has(catalogue).is_ok()).unwrap_or(richest))
+    has(all_gpu_counters.iter().find(|gpu_counters| has(gpu_counters).is_ok()).unwrap_or(richest))
 }

@@ -19,11 +19,11 @@ pub(crate) const DIMENSIONS: [(Dimension, &str); 7] = [
 ];
 
 /// An index in each dimension that a value has.
-type Place = [Option<u16>; DIMENSIONS.len()];
+type Position = [Option<u16>; DIMENSIONS.len()];
 
 /// Never empty, and in order of place. All have the same dimensions. `None` could not be had.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Values(Vec<(Place, Option<f64>)>);
+pub struct Values(Vec<(Position, Option<f64>)>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Reduction {
@@ -35,7 +35,7 @@ pub(crate) enum Reduction {
 
 impl From<Option<f64>> for Values {
     fn from(value: Option<f64>) -> Values {
-        Values(vec![(Place::default(), value.filter(|value| value.is_finite()))])
+        Values(vec![(Position::default(), value.filter(|value| value.is_finite()))])
     }
 }
 
@@ -46,7 +46,7 @@ impl From<&Instances> for Values {
             return None.into();
         }
         let place = |mut at: usize| {
-            let mut place = Place::default();
+            let mut place = Position::default();
             for &(dimension, size) in shape.iter().rev() {
                 place[dimension as usize] = Some((at % usize::from(size)) as u16);
                 at /= usize::from(size);
@@ -101,14 +101,15 @@ impl Values {
 
     fn spread(&self, smaller: &Values, operate: impl Fn(f64, f64) -> f64) -> Values {
         let (first, last) = (smaller.0[0].0, smaller.0[smaller.0.len() - 1].0);
-        let (own_first, own_last) = (self.0[0].0, self.0[self.0.len() - 1].0);
+        let own_first = self.0[0].0;
+        let own_last = self.0[self.0.len() - 1].0;
         let is_alike = |at: usize| (first[at], last[at]) == (own_first[at], own_last[at]);
         if (0..DIMENSIONS.len()).any(|at| first[at] != last[at] && !is_alike(at)) {
             return None.into();
         }
-        let partner = |place: Place| {
+        let partner = |place: Position| {
             // Where it has only one index, that serves for all.
-            let wanted: Place =
+            let wanted: Position =
                 std::array::from_fn(|at| if first[at] == last[at] { first[at] } else { place[at] });
             smaller.0[smaller.0.binary_search_by_key(&wanted, |&(place, _)| place).ok()?].1
         };
@@ -120,10 +121,10 @@ impl Values {
 
     /// Over `dimensions`, or over all if there are none.
     pub(crate) fn reduce(&self, how: Reduction, dimensions: &[Dimension]) -> Values {
-        let mut sets = BTreeMap::<Place, Vec<Option<f64>>>::new();
+        let mut sets = BTreeMap::<Position, Vec<Option<f64>>>::new();
         for &(mut place, value) in &self.0 {
             dimensions.iter().for_each(|&dimension| place[dimension as usize] = None);
-            let place = if dimensions.is_empty() { Place::default() } else { place };
+            let place = if dimensions.is_empty() { Position::default() } else { place };
             sets.entry(place).or_default().push(value);
         }
         Values(sets.into_iter().map(|(place, set)| (place, how.of(&set))).collect())
@@ -131,7 +132,7 @@ impl Values {
 
     /// A value that lacks the dimension has index 0 there, as on a GPU of one XCC.
     pub(crate) fn select(&self, dimension: Dimension, indices: &[RangeInclusive<u16>]) -> Values {
-        let is_kept = |place: &Place| {
+        let is_kept = |place: &Position| {
             indices.iter().any(|range| range.contains(&place[dimension as usize].unwrap_or(0)))
         };
         let kept: Vec<_> = self.0.iter().copied().filter(|(place, _)| is_kept(place)).collect();

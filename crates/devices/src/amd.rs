@@ -82,7 +82,8 @@ impl Products {
     fn name(&self, device: u64, revision: Option<u64>) -> Option<String> {
         let entries = self.0.lines().filter_map(|line| {
             let mut cells = line.splitn(3, ',');
-            let (id, at) = (hexadecimal(cells.next()?)?, hexadecimal(cells.next()?)?);
+            let id = hexadecimal(cells.next()?)?;
+            let at = hexadecimal(cells.next()?)?;
             (id == device && revision.is_none_or(|revision| revision == at))
                 .then_some(cells.next()?.trim())
         });

@@ -37,6 +37,7 @@ impl Agent {
     }
 }
 
+/// This machine's CPUs and GPUs, and what went wrong in finding them.
 #[derive(Clone, Debug, Default)]
 pub struct Machine {
     /// CPUs and AMD's GPUs in the driver's order, then NVIDIA's GPUs in CUDA's.

@@ -24,6 +24,7 @@ const GPU_LIMITS: [(&str, u64); 8] = [
     ("grid_max_dim_z", u16::MAX as u64),
 ];
 
+/// One CPU or GPU, as KFD describes it.
 pub struct Node {
     pub id: u32,
     /// Such as `aldebaran`.

@@ -11,7 +11,8 @@ pub fn build(name: &str, arguments: &[&str]) -> PathBuf {
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
     // A target folder of its own, since the outer build holds the lock of the usual one. It is above
     // `OUT_DIR`, which differs between a build, clippy and each set of features.
-    let (out, target) = (PathBuf::from(variable("OUT_DIR")), variable("TARGET"));
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let target = variable("TARGET");
     let folder = out.ancestors().nth(3).expect("it is PROFILE/build/PACKAGE/out").join(name);
     let status = Command::new(variable("CARGO"))
         .args(["build", "--locked", "--profile", "inject", "--target", &target, "--target-dir"])

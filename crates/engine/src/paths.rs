@@ -40,7 +40,8 @@ enum Files {
 
 /// The text of an index. Relative paths are from the index's own folder.
 pub fn index_text(files: Vec<PathBuf>) -> Result<String> {
-    let (rocpd_package_version, files) = (VERSION.into(), Files::Many(files));
+    let rocpd_package_version = VERSION.into();
+    let files = Files::Many(files);
     let rocpd = Index { rocpd_package_version, path: ".".into(), files };
     Ok(serde_saphyr::to_string(&Root { sdk: Sdk { rocpd } })?)
 }

@@ -25,6 +25,7 @@ impl DamagedProcess {
     }
 }
 
+/// A source that leaves out each process whose reading has failed.
 pub struct Salvaged<'a> {
     source: &'a dyn Source,
     catalog: Catalog,

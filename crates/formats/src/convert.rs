@@ -11,6 +11,7 @@ use crate::input::in_real_folder;
 use crate::output::{IS_INPUT, Prefix, Template, check_replaceable, had_events, prefixes, settle};
 use crate::{AgentIndex, csv, json, otf2, parquet, perfetto, rocpd};
 
+/// A kind of file that a trace can be written as.
 #[derive(EnumSetType, Debug, Serialize, Deserialize)]
 pub enum Format {
     /// A file for each domain.
@@ -256,7 +257,8 @@ fn write(
         Format::Otf2 => otf2::write(source, processes, prefix, options),
         Format::Rocpd => Ok(vec![rocpd::write(source, processes[0], prefix, options)?]),
         Format::Parquet => {
-            let (path, tables) = (prefix.file("results.parquet"), parquet::Tables::all());
+            let path = prefix.file("results.parquet");
+            let tables = parquet::Tables::all();
             let rank = processes[0].rank.filter(|_| options.has_other_ranks);
             let part = rank.map(|rank| rank.index);
             Ok(vec![parquet::write_as(part, source, &path, tables, options.naming)?])

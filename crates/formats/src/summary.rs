@@ -17,6 +17,7 @@ pub struct Summary<'a> {
     pub medium: Medium,
 }
 
+/// Which events one table covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     Overall,
@@ -49,7 +50,8 @@ impl Unit {
 
     /// With all the decimals that it needs, and no more.
     fn exact(self, nanos: u128) -> String {
-        let (whole, part) = (nanos / u128::from(self.nanos), nanos % u128::from(self.nanos));
+        let whole = nanos / u128::from(self.nanos);
+        let part = nanos % u128::from(self.nanos);
         let text = format!("{whole}.{part:00$}", self.nanos.ilog10() as usize);
         text.trim_end_matches('0').trim_end_matches('.').into()
     }
@@ -115,7 +117,8 @@ impl Summary<'_> {
         grid.line(f, titles.map(|title| (title, Alignment::Center)))?;
         grid.rule(f)?;
         for row in rows {
-            let (labels, figures) = (labels(row), figures(&row.durations, &whole, unit));
+            let labels = labels(row);
+            let figures = figures(&row.durations, &whole, unit);
             let labels = labels.iter().map(|label| (&**label, Alignment::Left));
             grid.line(f, labels.chain(figures.iter().map(|figure| (&**figure, Alignment::Right))))?;
         }

@@ -7,10 +7,10 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use clap::{ArgGroup, Args, value_parser};
 use regex_lite::Regex;
-use wavetap_counters::{Asked, Fit, Library, blocks};
+use wavetap_counters::{Fit, Library, RequestedCounter, blocks};
 use wavetap_devices::{Agent, Machine};
 use wavetap_model::{Catalog, Kind, Source};
-use wavetap_record::{Destination, Files, Options, Outcome, Subject, without_signals};
+use wavetap_record::{Destination, Files, Options, Outcome, TraceDomain, without_signals};
 use wavetap_wire::counters::{COLLECTIVES_VARIABLE, Filter, PASS_VARIABLE, Request, Sampling};
 
 use crate::intervals::Intervals;
@@ -69,7 +69,7 @@ impl Collect {
         let passes = if self.pmc_rotate.is_some() { vec![request] } else { request.passes() };
         let run = |(pass, number): (&Request, u32)| {
             let mut options = options.clone();
-            options.subjects |= Subject::Kernels;
+            options.trace_domains |= TraceDomain::Kernels;
             options.variables.extend([variable(pass)?, (PASS_VARIABLE, number.to_string().into())]);
             options
                 .variables
@@ -90,7 +90,8 @@ impl Collect {
     }
 
     fn request(&self) -> Result<Request> {
-        let (machine, asked) = (machine()?, Asked::list(&self.pmc)?);
+        let machine = machine()?;
+        let asked = RequestedCounter::list(&self.pmc)?;
         ensure!(
             self.pc_sampling || !asked.is_empty(),
             "--pmc names no counter. Try --pmc overview"
@@ -180,7 +181,7 @@ pub fn machine() -> Result<Machine> {
 pub fn plan(
     machine: &Machine,
     library: &Library,
-    sets: &[Vec<Asked>],
+    sets: &[Vec<RequestedCounter>],
     fit: Fit,
 ) -> Result<Request> {
     let number =

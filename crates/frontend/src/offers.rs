@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::Args;
 use comfy_table::{Table, presets};
 use serde_json::{Value, json};
-use wavetap_counters::{Catalogue, Definition, Library, Source, nvidia};
+use wavetap_counters::{Definition, GpuCounters, Library, Source, nvidia};
 use wavetap_devices::Agent;
 use wavetap_model::Device;
 
@@ -42,8 +42,8 @@ pub fn sampling_cycles(gpu: &Device) -> Option<RangeInclusive<u64>> {
 }
 
 /// As AMD's tools write them. `None` if the counter's definition is faulty.
-pub fn dimensions(catalogue: &Catalogue, counter: &Definition) -> Option<String> {
-    let layout = catalogue.layout(&counter.name).ok()?;
+pub fn dimensions(gpu_counters: &GpuCounters, counter: &Definition) -> Option<String> {
+    let layout = gpu_counters.layout(&counter.name).ok()?;
     let each =
         layout.dimensions().rev().map(|(name, first, last)| format!("{name}[{first}:{last}]"));
     let all: Vec<_> = each.collect();
@@ -52,15 +52,16 @@ pub fn dimensions(catalogue: &Catalogue, counter: &Definition) -> Option<String>
 
 /// The counters whose names contain `word`.
 pub fn list(library: &Library, gpus: &[&Agent], word: &str, as_json: bool) -> Result<()> {
-    let (mut out, word) = (io::stdout().lock(), word.to_lowercase());
+    let mut out = io::stdout().lock();
+    let word = word.to_lowercase();
     let is_wanted = |counter: &&Definition| {
         counter.source != Source::Constant && counter.name.to_lowercase().contains(&word)
     };
     if as_json {
         let listing = |gpu: &&Agent| {
-            let catalogue = library.catalogue(&gpu.device);
-            let counters = catalogue.definitions().filter(is_wanted);
-            let counters: Value = counters.map(|counter| object(&catalogue, counter)).collect();
+            let gpu_counters = library.gpu_counters(&gpu.device);
+            let counters = gpu_counters.definitions().filter(is_wanted);
+            let counters: Value = counters.map(|counter| object(&gpu_counters, counter)).collect();
             json!({ "index": gpu.device.kind_index, "name": gpu.device.name, "counters": counters })
         };
         return Ok(writeln!(
@@ -71,8 +72,9 @@ pub fn list(library: &Library, gpus: &[&Agent], word: &str, as_json: bool) -> Re
     }
     for alike in gpus.chunk_by(|a, b| a.device.name == b.device.name) {
         let numbers: Vec<_> = alike.iter().map(|gpu| gpu.device.kind_index.to_string()).collect();
-        let (catalogue, mut table) = (library.catalogue(&alike[0].device), Table::new());
-        let rows = catalogue.definitions().filter(is_wanted).map(row);
+        let gpu_counters = library.gpu_counters(&alike[0].device);
+        let mut table = Table::new();
+        let rows = gpu_counters.definitions().filter(is_wanted).map(row);
         table
             .load_style(presets::NOTHING)
             .set_header(["name", "block", "description"])
@@ -97,7 +99,7 @@ fn row(counter: &Definition) -> [String; 3] {
     [&counter.name, block, &counter.description].map(|cell| text::shortened(cell, 100))
 }
 
-fn object(catalogue: &Catalogue, counter: &Definition) -> Value {
+fn object(gpu_counters: &GpuCounters, counter: &Definition) -> Value {
     let (event, expression) = match &counter.source {
         Source::Event(event) => (Some(event), None),
         Source::Expression(expression) => (None, Some(expression)),
@@ -109,6 +111,6 @@ fn object(catalogue: &Catalogue, counter: &Definition) -> Value {
         "block": event.map(|event| &event.block),
         "event": event.map(|event| event.number),
         "expression": expression,
-        "dimensions": dimensions(catalogue, counter),
+        "dimensions": dimensions(gpu_counters, counter),
     })
 }

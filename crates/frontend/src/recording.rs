@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use wavetap_model::{Catalog, Kind};
 use wavetap_record::session::{self, Command, Status};
-use wavetap_record::{Attachment, Destination, Job, Subject, Subjects};
+use wavetap_record::{Attachment, Destination, Job, TraceDomain, TraceDomains};
 
 use crate::text;
 
@@ -35,8 +35,8 @@ pub fn attach_limits(attachment: &Attachment) -> Option<String> {
 }
 
 /// The capture itself says so if there was no GPU runtime at all.
-pub fn attach_silence(catalog: &Catalog, subjects: Subjects) -> Option<&'static str> {
-    let is_silent = !subjects.is_disjoint(Subject::Kernels | Subject::Copies)
+pub fn attach_silence(catalog: &Catalog, trace_domains: TraceDomains) -> Option<&'static str> {
+    let is_silent = !trace_domains.is_disjoint(TraceDomain::Kernels | TraceDomain::Copies)
         && catalog.processes.iter().any(|process| !process.runtimes.is_empty())
         && !(catalog.has(Kind::Kernel) || catalog.has(Kind::Transfer));
     is_silent

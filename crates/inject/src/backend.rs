@@ -2,13 +2,13 @@
 
 use std::ffi::c_void;
 
-use wavetap_wire::Subjects;
+use wavetap_wire::TraceDomains;
 
 use crate::entry::dlsym::Lookup;
 use crate::sys::library::Dlsym;
 
 /// Something that an attach can't record, and the words for it in a message to the user.
-pub type AttachLimit = (Subjects, &'static str);
+pub type AttachLimit = (TraceDomains, &'static str);
 
 /// The support for one vendor's runtimes, or for a family of libraries. A back end exports the
 /// functions by which its runtime finds a tool. These are the events that only the core sees.
@@ -25,7 +25,7 @@ pub trait Backend: Sync {
 
     /// Starts recording a GPU runtime that is running already. Gives false if the program has none
     /// of this kind, and the cause and the remedy if it has one that can't be recorded.
-    fn attach(&self, _: Subjects) -> Result<bool, String> {
+    fn attach(&self, _: TraceDomains) -> Result<bool, String> {
         Ok(false)
     }
 

@@ -10,6 +10,7 @@ use crate::{
     Severity, Span, StreamId, Tid, Time,
 };
 
+/// A trace's processes, and what it lacks.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     /// Each at the position that its id gives.
@@ -165,6 +166,7 @@ impl Process {
     }
 }
 
+/// How many events of one kind a process has, and how many more it lost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Count {
     pub kept: u64,
@@ -218,6 +220,7 @@ impl Rank {
     }
 }
 
+/// How a process ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     /// The source is of a kind that does not record it.
@@ -233,6 +236,7 @@ pub enum Ending {
     Gone,
 }
 
+/// A CPU or a GPU, as one process saw it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Device {
     pub id: DeviceId,
@@ -270,6 +274,7 @@ impl Device {
     }
 }
 
+/// Whether a device is a CPU or a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DeviceKind {
     Cpu,

@@ -29,6 +29,7 @@ impl Counter {
     }
 }
 
+/// The value of one counter in one copy of its block.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CounterValue {
     pub counter: Arc<Counter>,
@@ -72,6 +73,7 @@ pub struct Sample {
     pub waves: Option<u32>,
 }
 
+/// How a [`Sample`] was taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum SamplingMethod {
     /// The host interrupts the waves. It learns no reasons for stalls.

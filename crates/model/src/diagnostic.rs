@@ -17,6 +17,7 @@ pub struct Diagnostic {
     pub text: String,
 }
 
+/// Whether a [`Diagnostic`] reports a loss.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {

@@ -8,6 +8,7 @@ use crate::{
     Span, Transfer,
 };
 
+/// One thing that happened.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     Marker(Marker),

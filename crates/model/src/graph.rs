@@ -13,6 +13,7 @@ pub struct Graph {
     pub step: GraphStep,
 }
 
+/// One step on the way from a stream's capture to a graph that can be launched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum GraphStep {
     /// The capture of a stream ended with this graph.

@@ -26,6 +26,7 @@ pub struct Marker {
     pub arguments: Vec<Argument>,
 }
 
+/// Whether a marker is an instant or a range, and how the range was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MarkerShape {
     /// An instant.
@@ -52,6 +53,7 @@ pub struct Call {
     pub detail: Option<Box<CallDetail>>,
 }
 
+/// The library, or the layer of a framework, that a [`Call`] went into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Api {
     HipRuntime,
@@ -113,6 +115,7 @@ pub struct CallDetail {
     pub collective: Option<Collective>,
 }
 
+/// One argument of a call, or one field of a marker's payload.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Argument {
     pub name: Name,

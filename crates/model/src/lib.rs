@@ -19,6 +19,8 @@
 //! }
 //! ```
 
+#![forbid(unsafe_code)]
+
 mod catalog;
 mod counter;
 mod diagnostic;

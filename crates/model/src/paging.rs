@@ -20,6 +20,7 @@ pub struct Paging {
     pub bytes: Option<u64>,
 }
 
+/// What the driver did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum PagingAction {
     Migration,

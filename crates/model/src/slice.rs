@@ -23,12 +23,14 @@ pub struct Slice {
     pub stack: Option<Stack>,
 }
 
+/// Something that is known of a [`Slice`], by name.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Attribute {
     pub name: Name,
     pub value: AttributeValue,
 }
 
+/// The types that an [`Attribute`] can have.
 #[derive(Clone, Debug, PartialEq)]
 pub enum AttributeValue {
     Flag(bool),
@@ -41,6 +43,7 @@ pub enum AttributeValue {
 /// copy among the slices that have it.
 pub type Stack = Arc<[StackFrame]>;
 
+/// One function of a [`Stack`], and where it was.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct StackFrame {
     pub function: Name,

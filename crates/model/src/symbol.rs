@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CodeObjectId, Name, SymbolId};
 
+/// A kernel's code, which all its launches share.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Symbol {
     pub id: SymbolId,
@@ -15,6 +16,7 @@ pub struct Symbol {
     pub code: KernelCode,
 }
 
+/// What the compiler fixed about a kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct KernelCode {
     pub code_object: Option<CodeObjectId>,

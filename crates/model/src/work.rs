@@ -112,6 +112,7 @@ impl Transfer {
     }
 }
 
+/// Where a [`Transfer`] read and wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Direction {
     HostToHost,
@@ -124,6 +125,7 @@ pub enum Direction {
     Unknown,
 }
 
+/// The source or the destination of a [`Transfer`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Endpoint {
     pub device: DeviceId,
@@ -148,6 +150,7 @@ pub struct Allocation {
     pub flags: Option<u32>,
 }
 
+/// What an [`Allocation`] did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum MemoryAction {
     Allocate,
@@ -186,6 +189,7 @@ pub struct Barrier {
     pub source_queue: Option<QueueId>,
 }
 
+/// Whether a [`Barrier`] signals an event or waits for one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum BarrierAction {
     Record,

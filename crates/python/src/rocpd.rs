@@ -19,6 +19,7 @@ use wavetap_schema::{SchemaPart, Version};
 use crate::trace::parse;
 use crate::work;
 
+/// One rocpd database, with our views over it.
 #[pyclass(frozen, module = "wavetap._core")]
 pub struct Database {
     path: PathBuf,

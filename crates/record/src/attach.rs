@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use wavetap_attach::{Payload, Target};
-use wavetap_wire::attach::{self, Leash, Order, Reply};
-use wavetap_wire::{Subjects, handoff};
+use wavetap_wire::attach::{self, AttachLiveness, AttachRequest, Reply};
+use wavetap_wire::{TraceDomains, handoff};
 
 use crate::bypass::LIBRARIES;
 use crate::recorder::{Readiness, Recorder};
@@ -24,10 +24,11 @@ const DETACH_WAIT: Duration = Duration::from_secs(10);
 /// How often to look for an `exec`, which a library that was loaded late does not see.
 const EXEC_PERIOD: Duration = Duration::from_millis(100);
 
+/// Which process to attach to, and what to record in it.
 pub struct Attach {
     pub pid: u32,
     pub with_descendants: bool,
-    pub subjects: Subjects,
+    pub trace_domains: TraceDomains,
 }
 
 /// What ends a recording, besides a signal such as Ctrl-C, and the end of the processes.
@@ -51,7 +52,7 @@ pub struct Attachment {
     pub pause: Duration,
     targets: Vec<Target>,
     looked: Instant,
-    leash: Option<Leash>,
+    liveness: Option<AttachLiveness>,
     recorder: Recorder,
     signals: Signals,
     destination: Destination,
@@ -63,11 +64,13 @@ impl Attach {
     pub fn start(&self, destination: Destination) -> Result<Attachment> {
         let pids = self.choose();
         let prepare = || -> Result<_> {
-            let (signals, file) = (Signals::take_over()?, destination.file.try_clone()?);
+            let signals = Signals::take_over()?;
+            let file = destination.file.try_clone()?;
             Ok((signals, file, listen_beside(pids[0], &destination.recorder)?))
         };
-        let (signals, file, (ready, leash)) = prepare().inspect_err(|_| destination.abandon())?;
-        let recorder = Recorder::new(ready, file, destination.path.clone(), self.subjects);
+        let (signals, file, (ready, liveness)) =
+            prepare().inspect_err(|_| destination.abandon())?;
+        let recorder = Recorder::new(ready, file, destination.path.clone(), self.trace_domains);
         let (limits, failures, pause) = Default::default();
         let mut attachment = Attachment {
             pids: Vec::new(),
@@ -76,12 +79,12 @@ impl Attach {
             pause,
             targets: Vec::new(),
             looked: Instant::now(),
-            leash: Some(leash),
+            liveness: Some(liveness),
             recorder,
             signals,
             destination,
         };
-        attachment.add(&pids, self.subjects);
+        attachment.add(&pids, self.trace_domains);
         if attachment.pids.is_empty() {
             attachment.recorder.finish();
             attachment.destination.abandon();
@@ -107,12 +110,12 @@ impl Attach {
 
 /// A socket's name is known only in its network namespace, so this makes them in the process's. If
 /// that is not allowed, the process will say that it can't find them.
-fn listen_beside(pid: u32, recorder: &str) -> Result<(Readiness, Leash)> {
+fn listen_beside(pid: u32, recorder: &str) -> Result<(Readiness, AttachLiveness)> {
     let listen = || {
         if let Some((theirs, false)) = namespace(pid, "net") {
             let _ = rustix::thread::move_into_link_name_space(theirs.as_fd(), None);
         }
-        io::Result::Ok((Readiness::new(recorder)?, Leash::hold(recorder)?))
+        io::Result::Ok((Readiness::new(recorder)?, AttachLiveness::hold(recorder)?))
     };
     let sockets = thread::scope(|scope| scope.spawn(listen).join());
     sockets
@@ -132,14 +135,14 @@ fn namespace(pid: u32, kind: &str) -> Option<(File, bool)> {
 fn attach_to(
     pid: u32,
     recorder: &str,
-    subjects: Subjects,
+    trace_domains: TraceDomains,
 ) -> Result<(Target, Vec<String>, Duration)> {
     let target = Target::open(pid)?;
     handoff::trust(target.uid());
     let payload = Payload { image: library::LIBRARY, name: attach::LIBRARY, entry: attach::ENTRY };
     let shares_users = namespace(target.pid(), "user").is_some_and(|(_, is_ours)| is_ours);
     let user = shares_users.then(|| rustix::process::geteuid().as_raw());
-    let order = Order { recorder: recorder.into(), subjects, user };
+    let order = AttachRequest { recorder: recorder.into(), trace_domains, user };
     let outcome = target.call(&payload, &order.to_bytes())?;
     match Reply::from_bytes(&outcome.answer) {
         Some(Reply::Recording { limits }) => Ok((target, limits, outcome.pause)),
@@ -150,8 +153,8 @@ fn attach_to(
 
 impl Attachment {
     /// The first are drained while the others are being attached to.
-    fn add(&mut self, pids: &[u32], subjects: Subjects) {
-        let attach = |&pid: &u32| attach_to(pid, &self.destination.recorder, subjects);
+    fn add(&mut self, pids: &[u32], trace_domains: TraceDomains) {
+        let attach = |&pid: &u32| attach_to(pid, &self.destination.recorder, trace_domains);
         let results = thread::scope(|scope| {
             let work = scope.spawn(|| Vec::from_iter(pids.iter().map(attach)));
             while !work.is_finished() {
@@ -211,7 +214,7 @@ impl Attachment {
 
     /// The capture is complete when this returns.
     pub fn detach(mut self) -> Outcome {
-        self.leash = None;
+        self.liveness = None;
         let since = Instant::now();
         while self.recorder.running() > 0 && since.elapsed() < DETACH_WAIT {
             self.turn();
@@ -219,7 +222,8 @@ impl Attachment {
         }
         let Attachment { recorder, destination, pids, .. } = self;
         let write_error = recorder.finish();
-        let (status, files) = (ExitStatus::default(), destination.files());
+        let status = ExitStatus::default();
+        let files = destination.files();
         Outcome {
             pid: pids[0],
             status,

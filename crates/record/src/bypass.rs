@@ -17,6 +17,7 @@ const PERIOD: Duration = Duration::from_millis(500);
 /// Between two looks it rests at least this many times as long as one took.
 const REST: u32 = 200;
 
+/// The thread that looks for such processes while the program runs.
 pub struct Search {
     stop: Sender<()>,
     thread: JoinHandle<BTreeSet<PathBuf>>,

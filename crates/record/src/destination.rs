@@ -245,7 +245,8 @@ impl Files {
     /// A signal ends the wait. Gives false if `patience` ran out.
     pub fn wait_for_other_ranks(self, patience: Duration) -> io::Result<bool> {
         drop(self._lock);
-        let (signals, deadline) = (Signals::take_over()?, Instant::now() + patience);
+        let signals = Signals::take_over()?;
+        let deadline = Instant::now() + patience;
         while listing(&self.folder)?.iter().any(|file| is_locked(file)) && signals.take().is_empty()
         {
             if Instant::now() > deadline {

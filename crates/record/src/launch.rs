@@ -15,7 +15,7 @@ use rustix::process::{
 };
 use wavetap_wire::control::Control;
 use wavetap_wire::schedule::Schedule;
-use wavetap_wire::{AmdRoute, Hook, Settings, Subjects};
+use wavetap_wire::{AmdRoute, Hook, Settings, TraceDomains};
 
 use crate::bypass::Search;
 use crate::recorder::{Forked, Readiness, Recorder};
@@ -28,13 +28,14 @@ use crate::{Destination, Files, background, daemon, library, session, sidecar};
 const STRAGGLER_WAIT: Duration = Duration::from_secs(5);
 const UNRECORDED_WAIT: Duration = Duration::from_millis(700);
 
+/// The program to run, and what to record of it.
 #[derive(Clone, Default)]
 pub struct Options {
     /// The program and its arguments.
     pub command: Vec<OsString>,
     /// Its `argv[0]`, if that is not the first word of `command`.
     pub name: Option<OsString>,
-    pub subjects: Subjects,
+    pub trace_domains: TraceDomains,
     pub schedule: Schedule,
     pub control: Control,
     /// Libraries to load into the program before all others.
@@ -43,6 +44,7 @@ pub struct Options {
     pub variables: Vec<(&'static str, OsString)>,
 }
 
+/// How the program ended, and the files that were recorded.
 pub struct Outcome {
     pub pid: u32,
     pub status: ExitStatus,
@@ -75,7 +77,7 @@ pub fn record(options: &Options, destination: Destination, tell: impl Fn(&str)) 
     destination.commit();
     sidecar::remove_orphans(&destination.folder);
     let search = Search::start();
-    let mut recorder = Recorder::new(ready, file, destination.path.clone(), options.subjects);
+    let mut recorder = Recorder::new(ready, file, destination.path.clone(), options.trace_domains);
 
     let (pid, mut was_asked_to_stop) = (child.id(), false);
     let status = loop {
@@ -160,7 +162,7 @@ pub fn environment(
 ) -> Result<Vec<(&'static str, OsString)>> {
     let settings = Settings {
         recorder: destination.recorder.clone(),
-        subjects: options.subjects,
+        trace_domains: options.trace_domains,
         schedule: options.schedule.clone(),
         control: session::with_inherited(options.control.clone())?,
         capture: destination.folder.clone(),
@@ -236,8 +238,8 @@ fn reap(recorder: &mut Recorder) -> Children {
     loop {
         match wait(WaitOptions::NOHANG) {
             Ok(Some((pid, status))) => {
-                let (pid, status) =
-                    (pid.as_raw_pid() as u32, ExitStatus::from_raw(status.as_raw()));
+                let pid = pid.as_raw_pid() as u32;
+                let status = ExitStatus::from_raw(status.as_raw());
                 recorder.child_ended(pid, status);
                 ended.push((pid, status));
             }

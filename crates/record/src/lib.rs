@@ -23,5 +23,5 @@ pub use standalone::serve;
 pub use wavetap_attach::{Cause, Error as AttachError};
 pub use wavetap_wire::control::{Control, Last, Ranges};
 pub use wavetap_wire::schedule::{Period, Schedule};
-pub use wavetap_wire::{Subject, Subjects};
+pub use wavetap_wire::{TraceDomain, TraceDomains};
 pub use witness::bear_witness;

@@ -30,6 +30,7 @@ static BEFORE_MAIN: extern "C" fn() = {
     read
 };
 
+/// The signals that have come, and how the program's own should be set.
 pub struct Signals {
     queue: SignalFd,
     /// The signals that were blocked when this process started.

@@ -34,7 +34,7 @@ pub fn serve() -> Result<()> {
     daemon::detach()?;
 
     let signals = Signals::take_over()?;
-    let recorder = Recorder::new(ready, file, path.clone(), settings.subjects);
+    let recorder = Recorder::new(ready, file, path.clone(), settings.trace_domains);
     background::run(recorder, &settings.recorder, &path, &signals);
     Ok(())
 }

@@ -18,6 +18,8 @@ use crate::signals::Signals;
 /// For senders that go through the processes one at a time.
 const GRACE: Duration = Duration::from_millis(10);
 
+/// A helper in the program's process group, which sees the signals that were sent to the whole
+/// group.
 pub struct Witness {
     process: Child,
     line: BufReader<UnixStream>,

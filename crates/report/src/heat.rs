@@ -12,6 +12,7 @@ const MOST_ROWS: usize = 1024;
 const MOST_CELLS: usize = 16_384;
 const MOST_COLUMNS: usize = 128;
 
+/// The heat map of ranks against time.
 pub struct Heat {
     /// On the page's clock.
     start: i128,
@@ -66,7 +67,8 @@ impl Heat {
             _ => return,
         };
         let start = (i128::from(span.start.0) + offset - self.start) as f64;
-        let (end, width) = (start + span.nanos() as f64, self.column_nanos as f64);
+        let end = start + span.nanos() as f64;
+        let width = self.column_nanos as f64;
         let touched = cells.iter_mut().enumerate().take((end / width) as usize + 1);
         for (column, cell) in touched.skip((start / width) as usize) {
             let left = column as f64 * width;

@@ -22,7 +22,7 @@ mod overview;
 mod page;
 mod plots;
 mod roofline;
-mod survey;
+mod sections;
 mod tables;
 mod timeline;
 
@@ -31,11 +31,12 @@ use wavetap_answers::{Analysis, Combiner, Request, Stacks};
 use wavetap_model::{Naming, Process, Result, Source};
 
 use crate::names::Names;
-use crate::survey::Survey;
+use crate::sections::Sections;
 
 /// No page is larger, whatever the trace.
 const MOST_BYTES: usize = 24_000_000;
 
+/// What a report is called, and how much it shows.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// What to call the trace.
@@ -80,8 +81,8 @@ pub fn html_of(
     let mut names = Names::default();
     analysis.kernels.iter().for_each(|kernel| names.reserve_for_kernel(&kernel.name));
     let flame = flame::of(stacks, &mut names);
-    let Survey { names, tables, roofline, heat, mut timeline, .. } =
-        Survey::of(source, processes, analysis, names, options)?;
+    let Sections { names, tables, roofline, heat, mut timeline, .. } =
+        Sections::of(source, processes, analysis, names, options)?;
     let sections = page::pack(&json!({
         "overview": overview::of(source.catalog(), analysis, options),
         "kernels": tables.kernels(&names),

@@ -42,6 +42,7 @@ impl Sort {
     }
 }
 
+/// The number of each name, and the family that its numbers fall into.
 #[derive(Default, Serialize)]
 pub struct Names {
     texts: Vec<String>,

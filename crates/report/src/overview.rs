@@ -23,7 +23,8 @@ pub fn of(catalog: &Catalog, analysis: &Analysis, options: &Options) -> Value {
         processes.flat_map(|(at, process)| process.gpus.iter().map(move |gpu| (at, process, gpu))),
     );
     let sum = |part: fn(&Gpu) -> u64| gpus.iter().map(|it| part(it.2) as f64).sum::<f64>();
-    let (span, idle) = (sum(|gpu| gpu.time.span_ns()), sum(|gpu| gpu.time.idle_ns));
+    let span = sum(|gpu| gpu.time.span_ns());
+    let idle = sum(|gpu| gpu.time.idle_ns);
     gpus.sort_by_key(|(.., gpu)| Reverse(gpu.time.idle_ns));
     let gpu_rows = gpus.iter().take(MOST_ROWS).enumerate();
     let gpu_rows = gpu_rows.map(|(nth, &(at, of, it))| gpu(at, of, it, nth < MOST_EXPLAINED));

@@ -14,6 +14,7 @@ use crate::plots::{self, Point};
 
 const MOST_KERNELS: usize = 200;
 
+/// The points of the roofline plot.
 pub struct Roofline {
     /// The user's figure for the memory's bandwidth.
     peak: Option<f64>,
@@ -45,10 +46,12 @@ impl Roofline {
         }));
         all.retain(|(.., figures)| *figures != preset::Figures::default());
         all.sort_by_key(|&(name, nanos, _)| (Reverse(nanos), name));
-        let (count, longest) = (all.len(), all.first().map_or(1, |it| it.1.max(1)));
+        let count = all.len();
+        let longest = all.first().map_or(1, |it| it.1.max(1));
         let (mut rows, mut points) = (Vec::new(), Vec::new());
         for (name, nanos, figures) in all.into_iter().take(MOST_KERNELS) {
-            let (weight, bound) = (nanos as f64 / longest as f64, figures.bound());
+            let weight = nanos as f64 / longest as f64;
+            let bound = figures.bound();
             let shares = figures.compute.zip(figures.memory);
             let shares = shares.filter(|(compute, memory)| (compute + memory).is_finite());
             rows.push(json!({

@@ -2,6 +2,8 @@
 //!
 //! A line of SQL that ends in a comment such as `-- only 3.0.4 any` is in only those versions.
 
+#![forbid(unsafe_code)]
+
 const TABLES: &str =
     concat!(include_str!("sql/info_tables.sql"), "\n", include_str!("sql/event_tables.sql"));
 const SAMPLE_TABLES: &str = include_str!("sql/sample_tables.sql");
@@ -51,6 +53,7 @@ impl SchemaPart {
         [Self::Tables, Self::BaseViews, Self::DataViews, Self::SummaryViews];
 }
 
+/// A version of rocpd's schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Version {
     /// The one that wavetap writes.

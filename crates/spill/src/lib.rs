@@ -48,7 +48,7 @@ pub struct Sorter<const N: usize> {
 
 #[derive(Default)]
 struct Buffer<const N: usize> {
-    entries: Vec<Entry<N>>,
+    entries: Vec<IndexEntry<N>>,
     bytes: Vec<u8>,
 }
 
@@ -71,13 +71,13 @@ impl<const N: usize> Buffer<N> {
     }
 }
 
-struct Entry<const N: usize> {
+struct IndexEntry<const N: usize> {
     key: [u64; N],
     start: u32,
     length: u32,
 }
 
-impl<const N: usize> Entry<N> {
+impl<const N: usize> IndexEntry<N> {
     fn record<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
         &bytes[self.start as usize..][..self.length as usize]
     }
@@ -102,7 +102,7 @@ impl<const N: usize> Sorter<N> {
     #[inline]
     pub fn push(&mut self, key: [u64; N], record: &[u8]) -> Result<()> {
         let Buffer { entries, bytes } = &mut self.filling;
-        entries.push(Entry { key, start: bytes.len() as u32, length: record.len() as u32 });
+        entries.push(IndexEntry { key, start: bytes.len() as u32, length: record.len() as u32 });
         bytes.extend_from_slice(record);
         if bytes.len() + size_of_val(&**entries) >= self.memory {
             self.spill().map_err(in_temporary_folder)?;
@@ -164,7 +164,7 @@ fn in_temporary_folder(error: io::Error) -> Error {
 pub struct Sorted<const N: usize>(Store<N>);
 
 enum Store<const N: usize> {
-    Memory(vec::IntoIter<Entry<N>>, Vec<u8>),
+    Memory(vec::IntoIter<IndexEntry<N>>, Vec<u8>),
     File(Merge<N>),
 }
 

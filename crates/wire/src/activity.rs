@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Api, Class};
 
+/// One piece of finished work, with its times and the call that caused it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Activity {
     /// Nanoseconds of `CLOCK_BOOTTIME`, in a ring too.
@@ -24,6 +25,7 @@ impl Activity {
     }
 }
 
+/// What an [`Activity`] was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Work {
     Kernel(Kernel),
@@ -68,6 +70,7 @@ impl Work {
     }
 }
 
+/// One run of a kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kernel {
     /// Mangled.
@@ -119,6 +122,7 @@ pub struct Code {
     pub amd: Option<AmdCode>,
 }
 
+/// What only AMD's code objects say of a kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AmdCode {
     pub code_object: u32,
@@ -130,29 +134,33 @@ pub struct AmdCode {
     pub scalar_registers: u32,
 }
 
+/// The node of an executable graph that some work ran as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
     pub executable: u64,
     pub node: u64,
 }
 
+/// A copy, or a fill if it has no source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Transfer {
     /// `None` for a memset.
-    pub from: Option<Place>,
-    pub to: Place,
+    pub from: Option<Endpoint>,
+    pub to: Endpoint,
     pub bytes: u64,
     pub stream: Option<u32>,
     pub node: Option<Node>,
 }
 
+/// One end of a [`Transfer`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
+pub struct Endpoint {
     pub device: u32,
     pub memory: Memory,
     pub address: Option<u64>,
 }
 
+/// The kind of memory at one end of a [`Transfer`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Memory {
     Device,
@@ -162,6 +170,7 @@ pub enum Memory {
     Pageable,
 }
 
+/// Memory that was taken or given back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Allocation {
     pub action: Action,
@@ -171,6 +180,7 @@ pub struct Allocation {
     pub stream: Option<u32>,
 }
 
+/// What an [`Allocation`] did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Action {
     Allocate,
@@ -179,6 +189,7 @@ pub enum Action {
     VirtualFree,
 }
 
+/// One step in the making of a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Graph {
     Captured { graph: u64, stream: u32 },
@@ -187,6 +198,7 @@ pub enum Graph {
     NodeCloned { node: u64, original: u64 },
 }
 
+/// One launch of an executable graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GraphLaunch {
     pub executable: u64,
@@ -208,6 +220,7 @@ pub struct Barrier {
     pub source_queue: Option<u32>,
 }
 
+/// Whether a [`Barrier`] signals an event or waits for one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum BarrierAction {
     Record,
@@ -224,6 +237,7 @@ pub struct Scratch {
     pub flags: u32,
 }
 
+/// What was done with a queue's scratch memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ScratchAction {
     Allocate,
@@ -231,6 +245,7 @@ pub enum ScratchAction {
     Reclaim,
 }
 
+/// Something that the kernel driver did, mostly to move managed memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Paging {
     pub action: PagingAction,
@@ -250,6 +265,7 @@ impl Paging {
     }
 }
 
+/// What the driver did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PagingAction {
     Migration,

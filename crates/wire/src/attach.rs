@@ -1,7 +1,7 @@
 //! What an attach asks of the library that it has loaded into a running process.
 //!
-//! It calls [`ENTRY`] with an [`Order`], and gets a [`Reply`]. The process then records for as long
-//! as the attacher holds a [`Leash`]. So an attacher that is killed has detached, and to detach
+//! It calls [`ENTRY`] with an [`AttachRequest`], and gets a [`Reply`]. The process then records for as long
+//! as the attacher holds a [`AttachLiveness`]. So an attacher that is killed has detached, and to detach
 //! takes no ptrace.
 
 use std::ffi::CStr;
@@ -11,35 +11,41 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Subjects;
+use crate::TraceDomains;
 use crate::handoff::PROTOCOL;
 
 /// The library's `SONAME`.
 pub const LIBRARY: &CStr = c"libwavetap.so";
 pub const ENTRY: &CStr = c"wavetap_attach";
 
-pub struct Order {
+/// What to record, and which recorder to hand the rings to.
+pub struct AttachRequest {
     pub recorder: String,
-    pub subjects: Subjects,
+    pub trace_domains: TraceDomains,
     /// The attacher's user, unless the process has other numbers for users.
     pub user: Option<u32>,
 }
 
-impl Order {
+impl AttachRequest {
     pub fn to_bytes(&self) -> Vec<u8> {
-        let fields = (PROTOCOL, &self.recorder, self.subjects.as_repr(), self.user);
+        let fields = (PROTOCOL, &self.recorder, self.trace_domains.as_repr(), self.user);
         postcard::to_stdvec(&fields).unwrap_or_default()
     }
 
     /// `None` if another version of wavetap wrote it.
-    pub fn from_bytes(bytes: &[u8]) -> Option<Order> {
-        let Ok((PROTOCOL, recorder, subjects, user)) = postcard::from_bytes(bytes) else {
+    pub fn from_bytes(bytes: &[u8]) -> Option<AttachRequest> {
+        let Ok((PROTOCOL, recorder, trace_domains, user)) = postcard::from_bytes(bytes) else {
             return None;
         };
-        Some(Order { recorder, subjects: Subjects::try_from_repr(subjects)?, user })
+        Some(AttachRequest {
+            recorder,
+            trace_domains: TraceDomains::try_from_repr(trace_domains)?,
+            user,
+        })
     }
 }
 
+/// Whether the library has begun to record.
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
     /// With the cause and the remedy.
@@ -59,13 +65,13 @@ impl Reply {
 }
 
 /// A name that is taken. The process looks for it now and then, and so keeps no descriptor.
-pub struct Leash {
+pub struct AttachLiveness {
     _socket: UnixDatagram,
 }
 
-impl Leash {
-    pub fn hold(recorder: &str) -> io::Result<Leash> {
-        Ok(Leash { _socket: UnixDatagram::bind_addr(&address(recorder)?)? })
+impl AttachLiveness {
+    pub fn hold(recorder: &str) -> io::Result<AttachLiveness> {
+        Ok(AttachLiveness { _socket: UnixDatagram::bind_addr(&address(recorder)?)? })
     }
 
     /// A process that can't look, as for want of a descriptor, takes it to be held.

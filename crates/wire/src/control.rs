@@ -1,11 +1,12 @@
 //! How a recording is steered, and what it keeps.
 //!
-//! A recorder that is steered has a switch, which it shows on the [board](crate::board) of each
+//! A recorder that is steered has a switch, which it shows in the [status](crate::ring_status) of each
 //! process. Processes get all of this too, to pass on to a recorder that they start.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+/// When a recording starts and stops, and how much of it is kept.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Control {
     /// The name by which commands reach the recorder.

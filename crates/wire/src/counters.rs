@@ -1,7 +1,7 @@
 //! Hardware counters and PC samples: what is asked of a process, and what it measures.
 //!
 //! The command plans a [`Request`], and passes it down through the environment. A process tells
-//! each [`Group`] that it uses as a [fact](crate::Fact::Counters), and then writes only what the
+//! each [`Group`] that it uses as [metadata](crate::Metadata::Counters), and then writes only what the
 //! hardware counted. Derived counters are worked out as the capture is read.
 
 use std::env;
@@ -27,6 +27,7 @@ pub struct Request {
     pub sampling: Option<Sampling>,
 }
 
+/// Which groups one kind of GPU counts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
     pub architecture: String,
@@ -47,6 +48,7 @@ pub struct Filter {
     pub iterations: Vec<(u64, u64)>,
 }
 
+/// How program counters are sampled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sampling {
     /// Between samples. `None` leaves it to the back end.
@@ -68,6 +70,7 @@ impl Group {
     }
 }
 
+/// One counter: its name, its meaning, and where its values come from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Definition {
     pub name: String,
@@ -87,6 +90,7 @@ impl Definition {
     }
 }
 
+/// Where a counter's values come from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Source {
     Event(Event),
@@ -225,6 +229,7 @@ impl Launch {
     }
 }
 
+/// What the hardware counted for one group.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Counted {
     /// Its position in [`Request::groups`].

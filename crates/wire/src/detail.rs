@@ -22,6 +22,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Something more about the open call, or the next step, that `scope` names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Detail<'a> {
     /// That of its call's [steps](crate::Step::scope), or [`OF_NEXT_STEP`].
@@ -33,6 +34,7 @@ pub struct Detail<'a> {
 /// The scope of a marker's arguments, which no call has.
 pub const OF_NEXT_STEP: u16 = u16::MAX;
 
+/// What a [`Detail`] says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Part<'a> {
     /// `values` are those of a [`Values`].

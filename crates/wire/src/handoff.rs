@@ -186,7 +186,7 @@ pub fn is_deserted(recorder: &str) -> bool {
 }
 
 /// A ring, as the recorder receives it.
-pub struct Arrival {
+pub struct ReceivedRing {
     pub hello: Hello,
     /// The sender's pid in the recorder's namespace.
     pub pid: u32,
@@ -202,7 +202,7 @@ pub struct Listener {
 }
 
 enum Message {
-    Ring(Arrival),
+    Ring(ReceivedRing),
     Notice(Vec<u8>),
     Doorbell,
 }
@@ -247,7 +247,7 @@ impl Listener {
     }
 
     /// The next ring that has arrived, or why it can't be taken.
-    pub fn next_arrival(&mut self) -> Option<io::Result<Arrival>> {
+    pub fn next_arrival(&mut self) -> Option<io::Result<ReceivedRing>> {
         let mut silent = Vec::new();
         let arrival = loop {
             let accept = |socket| net::accept_with(socket, SocketFlags::CLOEXEC).ok();
@@ -303,7 +303,7 @@ fn receive(connection: BorrowedFd<'_>) -> io::Result<Message> {
         _ => None,
     });
     match (postcard::from_bytes(&message), ring) {
-        (Ok((PROTOCOL, hello)), Some(ring)) => Ok(Message::Ring(Arrival { hello, pid, ring })),
+        (Ok((PROTOCOL, hello)), Some(ring)) => Ok(Message::Ring(ReceivedRing { hello, pid, ring })),
         _ => Err(io::Error::other("it has loaded the library of another version of wavetap")),
     }
 }
@@ -311,7 +311,8 @@ fn receive(connection: BorrowedFd<'_>) -> io::Result<Message> {
 fn peer(connection: BorrowedFd<'_>) -> libc::ucred {
     // Not through rustix, whose pid type cannot hold the 0 that stands for an outer namespace.
     let mut peer = libc::ucred { pid: 0, uid: u32::MAX, gid: 0 };
-    let (socket, mut size) = (connection.as_raw_fd(), size_of_val(&peer) as u32);
+    let socket = connection.as_raw_fd();
+    let mut size = size_of_val(&peer) as u32;
     let out = (&raw mut peer).cast();
     // SAFETY: `out` points to `size` writable bytes. A failure leaves a uid that is nobody's.
     unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, out, &mut size) };

@@ -9,7 +9,7 @@
 //! thread     0x80               tid
 //! name       0x81       slot    length    the text, padded with zeroes
 //! activity   0x82               length    postcard, padded
-//! fact       0x83               length    postcard, padded
+//! metadata   0x83               length    postcard, padded
 //! detail     0x84               length    postcard, padded
 //! measure    0x85               length    postcard, padded
 //! ```
@@ -17,7 +17,7 @@
 //! Each ring has a table of names that the writer fills in order. Defining slot 0 empties it.
 
 use crate::counters::Measure;
-use crate::{Activity, Detail, Fact, Step, StepKind};
+use crate::{Activity, Detail, Metadata, Step, StepKind};
 
 /// The slots of a ring's name table.
 pub const MAX_NAMES: usize = 4096;
@@ -29,10 +29,11 @@ pub const MAX_NAME_BYTES: usize = 200 << 10;
 const THREAD: u8 = 0x80;
 const NAME: u8 = 0x81;
 const ACTIVITY: u8 = 0x82;
-const FACT: u8 = 0x83;
+const METADATA: u8 = 0x83;
 const DETAIL: u8 = 0x84;
 const MEASURE: u8 = 0x85;
 
+/// One record of a ring.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record<'a> {
     Step(Step),
@@ -44,7 +45,7 @@ pub enum Record<'a> {
     },
     /// See [`Record::activity`]. Left packed so that a `Record` stays small.
     Activity(&'a [u8]),
-    Fact(&'a [u8]),
+    Metadata(&'a [u8]),
     Detail(&'a [u8]),
     Measure(&'a [u8]),
 }
@@ -86,7 +87,7 @@ impl Record<'_> {
         postcard::from_bytes(packed).ok()
     }
 
-    pub fn fact(packed: &[u8]) -> Option<Fact> {
+    pub fn metadata(packed: &[u8]) -> Option<Metadata> {
         postcard::from_bytes(packed).ok()
     }
 }
@@ -112,8 +113,8 @@ pub mod words {
         [first(ACTIVITY, 0, packed.len() as u32)]
     }
 
-    pub fn fact(packed: &[u8]) -> [u64; 1] {
-        [first(FACT, 0, packed.len() as u32)]
+    pub fn metadata(packed: &[u8]) -> [u64; 1] {
+        [first(METADATA, 0, packed.len() as u32)]
     }
 
     pub fn detail(packed: &[u8]) -> [u64; 1] {
@@ -176,11 +177,13 @@ impl<'a> Iterator for Records<'a> {
 fn parse(words: &[[u8; 8]]) -> Option<(Record<'_>, &[[u8; 8]])> {
     let (first, body) = words.split_first()?;
     let first = u64::from_le_bytes(*first);
-    let (tag, middle, high) =
-        (u8::try_from(first as u16).ok()?, (first >> 16) as u16, (first >> 32) as u32);
+    let tag = u8::try_from(first as u16).ok()?;
+    let middle = (first >> 16) as u16;
+    let high = (first >> 32) as u32;
     if let Some(kind) = StepKind::from_byte(tag) {
         let ([time, id], rest) = body.split_first_chunk()?;
-        let (time, id) = (u64::from_le_bytes(*time), u64::from_le_bytes(*id));
+        let time = u64::from_le_bytes(*time);
+        let id = u64::from_le_bytes(*id);
         return Some((Record::Step(Step { kind, scope: middle, name: high, time, id }), rest));
     }
     if tag == THREAD {
@@ -191,7 +194,7 @@ fn parse(words: &[[u8; 8]]) -> Option<(Record<'_>, &[[u8; 8]])> {
     let record = match tag {
         NAME => Record::Name { slot: middle, text: bytes },
         ACTIVITY => Record::Activity(bytes),
-        FACT => Record::Fact(bytes),
+        METADATA => Record::Metadata(bytes),
         DETAIL => Record::Detail(bytes),
         MEASURE => Record::Measure(bytes),
         _ => return None,

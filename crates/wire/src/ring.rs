@@ -1,7 +1,7 @@
 //! A queue of words in shared memory, from one thread of a program to the recorder.
 //!
 //! ```text
-//! | head, capacity | tail, pulse, pace, sleeper | board | ... | data, a power of two of words ... |
+//! | head, capacity | tail, pulse, pace, sleeper | status | ... | data, a power of two of words ... |
 //! 0                128                          256           4096
 //! ```
 //!
@@ -32,7 +32,7 @@ use rustix::fs::{self, MemfdFlags, SealFlags};
 use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::thread::futex;
 
-use crate::board::Board;
+use crate::ring_status::RingStatus;
 
 pub const HEADER_BYTES: usize = 4096;
 /// The data of a full-size ring: small enough to stay in a core's second-level cache.
@@ -40,9 +40,9 @@ pub const DATA_BYTES: usize = 1 << 20;
 
 #[repr(C)]
 struct Header {
-    producer: Apart<Published>,
-    consumer: Apart<Progress>,
-    board: Apart<Board>,
+    producer: CacheAligned<Published>,
+    consumer: CacheAligned<Progress>,
+    ring_status: CacheAligned<RingStatus>,
 }
 
 #[repr(C)]
@@ -69,7 +69,7 @@ const QUICK: u32 = 2;
 
 /// Keeps what one side writes off the cache lines that the other writes.
 #[repr(C, align(128))]
-struct Apart<T>(T);
+struct CacheAligned<T>(T);
 
 const _: () = assert!(size_of::<Header>() == 384);
 
@@ -88,7 +88,8 @@ impl Mapping {
         if !data_bytes.is_power_of_two() || !(64..=DATA_BYTES).contains(&data_bytes) {
             return Err(io::Error::other("not the size of a ring"));
         }
-        let (bytes, access) = (HEADER_BYTES + data_bytes, ProtFlags::READ | ProtFlags::WRITE);
+        let bytes = HEADER_BYTES + data_bytes;
+        let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the kernel chooses the address, so nothing that exists is replaced.
         let base = unsafe { mm::mmap(ptr::null_mut(), bytes, access, MapFlags::SHARED, file, 0) }?;
         let base = NonNull::new(base.cast()).ok_or(io::ErrorKind::AddrNotAvailable)?;
@@ -134,6 +135,7 @@ impl Drop for Mapping {
     }
 }
 
+/// The writing end of a ring, in the program.
 pub struct Producer {
     mapping: Mapping,
     head: u64,
@@ -232,11 +234,12 @@ impl Producer {
         self.mapping.header().producer.0.head.store(head, Release);
     }
 
-    pub fn board(&self) -> &Board {
-        &self.mapping.header().board.0
+    pub fn ring_status(&self) -> &RingStatus {
+        &self.mapping.header().ring_status.0
     }
 }
 
+/// The reading end of a ring, in the recorder.
 pub struct Consumer {
     mapping: Mapping,
     tail: u64,
@@ -295,7 +298,7 @@ impl Consumer {
         self.mapping.header().consumer.0.pulse.fetch_add(1, Relaxed);
     }
 
-    pub fn board(&self) -> &Board {
-        &self.mapping.header().board.0
+    pub fn ring_status(&self) -> &RingStatus {
+        &self.mapping.header().ring_status.0
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+/// Which stretches of its run a process records.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Schedule {
     /// From its start, but for its own pauses.

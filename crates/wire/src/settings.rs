@@ -13,7 +13,7 @@ use crate::sidecar;
 /// Something that can be recorded. The numbers are stored in captures.
 #[derive(EnumSetType, Debug)]
 #[enumset(repr = "u64")]
-pub enum Subject {
+pub enum TraceDomain {
     Kernels = 0,
     Copies = 1,
     Allocations = 2,
@@ -65,18 +65,20 @@ pub enum Subject {
     EventBarriers = 33,
 }
 
-pub type Subjects = EnumSet<Subject>;
+pub type TraceDomains = EnumSet<TraceDomain>;
 
-impl Subject {
+impl TraceDomain {
     #[rustfmt::skip]
-    pub const OPENMP: Subjects = enumset::enum_set!(
-        Subject::OpenMpThreads | Subject::OpenMpParallel | Subject::OpenMpTasks | Subject::OpenMpSync
-        | Subject::OpenMpMutexes | Subject::OpenMpTargets | Subject::OpenMpDevices | Subject::OpenMpErrors
+    pub const OPENMP: TraceDomains = enumset::enum_set!(
+        TraceDomain::OpenMpThreads | TraceDomain::OpenMpParallel | TraceDomain::OpenMpTasks | TraceDomain::OpenMpSync
+        | TraceDomain::OpenMpMutexes | TraceDomain::OpenMpTargets | TraceDomain::OpenMpDevices | TraceDomain::OpenMpErrors
     );
 
-    /// Whether any of `subjects` can be recorded only from a GPU runtime.
-    pub fn any_needs_gpu(subjects: Subjects) -> bool {
-        !subjects.is_subset(Subject::OPENMP | Subject::Markers | Subject::Queries | Subject::Kokkos)
+    /// Whether any of `trace_domains` can be recorded only from a GPU runtime.
+    pub fn any_needs_gpu(trace_domains: TraceDomains) -> bool {
+        !trace_domains.is_subset(
+            TraceDomain::OPENMP | TraceDomain::Markers | TraceDomain::Queries | TraceDomain::Kokkos,
+        )
     }
 }
 
@@ -115,11 +117,12 @@ impl AmdRoute {
     }
 }
 
+/// All that the injected library is told through the environment.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
     /// The name that the recorder listens on. It is the same on every host of a run.
     pub recorder: String,
-    pub subjects: Subjects,
+    pub trace_domains: TraceDomains,
     pub schedule: Schedule,
     pub control: Control,
     /// The capture's folder and the `wavetap` command, for starting a recorder where none is.
@@ -153,15 +156,19 @@ impl Settings {
     /// Each runtime has its own way to load a tool.
     pub fn hooks(&self) -> impl Iterator<Item = Hook> + Clone + use<> {
         let hook = |name, separator| Hook { name, separator, text: None };
-        let has_ranges = self.subjects.contains(Subject::Markers) || self.control.ranges.is_some();
-        let needs_gpu = Subject::any_needs_gpu(self.subjects);
+        let has_ranges =
+            self.trace_domains.contains(TraceDomain::Markers) || self.control.ranges.is_some();
+        let needs_gpu = TraceDomain::any_needs_gpu(self.trace_domains);
         // A sanitizer that the program is linked to can't come first now, and would end it for that.
         let text = Some("verify_asan_link_order=0");
         let all = [
             (true, hook("LD_PRELOAD", Some(":"))),
             (true, Hook { text, ..hook("ASAN_OPTIONS", Some(":")) }),
             (has_ranges, hook("NVTX_INJECTION64_PATH", None)),
-            (self.subjects.contains(Subject::Kokkos), hook("KOKKOS_TOOLS_LIBS", Some(";"))),
+            (
+                self.trace_domains.contains(TraceDomain::Kokkos),
+                hook("KOKKOS_TOOLS_LIBS", Some(";")),
+            ),
             (needs_gpu, hook("CUDA_INJECTION64_PATH", None)),
             // Only an HSA that is too old to be read needs this, and so gets to be named.
             (needs_gpu, hook("HSA_TOOLS_LIB", Some(" "))),
@@ -175,10 +182,11 @@ impl Settings {
     }
 
     pub fn to_environment(&self) -> impl Iterator<Item = (&'static str, OsString)> + use<> {
-        let Settings { recorder, subjects, schedule, control, capture, command } = self.clone();
+        let Settings { recorder, trace_domains, schedule, control, capture, command } =
+            self.clone();
         VARIABLES.into_iter().zip([
             recorder.into(),
-            subjects.as_repr().to_string().into(),
+            trace_domains.as_repr().to_string().into(),
             schedule.to_text().into(),
             control.to_text().into(),
             capture.into(),
@@ -187,10 +195,13 @@ impl Settings {
     }
 
     pub fn from_environment() -> Option<Settings> {
-        let [recorder, subjects, schedule, control, capture, command] = VARIABLES.map(env::var_os);
+        let [recorder, trace_domains, schedule, control, capture, command] =
+            VARIABLES.map(env::var_os);
         Some(Settings {
             recorder: recorder?.into_string().ok().filter(|name| !name.is_empty())?,
-            subjects: Subjects::from_repr_truncated(subjects?.to_str()?.parse().ok()?),
+            trace_domains: TraceDomains::from_repr_truncated(
+                trace_domains?.to_str()?.parse().ok()?,
+            ),
             schedule: Schedule::from_text(schedule?.to_str()?)?,
             control: Control::from_text(control.unwrap_or_default().to_str()?),
             capture: capture?.into(),

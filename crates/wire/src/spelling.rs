@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Which of a kernel's names to use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Spelling {
     #[default]

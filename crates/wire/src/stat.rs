@@ -1,5 +1,6 @@
 //! What `/proc/PID/stat` says of a process.
 
+/// The fields of `/proc/PID/stat` that wavetap uses.
 pub struct Stat {
     /// In clock ticks since boot. With the pid, it names one process for good.
     pub start: u64,

@@ -9,7 +9,7 @@ use crate::Class;
 pub struct Step {
     pub kind: StepKind,
     /// For markers, the domain: [`ROCTX_SCOPE`], [`NVTX_SCOPE`], or one that a
-    /// [`Fact::Domain`](crate::Fact::Domain) names. For calls, an [`Api::scope`].
+    /// [`Metadata::Domain`](crate::Metadata::Domain) names. For calls, an [`Api::scope`].
     pub scope: u16,
     /// If the kind [begins](StepKind::begins) something: in a ring, a slot of its name table; in a
     /// capture, an entry of the dictionary. Otherwise 0.
@@ -57,6 +57,7 @@ pub const ROCTX_SCOPE: u16 = 0;
 /// NVTX's default domain. Named domains follow it.
 pub const NVTX_SCOPE: u16 = 1;
 
+/// What a thread did in a [`Step`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum StepKind {
@@ -103,6 +104,7 @@ impl StepKind {
     }
 }
 
+/// The library that a call went into. The numbers are stored in captures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[repr(u16)]
 pub enum Api {

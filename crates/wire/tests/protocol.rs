@@ -5,19 +5,23 @@ use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 
-use wavetap_wire::attach::{ENTRY, LIBRARY, Order, Reply};
-use wavetap_wire::board::Farewell;
+use wavetap_wire::attach::{AttachRequest, ENTRY, LIBRARY, Reply};
 use wavetap_wire::clock::Clock;
 use wavetap_wire::handoff::Hello;
 use wavetap_wire::ring::{Consumer, DATA_BYTES, Producer};
-use wavetap_wire::{Class, MAX_NAMES, NAME_TABLE_BYTES, Step, StepKind, Subject, words};
+use wavetap_wire::ring_status::ExitNotice;
+use wavetap_wire::{Class, MAX_NAMES, NAME_TABLE_BYTES, Step, StepKind, TraceDomain, words};
 
 #[test]
 fn an_attach_is_as_in_protocol_1() {
     assert_eq!((LIBRARY, ENTRY), (c"libwavetap.so", c"wavetap_attach"));
-    let order = Order { recorder: "r".into(), subjects: Subject::Markers.into(), user: Some(7) };
+    let order = AttachRequest {
+        recorder: "r".into(),
+        trace_domains: TraceDomain::Markers.into(),
+        user: Some(7),
+    };
     assert_eq!(order.to_bytes(), [1, 1, b'r', 8, 1, 7]);
-    assert!(Order::from_bytes(&[2, 1, b'r', 8, 1, 7]).is_none());
+    assert!(AttachRequest::from_bytes(&[2, 1, b'r', 8, 1, 7]).is_none());
     // This one holds for every protocol, since it is how another is refused.
     assert_eq!(Reply::Refused("a".into()).to_bytes(), [0, 1, b'a']);
     assert_eq!(Reply::Recording { limits: vec!["a".into()] }.to_bytes(), [1, 1, 1, b'a']);
@@ -41,12 +45,12 @@ fn a_ring_is_as_in_protocol_1() {
     let (mut consumer, file) = (Consumer::open(file.as_fd()).unwrap(), File::from(file));
     producer
         .write(words::step(Step { kind: StepKind::Mark, scope: 4, name: 5, time: 6, id: 7 }), &[]);
-    producer.board().count_lost(Class::Sample, 9);
-    producer.board().count_lost(Class::Slice, 8);
-    producer.board().set_farewell(Some(Farewell::Detach));
+    producer.ring_status().count_lost(Class::Sample, 9);
+    producer.ring_status().count_lost(Class::Slice, 8);
+    producer.ring_status().set_exit_notice(Some(ExitNotice::Detach));
     consumer.drain(&mut Vec::new()).unwrap();
     consumer.pulse();
-    consumer.board().switch.set(true);
+    consumer.ring_status().switch.set(true);
     let word = |offset| {
         let mut bytes = [0; 8];
         file.read_exact_at(&mut bytes, offset).unwrap();
@@ -55,7 +59,8 @@ fn a_ring_is_as_in_protocol_1() {
     assert_eq!([0, 128, 136, 344, 352, 368, 376].map(word), [3, 3, 1, 9, 0x300, 2, 8]);
     assert_eq!([4096, 4104, 4112].map(word), [0x5_0004_0003, 6, 7]);
 
-    let packed = [words::activity, words::fact, words::detail, words::measure].map(|it| it(b"a"));
+    let packed =
+        [words::activity, words::metadata, words::detail, words::measure].map(|it| it(b"a"));
     assert_eq!(packed.concat(), [0x82, 0x83, 0x84, 0x85].map(|tag| tag | 1 << 32));
     assert_eq!([words::thread(2), words::name(3, b"a")], [[0x2_0000_0080], [0x1_0003_0081]]);
 }

@@ -15,6 +15,7 @@ pub fn is_autograd_worker(thread_name: &str) -> bool {
     thread_name.starts_with("pt_autograd_")
 }
 
+/// Follows which thread a backward pass on a worker thread belongs to.
 pub struct Autograd {
     workers: HashSet<u32>,
     last_launcher: Option<u32>,

@@ -136,7 +136,8 @@ fn remember<K: Eq + std::hash::Hash>(cache: &mut HashMap<K, Label>, key: K, labe
 
 /// `step N` for `step 17`, so that a loop's ranges add up. `layer 17` stays as it is.
 pub fn without_counters(name: &str) -> String {
-    let (mut text, mut rest) = (String::with_capacity(name.len()), name);
+    let mut text = String::with_capacity(name.len());
+    let mut rest = name;
     while let Some(at) = rest.find(|c: char| c.is_ascii_digit()) {
         let (before, from_number) = rest.split_at(at);
         rest = from_number.trim_start_matches(|c: char| c.is_ascii_digit());

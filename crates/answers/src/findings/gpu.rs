@@ -99,7 +99,8 @@ impl GpuFindings<'_> {
 
     fn host_stall(&self) -> Option<Finding> {
         let Symptoms { stalls, stalled_work, blind_stalls, .. } = self.symptoms;
-        let (gaps, waited) = (long_gaps(stalls)?, duration(stalls.nanos));
+        let gaps = long_gaps(stalls)?;
+        let waited = duration(stalls.nanos);
         let mut evidence = if *blind_stalls > stalls.count / 2 {
             format!(
                 "In {gaps}, it idled for {waited}. The trace lacks the calls that would say why."

@@ -43,7 +43,8 @@ impl CommunicatorProgress {
                 self.operations.entry(sequence).or_insert_with(|| operation.into());
             }
         }
-        let (sequences, begun) = (member.sequences().collect(), member.begun());
+        let sequences = member.sequences().collect();
+        let begun = member.begun();
         let Member { rank, ranks, stuck, .. } = member;
         self.all.push(RankProgress { process, rank, ranks, sequences, begun, stuck });
     }

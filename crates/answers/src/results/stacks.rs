@@ -147,7 +147,8 @@ impl<F: Clone + Eq + std::hash::Hash> StackTree<F> {
             let all = children.range((parent, 0)..=(parent, usize::MAX)).rev();
             all.map(move |(&(_, frame), &node)| (depth, frame, node))
         };
-        let (mut nodes, mut waiting) = (Vec::new(), Vec::from_iter(below(None, 0)));
+        let mut nodes = Vec::new();
+        let mut waiting = Vec::from_iter(below(None, 0));
         while let Some((depth, frame, node)) = waiting.pop() {
             let (total_ns, count) = self.sums[node];
             nodes.push(StackNode { depth, frame, total_ns, count });

@@ -101,7 +101,8 @@ impl Collectives {
 
     /// Gives the call back with the sequence that it goes by. Calls must come in order of time.
     pub fn begin(&mut self, start: u64, call: CollectiveCall, labels: &Labels) -> CollectiveCall {
-        let (member, operation) = (self.member(&call), labels.text(call.operation));
+        let member = self.member(&call);
+        let operation = labels.text(call.operation);
         let is_collective = !matches!(operation, "Send" | "Recv");
         let sequence = is_collective.then(|| call.sequence.unwrap_or_else(|| member.begun()));
         if let Some(sequence) = sequence {
@@ -110,7 +111,9 @@ impl Collectives {
         // If the rank went on, then only the record of that call's end was lost.
         member.stuck.take_if(|stuck| stuck.end <= start);
         if !call.finished {
-            let (operation, nanos, end) = (operation.into(), call.end - start, call.end);
+            let operation = operation.into();
+            let nanos = call.end - start;
+            let end = call.end;
             member.stuck.get_or_insert(UnfinishedCall { operation, sequence, nanos, end });
         }
         CollectiveCall { sequence, ..call }

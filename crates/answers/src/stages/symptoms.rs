@@ -119,7 +119,8 @@ impl Symptoms {
         let staging = if gap.next.is_pageable() { gap.nanos_of(Cause::Copy) } else { 0 };
         self.staging_nanos += staging;
         let late = gap.nanos() - allocating - staging - gap.nanos_of(Cause::Queued);
-        let (is_long, is_blind) = (gap.host_nanos() >= LONG_GAP, gap.next.launch.is_none());
+        let is_long = gap.host_nanos() >= LONG_GAP;
+        let is_blind = gap.next.launch.is_none();
         if is_long && late > 0 {
             self.stalls.add(late, None);
             self.stalled_work.add(late, Some(gap.next.label));

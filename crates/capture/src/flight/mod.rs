@@ -1,7 +1,7 @@
 //! A flight recorder: the end of a capture file, in bounded space.
 //!
 //! It takes what a [`Writer`](super::Writer) writes, and keeps it as it is in a queue of files.
-//! When the oldest is dropped, what later chunks need of it goes into the [`Past`]. These [`parts`]
+//! When the oldest is dropped, what later chunks need of it goes into the [`DroppedState`]. These [`parts`]
 //! are in the capture and can be read at any moment, so a recorder that is killed loses no more than
 //! any other.
 
@@ -21,15 +21,16 @@ use wavetap_wire::control::Last;
 
 use super::header::{Header, Stream};
 use parts::Parts;
-use past::Past;
+use past::DroppedState;
 
 /// The time and the space are each dropped in about this many steps.
 const SEGMENTS: u32 = 16;
 
+/// The segments that a flight recorder is keeping, and what it remembers of those it dropped.
 pub struct Flight {
     last: Last,
     parts: Parts,
-    past: Past,
+    past: DroppedState,
     /// Oldest first. Only the newest grows.
     segments: VecDeque<Segment>,
     /// Whether the latest to be dropped went for want of space.
@@ -37,19 +38,19 @@ pub struct Flight {
 }
 
 struct Segment {
-    stretch: Stretch,
+    stretch: FilePrefix,
     /// When its first and its latest events came.
     times: Option<(Instant, Instant)>,
 }
 
 /// The first bytes of a file, which may go on growing.
 #[derive(Clone)]
-pub struct Stretch {
+pub struct FilePrefix {
     pub file: Arc<File>,
     pub bytes: u64,
 }
 
-impl Stretch {
+impl FilePrefix {
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.file.write_all_at(bytes, self.bytes)?;
         self.bytes += bytes.len() as u64;
@@ -70,7 +71,7 @@ impl Flight {
     /// Until it is [removed](Flight::remove), readers take it in the place of the recorder's
     /// `file`, which is at `path` and has only the ledger's first entries.
     pub fn begin(last: Last, path: &Path, file: &File) -> io::Result<Flight> {
-        let mut past = Past::default();
+        let mut past = DroppedState::default();
         past.add(file)?;
         let parts = Parts::beside(path);
         let mut flight = Flight { last, parts, past, segments: VecDeque::new(), is_cramped: false };
@@ -129,7 +130,7 @@ impl Flight {
         Ok(())
     }
 
-    fn save_past(&mut self) -> io::Result<Stretch> {
+    fn save_past(&mut self) -> io::Result<FilePrefix> {
         let note = self.note();
         self.parts.replace_past(&self.past.pack(note)?, self.segments.len())
     }
@@ -141,7 +142,7 @@ impl Flight {
     }
 
     /// What stands for all that has been added, in order.
-    pub fn contents(&mut self) -> io::Result<Vec<Stretch>> {
+    pub fn contents(&mut self) -> io::Result<Vec<FilePrefix>> {
         let past = self.save_past()?;
         let segments = self.segments.iter().map(|segment| segment.stretch.clone());
         Ok([past].into_iter().chain(segments).collect())

@@ -17,17 +17,18 @@ pub type Text = Arc<[u8]>;
 const PUSHED_RANGES: usize = 256;
 const STARTED_RANGES: usize = 16_384;
 
+/// The ranges and calls of one process that have not ended.
 #[derive(Default)]
 pub struct Open {
     /// Each thread's pushes and calls, in order.
-    stacks: BTreeMap<u32, Vec<Begun>>,
+    stacks: BTreeMap<u32, Vec<OpenEvent>>,
     /// By id, with their threads.
-    started: HashMap<u64, (u32, Begun)>,
+    started: HashMap<u64, (u32, OpenEvent)>,
     /// Stops whose starts may yet come, in another thread's chunk: the newer, and the older.
     stopped: [HashSet<u64>; 2],
 }
 
-struct Begun {
+struct OpenEvent {
     step: Step,
     name: Text,
     /// It says what a job that hangs is waiting for.
@@ -45,7 +46,8 @@ impl Open {
         loop {
             while let Some(step) = decoder.step() {
                 let arguments = next_arguments.take();
-                let begun = || Begun { step, name: text(step.name), collective: None, arguments };
+                let begun =
+                    || OpenEvent { step, name: text(step.name), collective: None, arguments };
                 self.step(thread, &mut stack, step, begun);
             }
             let Some(Detail { scope, part }) = decoder.detail() else { break };
@@ -66,9 +68,9 @@ impl Open {
     fn step(
         &mut self,
         thread: u32,
-        stack: &mut Vec<Begun>,
+        stack: &mut Vec<OpenEvent>,
         step: Step,
-        begun: impl FnOnce() -> Begun,
+        begun: impl FnOnce() -> OpenEvent,
     ) {
         match step.kind {
             StepKind::Mark => {}
@@ -113,7 +115,7 @@ impl Open {
             names.len() as u32 - 1
         };
         let mut encoders = BTreeMap::new();
-        for (&thread, Begun { step, name: text, collective, arguments }) in all {
+        for (&thread, OpenEvent { step, name: text, collective, arguments }) in all {
             let new = || Encoder::new(Header::new(Stream::Steps, process, thread, dictionary));
             let encoder = encoders.entry(thread).or_insert_with(new);
             if let Some((signature, values)) = arguments {

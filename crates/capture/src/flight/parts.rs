@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use wavetap_wire::sidecar;
 
-use super::Stretch;
+use super::FilePrefix;
 
 const PAST: &str = "past-";
 const SEGMENT: &str = "segment-";
@@ -17,6 +17,7 @@ const UNFINISHED: &str = "unfinished";
 /// How often a reader tries, while a recorder removes what it has listed.
 const ATTEMPTS: usize = 16;
 
+/// Names, makes and removes a flight recorder's files.
 pub struct Parts {
     folder: PathBuf,
     /// The numbers of the oldest segment and of the next.
@@ -29,14 +30,14 @@ impl Parts {
         Parts { folder: sidecar::of(recorders_file), first: 0, next: 0 }
     }
 
-    pub fn new_segment(&mut self) -> io::Result<Stretch> {
+    pub fn new_segment(&mut self) -> io::Result<FilePrefix> {
         let segment = self.create(&self.path(SEGMENT, self.next))?;
         self.next += 1;
         Ok(segment)
     }
 
     /// Puts `chunks` in the place of all but the last `kept` segments.
-    pub fn replace_past(&mut self, chunks: &[u8], kept: usize) -> io::Result<Stretch> {
+    pub fn replace_past(&mut self, chunks: &[u8], kept: usize) -> io::Result<FilePrefix> {
         let first = self.next - kept as u64;
         let unfinished = self.folder.join(UNFINISHED);
         let mut past = self.create(&unfinished)?;
@@ -62,11 +63,11 @@ impl Parts {
         self.first = first;
     }
 
-    fn create(&self, path: &Path) -> io::Result<Stretch> {
+    fn create(&self, path: &Path) -> io::Result<FilePrefix> {
         let create = || File::options().read(true).write(true).create_new(true).open(path);
         let file =
             create().or_else(|_| fs::create_dir_all(&self.folder).and_then(|()| create()))?;
-        Ok(Stretch { file: file.into(), bytes: 0 })
+        Ok(FilePrefix { file: file.into(), bytes: 0 })
     }
 
     fn path(&self, kind: &str, number: u64) -> PathBuf {

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io;
 
-use wavetap_wire::Fact;
+use wavetap_wire::Metadata;
 
 use super::open::{Open, Text};
 use crate::chunk::{Chunk, Packer, Scanner};
 use crate::header::{Header, Stream};
-use crate::ledger::Entry;
+use crate::ledger::LedgerEntry;
 
 /// A server may start processes, and name threads, for ever. The latest processes to end are
 /// kept, and the first entries of each.
@@ -19,8 +19,9 @@ const ENTRY_BYTES: usize = 1 << 20;
 /// After this many chunks, the dictionary is packed as one again.
 const NAME_CHUNKS: usize = 64;
 
+/// What later chunks still need of those that were dropped.
 #[derive(Default)]
-pub struct Past {
+pub struct DroppedState {
     /// The recorder's own entries.
     entries: Vec<u8>,
     processes: BTreeMap<u32, Process>,
@@ -43,14 +44,14 @@ struct PackedNames {
 struct Process {
     entries: Vec<u8>,
     /// Of each of these, the latest replaces the others.
-    watermark: Option<Entry>,
-    turn: Option<Entry>,
-    lost: Option<Entry>,
-    ending: Option<Entry>,
+    watermark: Option<LedgerEntry>,
+    turn: Option<LedgerEntry>,
+    lost: Option<LedgerEntry>,
+    ending: Option<LedgerEntry>,
     open: Open,
 }
 
-impl Past {
+impl DroppedState {
     pub fn add(&mut self, file: &File) -> io::Result<()> {
         let mut scanner = Scanner::new(file)?;
         while let Some(chunk) = scanner.next_chunk()? {
@@ -96,27 +97,29 @@ impl Past {
         }
     }
 
-    fn add_entry(&mut self, entry: Entry, packed: &[u8]) {
+    fn add_entry(&mut self, entry: LedgerEntry, packed: &[u8]) {
         let keep = |entries: &mut Vec<u8>| {
             if entries.len() < ENTRY_BYTES {
                 entries.extend_from_slice(packed);
             }
         };
-        let (Entry::Began { process: number, .. }
-        | Entry::Told { process: number, .. }
-        | Entry::Lost { process: number, .. }
-        | Entry::Ended { process: number, .. }) = entry
+        let (LedgerEntry::Began { process: number, .. }
+        | LedgerEntry::Metadata { process: number, .. }
+        | LedgerEntry::Lost { process: number, .. }
+        | LedgerEntry::Ended { process: number, .. }) = entry
         else {
             return keep(&mut self.entries);
         };
         let process = self.processes.entry(number).or_default();
         match entry {
-            Entry::Told { fact: Fact::Watermark(_), .. } => process.watermark = Some(entry),
-            Entry::Told { fact: Fact::Paused(_) | Fact::Resumed(_), .. } => {
-                process.turn = Some(entry)
+            LedgerEntry::Metadata { metadata: Metadata::Watermark(_), .. } => {
+                process.watermark = Some(entry)
             }
-            Entry::Lost { .. } => process.lost = Some(entry),
-            Entry::Ended { .. } => {
+            LedgerEntry::Metadata {
+                metadata: Metadata::Paused(_) | Metadata::Resumed(_), ..
+            } => process.turn = Some(entry),
+            LedgerEntry::Lost { .. } => process.lost = Some(entry),
+            LedgerEntry::Ended { .. } => {
                 if process.ending.replace(entry).is_none() {
                     self.ended.push_back(number);
                 }
@@ -146,7 +149,7 @@ impl Past {
             let entries = packed(process.entries.clone(), latest.into_iter().flatten())?;
             packer.pack(ledger.clone(), &[&entries], &mut out)?;
         }
-        let entries = packed(self.entries.clone(), note.map(Entry::Note))?;
+        let entries = packed(self.entries.clone(), note.map(LedgerEntry::Note))?;
         packer.pack(ledger, &[&entries], &mut out)?;
         Ok(out)
     }

@@ -10,13 +10,14 @@ use wavetap_model::{
     Time, UntimedKernel,
 };
 use wavetap_wire::spelling::demangle;
-use wavetap_wire::{Fact, fact};
+use wavetap_wire::{Metadata, metadata};
 
 use super::{FileDiagnostics, Part};
 use crate::Counts;
 use crate::chunk::Chunk;
-use crate::ledger::{self, Entry};
+use crate::ledger::{self, LedgerEntry};
 
+/// Is told each ledger entry and chunk header, and makes the catalog of them.
 #[derive(Default)]
 pub struct Builder {
     done: Vec<(Process, Part)>,
@@ -39,14 +40,14 @@ struct Draft {
     process: Process,
     part: Part,
     span: Option<Span>,
-    devices: BTreeMap<u32, fact::Device>,
+    devices: BTreeMap<u32, metadata::Device>,
     device_names: BTreeMap<u32, String>,
     ordinal_names: BTreeMap<u32, String>,
     warnings: Vec<(DiagnosticCode, String)>,
     /// When recording was paused, with true, or resumed.
     turns: Vec<(u64, bool)>,
-    error: Option<fact::GpuError>,
-    untimed_kernels: Vec<fact::UntimedKernel>,
+    error: Option<metadata::GpuError>,
+    untimed_kernels: Vec<metadata::UntimedKernel>,
     unwritable: u64,
     untimed: u64,
     is_collected: bool,
@@ -72,30 +73,34 @@ impl Builder {
         self.diagnostics.warn(DiagnosticCode::RecordingFault, sentence);
     }
 
-    fn add_entry(&mut self, entry: Entry) {
+    fn add_entry(&mut self, entry: LedgerEntry) {
         match entry {
-            Entry::Opened { host: stored, subjects } => {
+            LedgerEntry::Opened { host: stored, trace_domains } => {
                 self.file.host = host(stored);
-                self.diagnostics.subjects |= subjects;
+                self.diagnostics.trace_domains |= trace_domains;
             }
-            Entry::Began { process, pid, parent_pid, exec_count, time } => {
+            LedgerEntry::Began { process, pid, parent_pid, exec_count, time } => {
                 let process = &mut self.draft(process).saw(time).process;
                 (process.pid, process.parent_pid, process.exec_count) =
                     (pid, Some(parent_pid), exec_count);
             }
-            Entry::Told { process, fact } => self.draft(process).add_fact(fact),
-            Entry::Lost { process, counts } => self.draft(process).set_lost(counts),
-            Entry::LostByClass { process, counts } => self.draft(process).set_lost(counts.into()),
-            Entry::Ended { process, time, ending: how } => {
+            LedgerEntry::Metadata { process, metadata } => {
+                self.draft(process).add_metadata(metadata)
+            }
+            LedgerEntry::Lost { process, counts } => self.draft(process).set_lost(counts),
+            LedgerEntry::LostByClass { process, counts } => {
+                self.draft(process).set_lost(counts.into())
+            }
+            LedgerEntry::Ended { process, time, ending: how } => {
                 self.draft(process).saw(time).process.ending = ending(how)
             }
-            Entry::Warning(text) => self.warn(text),
-            Entry::Note(text) => self
+            LedgerEntry::Warning(text) => self.warn(text),
+            LedgerEntry::Note(text) => self
                 .diagnostics
                 .of_files
                 .push(Diagnostic::note(DiagnosticCode::OldEventsDropped, text)),
-            Entry::Closed => self.file.is_closed = true,
-            Entry::Clock(clock) => self.file.clocks.push(clock),
+            LedgerEntry::Closed => self.file.is_closed = true,
+            LedgerEntry::Clock(clock) => self.file.clocks.push(clock),
         }
     }
 
@@ -196,34 +201,40 @@ impl Draft {
         }
     }
 
-    fn add_fact(&mut self, fact: Fact) {
+    fn add_metadata(&mut self, metadata: Metadata) {
         let process = &mut self.process;
-        match fact {
-            Fact::Command(command) => process.command = command,
-            Fact::Environment(variables) => process.environment = variables.into_iter().collect(),
-            Fact::Runtime(runtime) => process.runtimes.push(runtime),
-            Fact::Warning(text) => self.warnings.push((DiagnosticCode::RecordingFault, text)),
-            Fact::Device(device) => drop(self.devices.insert(device.id, device)),
-            Fact::CodeObject(object) => process.code_objects.push(code_object(object)),
-            Fact::Domain { scope, name } => drop(self.part.domains.insert(scope, name.into())),
-            Fact::ThreadName { thread, name } => {
+        match metadata {
+            Metadata::Command(command) => process.command = command,
+            Metadata::Environment(variables) => {
+                process.environment = variables.into_iter().collect()
+            }
+            Metadata::Runtime(runtime) => process.runtimes.push(runtime),
+            Metadata::Warning(text) => self.warnings.push((DiagnosticCode::RecordingFault, text)),
+            Metadata::Device(device) => drop(self.devices.insert(device.id, device)),
+            Metadata::CodeObject(object) => process.code_objects.push(code_object(object)),
+            Metadata::Domain { scope, name } => drop(self.part.domains.insert(scope, name.into())),
+            Metadata::ThreadName { thread, name } => {
                 drop(process.thread_names.insert(Tid(thread), name))
             }
-            Fact::DeviceName { device, name } => drop(self.device_names.insert(device, name)),
-            Fact::OrdinalName { ordinal, name } => drop(self.ordinal_names.insert(ordinal, name)),
-            Fact::StreamName { stream, name } => {
+            Metadata::DeviceName { device, name } => drop(self.device_names.insert(device, name)),
+            Metadata::OrdinalName { ordinal, name } => {
+                drop(self.ordinal_names.insert(ordinal, name))
+            }
+            Metadata::StreamName { stream, name } => {
                 drop(process.stream_names.insert(StreamId(stream), name))
             }
-            Fact::Watermark(time) => process.watermark = process.watermark.max(Some(Time(time))),
-            Fact::Counters { number, group } => drop(self.part.groups.insert(number, group)),
-            Fact::Paused(time) => self.turns.push((time, true)),
-            Fact::Resumed(time) => self.turns.push((time, false)),
-            Fact::Untimed(more) => self.untimed = self.untimed.saturating_add(more),
-            Fact::Collected => self.is_collected = true,
-            Fact::Error(error) => self.error = Some(error),
-            Fact::UntimedKernel(kernel) => self.untimed_kernels.push(kernel),
+            Metadata::Watermark(time) => {
+                process.watermark = process.watermark.max(Some(Time(time)))
+            }
+            Metadata::Counters { number, group } => drop(self.part.groups.insert(number, group)),
+            Metadata::Paused(time) => self.turns.push((time, true)),
+            Metadata::Resumed(time) => self.turns.push((time, false)),
+            Metadata::Untimed(more) => self.untimed = self.untimed.saturating_add(more),
+            Metadata::Collected => self.is_collected = true,
+            Metadata::Error(error) => self.error = Some(error),
+            Metadata::UntimedKernel(kernel) => self.untimed_kernels.push(kernel),
             // The recorder uses these up.
-            Fact::Recovered(_) => {}
+            Metadata::Recovered(_) => {}
         }
     }
 
@@ -308,13 +319,10 @@ fn ending(stored: ledger::Ending) -> Ending {
     }
 }
 
-fn gpu_error(stored: fact::GpuError, untimed: Vec<fact::UntimedKernel>) -> GpuError {
-    let fact::GpuError { name, code, is_sticky, time, call } = stored;
-    let kernel = |fact::UntimedKernel { name, launches, correlation, is_suspect }| UntimedKernel {
-        name: demangle(&name),
-        launches,
-        correlation,
-        is_suspect,
+fn gpu_error(stored: metadata::GpuError, untimed: Vec<metadata::UntimedKernel>) -> GpuError {
+    let metadata::GpuError { name, code, is_sticky, time, call } = stored;
+    let kernel = |metadata::UntimedKernel { name, launches, correlation, is_suspect }| {
+        UntimedKernel { name: demangle(&name), launches, correlation, is_suspect }
     };
     let correlation = call.as_ref().map(|call| call.correlation).filter(|&id| id != 0);
     GpuError {
@@ -329,8 +337,8 @@ fn gpu_error(stored: fact::GpuError, untimed: Vec<fact::UntimedKernel>) -> GpuEr
     }
 }
 
-fn code_object(stored: fact::CodeObject) -> CodeObject {
-    let fact::CodeObject { id, device, uri, load_base, load_size, load_delta, memory } = stored;
+fn code_object(stored: metadata::CodeObject) -> CodeObject {
+    let metadata::CodeObject { id, device, uri, load_base, load_size, load_delta, memory } = stored;
     CodeObject {
         id: CodeObjectId(id),
         device: DeviceId(device),

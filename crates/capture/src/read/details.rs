@@ -124,7 +124,8 @@ mod tests {
 
         #[test]
         fn values_come_back_as_far_as_they_fit(given in vec((any::<u64>(), "[a-z;|]{0,300}"), 1..8)) {
-            let (mut values, mut expected) = (Values::default(), Vec::new());
+            let mut values = Values::default();
+            let mut expected = Vec::new();
             for (number, text) in &given {
                 values.number(*number);
                 values.text(text.as_bytes());

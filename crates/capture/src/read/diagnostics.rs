@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use wavetap_model::{Catalog, Diagnostic, DiagnosticCode, Process, ProcessName};
-use wavetap_wire::{Subject, Subjects};
+use wavetap_wire::{TraceDomain, TraceDomains};
 
 /// What some of a trace's files have to say. It is final only once all have been merged.
 #[derive(Default, Serialize, Deserialize)]
 pub struct FileDiagnostics {
-    /// The bits of the [`Subjects`] that were to be recorded.
-    pub(super) subjects: u64,
+    /// The bits of the [`TraceDomains`] that were to be recorded.
+    pub(super) trace_domains: u64,
     pub(super) of_files: Vec<Diagnostic>,
     /// By text, so that what many processes say is said once.
     of_processes: BTreeMap<String, (DiagnosticCode, Vec<ProcessName>)>,
@@ -33,7 +33,7 @@ impl FileDiagnostics {
     }
 
     pub fn merge(&mut self, other: FileDiagnostics) {
-        self.subjects |= other.subjects;
+        self.trace_domains |= other.trace_domains;
         self.of_files.extend(other.of_files);
         self.is_damaged |= other.is_damaged;
         for (text, (code, processes)) in other.of_processes {
@@ -44,7 +44,8 @@ impl FileDiagnostics {
     /// `processes` are those that the diagnostics are about.
     pub fn add_to(self, catalog: &mut Catalog, processes: &[Process]) {
         catalog.diagnostics.extend(self.of_files);
-        let needs_gpu = Subject::any_needs_gpu(Subjects::from_repr_truncated(self.subjects));
+        let needs_gpu =
+            TraceDomain::any_needs_gpu(TraceDomains::from_repr_truncated(self.trace_domains));
         let saw_no_runtime = processes.iter().all(|process| process.runtimes.is_empty());
         if needs_gpu && saw_no_runtime && self.of_processes.is_empty() {
             let text = "No GPU work was recorded: no process initialised HIP, HSA or CUDA.";

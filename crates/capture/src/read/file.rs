@@ -16,6 +16,7 @@ use crate::columns::Decoder;
 use crate::flight::parts;
 use crate::header::Stream;
 
+/// Which checksums are tested as a file is opened.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Check {
     Headers,
@@ -120,6 +121,7 @@ fn write_error(path: &Path) -> Option<String> {
     }
 }
 
+/// A [`CaptureFile`] that is open, from which chunks can be read.
 pub struct Reader<'a> {
     of: &'a CaptureFile,
     files: Arc<[File]>,

@@ -13,11 +13,13 @@ use crate::chunk::Chunk;
 use crate::columns::Decoder;
 use crate::header::{Bounds, Stream};
 
+/// A process's chunks of calls, in an order that finds a correlation quickly.
 pub struct Calls<'a> {
     /// By their lowest correlations, each with the highest of any up to it.
     chunks: Vec<(&'a Chunk, u64)>,
 }
 
+/// The thread and the times of the call that made some work.
 #[derive(Clone, Copy)]
 pub struct Caller {
     pub thread: Option<u32>,

@@ -18,6 +18,7 @@ use super::{Batches, Part, slices};
 use crate::chunk::Chunk;
 use crate::columns::Decoder;
 
+/// Reads one process's counter values, readings and PC samples.
 pub struct Measures<'a> {
     process: &'a Process,
     /// Those that have kernels' values.
@@ -86,7 +87,8 @@ impl<'a> Measures<'a> {
     /// The readings and samples in a chunk.
     pub fn chunk(&self, file: &Reader<'_>, chunk: &Chunk, out: &mut Batches<'_, '_>) -> Result<()> {
         let payload = file.payload(chunk)?;
-        let (mut decoder, mut names) = (Decoder::new(&payload), HashMap::default());
+        let mut decoder = Decoder::new(&payload);
+        let mut names = HashMap::default();
         while let Some(measure) = decoder.record() {
             match measure {
                 Measure::Kernel { .. } | Measure::Slice(_) => {}

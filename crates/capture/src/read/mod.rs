@@ -90,7 +90,8 @@ impl Capture {
     }
 
     fn scan(paths: Vec<PathBuf>, check: Check) -> Result<(Capture, FileDiagnostics)> {
-        let (mut files, mut builder) = (Vec::new(), catalog::Builder::default());
+        let mut files = Vec::new();
+        let mut builder = catalog::Builder::default();
         for path in paths {
             files.push(CaptureFile::open(path, check, &mut builder)?);
         }

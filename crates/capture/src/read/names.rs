@@ -5,6 +5,7 @@ use wavetap_model::Name;
 /// Far more than a writer puts in one.
 const MAX_ENTRIES: usize = 1 << 20;
 
+/// The texts that chunks refer to by number.
 pub struct Names {
     entries: Vec<Name>,
     /// For entries that were in a damaged chunk.

@@ -113,7 +113,8 @@ impl Thread<'_, '_> {
         chunk: &Chunk,
         out: &mut Batches<'_, '_>,
     ) -> Result<()> {
-        let (payload, names) = (file.payload(chunk)?, &*file.names(chunk)?);
+        let payload = file.payload(chunk)?;
+        let names = &*file.names(chunk)?;
         let mut decoder = Decoder::new(&payload);
         loop {
             let mut next = decoder.step();

@@ -25,6 +25,7 @@ use crate::header::{Bounds, Header};
 /// Kernels get their counters so many at a time, since one may have thousands of values.
 const COUNTED_BATCH: usize = 128;
 
+/// Turns one process's chunks of activities into events.
 pub struct Translator<'a> {
     measures: Option<&'a Measures<'a>>,
     calls: Calls<'a>,
@@ -68,7 +69,8 @@ impl<'a> Translator<'a> {
         chunk: &Chunk,
         out: &mut Batches<'_, '_>,
     ) -> Result<()> {
-        let (payload, names) = (file.payload(chunk)?, file.names(chunk)?);
+        let payload = file.payload(chunk)?;
+        let names = file.names(chunk)?;
         let mut decoder = Decoder::new(&payload);
         let (shapes, mut uses) = decoder.activities();
         file.check_end(&decoder)?;
@@ -194,7 +196,7 @@ fn kernel(timing: Timing, origin: Origin, symbol: Arc<Symbol>, work: &wire::Kern
 }
 
 fn transfer(span: Span, origin: Origin, work: wire::Transfer) -> Transfer {
-    let on_device = |place: wire::Place| place.memory == Memory::Device;
+    let on_device = |place: wire::Endpoint| place.memory == Memory::Device;
     let direction = match (work.from.map(on_device), on_device(work.to)) {
         (None, _) => Direction::Fill,
         (Some(false), false) => Direction::HostToHost,
@@ -202,13 +204,14 @@ fn transfer(span: Span, origin: Origin, work: wire::Transfer) -> Transfer {
         (Some(true), false) => Direction::DeviceToHost,
         (Some(true), true) => Direction::DeviceToDevice,
     };
-    let end = |place: wire::Place| Endpoint {
+    let end = |place: wire::Endpoint| Endpoint {
         device: DeviceId(place.device),
         address: place.address,
         pageable: (place.memory != Memory::Host).then_some(place.memory == Memory::Pageable),
     };
     let (from, to) = (end(work.from.unwrap_or(work.to)), end(work.to));
-    let (stream, node) = (work.stream.map(StreamId), work.node.map(node));
+    let stream = work.stream.map(StreamId);
+    let node = work.node.map(node);
     // No runtime reports a copy of nothing.
     let bytes = (work.bytes != 0).then_some(work.bytes);
     Transfer { span, origin, direction, bytes, from, to, stream, node }
@@ -221,7 +224,8 @@ fn allocation(span: Span, origin: Origin, work: wire::Allocation) -> Allocation 
         Action::VirtualAllocate => MemoryAction::VirtualAllocate,
         Action::VirtualFree => MemoryAction::VirtualFree,
     };
-    let (device, stream) = (work.device.map(DeviceId), work.stream.map(StreamId));
+    let device = work.device.map(DeviceId);
+    let stream = work.stream.map(StreamId);
     Allocation {
         span,
         origin,
@@ -241,7 +245,8 @@ fn scratch(span: Span, origin: Origin, work: wire::Scratch) -> Allocation {
         ScratchAction::Free => MemoryAction::ScratchFree,
         ScratchAction::Reclaim => MemoryAction::ScratchReclaim,
     };
-    let (device, queue) = (work.device.map(DeviceId), work.queue.map(QueueId));
+    let device = work.device.map(DeviceId);
+    let queue = work.queue.map(QueueId);
     let (bytes, flags) = (work.bytes, Some(work.flags));
     Allocation { span, origin, action, device, address: None, bytes, stream: None, queue, flags }
 }
@@ -254,7 +259,8 @@ fn paging(span: Span, thread: Option<Tid>, work: wire::Paging, names: &Names) ->
         wire::PagingAction::Unmap => PagingAction::Unmap,
     };
     let cause = work.cause.map(|cause| names.get(cause).clone());
-    let (device, from) = (work.device.map(DeviceId), work.from.map(DeviceId));
+    let device = work.device.map(DeviceId);
+    let from = work.from.map(DeviceId);
     Paging { span, action, cause, thread, device, from, address: work.address, bytes: work.bytes }
 }
 
@@ -275,8 +281,10 @@ fn barrier(span: Span, origin: Origin, work: wire::Barrier) -> Barrier {
 }
 
 fn graph_launch(span: Span, origin: Origin, work: wire::GraphLaunch) -> GraphLaunch {
-    let (executable, kernels) = (GraphId(work.executable), work.kernels);
-    let (device, queue) = (work.device.map(DeviceId), work.queue.map(QueueId));
+    let executable = GraphId(work.executable);
+    let kernels = work.kernels;
+    let device = work.device.map(DeviceId);
+    let queue = work.queue.map(QueueId);
     GraphLaunch { span, origin, executable, device, queue, kernels }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use wavetap_capture::ledger::{Entry, Host};
+use wavetap_capture::ledger::{Host, LedgerEntry};
 use wavetap_capture::{Capture, Writer};
 use wavetap_model::{self as model, Call, Event, Kind, ProcessId, Source, Span};
 use wavetap_wire::activity::*;
@@ -20,11 +20,17 @@ const SIGNATURE: &str = "to|void*|address;node|N**|pointer;grid|dim3|{x,y,z};byt
 
 fn sample() -> Vec<u8> {
     let mut writer = Writer::new(Vec::new());
-    writer.entry(&Entry::Opened { host: Host::default(), subjects: 0 });
-    writer.entry(&Entry::Began { process: 0, pid: 10, parent_pid: 9, exec_count: 0, time: 1 });
+    writer.entry(&LedgerEntry::Opened { host: Host::default(), trace_domains: 0 });
+    writer.entry(&LedgerEntry::Began {
+        process: 0,
+        pid: 10,
+        parent_pid: 9,
+        exec_count: 0,
+        time: 1,
+    });
     calls(&mut writer);
     activities(&mut writer);
-    writer.entry(&Entry::Closed);
+    writer.entry(&LedgerEntry::Closed);
     writer.flush().unwrap();
     writer.into_inner()
 }

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use wavetap_capture::Writer;
-use wavetap_capture::ledger::{Entry, Host};
+use wavetap_capture::ledger::{Host, LedgerEntry};
 use wavetap_model::{self as model, Event, Span};
-use wavetap_wire::Fact;
+use wavetap_wire::Metadata;
 use wavetap_wire::activity::{Activity, Barrier, BarrierAction, Kernel, Work};
-use wavetap_wire::fact::{FailedCall, GpuError, UntimedKernel};
+use wavetap_wire::metadata::{FailedCall, GpuError, UntimedKernel};
 
 use crate::{read, read_bytes};
 
@@ -16,8 +16,14 @@ const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/capture/v1-erro
 
 fn sample() -> Vec<u8> {
     let mut writer = Writer::new(Vec::new());
-    writer.entry(&Entry::Opened { host: Host::default(), subjects: 0 });
-    writer.entry(&Entry::Began { process: 0, pid: 10, parent_pid: 9, exec_count: 0, time: 1 });
+    writer.entry(&LedgerEntry::Opened { host: Host::default(), trace_domains: 0 });
+    writer.entry(&LedgerEntry::Began {
+        process: 0,
+        pid: 10,
+        parent_pid: 9,
+        exec_count: 0,
+        time: 1,
+    });
 
     let at = |start, work| Activity { start, end: 200, correlation: 6, thread: Some(10), work };
     let (action, stream, source_queue) = (BarrierAction::Wait, Some(3), Some(4));
@@ -31,10 +37,11 @@ fn sample() -> Vec<u8> {
     let error = GpuError { name, code: 710, is_sticky: true, time: 300, call };
     let suspect =
         UntimedKernel { name: "bad".into(), launches: 2, correlation: 7, is_suspect: true };
-    for fact in [Fact::Untimed(1), Fact::Error(error), Fact::UntimedKernel(suspect)] {
-        writer.entry(&Entry::Told { process: 0, fact });
+    for metadata in [Metadata::Untimed(1), Metadata::Error(error), Metadata::UntimedKernel(suspect)]
+    {
+        writer.entry(&LedgerEntry::Metadata { process: 0, metadata });
     }
-    writer.entry(&Entry::Closed);
+    writer.entry(&LedgerEntry::Closed);
     writer.flush().unwrap();
     writer.into_inner()
 }

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use wavetap_capture::Writer;
-use wavetap_capture::ledger::{Clock, Ending, Entry, Host};
+use wavetap_capture::ledger::{Clock, Ending, Host, LedgerEntry};
 use wavetap_model::{self as model, Catalog, Event, Instance, Kind, Span};
 use wavetap_wire::activity::{Activity, Kernel, Work};
 use wavetap_wire::counters::{self as wire, *};
-use wavetap_wire::fact::Device;
-use wavetap_wire::{Api, Fact, Step, StepKind};
+use wavetap_wire::metadata::Device;
+use wavetap_wire::{Api, Metadata, Step, StepKind};
 
 use crate::{read, read_bytes};
 
@@ -18,24 +18,32 @@ const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/capture/v1-meas
 fn sample() -> Vec<u8> {
     let mut writer = Writer::new(Vec::new());
     let host = Host { wall_offset: 1000, ..Host::default() };
-    writer.entry(&Entry::Opened { host, subjects: 0 });
-    writer.entry(&Entry::Clock(Clock { offset: 1000, error: Some(50) }));
-    writer.entry(&Entry::Began { process: 0, pid: 10, parent_pid: 9, exec_count: 0, time: 1 });
+    writer.entry(&LedgerEntry::Opened { host, trace_domains: 0 });
+    writer.entry(&LedgerEntry::Clock(Clock { offset: 1000, error: Some(50) }));
+    writer.entry(&LedgerEntry::Began {
+        process: 0,
+        pid: 10,
+        parent_pid: 9,
+        exec_count: 0,
+        time: 1,
+    });
     let properties = vec![("cu_count".into(), 4)];
-    let facts = [
-        Fact::Device(Device { id: 1, is_gpu: true, properties, ..Device::default() }),
-        Fact::Counters { number: 3, group: group() },
-        Fact::Resumed(400),
-        Fact::Paused(300),
-        Fact::Paused(800),
+    let metadata = [
+        Metadata::Device(Device { id: 1, is_gpu: true, properties, ..Device::default() }),
+        Metadata::Counters { number: 3, group: group() },
+        Metadata::Resumed(400),
+        Metadata::Paused(300),
+        Metadata::Paused(800),
     ];
-    facts.into_iter().for_each(|fact| writer.entry(&Entry::Told { process: 0, fact }));
+    metadata
+        .into_iter()
+        .for_each(|metadata| writer.entry(&LedgerEntry::Metadata { process: 0, metadata }));
     frames(&mut writer);
     measures(&mut writer);
-    writer.entry(&Entry::Ended { process: 0, time: 900, ending: Ending::Exited(0) });
-    writer.entry(&Entry::Note("Only the end was kept.".into()));
-    writer.entry(&Entry::Clock(Clock { offset: 1007, error: Some(60) }));
-    writer.entry(&Entry::Closed);
+    writer.entry(&LedgerEntry::Ended { process: 0, time: 900, ending: Ending::Exited(0) });
+    writer.entry(&LedgerEntry::Note("Only the end was kept.".into()));
+    writer.entry(&LedgerEntry::Clock(Clock { offset: 1007, error: Some(60) }));
+    writer.entry(&LedgerEntry::Closed);
     writer.flush().unwrap();
     writer.into_inner()
 }
@@ -169,7 +177,9 @@ fn counters_find_their_kernels_and_are_derived() {
 #[test]
 fn readings_and_samples_keep_their_values() {
     let readings = stored!(Reading);
-    assert!(readings.iter().all(|it| (it.time.0, it.device) == (500, Some(model::DeviceId(1)))));
+    assert!(
+        readings.iter().all(|it| (it.time.0, it.owner.device()) == (500, Some(model::DeviceId(1))))
+    );
     assert_eq!(
         Vec::from_iter(readings.iter().map(|it| (&*it.value.counter.name, it.value.value))),
         [("WAVES", Some(12.0)), ("dram__bytes", Some(0.5)), ("PER_CU", Some(3.0))]

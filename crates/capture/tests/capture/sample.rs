@@ -1,18 +1,18 @@
 //! A small capture with one of everything that the format can hold.
 
 use wavetap_capture::Writer;
-use wavetap_capture::ledger::{Ending, Entry, Host};
+use wavetap_capture::ledger::{Ending, Host, LedgerEntry};
 use wavetap_wire::activity::*;
-use wavetap_wire::fact::{CodeObject, Device};
-use wavetap_wire::{Api, Fact, Step, StepKind};
+use wavetap_wire::metadata::{CodeObject, Device};
+use wavetap_wire::{Api, Metadata, Step, StepKind};
 
 pub fn sample() -> Vec<u8> {
     let mut writer = Writer::new(Vec::new());
     let host =
         Host { name: "node".into(), boot_id: "boot".into(), wall_offset: -5, ..Host::default() };
-    writer.entry(&Entry::Opened { host, subjects: 0b1111 });
+    writer.entry(&LedgerEntry::Opened { host, trace_domains: 0b1111 });
     for process in 0..4 {
-        writer.entry(&Entry::Began {
+        writer.entry(&LedgerEntry::Began {
             process,
             pid: 10 + process,
             parent_pid: 9,
@@ -20,26 +20,28 @@ pub fn sample() -> Vec<u8> {
             time: 100,
         });
     }
-    facts().into_iter().for_each(|fact| writer.entry(&Entry::Told { process: 0, fact }));
+    metadata()
+        .into_iter()
+        .for_each(|metadata| writer.entry(&LedgerEntry::Metadata { process: 0, metadata }));
     writer.flush().unwrap();
     steps(&mut writer);
     writer.flush().unwrap();
     activities(&mut writer);
-    writer.entry(&Entry::Told { process: 1, fact: Fact::Collected });
-    let lost_by_class = std::array::from_fn(|class| class as u64);
-    writer.entry(&Entry::Lost { process: 0, counts: lost_by_class.into() });
+    writer.entry(&LedgerEntry::Metadata { process: 1, metadata: Metadata::Collected });
+    let lost_by_class: [u64; 12] = std::array::from_fn(|class| class as u64);
+    writer.entry(&LedgerEntry::Lost { process: 0, counts: lost_by_class.into() });
     for (process, ending) in
         (0..).zip([Ending::Signalled(9), Ending::Exited(3), Ending::Exec, Ending::Gone])
     {
-        writer.entry(&Entry::Ended { process, time: 9000, ending });
+        writer.entry(&LedgerEntry::Ended { process, time: 9000, ending });
     }
-    writer.entry(&Entry::Warning("The recorder's own.".into()));
-    writer.entry(&Entry::Closed);
+    writer.entry(&LedgerEntry::Warning("The recorder's own.".into()));
+    writer.entry(&LedgerEntry::Closed);
     writer.flush().unwrap();
     writer.into_inner()
 }
 
-fn facts() -> Vec<Fact> {
+fn metadata() -> Vec<Metadata> {
     let gpu = Device {
         id: 1,
         is_gpu: true,
@@ -57,19 +59,19 @@ fn facts() -> Vec<Fact> {
         memory: Some((4, 5)),
     };
     vec![
-        Fact::Command(vec!["train".into(), "--fast".into()]),
-        Fact::Environment(vec![("RANK".into(), "0".into())]),
-        Fact::Runtime("HSA".into()),
-        Fact::Warning("The program's own.".into()),
-        Fact::Device(Device { properties: vec![("cu_count".into(), 8)], ..Device::default() }),
-        Fact::Device(gpu),
-        Fact::CodeObject(object),
-        Fact::Domain { scope: 2, name: "NCCL".into() },
-        Fact::ThreadName { thread: 10, name: "main".into() },
-        Fact::DeviceName { device: 0, name: "host".into() },
-        Fact::OrdinalName { ordinal: 0, name: "first".into() },
-        Fact::StreamName { stream: 2, name: "copies".into() },
-        Fact::Watermark(8000),
+        Metadata::Command(vec!["train".into(), "--fast".into()]),
+        Metadata::Environment(vec![("RANK".into(), "0".into())]),
+        Metadata::Runtime("HSA".into()),
+        Metadata::Warning("The program's own.".into()),
+        Metadata::Device(Device { properties: vec![("cu_count".into(), 8)], ..Device::default() }),
+        Metadata::Device(gpu),
+        Metadata::CodeObject(object),
+        Metadata::Domain { scope: 2, name: "NCCL".into() },
+        Metadata::ThreadName { thread: 10, name: "main".into() },
+        Metadata::DeviceName { device: 0, name: "host".into() },
+        Metadata::OrdinalName { ordinal: 0, name: "first".into() },
+        Metadata::StreamName { stream: 2, name: "copies".into() },
+        Metadata::Watermark(8000),
     ]
 }
 
@@ -129,7 +131,7 @@ fn activities(writer: &mut Writer<Vec<u8>>) {
         scratch: 32,
         node,
     };
-    let place = |device, memory| Place { device, memory, address: Some(0xf00) };
+    let place = |device, memory| Endpoint { device, memory, address: Some(0xf00) };
     let copies =
         [None, Some(Memory::Host), Some(Memory::Pinned), Some(Memory::Pageable)].map(|from| {
             Work::Transfer(Transfer {

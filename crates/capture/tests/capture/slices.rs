@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use wavetap_capture::Writer;
-use wavetap_capture::ledger::Entry;
+use wavetap_capture::ledger::LedgerEntry;
 use wavetap_model::{AttributeValue, DeviceId, Event, Kind, Owner, Span, Tid, Time};
-use wavetap_wire::Fact;
+use wavetap_wire::Metadata;
 use wavetap_wire::counters::{Definition, FIRST_SERIES_GROUP, Group, Measure, Source};
 use wavetap_wire::slice::{self as wire, Frame, Slice, Value};
 
@@ -29,8 +29,8 @@ fn written() -> Vec<u8> {
     let mut writer = Writer::new(Vec::new());
     let power = Definition::new("power", "", Source::Reporter("NVML".into()));
     let group = Group { counters: vec![Definition { unit: "W".into(), ..power }], shown: vec![0] };
-    let fact = Fact::Counters { number: FIRST_SERIES_GROUP, group };
-    writer.entry(&Entry::Told { process: 0, fact });
+    let metadata = Metadata::Counters { number: FIRST_SERIES_GROUP, group };
+    writer.entry(&LedgerEntry::Metadata { process: 0, metadata });
     for (time, owner) in [(5, wire::Owner::Device(1)), (6, wire::Owner::Host)] {
         let group = FIRST_SERIES_GROUP;
         writer.measure(0, &Measure::Reading { time, group, owner, value: Some(700.5) });

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use wavetap_capture::ledger::{Ending, Entry};
+use wavetap_capture::ledger::{Ending, LedgerEntry};
 use wavetap_capture::{Capture, Writer};
 use wavetap_model::{Event, Kind, Kinds, ProcessId, Source, Span};
 use wavetap_wire::activity::{Action, Activity, Allocation, Kernel, Work};
@@ -131,7 +131,11 @@ impl Run {
     }
 
     fn open(mut self) -> (Capture, tempfile::NamedTempFile) {
-        self.writer.entry(&Entry::Ended { process: 0, time: self.now + 5, ending: Ending::Gone });
+        self.writer.entry(&LedgerEntry::Ended {
+            process: 0,
+            time: self.now + 5,
+            ending: Ending::Gone,
+        });
         self.writer.flush().unwrap();
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, self.writer.into_inner()).unwrap();

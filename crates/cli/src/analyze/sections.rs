@@ -251,7 +251,8 @@ fn idle(analysis: &Analysis, top: usize) -> Option<String> {
         1 => String::new(),
         _ => format!(" of {}, which has most", gpu_name(process, gpu)),
     };
-    let (count, gaps) = (idle.gap_count, if idle.gap_count == 1 { "gap" } else { "gaps" });
+    let count = idle.gap_count;
+    let gaps = if idle.gap_count == 1 { "gap" } else { "gaps" };
     let title = format!("Idle time{when}{which}: {} in {count} {gaps}", time(idle_ns));
     let shares = idle.by_activity.iter().take(top).map(share).collect();
     let gaps = idle.longest_gaps.iter().filter(|gap| gap.duration_ns >= LEAST_GAP);

@@ -40,6 +40,7 @@ fn open_rocm(name: &str) -> Result<Api> {
     Api::open(name).or_else(|_| Api::open(format!("/opt/rocm/lib/{name}")))
 }
 
+/// A GPU with the demo's kernel and buffer loaded.
 pub struct Gpu {
     api: Api,
     is_cuda: bool,
@@ -81,8 +82,8 @@ impl Gpu {
     }
 
     pub fn upload(&self, numbers: &[f32]) -> Result<()> {
-        let (copy, numbers) =
-            (self.either("cuMemcpyHtoD_v2", "hipMemcpyHtoD"), &numbers[..self.length]);
+        let copy = self.either("cuMemcpyHtoD_v2", "hipMemcpyHtoD");
+        let numbers = &numbers[..self.length];
         // SAFETY: this is the signature in both headers, and the buffer is as long as `numbers`.
         unsafe {
             call!(self.api, copy, self.buffer => u64, numbers.as_ptr() => *const f32, size_of_val(numbers) => usize)

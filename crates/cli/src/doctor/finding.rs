@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use serde::Serialize;
 use wavetap_frontend::text::printable;
 
+/// The result of one check.
 #[derive(Serialize)]
 pub struct Finding {
     check: &'static str,
@@ -20,6 +21,7 @@ impl Display for Finding {
     }
 }
 
+/// The results of all the checks so far.
 #[derive(Default)]
 pub struct Findings(pub Vec<Finding>);
 
@@ -61,7 +63,8 @@ impl Findings {
         found: impl Display,
         remedy: impl Display,
     ) {
-        let (found, remedy) = (found.to_string(), Some(remedy.to_string()));
+        let found = found.to_string();
+        let remedy = Some(remedy.to_string());
         self.0.push(Finding { check, status, found, remedy });
     }
 }

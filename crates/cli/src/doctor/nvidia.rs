@@ -67,7 +67,8 @@ fn driver(findings: &mut Findings, alone: &Trial) -> bool {
 }
 
 fn remedy_for(alone: &Trial) -> String {
-    let (error, hidden) = (alone.said("error").unwrap_or_default(), system::settings(&[VISIBLE]));
+    let error = alone.said("error").unwrap_or_default();
+    let hidden = system::settings(&[VISIBLE]);
     match error.split_whitespace().find_map(|word| word.strip_prefix("CUDA_ERROR_")) {
         Some("NO_DEVICE" | "INVALID_DEVICE") if !hidden.is_empty() => {
             format!("Unset {hidden}, or list a GPU that `nvidia-smi` shows.")

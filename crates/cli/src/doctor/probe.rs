@@ -19,6 +19,7 @@ pub const MARK: &str = "wavetap-probe ";
 
 const BYTES: usize = 1 << 20;
 
+/// Which of the small programs to run.
 pub enum Probe {
     /// Makes one range. Says `library`.
     Host,
@@ -88,7 +89,10 @@ fn host() -> Result<()> {
 fn cuda() -> Result<()> {
     let api = Api::open(nvidia::DRIVER)?;
     say_where("libcuda.so");
-    let (mut version, mut device, mut context, mut buffer) = (0, 0, std::ptr::null_mut(), 0);
+    let mut version = 0;
+    let mut device = 0;
+    let mut context = std::ptr::null_mut();
+    let mut buffer = 0;
     // SAFETY: these are the signatures in `cuda.h`, and each pointer is to a live value.
     unsafe {
         call!(api, "cuDriverGetVersion", &mut version => *mut i32)?;

@@ -24,6 +24,7 @@ pub fn field(path: &str, name: &str) -> Option<String> {
     text(path)?.lines().find_map(value)
 }
 
+/// The Linux capabilities that checks ask about.
 #[derive(Clone, Copy)]
 pub enum Capability {
     Ptrace = 19,

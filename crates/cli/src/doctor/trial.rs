@@ -16,6 +16,7 @@ use super::probe::{self, Probe};
 /// Of what a process printed, since one that has gone wrong may never stop.
 const MOST_BYTES: u64 = 1 << 20;
 
+/// Runs probes, each under a time limit.
 pub struct Trials {
     pub timeout: Duration,
 }
@@ -36,6 +37,7 @@ impl Trial {
     }
 }
 
+/// How a probe fared under `wavetap record`, and what its capture says.
 pub struct Recording {
     pub trial: Trial,
     /// The GPU libraries that were traced.
@@ -51,13 +53,15 @@ impl Trials {
     /// Fails unless an event of one of `kinds` is in the capture.
     pub fn record(&self, probe: &Probe, cupti: Option<&Path>, kinds: Kinds) -> Result<Recording> {
         let folder = tempfile::tempdir().context(NO_TEMPORARY_FOLDER)?;
-        let (capture, mut command) = (folder.path().join("probe.wavetap"), wavetap());
+        let capture = folder.path().join("probe.wavetap");
+        let mut command = wavetap();
         command.args(["record", "--quiet", "--output"]).arg(&capture);
         command.arg("--").arg(env::current_exe()?).arg("doctor").env(probe::VARIABLE, probe.name());
         let trial = self.run(command.envs(cupti.map(|path| ("WAVETAP_CUPTI", path))));
         trial.result.as_ref().map_err(|error| anyhow!("{error:#}"))?;
         let trace = wavetap_formats::open(&[&capture])?;
-        let (processes, warnings) = (&trace.catalog().processes, trace.catalog().missing());
+        let processes = &trace.catalog().processes;
+        let warnings = trace.catalog().missing();
         if processes.iter().all(|process| kinds.iter().all(|kind| process.kept(kind) == 0)) {
             ensure!(!warnings.is_empty(), "nothing was recorded");
             bail!("{}", warnings.join(" ").trim_end_matches('.'));

@@ -5,7 +5,7 @@
 
 use wavetap_schema::{SchemaPart, Version};
 
-use super::prefix::Entry;
+use super::prefix::InstalledFile;
 
 struct Library {
     /// Between `lib` and `.so`. It is the CMake package's name too.
@@ -70,42 +70,45 @@ const CMAKE_FILES: [(&str, &str); 2] = [
     ("config-version.cmake", include_str!("config-version.cmake")),
 ];
 
-pub fn entries() -> impl Iterator<Item = Entry> {
+pub fn entries() -> impl Iterator<Item = InstalledFile> {
     LIBRARIES.iter().flat_map(Library::entries).chain(rocprofv2())
 }
 
 /// What runs `rocprofv2` without its name. Nothing is built against these.
-fn rocprofv2() -> [Entry; 3] {
+fn rocprofv2() -> [InstalledFile; 3] {
     [
-        Entry::program("lib/rocprofiler/librocprofiler_tool.so", &code!("rocprof_tool")[..]),
-        Entry::link("lib/librocprofiler_tool.so", "rocprofiler/librocprofiler_tool.so"),
-        Entry::link("libexec/rocprofiler/ctrl", "../../bin/wavetap"),
+        InstalledFile::program(
+            "lib/rocprofiler/librocprofiler_tool.so",
+            &code!("rocprof_tool")[..],
+        ),
+        InstalledFile::link("lib/librocprofiler_tool.so", "rocprofiler/librocprofiler_tool.so"),
+        InstalledFile::link("libexec/rocprofiler/ctrl", "../../bin/wavetap"),
     ]
 }
 
 impl Library {
     /// A link comes after what it leads to.
-    fn entries(&self) -> Vec<Entry> {
+    fn entries(&self) -> Vec<InstalledFile> {
         let Library { name, version, .. } = *self;
         let major = version.split('.').next().unwrap_or(version);
         let [file, soname] = [version, major].map(|number| format!("lib{name}.so.{number}"));
         let mut entries = vec![
-            Entry::program(format!("lib/{file}"), self.code),
-            Entry::link(format!("lib/{soname}"), &file),
+            InstalledFile::program(format!("lib/{file}"), self.code),
+            InstalledFile::link(format!("lib/{soname}"), &file),
         ];
         for alias in [name].iter().chain(self.aliases) {
-            entries.push(Entry::link(format!("lib/lib{alias}.so"), &soname));
+            entries.push(InstalledFile::link(format!("lib/lib{alias}.so"), &soname));
         }
         for &(path, text) in self.headers {
-            entries.push(Entry::file(format!("include/{path}"), text));
+            entries.push(InstalledFile::file(format!("include/{path}"), text));
         }
         for (path, text) in (self.data)() {
-            entries.push(Entry::file(format!("share/{name}/{path}"), text));
+            entries.push(InstalledFile::file(format!("share/{name}/{path}"), text));
         }
         for (ending, text) in CMAKE_FILES {
             let values = [("@NAME@", name), ("@VERSION@", version), ("@MAJOR@", major)];
             let text = values.iter().fold(text.to_owned(), |text, (key, to)| text.replace(key, to));
-            entries.push(Entry::file(format!("lib/cmake/{name}/{name}-{ending}"), text));
+            entries.push(InstalledFile::file(format!("lib/cmake/{name}/{name}-{ending}"), text));
         }
         entries
     }

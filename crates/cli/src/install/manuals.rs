@@ -7,9 +7,9 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 use wavetap_compat::TOOLS;
 
-use super::prefix::Entry;
+use super::prefix::InstalledFile;
 
-pub fn entries() -> io::Result<Vec<Entry>> {
+pub fn entries() -> io::Result<Vec<InstalledFile>> {
     let tools = TOOLS.iter().map(|tool| (tool.command)().name(tool.name));
     let mut entries = Vec::new();
     for command in [wavetap()].into_iter().chain(tools) {
@@ -36,7 +36,7 @@ fn shown(command: &Command) -> impl Iterator<Item = &Command> {
 }
 
 /// Each is where its shell looks, under a prefix that it knows.
-fn completions(command: &Command) -> [Entry; 3] {
+fn completions(command: &Command) -> [InstalledFile; 3] {
     let name = command.get_name();
     let paths = [
         (Shell::Bash, format!("share/bash-completion/completions/{name}")),
@@ -48,14 +48,14 @@ fn completions(command: &Command) -> [Entry; 3] {
         clap_complete::generate(shell, &mut command.clone(), name, &mut script);
         // For bash, clap spells a name with a hyphen in two ways, and so loses its subcommands.
         let [wrong, right] = ["__subcmd__", "__"].map(|hyphen| name.replace('-', hyphen));
-        Entry::file(path, String::from_utf8_lossy(&script).replace(&wrong, &right))
+        InstalledFile::file(path, String::from_utf8_lossy(&script).replace(&wrong, &right))
     })
 }
 
-fn add_pages(command: &Command, entries: &mut Vec<Entry>) -> io::Result<()> {
+fn add_pages(command: &Command, entries: &mut Vec<InstalledFile>) -> io::Result<()> {
     let page = Man::new(command.clone()).source(concat!("wavetap ", env!("CARGO_PKG_VERSION")));
     let mut text = Vec::new();
     page.render(&mut text)?;
-    entries.push(Entry::file(format!("share/man/man1/{}", page.get_filename()), text));
+    entries.push(InstalledFile::file(format!("share/man/man1/{}", page.get_filename()), text));
     shown(command).try_for_each(|command| add_pages(command, entries))
 }

@@ -12,7 +12,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use clap::Args;
 
-use prefix::Entry;
+use prefix::InstalledFile;
 pub use rocprofiler::CounterDefinitions;
 use wavetap_compat::TOOLS;
 use wavetap_frontend::text::quoted;
@@ -57,11 +57,12 @@ impl Install {
     }
 }
 
-fn commands() -> Result<Vec<Entry>> {
+fn commands() -> Result<Vec<InstalledFile>> {
     // Unlike its path, this leads to the running program even if that has been replaced.
     let wavetap = fs::read("/proc/self/exe").context("can't read wavetap's own file")?;
-    let links = TOOLS.iter().map(|tool| Entry::link(format!("bin/{}", tool.name), "wavetap"));
-    Ok([Entry::program("bin/wavetap", wavetap)].into_iter().chain(links).collect())
+    let links =
+        TOOLS.iter().map(|tool| InstalledFile::link(format!("bin/{}", tool.name), "wavetap"));
+    Ok([InstalledFile::program("bin/wavetap", wavetap)].into_iter().chain(links).collect())
 }
 
 /// Whether the shell would find each command in `bin`.

@@ -16,7 +16,8 @@ const RECEIPT: &str = "share/wavetap/installed.json";
 /// Fingerprints by path.
 type Receipt = BTreeMap<String, String>;
 
-pub struct Entry {
+/// One file or link that is to be installed.
+pub struct InstalledFile {
     /// From the prefix.
     path: String,
     content: Content,
@@ -27,17 +28,23 @@ enum Content {
     Link(String),
 }
 
-impl Entry {
-    pub fn file(path: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Entry {
-        Entry { path: path.into(), content: Content::File { bytes: bytes.into(), mode: 0o644 } }
+impl InstalledFile {
+    pub fn file(path: impl Into<String>, bytes: impl Into<Vec<u8>>) -> InstalledFile {
+        InstalledFile {
+            path: path.into(),
+            content: Content::File { bytes: bytes.into(), mode: 0o644 },
+        }
     }
 
-    pub fn program(path: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Entry {
-        Entry { path: path.into(), content: Content::File { bytes: bytes.into(), mode: 0o755 } }
+    pub fn program(path: impl Into<String>, bytes: impl Into<Vec<u8>>) -> InstalledFile {
+        InstalledFile {
+            path: path.into(),
+            content: Content::File { bytes: bytes.into(), mode: 0o755 },
+        }
     }
 
-    pub fn link(path: impl Into<String>, target: &str) -> Entry {
-        Entry { path: path.into(), content: Content::Link(target.into()) }
+    pub fn link(path: impl Into<String>, target: &str) -> InstalledFile {
+        InstalledFile { path: path.into(), content: Content::Link(target.into()) }
     }
 
     fn fingerprint(&self) -> String {
@@ -51,7 +58,8 @@ impl Entry {
     /// there is replaced, not followed.
     fn write(&self, prefix: &Path) -> Result<()> {
         let path = prefix.join(&self.path);
-        let (folder, mut hidden) = (path.with_file_name(""), tempfile::Builder::new());
+        let folder = path.with_file_name("");
+        let mut hidden = tempfile::Builder::new();
         hidden.prefix(".wavetap-");
         let mut write = || -> io::Result<()> {
             fs::create_dir_all(&folder)?;
@@ -73,7 +81,7 @@ impl Entry {
 }
 
 /// Gives how many entries had to be written. If any is in another's way, none is.
-pub fn fill(prefix: &Path, entries: &[Entry], force: bool) -> Result<usize> {
+pub fn fill(prefix: &Path, entries: &[InstalledFile], force: bool) -> Result<usize> {
     let earlier = read_receipt(prefix).or_else(|error| force.then(Receipt::new).ok_or(error))?;
     let wanted: Receipt = entries.iter().map(|new| (new.path.clone(), new.fingerprint())).collect();
     let (mut due, mut foreign) = (Vec::new(), Vec::new());
@@ -95,7 +103,8 @@ pub fn fill(prefix: &Path, entries: &[Entry], force: bool) -> Result<usize> {
     due.iter().try_for_each(|entry| entry.write(prefix))?;
     if earlier != wanted {
         remove_leftovers(prefix, &earlier, &wanted)?;
-        Entry::file(RECEIPT, serde_json::to_string_pretty(&wanted)? + "\n").write(prefix)?;
+        InstalledFile::file(RECEIPT, serde_json::to_string_pretty(&wanted)? + "\n")
+            .write(prefix)?;
     }
     Ok(due.len())
 }
@@ -124,7 +133,8 @@ fn read_receipt(prefix: &Path) -> Result<Receipt> {
 
 /// Of what is at `path`, if anything is.
 fn fingerprint(prefix: &Path, path: &str) -> Result<Option<String>> {
-    let (place, failed) = (prefix.join(path), || format!("{path} can't be read"));
+    let place = prefix.join(path);
+    let failed = || format!("{path} can't be read");
     let kind = match fs::symlink_metadata(&place) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         found => found.with_context(failed)?.file_type(),

@@ -6,7 +6,7 @@ use std::process::Command;
 use wavetap_harness::nvidia::{CUPTI_RELEASES, cupti_standin};
 use wavetap_harness::{Build, testing_dir};
 use wavetap_model::{Api, DeviceId, Direction, MemoryAction, PagingAction};
-use wavetap_record::{Subject, Subjects};
+use wavetap_record::{TraceDomain, TraceDomains};
 
 use crate::support::*;
 
@@ -14,9 +14,9 @@ fn replay(folder: &Folder, flags: &str) -> Command {
     with_records(folder.record(flags, Build::new("standins/nvidia/driver.c").program()))
 }
 
-fn replay_subjects(folder: &Folder, subjects: Subjects) -> Command {
+fn replay_trace_domains(folder: &Folder, trace_domains: TraceDomains) -> Command {
     let mut command = folder.record("", "env");
-    command.arg(only_these(subjects)).arg(Build::new("standins/nvidia/driver.c").program());
+    command.arg(only_these(trace_domains)).arg(Build::new("standins/nvidia/driver.c").program());
     command.arg(cupti_standin("13.0"));
     with_records(command)
 }
@@ -179,7 +179,7 @@ fn a_rival_is_named_with_the_time_at_which_it_took_over() {
 #[test]
 fn every_driver_call_is_recorded_with_queries() {
     let folder = Folder::new();
-    succeed(&mut replay_subjects(&folder, Subject::DriverCalls | Subject::Queries));
+    succeed(&mut replay_trace_domains(&folder, TraceDomain::DriverCalls | TraceDomain::Queries));
     let records = std::fs::read(testing_dir().join("standins/nvidia/tour.records")).unwrap();
     let (records, calls) = (String::from_utf8_lossy(&records), folder.trace().calls);
     assert!(calls.iter().all(|call| call.api == Api::CudaDriver));
@@ -191,12 +191,13 @@ fn every_driver_call_is_recorded_with_queries() {
 
 #[test]
 fn a_graphs_launch_has_its_call_its_executable_and_a_count_of_kernels() {
-    let record = |subjects| {
+    let record = |trace_domains| {
         let folder = Folder::new();
-        succeed(&mut replay_subjects(&folder, subjects));
+        succeed(&mut replay_trace_domains(&folder, trace_domains));
         folder.trace()
     };
-    let trace = record(Subject::GraphLaunches | Subject::Kernels | Subject::RuntimeCalls);
+    let trace =
+        record(TraceDomain::GraphLaunches | TraceDomain::Kernels | TraceDomain::RuntimeCalls);
     let all = &trace.graph_launches;
     assert_eq!(all.len(), 2);
     for (launch, kernel) in all.iter().zip([&trace.kernels[3], &trace.kernels[5]]) {
@@ -207,14 +208,15 @@ fn a_graphs_launch_has_its_call_its_executable_and_a_count_of_kernels() {
         assert_eq!((launch.executable, launch.kernels), (kernel.node.unwrap().executable, Some(2)));
         assert_eq!((launch.device, launch.queue), (Some(kernel.device), kernel.queue));
     }
-    let alone = record(Subject::GraphLaunches.into());
+    let alone = record(TraceDomain::GraphLaunches.into());
     assert_eq!((&alone.graph_launches, alone.kernels.len(), alone.transfers.len()), (all, 0, 0));
 }
 
 #[test]
 fn managed_memory_is_followed_or_the_refusal_is_named() {
-    let (folder, subjects) = (Folder::new(), Subject::PageMigrations | Subject::PageMappings);
-    succeed(&mut replay_subjects(&folder, subjects));
+    let (folder, trace_domains) =
+        (Folder::new(), TraceDomain::PageMigrations | TraceDomain::PageMappings);
+    succeed(&mut replay_trace_domains(&folder, trace_domains));
     let trace = folder.trace();
     assert_eq!(*only(only(&trace.processes).counts.keys()), wavetap_model::Kind::Paging);
     let found = trace.paging.into_iter().map(|it| {
@@ -231,7 +233,8 @@ fn managed_memory_is_followed_or_the_refusal_is_named() {
 
     let folder = Folder::new();
     succeed(
-        replay_subjects(&folder, subjects | Subject::Kernels).env("STANDIN_PAGING_STATUS", "31"),
+        replay_trace_domains(&folder, trace_domains | TraceDomain::Kernels)
+            .env("STANDIN_PAGING_STATUS", "31"),
     );
     let trace = folder.trace();
     assert_says(

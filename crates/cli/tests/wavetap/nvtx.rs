@@ -214,8 +214,9 @@ fn counters_are_in_the_outputs_and_come_back_from_them() {
     let told = stderr(&succeed(&mut folder.record("", program("counters"))));
     assert_says(&told, "Next: wavetap summary");
     let plain = |path: &Path| {
-        let plain =
-            |it: &Reading| (it.time, it.owner.device(), it.value.value, it.value.counter.unit.clone());
+        let plain = |it: &Reading| {
+            (it.time, it.owner.device(), it.value.value, it.value.counter.unit.clone())
+        };
         Vec::from_iter(
             readings(path)
                 .into_iter()

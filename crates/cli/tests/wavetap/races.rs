@@ -20,7 +20,7 @@ fn with_full_ring(device_names: &str) -> Trace {
 }
 
 #[test]
-fn a_ring_that_is_full_of_events_still_takes_ends_and_facts() {
+fn a_ring_that_is_full_of_events_still_takes_ends_and_metadata() {
     let trace = with_full_ring("1000");
     assert_says(only(&trace.missing), "of 200001 markers");
     assert!(trace.marker("outer").finished);
@@ -28,7 +28,7 @@ fn a_ring_that_is_full_of_events_still_takes_ends_and_facts() {
 }
 
 #[test]
-fn facts_that_find_no_room_at_all_are_counted() {
+fn metadata_that_find_no_room_at_all_are_counted() {
     let trace = with_full_ring("20000");
     assert!(trace.processes[0].thread_names.is_empty());
     assert_says(&trace.missing.join("\n"), "could not get a ring or room in it");

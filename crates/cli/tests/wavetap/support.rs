@@ -16,7 +16,7 @@ use wavetap_model::{
     Allocation, Barrier, Call, Event, Graph, GraphLaunch, Kernel, Kinds, Marker, Paging, Process,
     Source, Transfer,
 };
-use wavetap_record::Subjects;
+use wavetap_record::TraceDomains;
 
 pub const WAVETAP: &str = env!("CARGO_BIN_EXE_wavetap");
 pub const CAPTURE: &str = "run.wavetap";
@@ -26,9 +26,9 @@ pub fn marker_program(name: &str) -> PathBuf {
     Roctx::Sdk.link(Build::new(format!("workloads/markers/{name}"))).program()
 }
 
-/// For `env` to give a program. Flags can't choose every set of subjects.
-pub fn only_these(subjects: Subjects) -> String {
-    format!("WAVETAP_SUBJECTS={}", subjects.as_repr())
+/// For `env` to give a program. Flags can't choose every set of trace domains.
+pub fn only_these(trace_domains: TraceDomains) -> String {
+    format!("WAVETAP_SUBJECTS={}", trace_domains.as_repr())
 }
 
 /// Panics if it does not come true in a minute.

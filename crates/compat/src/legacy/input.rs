@@ -16,6 +16,7 @@ use crate::rocprofv3::read_text;
 const MOST_PASSES: usize = 1000;
 const NO_THREAD_TRACE: &str = "it asks for thread trace or streaming counters, which wavetap lacks";
 
+/// What an input file of rocprof or rocprofv2 asks for.
 #[derive(Default)]
 pub struct Input {
     pub passes: Vec<Pass>,
@@ -23,6 +24,7 @@ pub struct Input {
     pub selection: Selection,
 }
 
+/// The counters of one run of the program.
 pub struct Pass {
     /// `file:line`.
     pub place: String,
@@ -56,7 +58,8 @@ impl Input {
             let line = line.split('#').next().unwrap_or_default().trim_matches(is_separator);
             let (key, rest) =
                 line.split_at(line.find(|it: char| !it.is_alphanumeric()).unwrap_or(line.len()));
-            let (place, key) = (format!("{name}:{number}"), key.to_lowercase());
+            let place = format!("{name}:{number}");
+            let key = key.to_lowercase();
             // Without its colon, `Kernel timings` is a title. Only rocprofv2's `pmc` needs none.
             let values = rest.trim_start().strip_prefix(':').or((key == "pmc").then_some(rest));
             if let Some(values) = values
@@ -76,7 +79,8 @@ impl Input {
     }
 
     fn of_xml(path: &Path) -> Result<Input> {
-        let (elements, mut input) = (xml::read(path)?.elements, Input::default());
+        let elements = xml::read(path)?.elements;
+        let mut input = Input::default();
         let is_understood = elements.iter().any(|it| ["metric", "trace"].contains(&&*it.name));
         ensure!(
             is_understood,

@@ -28,6 +28,7 @@ fn main(arguments: &[OsString]) -> ExitCode {
     }
 }
 
+/// Which counters to list.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Listing {
     /// This and the next are rocprof's.
@@ -40,7 +41,7 @@ impl Listing {
     pub fn print(self, definitions: Option<&Path>) -> Result<()> {
         let (Metrics { machine, library }, mut text) = (Metrics::new(definitions)?, String::new());
         for gpu in machine.gpus().filter(|gpu| gpu.is_visible) {
-            for counter in library.catalogue(&gpu.device).definitions() {
+            for counter in library.gpu_counters(&gpu.device).definitions() {
                 self.describe(counter, &gpu.device, &mut text)?;
             }
         }
@@ -48,7 +49,8 @@ impl Listing {
     }
 
     fn describe(self, counter: &Definition, gpu: &Device, out: &mut String) -> std::fmt::Result {
-        let (name, description) = (printable(&counter.name), printable(&counter.description));
+        let name = printable(&counter.name);
+        let description = printable(&counter.description);
         let head = match self {
             Listing::All => format!("\n  {}:{} : {name}", gpu.name, gpu.kind_index),
             _ => format!("\n  gpu-agent{} : {name}", gpu.kind_index),

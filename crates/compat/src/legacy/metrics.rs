@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use regex_lite::{Captures, Regex};
-use wavetap_counters::{Asked, Definition, Event, Fit, Library, Source, blocks};
+use wavetap_counters::{Definition, Event, Fit, Library, RequestedCounter, Source, blocks};
 use wavetap_devices::Machine;
 use wavetap_formats::legacy::Selection;
 use wavetap_frontend::collect;
-use wavetap_record::{Options, Subject};
+use wavetap_record::{Options, TraceDomain};
 use wavetap_wire::counters::{Accumulation, PASS_VARIABLE, Request};
 
 use super::input::Pass;
@@ -56,7 +56,7 @@ impl Metrics {
             "this machine has none of the GPUs {:?}. See `wavetap avail`",
             selection.gpus
         );
-        let asked = |name: &String| Asked { name: name.clone(), gpus: gpus.clone() };
+        let asked = |name: &String| RequestedCounter { name: name.clone(), gpus: gpus.clone() };
         let asked = Vec::from_iter(pass.counters.iter().map(asked));
         let mut request = collect::plan(&self.machine, &self.library, &[asked], fit)
             .map_err(|error| anyhow!(format!("{error:#}").replace("--pmc", "pmc:")))?;
@@ -109,7 +109,7 @@ impl Counting<'_> {
         }
         let run = |(counters, number): (Option<_>, u32)| {
             let mut run = base.clone();
-            run.subjects |= Subject::Kernels;
+            run.trace_domains |= TraceDomain::Kernels;
             run.variables
                 .extend(counters.into_iter().chain([(PASS_VARIABLE, number.to_string().into())]));
             run
@@ -150,7 +150,8 @@ fn implied_by(names: &[String]) -> Vec<Definition> {
 }
 
 fn event(block: &str, number: &str) -> Option<Source> {
-    let (block, number) = (block.to_uppercase(), number.parse().ok()?);
+    let block = block.to_uppercase();
+    let number = number.parse().ok()?;
     Some(Source::Event(Event { block, number, accumulation: Accumulation::None }))
 }
 

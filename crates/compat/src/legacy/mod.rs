@@ -16,7 +16,9 @@ use wavetap_capture::Capture;
 use wavetap_formats::legacy::{Part, Parts};
 use wavetap_frontend::{collect, reading, recording, text};
 use wavetap_model::Source;
-use wavetap_record::{Destination, Job, Options, Period, Schedule, Subject, Subjects, exit_as};
+use wavetap_record::{
+    Destination, Job, Options, Period, Schedule, TraceDomain, TraceDomains, exit_as,
+};
 
 use super::rocprofv3::Console;
 
@@ -51,8 +53,8 @@ pub fn print_version(tool: &str) -> Result<()> {
     Ok(Console::Out.print(text.as_bytes())?)
 }
 
-pub fn subjects(parts: Parts) -> Subjects {
-    use Subject::*;
+pub fn trace_domains(parts: Parts) -> TraceDomains {
+    use TraceDomain::*;
     let of = |part| match part {
         Part::Dispatches => Kernels.into(),
         Part::HipCalls => RuntimeCalls | CompilerCalls | Queries,

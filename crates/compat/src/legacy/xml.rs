@@ -28,6 +28,7 @@ impl Element {
     }
 }
 
+/// The elements of one file, and the files that it includes.
 #[derive(Default)]
 pub struct Document {
     /// In the order of their starts.

@@ -23,9 +23,9 @@ pub struct Inputs {
 
 /// Marks the error of an input that is not there, which is a mistake of usage.
 #[derive(Debug)]
-pub struct Absent;
+pub struct MissingInput;
 
-impl fmt::Display for Absent {
+impl fmt::Display for MissingInput {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("in --input")
     }
@@ -35,7 +35,7 @@ impl Inputs {
     /// A folder stands for its own `*.db`. One that has none is left to be searched for any trace.
     pub fn paths(&self) -> Result<Vec<PathBuf>> {
         for pattern in &self.input {
-            paths::matching(Path::new(""), pattern).context(Absent)?;
+            paths::matching(Path::new(""), pattern).context(MissingInput)?;
         }
         let own = |path: PathBuf| {
             let mut databases = paths::files_in(&path);

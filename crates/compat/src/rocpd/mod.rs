@@ -18,7 +18,7 @@ use clap::{
 use wavetap_frontend::text;
 
 use self::convert::{Convert, Format};
-use self::inputs::Absent;
+use self::inputs::MissingInput;
 use self::summary::Summary;
 use super::Tool;
 
@@ -106,7 +106,7 @@ fn run(command: Command, arguments: &[OsString], task: fn(&ArgMatches) -> Result
     match outcome {
         Err(error) if !wavetap_frontend::text::is_closed_pipe(&error) => {
             text::tell(format_args!("error: {error:#}"));
-            ExitCode::from(if error.is::<Absent>() { 2 } else { 1 })
+            ExitCode::from(if error.is::<MissingInput>() { 2 } else { 1 })
         }
         _ => ExitCode::SUCCESS,
     }

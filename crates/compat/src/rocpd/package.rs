@@ -71,7 +71,8 @@ impl Package {
             other => other.unwrap_or(".".into()),
         };
         fs::create_dir_all(&folder).with_context(|| folder.display().to_string())?;
-        let (folder, interrupts) = (folder.canonicalize()?, Interrupts::hold()?);
+        let folder = folder.canonicalize()?;
+        let interrupts = Interrupts::hold()?;
         let listing = folder.join(paths::INDEX_NAME);
         if !paths::is_index(&listing) {
             check_ours(&listing)?;

@@ -72,7 +72,8 @@ impl Query {
     fn dashboard(&self, titles: Vec<String>, rows: Rows) -> Result<String> {
         let mut table = Vec::new();
         reading::print_rows(&mut table, Style::Html, titles, rows)?;
-        let (table, now) = (String::from_utf8(table)?, jiff::Zoned::now());
+        let table = String::from_utf8(table)?;
+        let now = jiff::Zoned::now();
         let timestamp = now.strftime("%F %T").to_string();
         let Some(path) = &self.template_path else { return Ok(page(None, &timestamp, &table)?) };
         fs::read_to_string(path)

@@ -17,7 +17,7 @@ use wavetap_formats::legacy::{Part, Parts, Selection};
 use wavetap_formats::output::Prefix;
 use wavetap_frontend::{reading, text};
 use wavetap_model::{At, Naming, Rank, Source};
-use wavetap_record::{Options, Subject, Subjects};
+use wavetap_record::{Options, TraceDomain, TraceDomains};
 
 use self::flags::Flags;
 use super::legacy::input::{Input, Pass};
@@ -76,8 +76,9 @@ fn profile(flags: &Flags) -> Result<()> {
     };
     let mut runs = counting.runs(&passes, &selection, &recording(flags, &selection, &output)?)?;
     // The first run gives the trace. The others add counters, to kernels of the same names.
-    let needed = if flags.roctx_rename { Subject::Markers | launches() } else { Subjects::empty() };
-    runs[1..].iter_mut().for_each(|run| run.subjects = needed | Subject::Kernels);
+    let needed =
+        if flags.roctx_rename { TraceDomain::Markers | launches() } else { TraceDomains::empty() };
+    runs[1..].iter_mut().for_each(|run| run.trace_domains = needed | TraceDomain::Kernels);
 
     let beside = output.base.with_file_name("");
     fs::create_dir_all(&beside).at(&beside)?;
@@ -147,24 +148,24 @@ fn of_this_rank(base: &Path) -> PathBuf {
 }
 
 /// A kernel gets its `DispatchNs` and its range from the call that launched it.
-fn launches() -> Subjects {
-    Subject::RuntimeCalls | Subject::DriverCalls
+fn launches() -> TraceDomains {
+    TraceDomain::RuntimeCalls | TraceDomain::DriverCalls
 }
 
 fn recording(flags: &Flags, selection: &Selection, output: &v1::Options) -> Result<Options> {
-    let mut subjects = legacy::subjects(selection.parts);
+    let mut trace_domains = legacy::trace_domains(selection.parts);
     if output.detail > Detail::Dispatches {
-        subjects |= launches();
+        trace_domains |= launches();
     }
     if flags.roctx_rename {
-        subjects |= launches() | Subject::Markers;
+        trace_domains |= launches() | TraceDomain::Markers;
     }
     if selection.parts.contains(Part::HipCalls) {
-        subjects |= Subject::Arguments;
+        trace_domains |= TraceDomain::Arguments;
     }
     Ok(Options {
         command: flags.command.clone(),
-        subjects,
+        trace_domains,
         schedule: flags.schedule()?,
         ..Options::default()
     })

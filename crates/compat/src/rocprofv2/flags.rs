@@ -160,7 +160,8 @@ impl Flags {
 
     /// Kernels, if it asks for nothing.
     pub fn traced(&self) -> Parts {
-        let (hip, hsa) = (self.hip_activity || self.sys_trace, self.hsa_activity || self.sys_trace);
+        let hip = self.hip_activity || self.sys_trace;
+        let hsa = self.hsa_activity || self.sys_trace;
         let parts = [
             (self.kernel_trace, Part::Dispatches),
             (self.hip_api || hip, Part::HipCalls),
@@ -208,7 +209,8 @@ fn is_on(name: &str) -> bool {
 
 /// Those between the command's name and the program, with the long names of [`SHORT`] flags.
 pub fn own_words(arguments: &[OsString]) -> Vec<OsString> {
-    let (mut words, mut own) = (arguments.iter().skip(1), Vec::new());
+    let mut words = arguments.iter().skip(1);
+    let mut own = Vec::new();
     while let Some(word) = words.next().and_then(|word| word.to_str()) {
         if !word.starts_with('-') || word == "--" {
             break;

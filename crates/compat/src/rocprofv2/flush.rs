@@ -17,6 +17,7 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 /// Each flush converts the whole trace, so a rest of so many times its length follows it.
 const REST: u32 = 9;
 
+/// The thread that writes the files at each interval.
 pub struct Flusher<'scope> {
     stop: mpsc::Sender<()>,
     thread: ScopedJoinHandle<'scope, Vec<PathBuf>>,
@@ -32,7 +33,9 @@ impl<'scope> Flusher<'scope> {
     ) -> Result<Flusher<'scope>> {
         let (stop, stopped) = mpsc::channel();
         let run = move || {
-            let (mut files, mut written, mut rest) = (Vec::new(), 0, Duration::ZERO);
+            let mut files = Vec::new();
+            let mut written = 0;
+            let mut rest = Duration::ZERO;
             while stopped.recv_timeout(interval.max(SHORTEST_INTERVAL).max(rest)) == Err(Timeout) {
                 let began = Instant::now();
                 // Until the program has started, there is no capture.

@@ -90,7 +90,7 @@ fn recording(flags: &Flags, parts: Parts) -> Options {
     Options {
         command: flags.command.clone(),
         name: flags.preloaded.clone(),
-        subjects: legacy::subjects(parts),
+        trace_domains: legacy::trace_domains(parts),
         schedule: flags.trace_period.clone().unwrap_or_default(),
         control: Control {
             session: flags.roc_sys.clone(),

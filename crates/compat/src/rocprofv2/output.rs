@@ -14,6 +14,7 @@ use wavetap_model::Source;
 use super::flags::Flags;
 use crate::rocprofv3::Console;
 
+/// Where the files of a run go.
 pub struct Output<'a> {
     pub flags: &'a Flags,
     pub launch: Launch,
@@ -34,7 +35,8 @@ impl Output<'_> {
 
     /// Gives the files.
     pub fn write(&self, trace: &dyn Source, has_other_ranks: bool) -> Result<Vec<PathBuf>> {
-        let (mut files, mut console) = (Vec::new(), BufWriter::new(Patient));
+        let mut files = Vec::new();
+        let mut console = BufWriter::new(QuietStdout);
         for (selection, pass) in self.passes.iter().zip(1..) {
             let mut catalog = trace.catalog().clone();
             catalog.processes.retain(|process| pass_of(process) == pass);
@@ -69,9 +71,9 @@ pub fn announce(files: &[PathBuf]) -> io::Result<()> {
 }
 
 /// Standard output, to which a reader that has left is no error.
-struct Patient;
+struct QuietStdout;
 
-impl Write for Patient {
+impl Write for QuietStdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         Console::Out.print(bytes).map(|()| bytes.len())
     }

@@ -16,6 +16,7 @@ use super::settings::{Origin, Settings};
 use super::{log, results, run};
 use crate::rocprof_attach;
 
+/// The process to attach to, and for how long.
 pub struct Attach {
     origin: Origin,
     pid: u32,
@@ -52,11 +53,12 @@ impl Attach {
         let (pid, job) = (self.pid, Job::of(None));
         let capture =
             recording::free_name(&plan.capture_folder, format_args!("rocprofv3-{pid}"), &job);
-        let subjects = plan.recording(&[]).subjects;
+        let trace_domains = plan.recording(&[]).trace_domains;
         let stand_in = run::stand_in(plan, &[recording::program_name(pid).into()], pid);
 
         say(format_args!("Attaching to PID {pid} using library wavetap"));
-        let attach = wavetap_record::Attach { pid, with_descendants: self.with_children, subjects };
+        let attach =
+            wavetap_record::Attach { pid, with_descendants: self.with_children, trace_domains };
         let mut attachment = attach.start(Destination::create(&capture, &job, false)?)?;
         attachment.failures.iter().for_each(|error| log::warn(format_args!("{error:#}.")));
         recording::attach_limits(&attachment).iter().for_each(log::warn);
@@ -66,7 +68,7 @@ impl Attach {
 
         say(format_args!("Detaching. Please wait for the files to be written."));
         let outcome = attachment.detach();
-        recording::attach_silence(outcome.files.open()?.catalog(), subjects)
+        recording::attach_silence(outcome.files.open()?.catalog(), trace_domains)
             .iter()
             .for_each(log::warn);
         results::finish(plan, &capture, &outcome, &stand_in)?;

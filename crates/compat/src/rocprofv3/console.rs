@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::io::{self, Read};
 
+/// Standard output or standard error.
 #[derive(Clone, Copy)]
 pub enum Console {
     Out,

@@ -8,7 +8,7 @@ use std::sync::{LazyLock, OnceLock};
 use anyhow::{Result, anyhow, ensure};
 use regex_lite::Regex;
 use serde_json::{Value as Json, json};
-use wavetap_counters::{Asked, Fit, Library};
+use wavetap_counters::{Fit, Library, RequestedCounter};
 use wavetap_frontend::collect;
 use wavetap_frontend::intervals::Intervals;
 use wavetap_model::Naming;
@@ -18,10 +18,11 @@ use wavetap_wire::spelling::Spelling;
 use super::settings::{Origin, Settings};
 use super::{log, value};
 
+/// The counter flags of one pass.
 pub struct Counters {
     origin: Origin,
     /// If there are several, they take turns of `interval` dispatches.
-    groups: Vec<Vec<Asked>>,
+    groups: Vec<Vec<RequestedCounter>>,
     interval: u64,
     include: Option<String>,
     exclude: Option<String>,
@@ -64,7 +65,9 @@ impl Counters {
     }
 
     pub fn to_json(&self) -> Json {
-        let names = |group: &Vec<Asked>| Vec::from_iter(group.iter().map(Asked::to_string));
+        let names = |group: &Vec<RequestedCounter>| {
+            Vec::from_iter(group.iter().map(RequestedCounter::to_string))
+        };
         json!({
             "groups": Vec::from_iter(self.groups.iter().map(names)),
             "interval": self.interval,
@@ -100,7 +103,7 @@ impl Counters {
     }
 }
 
-fn group(list: &str) -> Result<Vec<Asked>> {
+fn group(list: &str) -> Result<Vec<RequestedCounter>> {
     let mut counters = value::counters(list).map(counter).collect::<Result<Vec<_>>>()?;
     ensure!(!counters.is_empty(), "a group has no counter");
     let mut seen = HashSet::new();
@@ -108,7 +111,7 @@ fn group(list: &str) -> Result<Vec<Asked>> {
     Ok(counters)
 }
 
-fn counter(word: &str) -> Result<Asked> {
+fn counter(word: &str) -> Result<RequestedCounter> {
     static FORM: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^[A-Za-z_][\w.]*(?:\[\d+\])?(?::device=\d+)?$").expect("a regex")
     });

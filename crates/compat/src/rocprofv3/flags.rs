@@ -1,12 +1,13 @@
 //! Every flag. `docs/compatibility.md` has a row for each.
 
-use super::value::Takes::{self, *};
+use super::value::ValueKind::{self, *};
 
+/// One flag: its spellings, what it takes, and its help.
 #[derive(Debug)]
 pub struct Flag {
     /// Its long name, and then any others. One of a single letter is a short one.
     names: &'static str,
-    pub takes: Takes,
+    pub takes: ValueKind,
     pub help: &'static str,
 }
 
@@ -31,12 +32,12 @@ pub fn named(name: &str) -> &'static Flag {
     find(name).unwrap_or_else(|| panic!("{name} is not a flag"))
 }
 
-const fn flag(names: &'static str, takes: Takes, help: &'static str) -> Flag {
+const fn flag(names: &'static str, takes: ValueKind, help: &'static str) -> Flag {
     Flag { names, takes, help }
 }
 
-const ANY: Takes = Number(0, u64::MAX);
-const POSITIVE: Takes = Number(1, u64::MAX);
+const ANY: ValueKind = Number(0, u64::MAX);
+const POSITIVE: ValueKind = Number(1, u64::MAX);
 
 /// Each with its heading in help.
 pub const GROUPS: &[(&str, &[Flag])] = &[

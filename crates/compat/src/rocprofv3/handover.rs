@@ -25,6 +25,7 @@ const FEATURES: [(&str, &str); 5] = [
 /// that runs it.
 const TRIED: &str = "WAVETAP_HANDED_TO";
 
+/// Why AMD's rocprofv3 is needed, and where to look for it.
 pub struct Handover {
     /// The start of a sentence.
     pub reason: String,

@@ -8,10 +8,11 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::flags::{self, Flag};
 use super::settings::{Origin, Settings};
-use super::value::{Takes, Value};
+use super::value::{Value, ValueKind};
 
 const PROGRAM: &str = "program";
 
+/// A parsed command line.
 pub struct Line {
     /// All but `--pmc`.
     pub settings: Settings,
@@ -46,16 +47,22 @@ fn argument(flag: &'static Flag) -> Arg {
     let reader = OsStringValueParser::new().try_map(|word| flag.takes.read(&word));
     let argument = argument.help(help).action(ArgAction::Set).value_parser(reader);
     match flag.takes {
-        Takes::Nothing => argument.num_args(0).default_missing_value("yes"),
-        Takes::Switch => argument.value_name("BOOL").num_args(0..=1).default_missing_value("yes"),
-        Takes::Number(..) => argument.value_name("N"),
-        Takes::Choice(_) => argument.value_name("CHOICE"),
-        Takes::Text(name) => argument.value_name(name),
-        Takes::Texts(name) => argument.value_name(name).num_args(1..),
-        Takes::Libraries => argument.value_name("LIBRARY").num_args(0..),
-        Takes::Formats => argument.value_name("FORMAT").num_args(1..),
-        Takes::Counters => argument.value_name("COUNTER").num_args(0..).action(ArgAction::Append),
-        Takes::OpenMp => argument.value_name("GROUP").num_args(0..).default_missing_value("yes"),
+        ValueKind::Nothing => argument.num_args(0).default_missing_value("yes"),
+        ValueKind::Switch => {
+            argument.value_name("BOOL").num_args(0..=1).default_missing_value("yes")
+        }
+        ValueKind::Number(..) => argument.value_name("N"),
+        ValueKind::Choice(_) => argument.value_name("CHOICE"),
+        ValueKind::Text(name) => argument.value_name(name),
+        ValueKind::Texts(name) => argument.value_name(name).num_args(1..),
+        ValueKind::Libraries => argument.value_name("LIBRARY").num_args(0..),
+        ValueKind::Formats => argument.value_name("FORMAT").num_args(1..),
+        ValueKind::Counters => {
+            argument.value_name("COUNTER").num_args(0..).action(ArgAction::Append)
+        }
+        ValueKind::OpenMp => {
+            argument.value_name("GROUP").num_args(0..).default_missing_value("yes")
+        }
     }
 }
 

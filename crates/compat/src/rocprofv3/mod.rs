@@ -6,12 +6,12 @@
 mod attach;
 mod console;
 mod counters;
-mod errands;
 mod flags;
 mod handover;
 mod jobs;
 mod line;
 mod log;
+mod other_actions;
 mod passes;
 mod plan;
 mod results;
@@ -51,14 +51,15 @@ pub fn dispatch(arguments: &[OsString]) -> Result<()> {
     }
     if line::own_words(arguments).any(|word| word == "--doctor") {
         let others = line::own_words(arguments).filter(|&word| word != "--doctor");
-        return Err(errands::become_doctor(others));
+        return Err(other_actions::become_doctor(others));
     }
     let line = line::parse(arguments).unwrap_or_else(|error| error.exit());
     if line.settings.has("version") {
-        return errands::print_version();
+        return other_actions::print_version();
     }
     log::follow(&line.settings);
-    let (passes, launch) = (passes::of(&line)?, wavetap_engine::keys::launch()?);
+    let passes = passes::of(&line)?;
+    let launch = wavetap_engine::keys::launch()?;
     let are_several = passes.len() > 1;
     let plans = passes.into_iter().map(|pass| Plan::new(pass, are_several, &launch));
     carry_out(&plans.collect::<Result<Vec<_>>>()?, &line.program, arguments)
@@ -67,7 +68,7 @@ pub fn dispatch(arguments: &[OsString]) -> Result<()> {
 fn carry_out(plans: &[Plan], program: &[OsString], arguments: &[OsString]) -> Result<()> {
     let is_echo = plans.iter().any(|plan| plan.settings.has("echo"));
     let listed = plans.iter().filter(|plan| is_echo || log::lists(&plan.settings, "config"));
-    listed.for_each(errands::list_config);
+    listed.for_each(other_actions::list_config);
     if let Some(handover) =
         plans.iter().find_map(|plan| plan.handover.as_ref()).filter(|_| !is_echo)
     {
@@ -75,7 +76,7 @@ fn carry_out(plans: &[Plan], program: &[OsString], arguments: &[OsString]) -> Re
     }
     let listing = plans.iter().find(|plan| plan.settings.has("list-avail"));
     if let Some(plan) = listing.filter(|_| !is_echo) {
-        errands::list_what_is_available(plan, program)?;
+        other_actions::list_what_is_available(plan, program)?;
     }
     if program.is_empty() && plans[0].attach.is_none() {
         ensure!(listing.is_some(), "no program was given. Put it after `--`");
@@ -83,7 +84,7 @@ fn carry_out(plans: &[Plan], program: &[OsString], arguments: &[OsString]) -> Re
     }
     if is_echo {
         plans.iter().try_for_each(Plan::check_that_it_collects)?;
-        return plans.iter().try_for_each(|plan| errands::echo(plan, program));
+        return plans.iter().try_for_each(|plan| other_actions::echo(plan, program));
     }
     plans.iter().try_for_each(Plan::check_that_it_can_run)?;
     plans.iter().try_for_each(Plan::check_that_it_collects)?;

@@ -10,6 +10,7 @@ use super::settings::{Origin, Settings};
 use super::value::Value;
 use super::variables;
 
+/// The settings of one run of the program, and the folder of its files.
 pub struct Pass {
     pub settings: Settings,
     /// Such as `pass_2`, if its files go into one of their own.

@@ -12,28 +12,29 @@ use wavetap_formats::{AgentIndex, Format, Options};
 use wavetap_frontend::intervals::Intervals;
 use wavetap_model::Naming;
 use wavetap_model::{Kind, Kinds};
-use wavetap_record::{Period, Schedule, Subject, Subjects};
+use wavetap_record::{Period, Schedule, TraceDomain, TraceDomains};
 
 use super::attach::Attach;
 use super::console::Console;
 use super::counters::Counters;
 use super::handover::Handover;
 use super::passes::Pass;
-use super::selection::{self, Place};
+use super::selection::{self, JobPosition};
 use super::settings::Settings;
 use super::summaries::Summaries;
-use super::value::{Takes, Value};
+use super::value::{Value, ValueKind};
 use super::{log, rules, tracing, variables};
 
+/// What to record and to write in one pass.
 pub struct Plan {
     pub settings: Settings,
     pub folder: Option<String>,
     /// What is to be written. More may have to be recorded.
-    pub subjects: Subjects,
+    pub trace_domains: TraceDomains,
     /// Those of graph launches and barriers that have their own flag, and are not merely implied.
     pub named_kinds: Kinds,
     pub schedule: Schedule,
-    pub place: Place,
+    pub place: JobPosition,
     pub output: Options,
     /// Where text goes, if not into files.
     pub console: Option<Console>,
@@ -55,8 +56,9 @@ impl Plan {
         tracing::imply(&mut settings);
         settings.parse("kernel-iteration-range", Intervals::parse)?;
 
-        let (subjects, handover) = (tracing::subjects(&settings)?, Handover::of(&settings));
-        let output = output(&settings, subjects, launch);
+        let trace_domains = tracing::trace_domains(&settings)?;
+        let handover = Handover::of(&settings);
+        let output = output(&settings, trace_domains, launch);
         let console = settings.path("output-directory").and_then(Console::named);
         let capture_folder = match env::var_os("ROCPROF_TMPDIR").filter(|path| !path.is_empty()) {
             Some(path) => {
@@ -68,14 +70,14 @@ impl Plan {
         };
         Ok(Plan {
             schedule: selection::schedule(&settings)?,
-            place: Place::of(&settings)?,
+            place: JobPosition::of(&settings)?,
             summaries: Summaries::of(&settings)?,
             // AMD's tool has its own dialect of regular expressions.
             counters: if handover.is_none() { Counters::of(&settings)? } else { None },
             attach: Attach::of(&settings),
             settings,
             folder,
-            subjects,
+            trace_domains,
             named_kinds,
             output,
             console,
@@ -86,7 +88,7 @@ impl Plan {
 
     /// For a pass that is about to run a program.
     pub fn check_that_it_collects(&self) -> Result<()> {
-        if !self.subjects.is_empty() || self.counters.is_some() || self.handover.is_some() {
+        if !self.trace_domains.is_empty() || self.counters.is_some() || self.handover.is_some() {
             return Ok(());
         }
         const ADVICE: &str = "Add a flag such as --kernel-trace";
@@ -94,7 +96,8 @@ impl Plan {
         if let Some(origin) = reports.iter().find_map(|name| self.settings.asked(name)) {
             bail!("{origin} needs something to trace. {ADVICE}");
         }
-        let strict = env::var_os("ROCPROFILER_CI").and_then(|word| Takes::Switch.read(&word).ok());
+        let strict =
+            env::var_os("ROCPROFILER_CI").and_then(|word| ValueKind::Switch.read(&word).ok());
         ensure!(strict != Some(vec![Value::Switch(true)]), "no tracing option was given. {ADVICE}");
         log::warn(format_args!(
             "no tracing option was given, so nothing will be recorded. {ADVICE}."
@@ -104,7 +107,7 @@ impl Plan {
 
     /// Whether kernels are recorded only for the sake of their counters.
     pub fn has_only_counted_kernels(&self) -> bool {
-        self.counters.is_some() && !self.subjects.contains(Subject::Kernels)
+        self.counters.is_some() && !self.trace_domains.contains(TraceDomain::Kernels)
     }
 
     /// Whether it counts only some kernels.
@@ -120,24 +123,25 @@ impl Plan {
     }
 
     pub fn recording(&self, command: &[OsString]) -> wavetap_record::Options {
-        let mut subjects = self.subjects;
-        if subjects.contains(Subject::RuntimeCalls)
+        let mut trace_domains = self.trace_domains;
+        if trace_domains.contains(TraceDomain::RuntimeCalls)
             && !self.output.formats.is_disjoint(Format::Rocpd | Format::Json)
         {
-            subjects |= Subject::Arguments;
+            trace_domains |= TraceDomain::Arguments;
         }
         let mut variables = variables::for_program(&self.settings);
         if let Some(counters) = &self.counters {
-            subjects |= Subject::Kernels;
+            trace_domains |= TraceDomain::Kernels;
             variables.extend(counters.variable());
         }
         // A kernel is tied to its range by the call that launched it.
         if self.output.naming.by_range {
-            subjects |= Subject::Markers | Subject::RuntimeCalls | Subject::DriverCalls;
+            trace_domains |=
+                TraceDomain::Markers | TraceDomain::RuntimeCalls | TraceDomain::DriverCalls;
         }
         wavetap_record::Options {
             command: command.into(),
-            subjects,
+            trace_domains,
             schedule: self.schedule.clone(),
             preload: self.settings.values("preload").iter().map(Value::to_word).collect(),
             variables,
@@ -162,7 +166,7 @@ impl Plan {
     }
 }
 
-fn output(settings: &Settings, subjects: Subjects, launch: &Launch) -> Options {
+fn output(settings: &Settings, trace_domains: TraceDomains, launch: &Launch) -> Options {
     let template = |name| settings.path(name).map(|text| Template::at_launch(text, launch));
     let formats = settings.texts("output-format");
     let formats =
@@ -170,7 +174,7 @@ fn output(settings: &Settings, subjects: Subjects, launch: &Launch) -> Options {
     let formats = wavetap_engine::formats(&Vec::from_iter(formats));
     let naming =
         wavetap_engine::naming(settings.has("mangled-kernels"), settings.has("truncate-kernels"));
-    let by_range = settings.has("kernel-rename") && subjects.contains(Subject::Kernels);
+    let by_range = settings.has("kernel-rename") && trace_domains.contains(TraceDomain::Kernels);
     Options {
         formats: if formats.is_empty() { Format::Rocpd.into() } else { formats },
         directory: template("output-directory").unwrap_or_default(),
@@ -183,7 +187,7 @@ fn output(settings: &Settings, subjects: Subjects, launch: &Launch) -> Options {
             _ => AgentIndex::Relative,
         },
         group_by_queue: settings.has("group-by-queue"),
-        kernel_trace: subjects.contains(Subject::Kernels),
+        kernel_trace: trace_domains.contains(TraceDomain::Kernels),
         stats: settings.has("stats"),
         ..Options::default()
     }

@@ -16,7 +16,7 @@ use wavetap_formats::summary::Medium;
 use wavetap_formats::{Format, Formats, Options};
 use wavetap_frontend::{collect, reading};
 use wavetap_model::{Api, Catalog, Event, Kind, Process, Source};
-use wavetap_record::{Outcome, Schedule, Subject, Subjects};
+use wavetap_record::{Outcome, Schedule, TraceDomain, TraceDomains};
 
 use super::console::Console;
 use super::log;
@@ -40,7 +40,8 @@ fn write(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process) -> 
     let renamed = Renamed::new(&recorded);
     let filtered = &mut None;
     let events: &dyn Source = if plan.output.naming.by_range {
-        filtered.insert(Filtered::new(&renamed, |event| is_asked(event, plan.subjects)).counted()?)
+        filtered
+            .insert(Filtered::new(&renamed, |event| is_asked(event, plan.trace_domains)).counted()?)
     } else if plan.has_only_counted_kernels() {
         filtered.insert(Filtered::new(&recorded, |event| !is_uncounted(event)).counted()?)
     } else {
@@ -91,13 +92,13 @@ fn number_the_attach(output: &mut Options, catalog: &Catalog) {
 }
 
 /// False for what was recorded only to rename kernels.
-fn is_asked(event: &Event, asked: Subjects) -> bool {
+fn is_asked(event: &Event, asked: TraceDomains) -> bool {
     asked.contains(match event {
-        Event::Marker(_) => Subject::Markers,
+        Event::Marker(_) => TraceDomain::Markers,
         Event::Call(call) => match call.api {
-            Api::MarkerControl => Subject::Markers,
-            Api::HipRuntime | Api::CudaRuntime => Subject::RuntimeCalls,
-            Api::CudaDriver => Subject::DriverCalls,
+            Api::MarkerControl => TraceDomain::Markers,
+            Api::HipRuntime | Api::CudaRuntime => TraceDomain::RuntimeCalls,
+            Api::CudaDriver => TraceDomain::DriverCalls,
             _ => return true,
         },
         _ => return true,
@@ -220,7 +221,8 @@ impl Results<'_> {
 
     fn print(&self, formats: Formats, console: Console) -> Result<()> {
         let folder = tempfile::tempdir_in(self.capture).context("can't make a scratch folder")?;
-        let (directory, prefix) = (Template::literal(folder.path()), Template::literal("out"));
+        let directory = Template::literal(folder.path());
+        let prefix = Template::literal("out");
         let scratch = Options { formats, directory, prefix, ..self.output.clone() };
         let files = reading::convert_recording(self.trace, &scratch)?;
         Ok(files.iter().try_for_each(|file| console.print(File::open(file)?))?)

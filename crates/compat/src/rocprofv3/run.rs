@@ -60,8 +60,8 @@ fn profiled(plan: &Plan, program: &[OsString]) -> Result<(ExitStatus, bool)> {
     let word = job.word_for((&plan.output.directory, &plan.output.prefix, &plan.folder));
     let capture =
         recording::free_name(&plan.capture_folder, format_args!("rocprofv3-{word}"), &job);
-    let (destination, options) =
-        (Destination::create(&capture, &job, false)?, plan.recording(program));
+    let destination = Destination::create(&capture, &job, false)?;
+    let options = plan.recording(program);
     if log::lists(&plan.settings, "env")
         && let Ok(variables) = wavetap_record::environment(&options, &destination)
     {

@@ -50,15 +50,15 @@ fn period(word: &str, unit: f64) -> Result<Period> {
 
 /// This command's place in its job.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Place {
+pub struct JobPosition {
     pub rank: Option<Rank>,
     /// Whether that is from variables that the user named, which a trace knows nothing of.
     pub is_custom: bool,
     pub is_profiled: bool,
 }
 
-impl Place {
-    pub fn of(settings: &Settings) -> Result<Place> {
+impl JobPosition {
+    pub fn of(settings: &Settings) -> Result<JobPosition> {
         let number = |name| env::var(settings.path(name)?).ok()?.trim().parse().ok();
         let is_custom = settings.has("mpi-world-rank-variable");
         let rank = match is_custom {
@@ -74,6 +74,6 @@ impl Place {
             }
             Ok(rank.is_none_or(|rank| chosen.contains(rank.index.into())))
         })?;
-        Ok(Place { rank, is_custom, is_profiled: is_chosen.unwrap_or(true) })
+        Ok(JobPosition { rank, is_custom, is_profiled: is_chosen.unwrap_or(true) })
     }
 }

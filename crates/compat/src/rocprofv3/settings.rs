@@ -29,6 +29,7 @@ impl Display for Origin {
     }
 }
 
+/// The values of one flag, and where they were given.
 #[derive(Clone, Debug)]
 pub struct Setting {
     pub values: Vec<Value>,

@@ -9,6 +9,7 @@ use wavetap_frontend::collect::regex;
 use super::log;
 use super::settings::Settings;
 
+/// The summary tables that a pass prints.
 pub struct Summaries {
     /// In the order in which they are printed.
     scopes: Vec<Scope>,

@@ -1,8 +1,8 @@
 //! From the tracing flags to what is recorded.
 
 use anyhow::{Result, bail, ensure};
-use wavetap_record::Subject::{self, *};
-use wavetap_record::Subjects;
+use wavetap_record::TraceDomain::{self, *};
+use wavetap_record::TraceDomains;
 
 use super::log;
 use super::settings::Settings;
@@ -24,7 +24,7 @@ const AGGREGATES: &[(&str, &[&str])] = &[
     ("hip-runtime-trace", &["hip-graph-trace", "hip-event-trace"]),
 ];
 
-const SUBJECTS: &[(&str, &[Subject])] = &[
+const TRACE_DOMAINS: &[(&str, &[TraceDomain])] = &[
     ("hip-runtime-trace", &[RuntimeCalls, Queries]),
     ("hip-compiler-trace", &[CompilerCalls]),
     ("hip-graph-trace", &[GraphLaunches]),
@@ -48,7 +48,7 @@ const SUBJECTS: &[(&str, &[Subject])] = &[
     ("kokkos-trace", &[Kokkos]),
 ];
 
-const OPENMP: [(&str, Subject); 8] = [
+const OPENMP: [(&str, TraceDomain); 8] = [
     ("thread", OpenMpThreads),
     ("parallel", OpenMpParallel),
     ("task", OpenMpTasks),
@@ -77,13 +77,16 @@ pub fn imply(settings: &mut Settings) {
 }
 
 /// What the user asked to see.
-pub fn subjects(settings: &Settings) -> Result<Subjects> {
-    let asked = SUBJECTS.iter().filter(|(name, _)| settings.has(name));
-    Ok(asked.flat_map(|(_, subjects)| subjects.iter().copied()).chain(openmp(settings)?).collect())
+pub fn trace_domains(settings: &Settings) -> Result<TraceDomains> {
+    let asked = TRACE_DOMAINS.iter().filter(|(name, _)| settings.has(name));
+    Ok(asked
+        .flat_map(|(_, trace_domains)| trace_domains.iter().copied())
+        .chain(openmp(settings)?)
+        .collect())
 }
 
-fn openmp(settings: &Settings) -> Result<Subjects> {
-    let Some(origin) = settings.asked("ompt-trace") else { return Ok(Subjects::empty()) };
+fn openmp(settings: &Settings) -> Result<TraceDomains> {
+    let Some(origin) = settings.asked("ompt-trace") else { return Ok(TraceDomains::empty()) };
     let values = settings.values("ompt-trace");
     let has = |group: &str| values.contains(&Value::Text(group.into()));
     let is_switch = values.iter().any(|value| matches!(value, Value::Switch(_)));
@@ -92,7 +95,7 @@ fn openmp(settings: &Settings) -> Result<Subjects> {
         log::warn(format_args!("{origin} has `all` beside other groups, so all are recorded."));
     }
     let chosen = OPENMP.iter().filter(|(group, _)| is_switch || has("all") || has(group));
-    Ok(chosen.map(|&(_, subject)| subject).collect())
+    Ok(chosen.map(|&(_, trace_domain)| trace_domain).collect())
 }
 
 pub fn refuse_what_we_lack(settings: &Settings) -> Result<()> {

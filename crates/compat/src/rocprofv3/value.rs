@@ -8,6 +8,7 @@ const FORMATS: &[&str] = &["csv", "json", "pftrace", "otf2", "rocpd"];
 const OPENMP: &[&str] =
     &["all", "thread", "parallel", "task", "sync", "mutex", "target", "device", "error"];
 
+/// A flag's value, once it has been parsed.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Switch(bool),
@@ -33,8 +34,9 @@ impl Value {
     }
 }
 
+/// What kind of value a flag takes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Takes {
+pub enum ValueKind {
     Nothing,
     /// No word, which means yes, or one such as `yes` or `off`.
     Switch,
@@ -51,18 +53,18 @@ pub enum Takes {
     OpenMp,
 }
 
-impl Takes {
+impl ValueKind {
     pub fn is_list(self) -> bool {
-        use Takes::*;
+        use ValueKind::*;
         matches!(self, Texts(_) | Libraries | Formats | Counters | OpenMp)
     }
 
     /// The words that it knows, for help.
     pub fn choices(self) -> Option<&'static [&'static str]> {
         match self {
-            Takes::Choice(choices) => Some(choices),
-            Takes::Formats => Some(FORMATS),
-            Takes::OpenMp => Some(OPENMP),
+            ValueKind::Choice(choices) => Some(choices),
+            ValueKind::Formats => Some(FORMATS),
+            ValueKind::OpenMp => Some(OPENMP),
             _ => None,
         }
     }
@@ -72,14 +74,16 @@ impl Takes {
         let text = word.to_string_lossy();
         let text = text.trim();
         Ok(match self {
-            Takes::Nothing | Takes::Switch => vec![switch(text)?],
-            Takes::Number(least, most) => vec![number(text, least, most)?],
-            Takes::Choice(choices) => vec![choice(text, choices)?],
-            Takes::Text(_) | Takes::Texts(_) | Takes::Libraries => vec![Value::Text(word.into())],
-            Takes::Formats => formats(text)?,
-            Takes::Counters => counters(text).map(|name| Value::Text(name.into())).collect(),
-            Takes::OpenMp if text.contains(',') => bail!("separate the groups with spaces"),
-            Takes::OpenMp => vec![switch(text).or_else(|_| choice(text, OPENMP))?],
+            ValueKind::Nothing | ValueKind::Switch => vec![switch(text)?],
+            ValueKind::Number(least, most) => vec![number(text, least, most)?],
+            ValueKind::Choice(choices) => vec![choice(text, choices)?],
+            ValueKind::Text(_) | ValueKind::Texts(_) | ValueKind::Libraries => {
+                vec![Value::Text(word.into())]
+            }
+            ValueKind::Formats => formats(text)?,
+            ValueKind::Counters => counters(text).map(|name| Value::Text(name.into())).collect(),
+            ValueKind::OpenMp if text.contains(',') => bail!("separate the groups with spaces"),
+            ValueKind::OpenMp => vec![switch(text).or_else(|_| choice(text, OPENMP))?],
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The common counters of AMD's GPUs, for machines without ROCm's catalogue, and the preset.
+//! The common counters of AMD's GPUs, for machines without ROCm's list of counters, and the preset.
 
 use std::collections::HashSet;
 

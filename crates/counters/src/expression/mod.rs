@@ -26,6 +26,7 @@ enum Step {
     Select(Dimension, Vec<RangeInclusive<u16>>),
 }
 
+/// A counter that an expression names.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reference {
     /// What its values go by: the counter's name, or all of `accumulate(NAME,HIGH_RES)`.

@@ -24,6 +24,7 @@ const CHIPS: [(&str, &CStr); 12] = [
 /// For counters, ratios and throughputs, in the order of CUPTI's numbers for them.
 const USUAL_SUFFIXES: [&str; 3] = [".sum", ".pct", ".avg.pct_of_peak_sustained_elapsed"];
 
+/// Lists and checks the metrics of one kind of NVIDIA chip.
 pub struct Chip {
     cupti: &'static Cupti,
     name: &'static CStr,

@@ -10,6 +10,7 @@ use libloading::Library;
 const OVERRIDE: &str = "WAVETAP_CUPTI";
 const NAMES: [&str; 2] = ["libcupti.so.13", "libcupti.so.12"];
 
+/// A loaded copy of CUPTI.
 pub struct Cupti {
     library: Library,
     /// CUPTI asks for this by name alone, and a wheel's folder is not on the loader's path.

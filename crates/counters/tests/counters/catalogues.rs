@@ -16,7 +16,7 @@ fn library(file: &Path) -> Library {
     library
 }
 
-/// Each name in ROCm's catalogue with each of its architectures.
+/// Each name in ROCm's list of counters with each of its architectures.
 fn defined(corpus: &Path) -> BTreeSet<(String, String)> {
     let document: Value = serde_saphyr::from_slice(&fs::read(corpus.join(ROCM)).unwrap()).unwrap();
     let (list, mut all) = (|value: &Value| value.as_array().unwrap().clone(), BTreeSet::new());
@@ -34,25 +34,25 @@ fn defined(corpus: &Path) -> BTreeSet<(String, String)> {
 }
 
 #[test]
-fn every_counter_in_rocms_catalogue_has_a_value() {
+fn every_counter_in_rocms_gpu_counters_has_a_value() {
     let Some(corpus) = corpus() else { return };
     let (library, all) = (library(&corpus.join(ROCM)), Vec::from_iter(defined(&corpus)));
     assert!(all.len() > 3000);
     for same in all.chunk_by(|a, b| a.0 == b.0) {
-        let catalogue = library.catalogue(&gpu(&same[0].0));
+        let gpu_counters = library.gpu_counters(&gpu(&same[0].0));
         for (architecture, name) in same {
-            assert!(value(&catalogue, name).unwrap().is_some(), "{name} on {architecture}");
+            assert!(value(&gpu_counters, name).unwrap().is_some(), "{name} on {architecture}");
         }
     }
 }
 
 #[test]
-fn what_is_built_in_agrees_with_rocms_catalogue() {
+fn what_is_built_in_agrees_with_rocms_gpu_counters() {
     let Some(corpus) = corpus() else { return };
     let (rocm, defined) = (library(&corpus.join(ROCM)), defined(&corpus));
     for architecture in ARCHITECTURES {
         let [ours, theirs] =
-            [&Library::default(), &rocm].map(|each| each.catalogue(&gpu(architecture)));
+            [&Library::default(), &rocm].map(|each| each.gpu_counters(&gpu(architecture)));
         for counter in ours.definitions() {
             let (name, their_own) = (&counter.name, theirs.find(&counter.name).unwrap());
             // ROCm 7.0 misses these GPUs' widest reads, and later versions count them.
@@ -90,11 +90,11 @@ fn the_counters_that_people_ask_for_are_built_in() {
         BTreeSet::from_iter(text.split(|letter: char| !letter.is_alphanumeric() && letter != '_'));
     let (defined, mut checked) = (defined(&corpus), 0);
     for architecture in ARCHITECTURES {
-        let catalogue = Library::default().catalogue(&gpu(architecture));
+        let gpu_counters = Library::default().gpu_counters(&gpu(architecture));
         for (_, name) in
             defined.iter().filter(|(a, name)| a == architecture && words.contains(&**name))
         {
-            catalogue.find(name).unwrap();
+            gpu_counters.find(name).unwrap();
             checked += 1;
         }
     }
@@ -125,10 +125,10 @@ fn extra_counters_are_read_in_both_layouts_and_as_people_save_them() {
                 names => names.unwrap(),
             };
             library.add(own("SAME", same).as_bytes()).unwrap();
-            let catalogue = library.catalogue(&gpu("gfx90a"));
-            assert!(names.iter().all(|name| value(&catalogue, name).unwrap().is_some()));
+            let gpu_counters = library.gpu_counters(&gpu("gfx90a"));
+            assert!(names.iter().all(|name| value(&gpu_counters, name).unwrap().is_some()));
             let [a, b] =
-                [name, "SAME"].map(|name| value(&catalogue, name).unwrap().unwrap().round());
+                [name, "SAME"].map(|name| value(&gpu_counters, name).unwrap().unwrap().round());
             assert_eq!(a, b);
         }
     }
@@ -146,7 +146,9 @@ fn faulty_definitions_are_named() {
     };
     let outcome = |text: &str| {
         let mut library = Library::default();
-        library.add(text.as_bytes()).and_then(|_| value(&library.catalogue(&gpu("gfx90a")), "A0"))
+        library
+            .add(text.as_bytes())
+            .and_then(|_| value(&library.gpu_counters(&gpu("gfx90a")), "A0"))
     };
     // Each is worked out once, however often it is used.
     assert_eq!(outcome(&chain(60, 2)).unwrap(), Some(2_f64.powi(60)));

@@ -5,7 +5,7 @@ mod expressions;
 mod passes;
 
 use proptest::test_runner::{Config, RngSeed};
-use wavetap_counters::{Catalogue, Evaluator, Instances, Source, blocks};
+use wavetap_counters::{Evaluator, GpuCounters, Instances, Source, blocks};
 use wavetap_model::{Device, DeviceId, DeviceKind};
 
 const ARCHITECTURES: [&str; 5] = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"];
@@ -41,11 +41,11 @@ fn gpu(architecture: &str) -> Device {
 }
 
 /// A counter's total, where each event and instance has a value of its own.
-fn value(catalogue: &Catalogue, name: &str) -> anyhow::Result<Option<f64>> {
-    let group = catalogue.group(&[name])?;
+fn value(gpu_counters: &GpuCounters, name: &str) -> anyhow::Result<Option<f64>> {
+    let group = gpu_counters.group(&[name])?;
     let inputs = group.inputs().map(|input| {
         let Source::Event(event) = &input.source else { panic!("{input:?}") };
-        let shape = blocks::shape(&event.block, catalogue.gpu());
+        let shape = blocks::shape(&event.block, gpu_counters.gpu());
         let seed = event.number * 7
             + event.accumulation as u32
             + event.block.bytes().map(u32::from).sum::<u32>();
@@ -55,6 +55,6 @@ fn value(catalogue: &Catalogue, name: &str) -> anyhow::Result<Option<f64>> {
             values: (0..size).map(|at| f64::from(seed * seed + at * 13 % 11)).collect(),
         }
     });
-    Ok(Evaluator::new(&group).evaluate(&Vec::from_iter(inputs), &catalogue.gpu().properties)[0]
+    Ok(Evaluator::new(&group).evaluate(&Vec::from_iter(inputs), &gpu_counters.gpu().properties)[0]
         .total())
 }

@@ -3,7 +3,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use wavetap_counters::preset::{self, Bound, Tally};
-use wavetap_counters::{Asked, Evaluator, Fit, Instances, Library, Source, blocks, plan};
+use wavetap_counters::{
+    Evaluator, Fit, Instances, Library, RequestedCounter, Source, blocks, plan,
+};
 use wavetap_model::Device;
 
 use crate::{ARCHITECTURES, gpu, seeded};
@@ -16,17 +18,17 @@ proptest! {
         architecture in select(&ARCHITECTURES[..]),
         picks in prop::collection::vec(any::<Index>(), 1..40),
     ) {
-        let catalogue = Library::default().catalogue(&gpu(architecture));
-        let all = Vec::from_iter(catalogue.definitions().map(|counter| counter.name.as_str()));
+        let gpu_counters = Library::default().gpu_counters(&gpu(architecture));
+        let all = Vec::from_iter(gpu_counters.definitions().map(|counter| counter.name.as_str()));
         let names = Vec::from_iter(BTreeSet::from_iter(picks.iter().map(|pick| *pick.get(&all))));
-        let passes = catalogue.split(&names).unwrap();
-        prop_assert_eq!(catalogue.check_fit(&names).is_ok(), passes.len() == 1);
+        let passes = gpu_counters.split(&names).unwrap();
+        prop_assert_eq!(gpu_counters.check_fit(&names).is_ok(), passes.len() == 1);
         let mut joined = passes.concat();
         joined.sort();
         prop_assert_eq!(joined, names);
         for pass in passes {
             let mut used = BTreeMap::<_, usize>::new();
-            for input in catalogue.group(&pass).unwrap().inputs() {
+            for input in gpu_counters.group(&pass).unwrap().inputs() {
                 let Source::Event(event) = &input.source else { panic!() };
                 *used.entry(event.block.clone()).or_default() += 1 + input.name.matches("accumulate").count();
             }
@@ -38,7 +40,7 @@ proptest! {
 #[test]
 fn the_preset_takes_two_passes_everywhere() {
     for architecture in ARCHITECTURES {
-        let sets = [Asked::list(&[preset::NAME]).unwrap()];
+        let sets = [RequestedCounter::list(&[preset::NAME]).unwrap()];
         let (request, warnings) =
             plan(&Library::default(), &[(&gpu(architecture), 1)], &sets, Fit::Split).unwrap();
         let shown: usize = request.groups.iter().map(|group| group.shown.len()).sum();
@@ -64,7 +66,7 @@ fn a_request_to_memory_has_its_architectures_size() {
         ("gfx1201", preset::WRITTEN, "GL2C_EA_WRREQ", 256.0),
     ] {
         let gpu = gpu(architecture);
-        let group = Library::default().catalogue(&gpu).group(&[name]).unwrap();
+        let group = Library::default().gpu_counters(&gpu).group(&[name]).unwrap();
         let times = |event: &str| raised.split(' ').filter(|&own| own == event).count() as f64;
         let inputs =
             Vec::from_iter(group.inputs().map(|input| Instances::from(times(&input.name))));
@@ -94,7 +96,7 @@ fn a_partition_is_not_held_to_the_whole_gpus_peak() {
 fn a_gpu_that_lacks_a_counter_goes_without_unless_it_was_named() {
     let (integrated, big) = (gpu("gfx1036"), Device { kind_index: 1, ..gpu("gfx942") });
     let planned = |words: &str| {
-        let sets = [Asked::list(&[words]).unwrap()];
+        let sets = [RequestedCounter::list(&[words]).unwrap()];
         plan(&Library::default(), &[(&integrated, 1), (&big, 2)], &sets, Fit::Whole)
     };
     let (request, warnings) = planned("SQ_WAVES,GPU_UTIL").unwrap();

@@ -11,6 +11,7 @@ use super::sheet::{Sheet, SheetKind};
 const COLUMNS: &str = "bound launches total_ns occupancy_percent bandwidth_bytes_per_second \
                        memory_percent compute_percent cache_hit_percent kernel";
 
+/// The totals of each kernel's counters.
 pub struct Kernels {
     /// The user's figure for the memory's bandwidth.
     peak: Option<f64>,
@@ -18,6 +19,7 @@ pub struct Kernels {
     all: HashMap<(Name, Option<u64>), Launches>,
 }
 
+/// The totals over one kernel's launches.
 #[derive(Default)]
 pub struct Launches {
     pub count: u64,

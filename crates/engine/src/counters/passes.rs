@@ -64,7 +64,9 @@ pub fn join(
     let passes = positions.iter().map(|position| position.pass + 1).max().unwrap_or(0);
 
     let mut joiner = Joiner { index: &index, passes, kernels, faults: BTreeMap::new() };
-    let (mut matched, mut rows, mut count) = (match_up(launches, &positions)?, Sorter::new(), 0);
+    let mut matched = match_up(launches, &positions)?;
+    let mut rows = Sorter::new();
+    let mut count = 0;
     let mut next = pop(&mut matched)?;
     while let Some(([place, kernel, nth, _], first)) = next {
         let mut same = vec![first];
@@ -88,7 +90,9 @@ fn pop<const N: usize>(sorted: &mut Sorted<N>) -> Result<Option<([u64; N], Launc
 
 /// Orders launches by place, kernel, how many of that kernel came before, and pass.
 fn match_up(mut launches: Sorted<3>, positions: &[PassPosition]) -> Result<Sorted<4>> {
-    let (mut matched, mut last, mut nth) = (Sorter::new(), None, 0);
+    let mut matched = Sorter::new();
+    let mut last = None;
+    let mut nth = 0;
     while let Some(([process, kernel, _], packed)) = launches.pop()? {
         nth = if last.replace((process, kernel)) == Some((process, kernel)) { nth + 1 } else { 0 };
         let PassPosition { pass, place } = positions[process as usize];
@@ -103,9 +107,12 @@ fn positions_of(processes: &[Process], counters: &[BTreeSet<usize>]) -> Vec<Pass
     let mut of_runs = HashMap::<_, BTreeSet<usize>>::new();
     (0..processes.len()).for_each(|at| of_runs.entry(run(at)).or_default().extend(&counters[at]));
 
-    let (mut passes, mut places, mut taken) = (Numbering::new(), Numbering::new(), HashMap::new());
+    let mut passes = Numbering::new();
+    let mut places = Numbering::new();
+    let mut taken = HashMap::new();
     let position = |(at, process): (usize, &Process)| {
-        let (pass, rank) = (passes.number(&of_runs[&run(at)]), process.rank.map(|rank| rank.index));
+        let pass = passes.number(&of_runs[&run(at)]);
+        let rank = process.rank.map(|rank| rank.index);
         let nth = *taken.entry((pass, rank)).and_modify(|nth| *nth += 1).or_insert(0);
         PassPosition { pass, place: places.number((rank, nth)) }
     };

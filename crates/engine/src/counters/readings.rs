@@ -39,7 +39,8 @@ impl Series {
     fn cells(mut self) -> [Value; 5] {
         self.close();
         let (min, max) = self.range.unzip();
-        let (sum, mean) = (min.map(|_| self.sum), min.map(|_| self.sum / self.count as f64));
+        let sum = min.map(|_| self.sum);
+        let mean = min.map(|_| self.sum / self.count as f64);
         [json!(self.count), json!(sum), json!(mean), json!(min), json!(max)]
     }
 }

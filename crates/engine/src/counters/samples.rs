@@ -28,26 +28,26 @@ const BY_DISPATCH: u64 = 0;
 const BY_CALL: u64 = 1;
 const BY_NOTHING: u64 = 2;
 
-struct Survey {
+struct SampleTally {
     kernels: Numbering<Name>,
     sites: Numbering<Site>,
     counts: Counts,
 }
 
 pub fn sheets(trace: &dyn Source, naming: Naming) -> Result<[Sheet; 3]> {
-    let mut survey =
-        Survey { kernels: Numbering::new(), sites: Numbering::new(), counts: Counts::new() };
+    let mut tally =
+        SampleTally { kernels: Numbering::new(), sites: Numbering::new(), counts: Counts::new() };
     for process in trace.catalog().processes.iter().filter(|p| p.kept(Kind::Sample) > 0) {
-        survey.add(trace, process, naming)?;
+        tally.add(trace, process, naming)?;
     }
     let sheet = |kind, title, columns, rows| {
         let columns = format!("samples share_percent stalled_percent stall_reasons {columns}");
         Sheet::new(kind, &format!("PC samples by {title}"), &columns, rows)
     };
     let text = |name: &Option<Name>| name.as_deref().map(String::from);
-    let kernels = survey.rows(|kernel, _| Some([json!(kernel)]));
-    let lines = survey.rows(|kernel, site| Some([json!(text(&site.source)?), json!(kernel)]));
-    let instructions = survey.rows(|kernel, site| {
+    let kernels = tally.rows(|kernel, _| Some([json!(kernel)]));
+    let lines = tally.rows(|kernel, site| Some([json!(text(&site.source)?), json!(kernel)]));
+    let instructions = tally.rows(|kernel, site| {
         Some([
             json!(site.offset),
             json!(text(&site.instruction)),
@@ -67,7 +67,7 @@ pub fn sheets(trace: &dyn Source, naming: Naming) -> Result<[Sheet; 3]> {
     ])
 }
 
-impl Survey {
+impl SampleTally {
     /// Sorts each kernel before its samples, since neither comes in any order.
     fn add(&mut self, trace: &dyn Source, process: &Process, naming: Naming) -> Result<()> {
         let mut sorter = Sorter::new();
@@ -110,10 +110,10 @@ impl Survey {
         &self,
         cells: impl Fn(Option<&str>, &Site) -> Option<[Value; N]>,
     ) -> Vec<Vec<Value>> {
-        let mut spots = HashMap::<_, Spot>::new();
+        let mut spots = HashMap::<_, Hotspot>::new();
         for (&(kernel, site), &count) in &self.counts {
-            let (kernel, site) =
-                (kernel.map(|at| self.kernels.all[at].as_str()), &self.sites.all[site]);
+            let kernel = kernel.map(|at| self.kernels.all[at].as_str());
+            let site = &self.sites.all[site];
             if let Some(cells) = cells(kernel, site) {
                 spots.entry(cells).or_default().add(site, count);
             }
@@ -131,14 +131,14 @@ impl Survey {
 }
 
 #[derive(Default)]
-struct Spot {
+struct Hotspot {
     samples: u64,
     /// `None` if the method of sampling does not tell.
     stalled: Option<f64>,
     reasons: HashMap<Name, u64>,
 }
 
-impl Spot {
+impl Hotspot {
     fn add(&mut self, site: &Site, count: u64) {
         self.samples = self.samples.saturating_add(count);
         if let Some(issued) = site.issued {

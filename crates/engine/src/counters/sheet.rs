@@ -37,7 +37,8 @@ pub struct Sheet {
 impl Sheet {
     /// Blanks separate the names in `columns`.
     pub fn new(kind: SheetKind, title: &str, columns: &str, rows: Vec<Vec<Value>>) -> Sheet {
-        let (title, columns) = (title.into(), columns.split(' ').map(String::from).collect());
+        let title = title.into();
+        let columns = columns.split(' ').map(String::from).collect();
         Sheet { kind, title, columns, count: rows.len(), rows: Box::new(rows.into_iter().map(Ok)) }
     }
 }

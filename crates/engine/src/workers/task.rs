@@ -23,6 +23,7 @@ pub const WHOLE: u64 = 1000;
 /// A borrowed [`Progress`](crate::Progress).
 pub type Watch<'a> = &'a (dyn Fn(u64) -> bool + Sync);
 
+/// One unit of work: to list a part of the input, or to read some processes.
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     /// Opens a part of an input, and says which processes are in it.
@@ -30,6 +31,7 @@ pub enum Task {
     Read(Box<ReadTask>),
 }
 
+/// The processes to read, the view of them, and what to do with it.
 #[derive(Serialize, Deserialize)]
 pub struct ReadTask {
     /// One, unless the action writes a file that all processes share.
@@ -59,6 +61,7 @@ pub enum Action {
 /// An error ends the job. Damage to a trace is no error: it is in the report.
 pub type Outcome = Result<TaskReport, TaskError>;
 
+/// Why a task failed, in a form that can be sent between machines.
 #[derive(Serialize, Deserialize)]
 pub struct TaskError {
     damage: Damage,
@@ -71,6 +74,7 @@ impl From<TaskError> for anyhow::Error {
     }
 }
 
+/// A task's answer, and the processes that it had to leave out.
 #[derive(Default, Serialize, Deserialize)]
 pub struct TaskReport {
     /// `None` if damage left nothing to read.
@@ -79,6 +83,7 @@ pub struct TaskReport {
     pub damaged: Vec<DamagedProcess>,
 }
 
+/// The result of each kind of task.
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
     Listing(PartListing),

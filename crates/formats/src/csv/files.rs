@@ -29,6 +29,7 @@ pub enum Style {
     Converted,
 }
 
+/// One of the files of a set.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum File {
     Agents,

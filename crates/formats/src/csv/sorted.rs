@@ -17,6 +17,7 @@ const HELD_BYTES: usize = 32 << 20;
 type Head = [u32; 3];
 const NO_NAME: u32 = u32::MAX;
 
+/// Holds rows until all have come, and gives them back in order of time.
 pub struct SortedRows {
     sorter: Sorter<2>,
     record: Cells,
@@ -44,7 +45,8 @@ impl SortedRows {
 
     /// Writes the rows by start, and then from the latest end, each with `guid` in front.
     pub fn write(self, files: &mut Files<'_>, guid: &str) -> Result<()> {
-        let (mut sorted, mut front) = (self.sorter.finish()?, self.record);
+        let mut sorted = self.sorter.finish()?;
+        let mut front = self.record;
         front.bytes.clear();
         front.text(guid);
         while let Some((_, record)) = sorted.pop()? {

@@ -26,6 +26,7 @@ impl Tables<'_> {
     }
 }
 
+/// One CSV file that is being written.
 pub struct Table {
     file: Staged,
     cells: Cells,
@@ -51,6 +52,7 @@ impl Table {
     }
 }
 
+/// The text of the row that is being built.
 pub struct Cells {
     /// Each cell is followed by a comma, until the end of its row replaces the last.
     pub bytes: Vec<u8>,

@@ -94,6 +94,7 @@ pub struct Input {
     pub is_needed: bool,
 }
 
+/// An input that has been opened, by the reader that its content calls for.
 pub enum Opened {
     /// One file of it.
     Capture(Box<dyn Source>, FileDiagnostics),

@@ -13,7 +13,7 @@ use crate::rocpd;
 const COMMON: [Kind; 4] = [Kind::Kernel, Kind::Transfer, Kind::Marker, Kind::Call];
 
 /// A process of one input.
-pub struct Entry<'a> {
+pub struct InputProcess<'a> {
     pub input: usize,
     pub source: &'a dyn Source,
     pub process: &'a Process,
@@ -22,19 +22,19 @@ pub struct Entry<'a> {
 type Moment = (Kind, [u64; 2]);
 
 /// For each entry, whether an earlier one has all of its events.
-pub fn repeats(entries: &[Entry]) -> Result<Vec<bool>> {
+pub fn repeats(entries: &[InputProcess]) -> Result<Vec<bool>> {
     let mut by_guid = HashMap::new();
     let mut pairs = Vec::new();
-    for (at, Entry { input, process, .. }) in entries.iter().enumerate() {
+    for (at, InputProcess { input, process, .. }) in entries.iter().enumerate() {
         let first = *by_guid.entry((rocpd::guid(process), process.pid)).or_insert(at);
         pairs.extend((entries[first].input != *input).then_some((first, at)));
     }
     let paired: HashSet<usize> = pairs.iter().flat_map(|&(one, other)| [one, other]).collect();
-    let mut by_rank = HashMap::<_, Vec<&Entry>>::new();
-    let rank = |entry: &Entry| entry.process.rank.map(|rank| rank.index);
+    let mut by_rank = HashMap::<_, Vec<&InputProcess>>::new();
+    let rank = |entry: &InputProcess| entry.process.rank.map(|rank| rank.index);
     entries.iter().for_each(|entry| by_rank.entry(rank(entry)).or_default().push(entry));
     // Two ranks are never one process, which spares a large job a look at every pair.
-    let may_repeat = |entry: &Entry| match rank(entry) {
+    let may_repeat = |entry: &InputProcess| match rank(entry) {
         None => entries.iter().any(|other| entry.may_be(other)),
         own => {
             let mut others = [own, None].into_iter().filter_map(|it| by_rank.get(&it)).flatten();
@@ -61,12 +61,13 @@ pub fn repeats(entries: &[Entry]) -> Result<Vec<bool>> {
 }
 
 /// The pairs of which one has the other's first event, each in order.
-fn sharing(entries: &[Entry], firsts: &[Option<Moment>]) -> Result<Vec<(usize, usize)>> {
+fn sharing(entries: &[InputProcess], firsts: &[Option<Moment>]) -> Result<Vec<(usize, usize)>> {
     let mut owners = HashMap::<Moment, Vec<usize>>::new();
     for (at, first) in firsts.iter().enumerate() {
         first.iter().for_each(|&first| owners.entry(first).or_default().push(at));
     }
-    let (mut pairs, kinds) = (Vec::new(), owners.keys().map(|&(kind, _)| kind).collect());
+    let mut pairs = Vec::new();
+    let kinds = owners.keys().map(|&(kind, _)| kind).collect();
     for (at, entry) in entries.iter().enumerate().filter(|&(at, _)| firsts[at].is_some()) {
         entry.moments(kinds, |moment| {
             let same = owners.get(&moment).into_iter().flatten();
@@ -77,9 +78,9 @@ fn sharing(entries: &[Entry], firsts: &[Option<Moment>]) -> Result<Vec<(usize, u
     Ok(pairs)
 }
 
-impl Entry<'_> {
+impl InputProcess<'_> {
     /// Whether the catalogs allow it. It spares the ranks of an ordinary job a look at their events.
-    fn may_be(&self, other: &Entry) -> bool {
+    fn may_be(&self, other: &InputProcess) -> bool {
         let (a, b) = (self.process, other.process);
         let is_alike = || match (a.host.name.is_empty(), b.host.name.is_empty()) {
             (false, false) => a.pid == b.pid && a.host.name == b.host.name,

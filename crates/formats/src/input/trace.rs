@@ -14,7 +14,7 @@ use wavetap_wire::environment::masked;
 use super::cache::{ProcessLocation, SourceCache, identity};
 use super::content::Content;
 use super::part::{InputPart, OpenFailure, PartListing, parts};
-use super::repeats::{Entry, repeats};
+use super::repeats::{InputProcess, repeats};
 use wavetap_capture::{self as capture, FileDiagnostics};
 
 /// Opens traces of any kind that there is a reader for, and the traces in folders.
@@ -103,8 +103,8 @@ impl Trace {
 
     /// `process` has the id that its part gave it.
     pub(super) fn add_process(&mut self, part: usize, process: Process) {
-        let (id, command) =
-            (ProcessId(self.locations.len() as u32), masked(process.command.into_iter()));
+        let id = ProcessId(self.locations.len() as u32);
+        let command = masked(process.command.into_iter());
         self.locations.push((part, process.id));
         self.catalog.processes.push(Process { id, command, ..process });
     }
@@ -122,9 +122,12 @@ impl Trace {
     fn assemble(
         listed: impl Iterator<Item = (InputPart, PartListing, Option<Arc<dyn Source>>)>,
     ) -> Result<Trace> {
-        let (mut trace, mut contents_of_input, mut listed) =
-            (Trace::default(), InputContents::default(), listed.peekable());
-        let (mut databases, mut damage, mut stray) = (HashSet::new(), None, None);
+        let mut trace = Trace::default();
+        let mut contents_of_input = InputContents::default();
+        let mut listed = listed.peekable();
+        let mut databases = HashSet::new();
+        let mut damage = None;
+        let mut stray = None;
         while let Some((mut part, listing, source)) = listed.next() {
             let is_last = listed.peek().is_none_or(|(next, ..)| next.origin != part.origin);
             let is_capture = part.input.content == Content::Capture;
@@ -188,10 +191,8 @@ impl Trace {
     /// `databases` has the parts that are rocpd's.
     fn finish(mut self, mut databases: HashSet<usize>) -> Result<Trace> {
         let entries =
-            self.catalog.processes.iter().zip(&self.locations).map(|(process, location)| Entry {
-                input: self.parts[location.0].0.origin,
-                source: &self,
-                process,
+            self.catalog.processes.iter().zip(&self.locations).map(|(process, location)| {
+                InputProcess { input: self.parts[location.0].0.origin, source: &self, process }
             });
         let repeats = repeats(&Vec::from_iter(entries))?;
         let all = mem::take(&mut self.catalog.processes).into_iter();
@@ -204,7 +205,8 @@ impl Trace {
                 self.databases.extend(databases.remove(&part).then(path));
             }
         }
-        let (unseen, mut said) = (self.catalog.unseen_ranks(), HashSet::new());
+        let unseen = self.catalog.unseen_ranks();
+        let mut said = HashSet::new();
         self.is_partial |= unseen.is_some();
         self.catalog.diagnostics.extend(unseen);
         self.catalog.diagnostics.retain(|it| said.insert(it.text.clone()));

@@ -12,7 +12,7 @@ use wavetap_model::{Kind, Process, Result};
 use wavetap_spill::Sorter;
 use wavetap_wire::counters::PASS_VARIABLE;
 
-use super::records::{Record, What, pop, push};
+use super::records::{Record, RecordKind, pop, push};
 
 /// Which run of the program a process was part of, from 1.
 pub fn pass_of(process: &Process) -> u32 {
@@ -20,7 +20,7 @@ pub fn pass_of(process: &Process) -> u32 {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Seat {
+pub(super) struct PassPosition {
     /// From 0.
     pub pass: u64,
     /// The same for a process and its counterparts in other passes.
@@ -28,22 +28,23 @@ pub(super) struct Seat {
 }
 
 /// Processes that ran kernels are placed by their ranks, and then in order of start.
-pub(super) fn seats(processes: &[&Process]) -> Vec<Seat> {
+pub(super) fn positions(processes: &[&Process]) -> Vec<PassPosition> {
     let passes = BTreeSet::from_iter(processes.iter().map(|process| pass_of(process)));
     let mut order = Vec::from_iter(processes.iter().enumerate());
     order.sort_by_key(|(_, process)| (process.kept(Kind::Kernel) == 0, process.span.start));
-    let (mut seats, mut taken) = (vec![Seat::default(); processes.len()], HashMap::default());
+    let (mut positions, mut taken) =
+        (vec![PassPosition::default(); processes.len()], HashMap::default());
     for (at, process) in order {
         let pass = passes.range(..pass_of(process)).count() as u64;
         let rank = u64::from(process.rank.map_or(0, |rank| rank.index));
         let nth = *taken.entry((pass, rank)).and_modify(|nth| *nth += 1).or_insert(0);
-        seats[at] = Seat { pass, place: rank << 32 | nth };
+        positions[at] = PassPosition { pass, place: rank << 32 | nth };
     }
-    seats
+    positions
 }
 
 pub(super) struct Passes<'a> {
-    seats: &'a [Seat],
+    positions: &'a [PassPosition],
     count: u64,
     /// By process, what makes launches alike, and index.
     launches: Sorter<3>,
@@ -52,15 +53,15 @@ pub(super) struct Passes<'a> {
 }
 
 impl Passes<'_> {
-    pub fn new(seats: &[Seat]) -> Passes<'_> {
-        let count = seats.iter().map(|seat| seat.pass + 1).max().unwrap_or(0);
-        Passes { seats, count, launches: Sorter::new(), rows: Sorter::new() }
+    pub fn new(positions: &[PassPosition]) -> Passes<'_> {
+        let count = positions.iter().map(|position| position.pass + 1).max().unwrap_or(0);
+        Passes { positions, count, launches: Sorter::new(), rows: Sorter::new() }
     }
 
     pub fn push(&mut self, process: usize, kernel: &Record) -> Result<()> {
-        let What::Kernel(dispatch) = &kernel.what else { return Ok(()) };
+        let RecordKind::Kernel(dispatch) = &kernel.what else { return Ok(()) };
         if self.count == 1 {
-            return push(&mut self.rows, [self.seats[process].place, dispatch.index], kernel);
+            return push(&mut self.rows, [self.positions[process].place, dispatch.index], kernel);
         }
         let likeness = FixedState::default().hash_one((&kernel.name, kernel.gpu, dispatch.sizes));
         push(&mut self.launches, [process as u64, likeness, dispatch.index], kernel)
@@ -69,9 +70,10 @@ impl Passes<'_> {
     /// Returns a sentence if the passes disagree.
     pub fn each(mut self, visit: &mut dyn FnMut(&Record) -> Result<()>) -> Result<Option<String>> {
         let partial = self.join()?;
-        let (mut rows, mut queues) = (self.rows.finish()?, HashMap::default());
+        let mut rows = self.rows.finish()?;
+        let mut queues = HashMap::default();
         while let Some(([place, _], mut kernel)) = pop::<2, Record>(&mut rows)? {
-            if let What::Kernel(dispatch) = &mut kernel.what {
+            if let RecordKind::Kernel(dispatch) = &mut kernel.what {
                 let before = queues.entry((place, kernel.queue));
                 dispatch.queue_index = *before.and_modify(|count| *count += 1).or_insert(0);
             }
@@ -85,11 +87,13 @@ impl Passes<'_> {
     /// Gives how many rows lack a pass.
     fn join(&mut self) -> Result<u64> {
         let mut launches = std::mem::take(&mut self.launches).finish()?;
-        let (mut matched, mut last, mut nth) = (Sorter::new(), None, 0);
+        let mut matched = Sorter::new();
+        let mut last = None;
+        let mut nth = 0;
         while let Some(([process, likeness, _], bytes)) = launches.pop()? {
             let run = Some((process, likeness));
             nth = if std::mem::replace(&mut last, run) == run { nth + 1 } else { 0 };
-            let Seat { pass, place } = self.seats[process as usize];
+            let PassPosition { pass, place } = self.positions[process as usize];
             matched.push([place, likeness, nth, pass], bytes)?;
         }
 
@@ -103,7 +107,7 @@ impl Passes<'_> {
                 (passes, next) = (passes + 1, pop(&mut matched)?);
             }
             partial += u64::from(passes < self.count);
-            if let What::Kernel(dispatch) = &first.what {
+            if let RecordKind::Kernel(dispatch) = &first.what {
                 push(&mut self.rows, [key[0], dispatch.index], &first)?;
             }
         }
@@ -113,7 +117,7 @@ impl Passes<'_> {
 
 /// A counter that is in several passes keeps its first value.
 fn add_counters(first: &mut Record, later: Record) {
-    if let (What::Kernel(first), What::Kernel(later)) = (&mut first.what, later.what) {
+    if let (RecordKind::Kernel(first), RecordKind::Kernel(later)) = (&mut first.what, later.what) {
         first.values.resize(first.values.len().max(later.values.len()), None);
         first.values.iter_mut().zip(later.values).for_each(|(own, other)| *own = own.or(other));
     }

@@ -10,13 +10,13 @@ use wavetap_model::{
 };
 use wavetap_spill::{Sorted, Sorter};
 
-use super::passes::{Passes, Seat, seats};
+use super::passes::{PassPosition, Passes, positions};
 use super::{Layer, Selection, any};
 use crate::rocm::{LDS_BLOCK, product};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Record {
-    pub what: What,
+    pub what: RecordKind,
     pub name: String,
     pub start: u64,
     pub end: u64,
@@ -32,7 +32,7 @@ pub(super) struct Record {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) enum What {
+pub(super) enum RecordKind {
     #[default]
     Mark,
     Range {
@@ -91,7 +91,7 @@ pub(super) struct Records<'a> {
     selection: &'a Selection,
     /// By process and correlation, with calls in order of start and then their work.
     sorter: Sorter<3>,
-    seats: Vec<Seat>,
+    positions: Vec<PassPosition>,
 }
 
 impl<'a> Records<'a> {
@@ -102,11 +102,12 @@ impl<'a> Records<'a> {
         selection: &'a Selection,
     ) -> Result<Records<'a>> {
         let column = |name: &String| Column { name: name.clone(), is_count: false };
-        let (columns, seats) = (selection.counters.iter().map(column).collect(), seats(processes));
-        let mut records = Records { columns, selection, sorter: Sorter::new(), seats };
+        let columns = selection.counters.iter().map(column).collect();
+        let positions = positions(processes);
+        let mut records = Records { columns, selection, sorter: Sorter::new(), positions };
         for (number, process) in processes.iter().enumerate() {
             let mut kinds = Kind::Kernel | Kind::Counter;
-            if records.seats[number].pass == 0 {
+            if records.positions[number].pass == 0 {
                 kinds |= Kind::Marker | Kind::Call | Kind::Detail | Kind::Transfer;
             }
             source.read(process.id, kinds, &mut |events| {
@@ -118,7 +119,8 @@ impl<'a> Records<'a> {
 
     /// Gives kernels last, in order of dispatch. Returns a sentence if the passes disagree.
     pub fn each(self, visit: &mut dyn FnMut(&Record) -> Result<()>) -> Result<Option<String>> {
-        let (mut sorted, mut passes) = (self.sorter.finish()?, Passes::new(&self.seats));
+        let mut sorted = self.sorter.finish()?;
+        let mut passes = Passes::new(&self.positions);
         let mut call = None::<([u64; 2], Launch)>;
         while let Some(([process, correlation, _], (is_listed, mut record))) =
             pop::<3, (bool, Record)>(&mut sorted)?
@@ -126,20 +128,21 @@ impl<'a> Records<'a> {
             call = call.filter(|&(of, _)| of == [process, correlation]);
             match record.what {
                 // CUDA's driver calls share a correlation with the runtime's call around them.
-                What::Call { layer, .. }
+                RecordKind::Call { layer, .. }
                     if call.is_none_or(|(_, it)| is_listed && !it.is_listed) =>
                 {
-                    let (start, thread) = (record.start, record.thread.unwrap_or(0));
+                    let start = record.start;
+                    let thread = record.thread.unwrap_or(0);
                     call =
                         Some(([process, correlation], Launch { layer, start, thread, is_listed }));
                 }
-                What::Kernel(_) | What::Copy { .. } => {
+                RecordKind::Kernel(_) | RecordKind::Copy { .. } => {
                     record.launch = record.correlation.and(call).map(|(_, launch)| launch);
                 }
                 _ => {}
             }
             match record.what {
-                What::Kernel(_) => passes.push(process as usize, &record)?,
+                RecordKind::Kernel(_) => passes.push(process as usize, &record)?,
                 _ if is_listed => visit(&record)?,
                 _ => {}
             }
@@ -156,8 +159,8 @@ impl<'a> Records<'a> {
             Event::Transfer(copy) => Some(of_copy(copy, process)),
             Event::Marker(marker) => Some(Record {
                 what: match marker.shape {
-                    MarkerShape::Mark => What::Mark,
-                    shape => What::Range { is_pushed: shape == MarkerShape::ThreadRange },
+                    MarkerShape::Mark => RecordKind::Mark,
+                    shape => RecordKind::Range { is_pushed: shape == MarkerShape::ThreadRange },
                 },
                 name: marker.name.to_string(),
                 thread: Some(marker.thread.0.into()),
@@ -206,7 +209,7 @@ impl<'a> Records<'a> {
             values,
         };
         Some(Record {
-            what: What::Kernel(dispatch.into()),
+            what: RecordKind::Kernel(dispatch.into()),
             name: kernel.name(self.selection.naming).to_string(),
             thread: kernel.origin.thread.map(|id| id.0.into()),
             correlation: kernel.origin.correlation.map(|id| id.0),
@@ -239,7 +242,7 @@ fn of_call(call: &Call) -> Option<Record> {
         }
     });
     Some(Record {
-        what: What::Call { layer: Layer::of(call.api)?, arguments },
+        what: RecordKind::Call { layer: Layer::of(call.api)?, arguments },
         name: call.name.to_string(),
         thread: Some(call.thread.0.into()),
         correlation: Some(call.correlation.0),
@@ -258,7 +261,7 @@ fn of_copy(copy: &Transfer, process: &Process) -> Record {
         Direction::Unknown => "Memcpy",
     };
     Record {
-        what: What::Copy { bytes: copy.bytes },
+        what: RecordKind::Copy { bytes: copy.bytes },
         name: name.into(),
         thread: copy.origin.thread.map(|id| id.0.into()),
         correlation: copy.origin.correlation.map(|id| id.0),

@@ -16,6 +16,7 @@ use super::encoding::{END, Encode, START};
 use super::events;
 use crate::output::{Prefix, Staged, hidden_name, remove_replaced};
 
+/// An OTF2 archive in the making. It appears whole or not at all.
 pub struct Archive {
     anchor: Staged,
     /// Where the locations' files will be.

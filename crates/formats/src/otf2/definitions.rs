@@ -57,6 +57,7 @@ pub fn category(domain: Domain) -> u32 {
     EMPTY_STRING + 1 + domain as u32
 }
 
+/// Writes the file of global definitions.
 pub struct Definitions {
     chunks: Chunks<Staged>,
     path: PathBuf,

@@ -16,6 +16,7 @@ const ESCAPE: u8 = 0xff;
 /// [`START`], and the numbers of the chunk's first and last events.
 const HEADER_BYTES: usize = 18;
 
+/// Appends OTF2's encodings to a buffer.
 pub trait Encode {
     /// A count of bytes, and that many from the least significant up.
     fn uint64(&mut self, value: u64);

@@ -27,6 +27,7 @@ pub struct Visit {
     pub category: u32,
 }
 
+/// Writes the events of one location.
 pub struct EventFile {
     chunks: Chunks<File>,
     /// The archive's folder, for errors to name.

@@ -7,7 +7,7 @@ mod archive;
 mod definitions;
 mod encoding;
 mod events;
-mod places;
+mod locations;
 mod system;
 
 use std::path::PathBuf;
@@ -20,7 +20,7 @@ use wavetap_spill::{Sorted, Sorter};
 use self::archive::Archive;
 use self::definitions::Definitions;
 use self::events::{EventFile, Visit};
-use self::places::{Namer, OVERFLOW_LANE, Place};
+use self::locations::{LocationKey, Namer, OVERFLOW_LANE};
 use self::system::System;
 use crate::Options;
 use crate::output::Prefix;
@@ -53,8 +53,8 @@ pub(crate) fn write(
         if process.span.nanos() > 0 {
             writer.cover(shift.apply(process.span));
         }
-        let (places, visits) = writer.gather(source, process, shift)?;
-        writer.locations(process, &places, by_lane(&places, visits)?)?;
+        let (locations, visits) = writer.gather(source, process, shift)?;
+        writer.locations(process, &locations, by_lane(&locations, visits)?)?;
     }
     let mut notes = timeline::notes(source.catalog(), processes, &clocks, writer.untimed);
     if let overflowed @ 1.. = writer.overflowed {
@@ -88,18 +88,21 @@ impl Writer<'_> {
         source: &dyn Source,
         process: &Process,
         shift: Shift,
-    ) -> Result<(Vec<Place>, Sorted<3>)> {
-        let (mut places, mut positions) = (Vec::new(), HashMap::default());
+    ) -> Result<(Vec<LocationKey>, Sorted<3>)> {
+        let mut locations = Vec::new();
+        let mut positions = HashMap::default();
         let mut sorter = Sorter::new();
         let kinds = Activity::KINDS;
         source.read(process.id, kinds, &mut |events| {
             for event in events {
                 if matches!(event, Event::Kernel(kernel) if !kernel.timed) {
                     self.untimed += 1;
-                } else if let Some((activity, place)) = Activity::of(event).zip(Place::of(event)) {
+                } else if let Some((activity, place)) =
+                    Activity::of(event).zip(LocationKey::of(event))
+                {
                     let position = *positions.entry(place).or_insert_with(|| {
-                        places.push(place);
-                        places.len() as u64 - 1
+                        locations.push(place);
+                        locations.len() as u64 - 1
                     });
                     let [start, end] = timeline::key(shift.apply(event.span()));
                     self.cover(timeline::span([start, end]));
@@ -109,7 +112,7 @@ impl Writer<'_> {
             }
             Ok(())
         })?;
-        Ok((places, sorter.finish()?))
+        Ok((locations, sorter.finish()?))
     }
 
     fn visit(
@@ -117,7 +120,7 @@ impl Writer<'_> {
         process: &Process,
         event: &Event,
         activity: Activity,
-        place: Place,
+        place: LocationKey,
     ) -> Result<Visit> {
         let device = place.device().and_then(|id| process.device(id));
         let is_nvidia = device.is_some_and(|device| device.vendor.contains("NVIDIA"));
@@ -130,10 +133,10 @@ impl Writer<'_> {
     fn locations(
         &mut self,
         process: &Process,
-        places: &[Place],
+        locations: &[LocationKey],
         mut visits: Sorted<3>,
     ) -> Result<()> {
-        let namer = Namer::new(process, self.options, places);
+        let namer = Namer::new(process, self.options, locations);
         let mut groups = self.system.groups(process, &mut self.definitions)?;
         let mut pop = || -> Result<_> {
             Ok(visits.pop()?.map(|(key, visit)| (key, bytemuck::pod_read_unaligned(visit))))
@@ -153,8 +156,8 @@ impl Writer<'_> {
                 }
                 next = pop()?;
             }
-            let main_thread = Place::Thread(Tid(process.pid));
-            let place = places.get((current >> 32) as usize).copied().unwrap_or(main_thread);
+            let main_thread = LocationKey::Thread(Tid(process.pid));
+            let place = locations.get((current >> 32) as usize).copied().unwrap_or(main_thread);
             let group = groups.of(place.device(), &mut self.definitions)?;
             let name = namer.name(place, current as u32);
             self.definitions.location(&name, place.is_thread(), file.finish()?, group)?;
@@ -170,9 +173,9 @@ impl Writer<'_> {
 
 /// Sorts visits again with their lane in the low half of the key's first word, so that only one
 /// location's file is open at a time, however many lanes there are.
-fn by_lane(places: &[Place], mut visits: Sorted<3>) -> Result<Sorted<3>> {
-    let depth = |place: &Place| if place.is_thread() { usize::MAX } else { 1 };
-    let mut lanes: Vec<Lanes> = places.iter().map(depth).map(Lanes::new).collect();
+fn by_lane(locations: &[LocationKey], mut visits: Sorted<3>) -> Result<Sorted<3>> {
+    let depth = |place: &LocationKey| if place.is_thread() { usize::MAX } else { 1 };
+    let mut lanes: Vec<Lanes> = locations.iter().map(depth).map(Lanes::new).collect();
     let mut sorter = Sorter::new();
     while let Some(([position, start, end], visit)) = visits.pop()? {
         let lane = lanes[position as usize].place(timeline::span([start, end])).min(OVERFLOW_LANE);

@@ -8,6 +8,7 @@ use super::definitions::Definitions;
 use super::encoding::UNDEFINED;
 use crate::timeline::program;
 
+/// The nodes of the system tree that have been defined so far.
 pub struct System {
     root: u32,
     /// The nodes of hosts by name, and of GPUs by their host's node.

@@ -7,6 +7,7 @@ use wavetap_model::{Counter, Name, Stack, Symbol};
 
 use super::packer::Packer;
 
+/// The type of a column.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Type {
     /// Signed and of 64 bits, so that no difference wraps and no two engines disagree.
@@ -16,6 +17,7 @@ pub enum Type {
     Text,
 }
 
+/// The name and type of one column of a table.
 pub struct Column {
     pub name: String,
     pub of: Type,
@@ -259,9 +261,9 @@ impl<T: Columns> Columns for [T; 3] {
 }
 
 /// A column that spares users a join or a subtraction. It is not read back.
-pub struct Shown<T>(pub Option<T>);
+pub struct Redundant<T>(pub Option<T>);
 
-impl<T: Columns> Columns for Shown<T> {
+impl<T: Columns> Columns for Redundant<T> {
     fn describe(name: &str, all: &mut Vec<Column>) {
         T::describe(name, all);
         all.iter_mut().rev().take(1).for_each(|column| column.is_read = false);
@@ -273,6 +275,6 @@ impl<T: Columns> Columns for Shown<T> {
 
     fn take(row: &mut Row) -> Option<Self> {
         row.cell();
-        Some(Shown(None))
+        Some(Redundant(None))
     }
 }

@@ -19,6 +19,7 @@ pub const CREATOR: &str = "wavetap version ";
 /// The key, in a file's footer, of the length and the CRC-32 of its pages.
 pub const CHECKSUM: &str = "wavetap.crc32";
 
+/// The file at the root of a data set, which has its version and what its trace lacked.
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
     pub version: u32,

@@ -23,6 +23,7 @@ enum Packed<'a> {
     Text(&'a [u8]),
 }
 
+/// Turns cells into bytes and back. It numbers the texts, symbols, counters and stacks in them.
 #[derive(Default)]
 pub struct Packer {
     pub bytes: Vec<u8>,

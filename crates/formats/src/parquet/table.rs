@@ -3,7 +3,7 @@
 use enumset::{EnumSet, EnumSetType};
 use wavetap_model::*;
 
-use super::columns::{Column, Columns, Shown};
+use super::columns::{Column, Columns, Redundant};
 use super::rows::{CountRow, KernelRow, Named, ProcessRow};
 
 /// Each line has a table's folder, its id, the ids that lead to other rows, and the type of the rest.
@@ -78,7 +78,7 @@ impl Table {
 fn describe<T: Columns>(ids: &[&str], links: &[&str]) -> (Vec<Column>, usize) {
     let mut all = Vec::new();
     ["process_id"].iter().chain(ids).for_each(|id| i64::describe(id, &mut all));
-    links.iter().for_each(|link| Shown::<Option<i64>>::describe(link, &mut all));
+    links.iter().for_each(|link| Redundant::<Option<i64>>::describe(link, &mut all));
     let keys = all.len();
     T::describe("", &mut all);
     (all, keys)

@@ -21,6 +21,7 @@ pub fn times(span: Span, out: &mut Vec<u8>) {
     put(out, Key::Delta, annotation::UINT, span.nanos());
 }
 
+/// Appends the annotations of one event to its record.
 pub struct Annotator<'a> {
     pub options: &'a Options,
     pub process: &'a Process,

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use wavetap_model::{Allocation, ProcessId};
 
+/// Something that changes the value of a counter track.
 #[derive(Serialize, Deserialize)]
 pub enum Change {
     Set {
@@ -23,36 +24,41 @@ pub enum Change {
     },
     Take {
         track: u32,
-        holding: Holding,
+        holding: AllocationKey,
         bytes: u64,
     },
     /// A free knows neither its size nor its device.
-    Give(Holding),
+    Give(AllocationKey),
 }
 
 /// What pairs the taking of memory with its giving back.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Holding {
+pub enum AllocationKey {
     Memory { process: u32, address: u64 },
     Scratch { process: u32, device: Option<u32>, queue: Option<u32> },
 }
 
-impl Holding {
-    pub fn of(ProcessId(process): ProcessId, allocation: &Allocation) -> Option<Holding> {
+impl AllocationKey {
+    pub fn of(ProcessId(process): ProcessId, allocation: &Allocation) -> Option<AllocationKey> {
         Some(if allocation.action.is_scratch() {
             let (device, queue) = (allocation.device, allocation.queue);
-            Holding::Scratch { process, device: device.map(|id| id.0), queue: queue.map(|id| id.0) }
+            AllocationKey::Scratch {
+                process,
+                device: device.map(|id| id.0),
+                queue: queue.map(|id| id.0),
+            }
         } else {
-            Holding::Memory { process, address: allocation.address? }
+            AllocationKey::Memory { process, address: allocation.address? }
         })
     }
 }
 
+/// The present value of each counter track.
 #[derive(Default)]
 pub struct Counters {
     levels: BTreeMap<u32, Level>,
     /// The track and size of each live allocation.
-    held: HashMap<Holding, (u32, f64)>,
+    held: HashMap<AllocationKey, (u32, f64)>,
 }
 
 #[derive(Default)]

@@ -18,6 +18,7 @@ use super::record::{Record, SliceHead};
 use super::tracks::{NOTES, Track};
 use crate::timeline;
 
+/// Writes the sorted records as packets.
 pub struct Drawing {
     /// The packets that every file starts with.
     header: Vec<u8>,

@@ -62,6 +62,7 @@ fn store(pieces: Receiver<Piece>, path: impl Fn(usize) -> PathBuf) -> Result<Vec
     Ok(published)
 }
 
+/// The output of a timeline, which is cut into a new file whenever one is full.
 pub struct Files<'a> {
     prefix: &'a Prefix,
     split_bytes: Option<u64>,

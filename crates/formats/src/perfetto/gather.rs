@@ -8,7 +8,7 @@ use wavetap_model::{
 use wavetap_spill::Sorter;
 
 use super::annotations::Annotator;
-use super::counters::{Change, Holding};
+use super::counters::{AllocationKey, Change};
 use super::dictionary::Dictionary;
 use super::proto::{Message, event};
 use super::record::SliceHead;
@@ -22,6 +22,7 @@ use crate::{Annotation, Layout, Options};
 /// range is named anew must leave room for its kernels, whose names are long and recur.
 const NAME_BYTES: usize = 48 << 20;
 
+/// Encodes each event, and puts it into the sorter.
 pub struct Gatherer<'a> {
     pub sorter: Sorter<2>,
     pub tracks: Tracks,
@@ -159,7 +160,7 @@ impl<'a> Gatherer<'a> {
     /// Memory counts from the end of the call that takes it to the start of the one that gives it
     /// back, so that an address which passes between threads is never held twice.
     fn holding(&mut self, process: &Process, allocation: &Allocation, span: Span) -> Result<()> {
-        let Some(holding) = Holding::of(process.id, allocation) else { return Ok(()) };
+        let Some(holding) = AllocationKey::of(process.id, allocation) else { return Ok(()) };
         if !allocation.action.takes() {
             return self.change([span.start.0, 0], Change::Give(holding));
         }

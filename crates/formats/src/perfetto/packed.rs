@@ -95,7 +95,9 @@ mod tests {
 
         #[test]
         fn fields_are_as_prost_encodes_them(field in 1..100u32, bits: u64, shift in 0..64) {
-            let (mut inner, mut theirs, mut ours) = (Vec::new(), Vec::new(), Vec::new());
+            let mut inner = Vec::new();
+            let mut theirs = Vec::new();
+            let mut ours = Vec::new();
             uint64::encode(field, &(bits >> shift), &mut inner);
             bytes::encode(field, &inner, &mut theirs);
             Packed::uint(field, bits >> shift).inside(field).append(&mut ours);

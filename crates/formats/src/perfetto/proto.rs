@@ -90,6 +90,7 @@ pub mod track {
 /// The one field of `Trace`.
 const PACKET: u32 = 1;
 
+/// Appends protobuf fields to a buffer.
 pub trait Message {
     fn uint(&mut self, field: u32, value: impl Into<u64>);
     fn fixed(&mut self, field: u32, value: u64);

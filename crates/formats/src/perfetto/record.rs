@@ -6,12 +6,14 @@ const SLICE: u8 = 0;
 const INSTANT: u8 = 1;
 const CHANGE: u8 = 2;
 
+/// A slice to draw, or a change to a counter track.
 pub enum Record<'a> {
     /// With encoded fields of its track event. Those hold the name too, unless it is interned.
     Slice(SliceHead, &'a [u8]),
     Change(Change),
 }
 
+/// What has to be known of a slice to place it on its track.
 #[derive(Clone, Copy)]
 pub struct SliceHead {
     pub track: u32,

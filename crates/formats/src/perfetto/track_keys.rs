@@ -107,7 +107,8 @@ impl<'a> Namer<'a> {
         slice_tracks: &'a [Name],
         keys: impl Iterator<Item = TrackKey>,
     ) -> Namer<'a> {
-        let (mut threads, mut queues) = (BTreeSet::new(), BTreeSet::new());
+        let mut threads = BTreeSet::new();
+        let mut queues = BTreeSet::new();
         for key in keys {
             threads.extend(key.thread().filter(|thread| ![0, process.pid].contains(&thread.0)));
             if let TrackKey::Queue(device, queue) = key {
@@ -133,7 +134,8 @@ impl<'a> Namer<'a> {
             }
             TrackKey::Copies(device, thread) => {
                 let (_, index) = AgentIndex::Relative.of(process, device);
-                let (number, kind) = (self.thread_number(thread), device_type(process, device));
+                let number = self.thread_number(thread);
+                let kind = device_type(process, device);
                 format!("COPY to AGENT [{index}] THREAD [{number}] ({kind})")
             }
             TrackKey::Allocations(thread) => {

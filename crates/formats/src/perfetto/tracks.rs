@@ -209,7 +209,9 @@ impl ProcessTrack<'_> {
             }
             self.counter(key, out);
         });
-        let (uuid, shift, lanes) = (uuid_of(key), self.shift, Lanes::new(depth));
+        let uuid = uuid_of(key);
+        let shift = self.shift;
+        let lanes = Lanes::new(depth);
         Track { uuid, shift, lanes, extra_lanes: 0, name, parent }
     }
 

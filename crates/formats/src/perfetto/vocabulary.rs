@@ -48,6 +48,7 @@ pub enum Phrase {
     Stack(Stack),
 }
 
+/// The names and the values of annotations that have been given numbers.
 pub struct Vocabulary {
     keys: Dictionary<Name>,
     phrases: Dictionary<Phrase>,

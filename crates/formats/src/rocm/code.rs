@@ -34,7 +34,8 @@ pub fn code_object(code: &CodeObject) -> Value {
 
 pub fn symbol(symbol: &Symbol, naming: Naming) -> Value {
     let code = &symbol.code;
-    let (descriptor, entry_offset) = (code.descriptor.unwrap_or(0), code.entry_offset.unwrap_or(0));
+    let descriptor = code.descriptor.unwrap_or(0);
+    let entry_offset = code.entry_offset.unwrap_or(0);
     json!({
         "size": STRUCT_SIZE,
         "kernel_id": symbol.id.0,
@@ -88,7 +89,8 @@ pub fn parse_symbol(object: &Value) -> Option<Symbol> {
         accumulator_registers: size("accum_vgpr_count"),
         scalar_registers: size("sgpr_count"),
     };
-    let (id, mangled) = (SymbolId(id(&object["kernel_id"])?), text("kernel_name")?);
+    let id = SymbolId(id(&object["kernel_id"])?);
+    let mangled = text("kernel_name")?;
     // The file's spelling is kept, so that names match those in the files beside it.
     let Some(demangled) = text("demangled_kernel_name") else {
         return Some(wavetap_capture::symbol(id, mangled, code));

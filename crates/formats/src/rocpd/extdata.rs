@@ -78,6 +78,7 @@ impl Extdata<'_> {
     }
 }
 
+/// A [`Collective`] as `extdata` has it.
 #[derive(Serialize, Deserialize)]
 pub struct StoredCollective<'a> {
     operation: Cow<'a, str>,

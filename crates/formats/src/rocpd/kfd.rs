@@ -77,7 +77,8 @@ pub fn parse(
     let agent = |key| Some(DeviceId(field(key)?.try_into().ok()?));
     let address = field("start_address").or(field("address"));
     let extent = field("end_address").zip(address).map(|(end, start)| end.wrapping_sub(start));
-    let (device, from) = (agent("dst_agent_id").or(agent("agent_id")), agent("src_agent_id"));
+    let device = agent("dst_agent_id").or(agent("agent_id"));
+    let from = agent("src_agent_id");
     Paging { span, action, cause, thread, device, from, address, bytes: extent.or(field("size")) }
 }
 

@@ -174,8 +174,9 @@ impl Reader<'_, '_, '_> {
         );
         let devices = &self.source.devices;
         self.scope.each(&sql, |mut row| {
-            let (work, name, stream) =
-                (work(self.scope, &mut row)?, row.text(), stream(row.number()));
+            let work = work(self.scope, &mut row)?;
+            let name = row.text();
+            let stream = stream(row.number());
             let (bytes, call) = (row.text().parse().ok(), row.text());
             let copy = match Operation::named(unquoted(&name)) {
                 Operation::Transfer(direction) => devices.transfer(work, direction),

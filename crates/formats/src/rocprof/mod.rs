@@ -68,14 +68,16 @@ pub(crate) fn open(file: Sqlite) -> Result<Box<dyn Source>> {
         UNION SELECT "dev-id" FROM copy"#;
     let devices = Devices::new(Scope::new(&db, &tables).all(gpus, |mut row| row.number())?);
     let diagnostics = missing::read(&file.path().with_extension(missing::NAME));
-    let (catalog, plans) = (Catalog { diagnostics, ..Catalog::default() }, Vec::new());
+    let catalog = Catalog { diagnostics, ..Catalog::default() };
+    let plans = Vec::new();
     let mut source = Rocprof { file, catalog, tables, counters, devices, plans };
 
     let pids = pids(Scope::new(&db, &source.tables))?;
     for (&pid, id) in pids.iter().zip(0..) {
         let scope = Scope::new(&db, &source.tables);
         let plan = Plan::new(scope, (pids.len() > 1).then_some(pid))?;
-        let (file, devices) = (source.file.path().into(), source.devices.all());
+        let file = source.file.path().into();
+        let devices = source.devices.all();
         let bare =
             Process { id: ProcessId(id), file, pid: small(pid), devices, ..Process::default() };
         let process = survey(bare, |kinds, sink| events::read(&source, &db, plan, kinds, sink))?;

@@ -19,12 +19,18 @@ pub fn read(scope: Scope, kinds: Kinds, batch: &mut Batch) -> Result<()> {
         FROM api LEFT JOIN string name ON name.id = apiName_id
         LEFT JOIN string domain ON domain.id = domain_id
         LEFT JOIN argument ON argument.id = args_id";
-    let (mut names, other) = (Names::default(), Api::other("OTHER_API"));
+    let mut names = Names::default();
+    let other = Api::other("OTHER_API");
     scope.each(sql, |mut row| {
         let [id, tid, start, end, is_autograd] = row.numbers();
-        let (function, domain, text) = (row.text(), row.text(), row.text());
-        let (span, thread) = (scope.span(start, end)?, Tid(small(tid.unwrap_or(0))));
-        let (correlation, parent, finished) = (Correlation(id.unwrap_or(0)), None, true);
+        let function = row.text();
+        let domain = row.text();
+        let text = row.text();
+        let span = scope.span(start, end)?;
+        let thread = Tid(small(tid.unwrap_or(0)));
+        let correlation = Correlation(id.unwrap_or(0));
+        let parent = None;
+        let finished = true;
         let (api, name, arguments) = if function != MARKER {
             let api =
                 if domain == "torch" { Some(Api::Operator) } else { roctracer::api(&function) };

@@ -55,11 +55,13 @@ pub(crate) fn open(file: Sqlite) -> Result<Box<dyn Source>> {
     let sql = "SELECT stream FROM launch UNION SELECT stream FROM copy";
     let streams = scope.all(sql, |mut row| address(&row.text()))?.into_iter().flatten();
     let streams = BTreeSet::from_iter(streams.chain([0])).into_iter().collect();
-    let (grids, catalog) = (work::Grids::of(scope)?, Catalog::default());
+    let grids = work::Grids::of(scope)?;
+    let catalog = Catalog::default();
 
     let mut source = Rpd { file, catalog, tables, pids, devices, streams, grids };
     for (&pid, id) in source.pids.iter().zip((0..).map(ProcessId)) {
-        let (file, devices) = (source.file.path().into(), source.devices.all());
+        let file = source.file.path().into();
+        let devices = source.devices.all();
         let bare = Process { id, file, pid: small(pid), devices, ..Process::default() };
         let process = survey(bare, |kinds, sink| source.read_from(&db, id, kinds, sink))?;
         source.catalog.processes.push(process);
@@ -87,7 +89,8 @@ fn fit(db: &Db, names: &[String]) -> Result<Tables> {
 
 impl Rpd {
     fn read_from(&self, db: &Db, id: ProcessId, kinds: Kinds, sink: &mut Sink) -> Result<()> {
-        let (scope, batch) = (Scope::new(db, &self.tables), &mut Batch::new(sink));
+        let scope = Scope::new(db, &self.tables);
+        let batch = &mut Batch::new(sink);
         let pid = self.pids[id.0 as usize];
         if !kinds.is_disjoint(Kind::Marker | Kind::Call) {
             host::read(scope.of_process(Some(pid)), kinds, batch)?;

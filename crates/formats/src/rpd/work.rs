@@ -63,13 +63,16 @@ pub fn read(source: &Rpd, scope: Scope, pid: u64, kinds: Kinds, batch: &mut Batc
          ORDER BY op_id, name_id",
     )?;
     let mut values = Values { rows: value_query.children(), counters: HashMap::default() };
-    let (devices, mut names, mut dispatch) = (&source.devices, Names::default(), 0);
+    let devices = &source.devices;
+    let mut names = Names::default();
+    let mut dispatch = 0;
     scope.each(&sql, |mut row| {
         let [id, start, end, gpu, queue, call, tid] = row.numbers();
         let origin = Origin { correlation: call.map(Correlation), thread: tid.map(small).map(Tid) };
         let work =
             Work { span: scope.span(start, end)?, origin, gpu, queue: roctracer::queue(queue) };
-        let (operation, name) = (Operation::named(&row.text()), row.text());
+        let operation = Operation::named(&row.text());
+        let name = row.text();
         let stream = address(&row.text()).and_then(|at| source.streams.binary_search(&at).ok());
         let stream = stream.map(|place| StreamId(place as u32));
         let ([bytes, kind], from, to) = (row.numbers(), row.text(), row.text());

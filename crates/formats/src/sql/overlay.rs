@@ -9,6 +9,7 @@ use wavetap_schema::SchemaPart;
 
 use super::set::{TABLES, TableSet, condition, temporary, union_of};
 
+/// The statements that put our views over one file's tables.
 pub struct Overlay {
     /// A file that was compressed is unpacked for as long as this is kept.
     first: TableSet,

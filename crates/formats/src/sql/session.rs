@@ -30,8 +30,8 @@ impl Session {
                 |set: &TableSet| set.suffix.is_empty() || suffixes.insert(set.suffix.clone());
             sets.extend(TableSet::all_in(path)?.into_iter().filter(is_new));
         }
-        let (sets, first) =
-            (Arc::<[_]>::from(sets), databases.first().map_or(Path::new(""), |path| path));
+        let sets = Arc::<[_]>::from(sets);
+        let first = databases.first().map_or(Path::new(""), |path| path);
         let mut connection = Connection::open("").at(first)?;
         if let [only] = &*sets {
             only.show_in(&connection, window)?;

@@ -14,6 +14,7 @@ use crate::input::tables::quoted;
 /// SQLite allows 500 terms in one compound query.
 const UNION_TERMS: usize = 400;
 
+/// Where the tables of one process are.
 #[derive(Clone)]
 pub struct TableSet {
     pub file: Arc<Sqlite>,
@@ -95,7 +96,8 @@ impl TableSet {
         let show = || {
             db.execute("ATTACH ? AS db0", [self.file.uri()])?;
             for table in TABLES.iter() {
-                let (name, rows) = (&table.name, self.select(db, "db0", table)?);
+                let name = &table.name;
+                let rows = self.select(db, "db0", table)?;
                 let filter = window.and_then(|window| condition(table, window)).unwrap_or_default();
                 db.execute(&format!("CREATE TEMP VIEW {name} AS {rows}{filter}"), ())?;
             }

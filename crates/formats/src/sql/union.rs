@@ -21,6 +21,7 @@ use crate::input::tables::quoted;
 
 const BATCH_ROWS: usize = 256;
 
+/// Which table or view to show, of which databases, in which time window.
 #[derive(Clone)]
 pub struct Union {
     pub relation: &'static Relation,
@@ -64,7 +65,8 @@ impl Union {
         set.show_in(&db, self.window)?;
         let send = || -> Result<bool> {
             let mut query = db.prepare(&format!("SELECT * FROM temp.{}", self.relation.name))?;
-            let (mut rows, width) = (query.query(())?, self.relation.columns.len());
+            let mut rows = query.query(())?;
+            let width = self.relation.columns.len();
             let mut batch = Vec::new();
             while let Some(row) = rows.next()? {
                 for column in 0..width {

@@ -11,6 +11,7 @@ use crate::output::text::{needs_guard, printable, printable_json, printable_line
 /// Aligned columns are as wide as this many rows need. Later rows are not waited for.
 const ROWS_TO_FIT: usize = 10_000;
 
+/// How a table is spelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
     /// Columns aligned to the right.
@@ -41,6 +42,7 @@ pub fn page(template: Option<&str>, timestamp: &str, table_html: &str) -> io::Re
     minijinja::Environment::new().render_str(template, values).map_err(io::Error::other)
 }
 
+/// Writes rows in one style.
 pub struct Table<W: Write> {
     out: W,
     style: Style,

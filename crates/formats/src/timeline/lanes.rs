@@ -71,7 +71,8 @@ mod tests {
         ) {
             let mut spans: Vec<_> = spans.iter().map(|&(at, n)| Span::new(at, at + n)).collect();
             spans.sort_by_key(|&span| key(span));
-            let (mut lanes, mut placed) = (Lanes::new(depth), Vec::<(Span, u32)>::new());
+            let mut lanes = Lanes::new(depth);
+            let mut placed = Vec::<(Span, u32)>::new();
             for span in spans {
                 let has_room = |lane: &u32| {
                     let open = placed.iter().filter(|(s, l)| l == lane && s.end > span.start);

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use wavetap_devices::topology::{self, Node};
 use wavetap_devices::visibility;
-use wavetap_wire::Fact;
-use wavetap_wire::activity::{Memory, Place};
-use wavetap_wire::fact::Device;
+use wavetap_wire::Metadata;
+use wavetap_wire::activity::{Endpoint, Memory};
+use wavetap_wire::metadata::Device;
 
 use super::hsa::{self, GetInfo, PointerInfo, Queries};
 use crate::lossy;
@@ -97,7 +97,7 @@ impl Agents {
 
     /// One end of a copy. The agent that came with it chooses its engine, and need not be where
     /// the memory is.
-    pub fn place(&self, address: u64, given: Option<&Agent>) -> Place {
+    pub fn place(&self, address: u64, given: Option<&Agent>) -> Endpoint {
         const ALLOCATED: u32 = 1;
         const LOCKED: u32 = 2;
         let mut info = PointerInfo { size: size_of::<PointerInfo>() as u32, ..Default::default() };
@@ -111,7 +111,7 @@ impl Agents {
         let memory =
             if owner.is_some_and(|owner| owner.is_gpu) { Memory::Device } else { Memory::Host };
         let device = owner.map_or_else(|| self.first_cpu(), |owner| owner.device);
-        Place { device, memory, address: Some(address) }
+        Endpoint { device, memory, address: Some(address) }
     }
 }
 
@@ -136,7 +136,9 @@ impl Devices {
         for (id, ordinal) in visibility::seen_by_hip(&uuids, self.gpus).into_iter().zip(0..) {
             self.by_id.entry(id).and_modify(|device| device.ordinal = Some(ordinal));
         }
-        self.by_id.into_values().for_each(|device| thread::write_fact(Fact::Device(device)));
+        self.by_id
+            .into_values()
+            .for_each(|device| thread::write_metadata(Metadata::Device(device)));
     }
 
     /// Finds an agent's node, and adds what only HSA knows.

@@ -4,9 +4,9 @@ use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
 use foldhash::HashMap;
-use wavetap_wire::Fact;
+use wavetap_wire::Metadata;
 use wavetap_wire::activity::{AmdCode, Code};
-use wavetap_wire::fact::CodeObject;
+use wavetap_wire::metadata::CodeObject;
 
 use super::hsa::{self, Agent, Data, Executable, Functions, GetInfo, Handle, SUCCESS, Status};
 use super::{Runtime, runtime};
@@ -120,7 +120,7 @@ impl Loaded {
                 .filter_map(|handle| self.kernel(handle, agent, &object));
             let kernels: Vec<_> = kernels.collect();
             lock(&self.runtime.symbols).extend(kernels);
-            thread::write_fact(Fact::CodeObject(object));
+            thread::write_metadata(Metadata::CodeObject(object));
         }
     }
 

@@ -31,10 +31,8 @@ pub unsafe fn keep_backlog_short(hsa: &Functions, queue: hsa::Queue, more: u64) 
         let head = &*(queue as *const QueueHead);
         let most = u64::from(MOST_PACKETS.min(head.size / GROWTH));
         loop {
-            let (read, written) = (
-                (hsa.queue_load_read_index_scacquire)(queue),
-                (hsa.queue_load_write_index_relaxed)(queue),
-            );
+            let read = (hsa.queue_load_read_index_scacquire)(queue);
+            let written = (hsa.queue_load_write_index_relaxed)(queue);
             if read >= written || written - read + more <= most {
                 return;
             }

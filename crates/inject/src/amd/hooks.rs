@@ -6,7 +6,7 @@
 use std::sync::RwLock;
 use std::time::Duration;
 
-use wavetap_wire::{Subject, Subjects, clock};
+use wavetap_wire::{TraceDomain, TraceDomains, clock};
 
 use super::agents::Agents;
 use super::hsa::{self, Functions, Status, Tables};
@@ -26,9 +26,9 @@ pub struct Runtime {
     table_version: String,
     process: &'static Process,
     /// What the hooks record. Nothing is, if they are only for the observer.
-    pub subjects: Subjects,
+    pub trace_domains: TraceDomains,
     /// What there are hooks for.
-    pub hooked: Subjects,
+    pub hooked: TraceDomains,
     /// Written only while the runtime is being shut down.
     is_open: RwLock<bool>,
     pub agents: &'static Agents,
@@ -55,20 +55,20 @@ pub(super) fn open_runtime() -> Option<&'static Runtime> {
     latest_runtime().filter(|runtime| runtime.while_open(|| ()).is_some())
 }
 
-/// Puts in the hooks that record `subjects`, and those that the observer needs.
+/// Puts in the hooks that record `trace_domains`, and those that the observer needs.
 pub(super) fn install(
     tables: &mut Tables,
     agents: &'static Agents,
-    subjects: Subjects,
+    trace_domains: TraceDomains,
 ) -> &'static Runtime {
     let real = tables.functions();
-    let hooked = subjects | HsaObserver::needs();
-    let wants_pools = subjects.contains(Subject::Allocations);
+    let hooked = trace_domains | HsaObserver::needs();
+    let wants_pools = trace_domains.contains(TraceDomain::Allocations);
     let runtime: &Runtime = Box::leak(Box::new(Runtime {
         real,
         table_version: tables.version(),
         process: Process::current(),
-        subjects,
+        trace_domains,
         hooked,
         is_open: RwLock::new(true),
         agents,
@@ -84,13 +84,13 @@ pub(super) fn install(
     INHERITED.runtime.set(runtime);
 
     let mut hooks = Functions { init, shut_down, ..real };
-    if hooked.contains(Subject::Kernels) {
+    if hooked.contains(TraceDomain::Kernels) {
         code::hook(&mut hooks);
     }
     if !hooked.is_disjoint(route::ON_QUEUES) {
         queues::hook(&mut hooks);
     }
-    if hooked.contains(Subject::Copies) {
+    if hooked.contains(TraceDomain::Copies) {
         copies::hook(&mut hooks);
     }
     if wants_pools {
@@ -100,7 +100,7 @@ pub(super) fn install(
         substitutes::hook(&mut hooks);
     }
     tables.replace(&hooks);
-    if subjects.contains(Subject::Scratch) {
+    if trace_domains.contains(TraceDomain::Scratch) {
         scratch::hook(tables);
     }
     runtime

@@ -6,18 +6,18 @@
 use std::ptr;
 use std::sync::LazyLock;
 
-use wavetap_wire::{Api, Subject, Subjects};
+use wavetap_wire::{Api, TraceDomain, TraceDomains};
 
 use super::hsa::Tables;
 use crate::state::thread;
 use crate::sys::arch::{self, Arguments, Handler};
 use crate::tracing::calls;
 
-pub const TABLES: [(Api, Subject); 4] = [
-    (Api::HsaCore, Subject::HsaCoreCalls),
-    (Api::HsaAmd, Subject::HsaAmdCalls),
-    (Api::HsaFinalizer, Subject::HsaFinalizerCalls),
-    (Api::HsaImage, Subject::HsaImageCalls),
+pub const TABLES: [(Api, TraceDomain); 4] = [
+    (Api::HsaCore, TraceDomain::HsaCoreCalls),
+    (Api::HsaAmd, TraceDomain::HsaAmdCalls),
+    (Api::HsaFinalizer, TraceDomain::HsaFinalizerCalls),
+    (Api::HsaImage, TraceDomain::HsaImageCalls),
 ];
 
 /// The one function that takes more on the stack than a wrapper passes on, and how many words.
@@ -37,8 +37,8 @@ pub static FUNCTIONS: LazyLock<Vec<Vec<Function>>> = LazyLock::new(|| {
         .collect()
 });
 
-pub fn hook(tables: &mut Tables, subjects: Subjects) {
-    let wanted = TABLES.into_iter().enumerate().filter(|(_, (_, of))| subjects.contains(*of));
+pub fn hook(tables: &mut Tables, trace_domains: TraceDomains) {
+    let wanted = TABLES.into_iter().enumerate().filter(|(_, (_, of))| trace_domains.contains(*of));
     for (index, (api, _)) in wanted {
         let slots = tables.slots(api);
         let functions = &FUNCTIONS[index];

@@ -31,7 +31,7 @@ mod times;
 
 use std::ffi::{c_char, c_void};
 
-use wavetap_wire::{Subject, Subjects};
+use wavetap_wire::{TraceDomain, TraceDomains};
 
 use crate::backend::{AttachLimit, Backend};
 use crate::entry::dlsym::Lookup;
@@ -52,12 +52,12 @@ impl Backend for Amd {
         names::address(name).or_else(|| hip::tracer::REGISTRATIONS.replacement(name, theirs))
     }
 
-    fn attach(&self, subjects: Subjects) -> Result<bool, String> {
-        hip::activity::attach(subjects)
+    fn attach(&self, trace_domains: TraceDomains) -> Result<bool, String> {
+        hip::activity::attach(trace_domains)
     }
 
     fn attach_limits(&self, has_runtime: bool) -> Vec<AttachLimit> {
-        use Subject::*;
+        use TraceDomain::*;
         let limits = [
             (Allocations.into(), "allocations (but for the calls that make them)"),
             (GraphLaunches.into(), "graph launches (but for their calls and kernels)"),

@@ -5,7 +5,7 @@
 
 use std::ffi::{c_char, c_int};
 
-use wavetap_wire::Fact;
+use wavetap_wire::Metadata;
 
 use super::{hip, latest_runtime};
 use crate::markers::{self, roctx};
@@ -17,7 +17,7 @@ roctx::exported! {
         // SAFETY: the module's contract.
         let (name, agent) = unsafe { (lossy(c_bytes(name)), agent.as_ref()) };
         if let Some(agent) = agent.and_then(|&agent| latest_runtime()?.agents.get(agent)) {
-            markers::label(Fact::DeviceName { device: agent.device, name });
+            markers::label(Metadata::DeviceName { device: agent.device, name });
         }
         0
     }
@@ -25,7 +25,7 @@ roctx::exported! {
     fn roctxNameHipDevice(name: *const c_char, ordinal: c_int) -> c_int {
         // SAFETY: the module's contract.
         let name = lossy(unsafe { c_bytes(name) });
-        markers::label(Fact::OrdinalName { ordinal: ordinal as u32, name });
+        markers::label(Metadata::OrdinalName { ordinal: ordinal as u32, name });
         0
     }
 
@@ -33,7 +33,7 @@ roctx::exported! {
         // SAFETY: the module's contract.
         let name = lossy(unsafe { c_bytes(name) });
         let stream = hip::handles::stream_number(stream as u64, thread::tid());
-        markers::label(Fact::StreamName { stream, name });
+        markers::label(Metadata::StreamName { stream, name });
         0
     }
 }

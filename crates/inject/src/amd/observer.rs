@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use wavetap_wire::Subjects;
-use wavetap_wire::activity::Place;
+use wavetap_wire::TraceDomains;
+use wavetap_wire::activity::Endpoint;
 
 use super::hsa::{self, Agent, Functions, Packet, Times};
 
@@ -12,7 +12,7 @@ use super::hsa::{self, Agent, Functions, Packet, Times};
 /// the runtime. It may call the program, so the hooks hold no lock while they call it.
 pub trait Observer: Default + Sync {
     /// What it needs hooks for, even if nothing is being recorded.
-    fn needs() -> Subjects;
+    fn needs() -> TraceDomains;
 
     /// Whether it may want a kernel or a copy now. This is asked on every launch.
     fn is_listening(&self) -> bool;
@@ -38,7 +38,7 @@ pub trait Observer: Default + Sync {
     fn on_dispatch(&self, submission: Submission) -> Option<Arc<dyn ObservedDispatch>>;
 
     /// The calling thread is submitting a copy. `None` if it does not want it.
-    fn on_copy(&self, from: Place, to: Place) -> Option<OnComplete>;
+    fn on_copy(&self, from: Endpoint, to: Endpoint) -> Option<OnComplete>;
 }
 
 /// A kernel that the observer wants. Its queue drops this when the kernel has ended or is given up.

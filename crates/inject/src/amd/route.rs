@@ -9,7 +9,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use wavetap_wire::{AmdRoute, Class, Subject, Subjects};
+use wavetap_wire::{AmdRoute, Class, TraceDomain, TraceDomains};
 
 use super::agents::Agents;
 use super::hip::{self, activity};
@@ -26,8 +26,11 @@ use crate::{guard, lock, settings};
 pub const PERIOD: Duration = Duration::from_millis(10);
 
 /// What can be recorded only by watching the packets of queues.
-pub const ON_QUEUES: Subjects = enumset::enum_set!(
-    Subject::Kernels | Subject::GraphLaunches | Subject::Scratch | Subject::EventBarriers
+pub const ON_QUEUES: TraceDomains = enumset::enum_set!(
+    TraceDomain::Kernels
+        | TraceDomain::GraphLaunches
+        | TraceDomain::Scratch
+        | TraceDomain::EventBarriers
 );
 
 /// A source of kernels, copies and the rest of the GPU's work.
@@ -59,7 +62,7 @@ pub fn is_chosen() -> bool {
 
 /// Whether the recorder has asked for anything that needs a route.
 pub fn is_wanted() -> bool {
-    !settings::is_attach_mode() && Subject::any_needs_gpu(session::subjects())
+    !settings::is_attach_mode() && TraceDomain::any_needs_gpu(session::trace_domains())
 }
 
 /// HSA is starting, for the first time or again.
@@ -73,7 +76,7 @@ pub unsafe fn begin(root: *mut Root) {
         if let Ok(tables) = &mut tables
             && !HsaObserver::needs().is_empty()
         {
-            hooks::install(tables, discover(Some(tables.queries())), Subjects::empty());
+            hooks::install(tables, discover(Some(tables.queries())), TraceDomains::empty());
         }
         return;
     }
@@ -81,10 +84,10 @@ pub unsafe fn begin(root: *mut Root) {
     if tables.is_err() && is_chosen() {
         return;
     }
-    let subjects = session::subjects();
+    let trace_domains = session::trace_domains();
     let agents = discover(tables.as_ref().ok().map(Tables::queries).or_else(Queries::exported));
     let mut kind = preferred(tables.as_ref().ok());
-    let hooked = if kind == AmdRoute::Queues { subjects } else { Subjects::empty() };
+    let hooked = if kind == AmdRoute::Queues { trace_domains } else { TraceDomains::empty() };
     let runtime = tables.as_mut().ok().map(|tables| hooks::install(tables, agents, hooked));
     hip::tracer::register();
 
@@ -98,14 +101,14 @@ pub unsafe fn begin(root: *mut Root) {
         kind = AmdRoute::Activity;
         if !is_chosen() {
             tables.as_ref().err().inspect(|&error| thread::warn(error));
-            warn_of_activity(&why, subjects);
+            warn_of_activity(&why, trace_domains);
         }
         activity::as_route()
     });
     if kind != AmdRoute::Sdk
         && let Ok(tables) = &mut tables
     {
-        hsa_calls::hook(tables, subjects);
+        hsa_calls::hook(tables, trace_domains);
     }
     let active = ActiveRoute { kind, route };
     let earlier = lock(&SessionState::get().route).replace(active);
@@ -113,7 +116,7 @@ pub unsafe fn begin(root: *mut Root) {
         collector::start(title(kind, &route.describe()), Box::leak(Box::new(active)));
     }
     route.follow_hip();
-    paging::start(agents, subjects);
+    paging::start(agents, trace_domains);
 }
 
 fn discover(hsa: Option<Queries>) -> &'static Agents {
@@ -135,15 +138,16 @@ pub fn title(kind: AmdRoute, description: &str) -> String {
     format!("{} route ({description})", kind.name())
 }
 
-pub fn warn_of_activity(why: &str, subjects: Subjects) {
+pub fn warn_of_activity(why: &str, trace_domains: TraceDomains) {
     let lacking = [
-        (Subject::Kernels, "kernels' registers and LDS, and the grids of kernels in graphs"),
-        (Subject::Allocations, "allocations"),
-        (Subject::Scratch, "scratch memory"),
-        (Subject::GraphLaunches, "graph launches"),
-        (Subject::EventBarriers, "the barriers that record events"),
+        (TraceDomain::Kernels, "kernels' registers and LDS, and the grids of kernels in graphs"),
+        (TraceDomain::Allocations, "allocations"),
+        (TraceDomain::Scratch, "scratch memory"),
+        (TraceDomain::GraphLaunches, "graph launches"),
+        (TraceDomain::EventBarriers, "the barriers that record events"),
     ];
-    let lacking = lacking.into_iter().filter(|(subject, _)| subjects.contains(*subject));
+    let lacking =
+        lacking.into_iter().filter(|(trace_domain, _)| trace_domains.contains(*trace_domain));
     let counters = super::counters::request().map(|_| "counters");
     let all = ["work that does not go through HIP"].into_iter().chain(counters);
     let all = Vec::from_iter(all.chain(lacking.map(|(_, what)| what)));
@@ -187,7 +191,10 @@ pub fn after_call(has_launched: bool) {
 
 /// Counts a launch that came too late for the route to see its kernel.
 pub fn count_unseen(has_launched: bool) {
-    if has_launched && session::subjects().contains(Subject::Kernels) && hip::origin().is_some() {
+    if has_launched
+        && session::trace_domains().contains(TraceDomain::Kernels)
+        && hip::origin().is_some()
+    {
         thread::count_lost(Class::Kernel, 1);
     }
 }
@@ -215,7 +222,7 @@ impl ActivitySource for ActiveRoute {
         let watermark = self.route.finish();
         times::report_untimed();
         SessionState::get().is_exiting.store(true, Relaxed);
-        let wants_kernels = session::subjects().contains(Subject::Kernels);
+        let wants_kernels = session::trace_domains().contains(TraceDomain::Kernels);
         if wants_kernels && SessionState::get().has_launched.load(Relaxed) && !has_dispatched() {
             thread::warn(format!(
                 "Kernels were launched, and none reached a queue that wavetap watches. Either every \

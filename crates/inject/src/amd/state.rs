@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Mutex, OnceLock};
 
-use wavetap_wire::Subjects;
+use wavetap_wire::TraceDomains;
 
 use super::hip::activity::Activity;
 use super::hip::handles::Handles;
@@ -43,9 +43,9 @@ pub struct ProcessState {
     pub(super) dispatch_numbers: Sequence,
     pub(super) queue_numbers: Sequence,
     pub(super) code_object_numbers: Sequence,
-    /// The tracer's tables, for each choice of subjects that has been recorded. A call that is
+    /// The tracer's tables, for each choice of trace domains that has been recorded. A call that is
     /// under way may refer to any of them, so none is freed.
-    pub(super) call_tables: Mutex<Vec<(Subjects, &'static Followed)>>,
+    pub(super) call_tables: Mutex<Vec<(TraceDomains, &'static Followed)>>,
     /// Whether aqlprofile's destructors may have run.
     pub(super) is_aqlprofile_gone: AtomicBool,
     /// The SDK route has been chosen, and the SDK is about to ask for its clients.

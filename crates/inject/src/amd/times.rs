@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use wavetap_wire::{Activity, Fact, clock};
+use wavetap_wire::{Activity, Metadata, clock};
 
 use super::hsa::Times;
 use crate::amd::state::SessionState;
@@ -42,7 +42,7 @@ pub fn count_lost<'a>(submitted: impl IntoIterator<Item = &'a Activity>) {
 /// Has the recorder count what was written as untimed since the last time.
 pub fn report_untimed() {
     if let more @ 1.. = SessionState::get().untimed.swap(0, Relaxed) {
-        thread::write_fact(Fact::Untimed(more));
+        thread::write_metadata(Metadata::Untimed(more));
     }
 }
 

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
-use wavetap_wire::attach::{Leash, Order, Reply};
-use wavetap_wire::{Subject, Subjects, handoff};
+use wavetap_wire::attach::{AttachLiveness, AttachRequest, Reply};
+use wavetap_wire::{TraceDomain, TraceDomains, handoff};
 
 use crate::state::process::Process;
 use crate::state::session::Session;
@@ -26,13 +26,13 @@ const OWNER_PERIOD: Duration = Duration::from_secs(1);
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// # Safety
-/// `buffer` has `capacity` bytes, of which the first `length` are an [`Order`].
+/// `buffer` has `capacity` bytes, of which the first `length` are an [`AttachRequest`].
 #[unsafe(no_mangle)]
 unsafe extern "C" fn wavetap_attach(buffer: *mut u8, length: usize, capacity: usize) -> usize {
     // SAFETY: the caller's promise.
     let buffer = unsafe { std::slice::from_raw_parts_mut(buffer, capacity) };
     let answer = || {
-        let reply = match begin(Order::from_bytes(&buffer[..length])) {
+        let reply = match begin(AttachRequest::from_bytes(&buffer[..length])) {
             Ok(limits) => Reply::Recording { limits },
             Err(why) => Reply::Refused(why),
         };
@@ -46,7 +46,7 @@ unsafe extern "C" fn wavetap_attach(buffer: *mut u8, length: usize, capacity: us
 /// What was asked for and can't be recorded, or else why nothing can be.
 type Started = Result<Vec<String>, String>;
 
-fn begin(order: Option<Order>) -> Started {
+fn begin(order: Option<AttachRequest>) -> Started {
     let order =
         order.ok_or("it has the library of another version of wavetap. Attach with that one")?;
     if !settings::is_attach_mode() {
@@ -77,23 +77,23 @@ fn begin(order: Option<Order>) -> Started {
 }
 
 /// Fails only before it has told of its start.
-fn record(order: &Order, reply: &Sender<Started>) -> Result<(), String> {
-    let Order { recorder, subjects, user } = order;
+fn record(order: &AttachRequest, reply: &Sender<Started>) -> Result<(), String> {
+    let AttachRequest { recorder, trace_domains, user } = order;
     if let Err(error) = handoff::trust_listener(recorder, *user) {
         let remedy = "If it has a network namespace of its own, attach with sudo, or from inside";
         return Err(format!("it can't reach the recorder ({error}). {remedy}"));
     }
-    Process::current().attach(recorder, *subjects);
+    Process::current().attach(recorder, *trace_domains);
     if thread::with(|thread| thread.writer().is_some()) != Some(true) {
         let why = "it can't make a ring. See whether it is at its limit of files or memory";
         return Err(why.into());
     }
-    let mut hooks = Hooks { subjects: *subjects, has_runtime: false };
+    let mut hooks = Hooks { trace_domains: *trace_domains, has_runtime: false };
     let _ = reply.send(Ok(hooks.install()?));
 
     let mut is_search_due = every(SEARCH_PERIOD);
     let mut is_check_due = every(OWNER_PERIOD);
-    while Leash::is_held(recorder) && !(is_check_due() && handoff::is_deserted(recorder)) {
+    while AttachLiveness::is_held(recorder) && !(is_check_due() && handoff::is_deserted(recorder)) {
         std::thread::sleep(POLL_PERIOD);
         if !hooks.has_runtime && is_search_due() {
             hooks.attach_runtimes().err().into_iter().for_each(warn_of_runtime);
@@ -114,25 +114,26 @@ fn every(period: Duration) -> impl FnMut() -> bool {
 
 /// The hooks of one attach. They are taken out as this is dropped.
 struct Hooks {
-    subjects: Subjects,
+    trace_domains: TraceDomains,
     has_runtime: bool,
 }
 
 impl Hooks {
     /// Gives what was asked for and can't be reached.
     fn install(&mut self) -> Started {
-        if self.subjects.contains(Subject::Markers) {
+        if self.trace_domains.contains(TraceDomain::Markers) {
             markers::attach::hook();
         }
         let found = backends::ALL.iter().zip(self.attach_runtimes()?);
         let limits = found.flat_map(|(backend, has_runtime)| backend.attach_limits(has_runtime));
-        let met = limits.filter(|&(subjects, _)| !self.subjects.is_disjoint(subjects));
+        let met =
+            limits.filter(|&(trace_domains, _)| !self.trace_domains.is_disjoint(trace_domains));
         Ok(met.map(|(_, what)| what.into()).collect())
     }
 
     /// Gives whether each back end found its runtime. Fails if some did, and none can record it.
     fn attach_runtimes(&mut self) -> Result<Vec<bool>, String> {
-        let found = backends::ALL.map(|backend| backend.attach(self.subjects));
+        let found = backends::ALL.map(|backend| backend.attach(self.trace_domains));
         let has_runtime = Vec::from_iter(found.iter().map(|found| *found != Ok(false)));
         self.has_runtime = has_runtime.contains(&true);
         let is_any_recorded = found.contains(&Ok(true));

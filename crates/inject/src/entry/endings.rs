@@ -8,8 +8,8 @@ use std::ffi::{c_char, c_int, c_void};
 use std::mem::transmute;
 use std::time::Duration;
 
-use wavetap_wire::board::Farewell;
 use wavetap_wire::handoff;
+use wavetap_wire::ring_status::ExitNotice;
 
 use crate::entry::children::{self, Environment};
 use crate::state::session::Session;
@@ -27,7 +27,7 @@ macro_rules! exit {
         export_detour!($name, before);
 
         extern "C" fn before(status: c_int) -> usize {
-            record_ending(Farewell::Exit(status as u8));
+            record_ending(ExitNotice::Exit(status as u8));
             REAL.get()
         }
     };
@@ -74,7 +74,7 @@ unsafe fn replace_image(
     given: Environment,
     exec: impl FnOnce(Environment) -> c_int,
 ) -> c_int {
-    record_ending(Farewell::Exec);
+    record_ending(ExitNotice::Exec);
     // SAFETY: the caller's promise.
     let failure = unsafe { children::start(program, given, exec) };
     Session::recorded().inspect(|session| session.rings.set_ending(None));
@@ -144,7 +144,7 @@ pub fn prepare() {
         for backend in backends::ALL {
             guard(|| backend.at_exit());
         }
-        record_ending(Farewell::Exit(status as u8));
+        record_ending(ExitNotice::Exit(status as u8));
     }
     for real in ALL {
         real.get();
@@ -153,17 +153,17 @@ pub fn prepare() {
     unsafe { on_exit(exiting, std::ptr::null_mut()) };
 }
 
-fn record_ending(ending: Farewell) {
+fn record_ending(ending: ExitNotice) {
     if let Some(session) = Session::recorded() {
         // An `exec` may fail, and the program go on using its GPU.
-        session.collector.ask(if ending == Farewell::Exec {
+        session.collector.ask(if ending == ExitNotice::Exec {
             Request::Collect
         } else {
             Request::Finish
         });
         session.rings.set_ending(Some(ending));
     }
-    if ending != Farewell::Exec {
+    if ending != ExitNotice::Exec {
         wait_for_recorder();
     }
 }

@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use wavetap_wire::{Api, Subject, Subjects};
+use wavetap_wire::{Api, TraceDomain, TraceDomains};
 
 use crate::state::session;
 use crate::sys::library;
@@ -17,7 +17,7 @@ pub const PREFIXES: [&[u8]; 4] = [b"nccl", b"msccl", b"rocDec", b"rocJpeg"];
 pub struct Function {
     pub name: &'static str,
     pub role: Role,
-    needs: Subjects,
+    needs: TraceDomains,
 }
 
 impl Function {
@@ -146,14 +146,14 @@ const JPEG: &str = "\
     rocJpegStreamParse";
 
 static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
-    let plain = |names: &'static str, needs: Subjects| {
+    let plain = |names: &'static str, needs: TraceDomains| {
         names.split(' ').map(move |name| Function { name, role: Role::None, needs })
     };
-    let needs = Subject::Collectives.into();
+    let needs = TraceDomain::Collectives.into();
     (COMMUNICATING.iter().map(|&(name, role)| Function { name, role, needs }))
-        .chain(plain(COLLECTIVE_QUERIES, needs | Subject::Queries))
-        .chain(plain(VIDEO, Subject::VideoDecodeCalls.into()))
-        .chain(plain(JPEG, Subject::JpegDecodeCalls.into()))
+        .chain(plain(COLLECTIVE_QUERIES, needs | TraceDomain::Queries))
+        .chain(plain(VIDEO, TraceDomain::VideoDecodeCalls.into()))
+        .chain(plain(JPEG, TraceDomain::JpegDecodeCalls.into()))
         .collect()
 });
 
@@ -161,7 +161,7 @@ static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
 pub fn followed(name: &[u8]) -> Option<&'static Function> {
     PREFIXES.iter().find(|prefix| name.starts_with(prefix))?;
     let function = FUNCTIONS.iter().find(|function| function.name.as_bytes() == name)?;
-    session::subjects().is_superset(function.needs).then_some(function)
+    session::trace_domains().is_superset(function.needs).then_some(function)
 }
 
 /// Which library this is. Wheels add a hash to the name, as in `librccl-1a2b3c4d.so.1`.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use wavetap_wire::Subject;
+use wavetap_wire::TraceDomain;
 
 use super::functions::{self, Function};
 use super::{INHERITED, hooks};
@@ -14,8 +14,9 @@ use crate::sys::slow_path::SlowPathGuard;
 use crate::{guard, lock};
 
 pub fn begin() {
-    let calls = Subject::Collectives | Subject::VideoDecodeCalls | Subject::JpegDecodeCalls;
-    if !session::subjects().is_disjoint(calls) {
+    let calls =
+        TraceDomain::Collectives | TraceDomain::VideoDecodeCalls | TraceDomain::JpegDecodeCalls;
+    if !session::trace_domains().is_disjoint(calls) {
         INHERITED.are_followed.store(true, Relaxed);
         redirect_new_objects();
     }

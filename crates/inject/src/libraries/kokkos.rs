@@ -11,7 +11,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::io::Write;
 use std::sync::Arc;
 
-use wavetap_wire::Subject;
+use wavetap_wire::TraceDomain;
 
 use super::INHERITED;
 use crate::c_bytes;
@@ -81,7 +81,7 @@ pub fn reconcile_variables() {
     // SAFETY: these are C strings, and the program has yet to start.
     unsafe {
         let tools = libc::getenv(c"KOKKOS_TOOLS_LIBS".as_ptr());
-        if tools.is_null() || !session::subjects().contains(Subject::Kokkos) {
+        if tools.is_null() || !session::trace_domains().contains(TraceDomain::Kokkos) {
             return;
         }
         let old = libc::getenv(c"KOKKOS_PROFILE_LIBRARY".as_ptr());

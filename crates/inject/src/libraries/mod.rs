@@ -19,7 +19,7 @@ use std::ffi::c_void;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use wavetap_wire::{Api, Subject};
+use wavetap_wire::{Api, TraceDomain};
 
 use crate::backend::{AttachLimit, Backend};
 use crate::entry::dlsym::{self, Lookup};
@@ -69,13 +69,13 @@ impl Backend for Libraries {
     fn attach_limits(&self, _: bool) -> Vec<AttachLimit> {
         let mut limits = Vec::new();
         if functions::is_any_loaded(&[Api::Rccl, Api::Nccl]) {
-            limits.push((Subject::Collectives.into(), "calls to RCCL and NCCL"));
+            limits.push((TraceDomain::Collectives.into(), "calls to RCCL and NCCL"));
         }
         if functions::is_any_loaded(&[Api::RocDecode, Api::RocJpeg]) {
-            let decoders = Subject::VideoDecodeCalls | Subject::JpegDecodeCalls;
+            let decoders = TraceDomain::VideoDecodeCalls | TraceDomain::JpegDecodeCalls;
             limits.push((decoders, "calls to rocDecode and rocJPEG"));
         }
-        limits.extend([(Subject::Kokkos.into(), "Kokkos"), (Subject::OPENMP, "OpenMP")]);
+        limits.extend([(TraceDomain::Kokkos.into(), "Kokkos"), (TraceDomain::OPENMP, "OpenMP")]);
         limits
     }
 }

@@ -5,7 +5,7 @@ use std::env;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::mem::{ManuallyDrop, transmute};
 
-use wavetap_wire::{Api, Subject};
+use wavetap_wire::{Api, TraceDomain};
 
 use crate::guard;
 use crate::state::{session, thread};
@@ -20,13 +20,13 @@ struct Event {
     callback_name: &'static str,
     #[cfg(test)]
     edge: &'static [usize],
-    subject: Subject,
+    trace_domain: TraceDomain,
     callback: Callback,
 }
 
 /// After `at` comes the position of the argument that tells a beginning from an end.
 macro_rules! events {
-    ($($subject:ident { $($number:literal $name:ident $(at $edge:literal)?,)* })*) => {
+    ($($trace_domain:ident { $($number:literal $name:ident $(at $edge:literal)?,)* })*) => {
         const EVENTS: &[Event] = &[$($({
             #[allow(unused_variables)]
             extern "C" fn callback(first: u32, second: u32) {
@@ -40,7 +40,7 @@ macro_rules! events {
                 callback_name: concat!("ompt_callback_", stringify!($name)),
                 #[cfg(test)]
                 edge: &[$($edge)?],
-                subject: Subject::$subject,
+                trace_domain: TraceDomain::$trace_domain,
                 callback,
             }
         },)*)*];
@@ -101,7 +101,7 @@ fn record(event: u32, name: &str, edges: u32, is_single: bool) {
 }
 
 fn wanted() -> impl Iterator<Item = &'static Event> {
-    EVENTS.iter().filter(|event| session::subjects().contains(event.subject))
+    EVENTS.iter().filter(|event| session::trace_domains().contains(event.trace_domain))
 }
 
 type Lookup = unsafe extern "C" fn(*const c_char) -> *mut c_void;

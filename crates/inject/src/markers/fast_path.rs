@@ -3,7 +3,7 @@
 //! Each does what the general one would. Where anything is unusual, such as a new name, a ring that
 //! is filling or a plan with periods, it changes nothing and gives `None`.
 
-use wavetap_wire::{StepKind, Subject};
+use wavetap_wire::{StepKind, TraceDomain};
 
 use super::Scope;
 use crate::state::thread;
@@ -22,7 +22,7 @@ pub fn push(scope: &Scope, name: &[u8]) -> Option<u32> {
                 range_stack.paused.keep_if_room(depth, name)?;
             } else {
                 (range_stack.scope_is_named || scope.name.is_none()).then_some(())?;
-                thread.subjects.contains(Subject::Markers).then_some(())?;
+                thread.trace_domains.contains(TraceDomain::Markers).then_some(())?;
                 let writer = thread.writer.as_mut()?;
                 writer.step_if_room(
                     StepKind::Push,

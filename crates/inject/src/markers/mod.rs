@@ -13,7 +13,7 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use wavetap_wire::detail::Values;
-use wavetap_wire::{Fact, StepKind, Subject};
+use wavetap_wire::{Metadata, StepKind, TraceDomain};
 
 use crate::lossy;
 use crate::state::fork::{ForkSafe, inherited};
@@ -81,7 +81,7 @@ impl Thread {
     /// Whether a marker that begins now is to be recorded.
     #[inline(always)]
     fn wants_marker(&self) -> bool {
-        self.subjects.contains(Subject::Markers) && !self.is_paused()
+        self.trace_domains.contains(TraceDomain::Markers) && !self.is_paused()
     }
 
     #[inline(always)]
@@ -97,7 +97,7 @@ impl Thread {
             && !std::mem::replace(&mut self.range_stack(scope).scope_is_named, true)
             && let Some(writer) = self.writer()
         {
-            writer.fact(&Fact::Domain { scope: scope.number, name: name.into() });
+            writer.metadata(&Metadata::Domain { scope: scope.number, name: name.into() });
         }
         self.writer().is_some_and(|writer| match arguments {
             None => writer.begin(kind, scope.number, name, id),
@@ -156,7 +156,7 @@ fn push_with(scope: &Scope, name: &[u8], arguments: Arguments<'_>) -> c_int {
     let is_chosen = chosen::begin(name);
     let depth = thread::with(|thread| {
         let is_wanted = thread.wants_marker();
-        let subjects = thread.subjects;
+        let trace_domains = thread.trace_domains;
         let written = is_wanted && {
             let depth = thread.range_stack(scope).depth;
             thread.write_marker(StepKind::Push, scope, name, depth.into(), arguments)
@@ -168,7 +168,7 @@ fn push_with(scope: &Scope, name: &[u8], arguments: Arguments<'_>) -> c_int {
             range_stack.chosen.push(depth);
         }
         range_stack.depth = depth.wrapping_add(1);
-        if !written && subjects.contains(Subject::Markers) {
+        if !written && trace_domains.contains(TraceDomain::Markers) {
             range_stack.paused.keep(scope, depth, name);
         }
         depth as c_int
@@ -248,16 +248,16 @@ fn name_thread(thread: u32, name: &[u8]) {
     if is_recorded() {
         thread_names::claim(thread);
     }
-    label(Fact::ThreadName { thread, name: lossy(name) });
+    label(Metadata::ThreadName { thread, name: lossy(name) });
 }
 
 /// Records a name that the program gave to something.
-pub fn label(fact: Fact) {
+pub fn label(metadata: Metadata) {
     if is_recorded() {
-        thread::write_fact(fact);
+        thread::write_metadata(metadata);
     }
 }
 
 fn is_recorded() -> bool {
-    session::subjects().contains(Subject::Markers)
+    session::trace_domains().contains(TraceDomain::Markers)
 }

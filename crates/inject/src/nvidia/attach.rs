@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use wavetap_wire::{Subject, Subjects, clock};
+use wavetap_wire::{TraceDomain, TraceDomains, clock};
 
 use super::handover::REGISTRATIONS;
 use super::layout::kind;
@@ -17,12 +17,14 @@ const KERNEL_WAIT: Duration = Duration::from_secs(1);
 
 /// Gives false if CUDA is not in use. If it is and can't be recorded, this gives the cause and the
 /// remedy.
-pub fn attach(subjects: Subjects) -> Result<bool, String> {
+pub fn attach(trace_domains: TraceDomains) -> Result<bool, String> {
     if Library::loaded(Path::new("libcuda.so.1")).is_none() {
         return Ok(false);
     }
-    if Subject::any_needs_gpu(subjects) && INHERITED.tracer.get().is_none_or(Tracer::has_left) {
-        super::start(subjects, true).inspect_err(|_| detach())?;
+    if TraceDomain::any_needs_gpu(trace_domains)
+        && INHERITED.tracer.get().is_none_or(Tracer::has_left)
+    {
+        super::start(trace_domains, true).inspect_err(|_| detach())?;
         REGISTRATIONS.redirect_imports(true);
     }
     Ok(true)

@@ -4,7 +4,7 @@
 //! where CUPTI can enable single functions, as 12.9 can and 12.4 cannot, only those are enabled
 //! that are needed.
 
-use wavetap_wire::{Api, Subject, Subjects};
+use wavetap_wire::{Api, TraceDomain, TraceDomains};
 
 use super::cupti::{Cupti, SUCCESS, Status};
 use super::layout::kind;
@@ -55,7 +55,7 @@ pub enum Wait {
 }
 
 impl Function {
-    fn new(name: String, api: Subject, subjects: Subjects) -> Function {
+    fn new(name: String, api: TraceDomain, trace_domains: TraceDomains) -> Function {
         let wait = match &*name {
             "cudaDeviceSynchronize" | "cuCtxSynchronize" => Some(Wait::Context),
             _ if name.contains("StreamSynchronize") => {
@@ -63,7 +63,7 @@ impl Function {
             }
             _ => None,
         };
-        let used = Use::of(&name, api, subjects);
+        let used = Use::of(&name, api, trace_domains);
         Function { shows_recovery: errors::shows_recovery(&name), name, used, wait }
     }
 
@@ -93,16 +93,19 @@ pub enum Use {
 
 impl Use {
     /// Of a function of `api`.
-    fn of(name: &str, api: Subject, subjects: Subjects) -> Use {
-        let work =
-            Subject::Kernels | Subject::Copies | Subject::Allocations | Subject::GraphLaunches;
+    fn of(name: &str, api: TraceDomain, trace_domains: TraceDomains) -> Use {
+        let work = TraceDomain::Kernels
+            | TraceDomain::Copies
+            | TraceDomain::Allocations
+            | TraceDomain::GraphLaunches;
         let is_work = calls::is_work(name);
-        if calls::is_wanted(name, api, subjects) {
+        if calls::is_wanted(name, api, trace_domains) {
             // A pause turns these callbacks off, and that of `cuProfilerStart` is what ends it.
-            let has_stack =
-                subjects.contains(Subject::Python) && is_work && !name.contains("Profiler");
+            let has_stack = trace_domains.contains(TraceDomain::Python)
+                && is_work
+                && !name.contains("Profiler");
             Use::Record { may_block: calls::may_block(name) || has_stack }
-        } else if is_work && !subjects.is_disjoint(work) {
+        } else if is_work && !trace_domains.is_disjoint(work) {
             Use::Origin
         } else {
             Use::None
@@ -111,26 +114,27 @@ impl Use {
 }
 
 impl Calls {
-    /// They are made once for each choice of subjects, however often that is recorded.
-    pub fn of_both_apis(cupti: &Cupti, subjects: Subjects) -> &'static [Calls; 2] {
+    /// They are made once for each choice of trace domains, however often that is recorded.
+    pub fn of_both_apis(cupti: &Cupti, trace_domains: TraceDomains) -> &'static [Calls; 2] {
         let mut made = lock(&ProcessState::get().call_tables);
-        let known = made.iter().find(|&&(of, _)| of == subjects).map(|&(_, calls)| calls);
+        let known = made.iter().find(|&&(of, _)| of == trace_domains).map(|&(_, calls)| calls);
         known.unwrap_or_else(|| {
-            let calls = &*Box::leak(Box::new(Calls::choose(cupti, subjects)));
-            made.push((subjects, calls));
+            let calls = &*Box::leak(Box::new(Calls::choose(cupti, trace_domains)));
+            made.push((trace_domains, calls));
             calls
         })
     }
 
-    fn choose(cupti: &Cupti, subjects: Subjects) -> [Calls; 2] {
-        let calls = |api, kind, domain, subject, enable_one: Option<_>| {
+    fn choose(cupti: &Cupti, trace_domains: TraceDomains) -> [Calls; 2] {
+        let calls = |api, kind, domain, trace_domain, enable_one: Option<_>| {
             let names: Vec<_> = (0..FUNCTIONS).map(|number| name(cupti, domain, number)).collect();
             let named = |word| {
                 let has_word = |name: &String| name.contains(word);
                 let numbers = (0..).zip(&names).filter(|(_, name)| name.iter().any(has_word));
                 numbers.map(|(number, _)| number).collect()
             };
-            let (graph_launches, waits) = (named("GraphLaunch"), named("Synchronize"));
+            let graph_launches = named("GraphLaunch");
+            let waits = named("Synchronize");
             // The runtime's two call these.
             let profiler_call = |number: u32| match names[number as usize].as_deref()? {
                 "cuProfilerStart" => Some((number, true)),
@@ -139,10 +143,10 @@ impl Calls {
             };
             let profiler_calls = (0..FUNCTIONS).filter_map(profiler_call).collect();
             let choose = |name: Option<_>| {
-                name.map(|it| Function::new(it, subject, subjects)).unwrap_or_default()
+                name.map(|it| Function::new(it, trace_domain, trace_domains)).unwrap_or_default()
             };
-            let enable_one =
-                enable_one.filter(|_| !subjects.is_superset(subject | Subject::Queries));
+            let enable_one = enable_one
+                .filter(|_| !trace_domains.is_superset(trace_domain | TraceDomain::Queries));
             let count = names.iter().rposition(Option::is_some).map_or(0, |last| last as u32 + 1);
             let functions: Vec<Function> = names.into_iter().map(choose).collect();
             let watched = (0..).zip(&functions).filter(|(_, function)| function.is_watched());
@@ -165,14 +169,14 @@ impl Calls {
                 Api::CudaDriver,
                 kind::DRIVER_CALL,
                 1,
-                Subject::DriverCalls,
+                TraceDomain::DriverCalls,
                 cupti.enable_driver_call,
             ),
             calls(
                 Api::CudaRuntime,
                 kind::RUNTIME_CALL,
                 2,
-                Subject::RuntimeCalls,
+                TraceDomain::RuntimeCalls,
                 cupti.enable_runtime_call,
             ),
         ]
@@ -240,7 +244,8 @@ fn name(cupti: &Cupti, domain: u32, function: u32) -> Option<String> {
 #[test]
 fn a_pause_keeps_the_callbacks_that_end_it_even_with_stacks() {
     let is_switched = |name: &str| {
-        let it = Use::of(name, Subject::DriverCalls, Subject::DriverCalls | Subject::Python);
+        let it =
+            Use::of(name, TraceDomain::DriverCalls, TraceDomain::DriverCalls | TraceDomain::Python);
         matches!(it, Use::Record { may_block: true, .. })
     };
     let names = ["cuLaunchKernel", "cuCtxSynchronize", "cuProfilerStart", "cuProfilerStop"];

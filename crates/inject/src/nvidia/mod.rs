@@ -29,7 +29,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
-use wavetap_wire::{Subject, Subjects, clock};
+use wavetap_wire::{TraceDomain, TraceDomains, clock};
 
 use crate::backend::{AttachLimit, Backend};
 use crate::entry::dlsym::Lookup;
@@ -56,12 +56,12 @@ impl Backend for Nvidia {
         handover::REGISTRATIONS.replacement(name, theirs)
     }
 
-    fn attach(&self, subjects: Subjects) -> Result<bool, String> {
-        attach::attach(subjects)
+    fn attach(&self, trace_domains: TraceDomains) -> Result<bool, String> {
+        attach::attach(trace_domains)
     }
 
     fn attach_limits(&self, has_runtime: bool) -> Vec<AttachLimit> {
-        Vec::from_iter(has_runtime.then_some((Subject::Markers.into(), "NVTX ranges")))
+        Vec::from_iter(has_runtime.then_some((TraceDomain::Markers.into(), "NVTX ranges")))
     }
 
     fn detach(&self) {
@@ -91,7 +91,7 @@ pub struct Tracer {
     driver: Option<&'static driver::Driver>,
     process: &'static Process,
     session: &'static Session,
-    subjects: Subjects,
+    trace_domains: TraceDomains,
     /// Whether it started in a process that was already running.
     is_attach: bool,
     finaliser: finalise::Finaliser,
@@ -142,10 +142,10 @@ extern "C" fn now() -> u64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn InitializeInjection() -> c_int {
-    let subjects = session::subjects();
+    let trace_domains = session::trace_domains();
     if !INHERITED.was_injected.swap(true, Relaxed)
-        && Subject::any_needs_gpu(subjects)
-        && let Some(Err(why)) = guard(|| start(subjects, false))
+        && TraceDomain::any_needs_gpu(trace_domains)
+        && let Some(Err(why)) = guard(|| start(trace_domains, false))
     {
         thread::warn(format!("Nothing was recorded of CUDA: {why}."));
     }
@@ -157,7 +157,7 @@ extern "C" fn InitializeInjection() -> c_int {
 fn warn_if_passed_over() {
     if INHERITED.was_injected.load(Relaxed)
         || settings::is_attach_mode()
-        || !Subject::any_needs_gpu(session::subjects())
+        || !TraceDomain::any_needs_gpu(session::trace_domains())
     {
         return;
     }
@@ -174,7 +174,7 @@ fn warn_if_passed_over() {
     }
 }
 
-fn start(subjects: Subjects, is_attach: bool) -> Result<(), String> {
+fn start(trace_domains: TraceDomains, is_attach: bool) -> Result<(), String> {
     handover::check_that_no_other_profiler_was_first()?;
     let (mut cupti, description) = Cupti::find()?;
     if is_attach {
@@ -184,12 +184,12 @@ fn start(subjects: Subjects, is_attach: bool) -> Result<(), String> {
         cupti.enable_driver_call = None;
     }
     let tracer: &Tracer = Box::leak(Box::new(Tracer {
-        calls: calls::Calls::of_both_apis(&cupti, subjects),
+        calls: calls::Calls::of_both_apis(&cupti, trace_domains),
         cupti,
         driver: driver::Driver::find().map(|driver| &*Box::leak(Box::new(driver))),
         process: Process::current(),
         session: Session::current(),
-        subjects,
+        trace_domains,
         is_attach,
         finaliser: Default::default(),
         enabled: Default::default(),
@@ -223,7 +223,7 @@ fn start(subjects: Subjects, is_attach: bool) -> Result<(), String> {
         cupti.set_kind(kind::DEVICE, true)?;
     }
     // For good, and first: to enable it after a graph was made crashed CUPTI 13.0.
-    if subjects.contains(Subject::WholeGraphs) {
+    if trace_domains.contains(TraceDomain::WholeGraphs) {
         cupti.set_kind(kind::GRAPH, true)?;
     }
     tracer.follow_pauses(!is_attach)?;
@@ -271,7 +271,7 @@ impl Tracer {
     fn stop_recording(&self) {
         lock(&self.enabled).is_over = true;
         let _ = self.follow_pauses(false);
-        if self.subjects.contains(Subject::WholeGraphs) {
+        if self.trace_domains.contains(TraceDomain::WholeGraphs) {
             let _ = self.cupti.set_kind(kind::GRAPH, false);
         }
         self.paging.end(&self.cupti);
@@ -288,7 +288,7 @@ impl Tracer {
             enabled.blocking_calls = on;
         }
         // Windows come again and again, so they are worth priming for.
-        let is_priming = self.subjects.contains(Subject::WholeGraphs)
+        let is_priming = self.trace_domains.contains(TraceDomain::WholeGraphs)
             && !enabled.is_over
             && lock(&self.default_streams).is_empty();
         let calls = on || is_priming && (is_early || enabled.calls);
@@ -309,15 +309,17 @@ impl Tracer {
 
     fn enable_work(&self, on: bool) -> Result<(), String> {
         // Only its work says which executable a launch was of.
-        let graphs = Subject::GraphLaunches;
+        let graphs = TraceDomain::GraphLaunches;
         let kinds = [
-            (Subject::Kernels | graphs, kind::KERNEL),
-            (Subject::Copies | graphs, kind::COPY),
-            (Subject::Copies | graphs, kind::PEER_COPY),
-            (Subject::Copies | graphs, kind::FILL),
-            (Subject::Allocations.into(), kind::MEMORY),
+            (TraceDomain::Kernels | graphs, kind::KERNEL),
+            (TraceDomain::Copies | graphs, kind::COPY),
+            (TraceDomain::Copies | graphs, kind::PEER_COPY),
+            (TraceDomain::Copies | graphs, kind::FILL),
+            (TraceDomain::Allocations.into(), kind::MEMORY),
         ];
-        for (_, kind) in kinds.into_iter().filter(|&(users, _)| !self.subjects.is_disjoint(users)) {
+        for (_, kind) in
+            kinds.into_iter().filter(|&(users, _)| !self.trace_domains.is_disjoint(users))
+        {
             self.cupti.set_kind(kind, on)?;
         }
         self.paging.set_recording(on);

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use wavetap_wire::activity::{Paging, PagingAction, Work};
-use wavetap_wire::{Activity, Class, Subject, clock};
+use wavetap_wire::{Activity, Class, TraceDomain, clock};
 
 use super::Tracer;
 use super::cupti::Cupti;
@@ -54,11 +54,11 @@ pub struct Counters {
 impl Counters {
     pub fn begin(&self, tracer: &Tracer) -> Result<(), String> {
         let kinds = [
-            (Subject::PageMigrations, &[TO_GPU, TO_HOST, BETWEEN_GPUS][..]),
-            (Subject::PageMappings, &[HOST_FAULT, GPU_FAULT]),
+            (TraceDomain::PageMigrations, &[TO_GPU, TO_HOST, BETWEEN_GPUS][..]),
+            (TraceDomain::PageMappings, &[HOST_FAULT, GPU_FAULT]),
         ];
         let mut counters: Vec<CounterConfig> = (kinds.into_iter())
-            .filter(|&(subject, _)| tracer.subjects.contains(subject))
+            .filter(|&(trace_domain, _)| tracer.trace_domains.contains(trace_domain))
             .flat_map(|(_, kinds)| kinds)
             .map(|&kind| CounterConfig { scope: ALL_DEVICES, kind, device: 0, is_on: 1 })
             .collect();
@@ -115,7 +115,8 @@ impl Counters {
 }
 
 fn write(record: layout::Paging, writer: &mut Writer) {
-    let (source, target) = (gpu(record.source()), gpu(record.target()));
+    let source = gpu(record.source());
+    let target = gpu(record.target());
     let (from, device) = match record.counter() {
         TO_GPU => (Some(HOST), target),
         TO_HOST => (Some(source), HOST),
@@ -166,8 +167,8 @@ fn counters_are_as_the_headers_of_each_release_say() {
         ("deviceId", offset_of!(CounterConfig, device)),
         ("enable", offset_of!(CounterConfig, is_on)),
     ];
-    let (prefix, config) =
-        ("CUPTI_ACTIVITY_UNIFIED_MEMORY", "CUpti_ActivityUnifiedMemoryCounterConfig");
+    let prefix = "CUPTI_ACTIVITY_UNIFIED_MEMORY";
+    let config = "CUpti_ActivityUnifiedMemoryCounterConfig";
     let mut claims = vec![
         format!("sizeof({config}) == {}", size_of::<CounterConfig>()),
         format!("CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER == {}", kind::PAGING),

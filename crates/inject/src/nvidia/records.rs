@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_wire::activity::{
-    Action, Allocation, Code, Kernel, Memory, Node, Place, Transfer, Work,
+    Action, Allocation, Code, Endpoint, Kernel, Memory, Node, Transfer, Work,
 };
-use wavetap_wire::fact::Device;
-use wavetap_wire::{Activity, Fact, Subject};
+use wavetap_wire::metadata::Device;
+use wavetap_wire::{Activity, Metadata, TraceDomain};
 
 use super::calls::{Calls, Use};
 use super::layout::{self, kind, memory};
@@ -26,7 +26,12 @@ pub fn gpu(ordinal: u32) -> u32 {
 
 pub fn report_host() {
     let (name, vendor) = ("CPU".into(), "CPU".into());
-    thread::write_fact(Fact::Device(Device { id: HOST, name, vendor, ..Device::default() }));
+    thread::write_metadata(Metadata::Device(Device {
+        id: HOST,
+        name,
+        vendor,
+        ..Device::default()
+    }));
 }
 
 /// Writes any of the three records of a transfer, which have these fields in different places.
@@ -82,15 +87,15 @@ impl<'a> Translator<'a> {
     /// Work that had not finished when it was flushed has no times, and is counted as lost.
     fn work(&mut self, [start, end]: [u64; 2], correlation: u32, work: Work, name: &[u8]) {
         let activity = Activity { start, end, correlation: widen(correlation), thread: None, work };
-        if self.tracer.subjects.contains(Subject::GraphLaunches) {
+        if self.tracer.trace_domains.contains(TraceDomain::GraphLaunches) {
             lock(&self.tracer.graph_launches).add_work(&activity);
         }
-        let subject = match work {
-            Work::Kernel(_) => Subject::Kernels,
-            Work::Transfer(_) => Subject::Copies,
-            _ => Subject::Allocations,
+        let trace_domain = match work {
+            Work::Kernel(_) => TraceDomain::Kernels,
+            Work::Transfer(_) => TraceDomain::Copies,
+            _ => TraceDomain::Allocations,
         };
-        if !self.tracer.subjects.contains(subject) {
+        if !self.tracer.trace_domains.contains(trace_domain) {
             return;
         }
         if start != 0 && end != 0 {
@@ -139,7 +144,8 @@ impl<'a> Translator<'a> {
     }
 
     fn graph_run(&mut self, record: layout::GraphRun) {
-        let (device, stream) = (gpu(record.device()), self.stream(record.stream()));
+        let device = gpu(record.device());
+        let stream = self.stream(record.stream());
         let kernel = Kernel { dispatch: next_dispatch(), device, stream, ..Kernel::UNKNOWN };
         let times = [record.start(), record.end()];
         let name = format!("(graph {})", record.graph());
@@ -204,10 +210,11 @@ impl<'a> Translator<'a> {
             Use::Record { .. } => (Work::Call { api: calls.api, name: 0 }, calls.name(function)),
         };
         thread_names::name(record.thread(), self.writer);
-        let (correlation, thread) = (widen(record.correlation()), Some(record.thread()));
+        let correlation = widen(record.correlation());
+        let thread = Some(record.thread());
         let activity =
             Activity { start: record.start(), end: record.end(), correlation, thread, work };
-        if launches_graph && tracer.subjects.contains(Subject::GraphLaunches) {
+        if launches_graph && tracer.trace_domains.contains(TraceDomain::GraphLaunches) {
             lock(&self.tracer.graph_launches).add_call(&activity);
         }
         self.writer.activity(activity, name.as_bytes());
@@ -243,7 +250,7 @@ impl<'a> Translator<'a> {
         ];
         let properties = narrow.into_iter().map(|(name, value)| (name, value.into())).chain(wide);
         let [major, minor] = record.capability();
-        self.writer.fact(&Fact::Device(Device {
+        self.writer.metadata(&Metadata::Device(Device {
             id: gpu(record.ordinal()),
             is_gpu: true,
             ordinal: Some(record.ordinal()),
@@ -265,14 +272,14 @@ fn is_host(kind: u32) -> bool {
     matches!(kind, memory::PAGEABLE | memory::PINNED)
 }
 
-fn place(on_host: bool, kind: u32, ordinal: u32) -> Place {
+fn place(on_host: bool, kind: u32, ordinal: u32) -> Endpoint {
     let (device, memory) = match (on_host, kind) {
         (false, _) => (gpu(ordinal), Memory::Device),
         (true, memory::PAGEABLE) => (HOST, Memory::Pageable),
         (true, memory::PINNED) => (HOST, Memory::Pinned),
         (true, _) => (HOST, Memory::Host),
     };
-    Place { device, memory, address: None }
+    Endpoint { device, memory, address: None }
 }
 
 fn node(executable: u32, node: u64) -> Option<Node> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use wavetap_wire::Subjects;
+use wavetap_wire::TraceDomains;
 
 use super::Tracer;
 use super::calls::Calls;
@@ -34,8 +34,8 @@ inherited! {
 #[derive(Default)]
 pub struct ProcessState {
     pub(super) dispatch_numbers: Sequence,
-    /// The tables of CUDA's functions, for each choice of subjects that has been recorded.
-    pub(super) call_tables: Mutex<Vec<(Subjects, &'static [Calls; 2])>>,
+    /// The tables of CUDA's functions, for each choice of trace domains that has been recorded.
+    pub(super) call_tables: Mutex<Vec<(TraceDomains, &'static [Calls; 2])>>,
     /// The result of `cuptiProfilerInitialize`.
     pub(super) profiler_initialised: OnceLock<Result<(), String>>,
 }

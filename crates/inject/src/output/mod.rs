@@ -6,18 +6,18 @@ mod rings;
 
 use std::io;
 
-use wavetap_wire::board::Board;
 use wavetap_wire::clock::{self, Clock};
 use wavetap_wire::counters::Measure;
 use wavetap_wire::detail::{MAX_VALUE_BYTES, OF_NEXT_STEP, Part, Values};
 use wavetap_wire::handoff::Hello;
-use wavetap_wire::{Activity, Class, Detail, Fact, Step, StepKind, words};
+use wavetap_wire::ring_status::RingStatus;
+use wavetap_wire::{Activity, Class, Detail, Metadata, Step, StepKind, words};
 
 use names::NameCache;
 use ring::{Priority, RingGroup, RingMapping, RingWriter};
 pub use rings::Rings;
 
-/// One ring, and what its reader has been told. It takes no lock and allocates only for facts
+/// One ring, and what its reader has been told. It takes no lock and allocates only for metadata
 /// and long measures.
 pub struct Writer {
     ring: RingWriter,
@@ -162,22 +162,25 @@ impl Writer {
         }
     }
 
-    pub fn fact(&mut self, fact: &Fact) {
-        if !self.try_fact(fact) && !matches!(fact, Fact::Watermark(_)) {
+    pub fn metadata(&mut self, metadata: &Metadata) {
+        if !self.try_metadata(metadata) && !matches!(metadata, Metadata::Watermark(_)) {
             self.count_lost(Class::Other, 1);
         }
     }
 
     /// Gives false if it was dropped, and leaves the counting to the caller.
-    pub fn try_fact(&mut self, fact: &Fact) -> bool {
+    pub fn try_metadata(&mut self, metadata: &Metadata) -> bool {
         // Watermarks would use up the room of the others, and each makes up for the one before.
-        let priority =
-            if matches!(fact, Fact::Watermark(_)) { Priority::Event } else { Priority::Fact };
-        postcard::to_stdvec(fact)
-            .is_ok_and(|packed| self.ring.write(priority, words::fact(&packed), &packed))
+        let priority = if matches!(metadata, Metadata::Watermark(_)) {
+            Priority::Event
+        } else {
+            Priority::Metadata
+        };
+        postcard::to_stdvec(metadata)
+            .is_ok_and(|packed| self.ring.write(priority, words::metadata(&packed), &packed))
     }
 
-    fn status(&self) -> &'static Board {
+    fn status(&self) -> &'static RingStatus {
         self.ring.status()
     }
 

@@ -14,9 +14,9 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Resource, getrlimit};
-use wavetap_wire::board::Board;
 use wavetap_wire::handoff::{self, Hello};
 use wavetap_wire::ring::{DATA_BYTES, HEADER_BYTES, Producer};
+use wavetap_wire::ring_status::RingStatus;
 use wavetap_wire::stat::Stat;
 use wavetap_wire::{MAX_NAME_BYTES, words};
 
@@ -51,7 +51,7 @@ pub enum Priority {
     Event,
     /// The end or a detail of an event that has been written.
     Continuation,
-    Fact,
+    Metadata,
 }
 
 impl Priority {
@@ -59,7 +59,7 @@ impl Priority {
         match self {
             Priority::Event => capacity - capacity / 8,
             Priority::Continuation => capacity - capacity / 10,
-            Priority::Fact => capacity,
+            Priority::Metadata => capacity,
         }
     }
 }
@@ -143,13 +143,13 @@ impl RingWriter {
         (self.producer.head() + N as u64 <= self.limit).then(|| self.producer.write(words(), &[]))
     }
 
-    pub fn status(&self) -> &'static Board {
+    pub fn status(&self) -> &'static RingStatus {
         // SAFETY: it is in the ring's mapping, which only `unmap` ends.
-        unsafe { &*std::ptr::from_ref(self.producer.board()) }
+        unsafe { &*std::ptr::from_ref(self.producer.ring_status()) }
     }
 
     pub fn mapping(&self) -> RingMapping {
-        let start = std::ptr::from_ref(self.producer.board()) as usize & !(HEADER_BYTES - 1);
+        let start = std::ptr::from_ref(self.producer.ring_status()) as usize & !(HEADER_BYTES - 1);
         RingMapping { start, bytes: HEADER_BYTES + self.producer.most_capacity() as usize * 8 }
     }
 

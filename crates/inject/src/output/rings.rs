@@ -5,11 +5,11 @@ use std::process::{self, Command, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
-use wavetap_wire::board::{Board, Farewell};
 use wavetap_wire::clock::{self, Clock};
 use wavetap_wire::handoff::{self, Hello};
+use wavetap_wire::ring_status::{ExitNotice, RingStatus};
 use wavetap_wire::stat::Stat;
-use wavetap_wire::{Class, Fact, Settings, environment, sidecar};
+use wavetap_wire::{Class, Metadata, Settings, environment, sidecar};
 
 use super::Writer;
 use super::ring::{RingGroup, RingMapping};
@@ -23,7 +23,7 @@ pub struct Rings {
     attach_recorder: Option<String>,
     hello: OnceLock<Hello>,
     /// In the first ring's header.
-    status: AtomicRef<Board>,
+    status: AtomicRef<RingStatus>,
     /// Records that were lost before there was a ring.
     unwritable: AtomicU64,
     group: RingGroup,
@@ -51,13 +51,13 @@ impl Rings {
     }
 
     /// The words that the process shares with its recorder: losses, its ending, and the switch.
-    pub fn status(&self) -> Option<&'static Board> {
+    pub fn status(&self) -> Option<&'static RingStatus> {
         self.status.get()
     }
 
     /// Says how the process or the attach is ending. `None` takes that back.
-    pub fn set_ending(&self, ending: Option<Farewell>) {
-        self.status().inspect(|status| status.set_farewell(ending));
+    pub fn set_ending(&self, ending: Option<ExitNotice>) {
+        self.status().inspect(|status| status.set_exit_notice(ending));
     }
 
     /// A writer for the calling thread, or `None`, having said why.
@@ -90,7 +90,7 @@ impl Rings {
     pub fn close(&self) {
         let mut pool = lock(&self.pool);
         let open = std::mem::replace(&mut *pool, Pool { is_closed: true, ..Pool::default() });
-        self.set_ending(Some(Farewell::Detach));
+        self.set_ending(Some(ExitNotice::Detach));
         self.status.clear();
         // SAFETY: a writer is unmapped only under this lock, once its mapping is off the list.
         unsafe {
@@ -120,8 +120,8 @@ impl Rings {
     fn describe_process(&self, mut writer: Writer) -> Writer {
         if self.status.set_if_none(writer.status()) {
             writer.count_lost(Class::Other, self.unwritable.load(Relaxed));
-            writer.fact(&Fact::Command(environment::command()));
-            writer.fact(&Fact::Environment(environment::allowed_variables()));
+            writer.metadata(&Metadata::Command(environment::command()));
+            writer.metadata(&Metadata::Environment(environment::allowed_variables()));
         }
         writer
     }

@@ -16,7 +16,7 @@ mod torch;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use wavetap_wire::{Fact, Subject};
+use wavetap_wire::{Metadata, TraceDomain};
 
 use crate::state::process::Process;
 use crate::state::thread::{self, Thread};
@@ -76,7 +76,7 @@ fn look(thread: &mut Thread) {
     let _slow_path = SlowPathGuard::new();
     for warning in [Interpreter::look(), torch::look()].into_iter().flatten() {
         if let Some(writer) = thread.writer() {
-            writer.fact(&Fact::Warning(warning));
+            writer.metadata(&Metadata::Warning(warning));
         }
     }
 }
@@ -102,7 +102,7 @@ fn count_call(thread: &mut Thread) {
 impl Thread {
     #[inline(always)]
     fn with_stack(&mut self, body: impl FnOnce(&mut Stack, &mut Thread)) {
-        if self.subjects.contains(Subject::Python) {
+        if self.trace_domains.contains(TraceDomain::Python) {
             let new = || Box::new(Stack::new(&Process::current().backends.python, self.tid));
             let mut stack = self.backends.python.take().unwrap_or_else(new);
             body(&mut stack, self);

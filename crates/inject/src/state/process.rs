@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 
-use wavetap_wire::Subjects;
+use wavetap_wire::TraceDomains;
 
 use super::session::Session;
 use super::{CURRENT, thread};
@@ -45,8 +45,8 @@ impl Process {
 
     /// Begins a new session. No hook is in place yet, so the calling thread gets its first ring,
     /// and has to be the one to detach.
-    pub fn attach(&self, recorder: &str, subjects: Subjects) {
-        CURRENT.session.set(Box::leak(Box::new(Session::of_attach(recorder, subjects))));
+    pub fn attach(&self, recorder: &str, trace_domains: TraceDomains) {
+        CURRENT.session.set(Box::leak(Box::new(Session::of_attach(recorder, trace_domains))));
     }
 
     /// Ends the session of an attach, if there is one, and frees its rings.

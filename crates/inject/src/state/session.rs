@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use wavetap_wire::Subjects;
+use wavetap_wire::TraceDomains;
 
 use super::{CURRENT, thread};
 use crate::markers::nvtx;
@@ -18,7 +18,7 @@ use crate::{backends, settings};
 #[derive(Default)]
 pub struct Session {
     /// What an attach has asked for.
-    attach_subjects: Subjects,
+    attach_trace_domains: TraceDomains,
     pub rings: Rings,
     pub collector: Collector,
     pub pause: pause::SessionState,
@@ -36,10 +36,10 @@ pub struct Session {
 
 /// What is to be recorded: nothing, if no recorder started this process or is attached to it. This
 /// makes no session.
-pub fn subjects() -> Subjects {
+pub fn trace_domains() -> TraceDomains {
     match settings::get() {
-        Some(settings) => settings.subjects,
-        None => CURRENT.session.get().map_or(Subjects::empty(), Session::subjects),
+        Some(settings) => settings.trace_domains,
+        None => CURRENT.session.get().map_or(TraceDomains::empty(), Session::trace_domains),
     }
 }
 
@@ -50,8 +50,8 @@ pub fn count_unwritable() {
 }
 
 impl Session {
-    pub(super) fn of_attach(recorder: &str, attach_subjects: Subjects) -> Session {
-        Session { attach_subjects, rings: Rings::of_attach(recorder), ..Session::default() }
+    pub(super) fn of_attach(recorder: &str, attach_trace_domains: TraceDomains) -> Session {
+        Session { attach_trace_domains, rings: Rings::of_attach(recorder), ..Session::default() }
     }
 
     #[inline(always)]
@@ -71,8 +71,8 @@ impl Session {
         CURRENT.session.points_to(self)
     }
 
-    pub(super) fn subjects(&self) -> Subjects {
-        settings::get().map_or(self.attach_subjects, |settings| settings.subjects)
+    pub(super) fn trace_domains(&self) -> TraceDomains {
+        settings::get().map_or(self.attach_trace_domains, |settings| settings.trace_domains)
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use wavetap_wire::activity::{Paging, Work};
-use wavetap_wire::{Activity, Class, Fact, StepKind, Subjects};
+use wavetap_wire::{Activity, Class, Metadata, StepKind, TraceDomains};
 
 use crate::markers::RangeStack;
 use crate::output::Writer;
@@ -22,7 +22,7 @@ use crate::{backends, guard, settings};
 /// What the library keeps for one thread: its ring, and the ranges and calls that it has open.
 pub struct Thread {
     pub tid: u32,
-    pub subjects: Subjects,
+    pub trace_domains: TraceDomains,
     process: &'static Process,
     /// The one that the rest is of. [`with`] checks that it is still current.
     pub session: &'static Session,
@@ -116,13 +116,13 @@ pub fn write(body: impl FnOnce(&mut Writer)) {
     with(|thread| thread.writer().map(body));
 }
 
-pub fn write_fact(fact: Fact) {
-    write(|writer| writer.fact(&fact));
+pub fn write_metadata(metadata: Metadata) {
+    write(|writer| writer.metadata(&metadata));
 }
 
 /// Tells the user, through the trace, why it holds less than was asked for.
 pub fn warn(text: impl Into<String>) {
-    write_fact(Fact::Warning(text.into()));
+    write_metadata(Metadata::Warning(text.into()));
 }
 
 /// Records work that has no name.
@@ -154,7 +154,7 @@ impl Thread {
         let session = Session::current();
         Box::into_raw(Box::new(Thread {
             tid: tid(),
-            subjects: session.subjects(),
+            trace_domains: session.trace_domains(),
             process: Process::current(),
             session,
             range_stacks: Vec::new(),
@@ -191,7 +191,7 @@ impl Thread {
             }
         }
         let _slow_path = SlowPathGuard::new();
-        self.subjects = self.session.subjects();
+        self.trace_domains = self.session.trace_domains();
         self.range_stacks = Vec::new();
         self.calls = OpenCalls::default();
         self.backends = Default::default();

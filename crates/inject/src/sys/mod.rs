@@ -15,7 +15,8 @@ use std::{ptr, thread};
 pub fn spawn_without_signals(
     body: impl FnOnce() + Send + 'static,
 ) -> std::io::Result<thread::Thread> {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    let mut all = MaybeUninit::uninit();
+    let mut before = MaybeUninit::uninit();
     // SAFETY: `sigfillset` fills `all` before it is read, and the call fills `before`.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());

@@ -5,7 +5,7 @@
 //! the functions that they have yet to add.
 
 use wavetap_wire::detail::{Collective, Part, Values};
-use wavetap_wire::{Api, Detail, StepKind, Subject, Subjects};
+use wavetap_wire::{Api, Detail, StepKind, TraceDomain, TraceDomains};
 
 use crate::state::thread::{self, Thread};
 
@@ -73,7 +73,8 @@ impl Thread {
 
     #[inline(always)]
     pub fn enter_even_if_paused(&mut self, api: Api, name: &str, correlation: u64) -> Option<Call> {
-        let (depth, outer) = (self.calls.depths[api as usize], self.calls.innermost);
+        let depth = self.calls.depths[api as usize];
+        let outer = self.calls.innermost;
         if depth == u8::MAX
             || !self.writer()?.begin(
                 StepKind::Enter,
@@ -157,8 +158,9 @@ pub fn may_block(function: &str) -> bool {
 }
 
 /// Whether calls of a function of `api` were asked for.
-pub fn is_wanted(function: &str, api: Subject, subjects: Subjects) -> bool {
-    subjects.contains(api) && (subjects.contains(Subject::Queries) || is_work(function))
+pub fn is_wanted(function: &str, api: TraceDomain, trace_domains: TraceDomains) -> bool {
+    trace_domains.contains(api)
+        && (trace_domains.contains(TraceDomain::Queries) || is_work(function))
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use std::thread as os_thread;
 use std::time::{Duration, Instant};
 
 use rustix::thread::futex::{self, Flags};
-use wavetap_wire::{Fact, environment};
+use wavetap_wire::{Metadata, environment};
 
 use crate::state::process::Process;
 use crate::state::session::Session;
@@ -67,9 +67,9 @@ pub fn start(runtime: String, source: &'static dyn ActivitySource) {
             session.collector.ask(Request::Finish);
         }
     }
-    thread::write_fact(Fact::Runtime(runtime));
+    thread::write_metadata(Metadata::Runtime(runtime));
     // Launchers such as torch.multiprocessing set the rank after the process has started.
-    thread::write_fact(Fact::Environment(environment::allowed_variables()));
+    thread::write_metadata(Metadata::Environment(environment::allowed_variables()));
     backends::STACKS.prepare();
 
     let collector = &Session::current().collector;
@@ -151,7 +151,7 @@ impl Collector {
         pause::follow_schedule();
         let sources = lock(&self.sources).clone();
         if let Some(time) = sources.into_iter().filter_map(ActivitySource::collect).min() {
-            thread::write_fact(Fact::Watermark(time));
+            thread::write_metadata(Metadata::Watermark(time));
         }
     }
 
@@ -159,7 +159,7 @@ impl Collector {
         let sources = std::mem::take(&mut *lock(&self.sources));
         if !sources.is_empty() {
             let watermark = sources.into_iter().filter_map(ActivitySource::finish).min();
-            thread::write_fact(watermark.map_or(Fact::Collected, Fact::Watermark));
+            thread::write_metadata(watermark.map_or(Metadata::Collected, Metadata::Watermark));
         }
     }
 }

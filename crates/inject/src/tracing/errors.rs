@@ -6,8 +6,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use wavetap_wire::fact::{FailedCall, GpuError};
-use wavetap_wire::{Fact, clock};
+use wavetap_wire::metadata::{FailedCall, GpuError};
+use wavetap_wire::{Metadata, clock};
 
 use crate::output::Writer;
 use crate::state::session::Session;
@@ -59,7 +59,7 @@ pub fn failed(
         thread,
         correlation,
     });
-    writer.fact(&Fact::Error(GpuError { name: name(), code, is_sticky, time, call }));
+    writer.metadata(&Metadata::Error(GpuError { name: name(), code, is_sticky, time, call }));
 }
 
 /// Reports that a call of `function` has just succeeded. It costs one load, but after an error.
@@ -82,6 +82,6 @@ pub fn shows_recovery(function: &str) -> bool {
 pub fn recovered(writer: &mut Writer, time: u64) {
     let clear = |error| (error != 0 && error < time).then_some(0);
     if Session::current().unhandled_error.try_update(Relaxed, Relaxed, clear).is_ok() {
-        writer.fact(&Fact::Recovered(time));
+        writer.metadata(&Metadata::Recovered(time));
     }
 }

@@ -8,10 +8,10 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use wavetap_wire::board::Switch;
 use wavetap_wire::control::Ranges;
+use wavetap_wire::ring_status::Switch;
 use wavetap_wire::schedule::{Phase, Schedule};
-use wavetap_wire::{Fact, clock};
+use wavetap_wire::{Metadata, clock};
 
 use crate::state::fork::inherited;
 use crate::state::session::Session;
@@ -235,7 +235,11 @@ fn report_change() {
         && session.pause.is_reported_paused.swap(is_paused, Relaxed) != is_paused
     {
         let now = clock::boottime();
-        thread::write_fact(if is_paused { Fact::Paused(now) } else { Fact::Resumed(now) });
+        thread::write_metadata(if is_paused {
+            Metadata::Paused(now)
+        } else {
+            Metadata::Resumed(now)
+        });
     }
 }
 

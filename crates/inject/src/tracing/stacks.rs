@@ -1,6 +1,6 @@
 //! When the call stack behind a GPU call is recorded. A back end knows how to read it.
 
-use wavetap_wire::Subject;
+use wavetap_wire::TraceDomain;
 
 use crate::backends::STACKS;
 use crate::state::thread::Thread;
@@ -21,7 +21,7 @@ impl Thread {
     /// For just before a call of a GPU library is recorded.
     #[inline(always)]
     pub fn note_stack(&mut self) {
-        if self.subjects.contains(Subject::Python) {
+        if self.trace_domains.contains(TraceDomain::Python) {
             if self.skips_call() { STACKS.end(self) } else { STACKS.write(self) }
         }
     }

@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use wavetap_wire::board::Switch;
+use wavetap_wire::ring_status::Switch;
 
 use crate::output::Rings;
 use crate::state::session::Session;

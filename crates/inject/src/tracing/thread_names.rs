@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::fs;
 
-use wavetap_wire::Fact;
+use wavetap_wire::Metadata;
 
 use crate::output::Writer;
 use crate::state::session::Session;
@@ -29,6 +29,6 @@ pub fn name(thread: u32, writer: &mut Writer) {
     if let Ok(name) = fs::read(format!("/proc/self/task/{thread}/comm"))
         && fs::read("/proc/self/comm").is_ok_and(|program| program != name)
     {
-        writer.fact(&Fact::ThreadName { thread, name: lossy(name.trim_ascii_end()) });
+        writer.metadata(&Metadata::ThreadName { thread, name: lossy(name.trim_ascii_end()) });
     }
 }

@@ -56,7 +56,8 @@ fn unpack_in(folder: &Path) -> Result<PathBuf> {
         );
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         // The first is for a link that someone else has planted, the second for where it leads.
-        let (entry, target) = (fs::symlink_metadata(folder)?, fs::metadata(folder)?);
+        let entry = fs::symlink_metadata(folder)?;
+        let target = fs::metadata(folder)?;
         let is_private =
             [entry.uid(), target.uid()] == [geteuid().as_raw(); 2] && target.mode() & 0o022 == 0;
         ensure!(is_private, "other users can write to it");

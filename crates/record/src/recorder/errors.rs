@@ -5,7 +5,7 @@
 //! giving the GPU more work. Errors come from several rings, and so in no order.
 
 use wavetap_capture::ledger::Ending;
-use wavetap_wire::fact::GpuError;
+use wavetap_wire::metadata::GpuError;
 
 /// A process that fails more nanoseconds than this after an error had handled it.
 const LONGEST_EXIT: u64 = 60_000_000_000;
@@ -13,6 +13,7 @@ const LONGEST_EXIT: u64 = 60_000_000_000;
 const CRASHES: [i32; 6] =
     [libc::SIGABRT, libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP];
 
+/// The errors of one process that may yet turn out to have ended it.
 #[derive(Clone, Default)]
 pub struct Errors {
     first_sticky: Option<GpuError>,
@@ -65,7 +66,7 @@ fn replaces(error: &GpuError, first: &GpuError) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use wavetap_wire::fact::FailedCall;
+    use wavetap_wire::metadata::FailedCall;
 
     use super::*;
 

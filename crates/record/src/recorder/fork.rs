@@ -2,6 +2,7 @@
 
 use super::Recorder;
 
+/// Which side of the fork this is.
 pub enum Forked {
     /// With what has gone wrong with the file so far.
     Parent(Option<String>),

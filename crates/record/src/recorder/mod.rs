@@ -24,11 +24,11 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use wavetap_capture::Writer;
-use wavetap_capture::ledger::Entry;
+use wavetap_capture::ledger::LedgerEntry;
 use wavetap_wire::control::{Control, Last};
-use wavetap_wire::handoff::{Arrival, Listener};
+use wavetap_wire::handoff::{Listener, ReceivedRing};
 use wavetap_wire::ring::Consumer;
-use wavetap_wire::{Step, Subjects, clock};
+use wavetap_wire::{Step, TraceDomains, clock};
 
 use crate::library;
 pub use fork::Forked;
@@ -62,11 +62,13 @@ impl Readiness {
     }
 
     pub fn with_control(recorder: &str, control: &Control) -> std::io::Result<Readiness> {
-        let (timebase, listener) = (Timebase::new(), Listener::bind(recorder)?);
+        let timebase = Timebase::new();
+        let listener = Listener::bind(recorder)?;
         Ok(Readiness { timebase, listener, steering: Steering::new(control)?, last: control.last })
     }
 }
 
+/// Accepts rings, drains them, and writes one capture file.
 pub struct Recorder {
     listener: Listener,
     processes: Vec<Process>,
@@ -96,16 +98,26 @@ struct Sink {
 }
 
 impl Recorder {
-    pub fn new(ready: Readiness, file: File, path: PathBuf, subjects: Subjects) -> Recorder {
+    pub fn new(
+        ready: Readiness,
+        file: File,
+        path: PathBuf,
+        trace_domains: TraceDomains,
+    ) -> Recorder {
         let Readiness { listener, timebase, steering, last } = ready;
         listener.claim();
         watch::allow_many();
         let (spool, spooler) = Spool::start(file, path.clone());
         let mut capture = Writer::new(spool.clone());
-        capture.entry(&Entry::Opened { host: host::describe(), subjects: subjects.as_repr() });
-        capture.entry(&Entry::Clock(host::wall_clock()));
+        capture.entry(&LedgerEntry::Opened {
+            host: host::describe(),
+            trace_domains: trace_domains.as_repr(),
+        });
+        capture.entry(&LedgerEntry::Clock(host::wall_clock()));
         let sink = Sink { capture, timebase, words: Vec::new(), steps: Vec::new() };
-        let (processes, images, now) = (Vec::new(), HashMap::new(), Instant::now());
+        let processes = Vec::new();
+        let images = HashMap::new();
+        let now = Instant::now();
         let mut recorder = Recorder {
             listener,
             processes,
@@ -171,7 +183,7 @@ impl Recorder {
 
     /// Has the capture say why it holds less than was asked for.
     pub fn warn(&mut self, sentence: String) {
-        self.sink.capture.entry(&Entry::Warning(sentence));
+        self.sink.capture.entry(&LedgerEntry::Warning(sentence));
     }
 
     /// How many recorded programs have not ended.
@@ -189,8 +201,8 @@ impl Recorder {
         self.drain();
         self.processes.drain(..).for_each(|process| process.close(&mut self.sink.capture));
         self.answer_commands();
-        self.sink.capture.entry(&Entry::Clock(host::wall_clock()));
-        self.sink.capture.entry(&Entry::Closed);
+        self.sink.capture.entry(&LedgerEntry::Clock(host::wall_clock()));
+        self.sink.capture.entry(&LedgerEntry::Closed);
         self.flush();
         drop((self.sink, self.spool, self.steering));
         self.spooler.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -233,7 +245,7 @@ impl Recorder {
         self.answer_notices();
     }
 
-    fn add_ring(&mut self, Arrival { hello, pid, ring }: Arrival) -> std::io::Result<()> {
+    fn add_ring(&mut self, ReceivedRing { hello, pid, ring }: ReceivedRing) -> std::io::Result<()> {
         let ring = Consumer::open(ring.as_fd())?;
         let known = self
             .processes

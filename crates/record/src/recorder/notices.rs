@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use wavetap_capture::ledger::Entry;
+use wavetap_capture::ledger::LedgerEntry;
 use wavetap_wire::handoff::Notice;
 
 use super::{Readiness, Recorder};
@@ -52,7 +52,7 @@ impl Recorder {
             is_whole &= process.report_exit(&mut self.sink.capture);
         }
         if is_whole {
-            self.sink.capture.entry(&Entry::Closed);
+            self.sink.capture.entry(&LedgerEntry::Closed);
         }
         self.flush();
         self.spool.when_written(move |written| tell(written.map(|()| is_whole)));

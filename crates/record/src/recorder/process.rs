@@ -3,11 +3,11 @@
 use std::os::unix::process::ExitStatusExt;
 
 use wavetap_capture::Writer;
-use wavetap_capture::ledger::{Ending, Entry};
-use wavetap_wire::board::Farewell;
+use wavetap_capture::ledger::{Ending, LedgerEntry};
 use wavetap_wire::handoff::Hello;
 use wavetap_wire::ring::Consumer;
-use wavetap_wire::{Counts, Fact, clock};
+use wavetap_wire::ring_status::ExitNotice;
+use wavetap_wire::{Counts, Metadata, clock};
 
 use super::Sink;
 use super::errors::Errors;
@@ -18,6 +18,7 @@ use super::watch::Watch;
 /// The longest that an idle process goes without a watermark in the file, in nanoseconds.
 const LONGEST_SILENCE: u64 = 15_000_000_000;
 
+/// What the recorder keeps for one program image.
 pub struct Process {
     /// Its number in the capture's file.
     number: u32,
@@ -47,8 +48,16 @@ impl Process {
         exec_count: u32,
         capture: &mut Writer<Spool>,
     ) -> Process {
-        let (process, parent_pid, time) = (number, hello.parent_pid, hello.began);
-        capture.entry(&Entry::Began { process, pid: hello.pid, parent_pid, exec_count, time });
+        let process = number;
+        let parent_pid = hello.parent_pid;
+        let time = hello.began;
+        capture.entry(&LedgerEntry::Began {
+            process,
+            pid: hello.pid,
+            parent_pid,
+            exec_count,
+            time,
+        });
         Process {
             number,
             hello,
@@ -74,11 +83,11 @@ impl Process {
     }
 
     pub fn set_switch(&self, on: bool) {
-        self.rings.iter().for_each(|ring| ring.consumer.board().switch.set(on));
+        self.rings.iter().for_each(|ring| ring.consumer.ring_status().switch.set(on));
     }
 
     pub fn add_ring(&mut self, ring: Consumer, is_on: bool) {
-        ring.board().switch.set(is_on);
+        ring.ring_status().switch.set(is_on);
         self.rings.push(Ring::new(ring, self.number, self.hello));
     }
 
@@ -91,27 +100,30 @@ impl Process {
         let process = self.number;
         let mut watermarks = 0;
         let Drained { records, is_whole } =
-            self.rings[ring].drain(sink, |fact, capture| match fact {
-                Fact::Watermark(time) => {
+            self.rings[ring].drain(sink, |metadata, capture| match metadata {
+                Metadata::Watermark(time) => {
                     self.watermark = time;
                     watermarks += 1;
                 }
-                Fact::Recovered(time) => self.errors.add_recovery(time),
-                Fact::Error(error) => {
-                    if let Some(fact) = self.errors.add(error).map(Fact::Error) {
-                        capture.entry(&Entry::Told { process, fact });
+                Metadata::Recovered(time) => self.errors.add_recovery(time),
+                Metadata::Error(error) => {
+                    if let Some(metadata) = self.errors.add(error).map(Metadata::Error) {
+                        capture.entry(&LedgerEntry::Metadata { process, metadata });
                     }
                 }
-                fact => {
-                    self.is_collecting |= matches!(fact, Fact::Runtime(_));
-                    self.is_collecting &= fact != Fact::Collected;
-                    capture.entry(&Entry::Told { process, fact });
+                metadata => {
+                    self.is_collecting |= matches!(metadata, Metadata::Runtime(_));
+                    self.is_collecting &= metadata != Metadata::Collected;
+                    capture.entry(&LedgerEntry::Metadata { process, metadata });
                 }
             });
         if !is_whole && !std::mem::replace(&mut self.is_damaged, true) {
             let text =
                 "The program wrote over wavetap's memory, so some records are missing or wrong.";
-            sink.capture.entry(&Entry::Told { process, fact: Fact::Warning(text.into()) });
+            sink.capture.entry(&LedgerEntry::Metadata {
+                process,
+                metadata: Metadata::Warning(text.into()),
+            });
         }
         if records > watermarks {
             self.active_at = self.watermark.max(self.hello.began);
@@ -129,8 +141,8 @@ impl Process {
     }
 
     /// The entry which says that no GPU work is left to write.
-    pub fn collected(&self) -> Entry {
-        Entry::Told { process: self.number, fact: Fact::Collected }
+    pub fn collected(&self) -> LedgerEntry {
+        LedgerEntry::Metadata { process: self.number, metadata: Metadata::Collected }
     }
 
     /// Watermarks are all that an idle process writes, so the longer it is idle, the fewer are kept.
@@ -141,8 +153,8 @@ impl Process {
 
     pub fn report_watermark(&mut self, capture: &mut Writer<Spool>) {
         if std::mem::replace(&mut self.reported_watermark, self.watermark) != self.watermark {
-            let fact = Fact::Watermark(self.watermark);
-            capture.entry(&Entry::Told { process: self.number, fact });
+            let metadata = Metadata::Watermark(self.watermark);
+            capture.entry(&LedgerEntry::Metadata { process: self.number, metadata });
         }
     }
 
@@ -151,10 +163,13 @@ impl Process {
         let add = |sum: Counts<u64>, lost: Counts<u64>| {
             std::array::from_fn(|class| sum[class].saturating_add(lost[class]))
         };
-        let counts =
-            self.rings.iter().map(|ring| ring.consumer.board().lost()).fold(Counts::default(), add);
+        let counts = self
+            .rings
+            .iter()
+            .map(|ring| ring.consumer.ring_status().lost())
+            .fold(Counts::default(), add);
         if std::mem::replace(&mut self.reported_lost, counts) != counts {
-            capture.entry(&Entry::Lost { process, counts: counts.into() });
+            capture.entry(&LedgerEntry::Lost { process, counts: counts.into() });
         }
     }
 
@@ -164,15 +179,16 @@ impl Process {
     }
 
     pub fn is_running(&self) -> bool {
-        !self.is_over() && !matches!(self.farewell(), Some((Farewell::Exec | Farewell::Detach, _)))
+        !self.is_over()
+            && !matches!(self.exit_notice(), Some((ExitNotice::Exec | ExitNotice::Detach, _)))
     }
 
     /// Writes the ending that it has announced, if it has, for a later one to replace.
     pub fn report_exit(&mut self, capture: &mut Writer<Spool>) -> bool {
         self.report_watermark(capture);
-        let (ending, time) = match self.farewell() {
-            Some((Farewell::Exit(status), time)) => (Ending::Exited(status.into()), time),
-            Some((Farewell::Exec, time)) => (Ending::Exec, time),
+        let (ending, time) = match self.exit_notice() {
+            Some((ExitNotice::Exit(status), time)) => (Ending::Exited(status.into()), time),
+            Some((ExitNotice::Exec, time)) => (Ending::Exec, time),
             _ => return false,
         };
         self.report_ending(ending, time, capture);
@@ -181,10 +197,10 @@ impl Process {
 
     fn report_ending(&self, ending: Ending, time: u64, capture: &mut Writer<Spool>) {
         let process = self.number;
-        if let Some(fact) = self.errors.clone().finish(ending, time).map(Fact::Error) {
-            capture.entry(&Entry::Told { process, fact });
+        if let Some(metadata) = self.errors.clone().finish(ending, time).map(Metadata::Error) {
+            capture.entry(&LedgerEntry::Metadata { process, metadata });
         }
-        capture.entry(&Entry::Ended { process, time, ending });
+        capture.entry(&LedgerEntry::Ended { process, time, ending });
     }
 
     pub fn close(mut self, capture: &mut Writer<Spool>) {
@@ -193,35 +209,36 @@ impl Process {
         capture.forget(self.number);
         match self.ending() {
             Some((ending, time)) => self.report_ending(ending, time, capture),
-            None if matches!(self.farewell(), Some((Farewell::Detach, _))) => {}
+            None if matches!(self.exit_notice(), Some((ExitNotice::Detach, _))) => {}
             None => {
                 let text = "It was still running when the recording ended, and the rest of its run is missing.";
-                let fact = Fact::Warning(text.into());
-                capture.entry(&Entry::Told { process: self.number, fact });
+                let metadata = Metadata::Warning(text.into());
+                capture.entry(&LedgerEntry::Metadata { process: self.number, metadata });
             }
         }
     }
 
-    fn farewell(&self) -> Option<(Farewell, u64)> {
-        let (farewell, time) =
-            self.rings.iter().find_map(|ring| ring.consumer.board().farewell())?;
-        Some((farewell, time.min(clock::boottime()).max(self.hello.began)))
+    fn exit_notice(&self) -> Option<(ExitNotice, u64)> {
+        let (exit_notice, time) =
+            self.rings.iter().find_map(|ring| ring.consumer.ring_status().exit_notice())?;
+        Some((exit_notice, time.min(clock::boottime()).max(self.hello.began)))
     }
 
     /// The kernel's word counts for more than the program's, which may crash as it exits.
     fn ending(&self) -> Option<(Ending, u64)> {
-        let farewell = self.farewell();
-        let exec =
-            farewell.filter(|&(farewell, _)| farewell == Farewell::Exec).map(|(_, time)| time);
+        let exit_notice = self.exit_notice();
+        let exec = exit_notice
+            .filter(|&(exit_notice, _)| exit_notice == ExitNotice::Exec)
+            .map(|(_, time)| time);
         if let Some(time) = exec.or(self.replaced_at) {
             return Some((Ending::Exec, time));
         }
         let end = self.watch.end?;
-        let ending = match (end.status, farewell) {
+        let ending = match (end.status, exit_notice) {
             (Some(status), _) => status
                 .signal()
                 .map_or(Ending::Exited(status.code().unwrap_or(0)), Ending::Signalled),
-            (None, Some((Farewell::Exit(status), _))) => Ending::Exited(status.into()),
+            (None, Some((ExitNotice::Exit(status), _))) => Ending::Exited(status.into()),
             (None, _) => Ending::Gone,
         };
         Some((ending, end.time))

@@ -7,11 +7,12 @@ use wavetap_capture::Writer;
 use wavetap_wire::clock::Clock;
 use wavetap_wire::handoff::Hello;
 use wavetap_wire::ring::Consumer;
-use wavetap_wire::{Fact, MAX_NAMES, NAME_TABLE_BYTES, Record, Records};
+use wavetap_wire::{MAX_NAMES, Metadata, NAME_TABLE_BYTES, Record, Records};
 
 use super::Sink;
 use super::spool::Spool;
 
+/// The recorder's end of one ring, with the names that it has been told.
 pub struct Ring {
     pub consumer: Consumer,
     process: u32,
@@ -41,7 +42,7 @@ impl Ring {
     pub fn drain(
         &mut self,
         sink: &mut Sink,
-        mut on_fact: impl FnMut(Fact, &mut Writer<Spool>),
+        mut on_metadata: impl FnMut(Metadata, &mut Writer<Spool>),
     ) -> Drained {
         let Sink { capture, timebase, words, steps } = sink;
         let mut is_whole = self.consumer.drain(words).is_ok();
@@ -77,7 +78,9 @@ impl Ring {
                 Record::Measure(packed) => {
                     Record::measure(packed).map(|measure| capture.measure(self.process, &measure))
                 }
-                Record::Fact(packed) => Record::fact(packed).map(|fact| on_fact(fact, capture)),
+                Record::Metadata(packed) => {
+                    Record::metadata(packed).map(|metadata| on_metadata(metadata, capture))
+                }
             };
             is_whole &= understood.is_some();
         }

@@ -10,7 +10,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
-use wavetap_capture::flight::{Flight, Stretch};
+use wavetap_capture::flight::{FilePrefix, Flight};
 use wavetap_wire::control::Last;
 
 /// A write is some tens of kilobytes, so this is about ten megabytes.
@@ -23,7 +23,7 @@ pub struct Spool(SyncSender<Job>);
 type Job = Box<dyn FnOnce(&mut Store) + Send>;
 
 struct Store {
-    written: Stretch,
+    written: FilePrefix,
     path: PathBuf,
     /// While there is one, writes go to it and not to the file.
     flight: Option<Flight>,
@@ -63,7 +63,7 @@ impl Spool {
     /// gives what went wrong.
     pub fn start(file: File, path: PathBuf) -> (Spool, JoinHandle<Option<String>>) {
         let (queue, jobs) = sync_channel::<Job>(QUEUED_JOBS);
-        let written = Stretch { file: file.into(), bytes: 0 };
+        let written = FilePrefix { file: file.into(), bytes: 0 };
         let store = Store { written, path, flight: None, failure: None, successor: None };
         (Spool(queue), Stopped(store, jobs).resume())
     }
@@ -157,14 +157,14 @@ impl Store {
         }
     }
 
-    fn unwritten(&mut self) -> io::Result<Vec<Stretch>> {
+    fn unwritten(&mut self) -> io::Result<Vec<FilePrefix>> {
         self.flight.as_mut().map_or(Ok(Vec::new()), Flight::contents)
     }
 
     /// If there is no room for the copy, the flight recorder's own files stay, and readers use them.
     fn end_flight(&mut self) -> io::Result<()> {
         let before = self.written.bytes;
-        let append = |stretch: Stretch| stretch.copy_to(|bytes| self.written.append(bytes));
+        let append = |stretch: FilePrefix| stretch.copy_to(|bytes| self.written.append(bytes));
         let Some(flight) = &mut self.flight else { return Ok(()) };
         if let Err(error) = flight.contents().and_then(|rest| rest.into_iter().try_for_each(append))
         {
@@ -188,7 +188,7 @@ impl Store {
     }
 }
 
-fn copy(stretches: &[Stretch], end: &[u8], to: &Path) -> io::Result<()> {
+fn copy(stretches: &[FilePrefix], end: &[u8], to: &Path) -> io::Result<()> {
     let mut file = File::create_new(to)?;
     stretches.iter().try_for_each(|stretch| stretch.copy_to(|bytes| file.write_all(bytes)))?;
     file.write_all(end)

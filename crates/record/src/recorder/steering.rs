@@ -8,16 +8,17 @@ use std::time::{Duration, Instant};
 use std::{io, mem};
 
 use wavetap_capture::Writer;
-use wavetap_capture::ledger::Entry;
+use wavetap_capture::ledger::LedgerEntry;
 use wavetap_wire::clock;
 use wavetap_wire::control::Control;
 
 use super::{Process, Recorder};
-use crate::session::{self, Asker, Command, Server, Status};
+use crate::session::{self, Client, Command, Server, Status};
 
 /// How long a command waits for GPU records to catch up with it.
 const PATIENCE: u64 = 3_000_000_000;
 
+/// Decides whether the processes should be recording now.
 pub struct Steering {
     pub is_on: bool,
     /// When the switch last turned, in nanoseconds.
@@ -28,7 +29,7 @@ pub struct Steering {
     alarm: Option<Instant>,
     server: Option<Server>,
     /// Commands that await a reply, with the times at which they came.
-    pending: Vec<(Command, Asker, u64)>,
+    pending: Vec<(Command, Client, u64)>,
 }
 
 impl Steering {
@@ -76,7 +77,8 @@ impl Recorder {
     /// Turns the switch as the timers and any new commands say.
     pub(super) fn take_commands(&mut self) {
         let steering = &mut self.steering;
-        let (was_on, commands) = (steering.is_on, steering.server.as_mut().map(Server::commands));
+        let was_on = steering.is_on;
+        let commands = steering.server.as_mut().map(Server::commands);
         if steering.until_alarm().is_zero() {
             steering.turn(!was_on);
         }
@@ -91,28 +93,28 @@ impl Recorder {
             self.processes.iter().for_each(|process| process.set_switch(steering.is_on));
             steering.turned_at = clock::boottime();
         }
-        let timed = |(command, asker)| (command, asker, clock::boottime());
+        let timed = |(command, client)| (command, client, clock::boottime());
         steering.pending.extend(commands.into_iter().flatten().map(timed));
     }
 
     /// A process whose watermark has passed a command has seen the switch, and has written the GPU
     /// work that came before. To be called after a drain.
     pub(super) fn answer_commands(&mut self) {
-        for (command, asker, time) in mem::take(&mut self.steering.pending) {
+        for (command, client, time) in mem::take(&mut self.steering.pending) {
             let late = self.processes.iter().filter(|process| !process.has_reached(time));
             let late: Vec<u32> = match command {
                 Command::Status => Vec::new(),
                 _ => late.map(|process| process.watch.pid).collect(),
             };
             if late.is_empty() || clock::boottime() > time + PATIENCE {
-                self.answer(command, asker, late);
+                self.answer(command, client, late);
             } else {
-                self.steering.pending.push((command, asker, time));
+                self.steering.pending.push((command, client, time));
             }
         }
     }
 
-    fn answer(&mut self, command: Command, asker: Asker, late: Vec<u32>) {
+    fn answer(&mut self, command: Command, client: Client, late: Vec<u32>) {
         let running = self.processes.iter().filter(|process| process.is_running());
         let status = Status {
             is_recording: self.steering.is_on,
@@ -122,9 +124,9 @@ impl Recorder {
             late,
         };
         if command == Command::Status {
-            return asker.reply(&Ok(status));
+            return client.reply(&Ok(status));
         }
-        let reply = move |result: Result<(), String>| asker.reply(&result.map(|()| status));
+        let reply = move |result: Result<(), String>| client.reply(&result.map(|()| status));
         self.processes.iter_mut().for_each(|each| each.report_watermark(&mut self.sink.capture));
         self.flush();
         match command {
@@ -149,7 +151,7 @@ impl Recorder {
         let mut seal = Writer::new(Vec::new());
         let quiet = self.processes.iter().filter(|process| self.steering.has_stilled(process));
         quiet.for_each(|process| seal.entry(&process.collected()));
-        seal.entry(&Entry::Closed);
+        seal.entry(&LedgerEntry::Closed);
         let _ = seal.flush();
         seal.into_inner()
     }

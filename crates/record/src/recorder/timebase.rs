@@ -21,8 +21,9 @@ impl Point {
     /// The tightest of a few tries, since any one may be interrupted.
     fn now() -> Point {
         let read = || {
-            let (before, nanos, after) =
-                (clock::ordered_ticks(), clock::boottime(), clock::ordered_ticks());
+            let before = clock::ordered_ticks();
+            let nanos = clock::boottime();
+            let after = clock::ordered_ticks();
             let width = after.wrapping_sub(before);
             (width, Point { ticks: before.wrapping_add(width / 2), nanos })
         };
@@ -43,6 +44,7 @@ struct Segment {
     rate: u128,
 }
 
+/// Pairs of readings of the two clocks, between which ticks are interpolated.
 pub struct Timebase {
     /// Rising in both clocks. The first is kept for good, so that every reading has one before it.
     points: VecDeque<Point>,

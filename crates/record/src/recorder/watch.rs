@@ -18,6 +18,7 @@ pub fn allow_many() {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }
 
+/// Waits for one process to end.
 pub struct Watch {
     pub pid: u32,
     /// From Linux 5.3. Without it, the end is noticed at the next flush.
@@ -25,6 +26,7 @@ pub struct Watch {
     pub end: Option<End>,
 }
 
+/// When a process ended, and its status if that could be learned.
 #[derive(Clone, Copy)]
 pub struct End {
     pub time: u64,

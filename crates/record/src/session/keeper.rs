@@ -32,14 +32,15 @@ pub fn keep(session: &str) -> Result<()> {
             has_exited |= *command == Command::Exit;
             state = command.switches_to().or(state);
         }
-        let (is_recording, was_steered) = (state == Some(true), state.is_some());
+        let is_recording = state == Some(true);
+        let was_steered = state.is_some();
         let reply = Ok(Status { is_recording, was_steered, ..Status::default() });
         if has_exited {
             drop(server);
-            commands.into_iter().for_each(|(_, asker)| asker.reply(&reply));
+            commands.into_iter().for_each(|(_, client)| client.reply(&reply));
             break;
         }
-        commands.into_iter().for_each(|(_, asker)| asker.reply(&reply));
+        commands.into_iter().for_each(|(_, client)| client.reply(&reply));
         parent.check();
     }
     Ok(())

@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 use wavetap_wire::control::Control;
 
 pub use keeper::keep;
-pub(crate) use server::{Asker, Server};
+pub(crate) use server::{Client, Server};
 
 /// Names a session that any recording joins, paused, unless it was given one of its own.
 pub const VARIABLE: &str = "WAVETAP_SESSION";
@@ -38,6 +38,7 @@ const REPLY_WAIT: Duration = Duration::from_secs(10);
 /// It has a whole capture to copy.
 const SNAPSHOT_WAIT: Duration = Duration::from_secs(3600);
 
+/// What `wavetap ctl` can ask of a session.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Command {
     Status,

@@ -5,8 +5,9 @@ use serde::Serialize;
 use wavetap_model::Correlation;
 
 use super::slices::Slice;
-use super::{Detail, Group, Place, Timeline, Track};
+use super::{Detail, Group, Timeline, Track, TrackKey};
 
+/// The finished timeline.
 #[derive(Serialize)]
 pub struct Drawing<'a> {
     groups: Vec<DrawnGroup<'a>>,
@@ -82,7 +83,7 @@ impl Timeline {
 
     fn group<'a>(&self, group: &'a Group, origin: i128) -> DrawnGroup<'a> {
         let links = self.links(group);
-        let track = |(place, track): (&Place, &'a Track)| DrawnTrack {
+        let track = |(place, track): (&TrackKey, &'a Track)| DrawnTrack {
             owner: &track.owner,
             name: &track.name,
             is_thread: place.is_thread(),
@@ -111,8 +112,15 @@ impl Timeline {
 }
 
 impl Row {
-    fn of(slices: &[Slice], place: Place, origin: i128, links: &HashMap<Correlation, i64>) -> Row {
-        let (mut row, mut end, mut last_link) = (Row::default(), origin, 0);
+    fn of(
+        slices: &[Slice],
+        place: TrackKey,
+        origin: i128,
+        links: &HashMap<Correlation, i64>,
+    ) -> Row {
+        let mut row = Row::default();
+        let mut end = origin;
+        let mut last_link = 0;
         for slice in slices {
             row.gaps.push((i128::from(slice.start) - end).try_into().unwrap_or(u64::MAX));
             row.lengths.push(slice.end - slice.start);

@@ -13,7 +13,7 @@ use wavetap_model::{Correlation, Process, Result, Span};
 use wavetap_spill::Sorter;
 
 use self::places::Load;
-pub use self::places::{Layer, Place};
+pub use self::places::{Layer, TrackKey};
 use self::slices::{Slice, Slices};
 use crate::names::clipped;
 
@@ -22,19 +22,20 @@ const MOST_ROWS: usize = 30_000;
 const MOST_DETAILS: usize = 30_000;
 
 /// An event, but for its times.
-pub struct Entry {
-    pub place: Place,
+pub struct TimelineEvent {
+    pub place: TrackKey,
     pub name: u32,
     pub detail: Option<Detail>,
     pub correlation: Option<Correlation>,
 }
 
-impl Entry {
-    pub fn new(place: Place, name: u32) -> Entry {
-        Entry { place, name, detail: None, correlation: None }
+impl TimelineEvent {
+    pub fn new(place: TrackKey, name: u32) -> TimelineEvent {
+        TimelineEvent { place, name, detail: None, correlation: None }
     }
 }
 
+/// What the page says of an event besides its name and times.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Detail {
@@ -44,6 +45,7 @@ pub enum Detail {
     Unfinished,
 }
 
+/// The timeline, as it is gathered.
 pub struct Timeline {
     slices: Slices,
     groups: Vec<Group>,
@@ -63,7 +65,7 @@ struct Group {
     label: String,
     /// From its clock to the page's.
     offset: i128,
-    tracks: BTreeMap<Place, Track>,
+    tracks: BTreeMap<TrackKey, Track>,
 }
 
 struct Track {
@@ -77,8 +79,8 @@ struct Unsorted {
     group: Group,
     /// By start, and from the longest.
     events: Sorter<2>,
-    places: Vec<(Place, Load)>,
-    numbers: HashMap<Place, usize>,
+    places: Vec<(TrackKey, Load)>,
+    numbers: HashMap<TrackKey, usize>,
 }
 
 impl Timeline {
@@ -95,7 +97,7 @@ impl Timeline {
     }
 
     /// Does nothing unless a process has begun.
-    pub fn add(&mut self, span: Span, entry: Entry) -> Result<()> {
+    pub fn add(&mut self, span: Span, entry: TimelineEvent) -> Result<()> {
         let Some(Unsorted { events, places, numbers, .. }) = &mut self.unsorted else {
             return Ok(());
         };
@@ -125,7 +127,8 @@ impl Timeline {
         let Some(Unsorted { mut group, events, places, .. }) = self.unsorted.take() else {
             return Ok(());
         };
-        let (mut events, tracks) = (events.finish()?, places::tracks(&places));
+        let mut events = events.finish()?;
+        let tracks = places::tracks(&places);
         while let Some(([start, end], record)) = events.pop()? {
             let record: Record = bytemuck::pod_read_unaligned(record);
             let track =
@@ -163,7 +166,7 @@ impl Timeline {
     }
 }
 
-/// An [`Entry`] while it is sorted.
+/// An [`TimelineEvent`] while it is sorted.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Record {

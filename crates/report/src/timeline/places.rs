@@ -14,13 +14,14 @@ const MOST_THREAD_TRACKS: usize = 48;
 
 /// In the order of the page: the GPUs, and then the threads.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Place {
+pub enum TrackKey {
     Device(DeviceId, Channel),
     Paging,
     Thread(Tid, Layer),
     OtherThreads(Layer),
 }
 
+/// Which of a GPU's tracks some work goes on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Channel {
     Stream(StreamId),
@@ -48,10 +49,10 @@ pub struct Load {
 
 /// The track of each place. Libraries make streams by the hundred and hardly use them, so only the
 /// busy ones get their own.
-pub fn tracks(places: &[(Place, Load)]) -> Vec<Place> {
+pub fn tracks(places: &[(TrackKey, Load)]) -> Vec<TrackKey> {
     let mut rivals = BTreeMap::<Option<DeviceId>, Vec<usize>>::new();
     for (at, (place, _)) in places.iter().enumerate() {
-        let device = if let Place::Device(id, _) = place { Some(*id) } else { None };
+        let device = if let TrackKey::Device(id, _) = place { Some(*id) } else { None };
         rivals.entry(device).or_default().push(at);
     }
     let mut tracks = Vec::from_iter(places.iter().map(|(place, _)| place.shared()));
@@ -69,22 +70,22 @@ pub fn tracks(places: &[(Place, Load)]) -> Vec<Place> {
     tracks
 }
 
-impl Place {
-    pub fn of_work(device: DeviceId, stream: Option<StreamId>, queue: Option<QueueId>) -> Place {
+impl TrackKey {
+    pub fn of_work(device: DeviceId, stream: Option<StreamId>, queue: Option<QueueId>) -> TrackKey {
         let channel = stream.map(Channel::Stream).or(queue.map(Channel::Queue));
-        Place::Device(device, channel.unwrap_or(Channel::Unknown))
+        TrackKey::Device(device, channel.unwrap_or(Channel::Unknown))
     }
 
     pub fn is_thread(self) -> bool {
-        matches!(self, Place::Thread(..) | Place::OtherThreads(_))
+        matches!(self, TrackKey::Thread(..) | TrackKey::OtherThreads(_))
     }
 
     /// Where its events go if it has no track of its own.
-    fn shared(self) -> Place {
+    fn shared(self) -> TrackKey {
         match self {
-            Place::Device(id, Channel::Stream(_)) => Place::Device(id, Channel::OtherStreams),
-            Place::Device(id, Channel::Queue(_)) => Place::Device(id, Channel::OtherQueues),
-            Place::Thread(_, layer) => Place::OtherThreads(layer),
+            TrackKey::Device(id, Channel::Stream(_)) => TrackKey::Device(id, Channel::OtherStreams),
+            TrackKey::Device(id, Channel::Queue(_)) => TrackKey::Device(id, Channel::OtherQueues),
+            TrackKey::Thread(_, layer) => TrackKey::OtherThreads(layer),
             _ => self,
         }
     }
@@ -92,8 +93,8 @@ impl Place {
     /// What tells it from the others on a shared track.
     pub fn id(self) -> u32 {
         match self {
-            Place::Device(_, Channel::Stream(StreamId(id)) | Channel::Queue(QueueId(id)))
-            | Place::Thread(Tid(id), _) => id,
+            TrackKey::Device(_, Channel::Stream(StreamId(id)) | Channel::Queue(QueueId(id)))
+            | TrackKey::Thread(Tid(id), _) => id,
             _ => 0,
         }
     }
@@ -101,9 +102,9 @@ impl Place {
     /// For a shared track, what its events' ids are of.
     pub fn sharers(self) -> Option<&'static str> {
         match self {
-            Place::Device(_, Channel::OtherStreams) => Some("Stream"),
-            Place::Device(_, Channel::OtherQueues) => Some("Queue"),
-            Place::OtherThreads(_) => Some("Thread"),
+            TrackKey::Device(_, Channel::OtherStreams) => Some("Stream"),
+            TrackKey::Device(_, Channel::OtherQueues) => Some("Queue"),
+            TrackKey::OtherThreads(_) => Some("Thread"),
             _ => None,
         }
     }
@@ -111,28 +112,28 @@ impl Place {
     /// The device or the thread.
     pub fn owner(self, process: &Process) -> String {
         match self {
-            Place::Device(id, _) => match process.device(id) {
+            TrackKey::Device(id, _) => match process.device(id) {
                 Some(cpu) if cpu.kind == DeviceKind::Cpu => format!("CPU {}", cpu.kind_index),
                 gpu => format!("GPU {}", gpu.map_or(id.0, |gpu| gpu.kind_index)),
             },
-            Place::Paging => "Driver".into(),
-            Place::Thread(id, _) => named(format!("Thread {id}"), process.thread_names.get(&id)),
-            Place::OtherThreads(_) => "Other threads".into(),
+            TrackKey::Paging => "Driver".into(),
+            TrackKey::Thread(id, _) => named(format!("Thread {id}"), process.thread_names.get(&id)),
+            TrackKey::OtherThreads(_) => "Other threads".into(),
         }
     }
 
     /// Which of its owner's tracks it is.
     pub fn name(self, process: &Process) -> String {
         match self {
-            Place::Device(_, Channel::Stream(id)) => {
+            TrackKey::Device(_, Channel::Stream(id)) => {
                 named(format!("Stream {id}"), process.stream_names.get(&id))
             }
-            Place::Device(_, Channel::OtherStreams) => "Other streams".into(),
-            Place::Device(_, Channel::Queue(id)) => format!("Queue {id}"),
-            Place::Device(_, Channel::OtherQueues) => "Other queues".into(),
-            Place::Device(_, Channel::Unknown) => "No stream".into(),
-            Place::Paging => "Paging".into(),
-            Place::Thread(_, layer) | Place::OtherThreads(layer) => format!("{layer:?}"),
+            TrackKey::Device(_, Channel::OtherStreams) => "Other streams".into(),
+            TrackKey::Device(_, Channel::Queue(id)) => format!("Queue {id}"),
+            TrackKey::Device(_, Channel::OtherQueues) => "Other queues".into(),
+            TrackKey::Device(_, Channel::Unknown) => "No stream".into(),
+            TrackKey::Paging => "Paging".into(),
+            TrackKey::Thread(_, layer) | TrackKey::OtherThreads(layer) => format!("{layer:?}"),
         }
     }
 }
@@ -147,13 +148,13 @@ mod tests {
 
     #[test]
     fn only_streams_with_a_share_of_the_events_or_the_time_have_tracks() {
-        let stream = |id| Place::of_work(DeviceId(0), Some(StreamId(id)), None);
+        let stream = |id| TrackKey::of_work(DeviceId(0), Some(StreamId(id)), None);
         let mut places =
             Vec::from_iter((0..300).map(|id| (stream(id), Load { count: 2, nanos: 9 })));
         (places[280].1.count, places[290].1.nanos) = (5000, 5000);
-        let own = |places: &[(Place, Load)]| {
+        let own = |places: &[(TrackKey, Load)]| {
             let own = tracks(places).into_iter().filter(|track| track.sharers().is_none());
-            Vec::from_iter(own.map(Place::id))
+            Vec::from_iter(own.map(TrackKey::id))
         };
         assert_eq!(own(&places), [280, 290]);
         assert_eq!(own(&places[279..283]), [279, 280, 281, 282]);

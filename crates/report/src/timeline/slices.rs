@@ -31,13 +31,15 @@ impl Slice {
             return false;
         }
         let longer = if next.longest > self.longest { *next } else { *self };
-        let (count, busy) = (self.count + next.count, self.busy + next.busy);
+        let count = self.count + next.count;
+        let busy = self.busy + next.busy;
         *self =
             Slice { start: self.start, end: next.end, count, busy, correlation: None, ..longer };
         true
     }
 }
 
+/// The slices of all rows, within a limit on their number.
 pub struct Slices {
     /// Each is in order of time, and has no overlaps.
     pub rows: Vec<Vec<Slice>>,
@@ -99,7 +101,11 @@ mod tests {
 
     #[test]
     fn shrinking_ends_with_one_slice() {
-        let (count, name, detail, id, correlation) = (1, 0, 0, 0, None);
+        let count = 1;
+        let name = 0;
+        let detail = 0;
+        let id = 0;
+        let correlation = None;
         let events = Vec::from_iter((0..1000).map(|start| Slice {
             start,
             end: start + 1,
@@ -133,7 +139,10 @@ mod tests {
             let events = Vec::from_iter((0..).zip(steps).map(|(name, (gap, busy))| {
                 let start = end + gap;
                 end = start + busy;
-                let (count, detail, id, correlation) = (1, 0, 0, None);
+                let count = 1;
+                let detail = 0;
+                let id = 0;
+                let correlation = None;
                 Slice { start, end, count, busy, longest: busy, name, detail, id, correlation }
             }));
             let slices = filled(Slices::new(most), &events);

@@ -10,7 +10,7 @@ use wavetap_compat::legacy::metrics::Metrics;
 use wavetap_counters::Definition;
 use wavetap_rocprofiler::{HEADERS, INJECTED, V1, V2};
 
-use super::prefix::Entry;
+use super::prefix::InstalledFile;
 
 const CMAKE_FILES: [(&str, &str); 3] = [
     ("rocprofiler-config.cmake", include_str!("config.cmake")),
@@ -19,21 +19,25 @@ const CMAKE_FILES: [(&str, &str); 3] = [
 ];
 
 /// A link comes after what it leads to.
-pub fn entries() -> Vec<Entry> {
+pub fn entries() -> Vec<InstalledFile> {
     let mut entries = vec![
-        Entry::program(INJECTED, wavetap_record::LIBRARY),
-        Entry::file("lib/rocprofiler/metrics.xml", include_str!("metrics.xml")),
+        InstalledFile::program(INJECTED, wavetap_record::LIBRARY),
+        InstalledFile::file("lib/rocprofiler/metrics.xml", include_str!("metrics.xml")),
     ];
     for (major, code, alias) in [(1, V1, "librocprofiler64.so"), (2, V2, "librocprofiler64v2.so")] {
         let soname = format!("librocprofiler64.so.{major}");
         let file = format!("{soname}.0.0");
-        entries.push(Entry::program(format!("lib/{file}"), code));
-        entries.push(Entry::link(format!("lib/{soname}"), &file));
-        entries.push(Entry::link(format!("lib/{alias}"), &soname));
+        entries.push(InstalledFile::program(format!("lib/{file}"), code));
+        entries.push(InstalledFile::link(format!("lib/{soname}"), &file));
+        entries.push(InstalledFile::link(format!("lib/{alias}"), &soname));
     }
-    entries.extend(HEADERS.map(|(path, text)| Entry::file(format!("include/{path}"), text)));
+    entries
+        .extend(HEADERS.map(|(path, text)| InstalledFile::file(format!("include/{path}"), text)));
     entries.extend(CMAKE_FILES.map(|(name, text)| {
-        Entry::file(format!("lib/cmake/rocprofiler/{name}"), text.replace("@VERSION@", "2.0.0"))
+        InstalledFile::file(
+            format!("lib/cmake/rocprofiler/{name}"),
+            text.replace("@VERSION@", "2.0.0"),
+        )
     }));
     entries
 }
@@ -55,6 +59,6 @@ impl CounterDefinitions {
         let Metrics { machine, library } = Metrics::new(file.as_ref().map(Path::new))?;
         let gpu = machine.gpus().find(|gpu| gpu.device.name == self.architecture);
         let gpu = gpu.with_context(|| format!("`wavetap avail` lists no {}", self.architecture))?;
-        Ok(library.catalogue(&gpu.device).definitions().cloned().collect())
+        Ok(library.gpu_counters(&gpu.device).definitions().cloned().collect())
     }
 }

@@ -14,28 +14,33 @@ use wavetap_harness::amd::{Sim, Stack};
 use wavetap_model::{
     Api, Call, CallDetail, DeviceId, Kind, MemoryAction, PagingAction, QueueId, Span,
 };
-use wavetap_record::{Subject, Subjects};
+use wavetap_record::{TraceDomain, TraceDomains};
 
 use crate::amd::Offer;
 use crate::support::*;
 
-fn hsa() -> Subjects {
-    Subject::HsaCoreCalls
-        | Subject::HsaAmdCalls
-        | Subject::HsaImageCalls
-        | Subject::HsaFinalizerCalls
+fn hsa() -> TraceDomains {
+    TraceDomain::HsaCoreCalls
+        | TraceDomain::HsaAmdCalls
+        | TraceDomain::HsaImageCalls
+        | TraceDomain::HsaFinalizerCalls
 }
 
-fn recording(folder: &Folder, subjects: Subjects, program: PathBuf) -> Command {
+fn recording(folder: &Folder, trace_domains: TraceDomains, program: PathBuf) -> Command {
     let mut command = folder.record("", "env");
-    command.arg(only_these(subjects)).arg(program);
+    command.arg(only_these(trace_domains)).arg(program);
     command
 }
 
 /// Gives the trace, and what the program printed.
-fn record(sim: &Sim, subjects: Subjects, program: PathBuf, arguments: &[&str]) -> (Trace, String) {
+fn record(
+    sim: &Sim,
+    trace_domains: TraceDomains,
+    program: PathBuf,
+    arguments: &[&str],
+) -> (Trace, String) {
     let folder = Folder::new();
-    let output = succeed(sim.apply(recording(&folder, subjects, program).args(arguments)));
+    let output = succeed(sim.apply(recording(&folder, trace_domains, program).args(arguments)));
     (folder.trace(), stdout(&output))
 }
 
@@ -57,7 +62,10 @@ fn is_inside(inner: Span, outer: Span) -> bool {
 
 #[test]
 fn hsa_calls_are_the_programs_own_and_none_of_ours() {
-    let ours = Subject::Kernels | Subject::Copies | Subject::Allocations | Subject::Scratch;
+    let ours = TraceDomain::Kernels
+        | TraceDomain::Copies
+        | TraceDomain::Allocations
+        | TraceDomain::Scratch;
     for offer in Offer::BOTH {
         let calls_all = Stack::current().hsa_program("hsa_calls");
         let (trace, made) = record(&offer.sim(), hsa() | ours, calls_all.clone(), &[]);
@@ -74,7 +82,7 @@ fn hsa_calls_are_the_programs_own_and_none_of_ours() {
             [Api::HsaAmd, Api::HsaCore, Api::HsaCore, Api::HsaImage, Api::HsaFinalizer]
         );
 
-        let (trace, _) = record(&offer.sim(), Subject::HsaAmdCalls.into(), calls_all, &[]);
+        let (trace, _) = record(&offer.sim(), TraceDomain::HsaAmdCalls.into(), calls_all, &[]);
         assert_eq!(&*only(&trace.calls).name, "hsa_amd_signal_create");
     }
 }
@@ -88,11 +96,11 @@ fn hsa_calls_are_recorded_in_each_life_of_the_runtime() {
 
 #[test]
 fn work_carries_the_innermost_call_and_kernels_their_launch() {
-    let work = Subject::Kernels | Subject::Copies | Subject::Allocations;
+    let work = TraceDomain::Kernels | TraceDomain::Copies | TraceDomain::Allocations;
     for offer in Offer::BOTH {
-        let (sim, subjects) =
-            (offer.sim(), hsa() | work | Subject::RuntimeCalls | Subject::Queries);
-        let (trace, _) = record(&sim, subjects, program("tour"), &[]);
+        let (sim, trace_domains) =
+            (offer.sim(), hsa() | work | TraceDomain::RuntimeCalls | TraceDomain::Queries);
+        let (trace, _) = record(&sim, trace_domains, program("tour"), &[]);
         trace.assert_whole();
         let log = sim.log();
         let counts = [trace.kernels.len(), trace.transfers.len()];
@@ -123,7 +131,7 @@ fn work_carries_the_innermost_call_and_kernels_their_launch() {
 fn the_compilers_calls_are_recorded() {
     for offer in Offer::BOTH {
         let (trace, _) =
-            record(&offer.sim(), Subject::CompilerCalls.into(), program("arguments"), &[]);
+            record(&offer.sim(), TraceDomain::CompilerCalls.into(), program("arguments"), &[]);
         assert!(
             trace.calls.iter().all(|call| call.api == Api::HipCompiler && call.detail.is_none())
         );
@@ -146,10 +154,10 @@ fn values(call: &Call) -> Vec<&str> {
 
 #[test]
 fn arguments_and_results_are_those_of_the_program() {
-    let hip = Subject::RuntimeCalls | Subject::Queries | Subject::CompilerCalls;
+    let hip = TraceDomain::RuntimeCalls | TraceDomain::Queries | TraceDomain::CompilerCalls;
     for offer in Offer::BOTH {
-        let subjects = hip | Subject::Arguments | Subject::Kernels;
-        let (trace, printed) = record(&offer.sim(), subjects, program("arguments"), &[]);
+        let trace_domains = hip | TraceDomain::Arguments | TraceDomain::Kernels;
+        let (trace, printed) = record(&offer.sim(), trace_domains, program("arguments"), &[]);
         let [host, device, stream] = printed.split_whitespace().collect::<Vec<_>>()[..] else {
             panic!("{printed}")
         };
@@ -182,9 +190,12 @@ fn each_graph_launch_counts_its_kernels_even_when_the_hardwares_queue_is_full() 
     {
         let (folder, sim) =
             (Folder::new(), offer.sim().slow_kernel(99, Duration::from_millis(100)));
-        let more =
-            if with_kernels { Subject::Kernels | Subject::RuntimeCalls } else { Subjects::new() };
-        let mut command = recording(&folder, more | Subject::GraphLaunches, program("graphs"));
+        let more = if with_kernels {
+            TraceDomain::Kernels | TraceDomain::RuntimeCalls
+        } else {
+            TraceDomains::new()
+        };
+        let mut command = recording(&folder, more | TraceDomain::GraphLaunches, program("graphs"));
         succeed(sim.apply(command.arg("40").env("ROC_AQL_QUEUE_SIZE", "64")));
         let trace = folder.trace();
         trace.assert_whole();
@@ -215,7 +226,7 @@ fn scratch_is_what_the_gpu_asked_the_runtime_for() {
     const USE_ONCE: u32 = 1;
     for offer in Offer::BOTH {
         let sim = offer.sim();
-        let (mut trace, _) = record(&sim, Subject::Scratch.into(), program("scratch"), &[]);
+        let (mut trace, _) = record(&sim, TraceDomain::Scratch.into(), program("scratch"), &[]);
         trace.assert_whole();
         // ROCm 7.2 also reports that it frees the small one, as it allocates the large one.
         if Stack::current() == Stack::Newest {
@@ -242,10 +253,10 @@ fn scratch_is_what_the_gpu_asked_the_runtime_for() {
 
 #[test]
 fn paging_is_what_the_driver_raised_and_what_it_dropped_is_lost() {
-    let all = Subject::PageMigrations | Subject::PageMappings | Subject::QueueEvictions;
+    let all = TraceDomain::PageMigrations | TraceDomain::PageMappings | TraceDomain::QueueEvictions;
     for offer in Offer::BOTH {
         let sim = offer.sim().paging_kernel(1, 5);
-        let (trace, _) = record(&sim, all | Subject::DroppedPaging, program("storm"), &["20"]);
+        let (trace, _) = record(&sim, all | TraceDomain::DroppedPaging, program("storm"), &["20"]);
         let log = sim.log().paging;
         assert_eq!((trace.paging.len(), log.len()), (80, 80));
         for (each, raised) in trace.paging.iter().zip(log) {
@@ -271,7 +282,7 @@ fn paging_is_what_the_driver_raised_and_what_it_dropped_is_lost() {
 #[test]
 fn only_the_paging_that_was_asked_for_is_recorded() {
     let sim = Sim::new().paging_kernel(1, 0);
-    let (trace, _) = record(&sim, Subject::PageMappings.into(), program("storm"), &["2"]);
+    let (trace, _) = record(&sim, TraceDomain::PageMappings.into(), program("storm"), &["2"]);
     trace.assert_whole();
     let actions: BTreeSet<_> = trace.paging.iter().map(|each| each.action).collect();
     assert_eq!(actions, [PagingAction::Fault, PagingAction::Unmap].into());
@@ -282,7 +293,7 @@ fn a_file_that_takes_the_number_of_a_paging_stream_is_not_read() {
     let (folder, sim) = (Folder::new(), Sim::new());
     fs::write(folder.join("input"), "the program's own").unwrap();
     let mut input = File::open(folder.join("input")).unwrap();
-    let mut command = recording(&folder, Subject::PageMappings.into(), program("descriptors"));
+    let mut command = recording(&folder, TraceDomain::PageMappings.into(), program("descriptors"));
     succeed(sim.apply(command.stdin(input.try_clone().unwrap())));
     assert_eq!(input.stream_position().unwrap(), 0);
     assert_says(only(&folder.trace().missing), "until the program closed wavetap's descriptors");

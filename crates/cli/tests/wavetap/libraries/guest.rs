@@ -5,7 +5,7 @@ use super::*;
 /// Gives what `host.c` printed, and the trace.
 fn host(mode: &str, libraries: &[PathBuf]) -> (String, Trace) {
     let (folder, host) = (Folder::new(), workload("host.c").arg("-rdynamic").program());
-    let mut command = record(&folder, Subject::Collectives | Subject::Queries, host);
+    let mut command = record(&folder, TraceDomain::Collectives | TraceDomain::Queries, host);
     (stdout(&succeed(command.arg(mode).args(libraries))), folder.trace())
 }
 

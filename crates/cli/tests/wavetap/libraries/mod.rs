@@ -11,19 +11,19 @@ use wavetap_harness::amd::{Sim, Stack};
 use wavetap_harness::nvidia::{library_flags, with_openmp};
 use wavetap_harness::{Build, testing_dir};
 use wavetap_model::{Api, Call, Collective, MarkerShape};
-use wavetap_record::{Subject, Subjects};
+use wavetap_record::{TraceDomain, TraceDomains};
 
 use crate::support::*;
 
-fn record(folder: &Folder, subjects: Subjects, program: impl AsRef<OsStr>) -> Command {
+fn record(folder: &Folder, trace_domains: TraceDomains, program: impl AsRef<OsStr>) -> Command {
     let mut command = folder.record("-t markers", "env");
-    command.arg(only_these(subjects)).arg(program);
+    command.arg(only_these(trace_domains)).arg(program);
     command
 }
 
-fn trace(subjects: Subjects, program: &Path) -> Trace {
+fn trace(trace_domains: TraceDomains, program: &Path) -> Trace {
     let folder = Folder::new();
-    succeed(&mut record(&folder, subjects, program));
+    succeed(&mut record(&folder, trace_domains, program));
     folder.trace()
 }
 
@@ -110,7 +110,7 @@ fn assert_ranks_agree(trace: &Trace, api: Api) {
 fn collectives_are_recorded_however_a_program_is_linked() {
     for flags in ["-Wl,-z,lazy", "-Wl,-z,now,-z,relro -fno-plt", "-fno-pic -no-pie"] {
         let build = ranks().args(flags.split(' ')).arg(collectives_library("librccl.so.1"));
-        assert_ranks_agree(&trace(Subject::Collectives.into(), &build.program()), Api::Rccl);
+        assert_ranks_agree(&trace(TraceDomain::Collectives.into(), &build.program()), Api::Rccl);
     }
 }
 
@@ -121,7 +121,7 @@ fn collectives_are_recorded_in_a_library_that_is_opened_later() {
     for mode in ["RTLD_NOW", "RTLD_LAZY"] {
         let folder = Folder::new();
         let loader = workload("load.c").arg(format!("-DMODE={mode}")).program();
-        succeed(record(&folder, Subject::Collectives.into(), loader).arg(&library));
+        succeed(record(&folder, TraceDomain::Collectives.into(), loader).arg(&library));
         assert_ranks_agree(&folder.trace(), Api::Nccl);
     }
 }
@@ -129,7 +129,8 @@ fn collectives_are_recorded_in_a_library_that_is_opened_later() {
 #[test]
 fn each_of_two_copies_gets_its_own_calls() {
     let (folder, files) = (Folder::new(), ["libnccl.so.2", "librccl.so.1"]);
-    let mut command = record(&folder, Subject::Collectives | Subject::Queries, "/usr/bin/python3");
+    let mut command =
+        record(&folder, TraceDomain::Collectives | TraceDomain::Queries, "/usr/bin/python3");
     command.arg(testing_dir().join("workloads/libraries/two_copies.py"));
     let output = succeed(command.args(files.map(collectives_library)));
     assert_eq!(stdout(&output), "libnccl.so.2 False\nlibrccl.so.1 False\n");
@@ -148,26 +149,27 @@ fn each_of_two_copies_gets_its_own_calls() {
 
 #[test]
 fn a_program_finds_no_library_that_it_lacks_and_none_is_followed_unasked() {
-    let all = Subject::Collectives | Subject::VideoDecodeCalls | Subject::JpegDecodeCalls;
-    assert!(trace(all | Subject::Kokkos, &workload("probe.c").program()).processes.is_empty());
+    let all =
+        TraceDomain::Collectives | TraceDomain::VideoDecodeCalls | TraceDomain::JpegDecodeCalls;
+    assert!(trace(all | TraceDomain::Kokkos, &workload("probe.c").program()).processes.is_empty());
     let program = ranks().arg("-Wl,-z,lazy").arg(collectives_library("librccl.so.1")).program();
-    assert!(trace(Subject::Markers | Subject::Queries, &program).processes.is_empty());
+    assert!(trace(TraceDomain::Markers | TraceDomain::Queries, &program).processes.is_empty());
 }
 
 #[test]
 fn a_kernel_has_the_collective_that_launched_it_as_an_ancestor() {
     let program = launcher();
-    let run = |subjects: Subjects| {
+    let run = |trace_domains: TraceDomains| {
         let (folder, sim) = (Folder::new(), Sim::new());
         let mut command = sim.command(WAVETAP);
         command.current_dir(folder.path()).args(["record", "-o", CAPTURE, "env"]);
-        succeed(command.arg(only_these(subjects | Subject::Kernels)).arg(&program));
+        succeed(command.arg(only_these(trace_domains | TraceDomain::Kernels)).arg(&program));
         folder.trace()
     };
-    let trace = run(Subject::Collectives.into());
+    let trace = run(TraceDomain::Collectives.into());
     let calls = trace.kernels.iter().map(|kernel| trace.call_of(kernel.origin));
     assert_eq!(names(calls), ["ncclAllReduce", "ncclGroupEnd"]);
-    let trace = run(Subject::Collectives | Subject::RuntimeCalls);
+    let trace = run(TraceDomain::Collectives | TraceDomain::RuntimeCalls);
     let ancestors = trace.kernels.iter().map(|kernel| parent(&trace, trace.call_of(kernel.origin)));
     assert_eq!(ancestors.collect::<Vec<_>>(), [Some("ncclAllReduce"), Some("ncclGroupEnd")]);
 }
@@ -175,7 +177,7 @@ fn a_kernel_has_the_collective_that_launched_it_as_an_ancestor() {
 #[test]
 fn decoders_calls_nest_and_end_when_an_exception_passes() {
     let program = decoder();
-    let both = trace(Subject::VideoDecodeCalls | Subject::JpegDecodeCalls, &program);
+    let both = trace(TraceDomain::VideoDecodeCalls | TraceDomain::JpegDecodeCalls, &program);
     let found =
         both.calls.iter().map(|it| (it.api, it.name.as_str(), parent(&both, it), it.finished));
     let expected = [
@@ -184,14 +186,14 @@ fn decoders_calls_nest_and_end_when_an_exception_passes() {
         (Api::RocJpeg, "rocJpegDecodeBatched", None, true),
     ];
     assert_eq!(found.collect::<Vec<_>>(), expected);
-    let jpeg = trace(Subject::JpegDecodeCalls.into(), &program);
+    let jpeg = trace(TraceDomain::JpegDecodeCalls.into(), &program);
     assert_eq!(names(&jpeg.calls), ["rocJpegDecodeBatched"]);
 }
 
 #[test]
 fn kokkos_gives_ranges_with_its_labels() {
     let (folder, program) = (Folder::new(), kokkos());
-    let mut command = record(&folder, Subject::Kokkos | Subject::Markers, "sh");
+    let mut command = record(&folder, TraceDomain::Kokkos | TraceDomain::Markers, "sh");
     succeed(command.args(["-c", "KOKKOS_TOOLS_LIBS=$NVTX_INJECTION64_PATH exec $0"]).arg(program));
     let trace = folder.trace();
     assert!(trace.markers.iter().all(|marker| marker.finished));
@@ -216,15 +218,16 @@ fn kokkos_gives_ranges_with_its_labels() {
 #[test]
 fn constructs_with_no_end_do_not_pile_up() {
     let program = with_openmp(workload("openmp_single.c")).program();
-    let calls = trace(Subject::OpenMpParallel.into(), &program).calls;
+    let calls = trace(TraceDomain::OpenMpParallel.into(), &program).calls;
     assert_eq!(calls.iter().filter(|call| call.name.as_str() == "omp_work").count(), 300);
 }
 
 #[test]
 fn openmps_events_are_recorded_by_group() {
     let program = with_openmp(workload("openmp.c")).program();
-    let groups = Subject::OpenMpThreads | Subject::OpenMpParallel | Subject::OpenMpTasks;
-    let others = Subject::OpenMpSync | Subject::OpenMpMutexes;
+    let groups =
+        TraceDomain::OpenMpThreads | TraceDomain::OpenMpParallel | TraceDomain::OpenMpTasks;
+    let others = TraceDomain::OpenMpSync | TraceDomain::OpenMpMutexes;
     let all = trace(groups | others, &program);
     assert!(all.calls.iter().all(|call| call.api == Api::OpenMp && call.finished));
     let counts = [
@@ -250,7 +253,7 @@ fn openmps_events_are_recorded_by_group() {
     ] {
         assert!(named(inner).all(|call| parent(&all, call) == Some(outer)), "{inner}");
     }
-    let locks = trace(Subject::OpenMpMutexes.into(), &program);
+    let locks = trace(TraceDomain::OpenMpMutexes.into(), &program);
     let expected = ["omp_mutex_acquire", "omp_mutex_acquired", "omp_mutex_released"];
     assert_eq!(BTreeSet::from_iter(names(&locks.calls)), expected.into());
 }
@@ -260,16 +263,16 @@ fn another_openmp_tool_loads_unless_ours_was_asked_for() {
     let tool = workload("openmp_tool.c").library();
     let build = || with_openmp(workload("openmp.c"));
     let (plain, linked) = (build().program(), build().arg(&tool).program());
-    let run = |subject: Subject, program: &Path, tools: &Path| {
+    let run = |trace_domain: TraceDomain, program: &Path, tools: &Path| {
         let folder = Folder::new();
-        let mut command = record(&folder, subject.into(), program);
+        let mut command = record(&folder, trace_domain.into(), program);
         (stdout(&succeed(command.env("OMP_TOOL_LIBRARIES", tools))), folder.trace())
     };
     for (program, tools) in [(&plain, &*tool), (&linked, Path::new(""))] {
-        let (said, trace) = run(Subject::Markers, program, tools);
+        let (said, trace) = run(TraceDomain::Markers, program, tools);
         assert_eq!((&*said, trace.calls.len()), ("asked\n", 0));
     }
-    let (said, trace) = run(Subject::OpenMpThreads, &plain, &tool);
+    let (said, trace) = run(TraceDomain::OpenMpThreads, &plain, &tool);
     assert_eq!(said, "");
     assert_says(only(&trace.missing), "The tools in OMP_TOOL_LIBRARIES were not loaded");
 }

@@ -314,7 +314,7 @@ fn counters_are_described_as_on_a_real_gfx1201() {
     assert!(ours.starts_with("GPU:0\nName:gfx1201\nCounter_Name "));
 
     let (ours, mut theirs) = (described(&ours), described(&theirs));
-    // That ROCm is newer than the catalogue, and has more counters and other expressions.
+    // That ROCm is newer than the list of counters, and has more counters and other expressions.
     theirs.retain(|name, lines| ours.contains_key(name) && !lines[0].starts_with("Expression"));
     assert!(theirs.len() > 35 && theirs.contains_key("simd_count"), "{theirs:?}");
     theirs.iter().for_each(|(name, lines)| assert_eq!(&ours[name], lines, "{name}"));

@@ -80,9 +80,9 @@ fn assert_reads(lines: &[Value], step: &str, values: Vec<f64>) {
 /// The node, width, start and end of each kernel that it printed, in order of start.
 fn printed_kernels(lines: &[Value]) -> Vec<Value> {
     let kernels = lines.iter().filter(|line| line["kernel"].is_string());
-    let mut facts = Vec::from_iter(kernels.map(|kernel| kernel["facts"].clone()));
-    facts.sort_by_key(|facts| (facts[2].as_u64(), facts[3].as_u64()));
-    facts
+    let mut metadata = Vec::from_iter(kernels.map(|kernel| kernel["facts"].clone()));
+    metadata.sort_by_key(|metadata| (metadata[2].as_u64(), metadata[3].as_u64()));
+    metadata
 }
 
 /// The same of the simulator's, less those that are 1,000 wide.

@@ -3,8 +3,8 @@
 use std::os::unix::fs::symlink;
 
 use wavetap_harness::Build;
-use wavetap_wire::Subject::{self, *};
-use wavetap_wire::Subjects;
+use wavetap_wire::TraceDomain::{self, *};
+use wavetap_wire::TraceDomains;
 
 use super::*;
 
@@ -14,17 +14,17 @@ fn seen(command: &mut Command, variable: &str) -> String {
     stdout(&output).trim_end().into()
 }
 
-fn subjects(flags: &str, variables: &[(&str, &str)]) -> Subjects {
+fn trace_domains(flags: &str, variables: &[(&str, &str)]) -> TraceDomains {
     let folder = Folder::new();
     let mut command = rocprofv3(&folder, flags);
     let bits = seen(command.envs(variables.iter().copied()), "WAVETAP_SUBJECTS");
-    Subjects::from_repr(bits.parse().unwrap())
+    TraceDomains::from_repr(bits.parse().unwrap())
 }
 
 #[test]
 fn an_aggregate_fills_only_what_is_unset() {
     let hsa = HsaCoreCalls | HsaAmdCalls | HsaImageCalls | HsaFinalizerCalls | DriverCalls;
-    let all = Subjects::all() & (subjects("-s", &[]) | Kokkos);
+    let all = TraceDomains::all() & (trace_domains("-s", &[]) | Kokkos);
     assert!(all.is_superset(hsa | Kernels | OpenMpErrors | DroppedPaging | JpegDecodeCalls));
     let hip = RuntimeCalls | Queries | GraphLaunches | EventBarriers;
     for (flags, expected) in [
@@ -39,17 +39,17 @@ fn an_aggregate_fills_only_what_is_unset() {
         ("--kokkos-trace --kernel-trace", Kokkos | Markers | Kernels | RuntimeCalls | DriverCalls),
         ("--ompt-trace task Mutex", OpenMpTasks | OpenMpMutexes),
     ] {
-        assert_eq!(subjects(flags, &[]), expected, "{flags}");
+        assert_eq!(trace_domains(flags, &[]), expected, "{flags}");
     }
-    assert_eq!(subjects("--ompt-trace", &[]), subjects("--ompt-trace all sync", &[]));
+    assert_eq!(trace_domains("--ompt-trace", &[]), trace_domains("--ompt-trace all sync", &[]));
 }
 
 #[test]
 fn variables_stand_in_for_flags() {
     let traced = [("ROCPROF_KERNEL_TRACE", "1"), ("ROCPROF_MEMORY_COPY_TRACE", "0")];
-    assert_eq!(subjects("--kernel-trace=no --memory-copy-trace", &traced), Kernels | Copies);
+    assert_eq!(trace_domains("--kernel-trace=no --memory-copy-trace", &traced), Kernels | Copies);
     let openmp = [("ROCPROF_OMPT_TRACE", "1"), ("ROCPROF_OMPT_TRACE_OPERATIONS", "task,sync")];
-    assert_eq!(subjects("", &openmp), Subject::OpenMpTasks | OpenMpSync);
+    assert_eq!(trace_domains("", &openmp), TraceDomain::OpenMpTasks | OpenMpSync);
 
     let folder = Folder::new();
     let variables = [

@@ -3,11 +3,11 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use wavetap_capture::ledger::{Ending, Entry, Host};
+use wavetap_capture::ledger::{Ending, Host, LedgerEntry};
 use wavetap_capture::{FILE_EXTENSION, Writer};
-use wavetap_wire::activity::{Kernel, Memory, Place, Transfer, Work};
-use wavetap_wire::fact::Device;
-use wavetap_wire::{Activity, Api, Fact, Step, StepKind};
+use wavetap_wire::activity::{Endpoint, Kernel, Memory, Transfer, Work};
+use wavetap_wire::metadata::Device;
+use wavetap_wire::{Activity, Api, Metadata, Step, StepKind};
 
 /// Every rank has the same one, each on a host of its own.
 pub const PID: u32 = 4711;
@@ -39,17 +39,17 @@ impl Job {
                 writer.write_full().unwrap();
             }
             let time = START + self.steps * STEP_NANOS;
-            writer.entry(&Entry::Told { process: 0, fact: Fact::Collected });
-            writer.entry(&Entry::Ended { process: 0, time, ending: Ending::Exited(0) });
-            writer.entry(&Entry::Closed);
+            writer.entry(&LedgerEntry::Metadata { process: 0, metadata: Metadata::Collected });
+            writer.entry(&LedgerEntry::Ended { process: 0, time, ending: Ending::Exited(0) });
+            writer.entry(&LedgerEntry::Closed);
             writer.flush().unwrap();
         }
     }
 
     fn begin(&self, writer: &mut Writer<File>, rank: u32) {
         let host = Host { name: format!("node{rank}"), ..Host::default() };
-        writer.entry(&Entry::Opened { host, subjects: 0 });
-        writer.entry(&Entry::Began {
+        writer.entry(&LedgerEntry::Opened { host, trace_domains: 0 });
+        writer.entry(&LedgerEntry::Began {
             process: 0,
             pid: PID,
             parent_pid: 1,
@@ -57,18 +57,20 @@ impl Job {
             time: START,
         });
         let variables = [("RANK", rank), ("WORLD_SIZE", self.ranks)];
-        let facts = [
-            Fact::Command(vec!["train".into()]),
-            Fact::Environment(variables.map(|(name, n)| (name.into(), n.to_string())).into()),
-            Fact::Device(Device::default()),
-            Fact::Device(Device {
+        let metadata = [
+            Metadata::Command(vec!["train".into()]),
+            Metadata::Environment(variables.map(|(name, n)| (name.into(), n.to_string())).into()),
+            Metadata::Device(Device::default()),
+            Metadata::Device(Device {
                 id: 4,
                 is_gpu: true,
                 name: "gfx942".into(),
                 ..Device::default()
             }),
         ];
-        facts.into_iter().for_each(|fact| writer.entry(&Entry::Told { process: 0, fact }));
+        metadata
+            .into_iter()
+            .for_each(|metadata| writer.entry(&LedgerEntry::Metadata { process: 0, metadata }));
     }
 }
 
@@ -88,7 +90,7 @@ fn write_step(writer: &mut Writer<File>, rank: u32, step: u64) {
         let work = Work::Kernel(kernel(writer, step, launch));
         write_work(writer, time + 8000, kernel_nanos(rank, step, launch), id, work);
     }
-    let place = |device, memory| Place { device, memory, address: None };
+    let place = |device, memory| Endpoint { device, memory, address: None };
     let (from, to) = (Some(place(0, Memory::Pinned)), place(4, Memory::Device));
     let copy = Transfer { from, to, bytes: 4096, stream: Some(1), node: None };
     write_work(writer, start + 9_500_000, 2000, 0, Work::Transfer(copy));

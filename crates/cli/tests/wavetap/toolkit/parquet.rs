@@ -4,7 +4,7 @@ use std::fs::{self, File};
 
 use serde_json::json;
 use wavetap_capture::Writer;
-use wavetap_capture::ledger::{Clock, Entry, Host};
+use wavetap_capture::ledger::{Clock, Host, LedgerEntry};
 use wavetap_harness::cache_dir;
 
 use super::*;
@@ -66,11 +66,17 @@ fn a_clocks_error_is_its_worst_reading_with_any_jump_or_is_unknown() {
         let mut writer =
             Writer::new(File::create(folder.join(CAPTURE).join(format!("{pid}.chunks"))).unwrap());
         let host = Host { name: format!("node{pid}"), wall_offset: 1000, ..Host::default() };
-        writer.entry(&Entry::Opened { host, subjects: 0 });
-        writer.entry(&Entry::Began { process: 0, pid, parent_pid: 0, exec_count: 0, time: 1 });
-        readings
-            .iter()
-            .for_each(|&(offset, error)| writer.entry(&Entry::Clock(Clock { offset, error })));
+        writer.entry(&LedgerEntry::Opened { host, trace_domains: 0 });
+        writer.entry(&LedgerEntry::Began {
+            process: 0,
+            pid,
+            parent_pid: 0,
+            exec_count: 0,
+            time: 1,
+        });
+        readings.iter().for_each(|&(offset, error)| {
+            writer.entry(&LedgerEntry::Clock(Clock { offset, error }))
+        });
         writer.flush().unwrap();
     }
     let errors = Vec::from_iter(folder.trace().processes.iter().map(|it| it.host.wall_error));

@@ -10,12 +10,13 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value as Json;
 
 use super::settings::{Origin, Settings};
-use super::value::Takes;
+use super::value::ValueKind;
 use super::{line, log};
 
 const MOST_BYTES: u64 = 1 << 20;
 const MOST_JOBS: usize = 1000;
 
+/// The jobs of one file.
 pub struct Jobs {
     pub all: Vec<Settings>,
     /// What the names of their passes' folders start with.
@@ -53,9 +54,10 @@ fn of_text(name: &str, text: &str) -> Result<Vec<Settings>> {
     for (line, number) in text.lines().zip(1..) {
         let line = line.split('#').next().unwrap_or_default().trim();
         let (key, rest) = line.split_once(':').unwrap_or(("", line));
-        let (key, place) = (key.trim().to_ascii_lowercase(), format!("{name}:{number}"));
+        let key = key.trim().to_ascii_lowercase();
+        let place = format!("{name}:{number}");
         if key.ends_with("pmc") {
-            let counters = Takes::Counters.read(rest.as_ref())?;
+            let counters = ValueKind::Counters.read(rest.as_ref())?;
             ensure!(!counters.is_empty(), "{place}: no counter follows `pmc:`. Add one");
             jobs.push_mut(Settings::default()).set("pmc", counters, Origin::Key(key, place));
         } else if !rest.trim().is_empty() {
@@ -87,8 +89,9 @@ fn of_yaml(name: &str, text: &str) -> Result<Vec<Settings>> {
     file.jobs.into_iter().map(job).collect()
 }
 
-fn add(file: &str, entry: yaml::Entry, settings: &mut Settings) -> Result<()> {
-    let (key, place) = (entry.key.value, format!("{file}:{}", entry.key.referenced.line()));
+fn add(file: &str, entry: yaml::JobKey, settings: &mut Settings) -> Result<()> {
+    let key = entry.key.value;
+    let place = format!("{file}:{}", entry.key.referenced.line());
     let Some(flag) = entry.flag else {
         let like = line::most_like(&yaml::flag_name(&key)).map(|name| name.replace('-', "_"));
         let advice = like.map(|key| format!(" Did you mean {key}?")).unwrap_or_default();
@@ -107,17 +110,19 @@ fn add(file: &str, entry: yaml::Entry, settings: &mut Settings) -> Result<()> {
 }
 
 /// What the command line would have for a key's value.
-fn words(value: &Json, takes: Takes) -> Result<Vec<String>> {
+fn words(value: &Json, takes: ValueKind) -> Result<Vec<String>> {
     let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    let is_nested = takes == Takes::Counters && items.iter().any(Json::is_array);
+    let is_nested = takes == ValueKind::Counters && items.iter().any(Json::is_array);
     ensure!(!is_nested, "it holds several groups. Give each a job, or use pmc_groups");
     let words =
         items.iter().filter(|item| !item.is_null()).map(word).collect::<Result<Vec<_>>>()?;
     // In YAML, a comma at the end of a line is part of the value.
     let parts = |word: &String| -> Vec<String> {
         match takes {
-            Takes::Text(_) | Takes::Texts(_) | Takes::Libraries => vec![word.clone()],
-            Takes::OpenMp => word.replace(',', " ").split_whitespace().map(Into::into).collect(),
+            ValueKind::Text(_) | ValueKind::Texts(_) | ValueKind::Libraries => vec![word.clone()],
+            ValueKind::OpenMp => {
+                word.replace(',', " ").split_whitespace().map(Into::into).collect()
+            }
             _ => vec![word.trim_end_matches(',').into()],
         }
     };

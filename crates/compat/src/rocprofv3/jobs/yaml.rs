@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use serde_saphyr::{Spanned, UserMessageFormatter};
 
 use super::super::flags::{self, Flag};
-use super::super::value::Takes;
+use super::super::value::ValueKind;
 
 /// The most values that a file's aliases may stand for, all together.
 const MOST_ALIASED: usize = 100_000;
@@ -61,16 +61,19 @@ pub fn flag_name(key: &str) -> String {
     key.trim().trim_start_matches('-').to_ascii_lowercase().replace(['_', ' '], "-")
 }
 
+/// A whole job file.
 #[derive(Default)]
 pub struct File {
     pub jobs: Vec<Job>,
     pub other_keys: Vec<Spanned<String>>,
 }
 
+/// The keys of one job, in the order of the file.
 #[derive(Default)]
-pub struct Job(pub Vec<Entry>);
+pub struct Job(pub Vec<JobKey>);
 
-pub struct Entry {
+/// One key of a job, with the flag that it stands for and its value.
+pub struct JobKey {
     pub key: Spanned<String>,
     pub flag: Option<&'static Flag>,
     pub value: Json,
@@ -119,14 +122,15 @@ impl<'de> Visitor<'de> for Job {
     fn visit_map<Map: MapAccess<'de>>(mut self, mut map: Map) -> Result<Job, Map::Error> {
         while let Some(key) = map.next_key::<Spanned<String>>()? {
             let flag = flags::find(&flag_name(&key.value));
-            let flag = flag.filter(|flag| flag.takes != Takes::Nothing && flag.name() != "input");
+            let flag =
+                flag.filter(|flag| flag.takes != ValueKind::Nothing && flag.name() != "input");
             let value = match flag {
                 Some(flag) if flag.takes.is_list() => map.next_value()?,
                 // As text, so that a name such as `007` or `no` stays what it is.
                 Some(_) => map.next_value::<Option<String>>()?.into(),
                 None => map.next_value::<IgnoredAny>().map(|_| Json::Null)?,
             };
-            self.0.push(Entry { key, flag, value });
+            self.0.push(JobKey { key, flag, value });
         }
         Ok(self)
     }

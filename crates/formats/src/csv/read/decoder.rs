@@ -55,7 +55,8 @@ impl Decoder {
     }
 
     fn host(&mut self, row: Row<'_>) -> Result<Event> {
-        let (span, name) = (row.span()?, self.names.get(&row.text(Column::Function)));
+        let span = row.span()?;
+        let name = self.names.get(&row.text(Column::Function));
         let thread = Tid(row.optional(Column::Thread)?.unwrap_or(0));
         let correlation = Correlation(row.number(Column::Correlation)?);
         let (parent, finished) = (None, true);
@@ -122,7 +123,8 @@ impl Decoder {
             "SCRATCH_MEMORY_RECLAIM" => MemoryAction::ScratchReclaim,
             _ => choice(row, Column::Operation, names::MEMORY_ACTIONS, names::memory_operation)?,
         };
-        let (span, mut bytes) = (row.span()?, row.optional(Column::Size)?);
+        let span = row.span()?;
+        let mut bytes = row.optional(Column::Size)?;
         if let Some(sizes) = self.scratch_sizes.as_mut().filter(|_| action.is_scratch()) {
             if row.sheet.header.content == Content::Allocations {
                 sizes.extend(bytes.map(|bytes| ((span.start, span.end), bytes)));
@@ -253,7 +255,8 @@ pub fn value(row: Row<'_>) -> Result<Option<f64>> {
 }
 
 fn graph_step(row: Row<'_>) -> Result<Graph> {
-    let (graph, node) = (|of| row.number(of).map(GraphId), |of| row.number(of).map(NodeId));
+    let graph = |of| row.number(of).map(GraphId);
+    let node = |of| row.number(of).map(NodeId);
     let step = match row.word(Column::Step).to_ascii_uppercase().as_str() {
         "CAPTURED" => GraphStep::Captured {
             graph: graph(Column::Graph)?,

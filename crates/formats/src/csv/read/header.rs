@@ -155,6 +155,7 @@ const SIGNS: &[(Content, &[Column])] = {
     ]
 };
 
+/// What a file's header row says of the rows below it.
 pub struct Header {
     pub content: Content,
     pub dialect: Dialect,

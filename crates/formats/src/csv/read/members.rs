@@ -7,7 +7,7 @@ use wavetap_model::{Catalog, DiagnosticCode, Event, Kinds, Process, Rank, Result
 use super::code::Numbering;
 use super::header::Content;
 use super::kernels;
-use super::parts::{Owner, Part, ProcessFacts};
+use super::parts::{Part, ProcessFacts, RowOwner};
 use crate::input::store::{Store, StoreWriter};
 
 /// One process of a set.
@@ -27,20 +27,21 @@ pub fn gather<'a>(mut parts: Vec<Part<'a>>, catalog: &mut Catalog) -> Vec<Member
     let mut positions = BTreeMap::new();
     let mut common = ProcessFacts::default();
     for part in parts {
-        if part.owner == Owner::Unstated && part.sheet.header.content == Content::Agents {
+        if part.owner == RowOwner::Unstated && part.sheet.header.content == Content::Agents {
             common.merge(&part.facts);
             continue;
         }
         let position = *positions.entry(part.owner.clone()).or_insert_with_key(|owner| {
             position_among(&members, &part).unwrap_or_else(|| {
-                if !members.is_empty() && matches!(owner, Owner::Thread(_) | Owner::Unstated) {
+                if !members.is_empty() && matches!(owner, RowOwner::Thread(_) | RowOwner::Unstated)
+                {
                     let path = part.sheet.path.display();
                     catalog.warn(
                         DiagnosticCode::ProcessesMerged,
                         format!("{path} does not say which process it is from."),
                     );
                 }
-                let guid = if let Owner::Guid(guid) = owner { Some(guid.clone()) } else { None };
+                let guid = if let RowOwner::Guid(guid) = owner { Some(guid.clone()) } else { None };
                 members.push(Member { guid, ..Member::default() });
                 members.len() - 1
             })
@@ -57,9 +58,9 @@ pub fn gather<'a>(mut parts: Vec<Part<'a>>, catalog: &mut Catalog) -> Vec<Member
 
 fn position_among(members: &[Member], part: &Part) -> Option<usize> {
     let pid = match part.owner {
-        Owner::Guid(_) => return None,
-        Owner::Pid(pid) => Some(pid),
-        Owner::Thread(_) | Owner::Unstated => None,
+        RowOwner::Guid(_) => return None,
+        RowOwner::Pid(pid) => Some(pid),
+        RowOwner::Thread(_) | RowOwner::Unstated => None,
     };
     let fits = |Member { facts, .. }: &Member| match pid.zip(facts.pid) {
         Some((pid, ours)) => pid == ours,

@@ -20,7 +20,7 @@ const MAX_PROCESSES: usize = 1 << 16;
 
 /// What a row says of its process.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Owner {
+pub enum RowOwner {
     Guid(String),
     Pid(u32),
     /// The first `rocpd convert` gave scratch no more than this.
@@ -31,7 +31,7 @@ pub enum Owner {
 /// The rows that one process has in one file.
 pub struct Part<'a> {
     pub sheet: &'a Sheet,
-    pub owner: Owner,
+    pub owner: RowOwner,
     pub facts: ProcessFacts,
     /// Their devices, symbols and counters have provisional ids.
     pub events: Store,
@@ -118,7 +118,7 @@ impl SetReader {
     }
 
     fn read<'a>(&mut self, sheet: &'a Sheet) -> Result<Vec<Part<'a>>> {
-        let mut owners = Owners::default();
+        let mut owners = RowOwners::default();
         let mut writers = Vec::<PartWriter>::new();
         let mut rounding = Rounding::default();
         let mut unflushed_bytes = 0;
@@ -145,7 +145,7 @@ impl SetReader {
             let cause = format!("line {line}: {cause}, so {time} {LOST_DIGITS}");
             return Err(Error::new(&sheet.path, cause));
         }
-        let part = |(owner, mut writer): (Owner, PartWriter)| {
+        let part = |(owner, mut writer): (RowOwner, PartWriter)| {
             writer.end_counters()?;
             Ok(Part { sheet, owner, facts: writer.facts, events: writer.events.finish()? })
         };
@@ -176,25 +176,25 @@ impl SetReader {
 
 /// Numbers a file's owners in the order of their coming.
 #[derive(Default)]
-struct Owners {
-    all: Vec<Owner>,
-    numbers: BTreeMap<Owner, usize>,
+struct RowOwners {
+    all: Vec<RowOwner>,
+    numbers: BTreeMap<RowOwner, usize>,
     last: usize,
 }
 
-impl Owners {
+impl RowOwners {
     fn number(&mut self, row: Row<'_>, converted: bool) -> Result<usize> {
         let owner = match row.word(Column::Guid) {
             "" => match row.nonzero(Column::Pid)? {
-                Some(pid) => Owner::Pid(pid),
+                Some(pid) => RowOwner::Pid(pid),
                 None if converted => {
-                    row.nonzero(Column::Thread)?.map_or(Owner::Unstated, Owner::Thread)
+                    row.nonzero(Column::Thread)?.map_or(RowOwner::Unstated, RowOwner::Thread)
                 }
-                None => Owner::Unstated,
+                None => RowOwner::Unstated,
             },
             guid => match self.all.get(self.last) {
-                Some(Owner::Guid(last)) if last == guid => return Ok(self.last),
-                _ => Owner::Guid(guid.into()),
+                Some(RowOwner::Guid(last)) if last == guid => return Ok(self.last),
+                _ => RowOwner::Guid(guid.into()),
             },
         };
         self.last = *self.numbers.entry(owner).or_insert_with_key(|owner| {

@@ -116,7 +116,8 @@ impl Record {
 
     /// Finds a name by counting the cells on both sides of it, none of which holds a separator.
     fn mend(&mut self, dialect: Dialect) -> Option<()> {
-        let (line, name) = (self.text.trim_end_matches(['\r', '\n']), dialect.name?);
+        let line = self.text.trim_end_matches(['\r', '\n']);
+        let name = dialect.name?;
         let separators = Vec::from_iter(memchr::memchr_iter(dialect.separator, line.as_bytes()));
         let inside = separators.len().checked_sub(dialect.width - 1)?;
         let ends = separators[..name].iter().chain(&separators[name + inside..]).copied();

@@ -44,6 +44,7 @@ impl Listed {
     }
 }
 
+/// What earlier rows of rocprofv2's files have said, which later rows need.
 #[derive(Default)]
 pub struct State {
     listed: Listed,
@@ -60,8 +61,11 @@ impl From<Listed> for State {
 
 impl Decoder {
     pub fn operation(&mut self, row: Row<'_>) -> Result<Option<Event>> {
-        let (span, origin, listed) = (row.span()?, origin(row)?, self.rocprofv2.listed);
-        let (name, kernel) = (row.text(Column::Operation), row.text(Column::KernelName));
+        let span = row.span()?;
+        let origin = origin(row)?;
+        let listed = self.rocprofv2.listed;
+        let name = row.text(Column::Operation);
+        let kernel = row.text(Column::KernelName);
         let direction = match Operation::named(&name) {
             _ if !row.has(Column::KernelName) && (listed.copies || name != "COPY") => {
                 return Ok(None);
@@ -80,7 +84,11 @@ impl Decoder {
         let mut end =
             |kind| Endpoint { device: self.agents.first(kind), address: None, pageable: None };
         let (from, to) = ends(direction);
-        let (from, to, bytes, stream, node) = (end(from), end(to), None, None, None);
+        let from = end(from);
+        let to = end(to);
+        let bytes = None;
+        let stream = None;
+        let node = None;
         Ok(Some(Event::Transfer(Transfer {
             span,
             origin,
@@ -95,7 +103,8 @@ impl Decoder {
 
     /// A range has two rows with one id. A mark has none, and nor have AMD's own pushes and pops.
     pub fn marker(&mut self, row: Row<'_>) -> Result<Option<Event>> {
-        let (end, id) = (Time(row.number(Column::Time)?), row.number::<u64>(Column::MarkerId)?);
+        let end = Time(row.number(Column::Time)?);
+        let id = row.number::<u64>(Column::MarkerId)?;
         let name = self.names.get(&row.text(Column::Message));
         let (start, name, shape) = match self.rocprofv2.ranges.remove(&id) {
             Some((start, name)) => (start, name, MarkerShape::ProcessRange),

@@ -182,7 +182,8 @@ impl<'a> Row<'a> {
         let cut = self.record.is_unfinished() && !self.record.text.is_empty();
         let hint =
             ". The file ends in this line, and may be cut short: copy it again, or remove the line";
-        let (line, hint) = (self.record.line, if cut { hint } else { "" });
+        let line = self.record.line;
+        let hint = if cut { hint } else { "" };
         Error::new(&self.sheet.path, format!("line {line}: {cause}{hint}"))
     }
 }

@@ -19,8 +19,10 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub fn prepare(connection: &'a Connection, sql: &str) -> Result<Cursor<'a>> {
         let mut cursor = Cursor { connection, statement: ptr::null_mut() };
-        let (text, length) = (sql.as_ptr().cast(), sql.len().try_into().unwrap_or(c_int::MAX));
-        let (statement, rest) = (&raw mut cursor.statement, ptr::null_mut());
+        let text = sql.as_ptr().cast();
+        let length = sql.len().try_into().unwrap_or(c_int::MAX);
+        let statement = &raw mut cursor.statement;
+        let rest = ptr::null_mut();
         // SAFETY: the connection is open, and `text` has at least `length` bytes.
         let code =
             unsafe { ffi::sqlite3_prepare_v2(connection.handle(), text, length, statement, rest) };

@@ -25,6 +25,7 @@ const STEPS_PER_BYTE: u64 = 30;
 const STEPS_PER_TICK: u64 = 100_000;
 const FREE_TICKS: u64 = 100;
 
+/// A connection that only reads, and that ends a query which runs far too long.
 pub struct Db {
     connection: Connection,
     path: PathBuf,
@@ -45,7 +46,8 @@ impl Db {
         let pragma = |name| self.connection.pragma_query_value(None, name, |row| row.get(0));
         let (pages, page_bytes): (u32, u32) = (pragma("page_count")?, pragma("page_size")?);
         let steps = u64::from(pages) * u64::from(page_bytes) * STEPS_PER_BYTE;
-        let (ticks, limit) = (self.ticks.clone(), FREE_TICKS + steps / STEPS_PER_TICK);
+        let ticks = self.ticks.clone();
+        let limit = FREE_TICKS + steps / STEPS_PER_TICK;
         let is_overdue = move || ticks.fetch_add(1, Ordering::Relaxed) > limit;
         self.connection.progress_handler(STEPS_PER_TICK as i32, Some(is_overdue))
     }

@@ -5,6 +5,7 @@ use wavetap_model::Result;
 use super::cursor::Cursor;
 use super::{Db, Row};
 
+/// A prepared statement.
 pub struct Query<'a> {
     db: &'a Db,
     cursor: Cursor<'a>,

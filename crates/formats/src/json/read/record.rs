@@ -83,6 +83,7 @@ pub fn known<T: Default + PartialEq>(number: T) -> Option<T> {
     (number != T::default()).then_some(number)
 }
 
+/// The ids that tie a record to its call and to the call around that.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Correlations {
@@ -91,6 +92,7 @@ pub struct Correlations {
     pub ancestor: u64,
 }
 
+/// One argument of a call, or one field of a marker's payload.
 #[derive(Deserialize)]
 #[serde(bound = "'de: 'a")]
 pub struct Argument<'a> {
@@ -99,6 +101,7 @@ pub struct Argument<'a> {
     pub value: Text<'a>,
 }
 
+/// What wavetap adds to the record of a collective's call.
 #[derive(Deserialize)]
 #[serde(bound = "'de: 'a")]
 pub struct Collective<'a> {
@@ -110,6 +113,7 @@ pub struct Collective<'a> {
     pub ranks: Option<u32>,
 }
 
+/// A kernel's `dispatch_info`.
 #[derive(Clone, Copy, Default, Deserialize)]
 pub struct Dispatch {
     pub agent_id: Id,
@@ -137,6 +141,7 @@ impl From<BTreeMap<String, Value>> for Lds {
     }
 }
 
+/// A grid or a workgroup.
 #[derive(Clone, Copy, Deserialize)]
 pub struct Size<T> {
     pub x: T,
@@ -163,6 +168,7 @@ impl<'a> Collection<'a> {
     }
 }
 
+/// One value of one counter.
 #[derive(Deserialize)]
 pub struct Measure {
     pub counter_id: Id,
@@ -197,6 +203,7 @@ pub struct Sampled<'a> {
     pub count: Option<u64>,
 }
 
+/// The wave that a PC sample found.
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a")]
 pub struct Wave<'a> {
@@ -211,12 +218,14 @@ pub struct Wave<'a> {
     pub snapshot: Snapshot<'a>,
 }
 
+/// Where in a code object a wave was.
 #[derive(Default, Deserialize)]
 pub struct ProgramCounter {
     pub code_object_id: u32,
     pub code_object_offset: u64,
 }
 
+/// What the hardware knew of a wave when it was sampled.
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a")]
 pub struct Snapshot<'a> {

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use super::object::Object;
 
+/// The arrays of one process, while they are being filled.
 pub struct Arrays<'a> {
     /// That of the output, since the temporary folder may be small, or in memory.
     folder: &'a Path,

@@ -42,7 +42,8 @@ pub(crate) fn write(
     let path = prefix.file("results.json");
     let mut staged = Staged::create(path.clone())?;
     let folder = staged.path().parent().unwrap_or(Path::new(".")).to_owned();
-    let (arrays, tables) = (Arrays::new(&folder), Tables::new(process));
+    let arrays = Arrays::new(&folder);
+    let tables = Tables::new(process);
     let mut records = Records { arrays, tables, pid: process.pid, naming: options.naming };
     let mut statistics = Statistics::new(options.naming);
     source.read(process.id, !Kind::Graph, &mut |events| {
@@ -86,7 +87,8 @@ fn document(
 }
 
 fn strings(out: &mut impl Write, tables: &Tables, arrays: &mut Arrays) -> io::Result<()> {
-    let (callbacks, buffers) = (tables.kinds.of_callbacks(), tables.kinds.of_buffers());
+    let callbacks = tables.kinds.of_callbacks();
+    let buffers = tables.kinds.of_buffers();
     write!(out, r#","strings":{{"callback_records":{callbacks},"buffer_records":{buffers}"#)?;
     out.write_all(br#","marker_api":"#)?;
     arrays.drain(MESSAGES, out)?;

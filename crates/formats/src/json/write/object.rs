@@ -5,6 +5,7 @@ use wavetap_model::{
     Argument, Correlation, CounterValue, GraphNode, Kernel, Origin, Span, StreamId,
 };
 
+/// A JSON object that is being appended to a buffer.
 pub struct Object<'a>(&'a mut Vec<u8>);
 
 impl Object<'_> {

@@ -19,6 +19,7 @@ use super::{COUNTERS, MESSAGES};
 use crate::json::operations::MARKERS;
 use crate::rocm::{agent_and_size, names};
 
+/// Writes the events of one process into its arrays.
 pub struct Records<'a> {
     pub arrays: Arrays<'a>,
     pub tables: Tables,
@@ -86,7 +87,8 @@ impl Records<'_> {
     }
 
     fn call(&mut self, call: &Call) -> Result<()> {
-        let (activity, none) = (Activity::Call(call.api), CallDetail::default());
+        let activity = Activity::Call(call.api);
+        let none = CallDetail::default();
         let CallDetail { arguments, result, stream, collective } =
             call.detail.as_deref().unwrap_or(&none);
         let is_hip = activity.domain() == Domain::Runtime;
@@ -168,8 +170,10 @@ impl Records<'_> {
     fn allocation(&mut self, allocation: &Allocation) -> Result<()> {
         let &Allocation { span, origin, action, .. } = allocation;
         let (device, size) = agent_and_size(allocation);
-        let (agent, thread) = (self.tables.agent(device), origin.thread.unwrap_or_default().0);
-        let (activity, operation) = (Activity::Allocation(action), names::memory_operation(action));
+        let agent = self.tables.agent(device);
+        let thread = origin.thread.unwrap_or_default().0;
+        let activity = Activity::Allocation(action);
+        let operation = names::memory_operation(action);
         if action.is_scratch() {
             return self.record(activity, operation, 96, |record| {
                 record
@@ -209,7 +213,8 @@ impl Records<'_> {
     }
 
     fn barrier(&mut self, barrier: &Barrier) -> Result<()> {
-        let (agent, action) = (self.tables.agent(barrier.device), barrier.action);
+        let agent = self.tables.agent(barrier.device);
+        let action = barrier.action;
         self.record(Activity::Barrier(action), names::barrier(action), 88, |record| {
             record
                 .work(barrier.origin, barrier.span)
@@ -228,7 +233,8 @@ impl Records<'_> {
         let cause = paging.cause.as_ref().map(|cause| format!("_{cause}")).unwrap_or_default();
         let operation = format!("ROCPROFILER_{}{cause}", names::paging(action));
         let end = address.unwrap_or(0).saturating_add(bytes.unwrap_or(0));
-        let (pid, size) = (self.pid, if action == Migration { 96 } else { 56 });
+        let pid = self.pid;
+        let size = if action == Migration { 96 } else { 56 };
         self.record(Activity::Paging(action), &operation, size, |record| {
             match action {
                 Unmap if span.nanos() == 0 => record.put("timestamp", span.start.0),

@@ -20,6 +20,7 @@ const LAST_INDEXED: u32 = 1 << 18;
 const DIMENSIONS: [(u32, &str); 3] =
     [(1, "DIMENSION_XCC"), (3, "DIMENSION_SHADER_ENGINE"), (7, "DIMENSION_INSTANCE")];
 
+/// Collects the agents, symbols, counters and strings that records refer to.
 pub struct Tables {
     pub kinds: Kinds,
     pub ranges: Numbered<Name>,
@@ -122,7 +123,8 @@ pub fn code_objects(process: &Process) -> impl Iterator<Item = Value> {
 
 /// The blank that starts a table which is otherwise empty.
 pub fn host_function() -> Value {
-    let (none, size) = (json!({ "handle": 0 }), json!({ "x": 0, "y": 0, "z": 0 }));
+    let none = json!({ "handle": 0 });
+    let size = json!({ "x": 0, "y": 0, "z": 0 });
     json!({
         "size": 0, "host_function_id": 0, "kernel_id": 0, "code_object_id": 0,
         "host_function": none, "modules": none, "device_function": "", "thread_limit": 0,
@@ -133,10 +135,10 @@ pub fn host_function() -> Value {
 }
 
 /// Where in each of [`DIMENSIONS`] a value is.
-type Place = [Option<usize>; 3];
+type Position = [Option<usize>; 3];
 
 /// Values of which nothing is known are taken to be instances, in their order.
-fn places(values: &[CounterValue]) -> Vec<Place> {
+fn places(values: &[CounterValue]) -> Vec<Position> {
     let place = |(position, value): (usize, &CounterValue)| match value.instance {
         Instance { xcc: None, shader_engine: None, index: None } => [None, None, Some(position)],
         Instance { xcc, shader_engine, index } => {
@@ -146,7 +148,7 @@ fn places(values: &[CounterValue]) -> Vec<Place> {
     values.iter().enumerate().map(place).collect()
 }
 
-fn dimensions(places: &[Place]) -> Vec<Value> {
+fn dimensions(places: &[Position]) -> Vec<Value> {
     let dimension = |(axis, (id, name)): (usize, (u32, &str))| {
         let last = places.iter().filter_map(|place| place[axis]).max()?;
         Some(json!({ "id": id, "instance_size": last + 1, "name": name }))
@@ -156,7 +158,7 @@ fn dimensions(places: &[Place]) -> Vec<Value> {
 
 fn counter(device: Option<DeviceId>, values: &[CounterValue]) -> Value {
     let (counter, places) = (&values[0].counter, places(values));
-    let instance = |(number, place): (u64, &Place)| {
+    let instance = |(number, place): (u64, &Position)| {
         let at = DIMENSIONS.iter().zip(place).filter_map(|((_, name), index)| {
             index.map(|index| json!({ "dimension_name": name, "index": index }))
         });

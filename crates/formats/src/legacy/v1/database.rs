@@ -15,6 +15,7 @@ use crate::output::{Staged, remove_journals};
 
 const TEXTS: [&str; 5] = ["KernelName", "Name", "args", "Data", "roctx-range"];
 
+/// A database of rocprof's that is being written.
 pub struct Database<'a> {
     connection: Connection,
     file: Staged,

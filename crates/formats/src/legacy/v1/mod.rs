@@ -15,7 +15,7 @@ use self::rows::{Row, Rows, Table, section_of};
 use self::stats::Stats;
 use super::Selection;
 use super::chrome::Chrome;
-use super::records::{Record, Records, What};
+use super::records::{Record, RecordKind, Records};
 use super::sheet::{Cell, Dialect, Sheet, publish};
 use crate::missing;
 use crate::output::{Staged, check_not_input};
@@ -35,6 +35,7 @@ pub enum Detail {
     Stats,
 }
 
+/// Which of rocprof's files to write, and what their names start with.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The path of each file, less its ending.
@@ -129,7 +130,7 @@ impl<'a> Reports<'a> {
     fn draw(&mut self, record: &Record, row: &Row) -> Result<()> {
         let Row { lane: lane @ [pid, tid], name, .. } = *row;
         match record.what {
-            What::Kernel(_) => {
+            RecordKind::Kernel(_) => {
                 self.timeline.section(pid, &format!("GPU{}", record.gpu.unwrap_or(0)))?;
             }
             _ => self.timeline.section(pid, row.table.heading())?,

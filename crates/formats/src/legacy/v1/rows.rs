@@ -1,7 +1,7 @@
 //! The rows of rocprof's tables, which its CSV and its timeline show too.
 
 use super::Detail;
-use crate::legacy::records::{Column, Dispatch, Record, What};
+use crate::legacy::records::{Column, Dispatch, Record, RecordKind};
 use crate::legacy::sheet::Cell;
 use crate::legacy::{Layer, Part, Parts};
 
@@ -14,6 +14,7 @@ pub fn section_of(layer: Layer) -> u64 {
     if layer == Layer::Hip { 2 } else { 3 }
 }
 
+/// One of the tables of rocprof's database.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Table {
     Kern,
@@ -44,6 +45,7 @@ const OPS: &str = "BeginNs EndNs dev-id queue-id Name pid tid roctx-range stream
                    __section __lane DurationNs";
 const ROCTX: &str = "BeginNs EndNs pid tid Name Index __section __lane";
 
+/// One event, as a row of its table.
 pub struct Row<'a> {
     pub table: Table,
     pub name: &'a str,
@@ -52,6 +54,7 @@ pub struct Row<'a> {
     pub cells: Vec<Cell<'a>>,
 }
 
+/// Makes the row of each event.
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
     pub columns: &'a [Column],
@@ -80,25 +83,26 @@ impl<'a> Rows<'a> {
     }
 
     pub fn of(self, record: &Record) -> Row<'_> {
-        let (name, thread) = (record.name.as_str(), record.thread.unwrap_or(0));
+        let name = record.name.as_str();
+        let thread = record.thread.unwrap_or(0);
         let [start, end, pid, nanos] =
             [record.start, record.end, record.pid, record.nanos()].map(Cell::from);
         let [tid, index] = [record.thread, record.correlation].map(Cell::from);
         let (table, name, lane, mut cells) = match &record.what {
-            What::Kernel(dispatch) => {
+            RecordKind::Kernel(dispatch) => {
                 let cells = self.kernel(record, dispatch);
                 return Row { table: Table::Kern, name, lane: gpu_lane(record), cells };
             }
-            What::Copy { bytes } if !self.parts.contains(Part::HsaCopies) => {
+            RecordKind::Copy { bytes } if !self.parts.contains(Part::HsaCopies) => {
                 let lane = [COPIES, gpu_lane(record)[1]];
                 return operation(Table::Copy, record, lane, "", (*bytes).into());
             }
-            What::Copy { bytes } => {
+            RecordKind::Copy { bytes } => {
                 let name = "async-copy";
                 let cells = vec![start, end, Cell::Text(name), pid, tid, index, (*bytes).into()];
                 (Table::Copy, name, [COPIES, thread], cells)
             }
-            What::Call { layer, arguments } => {
+            RecordKind::Call { layer, arguments } => {
                 let [function, arguments, data] = [name, arguments, ""].map(Cell::Text);
                 let cells = vec![start, end, pid, tid, function, arguments, index, data];
                 let table = if *layer == Layer::Hip { Table::Hip } else { Table::Hsa };
@@ -107,7 +111,8 @@ impl<'a> Rows<'a> {
             marker => {
                 // A mark lasts 1 ns. Ranges that need not nest share lane 0.
                 let end = record.end.max(record.start.saturating_add(1)).into();
-                let lane = if let What::Range { is_pushed: false } = marker { 0 } else { thread };
+                let lane =
+                    if let RecordKind::Range { is_pushed: false } = marker { 0 } else { thread };
                 let cells = vec![start, end, pid, tid, Cell::Label(name), index];
                 (Table::Roctx, name, [MARKERS, lane], cells)
             }
@@ -119,7 +124,7 @@ impl<'a> Rows<'a> {
 
     /// A kernel's second row, which ties it to its call.
     pub fn operation(self, record: &Record) -> Option<Row<'_>> {
-        let What::Kernel(dispatch) = &record.what else { return None };
+        let RecordKind::Kernel(dispatch) = &record.what else { return None };
         let row =
             || operation(Table::Ops, record, gpu_lane(record), &dispatch.range, Cell::Text(""));
         self.parts.contains(Part::HipWork).then(row)

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use wavetap_model::{Process, Result};
 use wavetap_spill::Sorter;
 
-use crate::legacy::records::{Column, Dispatch, Record, Records, What};
+use crate::legacy::records::{Column, Dispatch, Record, RecordKind, Records};
 use crate::legacy::sheet::{Buffered, publish};
 use crate::legacy::{Layer, Part, Parts};
 use crate::output::{Staged, remove_replaced, write_text};
@@ -66,7 +66,8 @@ pub fn write(
     folder: PathBuf,
 ) -> Result<PathBuf> {
     let (events, ids, declarations) = Default::default();
-    let (mut trace, columns) = (Trace { events, ids, declarations }, records.columns.clone());
+    let mut trace = Trace { events, ids, declarations };
+    let columns = records.columns.clone();
     records.each(&mut |record| trace.add(record, parts, &columns))?;
     let metadata = preamble(process, missing) + &trace.declarations;
     let streams = write_streams(trace.events, &folder)?;
@@ -90,15 +91,17 @@ impl Trace {
         };
         const ENDS: [&str; 2] = ["_begin", "_end"];
         let kernel = match &record.what {
-            What::Call { layer: Layer::Hip, .. } => {
+            RecordKind::Call { layer: Layer::Hip, .. } => {
                 return pair(Stream::HipApi, name, ["Begin", "End"], &[]);
             }
-            What::Call { layer: Layer::Hsa, .. } => return pair(Stream::HsaApi, name, ENDS, &[]),
-            What::Copy { .. } if parts.contains(Part::HsaCopies) => {
+            RecordKind::Call { layer: Layer::Hsa, .. } => {
+                return pair(Stream::HsaApi, name, ENDS, &[]);
+            }
+            RecordKind::Copy { .. } if parts.contains(Part::HsaCopies) => {
                 return pair(Stream::Operations, "hsa_op", ENDS, &[]);
             }
-            What::Copy { .. } => None,
-            What::Kernel(dispatch) => Some(dispatch),
+            RecordKind::Copy { .. } => None,
+            RecordKind::Kernel(dispatch) => Some(dispatch),
             _ => return self.marker(record),
         };
         if parts.contains(Part::HipWork) {
@@ -110,7 +113,7 @@ impl Trace {
     }
 
     fn marker(&mut self, record: &Record) -> Result<()> {
-        let id = record.correlation.filter(|_| !matches!(record.what, What::Mark));
+        let id = record.correlation.filter(|_| !matches!(record.what, RecordKind::Mark));
         let [thread, number] = [record.thread, id].map(Field::Number);
         let mut edge = |time, message| {
             let fields = [("thread_id", thread), ("id", number), ("msg", Field::Text(message))];
@@ -201,8 +204,10 @@ fn write_streams(events: Sorter<2>, folder: &Path) -> Result<Vec<Staged>> {
 
 fn preamble(process: &Process, missing: &[String]) -> String {
     let offset = process.host.wall_offset.unwrap_or(0);
-    let (seconds, nanos) = (offset.div_euclid(1_000_000_000), offset.rem_euclid(1_000_000_000));
-    let (host, missing) = (literal(&process.host.name), literal(&missing.join(" ")));
+    let seconds = offset.div_euclid(1_000_000_000);
+    let nanos = offset.rem_euclid(1_000_000_000);
+    let host = literal(&process.host.name);
+    let missing = literal(&missing.join(" "));
     let streams = String::from_iter((0..STREAMS.len()).map(|id| {
         format!("stream {{ id = {id}; event.header := struct {{ u32 id; nanos timestamp; }}; }};\n")
     }));

@@ -16,6 +16,7 @@ use super::{Parts, Selection};
 use crate::output::{Prefix, Stamp, check_ours};
 use crate::{Options, missing, perfetto};
 
+/// The output plugins of rocprofv2 that wavetap stands in for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plugin {
     /// A line of text for each record.
@@ -49,7 +50,8 @@ pub fn write(
     let mut files = Vec::new();
     for (process, prefix) in processes {
         let records = || Records::read(source, &[process], selection);
-        let (parts, missing) = (selection.parts, source.catalog().missing_of(process));
+        let parts = selection.parts;
+        let missing = source.catalog().missing_of(process);
         match plugin {
             Plugin::Cli => tables::print(records()?, parts, console)?,
             Plugin::File { is_first_layout } => {

@@ -9,7 +9,7 @@ use wavetap_model::{At, Result};
 use wavetap_spill::Sorter;
 
 use super::named;
-use crate::legacy::records::{Column, Dispatch, Record, Records, What, pop, push};
+use crate::legacy::records::{Column, Dispatch, Record, RecordKind, Records, pop, push};
 use crate::legacy::sheet::{Cell, Dialect, Sheet, publish};
 use crate::legacy::{Layer, Part, Parts};
 use crate::output::Prefix;
@@ -64,15 +64,16 @@ impl Tables {
         // A range has a row for its start, and one without a message for its end.
         let mut edges = Sorter::new();
         records.each(&mut |record| match record.what {
-            What::Mark => push(&mut edges, [record.start], &(0u64, &record.name)),
-            What::Range { .. } => {
+            RecordKind::Mark => push(&mut edges, [record.start], &(0u64, &record.name)),
+            RecordKind::Range { .. } => {
                 let id = record.correlation.unwrap_or(0);
                 push(&mut edges, [record.start], &(id, &record.name))?;
                 push(&mut edges, [record.end], &(id, ""))
             }
             _ => self.rows(record, visit),
         })?;
-        let (mut edges, domain) = (edges.finish()?, Cell::Word(table(Part::Markers).1));
+        let mut edges = edges.finish()?;
+        let domain = Cell::Word(table(Part::Markers).1);
         while let Some(([time], (id, message))) = pop::<1, (u64, String)>(&mut edges)? {
             visit(Part::Markers, &[domain, id.into(), text(&message), time.into()])?;
         }
@@ -87,9 +88,9 @@ impl Tables {
             if self.parts.contains(part) { visit(part, &cells()) } else { Ok(()) }
         };
         match &record.what {
-            What::Call { layer: Layer::Hip, .. } => traced(Part::HipCalls, &[name]),
-            What::Call { layer: Layer::Hsa, .. } => traced(Part::HsaCalls, &[name]),
-            What::Kernel(dispatch) => {
+            RecordKind::Call { layer: Layer::Hip, .. } => traced(Part::HipCalls, &[name]),
+            RecordKind::Call { layer: Layer::Hsa, .. } => traced(Part::HsaCalls, &[name]),
+            RecordKind::Kernel(dispatch) => {
                 traced(Part::HipWork, &[Cell::Text("KernelExecution"), name])?;
                 match self.parts.contains(Part::Dispatches) {
                     true => visit(Part::Dispatches, &self.kernel(record, dispatch)),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use wavetap_model::Result;
 
 use crate::legacy::chrome::Chrome;
-use crate::legacy::records::{Record, Records, What};
+use crate::legacy::records::{Record, RecordKind, Records};
 use crate::output::Prefix;
 
 const CPU: u64 = 1;
@@ -39,13 +39,14 @@ pub fn write(
 /// Gives its section's name and its lane, and names those in the timeline.
 fn place(record: &Record, timeline: &mut Chrome) -> Result<(&'static str, [u64; 2])> {
     let (section, name, of, number) = match record.what {
-        What::Kernel(_) => (GPU, "GPU", "queue", record.queue),
-        What::Copy { .. } => (COPY, "COPY", "stream", record.stream),
+        RecordKind::Kernel(_) => (GPU, "GPU", "queue", record.queue),
+        RecordKind::Copy { .. } => (COPY, "COPY", "stream", record.stream),
         // These need not nest, and would upset the slices of their threads.
-        What::Range { is_pushed: false } => return Ok(("CPU", [CPU, 0])),
+        RecordKind::Range { is_pushed: false } => return Ok(("CPU", [CPU, 0])),
         _ => return Ok(("CPU", [CPU, record.thread.unwrap_or(0)])),
     };
-    let (gpu, number) = (record.gpu.unwrap_or(0), number.unwrap_or(0));
+    let gpu = record.gpu.unwrap_or(0);
+    let number = number.unwrap_or(0);
     let lane = [section, gpu * LANES_OF_A_GPU + number];
     timeline.section(section, name)?;
     timeline.lane(lane, || format!("GPU {gpu}, {of} {number}"))?;

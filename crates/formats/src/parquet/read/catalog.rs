@@ -13,6 +13,7 @@ use crate::parquet::layout::{listing, partition};
 use crate::parquet::rows::{CountRow, Named, ProcessRow};
 use crate::parquet::{Table, Tables};
 
+/// The folders of one rank, across all the tables.
 pub struct Partition<'a> {
     root: &'a Path,
     rank: Option<u32>,
@@ -47,7 +48,8 @@ impl<'a> Partition<'a> {
     }
 
     fn list_processes(&mut self) -> Result<()> {
-        let (decoder, nothing) = (Decoder::of(Table::Processes), Referents::default());
+        let decoder = Decoder::of(Table::Processes);
+        let nothing = Referents::default();
         for file in self.files(Table::Processes)? {
             TableFile::open(&file, Table::Processes)?.checked()?.rows(
                 None,
@@ -70,7 +72,8 @@ impl<'a> Partition<'a> {
     }
 
     fn add<T: Columns>(&mut self, table: Table, add: impl Fn(&mut Process, T)) -> Result<()> {
-        let (decoder, nothing) = (Decoder::of(table), Referents::default());
+        let decoder = Decoder::of(table);
+        let nothing = Referents::default();
         for file in self.files(table)? {
             TableFile::open(&file, table)?.checked()?.rows(None, Span::ALL, |id, cells| {
                 let row = decoder.take(&file, cells, &nothing)?;
@@ -101,9 +104,11 @@ impl<'a> Partition<'a> {
     /// Holds the rows that were `found` of each process against those that were written.
     fn recount(&mut self, table: Table, kind: Kind, mut found: BTreeMap<i64, u64>) {
         let folder = partition(self.root, table, self.rank);
-        let (name, folder) = (table.name().replace('_', " "), folder.display());
+        let name = table.name().replace('_', " ");
+        let folder = folder.display();
         for (id, (process, _)) in &mut self.processes {
-            let (rows, written) = (found.remove(id).unwrap_or(0), process.kept(kind));
+            let rows = found.remove(id).unwrap_or(0);
+            let written = process.kept(kind);
             // A counter has a row for each instance, and is counted once.
             if rows != written && (kind != Kind::Counter || rows == 0) {
                 let label = process.label();

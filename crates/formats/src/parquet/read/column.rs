@@ -12,6 +12,7 @@ use crate::parquet::columns::{Cell, Column, Type};
 /// A float holds every integer below this.
 const EXACT: f64 = (1u64 << 53) as f64;
 
+/// Reads one column of one row group.
 pub struct ColumnCells {
     reader: ColumnReader,
     of: Type,
@@ -62,6 +63,7 @@ impl ColumnCells {
     }
 }
 
+/// The places that the next values of a column are read into.
 pub trait Cells<'a>: ExactSizeIterator<Item = &'a mut Cell> {}
 
 impl<'a, T: ExactSizeIterator<Item = &'a mut Cell>> Cells<'a> for T {}
@@ -71,7 +73,8 @@ fn fill<'a, T: DataType>(
     cells: impl Cells<'a>,
     mut cell_of: impl FnMut(T::T) -> Cell,
 ) -> Result<()> {
-    let (mut levels, mut values) = (Vec::new(), Vec::with_capacity(cells.len()));
+    let mut levels = Vec::new();
+    let mut values = Vec::with_capacity(cells.len());
     let (rows, ..) = reader.read_records(cells.len(), Some(&mut levels), None, &mut values)?;
     if rows != cells.len() {
         return Err(ParquetError::General("a column ends too soon".into()));

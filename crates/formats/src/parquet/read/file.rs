@@ -24,6 +24,7 @@ const BATCH_ROWS: usize = 1024;
 
 pub const NEXT_STEP: &str = "Copy the data set again, or convert the trace again";
 
+/// A file of one table, open for reading.
 pub struct TableFile<'a> {
     path: &'a Path,
     reader: SerializedFileReader<File>,
@@ -193,7 +194,8 @@ impl<'a> TableFile<'a> {
         group: usize,
         width: usize,
     ) -> Result<Vec<(usize, ColumnCells)>, ParquetError> {
-        let (group, mut readers) = (self.reader.get_row_group(group)?, Vec::new());
+        let group = self.reader.get_row_group(group)?;
+        let mut readers = Vec::new();
         for (at, (column, place)) in
             self.columns.iter().zip(&self.positions).enumerate().take(width)
         {

@@ -131,8 +131,9 @@ impl Member {
         &self,
         table: Table,
     ) -> Result<HashMap<i64, Arc<T>>> {
-        let (decoder, nothing, mut all) =
-            (Decoder::of(table), Referents::default(), HashMap::default());
+        let decoder = Decoder::of(table);
+        let nothing = Referents::default();
+        let mut all = HashMap::default();
         self.rows(table, 0, Span::ALL, |file, cells| {
             all.insert(
                 decoder.id(file, cells)?,
@@ -212,8 +213,9 @@ impl Events<'_, '_> {
         if !self.member.files.contains_key(&Table::Counters) {
             return self.table(Table::Kernels, Kind::Kernel);
         }
-        let (mut sorter, mut packer, referents) =
-            (Sorter::new(), Packer::default(), self.referents);
+        let mut sorter = Sorter::new();
+        let mut packer = Packer::default();
+        let referents = self.referents;
         let [values, kernels] = [Table::Counters, Table::Kernels].map(Decoder::of);
         self.member.rows(Table::Counters, 0, Span::ALL, |file, cells| {
             let value: CounterValue = values.take(file, cells, referents)?;
@@ -231,7 +233,9 @@ impl Events<'_, '_> {
             )
         })?;
 
-        let (mut sorted, mut counters, mut of) = (sorter.finish()?, Vec::new(), 0);
+        let mut sorted = sorter.finish()?;
+        let mut counters = Vec::new();
+        let mut of = 0;
         while let Some(([kernel, what], packed)) = sorted.pop()? {
             if mem::replace(&mut of, kernel) != kernel {
                 counters.clear();

@@ -6,11 +6,12 @@ use crate::parquet::columns::*;
 use crate::parquet::packer::Packer;
 use crate::rocpd;
 
+/// A row of `processes`.
 pub struct ProcessRow {
     pid: Option<u32>,
     world_size: Option<u32>,
     process: Process,
-    file: Shown<Name>,
+    file: Redundant<Name>,
 }
 
 impl ProcessRow {
@@ -20,7 +21,7 @@ impl ProcessRow {
             world_size: process.rank.and_then(|rank| rank.size),
             // By this it is known again among the files that it came from.
             process: Process { guid: Some(rocpd::guid(process)), ..process.clone() },
-            file: Shown(Some(process.file.to_string_lossy().into())),
+            file: Redundant(Some(process.file.to_string_lossy().into())),
         }
     }
 
@@ -115,6 +116,7 @@ impl EndingRow {
     }
 }
 
+/// A row of `counts`.
 pub struct CountRow {
     pub kind: Kind,
     pub count: Count,
@@ -123,6 +125,7 @@ pub struct CountRow {
 columns!(CountRow { kind: "kind", count: "" });
 columns!(Count { kept: "kept", lost: "lost" });
 
+/// A row of `threads` or of `streams`.
 pub struct Named<T> {
     pub id: T,
     pub name: String,

@@ -47,17 +47,19 @@ columns!(CallDetail {
     collective: "collective_",
 });
 
+/// A row of `kernels`. Its counters are rows of their own.
 pub struct KernelRow {
-    name: Shown<Name>,
+    name: Redundant<Name>,
     span: Option<Span>,
     kernel: Kernel,
 }
 
 impl KernelRow {
     pub fn new(kernel: &Kernel, naming: Naming) -> KernelRow {
-        let (symbol, range) = (kernel.symbol.clone(), kernel.range.clone());
+        let symbol = kernel.symbol.clone();
+        let range = kernel.range.clone();
         KernelRow {
-            name: Shown(Some(kernel.name(naming).clone())),
+            name: Redundant(Some(kernel.name(naming).clone())),
             span: kernel.timed.then_some(kernel.span),
             kernel: Kernel { symbol, range, counters: Vec::new(), ..*kernel },
         }

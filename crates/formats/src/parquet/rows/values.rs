@@ -56,7 +56,7 @@ fn spans_from_json(text: Option<Name>) -> Option<Vec<Span>> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Given<T> {
+struct StoredArgument<T> {
     name: T,
     r#type: T,
     value: T,
@@ -67,13 +67,16 @@ stored_as!(Vec<Argument>, Option<Name>, |all| arguments_to_json(all), |text| {
 });
 
 fn arguments_to_json(all: &[Argument]) -> Option<Name> {
-    let given =
-        all.iter().map(|it| Given { name: &*it.name, r#type: &it.type_name, value: &it.value });
+    let given = all.iter().map(|it| StoredArgument {
+        name: &*it.name,
+        r#type: &it.type_name,
+        value: &it.value,
+    });
     (!all.is_empty()).then(|| to_json(&Vec::from_iter(given)))
 }
 
 fn arguments_from_json(text: Name) -> Option<Vec<Argument>> {
-    let argument = |Given::<Box<str>> { name, r#type, value }| Argument {
+    let argument = |StoredArgument::<Box<str>> { name, r#type, value }| Argument {
         name: name.into(),
         type_name: r#type.into(),
         value,
@@ -100,14 +103,14 @@ stored_as!(Vec<StackFrame>, StackRow, |it| StackRow { frames: to_json(it) }, |it
 struct SpanRow {
     start: Time,
     end: Time,
-    nanos: Shown<u64>,
+    nanos: Redundant<u64>,
 }
 
 columns!(SpanRow { start: "start_ns", end: "end_ns", nanos: "duration_ns" });
 stored_as!(
     Span,
     SpanRow,
-    |it| SpanRow { start: it.start, end: it.end, nanos: Shown(Some(it.nanos())) },
+    |it| SpanRow { start: it.start, end: it.end, nanos: Redundant(Some(it.nanos())) },
     |SpanRow { start, end, .. }| Some(Span { start, end })
 );
 
@@ -142,7 +145,7 @@ impl Columns for Stack {
 /// Its name, and then its id.
 impl Columns for Arc<Counter> {
     fn describe(name: &str, all: &mut Vec<Column>) {
-        Shown::<Name>::describe("name", all);
+        Redundant::<Name>::describe("name", all);
         i64::describe(name, all);
     }
 

@@ -39,7 +39,8 @@ pub fn check_replaceable(destination: &Path) -> Result<()> {
 fn stranger(folder: &Path, depth: usize) -> io::Result<Option<PathBuf>> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        let (path, is_folder) = (entry.path(), entry.file_type()?.is_dir());
+        let path = entry.path();
+        let is_folder = entry.file_type()?.is_dir();
         let found = match (depth, is_folder) {
             (0, false) if path.ends_with(MANIFEST) => None,
             (0, true) if is_table(&path) && folder.join(MANIFEST).exists() => stranger(&path, 1)?,

@@ -25,6 +25,7 @@ use crate::parquet::packer::Packer;
 const GROUP_ROWS: usize = 1 << 16;
 const GROUP_TEXT_BYTES: usize = 32 << 20;
 
+/// A file of one table, open for writing.
 pub struct TableFile {
     path: PathBuf,
     writer: SerializedFileWriter<CrcWriter<File>>,
@@ -88,7 +89,8 @@ impl TableFile {
     pub fn close(mut self) -> Result<PathBuf> {
         self.end_group().at(&self.path)?;
         self.writer.flush().at(&self.path)?;
-        let (bytes, sum) = (self.writer.bytes_written(), self.writer.inner().crc().sum());
+        let bytes = self.writer.bytes_written();
+        let sum = self.writer.inner().crc().sum();
         let checksum = KeyValue::new(CHECKSUM.into(), format!("{bytes} {sum}"));
         self.writer.append_key_value_metadata(checksum);
         self.writer.close().at(&self.path)?;

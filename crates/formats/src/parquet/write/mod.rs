@@ -79,8 +79,10 @@ impl Draft {
 
     /// Puts the data set in the place of any earlier one. It keeps the warnings and notes of `catalog`.
     pub fn finish(mut self, catalog: &Catalog) -> Result<PathBuf> {
-        let (root, destination) = (self.folder.path(), &self.destination);
-        let (scratch, outgoing) = (root.join(SCRATCH), hidden_folder(&root.with_file_name(""))?);
+        let root = self.folder.path();
+        let destination = &self.destination;
+        let scratch = root.join(SCRATCH);
+        let outgoing = hidden_folder(&root.with_file_name(""))?;
         fs::rename(scratch, outgoing.path().join(SCRATCH)).at(destination)?;
         // A query of a table with no rows should find its columns.
         for table in Tables::all().iter().filter(|table| !root.join(table.name()).exists()) {
@@ -88,7 +90,8 @@ impl Draft {
             fs::create_dir_all(&folder).at(&folder)?;
             TableFile::create(folder.join("empty.parquet"), table)?.close()?;
         }
-        let (warnings, notes) = (catalog.texts(Severity::Warning), catalog.texts(Severity::Note));
+        let warnings = catalog.texts(Severity::Warning);
+        let notes = catalog.texts(Severity::Note);
         let manifest = Manifest { version: VERSION, warnings, notes };
         let text = format!("{:#}\n", serde_json::json!(manifest));
         fs::write(root.join(MANIFEST), text).at(destination)?;
@@ -138,8 +141,8 @@ impl Writer<'_> {
         let scratch = hidden_folder(&self.draft.join(SCRATCH))?;
         let (mut rows, mut moves) = (Part::new(part), Vec::new());
         for (number, process) in processes.into_iter().enumerate() {
-            let (name, rank) =
-                (format!("{part}-{number}.parquet"), process.rank.map(|it| it.index));
+            let name = format!("{part}-{number}.parquet");
+            let rank = process.rank.map(|it| it.index);
             let files = ProcessFiles::new(self, process, &mut rows, scratch.path().join(&name));
             let place = |(table, file)| (file, partition(self.draft, table, rank).join(&name));
             moves.extend(files.write(source)?.into_iter().map(place));

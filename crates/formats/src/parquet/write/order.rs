@@ -42,6 +42,7 @@ const RANGE: u64 = 0;
 const CALL: u64 = 1;
 const WORK: u64 = 2;
 
+/// The sorts that one process's events pass through.
 pub struct Sorts {
     enclosing: EnclosingRanges,
     /// By start, and from the longest.
@@ -125,7 +126,8 @@ fn walk(
     let mut frames = frames.finish()?;
     while let Some(([start, what, from_last], record)) = frames.pop()? {
         let (mut packed, Frame { thread, token, correlation }) = split(record);
-        let (thread, span) = (Tid(thread), Span::new(start, !from_last));
+        let thread = Tid(thread);
+        let span = Span::new(start, !from_last);
         let table = if what == RANGE { Table::Ranges } else { Table::Calls };
         let number = files.number(table)?;
         let range = match what {
@@ -143,7 +145,9 @@ fn walk(
 
 /// Gives each piece of work the first call that has its correlation.
 fn meet(meeting: Sorter<2>, by_time: &mut Sorter<2>) -> Result<()> {
-    let (mut meeting, mut call, mut bytes) = (meeting.finish()?, None, Vec::new());
+    let mut meeting = meeting.finish()?;
+    let mut call = None;
+    let mut bytes = Vec::new();
     while let Some(([correlation, what], record)) = meeting.pop()? {
         call = call.filter(|&(of, _)| of == correlation);
         if what == CALL {
@@ -166,7 +170,8 @@ fn write_work(
     enclosing: &mut EnclosingRanges,
     files: &mut ProcessFiles,
 ) -> Result<()> {
-    let (mut work, tables) = (work.finish()?, Vec::from_iter(Tables::all()));
+    let mut work = work.finish()?;
+    let tables = Vec::from_iter(Tables::all());
     while let Some((_, record)) = work.pop()? {
         let (mut packed, Work { table, token, launch, .. }) = split(record);
         let table = tables[table as usize];

@@ -33,6 +33,7 @@ impl Part {
     }
 }
 
+/// Writes one process's file of each table.
 pub struct ProcessFiles<'a> {
     process: &'a Process,
     id: i64,
@@ -48,7 +49,8 @@ pub struct ProcessFiles<'a> {
 
 impl<'a> ProcessFiles<'a> {
     pub fn new(writer: &Writer, process: &'a Process, part: &'a mut Part, stem: PathBuf) -> Self {
-        let (id, mut packer) = (part.next_id(Table::Processes), Packer::default());
+        let id = part.next_id(Table::Processes);
+        let mut packer = Packer::default();
         packer.symbols.first = part.next_id(Table::Symbols);
         packer.counters.first = part.next_id(Table::CounterDefinitions);
         packer.stacks.first = part.next_id(Table::Stacks);
@@ -63,9 +65,11 @@ impl<'a> ProcessFiles<'a> {
 
     /// Gives the file of each table that has rows, with the process's own last.
     pub fn write(mut self, source: &dyn Source) -> Result<BTreeMap<Table, PathBuf>> {
-        let (before, mut sorts) = (self.part.clone(), Sorts::of(self.process));
+        let before = self.part.clone();
+        let mut sorts = Sorts::of(self.process);
         // Kernels' names are the longest, and so have first call on the packer's dictionary.
-        let (all, frames) = (kinds(self.tables), Kind::Marker | Kind::Call | Kind::Detail);
+        let all = kinds(self.tables);
+        let frames = Kind::Marker | Kind::Call | Kind::Detail;
         for kinds in [all - frames, all & frames].into_iter().filter(|kinds| !kinds.is_empty()) {
             source.read(self.process.id, kinds, &mut |events| {
                 events.iter().try_for_each(|event| sorts.add(event, self.naming, &mut self.packer))

@@ -58,13 +58,13 @@ pub fn sentences(scope: Scope, tag: &str) -> Result<Vec<String>> {
 
 fn process(mut row: Row) -> Process {
     #[derive(Deserialize)]
-    struct Ours {
+    struct ProcessExtdata {
         wavetap: ProcessNotes,
     }
     let ([pid, parent_pid], [start, end]) = (row.sizes(), row.numbers());
     let [guid, command, variables, extdata] = row.strings();
     let [name, machine_id, system, release, version, hardware, domain] = row.strings();
-    let notes = serde_json::from_str(&extdata).ok().map(|Ours { wavetap }| wavetap);
+    let notes = serde_json::from_str(&extdata).ok().map(|ProcessExtdata { wavetap }| wavetap);
     let environment = allowed_variables(&variables);
     let rank = Rank::from_environment(|name| environment.get(name).cloned());
     let span = start.zip(end).filter(|&times| times != (0, 0));
@@ -155,7 +155,8 @@ fn code_objects(scope: Scope, ids: &Ids) -> Result<Vec<CodeObject>> {
         let [id, agent, load_base, load_size, delta] = row.numbers().map(|cell| cell.unwrap_or(0));
         let ([uri, extdata], device) = (row.strings(), ids.device(agent));
         let described = code::parse_code_object(&extdata.parse().unwrap_or_default(), device);
-        let (id, memory) = (CodeObjectId(small(id)), described.and_then(|object| object.memory));
+        let id = CodeObjectId(small(id));
+        let memory = described.and_then(|object| object.memory);
         CodeObject {
             id,
             device,

@@ -52,8 +52,9 @@ impl Counters {
             FROM info_pmc WINDOW alike AS (PARTITION BY name, agent_id) ORDER BY id";
         let mut by_name = HashMap::<String, Arc<Counter>>::default();
         let rows = lookup.scope.all(sql, |mut row| {
-            let (id, agent, instance) =
-                (row.number().unwrap_or(0), row.number(), instance(&mut row));
+            let id = row.number().unwrap_or(0);
+            let agent = row.number();
+            let instance = instance(&mut row);
             let [name, description, unit, block, expression] = row.strings();
             let counter = by_name.entry(name).or_insert_with_key(|name| {
                 let (id, name) = (CounterId(id), name.as_str().into());
@@ -80,7 +81,9 @@ impl Counters {
     }
 
     fn value(&self, id: Option<u64>, mut row: Row) -> Option<CounterValue> {
-        let (described, value, own) = (self.0.get(&id?)?, row.real(), instance(&mut row));
+        let described = self.0.get(&id?)?;
+        let value = row.real();
+        let own = instance(&mut row);
         let [xcc, shader_engine, index] = std::array::from_fn(|i| own[i].or(described.instance[i]));
         let instance = Instance { xcc, shader_engine, index };
         Some(CounterValue { counter: described.counter.clone(), instance, value })

@@ -27,6 +27,7 @@ pub const INSTANTS: &str = "(
 
 const ARGUMENTS: &str = "SELECT event_id, name, type, value, nullif(extdata, '{}') FROM arg ORDER BY event_id, position";
 
+/// Which kind of event a row of a thread is.
 #[derive(Clone, Copy)]
 pub enum Class {
     Marker,
@@ -84,12 +85,14 @@ fn read_rows(lookup: &mut Lookup, rows: &str, kinds: Kinds, batch: &mut Batch) -
             return Ok(());
         }
         let [tid, start, end, id, parent] = row.numbers();
-        let (span, known_thread) = (scope.span(start, end)?, lookup.ids.thread(tid));
-        let (thread, correlation) =
-            (known_thread.unwrap_or_default(), Correlation(id.unwrap_or(0)));
+        let span = scope.span(start, end)?;
+        let known_thread = lookup.ids.thread(tid);
+        let thread = known_thread.unwrap_or_default();
+        let correlation = Correlation(id.unwrap_or(0));
         let extdata = Extdata::parse(&row.text());
         let parent = if extdata.nested { id } else { parent.filter(|&parent| parent != 0) };
-        let (parent, finished) = (parent.map(Correlation), !extdata.unfinished);
+        let parent = parent.map(Correlation);
+        let finished = !extdata.unfinished;
         batch.push(match class {
             Class::Call(api) => {
                 let api = if extdata.nvidia { nvidias(api) } else { api };
@@ -97,7 +100,8 @@ fn read_rows(lookup: &mut Lookup, rows: &str, kinds: Kinds, batch: &mut Batch) -
                 Event::Call(Call { span, api, name, thread, correlation, parent, finished, detail })
             }
             Class::Paging(action) => {
-                let (object, cause) = (extdata.kfd.unwrap_or_default(), kfd::cause(action, &name));
+                let object = extdata.kfd.unwrap_or_default();
+                let cause = kfd::cause(action, &name);
                 Event::Paging(kfd::parse(&object, span, action, cause, known_thread))
             }
             Class::Slice => {
@@ -200,12 +204,14 @@ impl Details<'_> {
     }
 
     fn of(&mut self, event: Option<u64>, extdata: Extdata) -> Result<Option<Box<CallDetail>>> {
-        let (mut arguments, mut stream) = (Vec::new(), extdata.stream_id);
+        let mut arguments = Vec::new();
+        let mut stream = extdata.stream_id;
         self.arguments.of(event, |mut row| {
             arguments.push(argument(&mut self.names, &mut row));
             stream = stream.or(Extdata::parse(&row.text()).stream_id);
         })?;
-        let (stream, collective) = (stream.map(StreamId), extdata.collective.map(|c| (*c).into()));
+        let stream = stream.map(StreamId);
+        let collective = extdata.collective.map(|c| (*c).into());
         let detail = CallDetail { arguments, result: extdata.result, stream, collective };
         Ok((detail != CallDetail::default()).then(|| detail.into()))
     }

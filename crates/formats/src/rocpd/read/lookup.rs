@@ -137,7 +137,8 @@ fn symbol(id: SymbolId, mut row: Row) -> Symbol {
     let [code_object, descriptor] = row.numbers();
     let [argument_bytes, argument_alignment, static_lds, static_scratch] = row.sizes();
     let [vector_registers, accumulator_registers, scalar_registers] = row.sizes();
-    let (name, extdata) = (row.text(), row.text().parse::<Value>().unwrap_or_default());
+    let name = row.text();
+    let extdata = row.text().parse::<Value>().unwrap_or_default();
     let described = code::parse_symbol(&extdata);
     let code = KernelCode {
         code_object: code_object.filter(|&id| id != 0).map(|id| CodeObjectId(small(id))),

@@ -50,7 +50,9 @@ struct ProcessRows {
 
 pub(crate) fn open(file: Sqlite) -> Result<Box<dyn Source>> {
     let db = Db::connect(&file)?;
-    let (mut catalog, mut sets, mut locations) = (Catalog::default(), Vec::new(), Vec::new());
+    let mut catalog = Catalog::default();
+    let mut sets = Vec::new();
+    let mut locations = Vec::new();
     for stored in tables::find(file.tables()?) {
         let tables = stored.fit(&db)?;
         let scope = Scope::new(&db, &tables);

@@ -36,8 +36,10 @@ fn read(
     let scope = lookup.scope;
     scope.each(&sql, |mut row| {
         let [start, end, tid, call] = row.numbers();
-        let (correlation, thread) = (known(call).map(Correlation), lookup.ids.thread(tid));
-        let (origin, extdata) = (Origin { correlation, thread }, Extdata::parse(&row.text()));
+        let correlation = known(call).map(Correlation);
+        let thread = lookup.ids.thread(tid);
+        let origin = Origin { correlation, thread };
+        let extdata = Extdata::parse(&row.text());
         batch.push(event(lookup, Work { span: scope.span(start, end)?, origin, extdata }, row)?)
     })
 }
@@ -52,7 +54,8 @@ pub fn kernels(lookup: &mut Lookup, with_counters: bool, batch: &mut Batch) -> R
     let order = if with_counters { "ORDER BY event_id" } else { "" };
     read(lookup, ["kernel_dispatch", columns, order], batch, |lookup, work, mut row| {
         let [symbol, dispatch, agent, queue, stream, range] = row.numbers();
-        let (grid, workgroup) = (extent(row.numbers()), extent(row.sizes()));
+        let grid = extent(row.numbers());
+        let workgroup = extent(row.sizes());
         let [lds, scratch] = row.sizes();
         Ok(Event::Kernel(Kernel {
             span: work.span,
@@ -92,7 +95,9 @@ pub fn transfers(lookup: &mut Lookup, batch: &mut Batch) -> Result<()> {
         let (from_kind, to_kind) = ends(direction);
         let from = endpoint(from_kind, extdata.src_pageable);
         let to = endpoint(to_kind, extdata.dst_pageable);
-        let (bytes, stream, node) = (known(bytes), stream_id(stream), node(&mut row));
+        let bytes = known(bytes);
+        let stream = stream_id(stream);
+        let node = node(&mut row);
         Ok(Event::Transfer(Transfer { span, origin, direction, bytes, from, to, stream, node }))
     })
 }

@@ -81,8 +81,8 @@ impl<'a, 'b> Readings<'a, 'b> {
             }
         };
         self.last_sample += 1;
-        let (sample, track) =
-            (int(self.last_sample), self.events.rows.track(owner.thread(), track)?);
+        let sample = int(self.last_sample);
+        let track = self.events.rows.track(owner.thread(), track)?;
         self.events.samples.push([sample, event, track, int(time.0)])?;
         Ok([event, sample])
     }

@@ -7,6 +7,7 @@ use super::insert::{Bulk, Cell, Database, int};
 use super::referents::Referents;
 use crate::rocpd::extdata::Extdata;
 
+/// Writes events into the tables of one database.
 pub struct Events<'a> {
     pub rows: Referents<'a>,
     pub events: Bulk<'a, 5>,
@@ -103,7 +104,8 @@ impl<'a> Events<'a> {
         self.json.clear();
         serde_json::to_writer(&mut self.json, extdata).expect("text and numbers always serialise");
         let category = self.rows.string(category)?;
-        let (id, parent) = (int(correlation.0), int(parent.unwrap_or_default().0));
+        let id = int(correlation.0);
+        let parent = int(parent.unwrap_or_default().0);
         let external_id = int(0_u64);
         self.events.push([category, id, parent, external_id, Cell::Text(&self.json)]).map(int)
     }

@@ -31,7 +31,8 @@ impl Events<'_> {
         let category = names::category(Activity::Marker);
         let event = self.event(category, marker.correlation, marker.parent, &extdata)?;
         self.arguments(event, &marker.arguments, None)?;
-        let (thread, name) = (Some(marker.thread), names::marker_operation(marker.shape));
+        let thread = Some(marker.thread);
+        let name = names::marker_operation(marker.shape);
         if marker.shape != MarkerShape::Mark {
             return self.region(event, thread, marker.span, name);
         }
@@ -54,7 +55,8 @@ impl Events<'_> {
                 .and_then(|detail| Some(Box::new(detail.collective.as_ref()?.into()))),
             ..Extdata::default()
         };
-        let (category, parent) = (Activity::Call(call.api), call.parent.filter(|_| !nested));
+        let category = Activity::Call(call.api);
+        let parent = call.parent.filter(|_| !nested);
         let event = self.event(names::category(category), call.correlation, parent, &extdata)?;
         if let Some(detail) = detail {
             self.arguments(event, &detail.arguments, detail.stream)?;
@@ -115,7 +117,8 @@ impl Events<'_> {
 
     /// Regions and marks take their event's id, which unlike a correlation is never shared.
     fn region(&mut self, event: Cell, thread: Option<Tid>, span: Span, name: &str) -> Result<u64> {
-        let (thread, name) = (self.rows.thread(thread)?, self.rows.string(name)?);
+        let thread = self.rows.thread(thread)?;
+        let name = self.rows.string(name)?;
         self.regions.push([event, event, thread, int(span.start.0), int(span.end.0), name])
     }
 }

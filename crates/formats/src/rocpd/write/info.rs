@@ -54,8 +54,8 @@ pub fn node(db: Database, process: &Process) -> Result<u64> {
 
 pub fn process(db: Database, process: &Process) -> Result<u64> {
     let (start, end) = (int(process.span.start.0), int(process.span.end.0));
-    let (command, environment) =
-        (process.command.join(" "), json!(process.environment).to_string());
+    let command = process.command.join(" ");
+    let environment = json!(process.environment).to_string();
     let extdata = json!({ "wavetap": ProcessNotes::of(process) }).to_string();
     let row = [
         ("id", int(process.pid)),

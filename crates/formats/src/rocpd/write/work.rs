@@ -20,8 +20,8 @@ impl Events<'_> {
             self.value(event, Cell::Null, value, Some(kernel.device))?;
         }
         let [executable, node] = graph_ids(kernel.node);
-        let (workgroup, grid) =
-            (kernel.workgroup.unwrap_or_default(), kernel.grid.unwrap_or_default());
+        let workgroup = kernel.workgroup.unwrap_or_default();
+        let grid = kernel.grid.unwrap_or_default();
         let row = [
             event,
             self.rows.thread(kernel.origin.thread)?,
@@ -50,7 +50,8 @@ impl Events<'_> {
     pub fn transfer(&mut self, transfer: &Transfer) -> Result<u64> {
         let [executable, node] = graph_ids(transfer.node);
         let (from_kind, to_kind) = ends(transfer.direction);
-        let (src_pageable, dst_pageable) = (transfer.from.pageable, transfer.to.pageable);
+        let src_pageable = transfer.from.pageable;
+        let dst_pageable = transfer.to.pageable;
         let extdata = Extdata { src_pageable, dst_pageable, ..Extdata::default() };
         let row = [
             self.caused_event(Activity::Transfer(transfer.direction), transfer.origin, &extdata)?,

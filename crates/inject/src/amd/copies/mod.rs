@@ -2,7 +2,7 @@
 
 mod tracker;
 
-use wavetap_wire::{Class, Subject};
+use wavetap_wire::{Class, TraceDomain};
 
 use super::hsa::{Agent, Data, Functions, Pitched, SUCCESS, Signal, Status};
 use super::observer::Observer;
@@ -123,7 +123,7 @@ fn prepare(
     bytes: u64,
     theirs: Signal,
 ) -> Option<Copy> {
-    let origin = hip::origin().filter(|_| runtime.subjects.contains(Subject::Copies));
+    let origin = hip::origin().filter(|_| runtime.trace_domains.contains(TraceDomain::Copies));
     if bytes == 0 || theirs == 0 || origin.is_none() && !runtime.observer.is_listening() {
         return None;
     }

@@ -232,7 +232,8 @@ impl ProgramBuilder {
         let status = unsafe { (self.api.get_pmc_info)(&profile, FIND_BLOCK, &mut block) };
         check(status, &format!("the {} block", event.block))?;
 
-        let (number, accumulation) = (event.number, event.accumulation as u32);
+        let number = event.number;
+        let accumulation = event.accumulation as u32;
         let of = |instance| Event { instance, number, accumulation, block: block.id };
         let mut shape = Vec::new();
         // SAFETY: `note` is given `shape`, and only during this call.

@@ -100,7 +100,7 @@ pub(super) fn selector(request: &'static Request, gpu: &agents::Agent) -> Option
 impl Counters {
     /// `None` unless the GPU is to be counted.
     pub(super) fn gpu(&self, runtime: &'static Runtime, agent: Agent) -> Option<&'static Gpu> {
-        let request = request().filter(|_| !runtime.subjects.is_empty())?;
+        let request = request().filter(|_| !runtime.trace_domains.is_empty())?;
         let poller = self.poller.get_or_init(|| {
             let warn = |error: &_| {
                 thread::warn(format!("Nothing was counted, for want of a thread: {error}."))

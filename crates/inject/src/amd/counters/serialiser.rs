@@ -58,7 +58,8 @@ impl<C: CountedKernel> Serialiser<C> {
         counting: Option<C>,
         kernel: Packet,
     ) -> Option<Vec<Packet>> {
-        let (stage, go) = (self.signal(hsa, SUBMITTED)?, self.signal(hsa, 1)?);
+        let stage = self.signal(hsa, SUBMITTED)?;
+        let go = self.signal(hsa, 1)?;
         let mut packets = vec![Packet::barrier(0, stage), Packet::barrier(go, 0)];
         match counting.as_ref().map(C::program) {
             Some(program) => {

@@ -12,7 +12,7 @@
 use std::sync::LazyLock;
 
 use wavetap_wire::activity::BarrierAction;
-use wavetap_wire::{Api, Subject, Subjects};
+use wavetap_wire::{Api, TraceDomain, TraceDomains};
 
 use super::arguments::Parameters;
 use super::handles::PER_THREAD_STREAM;
@@ -27,8 +27,8 @@ pub static LISTS: [&str; 2] =
     [include_str!("functions.txt"), include_str!("compiler_functions.txt")];
 
 fn list(lines: &'static str) -> Vec<Function> {
-    let subjects = session::subjects();
-    lines.lines().map(|line| Function::parse(line, subjects)).collect()
+    let trace_domains = session::trace_domains();
+    lines.lines().map(|line| Function::parse(line, trace_domains)).collect()
 }
 
 /// Whether a function is in the lists, and so is wrapped in HIP's table.
@@ -100,7 +100,7 @@ pub enum Role {
 
 impl Function {
     /// A line of a list, or the bare name of a function that is in neither.
-    pub fn parse(line: &'static str, subjects: Subjects) -> Function {
+    pub fn parse(line: &'static str, trace_domains: TraceDomains) -> Function {
         let mut columns = line.split('\t');
         let [line, result, signature, places] =
             [(); 4].map(|()| columns.next().unwrap_or_default());
@@ -113,7 +113,7 @@ impl Function {
         let role = |role, first, second| Some((role, [argument(first)?, argument(second)?]));
         let event = |action| {
             role(Role::UseEvent(action), "event", "event")
-                .filter(|_| subjects.contains(Subject::EventBarriers))
+                .filter(|_| trace_domains.contains(TraceDomain::EventBarriers))
         };
         let role = match name.trim_end_matches("_spt") {
             "hipStreamDestroy" => role(Role::DestroyStream, "stream", "stream"),
@@ -135,12 +135,12 @@ impl Function {
             _ => Stream::Default,
         };
         let (api, is_recorded) = if name.starts_with("__") {
-            (Api::HipCompiler, subjects.contains(Subject::CompilerCalls))
+            (Api::HipCompiler, trace_domains.contains(TraceDomain::CompilerCalls))
         } else {
-            (Api::HipRuntime, calls::is_wanted(name, Subject::RuntimeCalls, subjects))
+            (Api::HipRuntime, calls::is_wanted(name, TraceDomain::RuntimeCalls, trace_domains))
         };
         let has_details =
-            is_recorded && subjects.contains(Subject::Arguments) && !result.is_empty();
+            is_recorded && trace_domains.contains(TraceDomain::Arguments) && !result.is_empty();
         let is_work = calls::is_work(name);
         let wants_result = has_details || is_work;
         let result_mask = match result {

@@ -19,9 +19,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use wavetap_wire::activity::{Graph, Kernel, Node, Place, Transfer, Work};
+use wavetap_wire::activity::{Endpoint, Graph, Kernel, Node, Transfer, Work};
 use wavetap_wire::detail::Values;
-use wavetap_wire::{Activity, Subject, clock};
+use wavetap_wire::{Activity, TraceDomain, clock};
 
 use super::route;
 use crate::amd::state::ProcessState;
@@ -70,7 +70,8 @@ impl Origin {
     }
 
     pub fn activity(&self, times: Range<u64>, work: Work) -> Activity {
-        let (correlation, thread) = (self.correlation, Some(self.thread));
+        let correlation = self.correlation;
+        let thread = Some(self.thread);
         Activity { start: times.start, end: times.end, correlation, thread, work }
     }
 
@@ -91,7 +92,7 @@ impl Origin {
         self.submit(Work::Kernel(kernel))
     }
 
-    pub fn submit_copy(&self, from: Option<Place>, to: Place, bytes: u64) -> Activity {
+    pub fn submit_copy(&self, from: Option<Endpoint>, to: Endpoint, bytes: u64) -> Activity {
         let copy = Transfer { from, to, bytes, stream: self.stream, node: self.next_node() };
         self.submit(Work::Transfer(copy))
     }
@@ -239,7 +240,7 @@ unsafe fn describe(
 #[cold]
 fn begin_launch(thread: &Thread, executable: u64) -> (Arc<Launch>, Option<u64>) {
     // HIP's activity records do not say when a launch has had its last kernel.
-    let is_recorded = thread.subjects.contains(Subject::GraphLaunches)
+    let is_recorded = thread.trace_domains.contains(TraceDomain::GraphLaunches)
         && !thread.is_paused()
         && !activity::is_recording();
     (Arc::new(Launch::new(handles::graph_number(executable))), is_recorded.then(clock::boottime))

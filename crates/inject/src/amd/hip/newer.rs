@@ -11,7 +11,7 @@ pub struct NewerFunction(&'static Function);
 impl NewerFunction {
     /// `None` for one that is listed, or that does not matter.
     pub fn named(name: &'static str) -> Option<NewerFunction> {
-        let function = Function::parse(name, session::subjects());
+        let function = Function::parse(name, session::trace_domains());
         (function.is_followed && !functions::is_listed(name))
             .then(|| NewerFunction(Box::leak(Box::new(function))))
     }

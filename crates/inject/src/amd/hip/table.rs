@@ -3,7 +3,7 @@
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use wavetap_wire::{Fact, Subject};
+use wavetap_wire::{Metadata, TraceDomain};
 
 use super::functions::{COMPILER_FUNCTIONS, FUNCTIONS, Function};
 use crate::amd::route;
@@ -19,7 +19,7 @@ pub fn is_taken() -> bool {
 /// For a route that has no other way to see those calls.
 pub fn warn_of_newer_functions() {
     if let newer @ 1.. = INHERITED.newer_hip_functions.swap(0, Relaxed)
-        && session::subjects().contains(Subject::RuntimeCalls)
+        && session::trace_domains().contains(TraceDomain::RuntimeCalls)
     {
         thread::warn(format!(
             "Calls to the {newer} functions that HIP has gained since ROCm 7.2 were not recorded."
@@ -37,7 +37,7 @@ pub unsafe fn take(table: *mut usize) {
         Ok(_) => {
             // SAFETY: the caller's promise.
             INHERITED.newer_hip_functions.store(unsafe { wrap(table, &FUNCTIONS) }, Relaxed);
-            thread::write_fact(Fact::Runtime("HIP (dispatch table)".into()));
+            thread::write_metadata(Metadata::Runtime("HIP (dispatch table)".into()));
         }
         // Every table is offered again when a client joins AMD's SDK.
         Err(taken) if taken == table.addr() => {}
@@ -51,7 +51,7 @@ pub unsafe fn take(table: *mut usize) {
 /// As for [`take`], with the table of the calls that the compiler makes.
 pub unsafe fn take_compilers(table: *mut usize) {
     if !settings::is_attach_mode()
-        && session::subjects().contains(Subject::CompilerCalls)
+        && session::trace_domains().contains(TraceDomain::CompilerCalls)
         && !INHERITED.has_hip_compiler_table.swap(true, Relaxed)
     {
         // SAFETY: the caller's promise.

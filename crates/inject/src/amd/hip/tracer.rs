@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use foldhash::HashMap;
-use wavetap_wire::{Fact, Subjects, clock};
+use wavetap_wire::{Metadata, TraceDomains, clock};
 
 use super::activity;
 use super::functions::{Function, LISTS};
@@ -92,16 +92,16 @@ pub fn readable_hip() -> Option<Library> {
 }
 
 fn register_with(hip: Library) -> Option<()> {
-    follow(hip, session::subjects())?;
+    follow(hip, session::trace_domains())?;
     set_callback(hip, callback)?;
-    thread::write_fact(Fact::Runtime("HIP (tracer callback)".into()));
+    thread::write_metadata(Metadata::Runtime("HIP (tracer callback)".into()));
     Some(())
 }
 
 /// Puts `outer`, which calls [`callback`] in turn, in that one's place.
 pub fn register_around(hip: Library, outer: Callback) -> Option<()> {
     if !super::table::is_taken() && all_followed().is_none() {
-        follow(hip, session::subjects())?;
+        follow(hip, session::trace_domains())?;
     }
     set_callback(hip, outer)
 }
@@ -124,8 +124,8 @@ pub(super) fn operation_names(hip: Library) -> Option<impl Iterator<Item = &'sta
     Some((0..OPERATIONS).map(move |operation| name(operation).unwrap_or_default()))
 }
 
-/// Has [`callback`] follow the calls that `subjects` need.
-pub(super) fn follow(hip: Library, subjects: Subjects) -> Option<()> {
+/// Has [`callback`] follow the calls that `trace_domains` need.
+pub(super) fn follow(hip: Library, trace_domains: TraceDomains) -> Option<()> {
     let names = operation_names(hip)?;
     let make = || {
         let lines = LISTS.iter().flat_map(|list| list.lines());
@@ -135,14 +135,14 @@ pub(super) fn follow(hip: Library, subjects: Subjects) -> Option<()> {
             // The rest are "unknown".
             let line =
                 lines.get(&Some(name)).copied().or(name.starts_with("hip").then_some(name))?;
-            Some(Function::parse(line, subjects)).filter(|it| it.is_followed).map(Box::new)
+            Some(Function::parse(line, trace_domains)).filter(|it| it.is_followed).map(Box::new)
         };
         &*Box::leak(Box::new(names.map(function).collect::<Followed>()))
     };
     LAST_ERROR.get_or_init(|| LastError::of(hip));
     let mut made = lock(&ProcessState::get().call_tables);
-    let known = made.iter().find(|(made_for, _)| *made_for == subjects).map(|&(_, it)| it);
-    let followed = known.unwrap_or_else(|| made.push_mut((subjects, make())).1);
+    let known = made.iter().find(|(made_for, _)| *made_for == trace_domains).map(|&(_, it)| it);
+    let followed = known.unwrap_or_else(|| made.push_mut((trace_domains, make())).1);
     INHERITED.followed_calls.set(followed);
     Some(())
 }

@@ -137,7 +137,8 @@ mod tests {
             piece in 1..200usize,
         ) {
             use PagingAction::*;
-            let (head, range) = (format!("{time} -4242"), format!("@{page:x}({size:x})"));
+            let head = format!("{time} -4242");
+            let range = format!("@{page:x}({size:x})");
             let text = format!(
                 "5 {head} {range} {from:x}->{gpu:x} 0:ffffffff {trigger}\n\
                  6 {head} {range} {from:x}->{gpu:x} {trigger}\n\

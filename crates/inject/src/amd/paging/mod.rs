@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use wavetap_wire::activity::{Paging, PagingAction};
-use wavetap_wire::{Class, Subject, Subjects};
+use wavetap_wire::{Class, TraceDomain, TraceDomains};
 
 use super::agents::Agents;
 use crate::amd::state::SessionState;
@@ -37,10 +37,10 @@ const SET_SIGNAL: i32 = 10;
 const GET_SIGNAL: i32 = 11;
 const MARK: i32 = 61;
 
-const KINDS: [(Subject, &[u64]); 3] = [
-    (Subject::PageMigrations, &[kind::MIGRATE_START, kind::MIGRATE_END]),
-    (Subject::PageMappings, &[kind::FAULT_START, kind::FAULT_END, kind::UNMAP]),
-    (Subject::QueueEvictions, &[kind::EVICTION, kind::RESTORE]),
+const KINDS: [(TraceDomain, &[u64]); 3] = [
+    (TraceDomain::PageMigrations, &[kind::MIGRATE_START, kind::MIGRATE_END]),
+    (TraceDomain::PageMappings, &[kind::FAULT_START, kind::FAULT_END, kind::UNMAP]),
+    (TraceDomain::QueueEvictions, &[kind::EVICTION, kind::RESTORE]),
 ];
 
 struct Streams {
@@ -55,8 +55,8 @@ struct State {
 }
 
 /// The streams outlive the HSA runtime, and so are opened only in its first life.
-pub fn start(agents: &Agents, subjects: Subjects) {
-    let wanted = KINDS.iter().filter(|(subject, _)| subjects.contains(*subject));
+pub fn start(agents: &Agents, trace_domains: TraceDomains) {
+    let wanted = KINDS.iter().filter(|(trace_domain, _)| trace_domains.contains(*trace_domain));
     let mask = wanted.flat_map(|(_, kinds)| *kinds).fold(0, |mask, kind| mask | 1 << (kind - 1));
     if mask != 0
         && !SessionState::get().follows_paging.swap(true, Relaxed)

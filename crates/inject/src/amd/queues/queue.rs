@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use wavetap_wire::activity::{Kernel, Work};
-use wavetap_wire::{Activity, Class, Subject, clock};
+use wavetap_wire::{Activity, Class, TraceDomain, clock};
 
 use crate::amd::code::UNKNOWN_NAME;
 use crate::amd::counters::Gpu;
@@ -249,7 +249,7 @@ impl Queue {
             scratch: packet.scratch,
             ..Kernel::UNKNOWN
         };
-        runtime.subjects.contains(Subject::Kernels).then(|| origin.submit_kernel(kernel))
+        runtime.trace_domains.contains(TraceDomain::Kernels).then(|| origin.submit_kernel(kernel))
     }
 
     /// Writes the dispatches that have finished, and gives the queue's watermark. A signal is

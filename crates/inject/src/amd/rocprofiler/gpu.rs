@@ -8,7 +8,7 @@ use std::ptr;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, Once, OnceLock};
 
-use wavetap_counters::{Catalogue, Definition, Dimension, Source, blocks};
+use wavetap_counters::{Definition, Dimension, GpuCounters, Source, blocks};
 use wavetap_devices::topology;
 use wavetap_model::{Device, DeviceId, DeviceKind};
 
@@ -22,12 +22,12 @@ use crate::amd::counters::Serialiser;
 use crate::amd::hsa::{self, Agent};
 use crate::lock;
 
-/// A GPU on which clients may count, with its catalogue of counters.
+/// A GPU on which clients may count, with its list of counters.
 pub struct Gpu {
     pub(super) runtime: &'static Runtime,
     pub agent: Agent,
     pub device: Device,
-    catalogue: OnceLock<Result<Catalogue>>,
+    gpu_counters: OnceLock<Result<GpuCounters>>,
     /// By their counters. A program's memory is never freed, and some clients ask every second.
     plans: Mutex<BTreeMap<Vec<String>, Arc<Plan>>>,
     pub serialiser: Mutex<Serialiser<Counted>>,
@@ -81,7 +81,7 @@ impl Gpu {
             runtime,
             agent,
             device,
-            catalogue: Default::default(),
+            gpu_counters: Default::default(),
             plans: Default::default(),
             serialiser: Default::default(),
             counts_device: Default::default(),
@@ -95,13 +95,13 @@ impl Gpu {
         self.runtime.is_traced().then(open).flatten().unwrap_or_else(|| Err(closed()))
     }
 
-    pub fn catalogue(&self) -> Result<&Catalogue> {
+    pub fn gpu_counters(&self) -> Result<&GpuCounters> {
         let read = || {
-            let mut catalogue = Catalogue::new(&self.device);
-            catalogue.extend(definitions(&self.device)?);
-            Ok(catalogue)
+            let mut gpu_counters = GpuCounters::new(&self.device);
+            gpu_counters.extend(definitions(&self.device)?);
+            Ok(gpu_counters)
         };
-        self.catalogue.get_or_init(read).as_ref().map_err(Clone::clone)
+        self.gpu_counters.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
     pub fn plan(&self, names: Vec<String>) -> Result<Arc<Plan>> {
@@ -113,7 +113,7 @@ impl Gpu {
     }
 
     pub fn counters(&self) -> Result<Vec<CounterListing>> {
-        let all = self.catalogue()?.definitions().filter(|it| it.source != Source::Constant);
+        let all = self.gpu_counters()?.definitions().filter(|it| it.source != Source::Constant);
         Ok(all.map(|counter| self.listed(counter)).collect())
     }
 

@@ -26,8 +26,8 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use wavetap_counters::Definition;
-use wavetap_wire::activity::Place;
-use wavetap_wire::{Subject, Subjects};
+use wavetap_wire::activity::Endpoint;
+use wavetap_wire::{TraceDomain, TraceDomains};
 
 use super::counters::SHORTEST_SLEEP;
 use super::hsa::{self, Agent, Functions, Status};
@@ -123,11 +123,11 @@ pub struct Clients {
 }
 
 impl Observer for Clients {
-    fn needs() -> Subjects {
+    fn needs() -> TraceDomains {
         match (INHERITED.has_v1.load(Relaxed), INHERITED.has_v2.load(Relaxed)) {
-            (_, true) => Subject::Kernels | Subject::Copies,
-            (true, _) => Subject::Kernels.into(),
-            _ => Subjects::empty(),
+            (_, true) => TraceDomain::Kernels | TraceDomain::Copies,
+            (true, _) => TraceDomain::Kernels.into(),
+            _ => TraceDomains::empty(),
         }
     }
 
@@ -174,7 +174,7 @@ impl Observer for Clients {
         Some(ClientDispatch::offer(submission)?)
     }
 
-    fn on_copy(&self, from: Place, to: Place) -> Option<OnComplete> {
+    fn on_copy(&self, from: Endpoint, to: Endpoint) -> Option<OnComplete> {
         v2::watch_copy(from, to)
     }
 }
@@ -213,13 +213,13 @@ fn print_warning(text: &str) {
 /// The runtime, if it is open and has the hooks that clients need.
 fn runtime() -> Result<&'static Runtime> {
     let runtime =
-        latest_runtime().filter(|it| it.is_traced() && it.hooked.contains(Subject::Kernels));
+        latest_runtime().filter(|it| it.is_traced() && it.hooked.contains(TraceDomain::Kernels));
     let runtime = runtime.ok_or_else(closed)?;
     runtime.while_open(|| runtime).ok_or_else(closed)
 }
 
 /// Fails if HSA is running without hooks for `wanted`. If it has yet to start, it will have them.
-fn check_in_time(wanted: Subjects) -> Result<()> {
+fn check_in_time(wanted: TraceDomains) -> Result<()> {
     let is_hooked = runtime().is_ok_and(|runtime| runtime.hooked.is_superset(wanted));
     // SAFETY: this is its signature in HSA's header.
     let ask = hsa::library().and_then(|hsa| unsafe { hsa.function(c"hsa_system_get_info") });

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wavetap_counters::{Catalogue, Evaluator, Group, Instances};
+use wavetap_counters::{Evaluator, GpuCounters, Group, Instances};
 
 use super::gpu::Gpu;
 use super::{ERROR, Error, INVALID_ARGUMENT, OUT_OF_RESOURCES, Result, error};
@@ -43,11 +43,11 @@ impl Plan {
                 passes: vec![Pass { members: Vec::new(), program: None, evaluator }],
             });
         }
-        let catalogue = gpu.catalogue()?;
+        let gpu_counters = gpu.gpu_counters()?;
         let firsts = names.iter().enumerate().filter(|&(at, name)| !names[..at].contains(name));
         let distinct = Vec::from_iter(firsts.map(|(_, name)| name.as_str()));
-        let sets = catalogue.split(&distinct).map_err(refusal)?;
-        let passes = sets.iter().map(|set| Pass::new(gpu, catalogue, set, names));
+        let sets = gpu_counters.split(&distinct).map_err(refusal)?;
+        let passes = sets.iter().map(|set| Pass::new(gpu, gpu_counters, set, names));
         Ok(Plan { passes: passes.collect::<Result<_>>()? })
     }
 
@@ -61,10 +61,10 @@ impl Plan {
 }
 
 impl Pass {
-    fn new(gpu: &Gpu, catalogue: &Catalogue, set: &[&str], names: &[String]) -> Result<Pass> {
-        let group = catalogue.group(set).map_err(refusal)?;
+    fn new(gpu: &Gpu, gpu_counters: &GpuCounters, set: &[&str], names: &[String]) -> Result<Pass> {
+        let group = gpu_counters.group(set).map_err(refusal)?;
         let member = |(position, name): (usize, &String)| {
-            let whole = catalogue.find(name.split('[').next()?).ok()?;
+            let whole = gpu_counters.find(name.split('[').next()?).ok()?;
             let shown = set.iter().position(|own| own == name)?;
             Some(Member { position, is_whole_number: whole.is_input(), shown })
         };

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_int;
 
 use foldhash::HashMap;
-use wavetap_wire::{Api, Subjects};
+use wavetap_wire::{Api, TraceDomains};
 
 use super::abi::{Data, PHASE_ENTER, Record, kind};
 use super::{Client, Services, name};
@@ -29,9 +29,13 @@ pub fn unrecorded<T>(body: impl FnOnce() -> T) -> T {
 }
 
 impl Calls {
-    pub fn subscribe(services: &Services<'_>, subjects: Subjects) -> Result<Calls, String> {
+    pub fn subscribe(
+        services: &Services<'_>,
+        trace_domains: TraceDomains,
+    ) -> Result<Calls, String> {
         let mut hsa = HashMap::default();
-        for (api, _) in hsa_calls::TABLES.into_iter().filter(|(_, of)| subjects.contains(*of)) {
+        for (api, _) in hsa_calls::TABLES.into_iter().filter(|(_, of)| trace_domains.contains(*of))
+        {
             let kind = match api {
                 Api::HsaCore => kind::HSA_CORE_API,
                 Api::HsaAmd => kind::HSA_AMD_EXT_API,

@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
-use wavetap_wire::Fact;
+use wavetap_wire::Metadata;
 use wavetap_wire::activity::{AmdCode, Code};
-use wavetap_wire::fact::CodeObject;
+use wavetap_wire::metadata::CodeObject;
 
 use super::abi::{self, PHASE_ENTER, Record, kind};
 use super::{Client, Services};
@@ -31,9 +31,9 @@ unsafe fn on_code(client: &Client, record: &Record, _: &mut u64) {
     unsafe {
         match (record.operation, record.phase) {
             (abi::CODE_OBJECT_LOAD, PHASE_ENTER) => code_object(client, record.payload())
-                .map(Fact::CodeObject)
+                .map(Metadata::CodeObject)
                 .into_iter()
-                .for_each(thread::write_fact),
+                .for_each(thread::write_metadata),
             (abi::KERNEL_SYMBOL_REGISTER, PHASE_ENTER) => {
                 let loaded: &abi::Symbol = record.payload();
                 lock(&client.symbols).insert(loaded.id, Arc::new(symbol(loaded)));

@@ -21,7 +21,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use foldhash::HashMap;
-use wavetap_wire::{AmdRoute, Subject, Subjects};
+use wavetap_wire::{AmdRoute, TraceDomain, TraceDomains};
 
 use super::agents::{Agent, Agents};
 use super::hip::activity;
@@ -44,7 +44,7 @@ pub struct Client {
     api: Tracing,
     version: [u32; 3],
     contexts: [Context; 2],
-    subjects: Subjects,
+    trace_domains: TraceDomains,
     /// The topology's node of each of the SDK's agents.
     nodes: HashMap<AgentId, u32>,
     /// Known once HSA has started, which is before any callback.
@@ -220,24 +220,24 @@ impl Client {
     fn new() -> Result<Client, String> {
         let sdk = Sdk::loaded().ok_or("rocprofiler-sdk is loaded under another name")?;
         let api = Tracing::of(sdk.0).map_err(|name| format!("rocprofiler-sdk lacks {name}"))?;
-        let subjects = session::subjects();
+        let trace_domains = session::trace_domains();
         let nodes = nodes(&api)?;
         let services = Services::new(&api)?;
-        if subjects.contains(Subject::Kernels) {
+        if trace_domains.contains(TraceDomain::Kernels) {
             code::subscribe(&services)?;
         }
-        work::subscribe(&services, subjects)?;
+        work::subscribe(&services, trace_domains)?;
         let refusals = Services::new(&api)?;
-        if subjects.contains(Subject::Copies) {
+        if trace_domains.contains(TraceDomain::Copies) {
             copies::watch_for_refusals(&refusals)?;
         }
         Ok(Client {
-            calls: calls::Calls::subscribe(&services, subjects)?,
+            calls: calls::Calls::subscribe(&services, trace_domains)?,
             counters: counters::Counters::subscribe(sdk, &api, &nodes),
             contexts: [services.context, refusals.context],
             version: sdk.version().unwrap_or_default(),
             api,
-            subjects,
+            trace_domains,
             nodes,
             agents: OnceLock::new(),
             is_finalized: false.into(),
@@ -290,7 +290,7 @@ impl Route for Client {
     }
 
     fn follow_hip(&self) {
-        if self.subjects.contains(Subject::Kernels) && !route::has_dispatched() {
+        if self.trace_domains.contains(TraceDomain::Kernels) && !route::has_dispatched() {
             activity::stand_by();
         }
     }

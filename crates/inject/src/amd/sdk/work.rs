@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use wavetap_wire::activity::{
     self as wire, Action, Allocation, Barrier, BarrierAction, Kernel, Scratch, ScratchAction,
 };
-use wavetap_wire::{Activity, Subject, Subjects, clock};
+use wavetap_wire::{Activity, TraceDomain, TraceDomains, clock};
 
 use super::abi::{self, PHASE_ENTER, PHASE_EXIT, PHASE_NONE, Record, Timed, kind};
 use super::code::Symbol;
@@ -109,17 +109,19 @@ impl Work {
     }
 }
 
-pub fn subscribe(services: &Services<'_>, subjects: Subjects) -> Result<(), String> {
-    let handlers: [(Subjects, u32, super::Handler); 4] = [
-        (Subject::Kernels | Subject::GraphLaunches, kind::KERNEL_DISPATCH, on_kernel),
-        (Subject::Copies.into(), kind::MEMORY_COPY, copies::on_copy),
-        (Subject::Allocations.into(), kind::MEMORY_ALLOCATION, on_allocation),
-        (Subject::Scratch.into(), kind::SCRATCH_MEMORY, on_scratch),
+pub fn subscribe(services: &Services<'_>, trace_domains: TraceDomains) -> Result<(), String> {
+    let handlers: [(TraceDomains, u32, super::Handler); 4] = [
+        (TraceDomain::Kernels | TraceDomain::GraphLaunches, kind::KERNEL_DISPATCH, on_kernel),
+        (TraceDomain::Copies.into(), kind::MEMORY_COPY, copies::on_copy),
+        (TraceDomain::Allocations.into(), kind::MEMORY_ALLOCATION, on_allocation),
+        (TraceDomain::Scratch.into(), kind::SCRATCH_MEMORY, on_scratch),
     ];
-    for (_, kind, handler) in handlers.into_iter().filter(|(of, ..)| !subjects.is_disjoint(*of)) {
+    for (_, kind, handler) in
+        handlers.into_iter().filter(|(of, ..)| !trace_domains.is_disjoint(*of))
+    {
         services.trace(kind, &[], handler)?;
     }
-    if subjects.contains(Subject::EventBarriers) {
+    if trace_domains.contains(TraceDomain::EventBarriers) {
         match services.kind_named("HIP_EVENT") {
             Some(kind) => services.trace(kind, &[], on_barrier)?,
             None => thread::warn(
@@ -151,7 +153,7 @@ fn submit_kernel(client: &Client, info: &abi::DispatchInfo) -> Option<()> {
     let device = client.device(info.agent)?;
     let queue = client.work.queue(info.queue);
     origin.launch.as_ref().inspect(|launch| launch.count_kernel(device, queue));
-    if client.subjects.contains(Subject::Kernels) {
+    if client.trace_domains.contains(TraceDomain::Kernels) {
         let symbol = lock(&client.symbols).get(&info.kernel).cloned();
         let kernel = Kernel {
             code: symbol.as_ref().map_or(Kernel::UNKNOWN.code, |symbol| symbol.code),

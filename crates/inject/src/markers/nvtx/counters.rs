@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use wavetap_wire::counters::{Definition, FIRST_SERIES_GROUP, Group, Measure, Source};
 use wavetap_wire::slice::Owner;
 use wavetap_wire::stat::Stat;
-use wavetap_wire::{Class, Fact};
+use wavetap_wire::{Class, Metadata};
 
 use super::abi::{self, CounterAttributes, CounterBatch, ScopeAttributes};
 use super::semantics::{self, ValueSemantics, timestamp};
@@ -165,7 +165,7 @@ impl Counter {
             let session = ptr::from_ref(Session::current()) as usize;
             if series.told.load(Relaxed) != session {
                 let group = Group { counters: vec![series.definition.clone()], shown: vec![0] };
-                if !writer.try_fact(&Fact::Counters { number: series.group, group }) {
+                if !writer.try_metadata(&Metadata::Counters { number: series.group, group }) {
                     return writer.count_lost(Class::Reading, 1);
                 }
                 series.told.store(session, Relaxed);

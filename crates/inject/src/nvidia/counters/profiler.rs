@@ -153,7 +153,8 @@ impl Metrics {
     }
 
     fn configure(&mut self, cupti: &Cupti, profiler: Handle) -> Result<(), String> {
-        let (counts, bytes) = (self.counts.as_mut_ptr(), self.counts.len());
+        let counts = self.counts.as_mut_ptr();
+        let bytes = self.counts.len();
         let configure = Configure {
             profiler,
             program: self.program.as_ptr(),

@@ -12,7 +12,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use wavetap_wire::{Api, Fact, clock};
+use wavetap_wire::{Api, Metadata, clock};
 
 use super::calls::{Calls, Wait};
 use super::cupti::SUCCESS;
@@ -121,7 +121,7 @@ impl Errors {
             thread::write(|writer| report(writer, Api::CudaDriver, None, code));
         }
         let untimed = lock(&self.suspects).take();
-        untimed.into_iter().map(Fact::UntimedKernel).for_each(thread::write_fact);
+        untimed.into_iter().map(Metadata::UntimedKernel).for_each(thread::write_metadata);
     }
 }
 

@@ -5,7 +5,7 @@
 //! names, and a kernel is cleared if the program had waited for it with success.
 
 use foldhash::HashMap;
-use wavetap_wire::fact::UntimedKernel;
+use wavetap_wire::metadata::UntimedKernel;
 
 /// Programs may make streams and kernels without end.
 const MOST_WAITS: usize = 4096;

@@ -19,7 +19,8 @@ const LINE_TABLE: &[u8] = b".debug_line\0";
 /// # Safety
 /// `module` is being loaded.
 pub unsafe fn keep(cupti: &Cupti, &Module { code, bytes, .. }: &Module) {
-    let (name, length) = (LINE_TABLE.as_ptr().cast(), LINE_TABLE.len());
+    let name = LINE_TABLE.as_ptr().cast();
+    let length = LINE_TABLE.len();
     // SAFETY: the module has that many bytes.
     unsafe {
         if !code.is_null()

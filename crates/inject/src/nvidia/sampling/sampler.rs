@@ -130,7 +130,8 @@ impl Sampler {
         unsafe { call!(cupti, CountReasons { context, count: &mut count }) }?;
         let (mut numbered, mut texts) = (vec![0; count], vec![[0; NAME_BYTES]; count]);
         let mut pointers: Vec<_> = texts.iter_mut().map(|text| text.as_mut_ptr()).collect();
-        let (numbers, names) = (numbered.as_mut_ptr(), pointers.as_mut_ptr());
+        let numbers = numbered.as_mut_ptr();
+        let names = pointers.as_mut_ptr();
         // SAFETY: there is room for that many numbers and names.
         unsafe { call!(cupti, Reasons { context, count, numbers, names }) }?;
         let name = |text: &[u8; _]| lossy(text.split(|&byte| byte == 0).next().unwrap_or_default());

@@ -22,7 +22,8 @@ impl Filter {
     /// The command has checked the patterns.
     pub fn new(asked: &'static counters::Filter) -> Filter {
         let compile = |pattern: &Option<String>| Regex::new(pattern.as_ref()?).ok();
-        let (include, exclude) = (compile(&asked.include), compile(&asked.exclude));
+        let include = compile(&asked.include);
+        let exclude = compile(&asked.exclude);
         let wants_collectives =
             std::env::var_os(counters::COLLECTIVES_VARIABLE).is_some_and(|value| value == "1");
         Filter { asked, include, exclude, wants_collectives, kernels: Mutex::default() }

@@ -5,7 +5,7 @@ mod filter;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use wavetap_wire::Fact;
+use wavetap_wire::Metadata;
 use wavetap_wire::counters::{Counted, Group, Instances, Launch, Measure, Request};
 
 use crate::lock;
@@ -84,7 +84,10 @@ impl SelectedGroup {
         let mut told = lock(&Session::current().described_groups);
         if !told.contains(&self.number) {
             told.push(self.number);
-            thread::write_fact(Fact::Counters { number: self.number, group: self.group.clone() });
+            thread::write_metadata(Metadata::Counters {
+                number: self.number,
+                group: self.group.clone(),
+            });
         }
         Counted { group: self.number, shown: self.group.shown.len() as u32, inputs }
     }

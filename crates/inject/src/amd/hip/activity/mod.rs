@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{mem, thread as os_thread};
 
-use wavetap_wire::{AmdRoute, Fact, Subject, Subjects, clock};
+use wavetap_wire::{AmdRoute, Metadata, TraceDomain, TraceDomains, clock};
 
 use super::functions::{Argument, Function};
 use super::table;
@@ -59,7 +59,7 @@ pub struct Activity {
 
 #[derive(Default)]
 struct Shared {
-    subjects: Subjects,
+    trace_domains: TraceDomains,
     /// Work from before this is that of an earlier attach.
     began: u64,
     calls: Calls,
@@ -73,10 +73,10 @@ fn activity() -> &'static Activity {
 
 /// Gives false if HIP is not in use, and an error if it is and can't be recorded. It is recorded
 /// until the collector stops.
-pub fn attach(subjects: Subjects) -> Result<bool, String> {
+pub fn attach(trace_domains: TraceDomains) -> Result<bool, String> {
     let is_in_use = super::library().is_some();
-    if is_in_use && Subject::any_needs_gpu(subjects) {
-        activity().start(subjects, ON)?;
+    if is_in_use && TraceDomain::any_needs_gpu(trace_domains) {
+        activity().start(trace_domains, ON)?;
         collector::start(title(), activity());
     }
     Ok(is_in_use)
@@ -109,7 +109,7 @@ pub fn has_taken_over() -> bool {
 /// SDK that is older than its runtime does not, and no kernel is then lost in finding that out.
 pub fn stand_by() {
     if !is_on() {
-        let _ = activity().start(Subject::Kernels.into(), STANDING_BY);
+        let _ = activity().start(TraceDomain::Kernels.into(), STANDING_BY);
     }
 }
 
@@ -125,16 +125,16 @@ pub fn end_standby() -> bool {
 }
 
 impl Activity {
-    fn start(&self, subjects: Subjects, phase: u8) -> Result<(), &'static str> {
+    fn start(&self, trace_domains: TraceDomains, phase: u8) -> Result<(), &'static str> {
         let slot = super::library().and_then(Slot::of);
         let slot = slot.ok_or("its HIP has no tracer callback. Use ROCm 6.3 or later")?;
         if slot.has_other_than([callback, tracer::callback]) {
             return Err("another profiler has HIP's tracer callback. Use one at a time");
         }
         // If its calls can't be read, its kernels are recorded without them.
-        tracer::readable_hip().and_then(|hip| tracer::follow(hip, session::subjects()));
+        tracer::readable_hip().and_then(|hip| tracer::follow(hip, session::trace_domains()));
         let began = if settings::is_attach_mode() { clock::boottime() } else { 0 };
-        *lock(&self.shared) = Shared { subjects, began, ..Shared::default() };
+        *lock(&self.shared) = Shared { trace_domains, began, ..Shared::default() };
         graphs::begin();
         self.phase.store(phase, Relaxed);
         lock(&self.slot).insert(slot).take_for(callback);
@@ -161,10 +161,10 @@ impl Activity {
     fn take_over(&self) {
         if self.phase.compare_exchange(STANDING_BY, ON, Relaxed, Relaxed).is_ok() {
             self.has_taken_over.store(true, Relaxed);
-            thread::write_fact(Fact::Runtime(title()));
+            thread::write_metadata(Metadata::Runtime(title()));
             let why = "rocprofiler-sdk did not see its kernels, nor any copies that HIP made with \
                        kernels. Install the SDK of this ROCm";
-            route::warn_of_activity(why, session::subjects() - Subject::Allocations);
+            route::warn_of_activity(why, session::trace_domains() - TraceDomain::Allocations);
         }
     }
 
@@ -193,9 +193,9 @@ impl Activity {
 impl Shared {
     fn wants(&self, operation: u32) -> bool {
         match operation {
-            DISPATCH => self.subjects.contains(Subject::Kernels),
-            COPY => self.subjects.contains(Subject::Copies),
-            _ => operation == BARRIER && self.subjects.contains(Subject::EventBarriers),
+            DISPATCH => self.trace_domains.contains(TraceDomain::Kernels),
+            COPY => self.trace_domains.contains(TraceDomain::Copies),
+            _ => operation == BARRIER && self.trace_domains.contains(TraceDomain::EventBarriers),
         }
     }
 }
@@ -274,7 +274,7 @@ impl Route for Activity {
     fn follow_hip(&self) {
         if !is_on()
             && super::library().is_some()
-            && let Err(why) = self.start(session::subjects(), ON)
+            && let Err(why) = self.start(session::trace_domains(), ON)
         {
             thread::warn(format!("Nothing was recorded of HIP's work: {why}."));
         }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use wavetap_wire::activity::{Kernel, Memory, Place, Transfer, Work};
+use wavetap_wire::activity::{Endpoint, Kernel, Memory, Transfer, Work};
 use wavetap_wire::{Activity, clock};
 
 use super::super::functions::Argument;
@@ -66,11 +66,11 @@ pub struct Finished {
     times: Times,
     node: u32,
     queue: u32,
-    what: What,
+    what: WorkKind,
     call: Option<Submission>,
 }
 
-enum What {
+enum WorkKind {
     Kernel { name: Box<[u8]> },
     Transfer { kind: u32, bytes: u64 },
     Barrier,
@@ -90,14 +90,17 @@ impl Finished {
             DISPATCH => {
                 // SAFETY: the caller's promise, by which this is a C string.
                 let name = unsafe { c_bytes(record.name_or_bytes as *const c_char) };
-                What::Kernel { name: name.into() }
+                WorkKind::Kernel { name: name.into() }
             }
             COPY => {
                 // HIP says 0 of a copy to or from pinned memory.
                 let asked = call.as_ref().and_then(|call| call.bytes);
-                What::Transfer { kind: record.kind, bytes: asked.unwrap_or(record.name_or_bytes) }
+                WorkKind::Transfer {
+                    kind: record.kind,
+                    bytes: asked.unwrap_or(record.name_or_bytes),
+                }
             }
-            _ => call.as_ref()?.origin.as_ref()?.event.as_ref().map(|_| What::Barrier)?,
+            _ => call.as_ref()?.origin.as_ref()?.event.as_ref().map(|_| WorkKind::Barrier)?,
         };
         let times = Times { start: record.start, end: record.end };
         // HIP numbers them from 0.
@@ -111,7 +114,7 @@ impl Finished {
         let stream = origin.and_then(|origin| origin.stream);
         let node = || origin.and_then(|origin| origin.next_node());
         let (work, name) = match &self.what {
-            What::Kernel { name } => {
+            WorkKind::Kernel { name } => {
                 let mut kernel = Kernel {
                     dispatch: super::super::next_dispatch(),
                     device,
@@ -126,10 +129,10 @@ impl Finished {
                 }
                 (Work::Kernel(kernel), &name[..])
             }
-            &What::Transfer { kind, bytes } => {
-                let gpu = Place { device, memory: Memory::Device, address: None };
+            &WorkKind::Transfer { kind, bytes } => {
+                let gpu = Endpoint { device, memory: Memory::Device, address: None };
                 let host =
-                    Place { device: agents.first_cpu(), memory: Memory::Host, address: None };
+                    Endpoint { device: agents.first_cpu(), memory: Memory::Host, address: None };
                 let (from, to) = match kind {
                     _ if DOWNLOADS.contains(&kind) => (Some(gpu), host),
                     _ if UPLOADS.contains(&kind) => (Some(host), gpu),
@@ -140,7 +143,7 @@ impl Finished {
                 };
                 (Work::Transfer(Transfer { from, to, bytes, stream, node: node() }), &[][..])
             }
-            What::Barrier => {
+            WorkKind::Barrier => {
                 let barrier = origin?.event.as_ref()?.barrier(device, self.queue, stream);
                 (Work::Barrier(barrier), &[][..])
             }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use wavetap_wire::{Subject, clock};
+use wavetap_wire::{TraceDomain, clock};
 
 use super::abi::{CallbackData, Group, QueueCallback, QueueCallbacks, Record};
 use super::context::{Context, Mode, Reading};
@@ -111,7 +111,7 @@ fn finish(
 
 pub extern "C" fn set_queue_callbacks(callbacks: QueueCallbacks, data: usize) -> Status {
     answer(|| {
-        check_in_time(Subject::Kernels.into())?;
+        check_in_time(TraceDomain::Kernels.into())?;
         let mut known = lock(&INHERITED.callbacks);
         if known.is_some() {
             return Err(error(ERROR, "There are queue callbacks already. Remove them first."));

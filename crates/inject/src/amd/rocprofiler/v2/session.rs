@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use wavetap_wire::Subject;
+use wavetap_wire::TraceDomain;
 
 use super::abi::{self, BufferCallback, BufferProperty, FilterData, FilterProperty, SyncCallback};
 use super::buffer::Buffer;
@@ -127,8 +127,8 @@ pub unsafe extern "C" fn create_ready_session(
         let buffer = Arc::new(Buffer::new(handle, on_records, bytes)?);
         filter.buffer = Some(buffer.clone());
         filter.callback = on_call;
-        let (filters, buffers) =
-            ([(new_handle(), filter)].into(), [(buffer.handle, buffer)].into());
+        let filters = [(new_handle(), filter)].into();
+        let buffers = [(buffer.handle, buffer)].into();
         add(replay, handle, ClientSession { filters, buffers }).map(|handle| *session = handle)
     })
 }
@@ -143,7 +143,7 @@ pub extern "C" fn start_session(session: u64) -> Status {
         if filters.iter().any(Filter::lacks_buffer) {
             return Err(Status::SessionMissingBuffer);
         }
-        check_in_time(Subject::Kernels | Subject::Copies)?;
+        check_in_time(TraceDomain::Kernels | TraceDomain::Copies)?;
         for buffer in filters.iter().flat_map(|filter| &filter.buffer) {
             exit::prepare(buffer.callback, exit::Stage::Started);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wavetap_wire::activity::{Memory, Place};
+use wavetap_wire::activity::{Endpoint, Memory};
 
 use super::abi::{
     self, HIP_OPS, HSA_OPS, Header, KernelProperties, KernelRecord, Record, TracerRecord,
@@ -59,7 +59,8 @@ fn watch(active: &Active, mut drafts: impl FnMut(&Filter) -> Vec<Draft>) -> Opti
 pub fn watch_kernel(submission: Submission, kernel: Kernel) -> Option<OnComplete> {
     let active = session::active()?;
     let Submission { handle, queue, device, slot, thread, correlation, .. } = submission;
-    let (gpu_id, queue_id) = (device.into(), queries::note_queue(queue, handle));
+    let gpu_id = device.into();
+    let queue_id = queries::note_queue(queue, handle);
     watch(&active, |filter| {
         if filter.is_of_kernels() {
             vec![Draft::Kernel(KernelRecord {
@@ -99,7 +100,7 @@ fn properties(Submission { packet, .. }: Submission, kernel: Kernel) -> KernelPr
 }
 
 /// On the thread that submits it.
-pub fn watch_copy(from: Place, to: Place) -> Option<OnComplete> {
+pub fn watch_copy(from: Endpoint, to: Endpoint) -> Option<OnComplete> {
     let active = session::active()?;
     let (thread, correlation) = hip::caller(hip::kernel_origin().as_ref());
     let (direction, gpu) = match (from.memory, to.memory) {

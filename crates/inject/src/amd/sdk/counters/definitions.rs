@@ -1,7 +1,7 @@
 //! Tells the SDK of the hardware events that are to be counted, under names of our own.
 //!
 //! The SDK counts by name. It has none for a level that is accumulated, or for a counter that the
-//! user defined, and its own names need not mean what they do in the catalogue that was planned
+//! user defined, and its own names need not mean what they do in the list of counters that was planned
 //! with.
 
 use std::collections::BTreeMap;

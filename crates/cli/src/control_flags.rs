@@ -7,7 +7,9 @@ use anyhow::{Result, bail};
 use clap::Args;
 use wavetap_frontend::text;
 use wavetap_model::{Kind, Process, Source};
-use wavetap_record::{Control, Files, Last, Period, Ranges, Schedule, Subject, Subjects, session};
+use wavetap_record::{
+    Control, Files, Last, Period, Ranges, Schedule, TraceDomain, TraceDomains, session,
+};
 
 const LAST_BYTES: u64 = 256 << 20;
 const WINDOW: Duration = Duration::from_millis(100);
@@ -15,7 +17,7 @@ const EVERY: Duration = Duration::from_secs(10);
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "What to keep")]
-pub struct Keeping {
+pub struct ControlFlags {
     /// Take commands from `wavetap ctl NAME`
     #[arg(long, value_name = "NAME", value_parser = session::name)]
     session: Option<String>,
@@ -54,7 +56,7 @@ pub struct Keeping {
     last_size: Option<u64>,
 }
 
-impl Keeping {
+impl ControlFlags {
     pub fn control(&self) -> Control {
         let bytes = self.last_size.unwrap_or(LAST_BYTES);
         let numbers = self.nth.clone().unwrap_or(1..=u64::MAX);
@@ -80,9 +82,9 @@ impl Keeping {
         }
     }
 
-    pub fn subjects(&self, asked: Subjects) -> Subjects {
-        let has_graphs = self.light && asked.contains(Subject::Kernels);
-        if has_graphs { asked | Subject::WholeGraphs } else { asked }
+    pub fn trace_domains(&self, asked: TraceDomains) -> TraceDomains {
+        let has_graphs = self.light && asked.contains(TraceDomain::Kernels);
+        if has_graphs { asked | TraceDomain::WholeGraphs } else { asked }
     }
 
     /// How long they are, and how often they come.

@@ -14,12 +14,13 @@ use crate::heat::Heat;
 use crate::names::{Names, Sort};
 use crate::roofline::Roofline;
 use crate::tables::Tables;
-use crate::timeline::{Detail, Entry, Layer, Place, Timeline};
+use crate::timeline::{Detail, Layer, Timeline, TimelineEvent, TrackKey};
 
 /// The timeline has no more, so that each keeps some detail.
 const MOST_DRAWN_PROCESSES: usize = 64;
 
-pub struct Survey {
+/// The data of every section of the page, as it is gathered.
+pub struct Sections {
     naming: Naming,
     pub names: Names,
     pub tables: Tables,
@@ -28,7 +29,7 @@ pub struct Survey {
     pub timeline: Timeline,
 }
 
-impl Survey {
+impl Sections {
     /// `processes` are in the order that `analysis` has them in.
     pub fn of(
         source: &dyn Source,
@@ -36,10 +37,10 @@ impl Survey {
         analysis: &Analysis,
         names: Names,
         options: &Options,
-    ) -> Result<Survey> {
+    ) -> Result<Sections> {
         let clocks = Clocks::side_by_side(processes);
         let offset = |at: usize| i128::from(clocks.shifts[at].nanos());
-        let mut survey = Survey {
+        let mut sections = Sections {
             naming: options.naming,
             names,
             tables: Tables::default(),
@@ -52,14 +53,14 @@ impl Survey {
             let mut kinds = Kind::Kernel | Kind::Counter | Kind::Marker;
             if drawn.contains(&at) {
                 kinds |= Kind::Call | Kind::Transfer | Kind::Paging;
-                survey.timeline.begin(at, &analysis.processes[at].label, offset(at));
+                sections.timeline.begin(at, &analysis.processes[at].label, offset(at));
             }
             source.read(process.id, kinds, &mut |events| {
-                events.iter().try_for_each(|event| survey.event(at, process, event))
+                events.iter().try_for_each(|event| sections.event(at, process, event))
             })?;
-            survey.timeline.end(process)?;
+            sections.timeline.end(process)?;
         }
-        Ok(survey)
+        Ok(sections)
     }
 
     fn event(&mut self, at: usize, process: &Process, event: &Event) -> Result<()> {
@@ -70,14 +71,14 @@ impl Survey {
             Event::Transfer(transfer) => Some(self.transfer(transfer)),
             Event::Paging(paging) => {
                 let label = Activity::Paging(paging.action).label().into();
-                Some(Entry::new(Place::Paging, self.names.number(&label, Sort::Copy)))
+                Some(TimelineEvent::new(TrackKey::Paging, self.names.number(&label, Sort::Copy)))
             }
             _ => None,
         };
         entry.map_or(Ok(()), |entry| self.timeline.add(event.span(), entry))
     }
 
-    fn kernel(&mut self, at: usize, process: &Process, kernel: &Kernel) -> Option<Entry> {
+    fn kernel(&mut self, at: usize, process: &Process, kernel: &Kernel) -> Option<TimelineEvent> {
         let (name, sort) = self.names.kernel(kernel, self.naming);
         self.roofline.add(name, kernel, process);
         if !kernel.timed {
@@ -87,47 +88,53 @@ impl Survey {
         if let Some(heat) = &mut self.heat {
             heat.add(at, sort, kernel.span);
         }
-        Some(Entry {
+        Some(TimelineEvent {
             detail: kernel.grid.zip(kernel.workgroup).map(Detail::Shape),
             correlation: kernel.origin.correlation,
-            ..Entry::new(Place::of_work(kernel.device, kernel.stream, kernel.queue), name)
+            ..TimelineEvent::new(
+                TrackKey::of_work(kernel.device, kernel.stream, kernel.queue),
+                name,
+            )
         })
     }
 
-    fn transfer(&mut self, transfer: &Transfer) -> Entry {
+    fn transfer(&mut self, transfer: &Transfer) -> TimelineEvent {
         let label = Activity::Transfer(transfer.direction).label().into();
         let is_upload = transfer.direction == Direction::HostToDevice;
         let end = if is_upload { transfer.to } else { transfer.from };
-        let place = Place::of_work(end.device, transfer.stream, None);
-        Entry {
+        let place = TrackKey::of_work(end.device, transfer.stream, None);
+        TimelineEvent {
             detail: transfer.bytes.map(Detail::Bytes),
             correlation: transfer.origin.correlation,
-            ..Entry::new(place, self.names.number(&label, Sort::Copy))
+            ..TimelineEvent::new(place, self.names.number(&label, Sort::Copy))
         }
     }
 
-    fn marker(&mut self, marker: &Marker) -> Entry {
+    fn marker(&mut self, marker: &Marker) -> TimelineEvent {
         let [name, family] = self.names.range(&marker.name);
         if marker.shape != MarkerShape::Mark {
             self.tables.add_range(family, marker.span.nanos());
         }
-        let place = Place::Thread(marker.thread, Layer::Ranges);
-        Entry {
+        let place = TrackKey::Thread(marker.thread, Layer::Ranges);
+        TimelineEvent {
             detail: (!marker.finished).then_some(Detail::Unfinished),
-            ..Entry::new(place, name)
+            ..TimelineEvent::new(place, name)
         }
     }
 
-    fn call(&mut self, call: &Call) -> Entry {
+    fn call(&mut self, call: &Call) -> TimelineEvent {
         let (layer, sort) = match Activity::Call(call.api).domain() {
             Domain::Operator => (Layer::Operators, Sort::Operator),
             Domain::Python => (Layer::Python, Sort::Python),
             _ => (Layer::Calls, Sort::Call),
         };
-        Entry {
+        TimelineEvent {
             detail: (!call.finished).then_some(Detail::Unfinished),
             correlation: Some(call.correlation),
-            ..Entry::new(Place::Thread(call.thread, layer), self.names.number(&call.name, sort))
+            ..TimelineEvent::new(
+                TrackKey::Thread(call.thread, layer),
+                self.names.number(&call.name, sort),
+            )
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::{Class, Counts, clock};
 /// A program image's last word. Only a process's parent learns its exit status, and nobody is told
 /// of an `exec`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Farewell {
+pub enum ExitNotice {
     Exit(u8),
     Exec,
     /// An attach has ended, and the program goes on.
@@ -23,12 +23,13 @@ const EXIT: u64 = 1 << 8;
 const EXEC: u64 = 2 << 8;
 const DETACH: u64 = 3 << 8;
 
+/// A ring's counts of lost events, the notice of its program's end, and its switch.
 #[repr(C)]
-pub struct Board {
+pub struct RingStatus {
     /// By class. Those after the first twelve are at the end, which has room to grow.
     lost: [AtomicU64; FIRST_CLASSES],
-    farewell: AtomicU64,
-    farewell_time: AtomicU64,
+    exit_notice: AtomicU64,
+    exit_notice_time: AtomicU64,
     pub switch: Switch,
     more_lost: [AtomicU64; size_of::<Counts<u8>>() - FIRST_CLASSES],
 }
@@ -53,7 +54,7 @@ impl Switch {
     }
 }
 
-impl Board {
+impl RingStatus {
     pub fn count_lost(&self, class: Class, events: u64) {
         self.lost_of(class as usize).fetch_add(events, Relaxed);
     }
@@ -67,26 +68,26 @@ impl Board {
     }
 
     /// `None` takes it back, after an `exec` that failed.
-    pub fn set_farewell(&self, farewell: Option<Farewell>) {
-        self.farewell_time.store(clock::boottime(), Relaxed);
-        let word = match farewell {
-            Some(Farewell::Exit(status)) => EXIT | u64::from(status),
-            Some(Farewell::Exec) => EXEC,
-            Some(Farewell::Detach) => DETACH,
+    pub fn set_exit_notice(&self, exit_notice: Option<ExitNotice>) {
+        self.exit_notice_time.store(clock::boottime(), Relaxed);
+        let word = match exit_notice {
+            Some(ExitNotice::Exit(status)) => EXIT | u64::from(status),
+            Some(ExitNotice::Exec) => EXEC,
+            Some(ExitNotice::Detach) => DETACH,
             None => 0,
         };
-        self.farewell.store(word, Release);
+        self.exit_notice.store(word, Release);
     }
 
     /// With its time.
-    pub fn farewell(&self) -> Option<(Farewell, u64)> {
-        let word = self.farewell.load(Acquire);
-        let farewell = match word & !0xff {
-            EXIT => Farewell::Exit(word as u8),
-            EXEC => Farewell::Exec,
-            DETACH => Farewell::Detach,
+    pub fn exit_notice(&self) -> Option<(ExitNotice, u64)> {
+        let word = self.exit_notice.load(Acquire);
+        let exit_notice = match word & !0xff {
+            EXIT => ExitNotice::Exit(word as u8),
+            EXEC => ExitNotice::Exec,
+            DETACH => ExitNotice::Detach,
             _ => return None,
         };
-        Some((farewell, self.farewell_time.load(Relaxed)))
+        Some((exit_notice, self.exit_notice_time.load(Relaxed)))
     }
 }

@@ -13,7 +13,7 @@ pub const OVERFLOW_LANE: u32 = 32;
 
 /// A location of one process, short of its lane. Thread 0 stands for one that is not known.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum LocationKey {
     Thread(Tid),
     /// Start and stop ranges. Among their thread's regions they would push aside the calls that
     /// straddle their ends.
@@ -28,35 +28,39 @@ pub enum Place {
     Other(Tid, &'static str, Option<DeviceId>),
 }
 
-impl Place {
-    pub fn of(event: &Event) -> Option<Place> {
+impl LocationKey {
+    pub fn of(event: &Event) -> Option<LocationKey> {
         let by = |origin: Origin| origin.thread.unwrap_or_default();
         Some(match event {
             Event::Marker(marker) if marker.shape == MarkerShape::ProcessRange => {
-                Place::Ranges(marker.thread)
+                LocationKey::Ranges(marker.thread)
             }
-            Event::Marker(marker) => Place::Thread(marker.thread),
-            Event::Call(call) => Place::Thread(call.thread),
+            Event::Marker(marker) => LocationKey::Thread(marker.thread),
+            Event::Call(call) => LocationKey::Thread(call.thread),
             Event::Kernel(kernel) => match (kernel.queue, kernel.stream) {
-                (None, Some(stream)) => Place::Stream(by(kernel.origin), kernel.device, stream),
-                (queue, _) => Place::Queue(by(kernel.origin), kernel.device, queue),
+                (None, Some(stream)) => {
+                    LocationKey::Stream(by(kernel.origin), kernel.device, stream)
+                }
+                (queue, _) => LocationKey::Queue(by(kernel.origin), kernel.device, queue),
             },
-            Event::Transfer(copy) => Place::Copies(by(copy.origin), copy.to.device),
+            Event::Transfer(copy) => LocationKey::Copies(by(copy.origin), copy.to.device),
             Event::Allocation(memory) => match memory.action {
                 action if action.is_scratch() => {
-                    Place::Other(by(memory.origin), "Scratch Memory", memory.device)
+                    LocationKey::Other(by(memory.origin), "Scratch Memory", memory.device)
                 }
-                action if action.takes() => Place::Allocations(by(memory.origin), memory.device),
-                _ => Place::Frees(by(memory.origin)),
+                action if action.takes() => {
+                    LocationKey::Allocations(by(memory.origin), memory.device)
+                }
+                _ => LocationKey::Frees(by(memory.origin)),
             },
             Event::GraphLaunch(launch) => {
-                Place::Other(by(launch.origin), "Graph Launch", launch.device)
+                LocationKey::Other(by(launch.origin), "Graph Launch", launch.device)
             }
             Event::Barrier(barrier) => {
-                Place::Other(by(barrier.origin), "HIP Event", barrier.device)
+                LocationKey::Other(by(barrier.origin), "HIP Event", barrier.device)
             }
             Event::Paging(paging) => {
-                Place::Other(paging.thread.unwrap_or_default(), "KFD Event", paging.device)
+                LocationKey::Other(paging.thread.unwrap_or_default(), "KFD Event", paging.device)
             }
             Event::Graph(_) | Event::Reading(_) | Event::Sample(_) | Event::Slice(_) => {
                 return None;
@@ -65,14 +69,16 @@ impl Place {
     }
 
     pub fn is_thread(self) -> bool {
-        matches!(self, Place::Thread(_) | Place::Ranges(_))
+        matches!(self, LocationKey::Thread(_) | LocationKey::Ranges(_))
     }
 
     pub fn device(self) -> Option<DeviceId> {
         match self {
-            Place::Thread(_) | Place::Ranges(_) | Place::Frees(_) => None,
-            Place::Queue(_, id, _) | Place::Stream(_, id, _) | Place::Copies(_, id) => Some(id),
-            Place::Allocations(_, device) | Place::Other(_, _, device) => device,
+            LocationKey::Thread(_) | LocationKey::Ranges(_) | LocationKey::Frees(_) => None,
+            LocationKey::Queue(_, id, _)
+            | LocationKey::Stream(_, id, _)
+            | LocationKey::Copies(_, id) => Some(id),
+            LocationKey::Allocations(_, device) | LocationKey::Other(_, _, device) => device,
         }
     }
 }
@@ -85,15 +91,15 @@ pub struct Namer<'a> {
 }
 
 impl<'a> Namer<'a> {
-    pub fn new(process: &'a Process, options: &'a Options, places: &[Place]) -> Namer<'a> {
-        let queue = |place: &Place| match *place {
-            Place::Queue(_, _, queue) => Some(queue),
+    pub fn new(process: &'a Process, options: &'a Options, locations: &[LocationKey]) -> Namer<'a> {
+        let queue = |place: &LocationKey| match *place {
+            LocationKey::Queue(_, _, queue) => Some(queue),
             _ => None,
         };
-        Namer { process, options, queues: places.iter().filter_map(queue).collect() }
+        Namer { process, options, queues: locations.iter().filter_map(queue).collect() }
     }
 
-    pub fn name(&self, place: Place, lane: u32) -> String {
+    pub fn name(&self, place: LocationKey, lane: u32) -> String {
         match lane {
             0 => self.first_lane(place),
             OVERFLOW_LANE => format!("{}, Overflow", self.first_lane(place)),
@@ -101,28 +107,28 @@ impl<'a> Namer<'a> {
         }
     }
 
-    fn first_lane(&self, place: Place) -> String {
+    fn first_lane(&self, place: LocationKey) -> String {
         let agent = self.agent(place.device());
         let direct = self.options.layout == Layout::Rocprofv3;
         match place {
-            Place::Thread(id) => {
+            LocationKey::Thread(id) => {
                 with_given_name(format!("Thread {id}"), self.process.thread_names.get(&id))
             }
-            Place::Ranges(id) => format!("Thread {id}, Ranges"),
-            Place::Queue(id, _, queue) => {
+            LocationKey::Ranges(id) => format!("Thread {id}, Ranges"),
+            LocationKey::Queue(id, _, queue) => {
                 let number = self.queues.range(..queue).count();
                 format!("Thread {id}, Compute on {agent}, Queue {number}")
             }
-            Place::Stream(id, _, stream) => {
+            LocationKey::Stream(id, _, stream) => {
                 format!("Thread {id}, Compute on {agent}, Stream {stream}")
             }
-            Place::Copies(id, _) => format!("Thread {id}, Copy to {agent}"),
-            Place::Allocations(id, _) | Place::Frees(id) if direct => {
+            LocationKey::Copies(id, _) => format!("Thread {id}, Copy to {agent}"),
+            LocationKey::Allocations(id, _) | LocationKey::Frees(id) if direct => {
                 format!("Thread {id}, Memory Operation at {agent}")
             }
-            Place::Allocations(id, _) => format!("Thread {id}, Memory Allocate at {agent}"),
-            Place::Frees(id) => format!("Thread {id}, Memory Deallocate (Free)"),
-            Place::Other(id, what, _) => format!("Thread {id}, {what} on {agent}"),
+            LocationKey::Allocations(id, _) => format!("Thread {id}, Memory Allocate at {agent}"),
+            LocationKey::Frees(id) => format!("Thread {id}, Memory Deallocate (Free)"),
+            LocationKey::Other(id, what, _) => format!("Thread {id}, {what} on {agent}"),
         }
     }
 

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::counters::Group;
 
+/// One thing that a process says of itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Fact {
+pub enum Metadata {
     /// The arguments, with secrets masked.
     Command(Vec<String>),
     /// Allowed variables. A later list replaces an earlier one.
@@ -74,6 +75,7 @@ pub struct GpuError {
     pub call: Option<FailedCall>,
 }
 
+/// The call that returned an error.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FailedCall {
     pub name: String,
@@ -94,6 +96,7 @@ pub struct UntimedKernel {
     pub is_suspect: bool,
 }
 
+/// A CPU or a GPU that the process can use.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Device {
     pub id: u32,
@@ -107,6 +110,7 @@ pub struct Device {
     pub properties: Vec<(String, u64)>,
 }
 
+/// Device code that AMD's runtime loaded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CodeObject {
     pub id: u32,

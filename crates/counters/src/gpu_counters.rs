@@ -11,25 +11,26 @@ use crate::{Definition, Evaluator, Event, Group, Instances, Source, Values, bloc
 
 const NEAR_MATCHES: usize = 5;
 
-pub struct Catalogue {
+/// The definitions of all the counters that one GPU has.
+pub struct GpuCounters {
     gpu: Device,
     definitions: BTreeMap<String, Definition>,
 }
 
-impl Extend<Definition> for Catalogue {
+impl Extend<Definition> for GpuCounters {
     fn extend<T: IntoIterator<Item = Definition>>(&mut self, definitions: T) {
         self.definitions.extend(definitions.into_iter().map(|each| (each.name.clone(), each)));
     }
 }
 
-impl Catalogue {
+impl GpuCounters {
     /// With only the GPU's properties, as constants.
-    pub fn new(gpu: &Device) -> Catalogue {
-        let mut catalogue = Catalogue { gpu: gpu.clone(), definitions: BTreeMap::new() };
+    pub fn new(gpu: &Device) -> GpuCounters {
+        let mut gpu_counters = GpuCounters { gpu: gpu.clone(), definitions: BTreeMap::new() };
         let constant =
             |name: &String| Definition::new(name, "A property of the GPU.", Source::Constant);
-        catalogue.extend(gpu.properties.keys().map(constant));
-        catalogue
+        gpu_counters.extend(gpu.properties.keys().map(constant));
+        gpu_counters
     }
 
     pub fn gpu(&self) -> &Device {
@@ -135,7 +136,7 @@ struct Builder {
 }
 
 impl Builder {
-    fn add(&mut self, catalogue: &Catalogue, counter: Definition) -> Result<u32> {
+    fn add(&mut self, gpu_counters: &GpuCounters, counter: Definition) -> Result<u32> {
         let name = &counter.name;
         if let Some(&position) = self.positions.get(name) {
             return Ok(position);
@@ -144,7 +145,7 @@ impl Builder {
             self.enter(name)?;
             let whose = || format!("the expression of {name:?}");
             for reference in text.parse::<Expression>().with_context(whose)?.references() {
-                self.add(catalogue, catalogue.referent(reference).with_context(whose)?)?;
+                self.add(gpu_counters, gpu_counters.referent(reference).with_context(whose)?)?;
             }
             self.chain.pop();
         }
