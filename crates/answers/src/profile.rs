@@ -102,7 +102,7 @@ fn kernel_times(
     labels: &Labels,
 ) -> Vec<KernelTime> {
     let mut runs = Vec::from_iter(runs);
-    runs.sort_by_key(|&(key, _)| key);
+    runs.sort_by_key(|&((label, grid), _)| (labels.text(label), label, grid));
     let kernels = runs.chunk_by(|a, b| a.0.0 == b.0.0).map(|grids| {
         let times: Vec<Times> = grids.iter().map(|(_, all)| all.into()).collect();
         KernelTime { name: labels.text(grids[0].0.0).into(), time: times.iter().collect() }

@@ -51,6 +51,7 @@ fn analyse(source: &dyn Source, window: Span) -> Analysis {
 }
 
 fn allocate(program: &mut Program, action: MemoryAction, address: u64, bytes: u64) {
+    program.now += MICRO;
     let span = program.call("cudaMalloc", 20 * MICRO).span;
     program.events.push(Event::Allocation(Allocation {
         span,

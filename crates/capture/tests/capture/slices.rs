@@ -48,9 +48,6 @@ fn written() -> Vec<u8> {
 /// The stored file is never written again.
 #[test]
 fn series_slices_and_stacks_come_back() {
-    if let Ok(to) = std::env::var("WRITE_FIXTURE") {
-        std::fs::write(to, written()).unwrap();
-    }
     let (catalog, events) = read(&stored("v2-slices.wavetap")).unwrap();
     assert_eq!(events, read_bytes(&written()).unwrap().1);
     assert_eq!([Kind::Reading, Kind::Slice].map(|kind| catalog.processes[0].kept(kind)), [2, 3]);

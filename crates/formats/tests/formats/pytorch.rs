@@ -48,6 +48,7 @@ fn real_traces_have_their_counts_durations_and_starts() {
         kind: [len(all), int(1000 * sum(one['dur'] for one in all))]
         for kind, cats in dict(
             markers=['user_annotation'], kernels=['kernel'], copies=['gpu_memcpy', 'gpu_memset'],
+            slices=['overhead'],
             calls=['cpu_op', 'python_function', 'cuda_runtime', 'cuda_driver']).items()
         for all in [[one for one in trace['traceEvents'] if one.get('cat') in cats]] if all},
         sorted(int(1000 * one['ts']) for one in trace['traceEvents'] if one.get('cat') == 'kernel')]";

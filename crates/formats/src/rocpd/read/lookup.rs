@@ -92,7 +92,9 @@ impl<'a> Lookup<'a> {
             return String::new();
         }
         let [from, to] = [self.span.start.0, self.span.end.0].map(|time| time.min(i64::MAX as u64));
-        format!("WHERE start <= {to} AND (end >= {from} OR start >= {from})")
+        // A row whose time is no number is kept, so that the damage is found.
+        let is_later = format!("start > {to} AND start < ''");
+        format!("WHERE ({is_later} OR start < {from} AND end < {from}) IS NOT TRUE")
     }
 
     /// The stack whose frames are the string `id`.

@@ -39,7 +39,7 @@ fn every_event_and_all_of_its_process_come_back() {
 
 #[test]
 fn a_capture_comes_back_without_its_graph_steps() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/capture/v1.wavetap");
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../capture/tests/capture/v1.wavetap");
     let capture = wavetap_formats::open(&[path]).unwrap();
     let process = capture.catalog().processes.iter().find(|p| p.kept(Kind::Kernel) > 0).unwrap();
     let mut written = events(&capture, process.id, !Kind::Graph);
