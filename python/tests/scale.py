@@ -1,4 +1,4 @@
-"""How time and memory grow with the number of ranks. `testing/scale` runs it."""
+"""How time and memory grow with the number of ranks. `testing/benchmark scale` runs it."""
 
 import argparse
 import contextlib

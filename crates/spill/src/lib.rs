@@ -15,13 +15,11 @@
 #![forbid(unsafe_code)]
 
 mod blob;
+mod merge;
 mod records;
 
-use std::cmp::Reverse;
-use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
-use std::os::unix::fs::FileExt;
+use std::io::{self, BufWriter, Seek, Write};
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -30,6 +28,7 @@ use std::{env, mem, vec};
 use wavetap_model::{Error, Result};
 
 pub use blob::Blob;
+use merge::Merge;
 pub use records::{RecordSorter, SortedRecords};
 
 /// Of one run. Another fills while that is sorted and written.
@@ -101,9 +100,16 @@ impl<const N: usize> Sorter<N> {
 
     #[inline]
     pub fn push(&mut self, key: [u64; N], record: &[u8]) -> Result<()> {
+        self.push_with(key, |bytes| bytes.extend_from_slice(record))
+    }
+
+    /// The record is what `append` adds to the bytes that it is given.
+    #[inline]
+    pub fn push_with(&mut self, key: [u64; N], append: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
         let Buffer { entries, bytes } = &mut self.filling;
-        entries.push(IndexEntry { key, start: bytes.len() as u32, length: record.len() as u32 });
-        bytes.extend_from_slice(record);
+        let start = bytes.len();
+        append(bytes);
+        entries.push(IndexEntry { key, start: start as u32, length: (bytes.len() - start) as u32 });
         if bytes.len() + size_of_val(&**entries) >= self.memory {
             self.spill().map_err(in_temporary_folder)?;
         }
@@ -142,16 +148,7 @@ impl<const N: usize> Sorter<N> {
         self.spill()?;
         self.wait()?;
         let file = self.file.expect("it has just spilled");
-        let buffer = (self.memory / self.ends.len()).clamp(4 << 10, 256 << 10);
-        let mut merge = Merge { runs: Vec::new(), heads: BinaryHeap::new(), record: Vec::new() };
-        let mut start = 0;
-        for end in self.ends {
-            let run = Run { file: file.clone(), at: mem::replace(&mut start, end), end };
-            let mut run = BufReader::with_capacity(buffer, run);
-            merge.heads.extend(next_key(&mut run)?.map(|key| Reverse((key, merge.runs.len()))));
-            merge.runs.push(run);
-        }
-        Ok(merge)
+        Merge::new(file, &self.ends, self.memory)
     }
 }
 
@@ -177,53 +174,5 @@ impl<const N: usize> Sorted<N> {
             }
             Store::File(merge) => merge.pop().map_err(in_temporary_folder),
         }
-    }
-}
-
-struct Merge<const N: usize> {
-    runs: Vec<BufReader<Run>>,
-    /// The next key of each run that has one.
-    heads: BinaryHeap<Reverse<([u64; N], usize)>>,
-    record: Vec<u8>,
-}
-
-impl<const N: usize> Merge<N> {
-    fn pop(&mut self) -> io::Result<Option<([u64; N], &[u8])>> {
-        let Some(mut head) = self.heads.peek_mut() else { return Ok(None) };
-        let Reverse((key, number)) = *head;
-        let (run, mut length) = (&mut self.runs[number], [0; 4]);
-        run.read_exact(&mut length)?;
-        self.record.resize(u32::from_ne_bytes(length) as usize, 0);
-        run.read_exact(&mut self.record)?;
-        match next_key(run)? {
-            Some(next) => *head = Reverse((next, number)),
-            None => drop(PeekMut::pop(head)),
-        }
-        Ok(Some((key, &self.record)))
-    }
-}
-
-fn next_key<const N: usize>(run: &mut BufReader<Run>) -> io::Result<Option<[u64; N]>> {
-    if run.fill_buf()?.is_empty() {
-        return Ok(None);
-    }
-    let mut key = [0; N];
-    run.read_exact(bytemuck::cast_slice_mut(&mut key))?;
-    Ok(Some(key))
-}
-
-/// What is left of one run.
-struct Run {
-    file: Arc<File>,
-    at: u64,
-    end: u64,
-}
-
-impl Read for Run {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = buffer.len().min((self.end - self.at) as usize);
-        let read = self.file.read_at(&mut buffer[..wanted], self.at)?;
-        self.at += read as u64;
-        Ok(read)
     }
 }

@@ -18,7 +18,7 @@ use crate::{Sorter, in_temporary_folder};
 const BATCH_BYTES: usize = 256 << 10;
 /// Up to this much is sorted with no thread and no encoding.
 const SMALL_BYTES: usize = 4 << 20;
-const BATCHES_IN_FLIGHT: usize = 16;
+const BATCHES_IN_FLIGHT: usize = 8;
 
 type Batch<const N: usize, T> = Vec<([u64; N], T)>;
 
@@ -78,12 +78,14 @@ impl<const N: usize, T: Serialize + DeserializeOwned + Send + 'static> RecordSor
 
     /// Ends early, with no error, if nobody wants the records any more.
     fn sort(input: Receiver<Batch<N, T>>, output: SyncSender<Batch<N, T>>) -> Result<()> {
-        let mut sorter = Sorter::new();
-        let mut bytes = Vec::new();
-        for (key, record) in input.into_iter().flatten() {
-            bytes.clear();
-            postcard::to_io(&record, &mut bytes).expect("a vector takes any number of bytes");
-            sorter.push(key, &bytes)?;
+        let mut sorter = Sorter::with_memory(SMALL_BYTES);
+        for batch in input {
+            for (key, record) in &batch {
+                sorter.push_with(*key, |bytes| {
+                    *bytes = postcard::serialize_with_flavor(record, Appending(mem::take(bytes)))
+                        .expect("a vector takes any number of bytes");
+                })?;
+            }
         }
         let mut sorted = sorter.finish()?;
         loop {
@@ -98,6 +100,24 @@ impl<const N: usize, T: Serialize + DeserializeOwned + Send + 'static> RecordSor
                 return Ok(());
             }
         }
+    }
+}
+
+/// Has postcard append a byte at a time. Its own ways call `memcpy` for each number, which took a
+/// sixth of the time of an analysis.
+struct Appending(Vec<u8>);
+
+impl postcard::ser_flavors::Flavor for Appending {
+    type Output = Vec<u8>;
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<Vec<u8>> {
+        Ok(self.0)
     }
 }
 

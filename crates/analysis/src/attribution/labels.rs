@@ -9,6 +9,7 @@ use wavetap_model::{Api, Call, Kernel, Name, Naming};
 
 /// Programs format counters into names, so there is no end to them.
 const MOST_NAMES: usize = 100_000;
+const MOST_NAMES_OF_KERNEL: usize = 16;
 const OTHER_NAMES: &str = "(other names)";
 
 /// A number that follows one of these counts the passes of a loop.
@@ -62,10 +63,10 @@ pub enum Class {
 pub struct Labels {
     all: Vec<(Name, Role)>,
     numbers: HashMap<(Name, Role), Label>,
-    /// These three spare a look at the text.
+    /// These three spare a look at the text. Kernels are found by their demangled names.
     ranges: HashMap<Name, Label>,
-    calls: HashMap<(Name, Api), Label>,
-    kernels: HashMap<(Name, Name), Label>,
+    calls: HashMap<Name, Vec<(Api, Label)>>,
+    kernels: HashMap<Name, Vec<(Name, Label)>>,
     apis: HashMap<Label, Api>,
 }
 
@@ -103,35 +104,44 @@ impl Labels {
             let is_step = self.all.len() < MOST_NAMES && is_step(name);
             self.get(text, if is_step { Role::Step } else { Role::Range })
         });
-        remember(&mut self.ranges, name.clone(), label)
+        *cached(&mut self.ranges, name) = label;
+        label
     }
 
+    #[inline]
     pub fn call(&mut self, call: &Call) -> Label {
-        let key = (call.name.clone(), call.api);
-        if let Some(&label) = self.calls.get(&key) {
+        let mut known = self.calls.get(&call.name).into_iter().flatten();
+        if let Some(&(_, label)) = known.find(|(api, _)| *api == call.api) {
             return label;
         }
         let label = self.get(name_of_call(call), role_of_call(call.api, &call.name));
         self.apis.insert(label, call.api);
-        remember(&mut self.calls, key, label)
+        cached(&mut self.calls, &call.name).push((call.api, label));
+        label
     }
 
+    #[inline]
     pub fn kernel(&mut self, kernel: &Kernel, naming: Naming) -> Label {
-        let key = (kernel.name(naming).clone(), kernel.symbol.demangled.clone());
-        if let Some(&label) = self.kernels.get(&key) {
+        let name = kernel.name(naming);
+        let demangled = &kernel.symbol.demangled;
+        let mut known = self.kernels.get(demangled).into_iter().flatten();
+        if let Some(&(_, label)) = known.find(|(known, _)| known == name) {
             return label;
         }
-        let label = self.get(key.0.clone(), Role::Work(class_of_kernel(&key.1)));
-        remember(&mut self.kernels, key, label)
+        let label = self.get(name.clone(), Role::Work(class_of_kernel(demangled)));
+        // Under `--kernel-rename`, one kernel may go by any number of names.
+        let names = cached(&mut self.kernels, demangled);
+        names.truncate(MOST_NAMES_OF_KERNEL);
+        names.insert(0, (name.clone(), label));
+        label
     }
 }
 
-fn remember<K: Eq + std::hash::Hash>(cache: &mut HashMap<K, Label>, key: K, label: Label) -> Label {
+fn cached<'a, T: Default>(cache: &'a mut HashMap<Name, T>, name: &Name) -> &'a mut T {
     if cache.len() >= MOST_NAMES {
         cache.clear();
     }
-    cache.insert(key, label);
-    label
+    cache.entry(name.clone()).or_default()
 }
 
 /// `step N` for `step 17`, so that a loop's ranges add up. `layer 17` stays as it is.

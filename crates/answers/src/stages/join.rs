@@ -14,7 +14,7 @@ enum Side {
     Work(Work),
 }
 
-/// Work and calls, on their way to collective by correlation.
+/// Work and calls, on their way to being matched by correlation.
 pub struct LaunchJoin {
     sides: RecordSorter<2, Side>,
     /// A bit for each correlation that has work. Some share a bit, which costs only time.

@@ -218,8 +218,9 @@ impl RingWriter {
                 waited = Duration::ZERO;
                 timeout = TIMEOUT;
             }
-            if (timeout..LONGEST_WAIT).contains(&waited) && self.is_recorder_at_work() {
-                timeout += TIMEOUT;
+            // It sleeps for a moment between turns, so one look at it would not be enough.
+            if (NAP..LONGEST_WAIT).contains(&waited) && self.is_recorder_at_work() {
+                timeout = waited + 2 * TIMEOUT;
             }
             if waited >= timeout || !self.wake(tail) {
                 self.stalled_at = Some(progress);

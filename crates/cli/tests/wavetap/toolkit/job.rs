@@ -1,4 +1,4 @@
-//! The capture of a made-up job, whose every figure is known. The benchmarks use it too.
+//! The capture of a made-up job, whose every figure is known.
 
 use std::fs::{self, File};
 use std::path::Path;
