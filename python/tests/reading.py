@@ -20,7 +20,9 @@ PYTORCH = ROOT.parent / "shared/corpus/pytorch/mi300x-ddp-resnet/resnet_act_chec
 STEPS = 1200
 WINDOW = 'start="50%", end="51%"'
 SQL = "SELECT name, sum(duration) FROM kernels GROUP BY 1"
-YARDSTICK = "SELECT * FROM rocpd_region; SELECT * FROM rocpd_kernel_dispatch; SELECT * FROM rocpd_event"
+YARDSTICK = (
+    "SELECT * FROM rocpd_region; SELECT * FROM rocpd_kernel_dispatch; SELECT * FROM rocpd_event"
+)
 
 # Each command's arguments after its input, and the same as a call in Python.
 COMMANDS = {
@@ -93,11 +95,11 @@ def make_inputs(times: int) -> dict[str, str]:
 def print_matrix(small: dict[str, str], large: dict[str, str]) -> None:
     print("Seconds. Python's calls are on a trace that is open, which `open` pays for.")
     print(f"{'':26}command  ten times     MB |  Python  ten times")
-    for kind in small:
+    for kind, usual in small.items():
         calls = [call for _, call in COMMANDS.values()]
         python = [
             subprocess.check_output([sys.executable, "-Wignore", "-c", IN_PYTHON, path, *calls])
-            for path in (small[kind], large[kind])
+            for path in (usual, large[kind])
         ]
         in_python = zip(*(map(float, printed.split()) for printed in python))
         for name, (call, tenfold_call) in zip(["open", *COMMANDS], in_python):
@@ -105,7 +107,7 @@ def print_matrix(small: dict[str, str], large: dict[str, str]) -> None:
             if name != "open":
                 (seconds, _), (tenfold, megabytes) = (
                     cost("wavetap", name.split()[0], path, *arguments_of(name, path))
-                    for path in (small[kind], large[kind])
+                    for path in (usual, large[kind])
                 )
                 cells = f"{seconds:7.3f}{tenfold:11.3f}{megabytes:7.0f}"
             print(f"{kind:9}{name:17}{cells} |{call:8.3f}{tenfold_call:11.3f}", flush=True)

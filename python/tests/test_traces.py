@@ -196,12 +196,12 @@ def test_an_open_trace_is_not_parsed_again(tmp_path):
 
 
 def test_diagnostics_and_errors_have_codes(tmp_path):
-    first, *_ = sorted(corpus("pytorch/dlrm-8-ranks").glob("*.json*"))
+    first, *_ = corpus("pytorch/nccl-no-sequence").iterdir()
     with pytest.warns(wavetap.TraceWarning) as caught:
         trace = wavetap.open(first)
     (diagnostic,) = trace.info()["diagnostics"]
     assert (diagnostic["code"], diagnostic["severity"]) == ("ranks_missing", "warning")
-    assert [warning.message.diagnostic for warning in caught] == [diagnostic]
+    assert [vars(warning.message) for warning in caught] == [{"diagnostic": diagnostic}]
     for kind, fail in [
         ("file", lambda: wavetap.open(tmp_path / "absent")),
         ("window", lambda: trace.summary(start_marker="no such marker")),

@@ -193,7 +193,9 @@ def diff(
     With a limit, a run that lacks ranks is an error, unless `partial`.
     """
     limit = None if fail_above_percent is None else f"{fail_above_percent}%"
-    first, second = (run._open if isinstance(run, Trace) else _core.Trace([run]) for run in (before, after))
+    first, second = (
+        run._open if isinstance(run, Trace) else _core.Trace([run]) for run in (before, after)
+    )
     changes = first.diff(second, flags({"fail_above": limit, "partial": partial, **view}))
     return cast(results.Diff, json.loads(told(changes)))
 

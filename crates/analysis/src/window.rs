@@ -137,7 +137,7 @@ pub fn widen(
             return Ok(span);
         }
         for (margin, _) in margins.iter_mut().zip(is_short).filter(|&(_, is_short)| is_short) {
-            *margin = margin.saturating_mul(4);
+            *margin = margin.saturating_mul(8);
         }
     }
 }

@@ -15,18 +15,21 @@ use super::gaps::LAUNCH_LATENCY;
 
 /// The span whose kernels, copies, calls and ranges explain `window`.
 pub fn around(source: &dyn Source, process: &Process, window: Span) -> Result<Span> {
-    let mut needs_all = false;
+    let mut has_communication = false;
+    let mut has_work_after = true;
     let span = widen(source, process.id, window, |span| {
         let work = NearbyWork::read(source, process, window, span)?;
-        let calls = NearbyCalls::read(source, process, &work, span)?;
-        let [before, after] = [0, 1].map(|side| work.has_neighbours(side));
-        // Ranks match collectives that have no numbers by counting them from the start. And where a
-        // job hung, it is every rank's whole history that tells who never arrived.
-        let is_uncounted = work.has_communication && !calls.has_numbered_collective;
-        let may_have_hung = !after && !matches!(process.ending, Ending::Exited(_));
-        needs_all = is_uncounted || may_have_hung;
-        Ok([before && calls.has_launches, after])
+        has_communication = work.has_communication;
+        has_work_after = work.has_neighbours(1);
+        let reaches_back = work.has_neighbours(0) && has_launches(source, process, &work, span)?;
+        Ok([reaches_back, has_work_after])
     })?;
+    // Ranks match collectives that have no numbers by counting them from the start. And where a job
+    // hung, it is every rank's whole history that tells who never arrived.
+    let may_have_hung = !has_work_after && !matches!(process.ending, Ending::Exited(_));
+    let needs_all = span == Span::ALL
+        || may_have_hung
+        || has_communication && !has_numbered_collective(source, process, span)?;
     Ok(if needs_all { Span::ALL } else { span })
 }
 
@@ -113,42 +116,51 @@ impl NearbyWork {
     }
 }
 
-/// What the calls in a span around the window have of what its work needs.
-struct NearbyCalls {
-    has_launches: bool,
-    has_numbered_collective: bool,
+/// Whether the calls that begin in `span` have launched all of `work` that matters.
+fn has_launches(
+    source: &dyn Source,
+    process: &Process,
+    work: &NearbyWork,
+    span: Span,
+) -> Result<bool> {
+    let mut missing = work.earliest_launches();
+    let mut labels = Labels::default();
+    let is_worker =
+        |thread| process.thread_names.get(&thread).is_some_and(|name| is_autograd_worker(name));
+    // A backward pass is in the ranges of the thread that launched work last before it.
+    let mut first_launches = [None::<Time>; 2];
+    source.read_during(process.id, Kind::Call.into(), span, &mut |events| {
+        for event in events {
+            let Event::Call(call) = event else { continue };
+            if !span.contains(Span { end: call.span.start, ..call.span }) {
+                continue;
+            }
+            let is_wanted = missing.remove(&call.correlation);
+            let label = labels.call(call);
+            let by_worker = is_worker(call.thread);
+            let counts = if by_worker { is_wanted } else { labels.role(label) == Role::Launch };
+            if counts {
+                let first = &mut first_launches[usize::from(by_worker)];
+                *first = first.iter().copied().chain([call.span.start]).min();
+            }
+        }
+        Ok(())
+    })?;
+    let [of_others, of_workers] = first_launches;
+    let has_caller = of_workers.is_none_or(|time| of_others.is_some_and(|first| first < time));
+    Ok(process.kept(Kind::Call) == 0 || missing.is_empty() && has_caller)
 }
 
-impl NearbyCalls {
-    fn read(source: &dyn Source, process: &Process, work: &NearbyWork, span: Span) -> Result<Self> {
-        let mut missing = work.earliest_launches();
-        let mut labels = Labels::default();
-        let is_worker =
-            |thread| process.thread_names.get(&thread).is_some_and(|name| is_autograd_worker(name));
-        // A backward pass is in the ranges of the thread that launched work last before it.
-        let mut first_launches = [None::<Time>; 2];
-        let mut has_numbered_collective = false;
-        source.read_during(process.id, Kind::Call | Kind::Detail, span, &mut |events| {
-            for event in events {
-                let Event::Call(call) = event else { continue };
-                if !span.contains(Span { end: call.span.start, ..call.span }) {
-                    continue;
-                }
-                let is_wanted = missing.remove(&call.correlation);
-                let label = labels.call(call);
-                let by_worker = is_worker(call.thread);
-                if if by_worker { is_wanted } else { labels.role(label) == Role::Launch } {
-                    let first = &mut first_launches[usize::from(by_worker)];
-                    *first = first.iter().copied().chain([call.span.start]).min();
-                }
-                let collective = call.detail.as_ref().and_then(|it| it.collective.as_ref());
-                has_numbered_collective |= collective.is_some_and(|it| it.sequence.is_some());
-            }
-            Ok(())
-        })?;
-        let [of_others, of_workers] = first_launches;
-        let has_caller = of_workers.is_none_or(|time| of_others.is_some_and(|first| first < time));
-        let has_launches = process.kept(Kind::Call) == 0 || missing.is_empty() && has_caller;
-        Ok(NearbyCalls { has_launches, has_numbered_collective })
-    }
+fn has_numbered_collective(source: &dyn Source, process: &Process, span: Span) -> Result<bool> {
+    let is_numbered = |event: &Event| {
+        let Event::Call(call) = event else { return false };
+        let collective = call.detail.as_ref().and_then(|it| it.collective.as_ref());
+        call.span.touches(span) && collective.is_some_and(|it| it.sequence.is_some())
+    };
+    let mut is_found = false;
+    source.read_during(process.id, Kind::Call | Kind::Detail, span, &mut |events| {
+        is_found = is_found || events.iter().any(is_numbered);
+        Ok(())
+    })?;
+    Ok(is_found)
 }

@@ -25,8 +25,6 @@ pub const INSTANTS: &str = "(
     WHERE s.id NOT IN (SELECT sample_id FROM pmc_event WHERE sample_id IS NOT NULL)
         AND (s.event_id IN (SELECT event_id FROM pmc_event)) IS NOT TRUE)";
 
-const ARGUMENTS: &str = "SELECT event_id, name, type, value, nullif(extdata, '{}') FROM arg ORDER BY event_id, position";
-
 /// Which kind of event a row of a thread is.
 #[derive(Clone, Copy)]
 pub enum Class {
@@ -61,12 +59,18 @@ pub fn read(lookup: &mut Lookup, kinds: Kinds, batch: &mut Batch) -> Result<()> 
 fn read_rows(lookup: &mut Lookup, rows: &str, kinds: Kinds, batch: &mut Batch) -> Result<()> {
     let (scope, are_instants) = (lookup.scope, rows == INSTANTS);
     let has_detail = kinds.is_superset(Kind::Call | Kind::Detail);
-    let arguments = scope.prepare(ARGUMENTS)?.children();
+    let during = lookup.during();
+    let of_rows = format!("WHERE event_id IN (SELECT event_id FROM {rows} {during})");
+    let sql = format!(
+        "SELECT event_id, name, type, value, nullif(extdata, '{{}}') FROM arg {}
+         ORDER BY event_id, position",
+        if during.is_empty() { "" } else { &of_rows }
+    );
+    let arguments = scope.prepare(&sql)?.children();
     let by_id = scope.prepare("SELECT name, type, value FROM arg WHERE id = ?")?;
     let mut details = Details { arguments, by_id, names: Names::default() };
     let mut classes = Classes::default();
     let order = if has_detail { "ORDER BY r.event_id" } else { "" };
-    let during = lookup.during();
     let sql = format!(
         "SELECT e.category_id, r.name_id, r.tid, r.start, r.end, e.stack_id, e.parent_stack_id,
             nullif(e.extdata, '{{}}'), r.event_id
