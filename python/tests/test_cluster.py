@@ -114,7 +114,8 @@ def test_alone_the_totals_are_true_and_the_slow_rank_is_named(job, tmp_path):
     assert {process["pid"] for process in trace.info()["processes"]} == {1}
     assert totals(trace.summary()) == true_totals()
     analysis = trace.analyze()
-    assert [it["title"] for it in analysis["findings"]] == [f"Rank {SLOW} holds the others back."]
+    titles = [f"Rank {SLOW} holds the others back.", "The GPU waits for communication."]
+    assert [it["title"] for it in analysis["findings"]] == titles
     assert [rank["wait_ns"] == 0 for rank in analysis["ranks"]] == [n == SLOW for n in range(RANKS)]
     assert {rank["collective_count"] for rank in analysis["ranks"]} == {2 * STEPS}
     assert_is_whole(*trace.convert("parquet", directory=tmp_path))

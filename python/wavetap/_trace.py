@@ -190,7 +190,7 @@ def diff(
 ) -> results.Diff:
     """Compares two runs. `regressed` says if something got slower by more than the limit.
 
-    With a limit, a run that lacks ranks is an error, unless `partial`.
+    `undecided` says why, if the runs can't show whether it did. With a limit, a run that lacks ranks is an error, unless `partial`.
     """
     limit = None if fail_above_percent is None else f"{fail_above_percent}%"
     first, second = (

@@ -189,10 +189,16 @@ class PeakMemory(TypedDict):
     at_ns: int
 
 
+class WithPauses(TypedDict):
+    span_ns: int
+    busy_ns: int
+
+
 class Gpu(TypedDict):
     index: int
     name: str | None
     time: Breakdown
+    with_pauses: WithPauses | None
     idle: Idle
     steady_loop: SteadyLoop | None
     peak_memory: PeakMemory | None
@@ -204,8 +210,16 @@ class SlowStep(TypedDict):
     duration_ns: int
 
 
+class Distribution(TypedDict):
+    time: Times
+    median_ns: int
+    median_deviation_ns: int
+    p95_ns: int
+    longest_ns: list[int]
+
+
 class Steps(TypedDict):
-    source: Literal["ranges", "kernels"]
+    source: Literal["ranges", "optimizer", "kernels"]
     name: str
     count: int
     median_ns: int
@@ -213,8 +227,11 @@ class Steps(TypedDict):
     max_ns: int
     steady: Times | None
     period: Times | None
+    wall_time: Distribution
+    kernel_time: Distribution
     outlier_count: int
     outliers: list[SlowStep]
+    findings: list[Finding]
 
 
 class ProcessTime(TypedDict):
@@ -227,6 +244,7 @@ class ProcessTime(TypedDict):
     kernel_time: Times | None
     gpus: list[Gpu]
     steps: Steps | None
+    other_steps: list[Steps]
 
 
 class RangeTime(TypedDict):
@@ -311,6 +329,7 @@ class Change(TypedDict):
     before: Times | None
     after: Times | None
     change_percent: float | None
+    median_change_percent: float | None
     noise_percent: float | None
     regressed: bool
 
@@ -319,10 +338,13 @@ class Diff(TypedDict):
     kernel_time: Change
     step_time: Change | None
     step_period: Change | None
+    step_kernel_time: Change | None
+    other_steps: list[Change]
     kernels: list[Change]
     ranges: list[Change]
     fail_above_percent: float | None
     regressed: bool
+    undecided: str | None
     missing_before: list[str]
     missing_after: list[str]
     diagnostics_before: list[Diagnostic]

@@ -109,7 +109,7 @@ def check_case(name: str) -> str:
     assert faulty[:1] == [fault] and fault not in mended, (faulty, mended)
     # With the straggler this can fail on one GPU, where the ranks interrupt each other's kernels.
     diff(f"{name}-mended", f"{name}-again", 0)
-    steps = diff(f"{name}-mended", name, 1).splitlines()[1]
+    steps = diff(f"{name}-mended", name, 1).splitlines()[0]
     outputs = {record_all()[name + version].stdout.strip() for version in VERSIONS} - {""}
     return f"{faulty}, and mended {mended}. {steps} {outputs or ''}"
 

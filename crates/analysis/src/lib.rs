@@ -17,13 +17,16 @@
 
 mod activity;
 pub mod attribution;
+mod checks;
 mod clocks;
 mod durations;
+mod recursion;
 mod statistics;
 pub mod view;
 mod window;
 
 pub use activity::{Activity, Domain, Domains};
+pub use checks::{Screen, checked};
 pub use clocks::{Clocks, Shift};
 pub use durations::Durations;
 pub use statistics::{Row, Statistics};

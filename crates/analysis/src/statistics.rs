@@ -10,6 +10,7 @@ use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
 use wavetap_model::{Event, Kind, Kinds, Name, Naming, ProcessId, Result, Source};
 
+use crate::recursion::{self, Recursion};
 use crate::{Activity, Domain, Domains, Durations};
 
 const EVENTS_FOR_A_THREAD: u64 = 10_000;
@@ -31,6 +32,10 @@ pub struct Row {
     pub durations: Durations,
     /// The sum of the sizes that are known, for transfers and allocations.
     pub bytes: Option<u64>,
+    /// The time that a thread spent in it again while it was in it already.
+    recursive_ns: u64,
+    #[serde(skip)]
+    recursion: Recursion,
 }
 
 impl From<Statistics> for (Naming, Vec<Row>) {
@@ -53,6 +58,12 @@ impl Row {
         self.name.as_deref().unwrap_or(self.activity.label())
     }
 
+    /// The sum of its durations, in which recursion counts once.
+    pub fn total_ns(&self) -> u64 {
+        let total = self.durations.total().saturating_sub(self.recursive_ns.into());
+        total.try_into().unwrap_or(u64::MAX)
+    }
+
     fn add_bytes(&mut self, bytes: Option<u64>) {
         if let Some(bytes) = bytes {
             self.bytes = Some(self.bytes.unwrap_or(0).saturating_add(bytes));
@@ -73,7 +84,8 @@ impl Statistics {
                 statistics.add(events);
                 Ok(())
             };
-            source.read(process, kinds, &mut add).map(|()| statistics)
+            source.read(process, kinds, &mut add)?;
+            statistics.measure_recursion(source, process).map(|()| statistics)
         };
         let timed = Activity::KINDS;
         let on_host = Kind::Marker | Kind::Call;
@@ -117,7 +129,24 @@ impl Statistics {
             let row = self.row(activity, name);
             row.durations.add(event.span().nanos());
             row.add_bytes(bytes);
+            if let Some((thread, _)) = recursion::frame(event) {
+                row.recursion.see(thread, event.span());
+            }
         }
+    }
+
+    /// Reads the process again, if any of its rows seems to be recursive.
+    fn measure_recursion(&mut self, source: &dyn Source, process: ProcessId) -> Result<()> {
+        let suspects = self.rows.iter().filter(|row| row.recursion.is_seen);
+        let keys =
+            Vec::from_iter(suspects.filter_map(|row| Some((row.activity, row.name.clone()?))));
+        for ((activity, name), nanos) in
+            keys.iter().zip(recursion::measure(source, process, &keys)?)
+        {
+            self.row(*activity, Some(name)).recursive_ns = nanos;
+        }
+        self.rows.iter_mut().for_each(|row| row.recursion = Recursion::default());
+        Ok(())
     }
 
     pub fn merge(&mut self, other: Statistics) {
@@ -133,6 +162,7 @@ impl Statistics {
             let ours = self.row(theirs.activity, theirs.name.as_ref());
             ours.durations.merge(&theirs.durations);
             ours.add_bytes(theirs.bytes);
+            ours.recursive_ns = ours.recursive_ns.saturating_add(theirs.recursive_ns);
         }
     }
 
@@ -147,6 +177,13 @@ impl Statistics {
             let longest = b.durations.total().cmp(&a.durations.total());
             longest.then_with(|| (a.name(), a.activity).cmp(&(b.name(), b.activity)))
         });
+        rows
+    }
+
+    /// As [`Statistics::rows`], but by the totals in which recursion counts once.
+    pub fn ranked(&self, domain: Domain) -> Vec<&Row> {
+        let mut rows = self.rows(domain.into());
+        rows.sort_by_key(|row| Reverse(row.total_ns()));
         rows
     }
 
@@ -178,7 +215,9 @@ impl Statistics {
             Ok(found) => found.into_mut(),
             Err(absent) => {
                 let (name, durations) = (name.cloned(), Durations::default());
-                let row = Row { activity, name, durations, bytes: None };
+                let recursion = Recursion::default();
+                let row =
+                    Row { activity, name, durations, bytes: None, recursive_ns: 0, recursion };
                 let of_row = |row: &Row| hash(row.activity, row.name.as_ref());
                 absent.into_table().insert_unique(of_row(&row), row, of_row).into_mut()
             }

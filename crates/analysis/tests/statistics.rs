@@ -186,3 +186,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn recursion_counts_once_in_either_order() {
+    let frame = |(thread, start, end)| {
+        let Event::Call(call) = call(Api::Python, "f", 0) else { unreachable!() };
+        Event::Call(Call { thread: Tid(thread), span: Span::new(start, end), ..call })
+    };
+    let mut frames = [(1, 0, 100), (1, 10, 50), (1, 20, 30), (1, 60, 70), (1, 200, 205), (2, 0, 7)];
+    for _ in 0..2 {
+        let trace = Trace::new(vec![frames.map(frame).into()]);
+        let statistics = Statistics::of_trace(&trace, Naming::default()).unwrap();
+        let [row] = statistics.ranked(Domain::Python)[..] else { panic!() };
+        assert_eq!((row.total_ns(), row.durations.total()), (112, 172));
+        frames.sort_by_key(|&(thread, _, end)| (thread, end));
+    }
+}

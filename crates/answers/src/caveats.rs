@@ -2,7 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::results::{ProcessTime, RankTime};
+use wavetap_model::{Kind, Process};
+
+use crate::results::{Breakdown, ProcessTime, RankTime};
+
+/// A process that is killed loses less than this of its last GPU records.
+const LONG_CUT: u64 = 1_000_000_000;
 
 /// What the answers themselves do not show of their limits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -11,8 +16,46 @@ pub struct Caveats {
     pub has_ranges: bool,
     pub was_paused: bool,
     pub has_lost_work: bool,
+    /// Why idle time makes no finding, in some process.
+    pub doubt: Option<Doubt>,
     pub untimed_kernels: u64,
     pub unlaunched_kernels: u64,
+}
+
+/// A reason why a GPU's gaps need not be the program's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Doubt {
+    Counting,
+    Loss,
+    SmallSample,
+}
+
+impl Doubt {
+    /// `time` is one GPU's, on which `unwatched_ns` of work ran in pauses.
+    pub fn of(process: &Process, time: &Breakdown, unwatched_ns: u64) -> Option<Doubt> {
+        let kernels = process.counts.get(&Kind::Kernel).copied().unwrap_or_default();
+        let cut_off = process.watermark.map_or(0, |it| process.span.end.0.saturating_sub(it.0));
+        if process.kept(Kind::Counter) > 0 || process.kept(Kind::Sample) > 0 {
+            Some(Doubt::Counting)
+        } else if kernels.lost > kernels.kept / 20 || cut_off > time.span_ns().max(LONG_CUT) {
+            Some(Doubt::Loss)
+        } else {
+            (unwatched_ns / 10 > time.span_ns()).then_some(Doubt::SmallSample)
+        }
+    }
+
+    fn note(self) -> &'static str {
+        match self {
+            Doubt::Counting => {
+                "Counting or sampling held the kernels apart, so idle time is not the program's and \
+                 makes no finding. Record without those to judge it."
+            }
+            Doubt::Loss => "Too much of the GPU's work is missing to make findings of the rest.",
+            Doubt::SmallSample => {
+                "Too little of the run was watched to make findings of. Record longer stretches."
+            }
+        }
+    }
 }
 
 impl Caveats {
@@ -21,6 +64,7 @@ impl Caveats {
         self.has_ranges |= other.has_ranges;
         self.was_paused |= other.was_paused;
         self.has_lost_work |= other.has_lost_work;
+        self.doubt = self.doubt.or(other.doubt);
         self.untimed_kernels += other.untimed_kernels;
         self.unlaunched_kernels += other.unlaunched_kernels;
     }
@@ -37,14 +81,19 @@ impl Caveats {
             note_if(true, "The trace has no timed GPU work. `wavetap info` shows what it holds.");
             return notes;
         }
+        note_if(self.doubt.is_some(), self.doubt.map_or("", Doubt::note));
         note_if(
-            self.has_lost_work,
+            self.has_lost_work && self.doubt.is_none(),
             "Records of GPU work were lost. Their time counts as idle, which may cause a finding.",
         );
         note_if(
             self.was_paused,
             "Recording was paused. The GPU's span leaves out gaps that reach into a pause, and \
              work that was launched in one.",
+        );
+        note_if(
+            gpus().any(|gpu| gpu.with_pauses.is_some()),
+            "Only graphs were recorded in the pauses, so the GPU was at least as busy as is shown.",
         );
         note_if(kernels == 0 && !self.is_windowed, "The trace has copies, but no kernels.");
         note_if(
@@ -64,7 +113,7 @@ impl Caveats {
             match self.is_windowed {
                 true => "No whole step was found in the time window.",
                 false => {
-                    "No steps were found: no range is named like one, and the kernels do not repeat."
+                    "The program seems to have no loop: no range is named like one, and the kernels do not repeat."
                 }
             },
         );

@@ -1,24 +1,26 @@
 //! Runs one process through the [stages](crate::stages), and keeps what comes of them.
 
-use std::ops::Range;
+use std::mem;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use wavetap_analysis::Durations;
 use wavetap_analysis::attribution::{Label, Labels};
-use wavetap_model::{DeviceId, DeviceKind, Kind, Naming, Process, Result, Source, Span};
+use wavetap_model::{DeviceId, DeviceKind, Kind, Name, Naming, Process, Result, Source, Span};
 
-use crate::caveats::Caveats;
+use crate::caveats::{Caveats, Doubt};
 use crate::findings::gpu::GpuFindings;
+use crate::findings::{self, communication, crash};
 use crate::results::*;
 use crate::stages::collectives::Collectives;
-use crate::stages::gaps::GapTotals;
+use crate::stages::devices::{Device, Devices};
 use crate::stages::gather::Gathered;
 use crate::stages::pauses::Pauses;
-use crate::stages::sweep::{BusyTime, sweep};
+use crate::stages::steps::StepFinder;
+use crate::stages::sweep::sweep;
 use crate::stages::symptoms::Symptoms;
 use crate::stages::unfinished::LastSeen;
-use crate::stages::walk::{Device, Devices, Walk};
+use crate::stages::walk::{LaunchSite, Walk};
 
 /// What is asked of an analysis.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -48,41 +50,84 @@ pub struct Profile {
 
 impl Profile {
     pub fn of(source: &dyn Source, process: &Process, request: Request) -> Result<Profile> {
+        Profile::with(source, process, request, Vec::new())
+    }
+
+    /// Only the walk shows which kernels communicate though their names do not say so. In the rare
+    /// trace that has any, all the stages run again with those.
+    fn with(
+        source: &dyn Source,
+        process: &Process,
+        request: Request,
+        other_communication: Vec<Name>,
+    ) -> Result<Profile> {
         let window = request.window.unwrap_or(Span::ALL);
-        let mut all = Gathered::read(source, process, request.naming, window)?;
+        let mut labels = Labels::default();
+        labels.other_communication = other_communication;
+        let mut all = Gathered::read(source, process, request.naming, window, labels)?;
         let labels = &all.labels;
-        let mut finder = all.step_ranges.into_finder(window);
+        let mut finder = StepFinder::new(all.step_ranges, window);
         let pauses = Pauses(&process.pauses);
         let busy = sweep(all.launches.join()?, window, pauses, &mut finder, &mut all.probes)?;
-        let (steps, steady) = finder.finish(labels, window, pauses)?;
-        let devices = busy.into_iter().map(|(id, it)| (id, device(process, id, it, &steady)));
+        let mut steps = finder.finish(labels, window, pauses)?;
+        let units = |id| process.device(DeviceId(id))?.properties.get("cu_count").copied();
+        let devices = busy.into_iter().map(|(id, it)| (id, Device::new(it, units(id), &steps)));
         let mut walk = Walk::new(process, window, labels, Devices(devices.collect()), all.graphs);
         walk.stacks = request.stacks.then(StackTree::default);
+        let has_failed = crash::failure(process).is_some() && request.window.is_none();
+        walk.last_launch = has_failed.then(LaunchSite::default);
         walk.run(all.frames, all.probes)?;
+        let communication = walk.launchers.communication(labels);
+        if labels.other_communication.is_empty() && !communication.is_empty() {
+            return Profile::with(source, process, request, communication);
+        }
 
         let has_lost = |kind| process.counts.get(&kind).is_some_and(|count| count.lost > 0);
-        let caveats = Caveats {
+        let mut caveats = Caveats {
             is_windowed: request.window.is_some(),
             has_ranges: all.has_ranges,
             was_paused: walk.devices.0.values().any(|device| device.busy.was_paused()),
             has_lost_work: has_lost(Kind::Kernel) || has_lost(Kind::Transfer),
             untimed_kernels: all.untimed_kernels,
             unlaunched_kernels: walk.unlaunched,
+            doubt: None,
         };
         let peaks = all.allocations.peaks(window)?;
         let mut gpus = Vec::new();
         let mut findings = Vec::new();
         let mut kernel_count = 0;
         for (id, device) in walk.devices.0 {
-            findings.extend(GpuFindings { symptoms: &device.symptoms, labels }.findings());
+            let time = device.busy.breakdown();
+            let doubt = Doubt::of(process, &time, device.busy.hidden_ns);
+            caveats.doubt = caveats.doubt.or(doubt);
+            if doubt.is_none() {
+                findings.extend(GpuFindings { symptoms: &device.symptoms, labels }.findings());
+                findings.extend(communication::finding(&time, &device.symptoms, labels));
+                for (kind, symptoms) in steps.kinds.iter_mut().zip(&device.kinds) {
+                    kind.findings.extend(GpuFindings { symptoms, labels }.findings());
+                    kind.findings = findings::rank(mem::take(&mut kind.findings));
+                }
+            }
             kernel_count += device.busy.kernels;
             gpus.extend(gpu(process, id, device, peaks.get(&id).copied(), labels));
         }
         let kernels = kernel_times(all.kernels, labels);
         let kernel_time = (kernel_count > 0).then(|| kernels.iter().map(|it| &it.time).collect());
-        let whole = ProcessTime::of(process);
+        let mut kinds = steps.kinds.into_iter();
+        let steps = kinds.next();
+        let other_steps = kinds.collect();
+        let time = ProcessTime {
+            kernel_count,
+            kernel_time,
+            gpus,
+            steps,
+            other_steps,
+            ..ProcessTime::of(process)
+        };
+        findings
+            .extend(walk.last_launch.and_then(|last| crash::finding(process, &time, last, labels)));
         Ok(Profile {
-            process: ProcessTime { kernel_count, kernel_time, gpus, steps, ..whole },
+            process: time,
             kernels,
             unattributed_ns: walk.tree.unattributed_ns,
             ranges: walk.tree.finish(labels),
@@ -126,20 +171,9 @@ impl ProcessTime {
             kernel_time: None,
             gpus: Vec::new(),
             steps: None,
+            other_steps: Vec::new(),
         }
     }
-}
-
-fn device(process: &Process, id: u32, busy: BusyTime, steady: &Option<Range<u64>>) -> Device {
-    let Breakdown { start_ns, end_ns, .. } = busy.breakdown();
-    let within = |time: u64| time.clamp(start_ns, end_ns);
-    let window = steady.as_ref().map_or(start_ns..end_ns, |it| within(it.start)..within(it.end));
-    let units = process.device(DeviceId(id)).and_then(|it| it.properties.get("cu_count").copied());
-    let paused_ns = busy.paused_in(&window);
-    let is_loop = steady.is_some();
-    let symptoms =
-        Symptoms { window, paused_ns, is_loop, compute_units: units, ..Symptoms::default() };
-    Device { busy, gaps: GapTotals::default(), steady_gaps: GapTotals::default(), symptoms }
 }
 
 /// `None` for a CPU, where a copy of unknown direction may have started.
@@ -156,17 +190,18 @@ fn gpu(
     }
     let described = listed.filter(|it| !it.vendor.is_empty() || !it.properties.is_empty());
     let names = described.into_iter().flat_map(|it| [&it.product, &it.name]);
-    let Symptoms { window, paused_ns, is_loop, kernels, .. } = device.symptoms;
-    let steady_loop = (is_loop && kernels.count > 0).then(|| SteadyLoop {
+    let Symptoms { window, steps, kernels, .. } = device.symptoms;
+    let steady_loop = (steps.is_some() && kernels.count > 0).then(|| SteadyLoop {
         start_ns: window.start,
         end_ns: window.end,
-        paused_ns,
+        paused_ns: device.busy.paused_in(&window),
         idle: device.steady_gaps.finish(labels),
     });
     Some(Gpu {
         index: listed.map_or(id, |it| it.kind_index),
         name: names.into_iter().find(|name| !name.is_empty()).cloned(),
         time: device.busy.breakdown(),
+        with_pauses: device.busy.with_pauses(),
         idle: device.gaps.finish(labels),
         steady_loop,
         peak_memory,

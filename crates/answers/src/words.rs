@@ -24,6 +24,15 @@ pub fn duration(nanos: u64) -> String {
     }
 }
 
+/// With three digits, in the largest unit that leaves one before the point.
+pub fn bytes(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog(1024) as usize).min(4);
+    let value = bytes as f64 / 1024f64.powi(power as i32);
+    let decimals =
+        if power == 0 { 0 } else { usize::from(value < 100.0) + usize::from(value < 10.0) };
+    format!("{value:.decimals$} {}", ["B", "KiB", "MiB", "GiB", "TiB"][power])
+}
+
 /// A kernel's name without its type and namespaces, in which PyTorch's are alike for a line.
 pub fn unqualified(kernel: &str) -> Cow<'_, str> {
     QUALIFIER.replace_all(kernel, "$1")

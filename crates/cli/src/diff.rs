@@ -44,8 +44,10 @@ impl Compare {
         // A reader that stops early, as `head` does, must not turn a regression into a success.
         let is_delivered =
             written.as_ref().err().is_none_or(|it| it.kind() == io::ErrorKind::BrokenPipe);
-        if diff.regressed && is_delivered {
+        if is_delivered && diff.regressed {
             process::exit(1);
+        } else if is_delivered && diff.undecided.is_some() {
+            process::exit(2);
         }
         Ok(written?)
     }
@@ -65,17 +67,19 @@ impl Compare {
 }
 
 fn as_text(diff: &Diff, top: usize) -> String {
-    let totals = [
-        Some(line("Kernel time", &diff.kernel_time, |times| times.total_ns as f64)),
-        Some(
-            diff.step_time
-                .as_ref()
-                .map_or(NO_STEPS.into(), |it| line("Step time", it, Times::mean_ns)),
-        ),
-        period(diff).map(|change| line("From step to step", change, Times::mean_ns)),
-    ];
+    let mean = |title: &str, change: &Change| line(title, change, Times::mean_ns);
+    let mut totals = diff.wall_time().map_or(NO_STEPS.into(), |change| mean("Step time", change));
+    for change in &diff.other_steps {
+        totals += &mean(
+            &format!("Step time of {}", text::printable(&words::quoted(&change.name))),
+            change,
+        );
+    }
+    totals
+        .extend(diff.step_kernel_time.as_ref().map(|change| mean("Kernel time in a step", change)));
+    totals += &line("Kernel time", &diff.kernel_time, |times| times.total_ns as f64);
     let sections = [
-        Some(totals.into_iter().flatten().collect()),
+        Some(totals),
         table("Kernels", &diff.kernels, top, |name| {
             text::shortened(&words::unqualified(name), NAME_WIDTH)
         }),
@@ -83,12 +87,6 @@ fn as_text(diff: &Diff, top: usize) -> String {
         diff.fail_above_percent.map(|limit| verdict(diff, limit)),
     ];
     sections.into_iter().flatten().collect::<Vec<String>>().join("\n")
-}
-
-/// Only where it says more than the step time does.
-fn period(diff: &Diff) -> Option<&Change> {
-    let (step, period) = diff.step_time.as_ref().zip(diff.step_period.as_ref())?;
-    ((step.verdict, step.regressed) != (period.verdict, period.regressed)).then_some(period)
 }
 
 fn change_text(change: &Change) -> String {
@@ -115,8 +113,10 @@ fn line(title: &str, change: &Change, nanos: fn(&Times) -> f64) -> String {
         Verdict::Faster => "faster",
         _ => "within noise",
     };
+    let median =
+        change.median_change_percent.map(|it| format!("median {it:+.1}%, ")).unwrap_or_default();
     let (change, noise) = (change_text(change), noise_text(change));
-    format!("{title}: {before} → {after}, {verdict} ({change}, noise {noise})\n")
+    format!("{title}: {before} → {after}, {verdict} ({change}, {median}noise {noise})\n")
 }
 
 /// Regressions come first, so that `top` does not hide them.
@@ -160,12 +160,22 @@ fn path_text(path: &str) -> String {
 }
 
 fn verdict(diff: &Diff, limit: f64) -> String {
+    if let Some(reason) = &diff.undecided {
+        return format!("Undecided: {reason}\n");
+    }
     let count = |changes: &[Change]| changes.iter().filter(|change| change.regressed).count();
     let counted = |count, what| (count > 0).then(|| format!("{count} of the {what} (!)"));
     let culprits = [
-        diff.kernel_time.regressed.then(|| "kernel time".into()),
-        diff.step_time.as_ref().filter(|change| change.regressed).map(|_| "step time".into()),
-        period(diff).filter(|change| change.regressed).map(|_| "the time from step to step".into()),
+        diff.wall_time()
+            .into_iter()
+            .chain(&diff.other_steps)
+            .any(|it| it.regressed)
+            .then(|| "step time".into()),
+        diff.step_kernel_time
+            .iter()
+            .chain([&diff.kernel_time])
+            .any(|it| it.regressed)
+            .then(|| "kernel time".into()),
         counted(count(&diff.kernels), "kernels"),
         counted(count(&diff.ranges), "ranges"),
     ];

@@ -39,7 +39,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Record(record::Record),
+    Record(Box<record::Record>),
     Attach(attach::Attach),
     Ctl(ctl::Ctl),
     Info(info::Info),

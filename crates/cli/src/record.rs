@@ -238,12 +238,22 @@ fn print_summary(trace: &Capture) -> Result<()> {
     let events: u64 = counts.map(|count| count.kept).sum();
     if events > SUMMARY_EVENTS || trace.name_bytes() > SUMMARY_NAME_BYTES {
         text::tell(format_args!("{events} events."));
+    } else if let Some(answer) = brief_answer(trace)? {
+        let _ = write!(io::stderr(), "\n{answer}");
     } else {
         let statistics = Statistics::of_trace(trace, Naming::default())?;
         let _ = writeln!(io::stderr(), "\n{}", summary::as_text(&statistics, SUMMARY_ROWS));
         counters::warning_of_passes(trace.catalog()).iter().for_each(text::warn);
     }
     Ok(())
+}
+
+/// `None` unless there are kernels, which ran as they would with no profiler.
+fn brief_answer(trace: &Capture) -> Result<Option<String>> {
+    if !trace.catalog().has(wavetap_model::Kind::Kernel) || counters::has_measured_gpus(trace)? {
+        return Ok(None);
+    }
+    Ok(crate::analyze::brief(&wavetap_answers::Analysis::of(trace, Naming::default())?))
 }
 
 fn program_name(program: &OsStr) -> impl Display {

@@ -56,7 +56,7 @@ pub fn as_text(statistics: &Statistics, top: usize) -> String {
 }
 
 fn section(statistics: &Statistics, domain: Domain, title: &str, top: usize) -> Option<String> {
-    let rows = statistics.rows(domain.into());
+    let rows = statistics.ranked(domain);
     let all = statistics.pooled(domain.into());
     if rows.is_empty() {
         return None;
@@ -66,7 +66,7 @@ fn section(statistics: &Statistics, domain: Domain, title: &str, top: usize) -> 
     let cells = |row: &&Row| {
         let times = &row.durations;
         let figures = [
-            Some(text::duration(times.total() as f64)),
+            Some(text::duration(row.total_ns() as f64)),
             (!nests).then(|| format!("{:.1}%", times.percent_of(&all))),
             Some(times.count().to_string()),
         ];
@@ -88,10 +88,14 @@ fn section(statistics: &Statistics, domain: Domain, title: &str, top: usize) -> 
         0 => String::new(),
         more => format!(" and {more} more\n"),
     };
+    let clock = match domain {
+        Domain::Kernel | Domain::Transfer | Domain::Barrier | Domain::Paging => "GPU",
+        _ => "host",
+    };
     // A sum of times that hold one another would grow with the depth of the stack.
     let whole = match nests {
-        true => "all, each timed with what it holds".into(),
-        false => text::duration(all.total() as f64),
+        true => "all, each in host time with what it holds".into(),
+        false => format!("{} of {clock} time", text::duration(all.total() as f64)),
     };
     Some(format!("{title}: {} in {whole}\n{table}\n{rest}", all.count()))
 }

@@ -48,7 +48,7 @@ pub fn summary(job: &Job, statistics: &Statistics, top: Option<usize>) -> Value 
         json!({
             "name": row.name(),
             "count": times.count(),
-            "total_ns": u64::try_from(times.total()).unwrap_or(u64::MAX),
+            "total_ns": row.total_ns(),
             "mean_ns": times.mean(),
             "min_ns": times.min(),
             "max_ns": times.max(),
@@ -57,9 +57,8 @@ pub fn summary(job: &Job, statistics: &Statistics, top: Option<usize>) -> Value 
         })
     };
     let top = top.unwrap_or(usize::MAX);
-    let rows = |domain: Domain| {
-        Value::from_iter(statistics.rows(domain.into()).into_iter().take(top).map(row))
-    };
+    let rows =
+        |domain: Domain| Value::from_iter(statistics.ranked(domain).into_iter().take(top).map(row));
     with_diagnostics(
         SECTIONS.into_iter().map(|(domain, _, key)| (key, rows(domain))).collect(),
         job,

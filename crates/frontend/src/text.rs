@@ -8,6 +8,7 @@ use std::time::Duration;
 use comfy_table::{CellAlignment, Table, presets};
 use jiff::SignedDuration;
 use serde::Serialize;
+pub use wavetap_answers::words::bytes;
 pub use wavetap_formats::output::text::{printable, printable_json, shortened};
 use wavetap_model::{Catalog, Diagnostic};
 
@@ -56,15 +57,6 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
 
 pub fn duration(nanos: f64) -> String {
     wavetap_answers::words::duration(nanos.round() as u64)
-}
-
-/// With three digits, in the largest unit that leaves one before the point.
-pub fn bytes(bytes: u64) -> String {
-    let power = (bytes.max(1).ilog(1024) as usize).min(4);
-    let value = bytes as f64 / 1024f64.powi(power as i32);
-    let decimals =
-        if power == 0 { 0 } else { usize::from(value < 100.0) + usize::from(value < 10.0) };
-    format!("{value:.decimals$} {}", ["B", "KiB", "MiB", "GiB", "TiB"][power])
 }
 
 /// `90s`, `1m 30s`, `250ms`, or a number of seconds.

@@ -44,6 +44,8 @@ pub enum DiagnosticCode {
     GpuRecordsCutOff,
     /// Some GPU work has no times that can be trusted.
     UntimedWork,
+    /// Records that can't be read, can't be true or are repeated were left out.
+    BadRecords,
     /// GPU work was to be recorded, and no process used a GPU.
     NoGpuWork,
     /// The recorder, or the library in a process, could not do all that was asked of it.

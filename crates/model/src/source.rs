@@ -34,14 +34,19 @@ pub trait Source: Send + Sync {
 
     /// From the start of a process's first timed event to the end of its last, if it has any.
     fn extent(&self, process: ProcessId) -> Result<Option<Span>> {
-        let mut extent = None;
-        self.read(process, !(Kind::Counter | Kind::Detail), &mut |events| {
-            let spans = events.iter().filter(|event| event.is_timed()).map(Event::span);
-            extent = spans.chain(extent).reduce(Span::union);
-            Ok(())
-        })?;
-        Ok(extent)
+        read_extent(self, process)
     }
+}
+
+/// [`Source::extent`], found by reading every event.
+pub fn read_extent(source: &(impl Source + ?Sized), process: ProcessId) -> Result<Option<Span>> {
+    let mut extent = None;
+    source.read(process, !(Kind::Counter | Kind::Detail), &mut |events| {
+        let spans = events.iter().filter(|event| event.is_timed()).map(Event::span);
+        extent = spans.chain(extent).reduce(Span::union);
+        Ok(())
+    })?;
+    Ok(extent)
 }
 
 pub type Sink<'a> = dyn FnMut(&[Event]) -> Result<()> + 'a;

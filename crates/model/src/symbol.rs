@@ -1,5 +1,8 @@
 //! Kernels as code: their names and the resources that they were compiled to use.
 
+use std::env;
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{CodeObjectId, Name, SymbolId};
@@ -70,11 +73,22 @@ impl Symbol {
     }
 }
 
+/// What the names of communication kernels hold: the libraries, and then the collectives that
+/// frameworks have of their own. Users add to these through the environment.
+static COLLECTIVE_WORDS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let ours = "nccl,rccl,msccl,nvshmem,rocshmem,deep_ep,cross_device_reduce,quickreduce,all_reduce,\
+        allreduce,all_gather,allgather,reduce_scatter,reducescatter,all_to_all,alltoall";
+    let theirs = env::var("WAVETAP_COMMUNICATION_KERNELS").unwrap_or_default();
+    let words = ours.split(',').chain(theirs.split(',')).map(str::trim);
+    words.filter(|word| !word.is_empty()).map(str::to_ascii_lowercase).collect()
+});
+
 /// Whether a kernel of this name, mangled or not, exchanges data with other GPUs and waits for them.
 pub fn is_collective(name: &str) -> bool {
-    /// The libraries, and then the collectives that frameworks have of their own.
-    const WORDS: &str = "nccl rccl msccl nvshmem rocshmem \
-        cross_device_reduce all_reduce allreduce all_gather allgather reduce_scatter";
+    // Inductor names a local kernel after all the operators near it, collectives included.
+    if name.starts_with("triton_") && name.contains("_fused_") {
+        return false;
+    }
     // Unlike those in `small_reduce` and `syncClocks`.
     let starts_word = |(at, _): (usize, &str)| match name.as_bytes()[..=at] {
         [.., before, first] if before.is_ascii_alphabetic() => {
@@ -83,7 +97,7 @@ pub fn is_collective(name: &str) -> bool {
         _ => true,
     };
     let lowercase = name.to_ascii_lowercase();
-    WORDS.split(' ').any(|word| lowercase.match_indices(word).any(starts_word))
+    COLLECTIVE_WORDS.iter().any(|word| lowercase.match_indices(word).any(starts_word))
 }
 
 #[cfg(test)]
@@ -93,9 +107,10 @@ mod tests {
     #[test]
     fn collectives_are_told_from_other_kernels() {
         let collectives = "_Z39ncclDevKernel_AllReduce_Sum_f32_RING_LL rcclGenericKernel \
-            mscclKernel_Sum vllm::cross_device_reduce_1stage oneShotAllReduceKernel nvshmemi_proxy";
+            mscclKernel_Sum vllm::cross_device_reduce_1stage oneShotAllReduceKernel nvshmemi_proxy \
+            deep_ep::internode::dispatch<8>";
         collectives.split(' ').for_each(|name| assert!(is_collective(name), "{name}"));
-        let others = "small_reduce SMALL_REDUCE syncClocks funcClamp reduce_kernel";
+        let others = "small_reduce SMALL_REDUCE syncClocks funcClamp triton_poi_fused_all_reduce_0";
         others.split(' ').for_each(|name| assert!(!is_collective(name), "{name}"));
     }
 }

@@ -52,7 +52,7 @@
  *   communication: number, copy: number, idle: number, hidden: number, loop_idle: ?number,
  *   peak_memory: ?number, steps: ?Steps, is_explained: boolean, activities: Doing[],
  *   gaps: (Stretch & {host: Doing})[]}} Gpu The last two are of the steady loop, if there is one.
- * @typedef {{name: string, source: "ranges" | "kernels", count: number, median: number,
+ * @typedef {{name: string, source: "ranges" | "optimizer" | "kernels", count: number, median: number,
  *   slowest: (Stretch & {index: number})[]}} Steps
  * @typedef {{cause: string, name: ?string, nanos: number}} Doing
  * @typedef {{start: string, nanos: number}} Stretch On its process's clock.

@@ -11,6 +11,13 @@ const SHARES = [
 ];
 
 /** @type {Record<string, string>} */
+const STEP_SOURCES = {
+  ranges: "Ranges named",
+  optimizer: "Each ended by",
+  kernels: "Inferred from repeats of",
+};
+
+/** @type {Record<string, string>} */
 const CAUSES = {
   host_code: "In its own code",
   launch: "Launching",
@@ -78,7 +85,7 @@ function findingCard(finding, { labels, gpus }) {
     share === null ? "of waiting" : `of the ${whole}`,
     share !== null && el("span", {}, `${time} at stake`),
   );
-  const isPlaced = gpus.count > 1 && processes.length > 0 && !["hang", "straggler"].includes(fault);
+  const isPlaced = gpus.count > 1 && processes.length > 0 && !["crash", "hang", "straggler"].includes(fault);
   const others = processes.length > 1 ? ` (and ${processes.length - 1} more)` : "";
   const text = el(
     "div",
@@ -147,7 +154,7 @@ function explainGpu({ process, steps, activities, gaps, loop_idle, is_explained 
     });
     return items.length > 0 && el("div", {}, el("h4", {}, title), el("ul", {}, ...items));
   };
-  const source = steps?.source === "kernels" ? "Inferred from repeats of" : "Ranges named";
+  const source = STEP_SOURCES[steps?.source ?? "ranges"];
   const stepLines = steps && [
     [grouped(steps.count), `${source} ${steps.name}`],
     [duration(steps.median), "The median"],

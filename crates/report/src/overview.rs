@@ -92,7 +92,7 @@ fn steps(steps: &Steps, rows: usize) -> Value {
         json!({ "index": it.index, "start": it.start_ns.to_string(), "nanos": it.duration_ns })
     });
     let name = match steps.source {
-        StepSource::Ranges => clipped(&steps.name),
+        StepSource::Ranges | StepSource::Optimizer => clipped(&steps.name),
         StepSource::Kernels => clipped(&words::unqualified(&steps.name)),
     };
     json!({

@@ -13,11 +13,14 @@ pub struct Frame {
     pub end: u64,
     pub thread: u32,
     pub label: Label,
+    /// Whether it is a range that was started and stopped, rather than pushed and popped.
+    pub is_started: bool,
 }
 
 impl Frame {
     pub fn new(span: Span, thread: u32, label: Label) -> Frame {
-        Frame { start: span.start.0, end: span.start.0 + span.nanos(), thread, label }
+        let start = span.start.0;
+        Frame { start, end: start + span.nanos(), thread, label, is_started: false }
     }
 }
 

@@ -42,6 +42,8 @@ pub enum Role {
     BlockingCopy,
     Wait,
     Allocate,
+    /// Hands the driver a module of kernels, which a library may just have compiled.
+    LoadCode,
     Collective,
     BeginCapture,
     /// Makes one stream wait for another.
@@ -68,6 +70,8 @@ pub struct Labels {
     calls: HashMap<Name, Vec<(Api, Label)>>,
     kernels: HashMap<Name, Vec<(Name, Label)>>,
     apis: HashMap<Label, Api>,
+    /// The kernels that communicate, though their names do not say so.
+    pub other_communication: Vec<Name>,
 }
 
 impl Labels {
@@ -128,7 +132,9 @@ impl Labels {
         if let Some(&(_, label)) = known.find(|(known, _)| known == name) {
             return label;
         }
-        let label = self.get(name.clone(), Role::Work(class_of_kernel(demangled)));
+        let is_listed = self.other_communication.contains(name);
+        let class = if is_listed { Class::Communication } else { class_of_kernel(demangled) };
+        let label = self.get(name.clone(), Role::Work(class));
         // Under `--kernel-rename`, one kernel may go by any number of names.
         let names = cached(&mut self.kernels, demangled);
         names.truncate(MOST_NAMES_OF_KERNEL);
@@ -145,14 +151,17 @@ fn cached<'a, T: Default>(cache: &'a mut HashMap<Name, T>, name: &Name) -> &'a m
 }
 
 /// `step N` for `step 17`, so that a loop's ranges add up. `layer 17` stays as it is.
+/// In a step's name, each number after `=` is a size that may change, as in `step[DECODE bs=7]`.
 pub fn without_counters(name: &str) -> String {
+    let has_sizes = name.contains('=') && is_step(name);
     let mut text = String::with_capacity(name.len());
     let mut rest = name;
     while let Some(at) = rest.find(|c: char| c.is_ascii_digit()) {
         let (before, from_number) = rest.split_at(at);
         rest = from_number.trim_start_matches(|c: char| c.is_ascii_digit());
         let number = &from_number[..from_number.len() - rest.len()];
-        text.extend([before, if names_a_counter(before) { "N" } else { number }]);
+        let varies = names_a_counter(before) || has_sizes && before.ends_with('=');
+        text.extend([before, if varies { "N" } else { number }]);
     }
     text + rest
 }
@@ -187,6 +196,7 @@ fn role_of_call(api: Api, name: &str) -> Role {
         Api::Operator | Api::Python | Api::OpenMp | Api::Other(_) => Role::HostCode,
         Api::Rccl | Api::Nccl => Role::Collective,
         _ if has(&["Synchronize", "hsa_signal_wait"]) => Role::Wait,
+        _ if has(&["ModuleLoad", "LibraryLoad", "hsa_executable_load"]) => Role::LoadCode,
         _ if has(&["BeginCapture"]) => Role::BeginCapture,
         _ if has(&["StreamWaitEvent"]) => Role::JoinStreams,
         _ if has(&["Launch", "hsa_dispatch"]) => Role::Launch,

@@ -9,6 +9,7 @@ mod frame;
 mod graphs;
 mod labels;
 mod numbering;
+mod stack;
 mod thread;
 mod threads;
 

@@ -15,6 +15,7 @@ use super::threads::Threads;
 /// The token of an event of which nothing has to be remembered.
 const PLAIN: u32 = u32::MAX;
 const MARK: u32 = 0;
+const STARTED: u32 = 1;
 
 /// Here a range's label is its number, and all calls have this one.
 const CALL: Label = Label(u32::MAX);
@@ -45,11 +46,12 @@ impl EnclosingRanges {
         }
     }
 
-    /// Gives a token, which stands for what was learnt from the event: whether a marker is a mark, what
+    /// Gives a token, which stands for what was learnt from the event: a marker's shape, what
     /// a call does, or which node of a graph the work is. The other methods take it back.
     pub fn see(&mut self, event: &Event) -> u32 {
         match event {
             Event::Marker(marker) if marker.shape == MarkerShape::Mark => MARK,
+            Event::Marker(marker) if marker.shape == MarkerShape::ProcessRange => STARTED,
             Event::Call(call) => self.labels.call(call).0,
             Event::Kernel(kernel) if kernel.timed => self.node(kernel.node),
             Event::Transfer(copy) if copy.direction != Direction::HostToHost => {
@@ -75,7 +77,8 @@ impl EnclosingRanges {
     /// Opens a range under `number`, unless it is a mark, and gives the one that it is in.
     pub fn range(&mut self, thread: Tid, span: Span, token: u32, number: u32) -> Option<u32> {
         let role = (token != MARK).then_some(Role::Range);
-        self.begin(Frame::new(span, thread.0, Label(number)), role)
+        let frame = Frame::new(span, thread.0, Label(number));
+        self.begin(Frame { is_started: token == STARTED, ..frame }, role)
     }
 
     /// Gives the range that a call is in.

@@ -2,16 +2,22 @@
 
 use super::frame::{Frame, OpenFrame, Path};
 use super::labels::{Label, Role};
+use super::stack::Stack;
 
 /// What is nested deeper than these counts as part of what it is in.
 const DEEPEST_RANGE: usize = 64;
 const DEEPEST_CALL: usize = 256;
 
-/// What a thread is in: the outermost call into a GPU library, or else its innermost code or range.
+/// What a thread is in: the outermost call into a GPU library, or else code.
 #[derive(Clone, Copy)]
 pub enum HostActivity {
     Call(Role, Label),
-    Code(Option<Label>),
+    Code {
+        /// The user's own line, or else `innermost`, or else the innermost range.
+        place: Option<Label>,
+        /// The innermost operator or function, be that the user's or a library's.
+        innermost: Option<Label>,
+    },
 }
 
 /// Is told how threads spend their time, for as long as it asks to be.
@@ -34,37 +40,6 @@ impl Observer for () {
     }
 
     fn observe(&mut self, (): &mut (), _: HostActivity, _: u64) {}
-}
-
-#[derive(Clone, Copy)]
-struct StackItem {
-    frame: OpenFrame,
-    end: u64,
-    /// The earliest end of this and all that it is in. Ranges of two domains need not nest.
-    soonest: u64,
-}
-
-#[derive(Default)]
-struct Stack(Vec<StackItem>);
-
-impl Stack {
-    fn soonest(&self) -> u64 {
-        self.0.last().map_or(u64::MAX, |open| open.soonest)
-    }
-
-    fn push(&mut self, open: StackItem, deepest: usize) {
-        if self.0.len() < deepest {
-            self.0.push(StackItem { soonest: open.end.min(self.soonest()), ..open });
-        }
-    }
-
-    fn close(&mut self, now: u64) {
-        while self.0.pop_if(|open| open.end <= now).is_some() {}
-        if self.soonest() <= now {
-            let all = std::mem::take(&mut self.0);
-            all.into_iter().filter(|it| it.end > now).for_each(|it| self.push(it, usize::MAX));
-        }
-    }
 }
 
 /// The ranges and calls that one thread has open. `S` is an [`Observer`]'s state.
@@ -93,14 +68,14 @@ impl<S> Thread<S> {
     /// The thread must have been advanced to its start.
     pub fn open(&mut self, frame: Frame, role: Role) {
         self.serial += 1;
-        let opened = OpenFrame { label: frame.label, thread: frame.thread, serial: self.serial };
-        let open = StackItem { frame: opened, end: frame.end, soonest: frame.end };
+        let serial = self.serial;
         match role {
-            Role::Range | Role::Step => self.ranges.push(open, DEEPEST_RANGE),
-            Role::HostCode => self.code.push(open, DEEPEST_CALL),
-            Role::OwnLine => [&mut self.code, &mut self.own]
-                .into_iter()
-                .for_each(|it| it.push(open, DEEPEST_CALL)),
+            Role::Range | Role::Step => self.ranges.push(frame, role, serial, DEEPEST_RANGE),
+            Role::HostCode => self.code.push(frame, role, serial, DEEPEST_CALL),
+            Role::OwnLine => {
+                self.code.push(frame, role, serial, DEEPEST_CALL);
+                self.own.push(frame, role, serial, DEEPEST_CALL);
+            }
             _ if self.call.is_none() => self.enter(frame, role),
             _ => {}
         }
@@ -143,23 +118,31 @@ impl<S> Thread<S> {
 
     /// From the outermost.
     pub fn ranges(&self) -> impl DoubleEndedIterator<Item = OpenFrame> {
-        self.inherited.iter().copied().chain(self.ranges.0.iter().map(|open| open.frame))
+        self.inherited.iter().copied().chain(self.ranges.frames(self.now))
     }
 
     pub fn code(&self) -> impl DoubleEndedIterator<Item = OpenFrame> {
-        self.code.0.iter().map(|open| open.frame)
+        self.code.frames(self.now)
     }
 
     pub fn is_in_collective(&self) -> bool {
         matches!(self.call, Some((_, Role::Collective)))
     }
 
+    /// The user's own line if there is one, and otherwise the innermost operator or function.
+    pub fn innermost_code(&self) -> Option<OpenFrame> {
+        self.own.frames(self.now).next_back().or_else(|| self.code().next_back())
+    }
+
     fn activity(&self) -> HostActivity {
-        let code = self.own.0.last().or(self.code.0.last()).map(|open| open.frame);
-        let innermost = || code.or_else(|| self.ranges().next_back());
-        match self.call {
-            Some((call, role)) => HostActivity::Call(role, call.label),
-            None => HostActivity::Code(innermost().map(|open| open.label)),
+        if let Some((call, role)) = self.call {
+            return HostActivity::Call(role, call.label);
+        }
+        let place = self.innermost_code().or_else(|| self.ranges().next_back());
+        let innermost = self.code().next_back();
+        HostActivity::Code {
+            place: place.map(|it| it.label),
+            innermost: innermost.map(|it| it.label),
         }
     }
 }

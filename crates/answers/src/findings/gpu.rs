@@ -1,7 +1,8 @@
 //! The faults that show in one GPU's idle time and work.
 
-use wavetap_analysis::attribution::{Label, Labels};
+use wavetap_analysis::attribution::{Label, Labels, Role};
 
+use super::stall::StallCause;
 use crate::results::{Fault, Finding};
 use crate::stages::symptoms::{Symptoms, Tally};
 use crate::words::{duration, quoted, unqualified};
@@ -34,10 +35,8 @@ impl GpuFindings<'_> {
     }
 
     fn finding(&self, fault: Fault, nanos: u64, text: [&str; 3]) -> Finding {
-        let window = &self.symptoms.window;
-        let whole = window.end.saturating_sub(window.start) - self.symptoms.paused_ns;
-        let finding = Finding::new(fault, nanos, whole, text);
-        Finding { in_steady_loop: self.symptoms.is_loop, ..finding }
+        let finding = Finding::new(fault, nanos, self.symptoms.watched_ns, text);
+        Finding { in_steady_loop: self.symptoms.steps.is_some(), ..finding }
     }
 
     fn chief(&self, tally: &Tally) -> Option<String> {
@@ -77,8 +76,14 @@ impl GpuFindings<'_> {
             duration(kernels.nanos / kernels.count.max(1)),
             self.place(gaps)
         );
-        let next_step = "Launch less often: replay the sequence as a CUDA or HIP graph, fuse \
-                         kernels (torch.compile does both), or give each more work.";
+        let next_step = if self.symptoms.graph_kernels * 2 > kernels.count {
+            "Most kernels are in graphs already, so the time goes around those: in the kernels and \
+             copies that are launched singly, and in the host's work between replays. Bring those \
+             into a graph, or prepare the next replay while this one runs."
+        } else {
+            "Launch less often: replay the sequence as a CUDA or HIP graph, fuse kernels \
+             (torch.compile does both), or give each more work."
+        };
         Some(self.finding(Fault::LaunchBound, gaps.nanos, [title, &evidence, next_step]))
     }
 
@@ -98,28 +103,30 @@ impl GpuFindings<'_> {
     }
 
     fn host_stall(&self) -> Option<Finding> {
-        let Symptoms { stalls, stalled_work, blind_stalls, .. } = self.symptoms;
-        let gaps = long_gaps(stalls)?;
-        let waited = duration(stalls.nanos);
-        let mut evidence = if *blind_stalls > stalls.count / 2 {
+        let stalls = &self.symptoms.stalls;
+        let all = &stalls.places;
+        let gaps = long_gaps(all)?;
+        let waited = duration(all.nanos);
+        let mut evidence = if stalls.blind > all.count / 2 {
             format!(
                 "In {gaps}, it idled for {waited}. The trace lacks the calls that would say why."
             )
         } else {
-            format!("In {gaps}, it waited {waited} for the next launch.{}", self.place(stalls))
+            format!("In {gaps}, it waited {waited} for the next launch.{}", self.place(all))
         };
-        if let Some((work, _)) = stalled_work.chief().filter(|it| it.1 > stalls.nanos / 2) {
+        let of_most = |tally: &Tally| Some(tally.chief().filter(|it| it.1 > all.nanos / 2)?.0);
+        let [place, innermost, work] = [all, &stalls.innermost, &stalls.next_work].map(of_most);
+        if let Some(innermost) = innermost.filter(|&label| Some(label) != place) {
+            evidence += &format!(" Most is inside {}.", quoted(self.labels.text(innermost)));
+        }
+        if let Some(work) = work {
             evidence += &format!(" Most is just before {}.", self.work(work));
         }
-        let next_step = if self.symptoms.is_loop {
-            "Do that work ahead or elsewhere: prefetch data, add loader workers, write in the \
-             background. If a library compiles for each new shape, keep shapes fixed."
-        } else {
-            "If this is start-up, leave it out with --start. If not, do that work ahead or on \
-             another thread. More ranges will narrow it down."
-        };
+        let place = place.filter(|&label| self.labels.role(label) != Role::Step);
+        let names = [innermost, place].into_iter().flatten().map(|it| self.labels.text(it));
+        let (reason, next_step) = StallCause::of(stalls, self.symptoms.steps, names).words();
         let title = "The host leaves the GPU without work for long stretches.";
-        Some(self.finding(Fault::HostStall, stalls.nanos, [title, &evidence, next_step]))
+        Some(self.finding(Fault::HostStall, all.nanos, [title, &(evidence + reason), next_step]))
     }
 
     fn queue_stall(&self) -> Option<Finding> {
@@ -158,8 +165,9 @@ impl GpuFindings<'_> {
 
     fn allocation(&self) -> Option<Finding> {
         let calls = &self.symptoms.allocations;
-        let call =
-            self.chief(calls).filter(|_| self.symptoms.is_loop && calls.count >= FEWEST_TIMES)?;
+        let call = self
+            .chief(calls)
+            .filter(|_| self.symptoms.steps.is_some() && calls.count >= FEWEST_TIMES)?;
         let evidence = format!(
             "The GPU idled {} times while the host allocated or freed \
              memory, longest in {call}.",

@@ -14,7 +14,8 @@ use crate::caveats::Caveats;
 use crate::findings;
 use crate::profile::{Profile, Request};
 use crate::results::{
-    Analysis, Finding, KernelTime, ProcessTime, RangeTime, StackFrame, StackTree, Stacks, add,
+    Analysis, Fault, Finding, KernelTime, ProcessTime, RangeTime, StackFrame, StackTree, Stacks,
+    add,
 };
 use crate::stages::unfinished::LastSeen;
 
@@ -45,10 +46,11 @@ pub struct Combiner {
 }
 
 impl Combiner {
-    /// The order in which the processes' profiles must be added: by rank.
+    /// The order in which the processes' profiles must be added: by rank, and then by start.
     pub fn order(catalog: &Catalog) -> Vec<&Process> {
         let mut processes = Vec::from_iter(&catalog.processes);
-        processes.sort_by_key(|it| (it.rank.is_none(), it.rank.map(|rank| rank.index)));
+        processes
+            .sort_by_key(|it| (it.rank.is_none(), it.rank.map(|rank| (rank.index, it.span.start))));
         processes
     }
 
@@ -70,7 +72,11 @@ impl Combiner {
         if at.is_multiple_of(MERGED_AT_ONCE) {
             self.merge_tables();
         }
-        self.matching.add(&profile.process, profile.collectives, &profile.last_seen);
+        let ProcessTime { rank, pid, .. } = profile.process;
+        let of_rank =
+            self.processes.iter().rev().take_while(|it| rank.is_some() && it.rank == rank);
+        let window = of_rank.filter(|it| it.pid == pid && !it.gpus.is_empty()).count();
+        self.matching.add(&profile.process, window, profile.collectives, &profile.last_seen);
         let placed = |finding| Finding { processes: vec![at], ..finding };
         self.findings.extend(profile.findings.into_iter().map(placed));
         self.processes.push(profile.process);
@@ -94,6 +100,9 @@ impl Combiner {
         let (ranks, hangs) = mem::take(&mut self.matching).finish(job);
         let notes = self.caveats.notes(&self.processes, &ranks);
         let Combiner { processes, mut findings, kernels, ranges, unattributed_ns, .. } = self;
+        // A rank that was ended while it waited for another did not fail by itself.
+        let is_held = |process: &usize| hangs.iter().any(|hang| hang.arrived.contains(process));
+        findings.retain(|it| it.fault != Fault::Crash || !it.processes.iter().any(is_held));
         findings.extend(findings::hang::finding(&hangs, &processes));
         findings.extend(findings::straggler::finding(&ranks, &processes));
         let kernel_time =

@@ -9,6 +9,9 @@ use std::ops::RangeInclusive;
 
 use crate::results::{ProcessTime, RankTime, add};
 
+/// A first collective whose waits are this many times any other's is left out of the blame.
+const START_UP: u64 = 10;
+
 impl RankTime {
     /// Before any of its collectives has been matched.
     pub(crate) fn of(position: usize, process: &ProcessTime) -> RankTime {
@@ -40,6 +43,13 @@ struct CollectiveTime {
     total_ns: u64,
     /// The shortest kernel's time, and its process.
     last: (u64, usize),
+}
+
+impl CollectiveTime {
+    /// The sum over its ranks.
+    fn waits(&self) -> u64 {
+        self.total_ns.saturating_sub(self.last.0.saturating_mul(self.ranks))
+    }
 }
 
 struct Participant {
@@ -83,12 +93,14 @@ impl CollectiveTimes {
                 rank.delay_ns.get_or_insert(0);
             }
         }
-        for collective in
-            self.by_sequence.values().filter(|collective| collective.ranks > 1).skip(1)
-        {
-            let (transfer, last) = collective.last;
-            let waits =
-                collective.total_ns.saturating_sub(transfer.saturating_mul(collective.ranks));
+        let matched = || self.by_sequence.values().filter(|collective| collective.ranks > 1);
+        // Ranks start at different times, which shows as a far longer wait in the first collective.
+        let later = matched().skip(1).map(CollectiveTime::waits).max().unwrap_or(0);
+        let is_start_up =
+            matched().next().is_some_and(|first| first.waits() / START_UP > later || later == 0);
+        for collective in matched().skip(is_start_up.into()) {
+            let (_, last) = collective.last;
+            let waits = collective.waits();
             if waits > 0 {
                 add(ranks[last].last_count.get_or_insert(0), 1);
                 add(ranks[last].delay_ns.get_or_insert(0), waits / (collective.ranks - 1));
@@ -110,12 +122,17 @@ mod tests {
         let parts = |at: usize| {
             Vec::from_iter(times.iter().map(|it| it[at]).zip(0usize..).filter(|part| part.0 > 0))
         };
-        for (number, parts) in (0..times[0].len()).map(parts).filter(|it| it.len() > 1).enumerate()
-        {
+        let matched = Vec::from_iter((0..times[0].len()).map(parts).filter(|it| it.len() > 1));
+        let waits_in = |parts: &Vec<(u64, usize)>| -> u64 {
+            parts.iter().map(|(nanos, _)| nanos - parts.iter().min().unwrap().0).sum()
+        };
+        let later = matched.iter().skip(1).map(waits_in).max().unwrap_or(0);
+        for (number, parts) in matched.iter().enumerate() {
             let (transfer, last) = *parts.iter().min().unwrap();
-            let waits: u64 = parts.iter().map(|(nanos, _)| nanos - transfer).sum();
-            for &(nanos, process) in &parts {
-                let is_to_blame = u64::from(process == last && number > 0 && waits > 0);
+            let waits = waits_in(parts);
+            let is_start_up = number == 0 && (later == 0 || waits / START_UP > later);
+            for &(nanos, process) in parts {
+                let is_to_blame = u64::from(process == last && !is_start_up && waits > 0);
                 let rank = &mut ranks[process];
                 rank.collective_count += 1;
                 *rank.transfer_ns.get_or_insert(0) += transfer;

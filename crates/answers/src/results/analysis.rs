@@ -35,7 +35,7 @@ pub struct Finding {
     pub fault: Fault,
     /// The most that mending it could save, on the GPU where it is worst.
     pub at_stake_ns: u64,
-    /// As a fraction of the time that was examined. A hang has none.
+    /// As a fraction of the time that was examined. A crash or a hang has none.
     pub share: Option<f64>,
     /// Whether that time is the steady loop, rather than all of the GPU's.
     pub in_steady_loop: bool,
@@ -51,8 +51,10 @@ pub struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
+    Crash,
     Hang,
     Straggler,
+    ExposedCommunication,
     HostStall,
     QueueStall,
     LaunchBound,
@@ -73,8 +75,8 @@ pub struct RankTime {
     pub collective_count: u64,
     pub transfer_ns: Option<u64>,
     pub wait_ns: Option<u64>,
-    /// In how many it came last, and the sum of the others' mean waits in those. Each
-    /// communicator's first is left out, since ranks start at different times.
+    /// In how many it came last, and the sum of the others' mean waits in those. A
+    /// communicator's first is left out if its wait is far the longest, since ranks start at different times.
     pub last_count: Option<u64>,
     pub delay_ns: Option<u64>,
 }

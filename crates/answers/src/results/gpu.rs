@@ -9,11 +9,21 @@ pub struct Gpu {
     pub index: u32,
     pub name: Option<String>,
     pub time: Breakdown,
+    /// Only for a run that was sampled, where `time` is not of the whole.
+    pub with_pauses: Option<WithPauses>,
     pub idle: Idle,
     /// `None` if there is no such loop, or it ran no kernel on this GPU.
     pub steady_loop: Option<SteadyLoop>,
     /// `None` if the trace has no allocation on it.
     pub peak_memory: Option<PeakMemory>,
+}
+
+/// A GPU's whole span, in a run whose graphs were recorded during pauses too.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WithPauses {
+    pub span_ns: u64,
+    /// The time that recorded work fills. Other work may have run in the pauses.
+    pub busy_ns: u64,
 }
 
 /// The part of a GPU's span that is in the steps after warming up. In a short run, start-up is most

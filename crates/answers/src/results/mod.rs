@@ -13,5 +13,5 @@ pub use process::*;
 pub(crate) use stacks::StackTree;
 pub use stacks::{FrameKind, StackFrame, StackNode, Stacks};
 pub use steps::*;
-pub use times::Times;
+pub use times::{Distribution, Times};
 pub(crate) use times::{STANDARD_ERRORS, add, median};

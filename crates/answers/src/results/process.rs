@@ -23,7 +23,16 @@ pub struct ProcessTime {
     pub kernel_time: Option<Times>,
     /// Those that it gave work to.
     pub gpus: Vec<Gpu>,
+    /// The main kind of step, and any others, such as a server's prefills.
     pub steps: Option<Steps>,
+    pub other_steps: Vec<Steps>,
+}
+
+impl ProcessTime {
+    /// The main kind comes first.
+    pub fn kinds_of_step(&self) -> impl Iterator<Item = &Steps> {
+        self.steps.iter().chain(&self.other_steps)
+    }
 }
 
 /// All runs of the kernels that have one name.

@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::times::Times;
+use super::analysis::Finding;
+use super::times::{Distribution, Times};
 
 /// How long the steps took.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Steps {
     pub source: StepSource,
-    /// The range, or the kernel with which each step starts.
+    /// The range, or a kernel that each step has.
     pub name: String,
     pub count: u64,
     pub median_ns: u64,
@@ -19,9 +20,16 @@ pub struct Steps {
     pub steady: Option<Times>,
     /// From the end of each of those to the end of the next, and so with what lies between them.
     pub period: Option<Times>,
+    /// What a user waits for each step: the period, or with too few of those, the step's length.
+    /// This and the next are of the steady steps, or if there is no loop, of the last.
+    pub wall_time: Distribution,
+    /// The sum over the kernels of a step.
+    pub kernel_time: Distribution,
     pub outlier_count: u64,
     /// The slowest of them.
     pub outliers: Vec<SlowStep>,
+    /// Of these steps alone, with shares of their time. Empty unless there are several kinds.
+    pub findings: Vec<Finding>,
 }
 
 /// What the steps were found by.
@@ -29,6 +37,8 @@ pub struct Steps {
 #[serde(rename_all = "snake_case")]
 pub enum StepSource {
     Ranges,
+    /// Each ends with the range of an optimizer's update.
+    Optimizer,
     Kernels,
 }
 

@@ -50,6 +50,33 @@ impl<'a> FromIterator<&'a Times> for Times {
     }
 }
 
+/// Durations, with their middle and their tail.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Distribution {
+    pub time: Times,
+    pub median_ns: u64,
+    /// The median distance from the median, which outliers do not move.
+    pub median_deviation_ns: u64,
+    pub p95_ns: u64,
+    /// Up to ten, from the longest.
+    pub longest_ns: Vec<u64>,
+}
+
+impl Distribution {
+    /// There must be some.
+    pub(crate) fn of(mut all: Vec<u64>) -> Distribution {
+        all.sort_unstable();
+        let median_ns = all[(all.len() - 1) / 2];
+        Distribution {
+            time: Times::from(&Durations::from_iter(all.iter().copied())),
+            median_ns,
+            median_deviation_ns: median(all.iter().map(|nanos| nanos.abs_diff(median_ns))),
+            p95_ns: all[(all.len() * 95).div_ceil(100) - 1],
+            longest_ns: all.iter().rev().take(10).copied().collect(),
+        }
+    }
+}
+
 /// Adds to a sum of durations, which the times in a damaged file could make overflow.
 pub fn add(sum: &mut u64, more: u64) {
     *sum = sum.saturating_add(more);

@@ -4,8 +4,10 @@
 //! waited for whom differs from one collective to the next. Each takes four or five bytes to send.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::ops::RangeInclusive;
 
+use foldhash::quality::FixedState;
 use serde::{Deserialize, Serialize};
 use wavetap_analysis::attribution::Labels;
 
@@ -16,8 +18,30 @@ use crate::results::add;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Collectives {
     pub members: Vec<Member>,
-    /// For each device, the times of the communication kernels that belong to no known call.
-    pub unmatched: BTreeMap<u32, Vec<u64>>,
+    /// By device.
+    pub unmatched: BTreeMap<u32, Unmatched>,
+}
+
+/// The communication kernels that belong to no known call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Unmatched {
+    /// A hash of their operations, in order. The ranks of one group have the same.
+    pub order: u64,
+    /// 0 for those that say nothing of who came last.
+    pub kernel_ns: Vec<u64>,
+    /// From the end of the one before to the end of each, in microseconds.
+    pub intervals: Vec<u64>,
+    last_end: Option<u64>,
+}
+
+/// What the names of NCCL's and RCCL's kernels hold.
+const OPERATIONS: [&str; 6] =
+    ["AllReduce", "AllGather", "ReduceScatter", "SendRecv", "Broadcast", "_Reduce_"];
+
+/// In such an operation, not every rank waits for every other. So its shortest kernel need not be
+/// that of the rank that came last.
+pub fn has_root(operation: &str) -> bool {
+    matches!(operation.trim_matches('_'), "Broadcast" | "Reduce" | "Gather" | "Scatter")
 }
 
 /// One rank of one communicator. A process with several GPUs may have several of each.
@@ -26,6 +50,8 @@ pub struct Member {
     pub communicator: u64,
     pub rank: Option<u32>,
     pub ranks: Option<u32>,
+    /// Whether its collectives have no numbers, and are counted from the start of the trace.
+    pub is_counted: bool,
     operations: Vec<String>,
     /// Runs of consecutive sequences, by the first of each. Sends and receives have none.
     runs: BTreeMap<u64, Vec<Part>>,
@@ -91,12 +117,22 @@ impl Collectives {
     fn member(&mut self, call: &CollectiveCall) -> &mut Member {
         let CollectiveCall { communicator, rank, ranks, .. } = *call;
         let key = |member: &Member| (member.communicator, member.rank);
-        let at =
-            self.members.binary_search_by_key(&(communicator, rank), key).unwrap_or_else(|at| {
-                self.members.insert(at, Member { communicator, rank, ranks, ..Member::default() });
+        let found = self.members.binary_search_by_key(&(communicator, rank), key);
+        // Some calls do not say which rank made them.
+        let first = self.members.partition_point(|member| member.communicator < communicator);
+        let is_same =
+            |it: &Member| it.communicator == communicator && (rank.is_none() || it.rank.is_none());
+        let at = match found {
+            Ok(at) => at,
+            Err(_) if self.members.get(first).is_some_and(is_same) => first,
+            Err(at) => {
+                self.members.insert(at, Member { communicator, ranks, ..Member::default() });
                 at
-            });
-        &mut self.members[at]
+            }
+        };
+        let member = &mut self.members[at];
+        member.rank = member.rank.or(rank);
+        member
     }
 
     /// Gives the call back with the sequence that it goes by. Calls must come in order of time.
@@ -105,6 +141,7 @@ impl Collectives {
         let operation = labels.text(call.operation);
         let is_collective = !matches!(operation, "Send" | "Recv");
         let sequence = is_collective.then(|| call.sequence.unwrap_or_else(|| member.begun()));
+        member.is_counted |= is_collective && call.sequence.is_none();
         if let Some(sequence) = sequence {
             member.begin(sequence, operation);
         }
@@ -120,7 +157,15 @@ impl Collectives {
     }
 
     /// A kernel outside the window has no length here, and keeps its place in the order.
-    pub fn add(&mut self, kernel: &Work, call: Option<CollectiveCall>, labels: &Labels) {
+    /// `is_all_to_all` says whether it was launched in a range or an operator of that name.
+    pub fn add(
+        &mut self,
+        kernel: &Work,
+        call: Option<CollectiveCall>,
+        is_all_to_all: bool,
+        labels: &Labels,
+    ) {
+        let name = labels.text(kernel.label);
         match call {
             Some(call) => {
                 let member = self.member(&call);
@@ -128,8 +173,16 @@ impl Collectives {
                     add(&mut part.kernel_ns, kernel.nanos);
                 }
             }
-            None if labels.text(kernel.label).contains("SendRecv") => {}
-            None => self.unmatched.entry(kernel.device).or_default().push(kernel.nanos),
+            None if name.contains("SendRecv") && !is_all_to_all => {}
+            None => {
+                let unmatched = self.unmatched.entry(kernel.device).or_default();
+                let operation = OPERATIONS.iter().position(|it| name.contains(it));
+                unmatched.order = FixedState::default().hash_one((unmatched.order, operation));
+                let is_rooted = operation.is_some_and(|at| has_root(OPERATIONS[at]));
+                let last_end = unmatched.last_end.replace(kernel.end()).unwrap_or(kernel.end());
+                unmatched.intervals.push(kernel.end().saturating_sub(last_end) / 1000);
+                unmatched.kernel_ns.push(if is_rooted { 0 } else { kernel.nanos });
+            }
         }
     }
 }

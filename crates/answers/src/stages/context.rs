@@ -33,13 +33,16 @@ pub fn around(source: &dyn Source, process: &Process, window: Span) -> Result<Sp
     Ok(if needs_all { Span::ALL } else { span })
 }
 
+/// A stream, as one thread uses it.
+type Lane = (DeviceId, Option<StreamId>, Option<Tid>);
+
 /// The GPU work in a span around the window.
 #[derive(Default)]
 struct NearbyWork {
     devices: HashMap<DeviceId, Neighbours>,
     /// Of each stream, the first work that does not end before the window. A stream keeps its order,
     /// so the rest was launched later.
-    first: HashMap<(DeviceId, Option<StreamId>, Option<Tid>), (Time, Option<Correlation>)>,
+    first: HashMap<Lane, (Time, Option<Correlation>)>,
     has_communication: bool,
 }
 

@@ -54,6 +54,8 @@ pub struct OpenGap {
     pub wait: Option<Frame>,
     /// The innermost range at its start.
     pub range: Option<Label>,
+    /// Whether the thread gave the driver new kernels in it.
+    pub loads_code: bool,
     /// The thread answers for the gap up to `launched`, and has been charged up to `charged`.
     launched: u64,
     charged: u64,
@@ -82,6 +84,7 @@ impl OpenGap {
             next,
             wait: None,
             range: None,
+            loads_code: false,
             launched,
             charged: start,
             rest,

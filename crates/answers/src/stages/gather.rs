@@ -4,8 +4,8 @@ use foldhash::HashMap;
 use wavetap_analysis::attribution::{Class, Frame, Graphs, Label, Labels, Role};
 use wavetap_analysis::{Activity, Durations};
 use wavetap_model::{
-    Call, Collective, Event, Graph, GraphNode, Kernel, Kind, Kinds, Marker, MarkerShape, Naming,
-    Process, Result, Source, Span, Time, Transfer,
+    Call, Collective, Direction, Event, Graph, GraphNode, Kernel, Kind, Kinds, Marker, MarkerShape,
+    Naming, Process, Result, Source, Span, Time, Transfer,
 };
 use wavetap_spill::RecordSorter;
 
@@ -18,8 +18,8 @@ use super::unfinished::Unfinished;
 
 /// Past this many pairs of a kernel and a grid, new grids are not told apart.
 const MOST_GRIDS: usize = 100_000;
-/// Ranges and calls by their start and from the longest, each with its thread.
-pub type Frames = RecordSorter<2, (u32, Label)>;
+/// Ranges and calls by their start and from the longest, each with its thread and whether it was started.
+pub type Frames = RecordSorter<2, (u32, Label, bool)>;
 
 /// The inputs of the later stages.
 #[derive(Default)]
@@ -50,8 +50,9 @@ impl Gathered {
         process: &Process,
         naming: Naming,
         window: Span,
+        labels: Labels,
     ) -> Result<Gathered> {
-        let mut all = Gathered { window, naming, ..Gathered::default() };
+        let mut all = Gathered { window, naming, labels, ..Gathered::default() };
         let around = context::around(source, process, window)?;
         let read = |all: &mut Gathered, kinds: Kinds, span: Span, except: Option<Span>| {
             let is_wanted = |event: &&Event| {
@@ -96,7 +97,7 @@ impl Gathered {
         if !is_finished && let Some(part) = self.window.clip(Span::new(frame.start, frame.end)) {
             self.unfinished.add(Frame { end: part.end.0, ..frame }, self.labels.role(frame.label));
         }
-        self.frames.push([frame.start, !frame.end], (frame.thread, frame.label))
+        self.frames.push([frame.start, !frame.end], (frame.thread, frame.label, frame.is_started))
     }
 
     fn marker(&mut self, marker: &Marker) -> Result<()> {
@@ -104,24 +105,35 @@ impl Gathered {
             return Ok(());
         }
         self.has_ranges |= self.window.touches(marker.span);
-        let frame = Frame::new(marker.span, marker.thread.0, self.labels.range(&marker.name));
+        let mut frame = Frame::new(marker.span, marker.thread.0, self.labels.range(&marker.name));
+        frame.is_started = marker.shape == MarkerShape::ProcessRange;
         if marker.finished && self.labels.role(frame.label) == Role::Step {
-            self.step_ranges.add(frame);
+            self.step_ranges.add_step(frame);
+        } else if marker.finished && marker.name.starts_with("Optimizer.step#") {
+            self.step_ranges.add_update(frame);
         }
         self.frame(frame, marker.finished)
     }
 
     fn call(&mut self, call: &Call) -> Result<()> {
         let frame = Frame::new(call.span, call.thread.0, self.labels.call(call));
-        let Frame { start, end, thread, label } = frame;
+        let Frame { start, end, thread, label, .. } = frame;
         let collective = call.detail.as_ref().and_then(|detail| detail.collective.as_ref());
         if let Some(part) = collective.filter(|_| start <= self.window.end.0) {
-            let Collective { communicator, sequence, rank, ranks, .. } = *part;
+            let Collective { communicator, sequence, rank, ranks, bytes, .. } = *part;
             let operation = self.labels.get(part.operation.clone(), Role::Collective);
             let finished = call.finished;
             let end = if finished { end } else { end.min(self.window.end.0) };
-            let call =
-                CollectiveCall { communicator, sequence, rank, ranks, operation, end, finished };
+            let call = CollectiveCall {
+                communicator,
+                sequence,
+                rank,
+                ranks,
+                operation,
+                bytes,
+                end,
+                finished,
+            };
             self.probes.push([start], Probe::Collective { thread, call })?;
         }
         let launch = Launch { thread, start, nanos: end - start, label };
@@ -156,7 +168,9 @@ impl Gathered {
         let name = Activity::Transfer(direction).label().into();
         let label = self.labels.get(name, Role::Work(Class::Copy));
         let is_pageable = from.pageable == Some(true) || to.pageable == Some(true);
-        let work = self.work(span, device.0, label, Shape::Transfer { bytes, is_pageable }, node);
+        let is_upload = direction == Direction::HostToDevice;
+        let shape = Shape::Transfer { bytes, is_pageable, is_upload };
+        let work = self.work(span, device.0, label, shape, node);
         self.launches.work(origin, work)
     }
 

@@ -14,6 +14,16 @@ enum Side {
     Work(Work),
 }
 
+/// The calls that have one correlation.
+#[derive(Clone, Copy)]
+struct Calls {
+    correlation: u64,
+    first: Launch,
+    /// A runtime's call and the driver's call inside it may share a correlation. Calls that follow
+    /// one another do if the tracer has stopped counting, and then none is known to be the launch.
+    is_one_launch: bool,
+}
+
 /// Work and calls, on their way to being matched by correlation.
 pub struct LaunchJoin {
     sides: RecordSorter<2, Side>,
@@ -56,15 +66,20 @@ impl LaunchJoin {
     /// All the work, by device and start, with its launches.
     pub fn join(mut self) -> Result<SortedRecords<2, Work>> {
         let mut sides = self.sides.finish()?;
-        let mut call = None;
+        let mut calls = None::<Calls>;
         while let Some(([correlation, _], side)) = sides.pop()? {
-            call = call.filter(|&(of, _)| of == correlation);
-            match side {
-                // A runtime's call and the driver's call inside it may share a correlation.
-                Side::Call(launch) => call = call.or(Some((correlation, launch))),
-                Side::Work(work) => {
-                    let work = Work { launch: call.map(|(_, launch)| launch), ..work };
-                    self.timeline.push([work.device.into(), work.start], work)?;
+            calls = calls.filter(|it| it.correlation == correlation);
+            match (side, &mut calls) {
+                (Side::Call(first), None) => {
+                    calls = Some(Calls { correlation, first, is_one_launch: true });
+                }
+                (Side::Call(later), Some(calls)) => {
+                    calls.is_one_launch &= later.start <= calls.first.end();
+                }
+                (Side::Work(work), calls) => {
+                    let launch = calls.filter(|it| it.is_one_launch).map(|it| it.first);
+                    self.timeline
+                        .push([work.device.into(), work.start], Work { launch, ..work })?;
                 }
             }
         }

@@ -12,9 +12,11 @@
 
 pub mod collectives;
 pub mod context;
+pub mod devices;
 pub mod gaps;
 pub mod gather;
 pub mod join;
+pub mod launchers;
 pub mod memory;
 pub mod pauses;
 pub mod ranges;

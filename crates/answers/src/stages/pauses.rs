@@ -16,9 +16,15 @@ impl Pauses<'_> {
         self.0.get(next).is_some_and(|pause| pause.start.0 < time.end)
     }
 
+    /// Whether `work` was launched in one, or if its launch is unknown, began in one.
+    pub fn have_launch_of(self, work: &Work) -> bool {
+        let time = work.launch.map_or(work.start, |call| call.start);
+        self.overlap(&(time..time.saturating_add(1)))
+    }
+
     /// Whether `work` ran unwatched. The light mode records graphs all the time, but not their
     /// launches, nor what runs between them.
     pub fn hide(self, work: &Work) -> bool {
-        work.launch.is_none() && self.overlap(&(work.start..work.start.saturating_add(1)))
+        work.launch.is_none() && self.have_launch_of(work)
     }
 }

@@ -47,11 +47,15 @@ impl Work {
         matches!(self.shape, Shape::Transfer { is_pageable: true, .. })
     }
 
+    pub fn is_upload(&self) -> bool {
+        matches!(self.shape, Shape::Transfer { is_upload: true, .. })
+    }
+
     /// The call of a pageable copy, if it outlasted the copy. Such a call waits for all earlier work
     /// even if it is named `Async`, as the one behind PyTorch's `.cpu()` is.
     pub fn blocking_call(&self) -> Option<Frame> {
         let call = self.launch.filter(|call| self.is_pageable() && call.end() >= self.end())?;
-        Some(Frame { start: call.start, end: call.end(), thread: call.thread, label: call.label })
+        Some(Frame::new(Span::new(call.start, call.end()), call.thread, call.label))
     }
 }
 
@@ -59,7 +63,7 @@ impl Work {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Shape {
     Kernel { workgroups: Option<u64> },
-    Transfer { bytes: Option<u64>, is_pageable: bool },
+    Transfer { bytes: Option<u64>, is_pageable: bool, is_upload: bool },
 }
 
 /// The call that has a piece of work's correlation.
@@ -102,6 +106,7 @@ pub struct CollectiveCall {
     pub rank: Option<u32>,
     pub ranks: Option<u32>,
     pub operation: Label,
+    pub bytes: Option<u64>,
     pub end: u64,
     pub finished: bool,
 }

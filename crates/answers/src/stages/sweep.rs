@@ -10,7 +10,7 @@ use wavetap_spill::{RecordSorter, SortedRecords};
 use super::pauses::Pauses;
 use super::records::{Probe, Work};
 use super::steps::StepFinder;
-use crate::results::Breakdown;
+use crate::results::{Breakdown, WithPauses, add};
 
 /// The union of intervals that come in order of start.
 #[derive(Default)]
@@ -41,8 +41,12 @@ pub struct BusyTime {
     copies: IntervalUnion,
     all_but_copies: IntervalUnion,
     all: IntervalUnion,
+    /// All its work, hidden or not, and the time of that which was launched in a pause.
+    with_pauses: IntervalUnion,
+    launched_in_pauses_ns: u64,
     paused_gaps: Vec<Range<u64>>,
-    has_hidden_work: bool,
+    /// The time of the work that ran in a pause, and whose launch is unknown.
+    pub hidden_ns: u64,
     pub kernels: u64,
 }
 
@@ -57,13 +61,22 @@ impl BusyTime {
 
     /// Whether a pause kept any gap or work out of the breakdown.
     pub fn was_paused(&self) -> bool {
-        self.has_hidden_work || !self.paused_gaps.is_empty()
+        self.hidden_ns > 0 || !self.paused_gaps.is_empty()
+    }
+
+    /// `None` unless much of the work was launched in pauses, as in the light mode.
+    pub fn with_pauses(&self) -> Option<WithPauses> {
+        let IntervalUnion { end, nanos } = self.with_pauses;
+        let whole = WithPauses { span_ns: end.saturating_sub(self.span.start), busy_ns: nanos };
+        (self.launched_in_pauses_ns > nanos / 10).then_some(whole)
     }
 
     pub fn paused_in(&self, time: &Range<u64>) -> u64 {
         let common =
             |gap: &Range<u64>| gap.end.min(time.end).saturating_sub(gap.start.max(time.start));
-        self.paused_gaps.iter().map(common).sum()
+        let later =
+            &self.paused_gaps[self.paused_gaps.partition_point(|it| it.end <= time.start)..];
+        later.iter().take_while(|gap| gap.start < time.end).map(common).sum()
     }
 
     pub fn breakdown(&self) -> Breakdown {
@@ -105,8 +118,16 @@ pub fn sweep(
         let part = work.clipped(window);
         device.has_work |= part.is_some();
         device.kernels += u64::from(part.is_some() && work.is_kernel());
+        if let Some(part) = part {
+            device.with_pauses.add_if(true, &part);
+            add(
+                &mut device.launched_in_pauses_ns,
+                if pauses.have_launch_of(&work) { part.nanos } else { 0 },
+            );
+        }
         if pauses.hide(&work) {
-            device.has_hidden_work |= part.is_some();
+            steps.add_hidden(part.map_or(0, |part| part.nanos));
+            add(&mut device.hidden_ns, part.map_or(0, |part| part.nanos));
         } else {
             let gap = device.reached..work.start;
             let inside = within(gap.start)..within(gap.end);

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use wavetap_analysis::attribution::{Class, Label};
+use wavetap_analysis::attribution::{Class, Label, Labels};
 
 use super::gaps::{LAUNCH_LATENCY, NamedCause, OpenGap, largest};
-use super::records::{Shape, Work};
+use super::records::{CollectiveCall, Shape, Work};
 use crate::results::{Cause, add};
 
 /// A gap this long is more than the cost of getting to the next launch.
@@ -40,16 +40,63 @@ impl Tally {
     }
 }
 
+/// The collectives whose sizes are known.
+#[derive(Default)]
+pub struct Traffic {
+    pub count: u64,
+    pub bytes: u64,
+    /// What each rank's link had to carry for those, as NCCL's tests reckon bus bandwidth.
+    pub bus_bytes: f64,
+    pub nanos: u64,
+}
+
+/// The long gaps in which the GPU waited for a launch.
+#[derive(Default)]
+pub struct Stalls {
+    /// By what the host was in: the user's line or range, and the innermost operator or call.
+    pub places: Tally,
+    pub innermost: Tally,
+    pub next_work: Tally,
+    /// How many have no known launch.
+    pub blind: u64,
+    /// The time of those in which code was loaded, and of those that an upload ended.
+    pub loading_ns: u64,
+    pub before_upload_ns: u64,
+    squares: f64,
+}
+
+impl Stalls {
+    fn add(&mut self, gap: &OpenGap, nanos: u64) {
+        self.places.add(nanos, None);
+        self.next_work.add(nanos, Some(gap.next.label));
+        self.blind += u64::from(gap.next.launch.is_none());
+        add(&mut self.loading_ns, if gap.loads_code { nanos } else { 0 });
+        add(&mut self.before_upload_ns, if gap.next.is_upload() { nanos } else { 0 });
+        self.squares += (nanos as f64).powi(2);
+    }
+
+    /// About how many of them hold the time, however many short ones there are besides.
+    pub fn effective_count(&self) -> f64 {
+        (self.places.nanos as f64).powi(2) / self.squares
+    }
+}
+
 /// The evidence that findings are made from.
 #[derive(Default)]
 pub struct Symptoms {
     /// Only what happens in this counts. It is the device's span, or the steady loop's part of that.
     pub window: Range<u64>,
-    /// The part of it that was not recorded.
-    pub paused_ns: u64,
-    pub is_loop: bool,
+    /// The part of it that these symptoms are of: what was recorded, perhaps of one kind of step.
+    pub watched_ns: u64,
+    /// How many steps that is, if it is a loop.
+    pub steps: Option<u64>,
     pub compute_units: Option<u64>,
     pub kernels: Tally,
+    /// How many of those were replayed in graphs.
+    pub graph_kernels: u64,
+    /// By kernel.
+    pub communication: Tally,
+    pub traffic: Traffic,
     /// By range.
     pub launch_gaps: Tally,
     /// How many of those have no known launch.
@@ -57,10 +104,7 @@ pub struct Symptoms {
     /// By call, and by range.
     pub waits: Tally,
     pub wait_ranges: Tally,
-    /// By what the host was in, and by the work that came next.
-    pub stalls: Tally,
-    pub stalled_work: Tally,
-    pub blind_stalls: u64,
+    pub stalls: Stalls,
     /// By the work that was kept waiting.
     pub queued: Tally,
     /// By call.
@@ -82,7 +126,7 @@ impl Symptoms {
         }
         match work.shape {
             Shape::Kernel { workgroups } => self.kernel(work, workgroups),
-            Shape::Transfer { bytes, is_pageable: true } => {
+            Shape::Transfer { bytes, is_pageable: true, .. } => {
                 self.pageable.add(work.nanos, Some(work.label));
                 bytes.inspect(|&bytes| add(self.pageable_bytes.get_or_insert(0), bytes));
             }
@@ -92,6 +136,10 @@ impl Symptoms {
 
     fn kernel(&mut self, work: &Work, workgroups: Option<u64>) {
         self.kernels.add(work.nanos, None);
+        self.graph_kernels += u64::from(work.node.is_some());
+        if work.class == Class::Communication {
+            self.communication.add(work.nanos, Some(work.label));
+        }
         let Some((groups, units)) = workgroups.zip(self.compute_units) else { return };
         let is_long = work.nanos >= LONG_KERNEL;
         if groups <= units / 2 && is_long && work.is_alone && work.class == Class::Compute {
@@ -101,12 +149,39 @@ impl Symptoms {
         }
     }
 
+    pub fn collective(&mut self, kernel: &Work, call: &CollectiveCall, labels: &Labels) {
+        let Some((bytes, ranks @ 2..)) = call.bytes.zip(call.ranks) else { return };
+        let others = f64::from(ranks - 1);
+        let factor = match labels.text(call.operation) {
+            "AllReduce" => 2.0 * others / f64::from(ranks),
+            // Their sizes are those of one rank's share.
+            "AllGather" | "ReduceScatter" => others,
+            "Broadcast" | "Reduce" => 1.0,
+            _ => return,
+        };
+        if self.window.contains(&kernel.start) {
+            self.traffic.count += 1;
+            add(&mut self.traffic.bytes, bytes);
+            self.traffic.bus_bytes += bytes as f64 * factor;
+            add(&mut self.traffic.nanos, kernel.nanos);
+        }
+    }
+
     /// A part of a gap that is still open.
-    pub fn idle(&mut self, gap: &OpenGap, (cause, name): NamedCause, nanos: u64) {
+    pub fn idle(
+        &mut self,
+        gap: &OpenGap,
+        (cause, name): NamedCause,
+        innermost: Option<Label>,
+        nanos: u64,
+    ) {
         match cause {
             Cause::Allocation => self.allocations.blame(nanos, name),
             Cause::Copy if gap.next.is_pageable() => {}
-            _ if gap.host_nanos() >= LONG_GAP => self.stalls.blame(nanos, name),
+            _ if gap.host_nanos() >= LONG_GAP => {
+                self.stalls.places.blame(nanos, name);
+                self.stalls.innermost.blame(nanos, innermost);
+            }
             _ => {}
         }
     }
@@ -122,9 +197,7 @@ impl Symptoms {
         let is_long = gap.host_nanos() >= LONG_GAP;
         let is_blind = gap.next.launch.is_none();
         if is_long && late > 0 {
-            self.stalls.add(late, None);
-            self.stalled_work.add(late, Some(gap.next.label));
-            self.blind_stalls += u64::from(is_blind);
+            self.stalls.add(gap, late);
         }
         if gap.nanos_of(Cause::Queued) >= LONG_GAP {
             self.queued.add(gap.nanos_of(Cause::Queued), Some(gap.next.label));

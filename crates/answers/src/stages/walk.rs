@@ -1,98 +1,22 @@
 //! Goes once through the host's ranges and calls in order of time, and answers probes on the way.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use wavetap_analysis::attribution::{
-    Class, Frame, Graphs, HostActivity, Label, Labels, Observer, OpenFrame, Role, Thread, Threads,
+    Class, Frame, Graphs, Label, Labels, OpenFrame, Role, Thread, Threads,
 };
 use wavetap_model::{Process, Result, Span};
 use wavetap_spill::RecordSorter;
 
 use super::collectives::Collectives;
-use super::gaps::{GapTotals, LAUNCH_LATENCY, NamedCause, OpenGap, Scope};
+use super::devices::Devices;
+use super::gaps::{LAUNCH_LATENCY, OpenGap, Scope};
 use super::gather::Frames;
+use super::launchers::Launchers;
 use super::pauses::Pauses;
 use super::ranges::RangeTree;
-use super::records::{CollectiveCall, Probe, Work};
-use super::sweep::BusyTime;
-use super::symptoms::Symptoms;
-use crate::results::{Cause, StackTree};
-
-/// All that is added up for one device.
-pub struct Device {
-    pub busy: BusyTime,
-    pub gaps: GapTotals,
-    /// Of the gaps that the symptoms are of.
-    pub steady_gaps: GapTotals,
-    pub symptoms: Symptoms,
-}
-
-impl Device {
-    fn gap_totals(&mut self, gap: &OpenGap) -> impl Iterator<Item = &mut GapTotals> + use<'_> {
-        let steady = (gap.scope != Scope::Run).then_some(&mut self.steady_gaps);
-        steady.into_iter().chain((gap.scope != Scope::Loop).then_some(&mut self.gaps))
-    }
-
-    fn charge(&mut self, gap: &OpenGap, named_cause: NamedCause, nanos: u64) {
-        if nanos > 0 {
-            self.gap_totals(gap).for_each(|totals| totals.charge(named_cause, nanos));
-            if gap.scope != Scope::Run {
-                self.symptoms.idle(gap, named_cause, nanos);
-            }
-        }
-    }
-
-    fn close(&mut self, gap: &mut OpenGap) {
-        let (named_cause, nanos) = gap.charge_rest();
-        self.charge(gap, named_cause, nanos);
-        self.gap_totals(gap).for_each(|totals| totals.close(gap));
-        if gap.scope != Scope::Run {
-            self.symptoms.gap(gap);
-        }
-    }
-}
-
-/// The devices that the sweep gave.
-pub struct Devices(pub BTreeMap<u32, Device>);
-
-impl Devices {
-    fn of(&mut self, work: &Work) -> &mut Device {
-        self.0.get_mut(&work.device).expect("the sweep saw this work")
-    }
-}
-
-/// What the walk keeps with each thread.
-#[derive(Default)]
-pub struct ThreadState {
-    /// The gaps that work from this thread will end.
-    gaps: Vec<OpenGap>,
-    last_collective: Option<CollectiveCall>,
-}
-
-impl Observer for Devices {
-    type State = ThreadState;
-
-    fn is_watching(state: &ThreadState) -> bool {
-        !state.gaps.is_empty()
-    }
-
-    fn observe(&mut self, state: &mut ThreadState, activity: HostActivity, until: u64) {
-        let named_cause = match activity {
-            HostActivity::Call(role, label) => (Cause::of(role), Some(label)),
-            HostActivity::Code(label) => (Cause::HostCode, label),
-        };
-        state.gaps.retain_mut(|gap| {
-            let device = self.of(&gap.next);
-            let nanos = gap.charge(named_cause, until);
-            device.charge(gap, named_cause, nanos);
-            if !gap.needs_thread() {
-                device.close(gap);
-            }
-            gap.needs_thread()
-        });
-    }
-}
+use super::records::{Probe, Work};
+use crate::results::StackTree;
 
 /// The walk's state, and what it has added up.
 pub struct Walk<'a> {
@@ -106,8 +30,23 @@ pub struct Walk<'a> {
     /// Only if they are wanted.
     pub stacks: Option<StackTree<(Label, bool)>>,
     pub collectives: Collectives,
+    pub launchers: Launchers,
     /// How many kernels have no known launch.
     pub unlaunched: u64,
+    /// Only if it is wanted.
+    pub last_launch: Option<LaunchSite>,
+}
+
+/// Where a process last launched work.
+#[derive(Clone, Copy, Default)]
+pub struct LaunchSite {
+    pub start: u64,
+    pub call: Option<Label>,
+    pub range: Option<Label>,
+    /// The user's own line, or else the operator or function.
+    pub code: Option<Label>,
+    /// The last kernel that has a record, and when that was launched.
+    pub kernel: Option<(u64, Label)>,
 }
 
 impl<'a> Walk<'a> {
@@ -128,7 +67,9 @@ impl<'a> Walk<'a> {
             tree: RangeTree::default(),
             stacks: None,
             collectives: Collectives::default(),
+            launchers: Launchers::default(),
             unlaunched: 0,
+            last_launch: None,
         }
     }
 
@@ -136,12 +77,12 @@ impl<'a> Walk<'a> {
         let mut frames = frames.finish()?;
         let mut probes = probes.finish()?;
         let mut probe = probes.pop()?;
-        while let Some(([start, from_last], (thread, label))) = frames.pop()? {
+        while let Some(([start, from_last], (thread, label, is_started))) = frames.pop()? {
             while let Some(([time], earlier)) = probe.take_if(|([time], _)| *time < start) {
                 self.probe(time, earlier);
                 probe = probes.pop()?;
             }
-            self.frame(Frame { start, end: !from_last, thread, label });
+            self.frame(Frame { start, end: !from_last, thread, label, is_started });
         }
         while let Some(([time], later)) = probe {
             self.probe(time, later);
@@ -153,7 +94,17 @@ impl<'a> Walk<'a> {
 
     fn frame(&mut self, frame: Frame) {
         let role = self.labels.role(frame.label);
-        self.threads.before(frame, role, &mut self.devices).open(frame, role);
+        let thread = self.threads.before(frame, role, &mut self.devices);
+        if let Some(last) = self.last_launch.as_mut().filter(|_| role == Role::Launch) {
+            *last = LaunchSite {
+                start: frame.start,
+                call: Some(frame.label),
+                range: thread.ranges().next_back().map(|it| it.label),
+                code: thread.innermost_code().map(|it| it.label),
+                ..*last
+            };
+        }
+        thread.open(frame, role);
     }
 
     fn probe(&mut self, time: u64, probe: Probe) {
@@ -182,15 +133,29 @@ impl<'a> Walk<'a> {
         thread.last_wait = whole.blocking_call().or(thread.last_wait);
         let time = whole.launch.map_or(whole.start, |call| call.start);
         let part = whole.clipped(self.window);
+        if let Some(last) = self.last_launch.as_mut().filter(|_| whole.is_kernel()) {
+            last.kernel = Some((time, whole.label));
+        }
         if whole.class == Class::Communication {
             // The kernels of a group are launched by the call that ends it.
             let call = thread.state.last_collective;
             let call = call.filter(|it| time <= it.end || thread.is_in_collective());
-            self.collectives.add(&part.unwrap_or(Work { nanos: 0, ..*whole }), call, self.labels);
+            let names = thread.ranges().chain(thread.code()).map(|it| self.labels.text(it.label));
+            let is_all_to_all =
+                { names }.any(|it| it.contains("all_to_all") || it.contains("alltoall"));
+            let kernel = part.unwrap_or(Work { nanos: 0, ..*whole });
+            self.collectives.add(&kernel, call, is_all_to_all, self.labels);
+            if let Some((call, part)) = call.zip(part) {
+                let symptoms = self.devices.of(&part).symptoms_at(whole.start);
+                symptoms.for_each(|it| it.collective(whole, &call, self.labels));
+            }
+        } else if whole.class == Class::Compute && whole.node.is_none() && whole.launch.is_some() {
+            let code = thread.code().next_back().map(|it| it.label);
+            self.launchers.add(whole.label, code, self.labels);
         }
         let Some(work) = &part else { return };
         if !self.pauses.hide(whole) {
-            self.devices.of(work).symptoms.work(work);
+            self.devices.of(work).symptoms_at(work.start).for_each(|it| it.work(work));
         }
         self.unlaunched += u64::from(work.is_kernel() && work.launch.is_none());
 

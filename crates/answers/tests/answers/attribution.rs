@@ -26,7 +26,7 @@ fn assert_tree<const N: usize>(analysis: &Analysis, expected: [(&str, [u64; 3]);
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(300) })]
 
-    /// The ranges need not nest, and some kernels have no call.
+    /// The ranges need not nest, though by too little to be tasks, and some kernels have no call.
     #[test]
     fn attribution_equals_brute_force(
         ranges in vec((0..3u32, 0..100u64, 0..60u64, "[abc]"), 0..25),
@@ -176,4 +176,38 @@ fn a_backward_pass_has_the_ranges_of_the_thread_that_waits_for_it() {
         ("step N/backward/hook", [400, 400, 20]),
     ];
     assert_tree(&trace.analyse(), expected);
+}
+
+/// Three kernels of 1, 10 and 100 ns: in the first task's range alone, in both, and in the second's.
+fn tasks(names: [&str; 2], shape: MarkerShape, second: Span) -> Analysis {
+    let spans = [Span::new(MILLI, 5 * MILLI), second];
+    let ranges =
+        names.into_iter().zip(spans).map(|(name, span)| Marker { shape, ..range(name, 1, span) });
+    let mut program = Program::of(ranges.map(Event::Marker));
+    program.range("serve", |program| {
+        for (millis, nanos) in [(2, 1), (4, 10), (6, 100)] {
+            program.now = millis * MILLI;
+            program.launch("k", nanos);
+        }
+        program.now = 9 * MILLI;
+    });
+    program.analyse()
+}
+
+#[test]
+fn work_under_the_ranges_of_several_tasks_is_not_given_to_all() {
+    let crossing = Span::new(3 * MILLI, 7 * MILLI);
+    for shape in [MarkerShape::ThreadRange, MarkerShape::ProcessRange] {
+        let expected =
+            [("serve", [111, 10, 1]), ("serve/b", [100, 100, 1]), ("serve/a", [1, 1, 1])];
+        assert_tree(&tasks(["a", "b"], shape, crossing), expected);
+        let expected = [("serve", [111, 0, 1]), ("serve/request N", [111, 111, 2])];
+        assert_tree(&tasks(["request 1", "request 2"], shape, crossing), expected);
+    }
+    let inside = Span::new(3 * MILLI, 4 * MILLI + 500 * MICRO);
+    let nested = tasks(["a", "b"], MarkerShape::ProcessRange, inside);
+    assert_eq!(tree(&nested)[2], ("serve/a/b".into(), [10, 10, 1]));
+    assert_eq!(tasks(["r", "r"], MarkerShape::ProcessRange, inside).ranges.len(), 2);
+    let cut_by_a_step = tasks(["ProfilerStep#1", "b"], MarkerShape::ThreadRange, crossing);
+    assert!(tree(&cut_by_a_step).contains(&("serve/ProfilerStep#N/b".into(), [10, 10, 1])));
 }

@@ -30,16 +30,89 @@ fn noise_alone_fails_no_check() {
 }
 
 #[test]
-fn a_kernel_that_slows_fails_unless_it_is_tiny() {
-    let with = |seed, norm, tiny| run(seed, 0.1, &[("gemm", 900), ("norm", norm), ("tiny", tiny)]);
-    let diff = compare(&with(1, 100, 2), &with(2, 110, 4));
+fn a_kernel_that_slows_fails_unless_it_is_tiny_or_the_whole_is_no_slower() {
+    let with =
+        |seed, gemm, norm, tiny| run(seed, 0.02, &[("gemm", gemm), ("norm", norm), ("tiny", tiny)]);
+    let before = with(1, 900, 100, 2);
+    let diff = compare(&before, &with(2, 900, 130, 4));
     let row =
         |name| diff.kernels.iter().find(|it| it.name == name).map(|it| (it.verdict, it.regressed));
     let expected =
         [(Verdict::WithinNoise, false), (Verdict::Slower, true), (Verdict::Slower, false)];
     assert_eq!(["gemm", "norm", "tiny"].map(row), expected.map(Some));
     assert!(diff.regressed && !diff.kernel_time.regressed);
-    assert!(!compare(&with(2, 110, 4), &with(1, 100, 2)).regressed);
+    let faster = compare(&before, &with(2, 700, 130, 4));
+    assert_eq!((faster.regressed, faster.undecided), (false, None));
+}
+
+/// A number between 0 and 1.
+fn uniform(state: &mut u64) -> f64 {
+    *state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+    ((*state >> 11) + 1) as f64 / (1u64 << 53) as f64
+}
+
+/// Steps of 10 ms times `factor`, with 3% of jitter. One in ten also stalls, for a time that has a
+/// Pareto distribution with no variance.
+fn heavy_tailed(state: &mut u64, steps: u64, factor: f64) -> Analysis {
+    let mut program = Program::default();
+    for _ in 0..steps {
+        let stall = if uniform(state) < 0.1 { uniform(state).powf(-1.0 / 1.5) } else { 0.0 };
+        let kernel = 10.0 * (0.97 + 0.06 * uniform(state));
+        program.range("step", |program| {
+            program.now += (stall * factor * MILLI as f64) as u64;
+            program.launch("gemm", (kernel * factor * MILLI as f64) as u64);
+            program.wait();
+        });
+    }
+    program.analyse()
+}
+
+#[test]
+fn heavy_tails_give_few_false_alarms_and_hide_few_slowdowns() {
+    const PAIRS: usize = 1000;
+    let mut state = 1;
+    let [mut false_alarms, mut refusals, mut misses, mut catches] = [0; 4];
+    for steps in [5, 10, 30, 100].into_iter().cycle().take(PAIRS) {
+        let [before, equal, slower] = [1.0, 1.0, 1.1].map(|it| heavy_tailed(&mut state, steps, it));
+        let (equal, slower) = (compare(&before, &equal), compare(&before, &slower));
+        false_alarms += usize::from(equal.regressed);
+        refusals += usize::from(equal.undecided.is_some());
+        catches += usize::from(slower.regressed);
+        misses += usize::from(!slower.regressed && slower.undecided.is_none());
+    }
+    println!(
+        "Equal: {false_alarms} failed, {refusals} undecided. Slower: {catches} failed, {misses} passed."
+    );
+    assert!(false_alarms <= PAIRS / 100 && misses <= PAIRS / 100 && refusals <= PAIRS / 10);
+}
+
+#[test]
+fn stalls_do_not_raise_their_own_threshold() {
+    let stalling = |every: u64| {
+        let program = Program::training(|program, step| {
+            program.now += if step % every == every - 1 { 400 * MILLI } else { 0 };
+            program.launch("gemm", 50 * MILLI);
+        });
+        program.analyse()
+    };
+    let steady = stalling(99);
+    assert!(compare(&steady, &stalling(6)).regressed);
+    // One stall may be chance, and is no pass either.
+    let once = compare(&steady, &stalling(15));
+    assert!(!once.regressed && once.undecided.unwrap().contains("can't be told from noise"));
+}
+
+#[test]
+fn a_run_with_no_steps_that_takes_longer_does_not_pass() {
+    let with_gap = |nanos| {
+        let mut program = Program::default();
+        program.launch("first", MILLI);
+        program.now += nanos;
+        program.launch("second", MILLI);
+        program.analyse()
+    };
+    assert_eq!(compare(&with_gap(2 * MILLI), &with_gap(2 * MILLI)).undecided, None);
+    assert!(compare(&with_gap(2 * MILLI), &with_gap(9 * MILLI)).undecided.is_some());
 }
 
 #[test]

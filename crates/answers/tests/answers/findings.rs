@@ -1,7 +1,7 @@
 //! Each planted fault is the top finding, and its mended version has none.
 
 use wavetap_answers::Fault;
-use wavetap_model::{Event, Span};
+use wavetap_model::{Api, Event, Span};
 
 use crate::support::*;
 
@@ -171,9 +171,12 @@ fn small_grids() {
         |program, is_faulty| {
             program.launch("reduce", MILLI).grid =
                 Some([if is_faulty { 1024 } else { 1 << 20 }, 1, 1]);
-            program.launch("ncclDevKernel_AllReduce", MILLI).grid = Some([1024, 1, 1]);
         },
     );
+    let of_few_blocks = |program: &mut Program, _| {
+        program.launch("ncclDevKernel_AllReduce", MILLI).grid = Some([1024, 1, 1]);
+    };
+    assert_eq!(faults(&Program::training(of_few_blocks).analyse()), [Fault::ExposedCommunication]);
 }
 
 #[test]
@@ -189,4 +192,61 @@ fn findings_are_ranked_and_ranks_share_them() {
     assert_eq!(faults(&analysis), [Fault::PageableCopies, Fault::AllocationInLoop]);
     assert_eq!(analysis.findings[1].at_stake_ns, 19 * 700 * MICRO);
     assert_eq!(analysis.findings[1].processes, [0, 1]);
+}
+
+#[test]
+fn the_advice_for_a_stall_fits_its_cause() {
+    fn stall(program: &mut Program) {
+        program.now += 9 * MILLI;
+    }
+    type Step = fn(&mut Program, u64);
+    let causes: [(Step, &str); 7] = [
+        (|it, _| it.operator("enumerate(DataLoader)#__next__", stall), "loader workers"),
+        (|it, _| _ = (stall(it), it.upload(MICRO, false)), "loader workers"),
+        (|it, _| _ = (stall(it), it.call("cuLibraryLoadData", MICRO)), "fixed shapes"),
+        (|it, _| it.range("save_checkpoint", stall), "Save and log less often"),
+        (|it, step| it.now += if step % 8 == 5 { 90 * MILLI } else { 0 }, "garbage collection"),
+        (|it, _| it.range("augment", stall), "Make that code cheaper"),
+        (|it, _| stall(it), "record with --python"),
+    ];
+    for (cause, advice) in causes {
+        let program = Program::training(|program, step| {
+            cause(program, step);
+            program.launch("gemm", 5 * MILLI);
+        });
+        let finding = program.analyse().findings.remove(0);
+        assert!(
+            finding.fault == Fault::HostStall && finding.next_step.contains(advice),
+            "{finding:?}"
+        );
+    }
+}
+
+#[test]
+fn a_stall_names_the_library_s_call_as_well_as_the_user_s_line() {
+    let program = Program::training(|program, _| {
+        program.operator("main (/app/train.py:9)", |program| {
+            program.operator("aten::cudnn_attention", |program| program.now += 9 * MILLI);
+        });
+        let Some(Event::Call(line)) = program.events.last_mut() else { unreachable!() };
+        line.api = Api::Python;
+        program.launch("gemm", 5 * MILLI);
+    });
+    let evidence = &program.analyse().findings[0].evidence;
+    let both = "is in `main (train.py:9)`. Most is inside `aten::cudnn_attention`.";
+    assert!(evidence.contains(both), "{evidence}");
+}
+
+#[test]
+fn a_kernel_that_only_a_collective_s_operator_launches_is_communication() {
+    let program = Program::training(|program, _| {
+        program.operator("aten::copy_", |it| _ = it.launch("copy", MILLI));
+        program.operator("mine::all_reduce", |program| {
+            program.launch("copy", MILLI);
+            program.launch("ring_kernel", 3 * MILLI);
+        });
+    });
+    let analysis = program.analyse();
+    assert_eq!(analysis.processes[0].gpus[0].time.exposed_communication_ns, 60 * MILLI);
+    assert_eq!(faults(&analysis), [Fault::ExposedCommunication]);
 }

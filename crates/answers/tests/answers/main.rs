@@ -5,6 +5,7 @@ mod diff;
 mod findings;
 mod ranks;
 mod stacks;
+mod steps;
 mod support;
 mod timeline;
 mod windows;

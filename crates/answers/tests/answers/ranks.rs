@@ -51,16 +51,17 @@ fn waiting_is_told_from_transfer_and_the_slow_rank_is_named() {
         let split = analysis.ranks.iter().map(|it| (it.transfer_ns.unwrap(), it.wait_ns.unwrap()));
         let expected = [10, 10, 0, 10].map(|millis| (10 * TRANSFER, millis * MILLI));
         assert_eq!(Vec::from_iter(split), expected);
-        assert_eq!(faults(&analysis), [Fault::Straggler]);
+        assert_eq!(faults(&analysis), [Fault::Straggler, Fault::ExposedCommunication]);
+        assert_eq!(analysis.findings[1].at_stake_ns, 10 * TRANSFER);
         let Finding { title, at_stake_ns, .. } = &analysis.findings[0];
-        assert_eq!((&**title, *at_stake_ns), ("Rank 2 holds the others back.", 9 * MILLI));
+        assert_eq!((&**title, *at_stake_ns), ("Rank 2 holds the others back.", 10 * MILLI));
     }
 }
 
 #[test]
 fn ranks_that_take_turns_to_be_slow_are_not_blamed() {
     let in_turn = |rank, step| if step % 4 == u64::from(rank) { 4 * MILLI } else { 2 * MILLI };
-    assert_eq!(Trace::of(job(true, in_turn)).analyse().findings, []);
+    assert_eq!(faults(&Trace::of(job(true, in_turn)).analyse()), [Fault::ExposedCommunication]);
 }
 
 #[test]
@@ -138,4 +139,20 @@ fn a_job_that_is_killed_in_good_health_has_not_hung() {
         program.call("cudaStreamSynchronize", 2 * MILLI).finished = false;
     });
     assert_eq!(analysis.hangs, []);
+}
+
+#[test]
+fn ranks_of_groups_that_keep_different_paces_are_not_matched_by_order() {
+    // Ranks 0 and 1 are one group. The others' collectives are longer, and nobody waits.
+    let rank = |rank| {
+        let mut program = Program::default();
+        for _ in 0..10 {
+            program.launch("gemm", 2 * MILLI);
+            program.launch("ncclDevKernel_AllReduce", if rank < 2 { TRANSFER } else { 3 * MILLI });
+        }
+        program
+    };
+    let analysis = Trace::of((0..4).map(rank)).analyse();
+    assert_eq!(faults(&analysis), [Fault::ExposedCommunication]);
+    assert!(analysis.ranks.iter().all(|rank| rank.collective_count == 0));
 }

@@ -136,6 +136,13 @@ impl Program {
         self.events.push(Event::Marker(range(name, 1, Span::new(start, self.now))));
     }
 
+    pub fn operator(&mut self, name: &str, body: impl FnOnce(&mut Program)) {
+        self.range(name, body);
+        let Some(Event::Marker(Marker { span, .. })) = self.events.pop() else { unreachable!() };
+        let operator = call(name, 1, span, span.start.0 + (1 << 40));
+        self.events.push(Event::Call(Call { api: Api::Operator, ..operator }));
+    }
+
     pub fn call(&mut self, name: &str, nanos: u64) -> &mut Call {
         let span = Span::new(self.now, self.now + nanos);
         (self.now, self.calls) = (span.end.0, self.calls + 1);

@@ -194,7 +194,7 @@ fn passes(range: &str) -> Steps {
 #[test]
 fn steps_go_by_the_gpu_s_pace_with_or_without_ranges() {
     let marked = (StepSource::Ranges, "iteration", 30);
-    for (range, expected) in [("iteration", marked), ("work", (StepSource::Kernels, "embed", 29))] {
+    for (range, expected) in [("iteration", marked), ("work", (StepSource::Kernels, "embed", 30))] {
         let steps = passes(range);
         assert_eq!((steps.source, &*steps.name, steps.count), expected);
         assert_eq!(steps.median_ns, 5 * MILLI);
@@ -246,7 +246,7 @@ fn what_a_trace_lacks_is_said_and_not_shown_as_zero() {
     let analysis = trace.analyse();
     assert_eq!(analysis.missing, ["Process 7 lost 1 of 2 kernels."]);
     for lack in
-        ["were lost", "no marker ranges", "lacks the calls", "No steps", "memory is unknown"]
+        ["work is missing", "no marker ranges", "lacks the calls", "no loop", "memory is unknown"]
     {
         assert!(analysis.notes.concat().contains(lack), "{lack}");
     }
@@ -284,7 +284,7 @@ fn a_pause_is_not_idle_time() {
 fn graphs_that_ran_in_a_pause_are_no_evidence() {
     let mut program = Program::default();
     (0..3000).for_each(|_| _ = program.launch("add", 2 * MICRO));
-    let pause = Span::new(program.drained + MILLI, program.drained + 900 * MILLI);
+    let pause = Span::new(program.drained + MILLI, program.drained + 90 * MILLI);
     let graph = Span::new(pause.start.0, pause.end.0 - MILLI);
     program.events.push(Event::Kernel(kernel("(graph 1)", graph, 1 << 30)));
     program.now = pause.end.0;
@@ -297,5 +297,18 @@ fn graphs_that_ran_in_a_pause_are_no_evidence() {
 
     let mut trace = Trace::of([Program::of([Event::Kernel(kernel("(graph 1)", graph, 1))])]);
     trace.catalog.processes[0].pauses = vec![pause];
-    assert!(trace.analyse().notes[0].starts_with("Recording was paused."));
+    assert!(trace.analyse().notes.concat().contains("Recording was paused."));
+}
+
+#[test]
+fn a_correlation_that_many_launches_share_names_none_of_them() {
+    let mut program = Program::default();
+    for name in ["first", "second"] {
+        program.range(name, |program| {
+            program.call("cudaLaunchKernel", MICRO).correlation = Correlation(7);
+            program.run("gemm", MILLI).origin.correlation = Some(Correlation(7));
+        });
+    }
+    let analysis = program.analyse();
+    assert_eq!((analysis.ranges, analysis.unattributed_ns), (vec![], Some(2 * MILLI)));
 }

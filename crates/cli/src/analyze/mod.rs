@@ -9,6 +9,7 @@ use clap::Args;
 use wavetap_engine::{KernelNames, WindowOptions};
 use wavetap_frontend::{reading, text};
 
+pub use self::sections::brief;
 use crate::traces::{Cluster, Traces};
 
 /// Say where the GPU's time went, and what to do about it

@@ -29,6 +29,43 @@ pub fn all(analysis: &Analysis, top: usize) -> String {
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
 }
 
+/// The answer in a few lines: the step time, how busy the GPU was, and the first finding.
+pub fn brief(analysis: &Analysis) -> Option<String> {
+    let (process, gpu) = gpus(analysis).max_by_key(|(_, gpu)| gpu.time.compute_ns)?;
+    let steps = process.steps.as_ref().map(|steps| {
+        let mean = text::duration(steps.wall_time.time.mean_ns());
+        format!("Step time: {mean}, over {} steps. ", steps.count)
+    });
+    let busy = match (gpu.with_pauses, &gpu.steady_loop) {
+        (Some(all), _) => {
+            format!("at least {} of {}", percent(all.busy_ns, all.span_ns), time(all.span_ns))
+        }
+        (None, Some(it)) => format!(
+            "{} of the steady loop",
+            percent(it.span_ns().saturating_sub(it.idle.total_ns()), it.span_ns())
+        ),
+        (None, None) => {
+            let span = gpu.time.span_ns();
+            format!("{} of {}", percent(span - gpu.time.idle_ns, span), time(span))
+        }
+    };
+    let finding = analysis.findings.first().map(|finding| match stake(finding) {
+        Some(stake) => wrapped("", &format!("{} {stake}", finding.title)),
+        None => wrapped("", &format!("{} {}", finding.title, finding.evidence)),
+    });
+    Some(format!(
+        "{}The GPU was busy for {busy}.\n{}",
+        steps.unwrap_or_default(),
+        finding.unwrap_or_default()
+    ))
+}
+
+fn stake(finding: &Finding) -> Option<String> {
+    let whole = if finding.in_steady_loop { "steady loop" } else { "GPU's time" };
+    let nanos = time(finding.at_stake_ns);
+    Some(format!("At stake: {nanos}, or {:.0}% of the {whole}.", finding.share? * 100.0))
+}
+
 fn time(nanos: u64) -> String {
     text::duration(nanos as f64)
 }
@@ -71,13 +108,8 @@ fn findings(analysis: &Analysis) -> Option<String> {
     }
     let is_one_of_many = analysis.processes.iter().filter(|it| !it.gpus.is_empty()).count() > 1;
     let finding = |(number, finding): (usize, &Finding)| {
-        let stake = finding.share.map(|share| {
-            let whole = if finding.in_steady_loop { "steady loop" } else { "GPU's time" };
-            let nanos = time(finding.at_stake_ns);
-            format!("At stake: {nanos}, or {:.0}% of the {whole}.", share * 100.0)
-        });
         let place = match (finding.fault, &finding.processes[..]) {
-            (Fault::Hang | Fault::Straggler, _) | (_, []) => String::new(),
+            (Fault::Crash | Fault::Hang | Fault::Straggler, _) | (_, []) => String::new(),
             _ if !is_one_of_many => String::new(),
             (_, &[only]) => format!("{}: ", analysis.processes[only].label),
             (_, &[worst, ref rest @ ..]) => {
@@ -85,7 +117,7 @@ fn findings(analysis: &Analysis) -> Option<String> {
             }
         };
         wrapped(&format!(" {number}. "), &finding.title)
-            + &stake.map(|stake| wrapped("    ", &stake)).unwrap_or_default()
+            + &stake(finding).map(|stake| wrapped("    ", &stake)).unwrap_or_default()
             + &wrapped("    ", &(place + &finding.evidence))
             + &wrapped("    Next: ", &finding.next_step)
     };
@@ -109,7 +141,22 @@ fn gpu_time(analysis: &Analysis, top: usize) -> Option<String> {
             or_dash(gpu.peak_memory.map(|peak| text::bytes(peak.bytes))),
             gpu_name(process, gpu) + &product.unwrap_or_default(),
         ];
-        [time(span)].into_iter().chain(shares.map(|it| percent(it, span))).chain(rest).collect()
+        let (span, shares) = match gpu.with_pauses {
+            Some(WithPauses { span_ns, busy_ns }) => {
+                let busy = format!("≥{}", percent(busy_ns, span_ns));
+                (
+                    span_ns,
+                    [
+                        busy,
+                        "-".into(),
+                        "-".into(),
+                        format!("≤{}", percent(span_ns - busy_ns, span_ns)),
+                    ],
+                )
+            }
+            None => (span, shares.map(|it| percent(it, span))),
+        };
+        [time(span)].into_iter().chain(shares).chain(rest).collect()
     };
     let header = [
         "span",
@@ -145,26 +192,50 @@ fn ranks(analysis: &Analysis, top: usize) -> Option<String> {
 }
 
 fn steps(analysis: &Analysis, top: usize) -> Option<String> {
-    let all = || analysis.processes.iter().filter_map(|it| Some((it, it.steps.as_ref()?)));
+    let all = || {
+        let kinds = |it| ProcessTime::kinds_of_step(it).map(move |steps| (it, steps));
+        analysis.processes.iter().flat_map(kinds)
+    };
     let row = |(process, steps): (&ProcessTime, &Steps)| {
         let source = match steps.source {
             StepSource::Ranges => format!("the range {}", words::quoted(&steps.name)),
+            StepSource::Optimizer => format!("ended by {}", words::quoted(&steps.name)),
             StepSource::Kernels => {
                 format!("inferred from {}", words::quoted(&words::unqualified(&steps.name)))
             }
         };
         let [median, min, max] = [steps.median_ns, steps.min_ns, steps.max_ns].map(time);
         let what = printable(&format!("{}: {source}", process.label)).into();
-        vec![steps.count.to_string(), median, min, max, steps.outlier_count.to_string(), what]
+        let mean = text::duration(steps.wall_time.time.mean_ns());
+        let tail = time(steps.wall_time.p95_ns);
+        vec![
+            steps.count.to_string(),
+            median,
+            mean,
+            tail,
+            min,
+            max,
+            steps.outlier_count.to_string(),
+            what,
+        ]
     };
-    let header = ["count", "median", "min", "max", "outliers", "steps"];
-    let table = section("Steps", &header, all().map(row).collect(), top)?;
+    let header =
+        ["count", "median", "steady mean", "steady p95", "min", "max", "outliers", "steps"];
+    let table = section("Steps, by the wall clock", &header, all().map(row).collect(), top)?;
     let (process, steps) =
         all().min_by_key(|(_, it)| Reverse(it.outliers.first().map(|it| it.duration_ns)))?;
     let slow = |step: &SlowStep| format!("#{} ({})", step.index, time(step.duration_ns));
     let slowest: Vec<String> = steps.outliers.iter().take(5).map(slow).collect();
     let line = format!("Slowest in {}, counted from 0: {}", process.label, slowest.join(", "));
-    Some(if slowest.is_empty() { table } else { table + &wrapped(" ", &line) })
+    let line = if slowest.is_empty() { String::new() } else { wrapped(" ", &line) };
+    let of_kind = |steps: &Steps| {
+        let Finding { title, share, next_step, .. } = steps.findings.first()?;
+        let name = words::quoted(&words::unqualified(&steps.name));
+        let share = (*share)? * 100.0;
+        Some(wrapped(" - ", &format!("In {name}, {share:.0}% is at stake. {title} {next_step}")))
+    };
+    let kinds = process.kinds_of_step();
+    Some(table + &line + &String::from_iter(kinds.filter_map(of_kind)))
 }
 
 fn ranges(analysis: &Analysis, top: usize) -> Option<String> {
@@ -210,7 +281,7 @@ fn kernels(analysis: &Analysis, top: usize) -> Option<String> {
             shortened(&words::unqualified(name), NAME_WIDTH),
         ]
     };
-    let title = format!("Longest kernels, of {}", analysis.kernels.len());
+    let title = format!("Longest kernels in GPU time, of {}", analysis.kernels.len());
     let rows = analysis.kernels.iter().take(top).map(row).collect();
     section(&title, &["total", "share", "count", "mean", "kernel"], rows, top)
 }

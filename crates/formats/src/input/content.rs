@@ -1,9 +1,11 @@
 //! Tells one format from another.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
+use wavetap_analysis::checked;
 use wavetap_model::{Result, Source};
 
 use super::bytes::head;
@@ -49,6 +51,7 @@ impl Content {
                 Content::PyTorch
             }
             _ if csv::is_trace(&head) => Content::Csv,
+            _ if is_json && has_pytorch_events(path) => Content::PyTorch,
             _ if is_json => Content::OtherJson,
             _ if text.is_empty() => Content::Empty,
             _ => Content::Unknown,
@@ -66,6 +69,18 @@ impl Content {
             _ => csv::prefix_of(path).map(|_| Content::Csv),
         }
     }
+}
+
+/// Scripts put their own keys before PyTorch's, or move those to the end.
+fn has_pytorch_events(path: &Path) -> bool {
+    let mut start = Vec::new();
+    if let Ok(bytes) = super::bytes(path) {
+        // What could be read is enough to judge by.
+        let _ = bytes.take(1 << 20).read_to_end(&mut start);
+    }
+    let has = |text: &str| memmem::find(&start, text.as_bytes()).is_some();
+    has("\"traceEvents\"")
+        && ["\"cpu_op\"", "\"cuda_runtime\"", "\"user_annotation\""].into_iter().any(has)
 }
 
 /// Goes by the name, since a capture's file opens however much of its start is damaged.
@@ -144,9 +159,9 @@ fn database(path: &Path) -> Result<Opened> {
     Ok(if tables.iter().any(|name| name.starts_with("rocpd_info_process")) {
         Opened::Rocpd(rocpd::open(file)?)
     } else if has("rocpd_api") {
-        Opened::Other(rpd::open(file)?)
+        Opened::Other(checked(rpd::open(file)?, |_| true)?)
     } else if ["KERN", "A", "HIP", "HSA", "OPS", "COPY", "rocTX"].into_iter().any(has) {
-        Opened::Other(rocprof::open(file)?)
+        Opened::Other(checked(rocprof::open(file)?, |_| true)?)
     } else {
         Opened::Foreign("this database has none of the tables of rocpd, rocprof or an .rpd file")
     })

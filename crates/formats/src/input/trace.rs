@@ -207,7 +207,8 @@ impl Trace {
         }
         let unseen = self.catalog.unseen_ranks();
         let mut said = HashSet::new();
-        self.is_partial |= unseen.is_some();
+        let is_damage = |it: &Diagnostic| it.code == DiagnosticCode::FileDamaged;
+        self.is_partial |= unseen.is_some() || self.catalog.diagnostics.iter().any(is_damage);
         self.catalog.diagnostics.extend(unseen);
         self.catalog.diagnostics.retain(|it| said.insert(it.text.clone()));
         self.catalog.diagnostics.sort_by_key(|it| it.severity);

@@ -18,8 +18,14 @@ use crate::input;
 
 const LONGEST_RECORD: usize = 8 << 20;
 const DEEPEST: usize = 128;
-const CUT_SHORT: &str = "the file ends in the middle of its JSON. The program that wrote it may \
-    have been killed, or a copy cut short: get a whole one";
+
+/// The cause of the error for a file that ends too soon.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the file ends in the middle of its JSON. The program that wrote it may have been killed, or a \
+     copy cut short: get a whole one"
+)]
+pub struct CutShort;
 
 /// A position in a JSON file, which only moves forward.
 pub struct Json<'p> {
@@ -103,10 +109,37 @@ impl<'p> Json<'p> {
                 Err(self.damaged(brief(&error)))
             }
             _ if stops_in_number || text.len() < LONGEST_RECORD => {
-                Err(Error::new(self.path, CUT_SHORT))
+                Err(Error::new(self.path, CutShort))
             }
             _ => Err(self.damaged(format!("a record is over {} MiB", LONGEST_RECORD >> 20))),
         }
+    }
+
+    /// Passes over an item of an array of objects that is not valid JSON. It is taken to end where
+    /// another object begins with the same key, or else where the array seems to end.
+    pub fn skip_damaged_item(&mut self) -> Result<()> {
+        let text = self.ahead()?;
+        let key = text
+            .strip_prefix(b"{")
+            .map(<[u8]>::trim_ascii_start)
+            .and_then(|rest| rest.get(..2 + memchr::memchr(b'"', rest.get(1..)?)?));
+        let after = |rest, token| <[u8]>::trim_ascii_start(rest).strip_prefix(&[token]);
+        let begins_item = |rest| {
+            let members = after(after(rest, b',')?, b'{')?.trim_ascii_start();
+            members.starts_with(key?).then_some(())
+        };
+        let ends_array = |rest| {
+            let rest = after(rest, b']')?;
+            after(rest, b'}').or_else(|| after(after(rest, b',')?, b'"')).map(drop)
+        };
+        let mut ends = memchr::memchr_iter(b'}', text).map(|at| at + 1);
+        let end = ends.clone().find(|&end| begins_item(&text[end..]).is_some());
+        match end.or_else(|| ends.find(|&end| ends_array(&text[end..]).is_some())) {
+            Some(end) => self.at += end,
+            None if self.input.is_none() => return Err(Error::new(self.path, CutShort)),
+            None => return Err(self.damaged("an event has no end")),
+        }
+        Ok(())
     }
 
     /// Passes over a value of any size.
@@ -152,7 +185,7 @@ impl<'p> Json<'p> {
     }
 
     fn takes(&mut self, byte: u8) -> Result<bool> {
-        let found = self.ahead()?.first().copied().ok_or(CUT_SHORT).at(self.path)? == byte;
+        let found = self.ahead()?.first().copied().ok_or(CutShort).at(self.path)? == byte;
         self.at += usize::from(found);
         Ok(found)
     }
@@ -175,9 +208,7 @@ impl<'p> Json<'p> {
         match input.take(room as u64).read_to_end(&mut self.window) {
             Ok(read) if read < room => self.input = None,
             Ok(_) => {}
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
-                return Err(Error::new(self.path, CUT_SHORT));
-            }
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => self.input = None,
             Err(error) => return Err(Error::new(self.path, error)),
         }
         Ok(())

@@ -44,6 +44,7 @@ impl TraceEvent<'_> {
     pub fn class(&self) -> Option<Class> {
         Some(match (&*self.ph, &*self.cat) {
             ("X", "user_annotation") => Class::Range,
+            ("X", "cpu_op" | "Operator") if self.is_label() => Class::Range,
             ("X", "cpu_op" | "Operator") => Class::Frame(Api::Operator),
             ("X", "python_function") => Class::Frame(Api::Python),
             ("X", "cuda_runtime" | "cuda_driver" | "Runtime") if self.name.contains("hip") => {
@@ -58,6 +59,18 @@ impl TraceEvent<'_> {
             ("X", _) if self.span().is_ok() => Class::Slice,
             _ => return None,
         })
+    }
+
+    /// Early versions file the labels of `record_function` among the operators. These are PyTorch's own.
+    fn is_label(&self) -> bool {
+        let starts = ["ProfilerStep#", "Optimizer.", "enumerate(DataLoader)", "nccl:"];
+        starts.iter().any(|start| self.name.starts_with(start))
+    }
+
+    /// In a file of several ranks, the `TP01` of a pid such as `[TP01] 4100`. Otherwise it is empty.
+    pub fn rank_tag(&self) -> &str {
+        let tagged = self.pid.and_then(|pid| bare(pid).strip_prefix('[')?.split_once("] "));
+        tagged.map_or("", |(tag, _)| tag)
     }
 
     pub fn pid(&self) -> u32 {
@@ -84,5 +97,7 @@ fn bare(value: &RawValue) -> &str {
 
 /// Some versions print a thread's id as a signed or a 64-bit number. A title counts as 0.
 fn id(value: Option<&RawValue>) -> u32 {
-    value.and_then(|value| bare(value).parse::<i128>().ok()).unwrap_or(0) as u32
+    let text = value.map_or("", bare);
+    let untagged = text.strip_prefix('[').and_then(|rest| Some(rest.split_once("] ")?.1));
+    untagged.unwrap_or(text).parse::<i128>().unwrap_or(0) as u32
 }

@@ -106,7 +106,10 @@ fn collective(args: &Args, names: &mut Names) -> Option<Collective> {
         sequence: args.number::<u64>("Seq").and_then(|from_one| from_one.checked_sub(1)),
         operation: names.get(operation),
         bytes: elements.zip(size).and_then(|(elements, size)| elements.checked_mul(size)),
-        rank: args.number("Rank"),
+        // In an operation that has a root or a peer, that is what `Rank` says.
+        rank: args
+            .number("Rank")
+            .filter(|_| operation.starts_with("All") || operation == "ReduceScatter"),
         ranks: args.number("Group size"),
     })
 }

@@ -4,16 +4,17 @@ mod args;
 mod devices;
 mod event;
 mod host;
+mod process;
 mod reader;
 mod time;
 mod work;
 
 use std::path::Path;
 
-use wavetap_model::{Error, Result, Source};
+use wavetap_model::{DiagnosticCode, Error, Result, Source};
 
 use self::reader::Reader;
-use crate::json::stream::Json;
+use crate::json::stream::{CutShort, Json};
 
 /// Ranges and operators are numbered from here, clear of the correlations of calls. The numbers
 /// still fit a float, as scripts and viewers may need.
@@ -33,12 +34,19 @@ pub(crate) fn open(path: &Path) -> Result<Box<dyn Source>> {
         return Err(Error::new(path, refusal));
     }
     let mut reader = Reader::default();
-    json.object(|json, key| reader.member(json, key))?;
-    json.end()?;
+    let is_cut = match json.object(|json, key| reader.member(json, key)) {
+        Err(error) if error.cause.is::<CutShort>() && reader.has_known_events => true,
+        read => read.and_then(|()| json.end()).map(|()| false)?,
+    };
     if !reader.is_of_pytorch() {
         return Err(Error::new(path, FOREIGN));
     }
-    Ok(Box::new(reader.finish(path)?))
+    let mut trace = reader.finish(path)?;
+    if is_cut {
+        let text = format!("{} is cut short, and lacks its last events.", path.display());
+        trace.catalog.warn(DiagnosticCode::FileDamaged, text);
+    }
+    trace.checked()
 }
 
 /// Both of AMD's older tools start with an empty event, and then name a process.

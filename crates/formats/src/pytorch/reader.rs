@@ -1,20 +1,21 @@
-//! The one walk over a trace: it checks and stores the events, and describes the process.
+//! The one walk over a trace: it checks each event, and hands it to its process.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::Value;
 use wavetap_model::{
-    Api, Catalog, Correlation, Diagnostic, DiagnosticCode, Event, Process, Rank, Result, Span, Tid,
+    Catalog, Correlation, DiagnosticCode, Error, Process, ProcessId, Rank, Result, Span,
 };
 
-use super::devices::Devices;
+use super::FIRST_OWN_CORRELATION;
 use super::event::{Class, TraceEvent};
-use super::work::{PendingWork, correlation};
-use super::{FIRST_OWN_CORRELATION, host};
-use crate::input::gather::Names;
-use crate::input::store::{StoreWriter, StoredTrace};
-use crate::json::stream::Json;
+use super::process::ProcessReader;
+use super::work::correlation;
+use crate::input::store::StoredTrace;
+use crate::json::stream::{CutShort, Json};
+
+const MOST_RANKS: usize = 4096;
 
 /// The keys that give the version of the tracing library.
 const TRACERS: [(&str, &str); 3] = [
@@ -26,21 +27,20 @@ const TRACERS: [(&str, &str); 3] = [
 /// What has been read of a trace so far.
 #[derive(Default)]
 pub struct Reader {
+    /// What the file says of all its processes.
     process: Process,
-    devices: Devices,
+    gpus: Vec<Value>,
+    is_amd: bool,
     has_schema: bool,
     has_trace_events: bool,
     /// Whether any of those was one of PyTorch's.
-    has_known_events: bool,
+    pub has_known_events: bool,
     /// How many of them there have been, of any sort.
     position: u64,
-    names: Names,
-    store: StoreWriter,
-    pending: PendingWork,
-    /// Those of the host's events. The tracks of GPUs are processes too, and have names.
-    pids: BTreeSet<u32>,
-    process_names: BTreeMap<u32, String>,
-    thread_names: BTreeMap<(u32, Tid), String>,
+    /// By [tag](TraceEvent::rank_tag).
+    processes: BTreeMap<String, ProcessReader>,
+    /// How many events could not be read, and why the first could not.
+    damage: Option<(u64, Error)>,
 }
 
 impl Reader {
@@ -51,10 +51,10 @@ impl Reader {
             return Ok(());
         }
         self.has_schema |= key == "schemaVersion";
-        self.devices.amd |= key == "hip_runtime_version";
+        self.is_amd |= key == "hip_runtime_version";
         let host = &mut self.process.host;
         match key {
-            "deviceProperties" => json.each(|gpu| self.devices.listed.push(gpu)),
+            "deviceProperties" => json.each(|gpu| self.gpus.push(gpu)),
             "baseTimeNanoseconds" => json.value().map(|base| host.wall_offset = base),
             "host_name" => json.value().map(|name| host.name = name),
             "distributedInfo" => self.job(json),
@@ -80,67 +80,41 @@ impl Reader {
         Ok(())
     }
 
+    /// PyTorch's writer does not escape all its text, nor check its numbers. That costs one event.
     fn item(&mut self, json: &mut Json) -> Result<()> {
         self.position += 1;
-        let event: TraceEvent = json.value()?;
-        let outcome = match event.class() {
-            Some(class) => check(&event, class).map(|span| self.add(&event, class, span)),
-            None => self.title(&event).map(Ok),
-        };
-        outcome.map_err(|cause| json.damaged(cause))?
-    }
-
-    fn add(&mut self, event: &TraceEvent, class: Class, span: Span) -> Result<()> {
-        self.has_known_events |= class != Class::Slice;
-        if !matches!(class, Class::Kernel | Class::Transfer | Class::Slice) {
-            // Python's threads that never ran an operator have pid 0.
-            self.pids.extend(Some(event.pid()).filter(|&pid| pid != 0));
-        }
-        let own_id = Correlation(FIRST_OWN_CORRELATION + self.position);
-        let names = &mut self.names;
-        let mut call = match class {
-            Class::Frame(api) => host::call(event, span, api, own_id, names),
-            Class::Call(api) => {
-                self.devices.amd |= api == Api::HipRuntime;
-                let id = correlation(&event.args).unwrap_or(own_id);
-                let call = host::call(event, span, api, id, names);
-                self.pending.add_call(&call)?;
-                call
-            }
-            Class::Slice => return self.store.push(&Event::Slice(host::slice(event, span, names))),
-            Class::Range => {
-                return self.store.push(&Event::Marker(host::range(event, span, own_id, names)));
-            }
-            Class::Kernel => return self.pending.add_kernel(event, span, &mut self.devices),
-            Class::Transfer => return self.pending.add_copy(event, span, &mut self.devices),
-            Class::Memory => {
-                if event.args.number("Device Type") != Some(0) {
-                    self.devices.allocated.extend(event.args.number::<u16>("Device Id"));
+        let error = match json.value::<TraceEvent>() {
+            Ok(event) => match check(&event) {
+                Ok(checked) if self.processes.len() <= MOST_RANKS => {
+                    return self.add(&event, checked);
                 }
-                return self.pending.add_allocation(host::allocation(event, span));
-            }
+                Ok(_) => return Err(json.damaged(format!("it has over {MOST_RANKS} ranks"))),
+                Err(cause) => json.damaged(cause),
+            },
+            Err(error) if error.cause.is::<CutShort>() => return Err(error),
+            Err(error) => match json.skip_damaged_item() {
+                Ok(()) => error,
+                Err(_) => return Err(error),
+            },
         };
-        call.detail = host::detail(&event.args, names);
-        self.store.push(&Event::Call(call))
+        self.damage.get_or_insert((0, error)).0 += 1;
+        Ok(())
     }
 
-    /// Notes the name of a process or a thread, if the event gives one.
-    fn title(&mut self, event: &TraceEvent) -> Result<(), String> {
-        if &*event.ph != "M" {
+    fn add(&mut self, event: &TraceEvent, checked: Option<(Class, Span)>) -> Result<()> {
+        if checked.is_none() && &*event.ph != "M" {
             return Ok(());
         }
-        event.args.check()?;
-        match (&*event.name, event.args.text("name").as_deref()) {
-            ("process_name", Some(name)) => self.process_names.insert(event.pid(), name.into()),
-            ("thread_name", Some(title)) => {
-                // As in `thread 7 (pt_autograd_0)`.
-                let name = title.strip_prefix("thread ").and_then(|rest| rest.split_once(" ("));
-                let name = name.and_then(|(_, name)| name.strip_suffix(')')).unwrap_or(title);
-                self.thread_names.insert((event.pid(), event.thread()), name.into())
-            }
-            _ => None,
+        let process = match self.processes.get_mut(event.rank_tag()) {
+            Some(process) => process,
+            None => self.processes.entry(event.rank_tag().into()).or_default(),
         };
-        Ok(())
+        let Some((class, span)) = checked else {
+            process.title(event);
+            return Ok(());
+        };
+        self.has_known_events |= class != Class::Slice;
+        process.add(event, class, span, Correlation(FIRST_OWN_CORRELATION + self.position))
     }
 
     /// False for the Chrome traces of other programs, and for any other JSON.
@@ -149,40 +123,56 @@ impl Reader {
     }
 
     pub fn finish(mut self, path: &Path) -> Result<StoredTrace> {
-        self.pending.finish(&self.devices, &mut self.store)?;
-        let store = self.store.finish()?;
-        let Reader { mut process, pids, .. } = self;
-        process.file = path.into();
-        process.pid = pids.first().copied().unwrap_or(0);
-        process.span = store.extent().unwrap_or_default();
-        process.counts = store.counts();
-        process.devices = self.devices.all();
-        process.command.extend(pids.first().and_then(|pid| self.process_names.remove(pid)));
-        let threads = self.thread_names.into_iter().filter(|((pid, _), _)| pids.contains(pid));
-        process.thread_names = threads.map(|((_, thread), name)| (thread, name)).collect();
-        let merged = (pids.len() > 1).then(|| {
-            let label = process.label();
-            let count = pids.len();
-            let text =
-                format!("{label} stands for {count} processes, which were in one PyTorch trace.");
-            Diagnostic::warning(DiagnosticCode::ProcessesMerged, text).about(&process)
-        });
-        let catalog = Catalog { processes: vec![process], diagnostics: Vec::from_iter(merged) };
-        Ok(StoredTrace { catalog, stores: vec![store] })
+        let mut trace = StoredTrace { catalog: Catalog::default(), stores: Vec::new() };
+        match self.damage {
+            Some((_, error)) if !self.has_known_events => return Err(error),
+            Some((count, Error { cause, .. })) => {
+                let cause = cause.to_string();
+                let first = cause.rsplit_once(". ").map_or(&*cause, |(first, _advice)| first);
+                let path = path.display();
+                let text = format!(
+                    "Events of {path} that can't be read are left out: {count}. The first is {first}."
+                );
+                trace.catalog.warn(DiagnosticCode::BadRecords, text);
+            }
+            None => {}
+        }
+        if self.processes.len() > 1 {
+            self.processes.retain(|tag, reader| !tag.is_empty() || reader.has_host_events());
+        } else if self.processes.is_empty() {
+            self.processes.entry(String::new()).or_default();
+        }
+        let size = self.process.rank.and_then(|rank| rank.size);
+        for (position, (tag, mut reader)) in (0..).zip(self.processes) {
+            let mut process =
+                Process { id: ProcessId(position), file: path.into(), ..self.process.clone() };
+            if !tag.is_empty() {
+                // A tag such as `TP01-DP03` has no one number, and counts by its place.
+                let number =
+                    tag.trim_start_matches(|letter: char| letter.is_ascii_alphabetic()).parse();
+                process.rank = Some(Rank { index: number.unwrap_or(position), size });
+            }
+            reader.devices.listed.clone_from(&self.gpus);
+            reader.devices.amd |= self.is_amd;
+            let (process, store) = reader.finish(process, &mut trace.catalog.diagnostics)?;
+            trace.catalog.processes.push(process);
+            trace.stores.push(store);
+        }
+        Ok(trace)
     }
 }
 
-/// The event's times, or why it is not sound.
-fn check(event: &TraceEvent, class: Class) -> Result<Span, String> {
+/// What the event becomes and its times, or why it is not sound.
+fn check(event: &TraceEvent) -> Result<Option<(Class, Span)>, String> {
+    let Some(class) = event.class() else {
+        return if &*event.ph == "M" { event.args.check().map(|()| None) } else { Ok(None) };
+    };
     let span = event.span()?;
-    if matches!(class, Class::Range | Class::Frame(_) | Class::Slice) {
-        return Ok(span);
-    }
-    event.args.check()?;
-    match correlation(&event.args) {
-        Some(id) if id.0 >= FIRST_OWN_CORRELATION => {
-            Err(format!("{id} is too great for a correlation"))
+    if !matches!(class, Class::Range | Class::Frame(_) | Class::Slice) {
+        event.args.check()?;
+        if let Some(id) = correlation(&event.args).filter(|id| id.0 >= FIRST_OWN_CORRELATION) {
+            return Err(format!("{id} is too great for a correlation"));
         }
-        _ => Ok(span),
     }
+    Ok(Some((class, span)))
 }

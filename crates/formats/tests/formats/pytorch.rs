@@ -16,7 +16,7 @@ const COMPILED: &str = "mi300x-torch-compile/trace.json.gz";
 const DECODE: &str = "mi300x-sglang-decode/sglang_Qwen3-8B_decode.json.gz";
 
 const SMALL: &str = r#"{"traceEvents": [
-  {"ph": "X", "cat": "kernel", "name": "k", "pid": 1, "tid": 7, "ts": 1767189312000000.003, "dur": 2.08,
+  {"ph": "X", "cat": "kernel", "name": "k", "pid": 1, "tid": 7, "ts": 12.003, "dur": 2.08,
     "args": {"device": 1, "stream": 7, "correlation": 1, "graph id": 2, "graph node id": 3}},
   {"ph": "X", "cat": "cuda_runtime", "name": "cudaGraphLaunch", "pid": 5, "tid": -6, "ts": 10, "dur": 1,
     "args": {"correlation": 1}},
@@ -139,17 +139,17 @@ fn memory_peers_graphs_and_open_ranges_are_read() {
     let [
         Marker(step),
         Call(call),
+        Kernel(kernel),
         Transfer(fill),
         Transfer(peer),
         Allocation(taken),
         Allocation(freed),
-        Kernel(kernel),
     ] = &all[..]
     else {
         panic!("{all:?}")
     };
     assert_eq!((step.finished, step.thread, call.api), (false, Tid(5), Api::CudaRuntime));
-    assert_eq!(kernel.span, Span::new(1767189312000000003, 1767189312000002083));
+    assert_eq!(kernel.span, Span::new(12_003, 14_083));
     assert_eq!((kernel.origin.thread, kernel.grid), (Some(call.thread), None));
     assert_eq!(kernel.node, Some(GraphNode { executable: GraphId(2), node: NodeId(3) }));
     assert_eq!(
@@ -192,17 +192,48 @@ fn the_json_of_other_tools_is_refused_by_name() {
 }
 
 #[test]
-fn bad_traces_are_refused_with_the_cause() {
-    let with = |old, new: &str| SMALL.replacen(old, new, 1);
-    for end in 1..SMALL.len() {
-        assert_refused(&SMALL[..end], "ends in the middle");
-    }
-    assert_refused(with("2.08", "-2.08"), "`dur` is -2.08, which is no time");
-    assert_refused(with("2.08", "1e300"), "`dur` is 1e300, which is no time");
-    assert_refused(with("2.08", "9000000000000000"), "`dur` is 9000000000000000, which is no time");
-    assert_refused(with("\"ts\"", "\"when\""), "`ts` is absent");
-    assert_refused(with("2.08", "NaN"), "bad JSON near byte");
-    assert_refused(with("\"correlation\": 1", "\"correlation\": 281474976710657"), "too great");
+fn times_keep_their_nanoseconds_however_late_they_are() {
+    let file = file(SMALL.replace("\"ts\": ", "\"ts\": 17671893120000"));
+    let span = kernels(&open(&[&file]).unwrap())[0].span;
+    assert_eq!(span, Span::new(1767189312000012003, 1767189312000014083));
+}
+
+#[test]
+fn an_event_that_the_profiler_wrote_wrongly_costs_only_itself() {
+    let whole = events(&open(&[&file(SMALL)]).unwrap(), Kinds::all()).len();
     let deep = format!("\"x\": {}{}, \"device\"", "[".repeat(100_000), "]".repeat(100_000));
-    assert_refused(with("\"device\"", &deep), "recursion limit");
+    for (old, new, cause) in [
+        ("2.08", "-2.08", "`dur` is -2.08, which is no time"),
+        ("2.08", "1e300", "`dur` is 1e300, which is no time"),
+        ("2.08", "9e16", "`dur` is 9e16, which is no time"),
+        ("\"ts\"", "\"when\"", "`ts` is absent"),
+        ("2.08", "NaN", "bad JSON"),
+        ("2.08", "inf", "bad JSON"),
+        ("2.08", "", "bad JSON"),
+        ("\"k\"", r#""say "k"""#, "bad JSON"),
+        ("\"k\"", r#""a " b""#, "bad JSON"),
+        ("\"k\"", r#""C:\k""#, "bad JSON"),
+        ("\"correlation\": 1", "\"correlation\": 281474976710657", "too great"),
+        ("\"device\"", &deep, "recursion limit"),
+    ] {
+        let file = file(SMALL.replacen(old, new, 1));
+        let trace = open(&[&file]).unwrap_or_else(|error| panic!("{cause}: {error}"));
+        assert_eq!(events(&trace, Kinds::all()).len(), whole - 1, "{cause}");
+        let [Diagnostic { code, text, .. }] = &trace.catalog().diagnostics[..] else { panic!() };
+        assert!(*code == DiagnosticCode::BadRecords && text.contains(cause), "{text}");
+    }
+}
+
+#[test]
+fn a_trace_that_is_cut_short_keeps_its_whole_events() {
+    let first_end = SMALL.find("}},").unwrap() + 2;
+    for end in 1..SMALL.len() {
+        if end < first_end {
+            assert_refused(&SMALL[..end], "ends in the middle");
+        } else {
+            let trace = open(&[&file(&SMALL[..end])]).unwrap();
+            assert_eq!(kernels(&trace).len(), 1, "{end}");
+            assert!(trace.catalog().missing().concat().contains("is cut short"), "{end}");
+        }
+    }
 }

@@ -325,7 +325,7 @@ fn the_demo_uses_an_amd_gpu() {
     let (folder, sim) = (Folder::new(), Sim::new());
     let output =
         succeed(sim.apply(folder.wavetap("demo").env("LD_LIBRARY_PATH", stack.library_dir())));
-    assert_says(&stderr(&output), "Kernels: 80 in");
+    assert_says(&stderr(&output), "over 10 steps. The GPU was busy for");
     let summary = folder.json("summary demo.wavetap");
     assert_eq!(
         [&summary["kernels"][0]["name"], &summary["copies"][0]["bytes"]],

@@ -169,8 +169,8 @@ fn summary_does_not_add_up_times_that_may_nest() {
     write_trace(&folder, "a.json", "solve", 500);
     let text = stdout(&succeed(&mut folder.wavetap("summary a.json")));
     let words = Vec::from_iter(text.split_whitespace()).join(" ");
-    assert_says(&words, "Kernels: 20 in 10.0 ms total share count");
-    assert_says(&words, "marks: 20 in all, each timed with what it holds total count mean");
+    assert_says(&words, "Kernels: 20 in 10.0 ms of GPU time total share count");
+    assert_says(&words, "marks: 20 in all, each in host time with what it holds total count mean");
     assert_says(&words, "name 1.00 ms 20 50.0 µs");
 }
 

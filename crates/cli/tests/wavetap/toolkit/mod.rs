@@ -1,6 +1,7 @@
 //! The commands that read traces: `rocpd`, and wavetap's own.
 
 mod answers;
+mod corpus;
 mod folders;
 mod gathering;
 mod inputs;

@@ -91,7 +91,7 @@ pub(crate) fn open(paths: &[PathBuf]) -> Result<Box<dyn Source>> {
             format!("The CSV of {run} has no times for {untimed} kernels, or only rounded ones."),
         );
     }
-    Ok(Box::new(StoredTrace { catalog, stores }))
+    StoredTrace { catalog, stores }.checked()
 }
 
 /// The files, in order of content. None may repeat another's rows.

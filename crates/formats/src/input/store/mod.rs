@@ -30,6 +30,13 @@ pub struct StoredTrace {
     pub stores: Vec<Store>,
 }
 
+impl StoredTrace {
+    /// Without the records that can't be true.
+    pub fn checked(self) -> Result<Box<dyn Source>> {
+        wavetap_analysis::checked(Box::new(self), |_| true)
+    }
+}
+
 impl Source for StoredTrace {
     fn catalog(&self) -> &Catalog {
         &self.catalog

@@ -34,5 +34,5 @@ pub(crate) fn open(path: &Path) -> Result<Box<dyn Source>> {
     if trace.stores.is_empty() {
         return Err(Error::new(path, "this JSON has no process of rocprofv3's. Record it again"));
     }
-    Ok(Box::new(trace))
+    trace.checked()
 }

@@ -53,12 +53,14 @@ pub(crate) fn open(file: Sqlite) -> Result<Box<dyn Source>> {
     let mut catalog = Catalog::default();
     let mut sets = Vec::new();
     let mut locations = Vec::new();
+    let mut suspects = Vec::new();
     for stored in tables::find(file.tables()?) {
         let tables = stored.fit(&db)?;
         let scope = Scope::new(&db, &tables);
         let ids = Ids::read(scope)?;
         for (row, process) in catalog::processes(scope, &ids)? {
             let id = ProcessId(locations.len() as u32);
+            suspects.push(counts::is_suspect(scope.of_process(row), &process)?);
             catalog.processes.push(Process { id, file: file.path().into(), ..process });
             locations.push(ProcessRows { set: sets.len(), row, extent: OnceLock::new() });
         }
@@ -71,7 +73,8 @@ pub(crate) fn open(file: Sqlite) -> Result<Box<dyn Source>> {
         sets.push(Set { tables, ids });
     }
     let spare = Mutex::new((sets.len() > MANY_SETS).then_some(db));
-    Ok(Box::new(Rocpd { file, catalog, sets, locations, spare }))
+    let source = Box::new(Rocpd { file, catalog, sets, locations, spare });
+    wavetap_analysis::checked(source, |process| suspects[process.0 as usize])
 }
 
 impl Source for Rocpd {

@@ -1,0 +1,101 @@
+//! The finding of a process that died.
+
+use wavetap_analysis::attribution::Labels;
+use wavetap_model::{Ending, Kind, Process};
+
+use crate::results::{Fault, Finding, ProcessTime};
+use crate::stages::walk::LaunchSite;
+use crate::words::{bytes, list, quoted, unqualified};
+
+/// SIGHUP, SIGINT, SIGPIPE and SIGTERM, by which a user or a scheduler asks a program to stop.
+const REQUESTS: [i32; 4] = [1, 2, 13, 15];
+const SIGKILL: i32 = 9;
+
+/// How it ended, if that was in failure.
+pub fn failure(process: &Process) -> Option<String> {
+    match process.ending {
+        // A shell, or a program that handles the signal, gives 128 more than its number.
+        Ending::Exited(status) if status != 0 && !REQUESTS.contains(&status.wrapping_sub(128)) => {
+            Some(format!("exited with status {status}"))
+        }
+        Ending::Signalled(signal) if !REQUESTS.contains(&signal) => {
+            Some(format!("was killed by signal {signal}"))
+        }
+        _ => process.error.as_ref().map(|_| "lost the use of its GPU".into()),
+    }
+}
+
+/// `None` for a process that did not fail, or never used a GPU.
+pub fn finding(
+    process: &Process,
+    time: &ProcessTime,
+    last: LaunchSite,
+    labels: &Labels,
+) -> Option<Finding> {
+    let ending = failure(process).filter(|_| !time.gpus.is_empty() || process.error.is_some())?;
+    let lost = process.counts.get(&Kind::Kernel).map_or(0, |count| count.lost);
+    let peak = time.gpus.iter().filter_map(|gpu| gpu.peak_memory).map(|peak| peak.bytes).max();
+    let capacities = process.devices.iter().filter_map(|it| it.properties.get("local_mem_size"));
+    let full =
+        peak.zip(capacities.copied().max()).filter(|&(peak, all)| all > 0 && peak >= all / 10 * 9);
+    let is_out_of_memory = process.error.as_ref().map_or(full.is_some(), |error| {
+        error.name.contains("MemoryAllocation") || error.name.contains("OutOfMemory")
+    });
+
+    let mut evidence = Vec::new();
+    if let Some(error) = &process.error {
+        let call = error.call.as_ref().map(|call| format!(" in {}", quoted(call)));
+        evidence.push(format!("The runtime gave {}{}.", error.name, call.unwrap_or_default()));
+        let suspects = Vec::from_iter(error.suspects().map(|it| quoted(&unqualified(&it.name))));
+        if !suspects.is_empty() {
+            evidence.push(format!("Still unfinished: {}.", list(suspects)));
+        }
+    } else if lost > 0 {
+        evidence.push(format!(
+            "The records of {lost} kernels were lost, as they are after a fault on the GPU."
+        ));
+    }
+    match (full, peak) {
+        (Some((peak, all)), _) => {
+            evidence.push(format!("It held {} of the GPU's {}.", bytes(peak), bytes(all)))
+        }
+        (None, Some(peak)) => evidence.push(format!("It held up to {} on a GPU.", bytes(peak))),
+        (None, None) => {}
+    }
+    evidence.extend(last_work(last, labels));
+
+    let is_fault = process.error.as_ref().map_or(lost > 0, |error| error.is_sticky);
+    let next_step = if is_out_of_memory {
+        "It seems to have run out of GPU memory. Look for tensors that are kept from step to step, \
+         or use a smaller batch."
+    } else if is_fault {
+        "Run it again with CUDA_LAUNCH_BLOCKING=1 or AMD_SERIALIZE_KERNEL=3, so that the launch \
+         that faults is the last. `record --python` then names its line."
+    } else if process.ending == Ending::Signalled(SIGKILL) {
+        "Find out who killed it: the kernel does when the host runs out of memory (see dmesg), \
+         and a scheduler at a time limit."
+    } else {
+        "Read the program's own error. The figures here are of the run up to that point."
+    };
+    let title = format!("{} {ending}.", time.label);
+    Some(Finding::new(Fault::Crash, 0, 0, [&title, &evidence.join(" "), next_step]))
+}
+
+fn last_work(last: LaunchSite, labels: &Labels) -> Option<String> {
+    let name = |label| quoted(&unqualified(labels.text(label)));
+    let places = [("in", last.range), ("at", last.code)]
+        .into_iter()
+        .filter_map(|(word, label)| Some(format!(" {word} {}", quoted(labels.text(label?)))));
+    let place = String::from_iter(places);
+    Some(match (last.call, last.kernel) {
+        (_, Some((launched, kernel))) if launched >= last.start => {
+            format!("Its last launch was {}{place}.", name(kernel))
+        }
+        (Some(call), Some((_, kernel))) => format!(
+            "Its last launch, by {}{place}, has no record. The last kernel that has one is {}.",
+            name(call),
+            name(kernel)
+        ),
+        (call, _) => format!("Its last launch, by {}{place}, has no record.", name(call?)),
+    })
+}

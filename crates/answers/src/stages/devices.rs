@@ -1,0 +1,134 @@
+//! What is added up for each device, as the walk tells what the host did in its gaps.
+
+use std::collections::BTreeMap;
+use std::iter;
+use std::ops::Range;
+
+use wavetap_analysis::attribution::{HostActivity, Label, Observer, Role};
+
+use super::gaps::{GapTotals, NamedCause, OpenGap, Scope};
+use super::records::{CollectiveCall, Work};
+use super::steps::FoundSteps;
+use super::sweep::BusyTime;
+use super::symptoms::Symptoms;
+use crate::results::Cause;
+
+/// All that is added up for one device.
+pub struct Device {
+    pub busy: BusyTime,
+    pub gaps: GapTotals,
+    /// Of the gaps that the symptoms are of.
+    pub steady_gaps: GapTotals,
+    pub symptoms: Symptoms,
+    /// For each kind of step, if there are several.
+    pub kinds: Vec<Symptoms>,
+    /// The steady steps in order, each with its kind.
+    turns: Vec<(Range<u64>, usize)>,
+}
+
+impl Device {
+    pub fn new(busy: BusyTime, compute_units: Option<u64>, steps: &FoundSteps) -> Device {
+        let span = busy.breakdown();
+        let within = |time: u64| time.clamp(span.start_ns, span.end_ns);
+        let steady = steps.steady.as_ref().map(|it| within(it.start)..within(it.end));
+        let window = steady.clone().unwrap_or(span.start_ns..span.end_ns);
+        let watched = |time: &Range<u64>| {
+            let part = time.start.max(window.start)..time.end.min(window.end);
+            part.end.saturating_sub(part.start) - busy.paused_in(&part)
+        };
+        let symptoms = |watched_ns, steps| Symptoms {
+            window: window.clone(),
+            watched_ns,
+            steps: steady.is_some().then_some(steps),
+            compute_units,
+            ..Symptoms::default()
+        };
+        let has_kinds = steady.is_some() && steps.kinds.len() > 1;
+        let turns = if has_kinds { steps.turns.clone() } else { Vec::new() };
+        let of_kind = |kind| {
+            let own = || turns.iter().filter(move |turn| turn.1 == kind);
+            symptoms(own().map(|turn| watched(&turn.0)).sum(), own().count() as u64)
+        };
+        Device {
+            gaps: GapTotals::default(),
+            steady_gaps: GapTotals::default(),
+            symptoms: symptoms(watched(&window), steps.turns.len() as u64),
+            kinds: (0..steps.kinds.len()).filter(|_| has_kinds).map(of_kind).collect(),
+            turns,
+            busy,
+        }
+    }
+
+    /// The device's own, and those of the kind of step that work which starts at `time` is in.
+    pub fn symptoms_at(&mut self, time: u64) -> impl Iterator<Item = &mut Symptoms> {
+        let turn = self.turns.get(self.turns.partition_point(|turn| turn.0.end <= time));
+        let kind = turn.filter(|turn| turn.0.start <= time).map(|turn| &mut self.kinds[turn.1]);
+        iter::once(&mut self.symptoms).chain(kind)
+    }
+
+    pub fn gap_totals(&mut self, gap: &OpenGap) -> impl Iterator<Item = &mut GapTotals> + use<'_> {
+        let steady = (gap.scope != Scope::Run).then_some(&mut self.steady_gaps);
+        steady.into_iter().chain((gap.scope != Scope::Loop).then_some(&mut self.gaps))
+    }
+
+    fn charge(&mut self, gap: &OpenGap, cause: NamedCause, innermost: Option<Label>, nanos: u64) {
+        if nanos > 0 {
+            self.gap_totals(gap).for_each(|totals| totals.charge(cause, nanos));
+            if gap.scope != Scope::Run {
+                let symptoms = self.symptoms_at(gap.next.start);
+                symptoms.for_each(|it| it.idle(gap, cause, innermost, nanos));
+            }
+        }
+    }
+
+    pub fn close(&mut self, gap: &mut OpenGap) {
+        let (named_cause, nanos) = gap.charge_rest();
+        self.charge(gap, named_cause, None, nanos);
+        self.gap_totals(gap).for_each(|totals| totals.close(gap));
+        if gap.scope != Scope::Run {
+            self.symptoms_at(gap.next.start).for_each(|it| it.gap(gap));
+        }
+    }
+}
+
+/// The devices that the sweep gave.
+pub struct Devices(pub BTreeMap<u32, Device>);
+
+impl Devices {
+    pub fn of(&mut self, work: &Work) -> &mut Device {
+        self.0.get_mut(&work.device).expect("the sweep saw this work")
+    }
+}
+
+/// What the walk keeps with each thread.
+#[derive(Default)]
+pub struct ThreadState {
+    /// The gaps that work from this thread will end.
+    pub gaps: Vec<OpenGap>,
+    pub last_collective: Option<CollectiveCall>,
+}
+
+impl Observer for Devices {
+    type State = ThreadState;
+
+    fn is_watching(state: &ThreadState) -> bool {
+        !state.gaps.is_empty()
+    }
+
+    fn observe(&mut self, state: &mut ThreadState, activity: HostActivity, until: u64) {
+        let (named_cause, innermost) = match activity {
+            HostActivity::Call(role, label) => ((Cause::of(role), Some(label)), Some(label)),
+            HostActivity::Code { place, innermost } => ((Cause::HostCode, place), innermost),
+        };
+        state.gaps.retain_mut(|gap| {
+            gap.loads_code |= matches!(activity, HostActivity::Call(Role::LoadCode, _));
+            let device = self.of(&gap.next);
+            let nanos = gap.charge(named_cause, until);
+            device.charge(gap, named_cause, innermost, nanos);
+            if !gap.needs_thread() {
+                device.close(gap);
+            }
+            gap.needs_thread()
+        });
+    }
+}
