@@ -26,7 +26,7 @@ pub mod view;
 mod window;
 
 pub use activity::{Activity, Domain, Domains};
-pub use checks::{Screen, checked};
+pub use checks::{Screen, Screened, checked};
 pub use clocks::{Clocks, Shift};
 pub use durations::Durations;
 pub use statistics::{Row, Statistics};

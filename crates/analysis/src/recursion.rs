@@ -16,12 +16,16 @@ pub fn frame(event: &Event) -> Option<(Tid, &Name)> {
     }
 }
 
-/// Notices recursion among events of one name, at next to no cost. Sources give a thread's events
-/// by their starts or by their ends, and either way some event comes next to one that holds it.
+/// Follows the events of one name. That measures their recursion if each thread's come by their
+/// starts. If they come by their ends, some event still comes next to one that holds it.
 #[derive(Clone, Debug, Default)]
 pub struct Recursion {
-    last: Option<(Tid, Span)>,
-    pub is_seen: bool,
+    /// The outermost event so far, of the latest thread and of the others.
+    latest: Option<(Tid, Span)>,
+    others: HashMap<Tid, Span>,
+    pub nested_ns: u64,
+    has_overlap: bool,
+    is_unordered: bool,
 }
 
 /// It is no part of a result.
@@ -34,9 +38,27 @@ impl PartialEq for Recursion {
 impl Recursion {
     #[inline]
     pub fn see(&mut self, thread: Tid, span: Span) {
-        self.is_seen |= self.last.replace((thread, span)).is_some_and(|(last_thread, last)| {
-            last_thread == thread && last.start < span.end && span.start < last.end
-        });
+        let outer = match self.latest {
+            Some((last, outer)) if last == thread => Some(outer),
+            latest => {
+                self.others.extend(latest);
+                self.others.get(&thread).copied()
+            }
+        };
+        let Some(outer) = outer.filter(|outer| span.start < outer.end) else {
+            self.latest = Some((thread, span));
+            return;
+        };
+        let is_nested = outer.contains(span);
+        self.has_overlap |= outer.start < span.end;
+        self.is_unordered |= !is_nested;
+        self.nested_ns = self.nested_ns.saturating_add(if is_nested { span.nanos() } else { 0 });
+        self.latest = Some((thread, if is_nested { outer } else { span }));
+    }
+
+    /// Whether it takes [`measure`] to know the nested time.
+    pub fn needs_sorting(&self) -> bool {
+        self.has_overlap && self.is_unordered
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
+use std::mem;
 use std::panic::resume_unwind;
 use std::thread;
 
@@ -135,17 +136,19 @@ impl Statistics {
         }
     }
 
-    /// Reads the process again, if any of its rows seems to be recursive.
+    /// Reads the process again, if its events are recursive and out of order.
     fn measure_recursion(&mut self, source: &dyn Source, process: ProcessId) -> Result<()> {
-        let suspects = self.rows.iter().filter(|row| row.recursion.is_seen);
+        let suspects = self.rows.iter().filter(|row| row.recursion.needs_sorting());
         let keys =
             Vec::from_iter(suspects.filter_map(|row| Some((row.activity, row.name.clone()?))));
         for ((activity, name), nanos) in
             keys.iter().zip(recursion::measure(source, process, &keys)?)
         {
-            self.row(*activity, Some(name)).recursive_ns = nanos;
+            self.row(*activity, Some(name)).recursion.nested_ns = nanos;
         }
-        self.rows.iter_mut().for_each(|row| row.recursion = Recursion::default());
+        self.rows
+            .iter_mut()
+            .for_each(|row| row.recursive_ns = mem::take(&mut row.recursion).nested_ns);
         Ok(())
     }
 

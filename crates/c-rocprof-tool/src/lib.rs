@@ -1,4 +1,5 @@
-//! `librocprofiler_tool.so`: preloading it is another way to run `rocprofv2`.
+//! A library whose preloading is another way to run a command: `rocprofv2` if it is installed as
+//! `librocprofiler_tool.so`, and `rocprofv3` as `librocprofiler-sdk-tool.so`.
 //!
 //! Before the program's `main`, the process becomes that command, which reads its settings from the
 //! environment and starts the program again without this library. So the files are whole once the
@@ -14,6 +15,7 @@ use std::process::Command;
 use std::{env, fs, ptr};
 
 const RUNNING: &str = "/proc/self/exe";
+const TOOLS: &str = "ROCP_TOOL_LIBRARIES";
 
 #[unsafe(no_mangle)]
 static HSA_AMD_TOOL_PRIORITY: u32 = 1025;
@@ -48,7 +50,13 @@ extern "C" fn at_load() {
         return warn("this program is not profiled, since it has no file to be started again from");
     };
     let mut command = Command::new(&wavetap);
-    command.arg("rocprofv2").arg(["--preloaded".as_ref(), &**name].join(OsStr::new("=")));
+    let is_of_sdk = library.ends_with("librocprofiler-sdk-tool.so");
+    command.arg(if is_of_sdk { "rocprofv3" } else { "rocprofv2" });
+    if let Some(tools) = env::var_os(TOOLS) {
+        // AMD's SDK would refuse this library as a tool.
+        command.env(TOOLS, without(&library, tools.as_bytes()).unwrap_or(tools));
+    }
+    command.arg(["--preloaded".as_ref(), &**name].join(OsStr::new("=")));
     command.arg("--").arg(program).args(arguments).env("LD_PRELOAD", others);
     keep_pipe_signal(&mut command);
     let error = command.exec();
@@ -97,6 +105,11 @@ fn own_path() -> PathBuf {
 fn other_preloads(library: &Path) -> Option<OsString> {
     let variables = strings("/proc/self/environ");
     let list = variables.iter().find_map(|it| it.as_bytes().strip_prefix(b"LD_PRELOAD="))?;
+    without(library, list)
+}
+
+/// `None` unless the list of libraries has this one.
+fn without(library: &Path, list: &[u8]) -> Option<OsString> {
     let names = list.split(|byte| b" :".contains(byte)).map(OsStr::from_bytes);
     let is_ours =
         |name: &&OsStr| Some(*name) == library.file_name() || is_same_file(name.as_ref(), library);
@@ -125,5 +138,9 @@ fn is_same_file(a: &Path, b: &Path) -> bool {
 }
 
 fn warn(message: &str) {
-    let _ = writeln!(io::stderr(), "librocprofiler_tool: {message}.");
+    let _ = writeln!(
+        io::stderr(),
+        "{}: {message}.",
+        own_path().file_stem().unwrap_or_default().display()
+    );
 }

@@ -61,6 +61,7 @@ impl ControlFlags {
         let bytes = self.last_size.unwrap_or(LAST_BYTES);
         let numbers = self.nth.clone().unwrap_or(1..=u64::MAX);
         Control {
+            ignores_pauses: false,
             session: self.session.clone(),
             is_paused: self.paused,
             delay: self.delay.filter(|delay| !delay.is_zero()),

@@ -20,6 +20,8 @@
 
 pub mod blocks;
 mod builtin;
+#[cfg(feature = "files")]
+mod catalogue;
 mod evaluator;
 pub mod expression;
 mod gpu_counters;
@@ -32,6 +34,8 @@ pub mod preset;
 mod request;
 mod values;
 
+#[cfg(feature = "files")]
+pub use catalogue::catalogue;
 pub use evaluator::Evaluator;
 pub use gpu_counters::GpuCounters;
 #[cfg(feature = "files")]

@@ -85,7 +85,7 @@ impl Library {
     }
 }
 
-fn installed_file() -> Result<Option<PathBuf>> {
+pub(crate) fn installed_file() -> Result<Option<PathBuf>> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let inside =
         |folder: &Path| FILE_NAMES.map(|name| folder.join(name)).into_iter().find(|f| f.is_file());
@@ -99,7 +99,7 @@ fn installed_file() -> Result<Option<PathBuf>> {
     Ok(roots.find_map(|root| inside(&root.join("share/rocprofiler-sdk"))))
 }
 
-fn contents(path: &Path) -> Result<Vec<u8>> {
+pub(crate) fn contents(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read =
         File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));

@@ -29,11 +29,11 @@ impl Load {
     /// What is wrong, if some block has too few registers.
     fn excess(&self) -> Option<String> {
         let mut registers = BTreeMap::<&str, usize>::new();
-        for event in &self.0 {
-            // One register follows the level, and the next adds it up.
-            let needed = if event.accumulation == Accumulation::None { 1 } else { 2 };
-            *registers.entry(&event.block).or_default() += needed;
-        }
+        // One register follows a level and the next adds it up, so the level itself comes free.
+        let levels =
+            self.0.iter().map(|it| Event { accumulation: Accumulation::None, ..it.clone() });
+        let all = &self.0 | &levels.collect();
+        all.iter().for_each(|event| *registers.entry(&event.block).or_default() += 1);
         registers.into_iter().find_map(|(block, needed)| {
             let limit = blocks::limit(block).filter(|&limit| needed > limit)?;
             Some(format!("{needed} counters of the {block} block, which has {limit}"))

@@ -48,14 +48,20 @@ pub struct Machine {
 
 impl Machine {
     pub fn this() -> Machine {
-        let mut machine = Machine::default();
-        if Path::new(topology::NODES).exists() {
-            machine.add("AMD", topology::read(topology::NODES.as_ref()).map(amd::here));
-        }
+        let mut machine = Machine::of_kfd();
         if machine.agents.is_empty() {
             machine.add_all(vec![host()]);
         }
         machine.add("NVIDIA", nvidia::agents());
+        machine
+    }
+
+    /// Only the agents of AMD's driver, which costs no more than to read a few files.
+    pub fn of_kfd() -> Machine {
+        let mut machine = Machine::default();
+        if Path::new(topology::NODES).exists() {
+            machine.add("AMD", topology::read(topology::NODES.as_ref()).map(amd::here));
+        }
         machine
     }
 

@@ -73,8 +73,25 @@ pub struct Options {
     pub kernel_trace: bool,
     /// Whether CSV output includes the `*_stats.csv` files.
     pub stats: bool,
+    pub summaries: SummaryOptions,
     /// Whether CSV text that a spreadsheet would run as a formula gets a leading apostrophe.
     pub spreadsheet_guard: bool,
+}
+
+/// The summary tables that rocprofv3 was asked for, which its JSON repeats.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SummaryOptions {
+    pub is_overall: bool,
+    pub is_per_domain: bool,
+    pub groups: Vec<String>,
+    pub unit: Option<String>,
+    pub file: Option<String>,
+}
+
+impl SummaryOptions {
+    pub(crate) fn has_any(&self) -> bool {
+        self.is_overall || self.is_per_domain || !self.groups.is_empty()
+    }
 }
 
 impl Default for Options {
@@ -93,6 +110,7 @@ impl Default for Options {
             split_bytes: None,
             kernel_trace: true,
             stats: false,
+            summaries: SummaryOptions::default(),
             spreadsheet_guard: true,
         }
     }

@@ -30,6 +30,6 @@ pub mod summary;
 pub mod table;
 mod timeline;
 
-pub use convert::{Annotation, Format, Formats, Layout, Options, Output, convert};
+pub use convert::{Annotation, Format, Formats, Layout, Options, Output, SummaryOptions, convert};
 pub use input::{Trace, open};
 pub use rocm::AgentIndex;

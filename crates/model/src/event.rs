@@ -4,8 +4,8 @@ use enumset::{EnumSet, EnumSetType};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Allocation, Barrier, Call, Graph, GraphLaunch, Kernel, Marker, Paging, Reading, Sample, Slice,
-    Span, Transfer,
+    Allocation, Barrier, Call, Correlation, Graph, GraphLaunch, Kernel, Marker, Paging, Reading,
+    Sample, Slice, Span, Transfer,
 };
 
 /// One thing that happened.
@@ -94,6 +94,39 @@ impl Event {
     #[inline]
     pub fn is_timed(&self) -> bool {
         !matches!(self, Event::Kernel(kernel) if !kernel.timed)
+    }
+
+    /// Its own, or that of the call that caused it.
+    pub fn correlation(&self) -> Option<Correlation> {
+        match self {
+            Event::Marker(Marker { correlation, .. }) | Event::Call(Call { correlation, .. }) => {
+                Some(*correlation)
+            }
+            Event::Kernel(Kernel { origin, .. })
+            | Event::Transfer(Transfer { origin, .. })
+            | Event::Allocation(Allocation { origin, .. })
+            | Event::Graph(Graph { origin, .. })
+            | Event::GraphLaunch(GraphLaunch { origin, .. })
+            | Event::Barrier(Barrier { origin, .. }) => origin.correlation,
+            Event::Sample(sample) => sample.correlation,
+            Event::Paging(_) | Event::Reading(_) | Event::Slice(_) => None,
+        }
+    }
+
+    /// Its [correlation](Event::correlation), and then its parent's.
+    pub fn correlations_mut(&mut self) -> [Option<&mut Correlation>; 2] {
+        match self {
+            Event::Marker(Marker { correlation, parent, .. })
+            | Event::Call(Call { correlation, parent, .. }) => [Some(correlation), parent.as_mut()],
+            Event::Kernel(Kernel { origin, .. })
+            | Event::Transfer(Transfer { origin, .. })
+            | Event::Allocation(Allocation { origin, .. })
+            | Event::Graph(Graph { origin, .. })
+            | Event::GraphLaunch(GraphLaunch { origin, .. })
+            | Event::Barrier(Barrier { origin, .. }) => [origin.correlation.as_mut(), None],
+            Event::Sample(sample) => [sample.correlation.as_mut(), None],
+            Event::Paging(_) | Event::Reading(_) | Event::Slice(_) => [None, None],
+        }
     }
 
     /// `None` for what happens at one moment.

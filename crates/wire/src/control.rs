@@ -18,6 +18,8 @@ pub struct Control {
     pub duration: Option<Duration>,
     pub last: Option<Last>,
     pub ranges: Option<Ranges>,
+    /// Whether `roctxProfilerPause` and `roctxProfilerResume` do nothing.
+    pub ignores_pauses: bool,
 }
 
 /// The only ranges during which a process records. It counts those of this name from 1.
@@ -43,6 +45,7 @@ impl Control {
         let nanos = |time: Duration| u64::try_from(time.as_nanos()).unwrap_or(u64::MAX);
         let numbers = [
             self.is_paused.then_some(1),
+            self.ignores_pauses.then_some(1),
             self.delay.map(nanos),
             self.duration.map(nanos),
             self.last.map(|last| nanos(last.time)),
@@ -57,16 +60,17 @@ impl Control {
 
     pub(crate) fn from_text(text: &str) -> Control {
         // Only the last, a range's name, may have colons of its own.
-        let mut fields = text.splitn(9, ':');
+        let mut fields = text.splitn(10, ':');
         let mut number = || fields.next().and_then(|field| field.parse::<u64>().ok());
         let is_paused = number().is_some();
+        let ignores_pauses = number().is_some();
         let [delay, duration, time] = [(); 3].map(|()| number().map(Duration::from_nanos));
         let last = time.zip(number()).map(|(time, bytes)| Last { time, bytes });
         let numbers = number().zip(number()).map(|(first, last)| first..=last);
         let session = fields.next().filter(|name| !name.is_empty()).map(String::from);
         let ranges = numbers.zip(fields.next());
         let ranges = ranges.map(|(numbers, name)| Ranges { name: name.into(), numbers });
-        Control { session, is_paused, delay, duration, last, ranges }
+        Control { session, is_paused, delay, duration, last, ranges, ignores_pauses }
     }
 }
 
@@ -74,6 +78,7 @@ impl Control {
 fn it_passes_through_the_environment() {
     let [delay, duration, time] = [1, 2, 3].map(Duration::from_millis);
     let all = Control {
+        ignores_pauses: true,
         session: Some("a-1".into()),
         is_paused: true,
         delay: Some(delay),

@@ -7,6 +7,8 @@
 use std::env;
 use std::fmt::Write;
 
+use miniz_oxide::deflate::compress_to_vec;
+use miniz_oxide::inflate::decompress_to_vec;
 use serde::{Deserialize, Serialize};
 
 use crate::Class;
@@ -157,11 +159,12 @@ impl Request {
         (0..count).map(pass).collect()
     }
 
-    /// The value is postcard, in hexadecimal.
+    /// The value is postcard, deflated, in hexadecimal. A counter for each channel of a large GPU
+    /// would not fit otherwise.
     pub fn to_environment(&self) -> (&'static str, String) {
         let packed = postcard::to_stdvec(self).expect("a vector takes any number of bytes");
         let mut text = String::new();
-        packed.iter().for_each(|byte| _ = write!(text, "{byte:02x}"));
+        compress_to_vec(&packed, 6).iter().for_each(|byte| _ = write!(text, "{byte:02x}"));
         (VARIABLE, text)
     }
 
@@ -169,7 +172,7 @@ impl Request {
         let text = env::var(VARIABLE).ok()?;
         let byte = |at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
         let packed: Option<Vec<u8>> = (0..text.len()).step_by(2).map(byte).collect();
-        postcard::from_bytes(&packed?).ok()
+        postcard::from_bytes(&decompress_to_vec(&packed?).ok()?).ok()
     }
 }
 

@@ -132,7 +132,8 @@ void priorities() {
     uint32_t mask = 0;
     CHECK(hipExtStreamGetCUMask(streams[3], 1, &mask));
     assert(mask == masks[1]);
-    for (auto stream : streams) CHECK(hipStreamDestroy(stream));
+    // Profiled or not, HIP 7.2 may deadlock in destroying a stream with a mask, so those stay.
+    for (int i : {0, 1}) CHECK(hipStreamDestroy(streams[i]));
     CHECK(hipDeviceSynchronize());
 }
 

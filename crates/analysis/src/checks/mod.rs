@@ -15,7 +15,7 @@ use wavetap_model::{
 };
 
 use self::rules::{Findings, Flaw, Identity, WORK};
-pub use self::screen::Screen;
+pub use self::screen::{Screen, Screened};
 
 /// The source without its bad records, and with diagnostics that count them. A kernel whose times
 /// are wrong becomes untimed, and any other bad record is dropped. Launches that have no kernel

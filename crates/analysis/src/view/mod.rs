@@ -39,9 +39,11 @@ macro_rules! view {
 mod amended;
 mod filtered;
 mod renamed;
+mod renumbered;
 mod watched;
 
 pub use self::amended::Amended;
 pub use self::filtered::Filtered;
 pub use self::renamed::Renamed;
+pub use self::renumbered::Renumbered;
 pub use self::watched::Watched;

@@ -13,13 +13,16 @@ use crate::widen;
 /// range that was open on its thread when its call began. That needs the calls to be in the trace.
 pub struct Renamed<'a> {
     source: &'a dyn Source,
+    /// Whether started ranges count too, and a mark outside the pushed ones names its thread's later
+    /// kernels. Scripts for rocprofv3 rely on that.
+    pub takes_any_marker: bool,
 }
 
 type Ranges = HashMap<Correlation, Option<Name>>;
 
 impl<'a> Renamed<'a> {
     pub fn new(source: &'a dyn Source) -> Renamed<'a> {
-        Renamed { source }
+        Renamed { source, takes_any_marker: false }
     }
 
     /// An entry for each call that launched a kernel of `span`.
@@ -64,8 +67,11 @@ impl<'a> Renamed<'a> {
         let mut sorter = Sorter::new();
         self.source.read_during(process, Kind::Marker | Kind::Call, span, &mut |events| {
             events.iter().try_for_each(|event| match event {
-                Event::Marker(range) if range.shape == MarkerShape::ThreadRange => {
-                    sorter.push(key(range.thread, range.span, RANGE), range.name.as_bytes())
+                Event::Marker(range)
+                    if range.shape == MarkerShape::ThreadRange || self.takes_any_marker =>
+                {
+                    let record = [&[range.shape as u8], range.name.as_bytes()].concat();
+                    sorter.push(key(range.thread, range.span, RANGE), &record)
                 }
                 Event::Call(call) if launches.contains_key(&call.correlation) => {
                     let correlation = call.correlation.0.to_ne_bytes();
@@ -90,19 +96,36 @@ fn key(thread: Tid, span: Span, what: u64) -> [u64; 3] {
 fn walk(threads: Sorter<3>, ranges: &mut Ranges) -> Result<()> {
     let mut sorted = threads.finish()?;
     let mut names = HashSet::<Name>::default();
-    // The thread, end and name of each range that is open.
-    let mut open: Vec<(u64, u64, Name)> = Vec::new();
+    let mut open = Vec::<OpenRange>::new();
     while let Some(([thread, start, rest], record)) = sorted.pop()? {
-        while open.pop_if(|(of, end, _)| *of != thread || *end <= start).is_some() {}
+        while open.pop_if(|it| it.thread != thread || it.end <= start).is_some() {}
         if rest >> 63 == RANGE {
-            let end = start.saturating_add((u64::MAX >> 1) - rest);
-            open.push((thread, end, String::from_utf8_lossy(record).into()));
-        } else if let (Some((.., name)), Ok(launch)) = (open.last(), record.try_into()) {
+            let [is_mark, is_pushed] =
+                [MarkerShape::Mark, MarkerShape::ThreadRange].map(|it| record[0] == it as u8);
+            let end = if is_mark { u64::MAX } else { start.saturating_add((u64::MAX >> 1) - rest) };
+            if is_mark {
+                if open.iter().any(|it| it.is_pushed && it.end > start) {
+                    continue;
+                }
+                // Nothing before it can name a kernel again.
+                open.clear();
+            }
+            let name = String::from_utf8_lossy(&record[1..]).into();
+            open.push(OpenRange { thread, end, name, is_pushed });
+        } else if let (Some(OpenRange { name, .. }), Ok(launch)) = (open.last(), record.try_into())
+        {
             names.insert(name.clone());
             ranges.insert(Correlation(u64::from_ne_bytes(launch)), names.get(name).cloned());
         }
     }
     Ok(())
+}
+
+struct OpenRange {
+    thread: u64,
+    end: u64,
+    name: Name,
+    is_pushed: bool,
 }
 
 impl Renamed<'_> {

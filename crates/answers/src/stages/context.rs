@@ -15,21 +15,26 @@ use super::gaps::LAUNCH_LATENCY;
 
 /// The span whose kernels, copies, calls and ranges explain `window`.
 pub fn around(source: &dyn Source, process: &Process, window: Span) -> Result<Span> {
+    // Ranks match collectives that have no numbers by counting them from the start.
     let mut has_communication = false;
+    let mut are_numbered = None;
     let mut has_work_after = true;
     let span = widen(source, process.id, window, |span| {
         let work = NearbyWork::read(source, process, window, span)?;
         has_communication = work.has_communication;
+        if has_communication && are_numbered.is_none() {
+            are_numbered = have_numbers(source, process, span)?;
+        }
+        if are_numbered == Some(false) {
+            return Ok([true; 2]);
+        }
         has_work_after = work.has_neighbours(1);
         let reaches_back = work.has_neighbours(0) && has_launches(source, process, &work, span)?;
         Ok([reaches_back, has_work_after])
     })?;
-    // Ranks match collectives that have no numbers by counting them from the start. And where a job
-    // hung, it is every rank's whole history that tells who never arrived.
+    // Where a job hung, it is every rank's whole history that tells who never arrived.
     let may_have_hung = !has_work_after && !matches!(process.ending, Ending::Exited(_));
-    let needs_all = span == Span::ALL
-        || may_have_hung
-        || has_communication && !has_numbered_collective(source, process, span)?;
+    let needs_all = may_have_hung || has_communication && are_numbered != Some(true);
     Ok(if needs_all { Span::ALL } else { span })
 }
 
@@ -154,16 +159,18 @@ fn has_launches(
     Ok(process.kept(Kind::Call) == 0 || missing.is_empty() && has_caller)
 }
 
-fn has_numbered_collective(source: &dyn Source, process: &Process, span: Span) -> Result<bool> {
+/// Whether the collectives that are called in `span` have numbers, if there are any.
+fn have_numbers(source: &dyn Source, process: &Process, span: Span) -> Result<Option<bool>> {
     let is_numbered = |event: &Event| {
-        let Event::Call(call) = event else { return false };
-        let collective = call.detail.as_ref().and_then(|it| it.collective.as_ref());
-        call.span.touches(span) && collective.is_some_and(|it| it.sequence.is_some())
+        let Event::Call(call) = event else { return None };
+        let collective = call.detail.as_ref()?.collective.as_ref()?;
+        let is_collective = !matches!(&*collective.operation, "Send" | "Recv");
+        (is_collective && call.span.touches(span)).then_some(collective.sequence.is_some())
     };
-    let mut is_found = false;
+    let mut found = None;
     source.read_during(process.id, Kind::Call | Kind::Detail, span, &mut |events| {
-        is_found = is_found || events.iter().any(is_numbered);
+        found = events.iter().filter_map(is_numbered).chain(found).max();
         Ok(())
     })?;
-    Ok(is_found)
+    Ok(found)
 }

@@ -65,6 +65,9 @@ static LIBRARIES: &[Library] = &[
     },
 ];
 
+/// It runs the command that its file is named for.
+pub const TOOL_LIBRARY: &[u8] = code!("rocprof_tool");
+
 const CMAKE_FILES: [(&str, &str); 2] = [
     ("config.cmake", include_str!("config.cmake")),
     ("config-version.cmake", include_str!("config-version.cmake")),
@@ -77,10 +80,7 @@ pub fn entries() -> impl Iterator<Item = InstalledFile> {
 /// What runs `rocprofv2` without its name. Nothing is built against these.
 fn rocprofv2() -> [InstalledFile; 3] {
     [
-        InstalledFile::program(
-            "lib/rocprofiler/librocprofiler_tool.so",
-            &code!("rocprof_tool")[..],
-        ),
+        InstalledFile::program("lib/rocprofiler/librocprofiler_tool.so", TOOL_LIBRARY),
         InstalledFile::link("lib/librocprofiler_tool.so", "rocprofiler/librocprofiler_tool.so"),
         InstalledFile::link("libexec/rocprofiler/ctrl", "../../bin/wavetap"),
     ]

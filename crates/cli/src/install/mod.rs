@@ -4,6 +4,7 @@ mod libraries;
 mod manuals;
 mod prefix;
 mod rocprofiler;
+mod sdk;
 
 use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
@@ -34,6 +35,7 @@ impl Install {
         let mut entries = commands()?;
         entries
             .extend(libraries::entries().chain(rocprofiler::entries()).chain(manuals::entries()?));
+        entries.extend(sdk::entries()?);
         let written = prefix::fill(&prefix, &entries, self.force)
             .with_context(|| format!("can't install into {}", prefix.display()))?;
 
@@ -60,6 +62,7 @@ impl Install {
 fn commands() -> Result<Vec<InstalledFile>> {
     // Unlike its path, this leads to the running program even if that has been replaced.
     let wavetap = fs::read("/proc/self/exe").context("can't read wavetap's own file")?;
+    let wavetap = sdk::runnable_by_python(wavetap)?;
     let links =
         TOOLS.iter().map(|tool| InstalledFile::link(format!("bin/{}", tool.name), "wavetap"));
     Ok([InstalledFile::program("bin/wavetap", wavetap)].into_iter().chain(links).collect())

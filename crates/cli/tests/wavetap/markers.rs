@@ -70,7 +70,8 @@ fn pauses_and_names_are_honoured() {
     assert_eq!(trace.marker_names(), seen);
     assert!(trace.markers.iter().all(|marker| marker.finished && marker.parent.is_none()));
     let calls: Vec<&str> = trace.calls.iter().map(|call| call.name.as_str()).collect();
-    assert_eq!(calls, ["roctxProfilerPause", "roctxProfilerResume"].repeat(2));
+    assert_eq!(calls[0], "roctxGetThreadId");
+    assert_eq!(calls[1..], ["roctxProfilerPause", "roctxProfilerResume"].repeat(2));
 
     let process = &trace.processes[0];
     assert_eq!(process.thread_names[&Tid(process.pid)], "the main thread");

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fmt::Write;
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{self, ExitCode};
 
 use anyhow::Result;
 use wavetap_counters::{Definition, Source, blocks};
@@ -38,6 +38,7 @@ pub enum Listing {
 }
 
 impl Listing {
+    /// Ends the process with the status 1. AMD's tools do, and scripts take 0 for a failure.
     pub fn print(self, definitions: Option<&Path>) -> Result<()> {
         let (Metrics { machine, library }, mut text) = (Metrics::new(definitions)?, String::new());
         for gpu in machine.gpus().filter(|gpu| gpu.is_visible) {
@@ -45,7 +46,8 @@ impl Listing {
                 self.describe(counter, &gpu.device, &mut text)?;
             }
         }
-        Ok(Console::Out.print(text.as_bytes())?)
+        Console::Out.print(text.as_bytes())?;
+        process::exit(1)
     }
 
     fn describe(self, counter: &Definition, gpu: &Device, out: &mut String) -> std::fmt::Result {

@@ -80,7 +80,20 @@ impl Counters {
 
     /// Holds the counters to this machine's GPUs.
     pub fn prepare(&self, naming: Naming) -> Result<()> {
-        let planned = collect::plan(&collect::machine()?, &self.library, &self.groups, Fit::Whole);
+        let machine = collect::machine()?;
+        let count = machine.gpus().count();
+        // One file of counters often serves machines with more GPUs and with fewer.
+        let is_here = |counter: &RequestedCounter| {
+            let is_here = count == 0 || counter.gpus.iter().all(|&gpu| (gpu as usize) < count);
+            if !is_here {
+                log::warn(format_args!("{counter} is left out, since there is no such GPU."));
+            }
+            is_here
+        };
+        let mut groups = self.groups.clone();
+        groups.iter_mut().for_each(|group| group.retain(is_here));
+        groups.retain(|group| !group.is_empty());
+        let planned = collect::plan(&machine, &self.library, &groups, Fit::Whole);
         let planned = planned.map_err(|error| anyhow!("{}: {error:#}", self.origin))?;
         let filter = Filter {
             include: self.include.clone(),

@@ -24,7 +24,8 @@ mod tracing;
 mod value;
 mod variables;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
@@ -53,6 +54,10 @@ pub fn dispatch(arguments: &[OsString]) -> Result<()> {
         let others = line::own_words(arguments).filter(|&word| word != "--doctor");
         return Err(other_actions::become_doctor(others));
     }
+    // The preloaded library passes this first.
+    let program_name = arguments[1].as_bytes().strip_prefix(b"--preloaded=").map(OsStr::from_bytes);
+    let rest = &arguments[1 + usize::from(program_name.is_some())..];
+    let arguments = &[&arguments[..1], rest].concat();
     let line = line::parse(arguments).unwrap_or_else(|error| error.exit());
     if line.settings.has("version") {
         return other_actions::print_version();
@@ -62,7 +67,9 @@ pub fn dispatch(arguments: &[OsString]) -> Result<()> {
     let launch = wavetap_engine::keys::launch()?;
     let are_several = passes.len() > 1;
     let plans = passes.into_iter().map(|pass| Plan::new(pass, are_several, &launch));
-    carry_out(&plans.collect::<Result<Vec<_>>>()?, &line.program, arguments)
+    let mut plans = plans.collect::<Result<Vec<_>>>()?;
+    plans.iter_mut().for_each(|plan| plan.program_name = program_name.map(OsString::from));
+    carry_out(&plans, &line.program, arguments)
 }
 
 fn carry_out(plans: &[Plan], program: &[OsString], arguments: &[OsString]) -> Result<()> {

@@ -8,11 +8,11 @@ use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use serde_json::{Map, Value as Json};
 use wavetap_formats::output::{Launch, Template};
-use wavetap_formats::{AgentIndex, Format, Options};
+use wavetap_formats::{AgentIndex, Format, Options, SummaryOptions};
 use wavetap_frontend::intervals::Intervals;
 use wavetap_model::Naming;
 use wavetap_model::{Kind, Kinds};
-use wavetap_record::{Period, Schedule, TraceDomain, TraceDomains};
+use wavetap_record::{Control, Period, Schedule, TraceDomain, TraceDomains};
 
 use super::attach::Attach;
 use super::console::Console;
@@ -44,6 +44,10 @@ pub struct Plan {
     pub handover: Option<Handover>,
     counters: Option<Counters>,
     pub attach: Option<Attach>,
+    /// The name that the program was started under, if the preloaded library has started us.
+    pub program_name: Option<OsString>,
+    /// Whether all that is left to trace is what `-r` and `-s` have come to imply since ROCm 7.0.
+    has_only_extras: bool,
 }
 
 impl Plan {
@@ -53,6 +57,7 @@ impl Plan {
         rules::apply(&mut settings, has_other_passes)?;
         let flags = [("hip-graph-trace", Kind::GraphLaunch), ("hip-event-trace", Kind::Barrier)];
         let named_kinds = flags.iter().filter(|it| settings.has(it.0)).map(|it| it.1).collect();
+        let names_extras = tracing::names_extras(&settings);
         tracing::imply(&mut settings);
         settings.parse("kernel-iteration-range", Intervals::parse)?;
 
@@ -75,6 +80,8 @@ impl Plan {
             // AMD's tool has its own dialect of regular expressions.
             counters: if handover.is_none() { Counters::of(&settings)? } else { None },
             attach: Attach::of(&settings),
+            program_name: None,
+            has_only_extras: !names_extras && tracing::are_extras(trace_domains),
             settings,
             folder,
             trace_domains,
@@ -88,13 +95,17 @@ impl Plan {
 
     /// For a pass that is about to run a program.
     pub fn check_that_it_collects(&self) -> Result<()> {
-        if !self.trace_domains.is_empty() || self.counters.is_some() || self.handover.is_some() {
+        let traces = !self.trace_domains.is_empty();
+        if traces && !self.has_only_extras || self.counters.is_some() || self.handover.is_some() {
             return Ok(());
         }
         const ADVICE: &str = "Add a flag such as --kernel-trace";
         let reports = ["stats", "summary", "summary-per-domain", "summary-groups"];
         if let Some(origin) = reports.iter().find_map(|name| self.settings.asked(name)) {
             bail!("{origin} needs something to trace. {ADVICE}");
+        }
+        if traces {
+            return Ok(());
         }
         let strict =
             env::var_os("ROCPROFILER_CI").and_then(|word| ValueKind::Switch.read(&word).ok());
@@ -139,8 +150,13 @@ impl Plan {
             trace_domains |=
                 TraceDomain::Markers | TraceDomain::RuntimeCalls | TraceDomain::DriverCalls;
         }
+        // rocprofv3 hears of pauses only where it follows ROCTx.
+        let follows_roctx = self.trace_domains.contains(TraceDomain::Markers)
+            || matches!(self.schedule, Schedule::Regions { .. });
         wavetap_record::Options {
             command: command.into(),
+            name: self.program_name.clone(),
+            control: Control { ignores_pauses: !follows_roctx, ..Control::default() },
             trace_domains,
             schedule: self.schedule.clone(),
             preload: self.settings.values("preload").iter().map(Value::to_word).collect(),
@@ -189,6 +205,13 @@ fn output(settings: &Settings, trace_domains: TraceDomains, launch: &Launch) -> 
         group_by_queue: settings.has("group-by-queue"),
         kernel_trace: trace_domains.contains(TraceDomain::Kernels),
         stats: settings.has("stats"),
+        summaries: SummaryOptions {
+            is_overall: settings.has("summary"),
+            is_per_domain: settings.has("summary-per-domain"),
+            groups: settings.texts("summary-groups"),
+            unit: settings.text("summary-units"),
+            file: settings.text("summary-output-file"),
+        },
         ..Options::default()
     }
 }

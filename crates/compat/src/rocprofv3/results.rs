@@ -1,5 +1,6 @@
 //! From a pass's capture to its files and tables.
 
+use std::cell::LazyCell;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::parent_id;
@@ -9,7 +10,8 @@ use std::process;
 use anyhow::{Context, Result};
 use serde_json::json;
 use wavetap_analysis::Statistics;
-use wavetap_analysis::view::{Amended, Filtered, Renamed};
+use wavetap_analysis::view::{Amended, Filtered, Renamed, Renumbered};
+use wavetap_devices::Machine;
 use wavetap_engine::paths;
 use wavetap_formats::output::{Prefix, Template, check_replaceable, prefixes, write_text};
 use wavetap_formats::summary::Medium;
@@ -37,7 +39,8 @@ pub fn finish(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process
 fn write(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process) -> Result<()> {
     outcome.write_error.iter().for_each(log::warn);
     let recorded = outcome.files.open()?;
-    let renamed = Renamed::new(&recorded);
+    let mut renamed = Renamed::new(&recorded);
+    renamed.takes_any_marker = true;
     let filtered = &mut None;
     let events: &dyn Source = if plan.output.naming.by_range {
         filtered
@@ -47,7 +50,8 @@ fn write(plan: &Plan, capture: &Path, outcome: &Outcome, stand_in: &Process) -> 
     } else {
         &recorded
     };
-    let mut trace = amended(events, plan);
+    let renumbered = Renumbered::new(events)?;
+    let mut trace = amended(&renumbered, plan);
     let mut output =
         Options { has_other_ranks: outcome.files.has_other_ranks, ..plan.output.clone() };
     if plan.attach.is_some() {
@@ -114,7 +118,12 @@ fn amended<'a>(events: &'a dyn Source, plan: &Plan) -> Amended<'a> {
     let mut trace = Amended::new(events);
     // Its counters may be what keeps a kernel.
     trace.always_counters = true;
+    let machine = LazyCell::new(Machine::of_kfd);
     for process in &mut trace.catalog.processes {
+        // It lists the machine's agents, whether or not the program has used any.
+        if process.devices.is_empty() && process.events() > 0 {
+            process.devices = machine.agents.iter().map(|agent| agent.device.clone()).collect();
+        }
         // rocprofv3 becomes the program, and does not stand between it and its parent.
         if process.parent_pid == Some(process::id()) {
             process.parent_pid = Some(parent_id());

@@ -85,6 +85,18 @@ pub fn trace_domains(settings: &Settings) -> Result<TraceDomains> {
         .collect())
 }
 
+/// Whether paging or OpenMP is asked for by a flag of its own. This is for before [`imply`].
+pub fn names_extras(settings: &Settings) -> bool {
+    let is_extra = |name: &str| name.starts_with("kfd-") || name == "ompt-trace";
+    settings.iter().any(|(name, _)| is_extra(name) && settings.has(name))
+}
+
+/// Whether there is nothing but paging and OpenMP, which command lines of ROCm 7.0 can't turn off.
+pub fn are_extras(domains: TraceDomains) -> bool {
+    let paging = PageMigrations | PageMappings | QueueEvictions | DroppedPaging;
+    domains.is_subset(paging | TraceDomains::from_iter(OPENMP.map(|(_, domain)| domain)))
+}
+
 fn openmp(settings: &Settings) -> Result<TraceDomains> {
     let Some(origin) = settings.asked("ompt-trace") else { return Ok(TraceDomains::empty()) };
     let values = settings.values("ompt-trace");

@@ -8,7 +8,7 @@ use wavetap_wire::counters::Accumulation;
 use crate::expression::Expression;
 use crate::{Definition, Event, Source, blocks};
 
-/// The columns of `events.txt`, each with the other name that it has in `derived.txt`.
+/// The columns of the tables of events, each with the other name that it has in `derived.txt`.
 const FAMILIES: [(&str, &str); 5] = [
     ("gfx90a", "cdna"),
     ("gfx942", "cdna"),
@@ -17,19 +17,35 @@ const FAMILIES: [(&str, &str); 5] = [
     ("gfx12", "rdna"),
 ];
 
+const EVENTS: &str = concat!(include_str!("shader_events.txt"), include_str!("memory_events.txt"));
+
+/// The properties of a GPU that `derived.txt` uses.
+#[cfg(feature = "files")]
+const PROPERTIES: &str =
+    "array_count max_waves_per_simd simd_arrays_per_engine simd_count simd_per_cu wave_front_size";
+
+/// The definitions of each family, for any of its GPUs.
+#[cfg(feature = "files")]
+pub fn families() -> impl Iterator<Item = (&'static str, Vec<Definition>)> {
+    let is_property = |name: &str| PROPERTIES.split(' ').any(|known| known == name);
+    FAMILIES.into_iter().map(move |(family, _)| (family, of_family(family, is_property)))
+}
+
 pub fn definitions(gpu: &Device) -> Vec<Definition> {
-    let family = blocks::family(&gpu.name);
+    of_family(blocks::family(&gpu.name), |name| gpu.properties.contains_key(name))
+}
+
+fn of_family(family: &str, is_property: impl Fn(&str) -> bool) -> Vec<Definition> {
     let Some(column) = FAMILIES.iter().position(|&(known, _)| known == family) else {
         return Vec::new();
     };
-    let mut all: Vec<_> =
-        rows(include_str!("events.txt")).flat_map(|row| event(row, column)).collect();
+    let mut all: Vec<_> = rows(EVENTS).flat_map(|row| event(row, column)).collect();
     let mut names: HashSet<_> = all.iter().map(|counter| counter.name.clone()).collect();
     let mut description = "";
     for [name, only, text, own_description] in rows(include_str!("derived.txt")) {
         description = if own_description.is_empty() { description } else { own_description };
         let is_ours = only.is_empty() || [family, FAMILIES[column].1].contains(&only);
-        let is_known = |name: &String| names.contains(name) || gpu.properties.contains_key(name);
+        let is_known = |name: &String| names.contains(name) || is_property(name);
         let expression: Expression = text.parse().expect("a test parses them all");
         let mut parts = expression.references();
         if is_ours

@@ -61,6 +61,12 @@ fn what_is_built_in_agrees_with_rocms_gpu_counters() {
             {
                 continue;
             }
+            // These have the numbers that rocprofiler-compute gives them in a file of its own.
+            if name == "SQC_DCACHE_INFLIGHT_LEVEL"
+                || name.starts_with("SQ_VMEM_") && architecture != "gfx950"
+            {
+                continue;
+            }
             let is_theirs = defined.contains(&(architecture.into(), name.clone()));
             if let Source::Event(_) = counter.source {
                 assert!(

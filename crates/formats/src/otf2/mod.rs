@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 use wavetap_analysis::{Activity, Clocks, Shift};
-use wavetap_model::{Event, Process, Result, Source, Span, Tid};
+use wavetap_model::{Event, MarkerShape, Process, Result, Source, Span, Tid};
 use wavetap_spill::{Sorted, Sorter};
 
 use self::archive::Archive;
@@ -22,9 +22,9 @@ use self::definitions::Definitions;
 use self::events::{EventFile, Visit};
 use self::locations::{LocationKey, Namer, OVERFLOW_LANE};
 use self::system::System;
-use crate::Options;
 use crate::output::Prefix;
 use crate::timeline::{self, Lanes, Titles};
+use crate::{Layout, Options};
 
 /// Writes one archive for all of `processes`. The anchor is the first of the paths.
 pub(crate) fn write(
@@ -93,10 +93,16 @@ impl Writer<'_> {
         let mut positions = HashMap::default();
         let mut sorter = Sorter::new();
         let kinds = Activity::KINDS;
+        // Scripts that read AMD's archives take every region of a marker for a range.
+        let has_marks = self.options.layout == Layout::Native;
         source.read(process.id, kinds, &mut |events| {
             for event in events {
                 if matches!(event, Event::Kernel(kernel) if !kernel.timed) {
                     self.untimed += 1;
+                } else if !has_marks
+                    && matches!(event, Event::Marker(it) if it.shape == MarkerShape::Mark)
+                {
+                    continue;
                 } else if let Some((activity, place)) =
                     Activity::of(event).zip(LocationKey::of(event))
                 {

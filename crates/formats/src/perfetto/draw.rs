@@ -13,7 +13,7 @@ use super::annotations;
 use super::counters::Counters;
 use super::file::Files;
 use super::proto::event::{self, Type};
-use super::proto::{Message, interned, packet, track};
+use super::proto::{Message, interned, packet};
 use super::record::{Record, SliceHead};
 use super::tracks::{NOTES, Track};
 use crate::timeline;
@@ -68,9 +68,6 @@ impl Drawing {
         self.tracks.iter_mut().for_each(|track| track.extra_lanes = 0);
         for (track, value) in self.counters.values() {
             counter(&self.tracks[track as usize], time, value, out);
-        }
-        if !self.notes.is_empty() {
-            out.track(NOTES, |out| out.text(track::NAME, "Notes on this trace"));
         }
         for note in &self.notes {
             out.packet(|out| {

@@ -44,8 +44,8 @@ pub(crate) fn write(
 
     let mut header = Vec::new();
     vocabulary.intern(&mut header);
-    let tracks = tracks.describe(processes, &clocks, options, &mut header);
     let notes = timeline::notes(source.catalog(), processes, &clocks, untimed);
+    let tracks = tracks.describe(processes, &clocks, options, !notes.is_empty(), &mut header);
     let drawing = Drawing::new(header, notes, tracks, names.into_texts());
     file::write(prefix, options.split_bytes, |files| drawing.write(sorter.finish()?, files))
 }

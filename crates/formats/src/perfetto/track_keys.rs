@@ -122,8 +122,8 @@ impl<'a> Namer<'a> {
         let process = self.process;
         match key {
             TrackKey::Thread(id) => with_given_name(self.thread(id), process.thread_names.get(&id)),
-            TrackKey::Ranges(_) => "RANGES".into(),
-            TrackKey::Python(_) => "PYTHON".into(),
+            TrackKey::Ranges(id) => self.of_thread("RANGES", id),
+            TrackKey::Python(id) => self.of_thread("PYTHON", id),
             TrackKey::Stream(id) => {
                 with_given_name(format!("STREAM [{id}]"), process.stream_names.get(&id))
             }
@@ -154,8 +154,9 @@ impl<'a> Namer<'a> {
                 let name = owner.qualify(&reading(&self.counters[&counter], instance));
                 self.of_device(&name, "on", owner.device())
             }
-            // It is drawn under its thread.
-            TrackKey::Slices(Owner::Thread(_), track) => self.slice_tracks[track].to_string(),
+            TrackKey::Slices(Owner::Thread(id), track) => {
+                self.of_thread(&self.slice_tracks[track], id)
+            }
             TrackKey::Slices(owner, track) => {
                 self.of_device(&owner.qualify(&self.slice_tracks[track]), "on", owner.device())
             }
@@ -169,6 +170,16 @@ impl<'a> Namer<'a> {
         match self.options.layout {
             Layout::Rocprofv3 => format!("THREAD {} ({id})", self.thread_number(id)),
             Layout::Rocpd | Layout::Native => format!("THREAD {}", self.thread_number(id)),
+        }
+    }
+
+    /// A track that is not drawn under its thread has to name it.
+    fn of_thread(&self, what: &str, id: Tid) -> String {
+        match self.options.layout {
+            Layout::Native => what.into(),
+            Layout::Rocprofv3 | Layout::Rocpd => {
+                format!("{what} THREAD [{}]", self.thread_number(id))
+            }
         }
     }
 

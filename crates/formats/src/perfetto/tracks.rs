@@ -9,8 +9,8 @@ use wavetap_model::{Counter, CounterId, Name, Process, Span, Tid};
 
 use super::proto::{Message, track};
 use super::track_keys::{Namer, TrackKey};
-use crate::Options;
 use crate::timeline::{Lanes, program};
+use crate::{Layout, Options};
 
 /// Some versions of Perfetto drop slices that are nested more than 255 deep.
 const THREAD_DEPTH: usize = 250;
@@ -110,6 +110,7 @@ impl Tracks {
         processes: &[&Process],
         clocks: &Clocks,
         options: &Options,
+        has_notes: bool,
         out: &mut Vec<u8>,
     ) -> Vec<Track> {
         let mut ids = Ids::default();
@@ -123,8 +124,15 @@ impl Tracks {
                 pid: pids[position],
                 shift: clocks.shifts[position],
                 used,
+                nests_tracks: options.layout == Layout::Native,
             };
             parent.describe(hosts.len() > 1, out);
+            if position == 0 && has_notes {
+                out.track(NOTES, |out| {
+                    out.text(track::NAME, "Notes on this trace");
+                    out.uint(track::PARENT, parent.uuid);
+                });
+            }
             let mut slice_tracks = Vec::from_iter(used.slice_tracks.keys().cloned());
             slice_tracks.sort_by_key(|name| used.slice_tracks[name]);
             let namer = Namer::new(
@@ -172,6 +180,8 @@ struct ProcessTrack<'a> {
     pid: u32,
     shift: Shift,
     used: &'a Used,
+    /// Whether a thread may have tracks below it. Scripts that read AMD's files know of none.
+    nests_tracks: bool,
 }
 
 impl ProcessTrack<'_> {
@@ -199,8 +209,9 @@ impl ProcessTrack<'_> {
     fn track(&self, key: TrackKey, name: String, ids: &mut Ids, out: &mut Vec<u8>) -> Track {
         let uuid_of = |key| uuid(self.used.keys[&key]);
         let thread = if let TrackKey::Thread(id) = key { Some(id) } else { key.parent_thread() };
-        let (parent, depth) =
-            thread.map_or((self.uuid, 1), |id| (uuid_of(TrackKey::Thread(id)), THREAD_DEPTH));
+        let depth = if thread.is_some() { THREAD_DEPTH } else { 1 };
+        let above = thread.filter(|_| self.nests_tracks);
+        let parent = above.map_or(self.uuid, |id| uuid_of(TrackKey::Thread(id)));
         out.track(uuid_of(key), |out| {
             out.text(track::NAME, &name);
             match key {

@@ -70,6 +70,9 @@ exported! {
         // SAFETY: the module's contract.
         let Some(tid) = (unsafe { tid.as_mut() }) else { return -1 };
         *tid = thread::tid().into();
+        if !pause::is_thread_paused(thread::tid()) {
+            record_call(b"roctxGetThreadId");
+        }
         0
     }
 
@@ -82,12 +85,20 @@ exported! {
 
 /// A `tid` of 0 stands for every thread.
 fn set_paused(function: &[u8], tid: u64, paused: bool) -> c_int {
+    if pause::ignores_pauses() {
+        return 0;
+    }
     if tid == 0 {
         pause::set_all(paused);
         pause::notify_change();
     } else {
         pause::set_thread(tid as u32, paused);
     }
+    record_call(function);
+    0
+}
+
+fn record_call(function: &[u8]) {
     if super::is_recorded() {
         let scope = Api::MarkerControl as u16;
         thread::write(|writer| {
@@ -96,5 +107,4 @@ fn set_paused(function: &[u8], tid: u64, paused: bool) -> c_int {
             }
         });
     }
-    0
 }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use wavetap_wire::control::Ranges;
+use wavetap_wire::control::{Control, Ranges};
 use wavetap_wire::ring_status::Switch;
 use wavetap_wire::schedule::{Phase, Schedule};
 use wavetap_wire::{Metadata, clock};
@@ -63,6 +63,7 @@ pub struct SessionState {
 struct Plan {
     schedule: Schedule,
     ranges: Option<Ranges>,
+    ignores_pauses: bool,
     began: u64,
 }
 
@@ -77,7 +78,8 @@ static PLAN: LazyLock<Plan> = LazyLock::new(|| {
     let steered = if control.has_switch() { STEERED } else { 0 };
     let by_ranges = if control.ranges.is_some() { BY_RANGES } else { 0 };
     INHERITED.flags.store(state | steered | by_ranges, Relaxed);
-    Plan { schedule, ranges: control.ranges, began: clock::boottime() }
+    let Control { ranges, ignores_pauses, .. } = control;
+    Plan { schedule, ranges, ignores_pauses, began: clock::boottime() }
 });
 
 /// Periods count from here, unless another library's constructor has asked already.
@@ -171,6 +173,11 @@ pub fn count_chosen_range(is_open: bool) {
 
 pub fn set_chosen_ranges(open: usize) {
     INHERITED.chosen_ranges.store(open as u64, Relaxed);
+}
+
+/// Whether ROCTx's pauses and resumes are to do nothing.
+pub fn ignores_pauses() -> bool {
+    PLAN.ignores_pauses
 }
 
 /// Whether `cudaProfilerStart` and its like choose what is recorded.

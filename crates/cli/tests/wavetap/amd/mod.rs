@@ -366,7 +366,7 @@ fn hsa_can_be_shut_down_and_started_again() {
         trace
             .transfers
             .iter()
-            .all(|copy| copy.origin.correlation.is_none() && copy.stream.is_none())
+            .all(|copy| copy.origin.correlation.is_some() && copy.stream.is_none())
     );
 }
 

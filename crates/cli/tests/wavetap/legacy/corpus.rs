@@ -49,7 +49,9 @@ fn every_published_command_line_profiles_a_program() {
         let run = counting().with("input.txt", &input).with("in.txt", &input);
         let run = run.with("metrics.txt", &metrics);
         std::os::unix::fs::symlink(run.program("system"), run.folder.join("app")).unwrap();
-        let output = succeed(&mut run.command(line));
+        let output = run.command(line).output().unwrap();
+        // A listing ends with 1.
+        assert_eq!(output.status.code(), Some(outputs.is_empty().into()), "{}", stderr(&output));
         if outputs.is_empty() {
             assert_says(&stdout(&output), "\n  gpu-agent0 : TCC_HIT[0-31] : ");
         }
@@ -140,7 +142,8 @@ fn omniperfs_inputs_give_its_columns() {
 fn amds_file_of_metrics_is_read() {
     let Some(corpus) = corpus() else { return };
     let file = corpus.join("counter-definitions/derived_counters.xml");
-    let listed = stdout(&succeed(Run::new().command("rocprof --list-derived -m").arg(file)));
+    let listed =
+        stdout(&Run::new().command("rocprof --list-derived -m").arg(file).output().unwrap());
     assert_says(&listed, "      VALUInsts = reduce(SQ_INSTS_VALU,sum)/reduce(SQ_WAVES,sum)\n");
     assert_says(&listed, "      TD_LOAD_WAVEFRONT_sum = reduce(TD_LOAD_WAVEFRONT,sum)\n");
     assert!(!listed.contains("GL2C"));

@@ -47,8 +47,11 @@ fn the_library_profiles_without_a_launcher() {
 
     assert_starts_alike(&run, &library);
 
-    let listed = succeed(&mut run.sim.command(run.file("rocm/libexec/rocprofiler/ctrl")));
-    assert_eq!(listed.stdout, succeed(&mut run.command("rocprofv2 --list-counters")).stdout);
+    let listed = run.sim.command(run.file("rocm/libexec/rocprofiler/ctrl")).output().unwrap();
+    assert_eq!(listed, run.command("rocprofv2 --list-counters").output().unwrap());
+    // rocprofiler-compute takes a status of 0 for a failure.
+    let basic = run.command("rocprof --list-basic").output().unwrap();
+    assert_eq!([listed.status.code(), basic.status.code()], [Some(1); 2]);
     for part in [
         "\n\n  gfx90a:1 : TCC_HIT : ",
         "\n[0-31] : ",

@@ -101,7 +101,8 @@ fn every_command_has_its_page_and_its_completions() {
             "{command}"
         );
     }
-    for name in readers::listing(&folder.join("rocm/bin")) {
+    let names = readers::listing(&folder.join("rocm/bin"));
+    for name in names.into_iter().filter(|name| folder.join("rocm/bin").join(name).is_file()) {
         assert_says(
             &stdout(&succeed(folder.command(folder.join("rocm/bin").join(&name)).arg("--help"))),
             &name,

@@ -4,6 +4,7 @@ mod avail;
 mod doctor;
 mod install;
 mod rocprofiler;
+mod sdk;
 
 use std::process::Command;
 

@@ -52,7 +52,11 @@ fn assert_in_every_format(program: &Path, arguments: &[&str], domains: &[Domain]
         let entries = otf2.lines().filter(|line| line.starts_with("ENTER"));
         let times =
             entries.map(|line| line.split_whitespace().nth(2).unwrap().parse::<u64>().unwrap());
-        assert_eq!(sorted(times), starts, "{flag}");
+        let marks =
+            readers::sql(&folder.join("a_results.db"), "SELECT timestamp AS start FROM samples");
+        let marks = starts_of(Value::from(marks).as_array().unwrap());
+        let marks = marks.into_iter().filter(|_| flag == "--kokkos-trace");
+        assert_eq!(sorted(times.chain(marks)), starts, "{flag}");
     }
 }
 

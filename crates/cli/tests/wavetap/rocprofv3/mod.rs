@@ -1,5 +1,6 @@
 //! The drop-in command.
 
+mod conventions;
 mod corpus;
 mod domains;
 mod jobs;

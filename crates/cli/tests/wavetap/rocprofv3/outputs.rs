@@ -44,7 +44,7 @@ fn kernels_take_the_names_of_ranges_that_are_not_themselves_written() {
     let (folder, output) = profile("regions", "--kernel-trace --kernel-rename -S --stats", &[]);
     let mut names = column(&folder, "a_kernel_trace.csv", "Kernel_Name");
     names.sort();
-    assert_eq!(names, ["1", "2", "3", "empty()"]);
+    assert_eq!(names, ["1", "2", "3", "4", "5", "6", "empty()"]);
     let files = ["agent_info", "domain_stats", "kernel_stats", "kernel_trace"];
     assert_eq!(listing(folder.path()), files.map(|name| format!("a_{name}.csv")));
     let said = stderr(&output);

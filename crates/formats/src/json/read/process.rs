@@ -55,8 +55,15 @@ struct Metadata<'a> {
     wall_error: Option<u64>,
     thread_names: BTreeMap<u32, String>,
     stream_names: BTreeMap<u32, String>,
-    pauses: Vec<(u64, u64)>,
+    pauses: Vec<Pause>,
     missing: Vec<String>,
+}
+
+/// An object, or a list of the two.
+#[derive(Deserialize)]
+struct Pause {
+    start: u64,
+    end: u64,
 }
 
 impl ProcessReader {
@@ -135,7 +142,7 @@ impl ProcessReader {
         process.thread_names.extend(metadata.thread_names.into_iter().map(|(t, n)| (Tid(t), n)));
         let streams = metadata.stream_names.into_iter();
         process.stream_names.extend(streams.map(|(id, name)| (StreamId(id), name)));
-        process.pauses.extend(metadata.pauses.iter().map(|&(start, end)| Span::new(start, end)));
+        process.pauses.extend(metadata.pauses.iter().map(|it| Span::new(it.start, it.end)));
         self.missing = metadata.missing;
         self.cover(Span::new(metadata.init_time, metadata.fini_time));
     }

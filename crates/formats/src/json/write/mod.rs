@@ -47,7 +47,7 @@ pub(crate) fn write(
     let mut records = Records { arrays, tables, pid: process.pid, naming: options.naming };
     let mut statistics = Statistics::new(options.naming);
     source.read(process.id, !Kind::Graph, &mut |events| {
-        if options.stats {
+        if options.stats || options.summaries.has_any() {
             statistics.add(events);
         }
         events.iter().try_for_each(|event| records.write(event)).at(&path)

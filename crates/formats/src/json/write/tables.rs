@@ -210,7 +210,8 @@ pub fn metadata(catalog: &Catalog, process: &Process, options: &Options) -> Valu
     }
     let threads = process.thread_names.iter().map(|(id, name)| (id.to_string(), &**name));
     let streams = process.stream_names.iter().map(|(id, name)| (id.to_string(), &**name));
-    let pauses = process.pauses.iter().map(|pause| json!([pause.start.0, pause.end.0]));
+    // AMD's readers take no list of lists.
+    let pauses = process.pauses.iter().map(|it| json!({ "start": it.start.0, "end": it.end.0 }));
     let ours = [
         ("rank", json!(process.rank.map(|rank| rank.index))),
         ("world_size", json!(process.rank.and_then(|rank| rank.size))),
@@ -233,6 +234,7 @@ pub fn metadata(catalog: &Catalog, process: &Process, options: &Options) -> Valu
 fn config(process: &Process, options: &Options) -> Value {
     let [path, file] = [&options.directory, &options.prefix]
         .map(|template| template.expand(process).to_string_lossy().into_owned());
+    let summaries = &options.summaries;
     let writes = |format| options.formats.contains(format);
     json!({
         "output_path": path,
@@ -245,16 +247,16 @@ fn config(process: &Process, options: &Options) -> Value {
         "perfetto_buffer_size": 1 << 20,
         "perfetto_buffer_fill_policy": "discard",
         "perfetto_backend": "inprocess",
-        "summary": false,
-        "summary_per_domain": false,
-        "summary_groups": [],
-        "summary_unit": "nsec",
-        "summary_file": "stderr",
+        "summary": summaries.is_overall,
+        "summary_per_domain": summaries.is_per_domain,
+        "summary_groups": summaries.groups,
+        "summary_unit": summaries.unit.as_deref().unwrap_or("nsec"),
+        "summary_file": summaries.file.as_deref().unwrap_or("stderr"),
         "csv_output": writes(Format::Csv),
         "json_output": true,
         "pftrace_output": writes(Format::Perfetto),
         "otf2_output": writes(Format::Otf2),
-        "summary_output": false,
+        "summary_output": summaries.has_any(),
         "rocpd_output": writes(Format::Rocpd),
         "kernel_rename": options.naming.by_range,
         "group_by_queue": options.group_by_queue,

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wavetap_analysis::Screen;
-use wavetap_model::{Count, Kind, Process, Result, Span};
+use wavetap_model::{Count, Kind, Result, Span};
 
 use super::counters::READINGS;
 use super::host::{Class, INSTANTS, REGIONS};
@@ -95,20 +94,4 @@ pub fn span(scope: Scope) -> Result<Option<Span>> {
         spans.extend(scope.all(&sql, |mut row| Some(Span::new(row.number()?, row.number()?)))?);
     }
     Ok(spans.into_iter().flatten().reduce(Span::union))
-}
-
-/// Whether a process may have bad records, or lack kernels. rocprofv3 numbers its dispatches.
-pub fn is_suspect(scope: Scope, process: &Process) -> Result<bool> {
-    let mut screen = Screen::default();
-    let mut last_dispatch = None;
-    let sql = "SELECT agent_id, stream_id, start, end, dispatch_id FROM kernel_dispatch
-        UNION ALL SELECT 0, stream_id, start, end, NULL FROM memory_copy";
-    scope.each(sql, |mut row| {
-        let [agent, stream, start, end, dispatch] = row.numbers();
-        last_dispatch = last_dispatch.max(dispatch);
-        let lane = agent.unwrap_or(0) << 32 ^ stream.unwrap_or(0);
-        start.zip(end).map_or(Ok(()), |(start, end)| screen.add(lane, Span::new(start, end)))
-    })?;
-    let has_gaps = last_dispatch > Some(process.kept(Kind::Kernel));
-    Ok(has_gaps || screen.is_suspect(process.span)?)
 }

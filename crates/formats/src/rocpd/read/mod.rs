@@ -6,16 +6,20 @@ mod counts;
 mod host;
 mod lookup;
 mod samples;
+mod screening;
 mod tables;
 mod work;
 
+use std::panic::resume_unwind;
 use std::sync::{Mutex, OnceLock, PoisonError};
+use std::thread;
 
 use wavetap_model::{
     Catalog, DiagnosticCode, Kind, Kinds, Process, ProcessId, Result, Sink, Source, Span,
 };
 
 use self::lookup::{Ids, Lookup};
+use self::screening::Screening;
 use crate::input::Sqlite;
 use crate::input::gather::Batch;
 use crate::input::tables::{Db, Scope, Tables};
@@ -49,32 +53,48 @@ struct ProcessRows {
 }
 
 pub(crate) fn open(file: Sqlite) -> Result<Box<dyn Source>> {
-    let db = Db::connect(&file)?;
+    let screen = || -> Result<Vec<Screening>> {
+        let db = Db::connect(&file)?;
+        let sets = tables::find(file.tables()?).into_iter();
+        sets.map(|stored| Screening::of(Scope::new(&db, &stored.fit(&db)?))).collect()
+    };
+    // Each of the two goes once through large tables, and not the same ones.
+    let (contents, screenings) = thread::scope(|scope| {
+        let screenings = scope.spawn(screen);
+        (describe(&file), screenings.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    });
+    let (db, catalog, sets, locations) = contents?;
+    let screenings = screenings?;
+    let processes = catalog.processes.iter().zip(&locations);
+    let suspects = Vec::from_iter(processes.map(|(it, rows)| screenings[rows.set].suspects(it)));
+    let spare = Mutex::new((sets.len() > MANY_SETS).then_some(db));
+    let source = Box::new(Rocpd { file, catalog, sets, locations, spare });
+    wavetap_analysis::checked(source, |process| suspects[process.0 as usize])
+}
+
+fn describe(file: &Sqlite) -> Result<(Db, Catalog, Vec<Set>, Vec<ProcessRows>)> {
+    let db = Db::connect(file)?;
     let mut catalog = Catalog::default();
     let mut sets = Vec::new();
     let mut locations = Vec::new();
-    let mut suspects = Vec::new();
     for stored in tables::find(file.tables()?) {
         let tables = stored.fit(&db)?;
         let scope = Scope::new(&db, &tables);
         let ids = Ids::read(scope)?;
         for (row, process) in catalog::processes(scope, &ids)? {
             let id = ProcessId(locations.len() as u32);
-            suspects.push(counts::is_suspect(scope.of_process(row), &process)?);
             catalog.processes.push(Process { id, file: file.path().into(), ..process });
             locations.push(ProcessRows { set: sets.len(), row, extent: OnceLock::new() });
         }
         for (severity, tag) in super::DIAGNOSTIC_TAGS {
             catalog.add_stored(severity, catalog::sentences(scope, tag)?);
         }
-        for text in stored.unread(&db, &file)? {
+        for text in stored.unread(&db, file)? {
             catalog.warn(DiagnosticCode::RecordsNotRead, text);
         }
         sets.push(Set { tables, ids });
     }
-    let spare = Mutex::new((sets.len() > MANY_SETS).then_some(db));
-    let source = Box::new(Rocpd { file, catalog, sets, locations, spare });
-    wavetap_analysis::checked(source, |process| suspects[process.0 as usize])
+    Ok((db, catalog, sets, locations))
 }
 
 impl Source for Rocpd {

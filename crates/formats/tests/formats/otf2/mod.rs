@@ -22,6 +22,11 @@ fn converted() -> Options {
     Options { layout: Layout::Rocpd, ..direct() }
 }
 
+/// Only this layout has marks.
+fn native() -> Options {
+    Options { layout: Layout::Native, ..direct() }
+}
+
 fn archive(trace: &Trace, options: Options) -> Listing {
     Listing::read(&trace.write(options).file("results.otf2"))
 }
@@ -42,7 +47,6 @@ fn every_event_is_at_its_location_with_its_times() {
         json!([
             ["Thread 400", "marker_api", "step", 10, 900],
             ["Thread 400, Ranges", "marker_api", "epoch", 11, 800],
-            ["Thread 400", "marker_api", "tick", 12, 12],
             ["Thread 400", "marker_api", "roctxProfilerResume", 13, 13],
             ["Thread 400", "hip_api", "cudaLaunchKernel", 20, 30],
             ["Thread 400", "hsa_api", "cuLaunchKernel", 22, 28],
@@ -84,7 +88,7 @@ fn every_event_is_at_its_location_with_its_times() {
     assert!(region("cudaFree").contains("Role: FUNCTION, Paradigm: CUDA"));
     assert!(region("MEMORY_SET").contains("Role: DATA_TRANSFER, Paradigm: HIP"));
     assert!(region("MEMORY_ALLOCATION_FREE").contains("Role: ALLOCATE"));
-    assert!(tour.defined("LOCATION")[0].contains("Type: CPU_THREAD, # Events: 12,"));
+    assert!(tour.defined("LOCATION")[0].contains("Type: CPU_THREAD, # Events: 10,"));
     assert!(tour.head.contains("Ticks per Seconds: 1000000000, Global Offset: 1, Length: 999999,"));
 }
 
@@ -115,7 +119,7 @@ fn rare_events_have_locations_and_what_is_missing_is_stated() {
 #[test]
 fn overlaps_alter_no_time_and_every_location_nests() {
     let (trace, intervals) = crowd(3000);
-    let crowd = archive(&trace, converted());
+    let crowd = archive(&trace, native());
     assert_eq!(crowd.intervals(), intervals);
     assert!(crowd.visits.iter().any(|visit| visit.location.ends_with("Stream 1, Lane 2")));
 }
@@ -183,7 +187,7 @@ fn definitions_fill_many_chunks_when_every_name_differs() {
 
 #[test]
 fn an_archive_replaces_an_earlier_one_whole_or_not_at_all() {
-    let output = crowd(100).0.write(direct());
+    let output = crowd(100).0.write(native());
     let damaged = Trace { damaged: true, ..tour() };
     assert!(convert(&damaged, &output.aim(direct())).is_err());
     assert_eq!(Listing::read(&output.file("results.otf2")).visits.len(), 100);

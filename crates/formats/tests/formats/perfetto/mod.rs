@@ -41,7 +41,7 @@ fn every_event_is_on_its_track_with_its_times() {
         placed(&tour),
         json!([
             ["train", "marker_api", "step", 10, 900],
-            ["RANGES", "marker_api", "epoch", 11, 800],
+            ["RANGES THREAD [0]", "marker_api", "epoch", 11, 800],
             ["train", "marker_api", "tick", 12, 12],
             ["train", "marker_api", "roctxProfilerResume", 13, 13],
             ["train", "hip_api", "cudaLaunchKernel", 20, 30],

@@ -31,7 +31,7 @@ fn processes_keep_their_own_threads_flows_and_counters() {
         threads,
         json!([
             [400, substitute + 1, "THREAD 1", 1],
-            [401, substitute + 3, "THREAD 1", 7],
+            [401, substitute + 3, "THREAD 1", 6],
             [substitute, substitute + 2, "THREAD 1", 1],
         ])
     );

@@ -65,6 +65,14 @@ pub struct Origin {
 }
 
 impl Origin {
+    /// Work that no known call has caused gets a correlation of its own.
+    fn numbered(mut self, thread: &mut Thread) -> Origin {
+        if self.correlation == 0 {
+            self.correlation = thread.next_correlation();
+        }
+        self
+    }
+
     pub fn next_node(&self) -> Option<Node> {
         self.launch.as_deref().map(Launch::next_node)
     }
@@ -106,7 +114,9 @@ fn next_dispatch() -> u64 {
 /// That of the calling thread, unless it is paused. Its call is the innermost that is recorded.
 pub fn origin() -> Option<Origin> {
     thread::with(|thread| {
-        (!thread.is_paused()).then(|| thread.origin(thread.backends.hip_call.as_ref()))
+        let origin =
+            (!thread.is_paused()).then(|| thread.origin(thread.backends.hip_call.as_ref()));
+        origin.map(|origin| origin.numbered(thread))
     })?
 }
 
