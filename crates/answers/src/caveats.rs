@@ -9,11 +9,16 @@ use crate::results::{Breakdown, ProcessTime, RankTime};
 /// A process that is killed loses less than this of its last GPU records.
 const LONG_CUT: u64 = 1_000_000_000;
 
+pub const NO_SHAPES: &str = "The trace lacks the shapes of its operators, so their FLOPs and bytes are \
+    unknown. Record with `wavetap record --python`, or give torch.profiler record_shapes=True.";
+
 /// What the answers themselves do not show of their limits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Caveats {
     pub is_windowed: bool,
     pub has_ranges: bool,
+    pub has_operators: bool,
+    pub has_shapes: bool,
     pub was_paused: bool,
     pub has_lost_work: bool,
     /// Why idle time makes no finding, in some process.
@@ -62,6 +67,8 @@ impl Caveats {
     pub fn merge(&mut self, other: Caveats) {
         self.is_windowed |= other.is_windowed;
         self.has_ranges |= other.has_ranges;
+        self.has_operators |= other.has_operators;
+        self.has_shapes |= other.has_shapes;
         self.was_paused |= other.was_paused;
         self.has_lost_work |= other.has_lost_work;
         self.doubt = self.doubt.or(other.doubt);
@@ -101,6 +108,7 @@ impl Caveats {
             "The trace has no marker ranges. Add ROCTx or NVTX ranges, or PyTorch's \
              record_function, to see GPU time by part of the program.",
         );
+        note_if(self.has_operators && !self.has_shapes, NO_SHAPES);
         note_if(
             unlaunched > 0,
             &format!(

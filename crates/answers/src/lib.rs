@@ -22,6 +22,7 @@
 mod results;
 pub mod words;
 
+mod costs;
 mod stages;
 
 mod caveats;
@@ -32,6 +33,7 @@ mod profile;
 mod diff;
 mod job;
 
+pub use caveats::NO_SHAPES;
 pub use diff::{Change, Diff, Verdict};
 pub use job::Combiner;
 pub use profile::{Profile, Request};

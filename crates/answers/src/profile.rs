@@ -6,15 +6,20 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use wavetap_analysis::Durations;
 use wavetap_analysis::attribution::{Label, Labels};
-use wavetap_model::{DeviceId, DeviceKind, Kind, Name, Naming, Process, Result, Source, Span};
+use wavetap_model::{
+    DeviceId, DeviceKind, Kind, Name, Naming, Peaks, Process, Result, Source, Span,
+};
 
 use crate::caveats::{Caveats, Doubt};
+use crate::findings::busy::{self, BusyFindings};
 use crate::findings::gpu::GpuFindings;
-use crate::findings::{self, communication, crash};
+use crate::findings::{self, communication, crash, memory};
 use crate::results::*;
 use crate::stages::collectives::Collectives;
 use crate::stages::devices::{Device, Devices};
 use crate::stages::gather::Gathered;
+use crate::stages::memory::Usage;
+use crate::stages::operators::Operators;
 use crate::stages::pauses::Pauses;
 use crate::stages::steps::StepFinder;
 use crate::stages::sweep::sweep;
@@ -30,6 +35,8 @@ pub struct Request {
     pub window: Option<Span>,
     /// Whether to add up [`Stacks`] too.
     pub stacks: bool,
+    /// For a table of operators other than the usual one. It has the kernels that have no operator too.
+    pub operators: Option<Grouping>,
 }
 
 /// What a [`Combiner`](crate::Combiner) needs of a process. It is small, and can be sent between machines.
@@ -37,6 +44,7 @@ pub struct Request {
 pub struct Profile {
     pub(crate) process: ProcessTime,
     pub(crate) kernels: Vec<KernelTime>,
+    pub operators: Vec<OperatorTime>,
     pub(crate) ranges: Vec<RangeTime>,
     pub(crate) unattributed_ns: u64,
     pub(crate) findings: Vec<Finding>,
@@ -64,7 +72,8 @@ impl Profile {
         let window = request.window.unwrap_or(Span::ALL);
         let mut labels = Labels::default();
         labels.other_communication = other_communication;
-        let mut all = Gathered::read(source, process, request.naming, window, labels)?;
+        let links_nodes = request.operators.is_some_and(|by| by.module);
+        let mut all = Gathered::read(source, process, request.naming, window, labels, links_nodes)?;
         let labels = &all.labels;
         let mut finder = StepFinder::new(all.step_ranges, window);
         let pauses = Pauses(&process.pauses);
@@ -72,8 +81,12 @@ impl Profile {
         let mut steps = finder.finish(labels, window, pauses)?;
         let units = |id| process.device(DeviceId(id))?.properties.get("cu_count").copied();
         let devices = busy.into_iter().map(|(id, it)| (id, Device::new(it, units(id), &steps)));
+        let turns = Vec::from_iter(steps.turns.iter().map(|turn| turn.0.clone()));
+        let mut usages = all.memory.finish(window, process.span, &turns, &mut all.probes)?;
         let mut walk = Walk::new(process, window, labels, Devices(devices.collect()), all.graphs);
         walk.stacks = request.stacks.then(StackTree::default);
+        let lists_operators = request.operators.is_some() || walk.sites.has_operators;
+        walk.operators = (lists_operators || walk.sites.has_optimizer).then(Operators::default);
         let has_failed = crash::failure(process).is_some() && request.window.is_none();
         walk.last_launch = has_failed.then(LaunchSite::default);
         walk.run(all.frames, all.probes)?;
@@ -86,13 +99,18 @@ impl Profile {
         let mut caveats = Caveats {
             is_windowed: request.window.is_some(),
             has_ranges: all.has_ranges,
+            has_operators: walk.sites.has_operators,
+            has_shapes: all.inputs.has_any(),
             was_paused: walk.devices.0.values().any(|device| device.busy.was_paused()),
             has_lost_work: has_lost(Kind::Kernel) || has_lost(Kind::Transfer),
             untimed_kernels: all.untimed_kernels,
             unlaunched_kernels: walk.unlaunched,
             doubt: None,
         };
-        let peaks = all.allocations.peaks(window)?;
+        let peaks = |id| process.device(DeviceId(id)).map(Peaks::of).unwrap_or_default();
+        let mut operators = walk.operators.unwrap_or_default();
+        let chains = mem::take(&mut operators.chains);
+        let operators = operators.finish(&all.inputs, labels, peaks);
         let mut gpus = Vec::new();
         let mut findings = Vec::new();
         let mut kernel_count = 0;
@@ -100,6 +118,24 @@ impl Profile {
             let time = device.busy.breakdown();
             let doubt = Doubt::of(process, &time, device.busy.hidden_ns);
             caveats.doubt = caveats.doubt.or(doubt);
+            let busy = BusyFindings {
+                calls: operators.iter().filter(|it| it.device == id && it.nanos > 0).collect(),
+                chains: chains.get(&id),
+                peaks: peaks(id),
+                symptoms: &device.symptoms,
+                labels,
+            };
+            let throughput = busy.throughput().filter(|_| doubt.is_none());
+            if doubt.is_none() && device.busy_share() >= busy::LEAST_BUSY {
+                findings.extend(busy.findings());
+            }
+            let mut usage = usages.remove(&id);
+            if let Some(usage) = &mut usage {
+                let listed = process.device(DeviceId(id));
+                usage.memory.capacity_bytes = listed.and_then(capacity);
+                let kept = walk.blocks.fill_in(id, usage, labels);
+                findings.extend(memory::growth(usage, kept.as_ref()));
+            }
             if doubt.is_none() {
                 findings.extend(GpuFindings { symptoms: &device.symptoms, labels }.findings());
                 findings.extend(communication::finding(&time, &device.symptoms, labels));
@@ -109,7 +145,7 @@ impl Profile {
                 }
             }
             kernel_count += device.busy.kernels;
-            gpus.extend(gpu(process, id, device, peaks.get(&id).copied(), labels));
+            gpus.extend(gpu(process, id, device, usage, throughput, labels));
         }
         let kernels = kernel_times(all.kernels, labels);
         let kernel_time = (kernel_count > 0).then(|| kernels.iter().map(|it| &it.time).collect());
@@ -126,9 +162,12 @@ impl Profile {
         };
         findings
             .extend(walk.last_launch.and_then(|last| crash::finding(process, &time, last, labels)));
+        let grouping = request.operators.unwrap_or(Grouping::SHAPES);
+        let rows = operators.into_iter().filter(|_| lists_operators);
         Ok(Profile {
             process: time,
             kernels,
+            operators: OperatorTime::merge(rows.map(|it| it.row.grouped(grouping))),
             unattributed_ns: walk.tree.unattributed_ns,
             ranges: walk.tree.finish(labels),
             findings,
@@ -176,12 +215,17 @@ impl ProcessTime {
     }
 }
 
+fn capacity(gpu: &wavetap_model::Device) -> Option<u64> {
+    gpu.properties.get("local_mem_size").copied().filter(|&bytes| bytes > 0)
+}
+
 /// `None` for a CPU, where a copy of unknown direction may have started.
 fn gpu(
     process: &Process,
     id: u32,
     device: Device,
-    peak_memory: Option<PeakMemory>,
+    usage: Option<Usage>,
+    throughput: Option<Throughput>,
     labels: &Labels,
 ) -> Option<Gpu> {
     let listed = process.device(DeviceId(id));
@@ -204,6 +248,8 @@ fn gpu(
         with_pauses: device.busy.with_pauses(),
         idle: device.gaps.finish(labels),
         steady_loop,
-        peak_memory,
+        peak_memory: usage.as_ref().map(|it| it.peak),
+        memory: usage.map(|it| it.memory),
+        throughput,
     })
 }

@@ -16,7 +16,7 @@ const NAME_WIDTH: usize = 80;
 const NO_STEPS: &str =
     "Step time: not compared. Put a range named `step` around each, in both runs.\n";
 
-/// Compare two runs, by kernel and by range
+/// Compare two runs, by operator, by kernel and by range
 #[derive(Args)]
 pub struct Compare {
     /// The run to compare with: a capture, another tool's trace, or a folder of them
@@ -80,6 +80,9 @@ fn as_text(diff: &Diff, top: usize) -> String {
     totals += &line("Kernel time", &diff.kernel_time, |times| times.total_ns as f64);
     let sections = [
         Some(totals),
+        table("Operators", &diff.operators, top, |name| {
+            text::shortened(&words::unqualified(name), NAME_WIDTH)
+        }),
         table("Kernels", &diff.kernels, top, |name| {
             text::shortened(&words::unqualified(name), NAME_WIDTH)
         }),

@@ -8,7 +8,7 @@ use clap::Args;
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
 use inferno::flamegraph::{self, Direction, TextTruncateDirection};
 use wavetap_answers::{FrameKind, StackFrame, Stacks, words};
-use wavetap_engine::{Keep, KernelNames, WindowOptions};
+use wavetap_engine::{FlameOptions, Keep, KernelNames, WindowOptions};
 use wavetap_formats::output::Staged;
 use wavetap_frontend::{reading, text};
 
@@ -26,6 +26,8 @@ pub struct Flame {
     /// The file to write: a picture if it ends in .svg, JSON if in .json [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    options: FlameOptions,
     #[command(flatten)]
     names: KernelNames,
     /// Write JSON, with times in nanoseconds
@@ -61,7 +63,7 @@ impl Flame {
         let mut job = self.traces.open(Keep::Few)?;
         self.output.iter().try_for_each(|path| job.check_not_input(path))?;
         job.narrow(&self.window)?;
-        let flame = job.flame(self.names.naming());
+        let flame = job.flame(self.names.naming(), &self.options);
         reading::tell_diagnostics(&job);
         let flame = flame?;
 

@@ -13,6 +13,7 @@ mod doctor;
 mod flame;
 mod info;
 mod install;
+mod operators;
 mod query;
 mod record;
 mod report;
@@ -45,6 +46,7 @@ enum Command {
     Info(info::Info),
     Summary(summary::Summary),
     Analyze(analyze::Analyze),
+    Operators(operators::Operators),
     Diff(diff::Compare),
     Report(report::Report),
     Flame(flame::Flame),
@@ -111,6 +113,7 @@ fn run(command: Command) -> Result<()> {
         Command::Info(info) => info.run(),
         Command::Summary(summary) => summary.run(),
         Command::Analyze(analyze) => analyze.run(),
+        Command::Operators(operators) => operators.run(),
         Command::Diff(diff) => diff.run(),
         Command::Report(report) => report.run(),
         Command::Flame(flame) => flame.run(),

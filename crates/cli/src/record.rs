@@ -115,12 +115,13 @@ impl Kind {
         use TraceDomain::*;
         match self {
             Kind::Default => {
-                Kernels | Copies | Allocations | Markers | Collectives | Kind::Calls.trace_domains()
+                let plain = Kernels | Copies | Allocations | Markers | Torch | Collectives;
+                plain | Kind::Calls.trace_domains()
             }
             Kind::Kernels => Kernels.into(),
             Kind::Copies => Copies.into(),
-            Kind::Allocations => Allocations.into(),
-            Kind::Markers => Markers.into(),
+            Kind::Allocations => Allocations | Torch,
+            Kind::Markers => Markers | Torch,
             Kind::Calls => RuntimeCalls | DriverCalls,
             Kind::Arguments => RuntimeCalls | Arguments,
             Kind::Collectives => Collectives.into(),

@@ -2,9 +2,7 @@
 //!
 //! Each vendor defines the same few derived counters, so what follows knows no vendor.
 
-use wavetap_model::Device;
-
-use crate::{GpuCounters, blocks};
+use crate::GpuCounters;
 
 /// What stands for them all in a list of counters.
 pub const NAME: &str = "overview";
@@ -45,29 +43,6 @@ pub(crate) fn counters(gpu_counters: &GpuCounters) -> Vec<&'static str> {
     let mut names = vec![OCCUPANCY, READ, WRITTEN, HITS, VECTOR, MATRIX, MEMORY, NANOS];
     names.retain(|&name| name == OCCUPANCY || gpu_counters.find(name).is_ok());
     names
-}
-
-/// In bytes a second: from the driver on NVIDIA, and from the data sheets on AMD. A partition of a
-/// GPU has none, since its share of the memory depends on how that is partitioned too.
-pub fn peak_bandwidth(gpu: &Device) -> Option<f64> {
-    const MI300A: u64 = 0x74a0;
-    const MI308X: u64 = 0x74a2;
-    /// With its virtual function.
-    const MI325X: [u64; 2] = [0x74a5, 0x74b9];
-    let get = |name: &str| gpu.properties.get(name).copied();
-    if let Some(kilobytes) = get("memory_kb_per_second") {
-        return Some(kilobytes as f64 * 1e3);
-    }
-    let product = get("device_id").unwrap_or(0);
-    let dies = get("num_xcc").unwrap_or(1);
-    Some(match (blocks::family(&gpu.name), product, dies) {
-        ("gfx90a", ..) => 1638.4e9,
-        ("gfx942", _, 8) if MI325X.contains(&product) => 6000e9,
-        ("gfx942", _, 8) | ("gfx942", MI300A, 6) | ("gfx942", MI308X, 4) => 5300e9,
-        ("gfx950", _, 8) => 8000e9,
-        _ if gpu.name == "gfx1201" && get("cu_count") >= Some(56) => 640e9,
-        _ => return None,
-    })
 }
 
 /// What the preset says of one launch or many. Shares are percentages.

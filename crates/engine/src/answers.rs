@@ -5,17 +5,29 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use wavetap_analysis::{Edges, Statistics};
-use wavetap_answers::{Analysis, Combiner, Diff, Stacks, words};
+use wavetap_answers::{Analysis, Combiner, Diff, Grouping, NO_SHAPES, OperatorTime, Stacks, words};
 use wavetap_model::{Diagnostic, DiagnosticCode, Naming, ProcessId};
 
 use crate::ErrorKind::Incomplete;
 use crate::counters::warning_of_passes;
 use crate::job::Job;
-use crate::options::DiffOptions;
+use crate::options::{DiffOptions, FlameOptions};
 use crate::workers::Stage;
 use crate::workers::task::{Action, Answer};
 
 const WINDOWED: &str = "This page is of a time window. Only the time inside it counts here.";
+
+const NO_WORK: &str = "the trace has no timed GPU work. `wavetap info` shows what it holds";
+const NO_OPERATORS: &str = "The trace has no operators with shapes, so kernels stand in for them. Record a \
+                            PyTorch program with `wavetap record --python`.";
+
+/// What `wavetap operators --json` prints.
+#[derive(Serialize)]
+pub struct Operators {
+    pub operators: Vec<OperatorTime>,
+    pub missing: Vec<String>,
+    pub diagnostics: Vec<Diagnostic>,
+}
 
 /// What `wavetap flame --json` prints.
 #[derive(Serialize)]
@@ -68,30 +80,61 @@ impl Job {
     }
 
     pub fn analysis(&mut self, naming: Naming) -> Result<Analysis> {
-        Ok(self.analyse(naming, false)?.0)
+        Ok(self.analyse(naming, false, None)?.0)
     }
 
-    fn analyse(&mut self, naming: Naming, stacks: bool) -> Result<(Analysis, Stacks)> {
+    fn analyse(
+        &mut self,
+        naming: Naming,
+        stacks: bool,
+        operators: Option<Grouping>,
+    ) -> Result<(Analysis, Stacks)> {
         let processes = self.intact(Combiner::order(self.catalog()));
         let mut combiner = Combiner::default();
         let mut has_events = false;
-        self.each(Stage::Analysing, processes, naming, Action::Analyse { stacks }, |_, answer| {
-            if let Answer::Profile(profile) = answer {
-                has_events |= profile.has_events;
-                combiner.add(*profile);
-            }
-        })?;
+        self.each(
+            Stage::Analysing,
+            processes,
+            naming,
+            Action::Analyse { stacks, operators },
+            |_, answer| {
+                if let Answer::Profile(profile) = answer {
+                    has_events |= profile.has_events;
+                    combiner.add(*profile);
+                }
+            },
+        )?;
         self.warn_if_window_is_empty(has_events);
         self.warn(warning_of_passes(self.catalog()));
         let (analysis, stacks) = combiner.finish(self.catalog());
         Ok((Analysis { diagnostics: self.diagnostics(), ..analysis }, stacks))
     }
 
-    pub fn flame(&mut self, naming: Naming) -> Result<Flame> {
-        let (_, stacks) = self.analyse(naming, true)?;
+    pub fn operators(&mut self, naming: Naming, by: Grouping) -> Result<Operators> {
+        let (Analysis { operators, notes, .. }, _) = self.analyse(naming, false, Some(by))?;
+        if operators.is_empty() && self.window.is_none() {
+            return Err(Incomplete.error(NO_WORK));
+        }
+        let lack = match notes.iter().any(|note| note == NO_SHAPES) {
+            true => Some(NO_SHAPES),
+            false => operators
+                .iter()
+                .all(|it| it.bytes.is_none() || it.flops.is_none())
+                .then_some(NO_OPERATORS),
+        };
+        self.warn(lack.map(|text| Diagnostic::warning(DiagnosticCode::NoShapes, text)));
+        Ok(Operators {
+            operators,
+            missing: self.catalog().missing(),
+            diagnostics: self.diagnostics(),
+        })
+    }
+
+    pub fn flame(&mut self, naming: Naming, options: &FlameOptions) -> Result<Flame> {
+        let (_, stacks) = self.analyse(naming, true, None)?;
+        let stacks = if options.all_frames { stacks } else { stacks.folded() };
         if stacks.total_ns() == 0 {
-            return Err(Incomplete
-                .error("the trace has no timed GPU work. `wavetap info` shows what it holds"));
+            return Err(Incomplete.error(NO_WORK));
         }
         let text = "the trace has no ranges or stacks. Try `wavetap record --python`.";
         let is_flat = stacks.nodes.iter().all(|node| node.depth == 0);
@@ -113,7 +156,8 @@ impl Job {
             warnings: self.window.map(|_| WINDOWED.into()).into_iter().chain(passes).collect(),
             ..Default::default()
         };
-        let (analysis, stacks) = self.analyse(naming, true)?;
+        let (analysis, stacks) = self.analyse(naming, true, None)?;
+        let stacks = stacks.folded();
         let analysed = self.intact(Combiner::order(self.catalog()));
         self.read_all(Stage::Reporting, naming, |source| {
             let all = &source.catalog().processes;

@@ -12,6 +12,7 @@ use wavetap_model::{
 };
 
 use crate::job::Job;
+use crate::operator_table;
 use crate::workers::task::{Action, Answer, WHOLE, Watch, counting_to};
 use crate::workers::{Monitor, Stage, threads};
 
@@ -24,7 +25,9 @@ pub fn convert(source: &dyn Source, options: &Options, monitor: &Monitor) -> Res
     let write = |output: &Output, watch: Watch| {
         let is_read = |process: &&Process| output.process.is_none_or(|id| id == process.id);
         let events = catalog.processes.iter().filter(is_read).map(Process::events).sum();
-        counting_to(events, watch, |watch| output.write(&Watched { source, watch }, options))
+        counting_to(events, watch, |watch| {
+            output.write(&Watched { source, watch }, options, operator_table::rows)
+        })
     };
     let mut written = Vec::new();
     threads::in_order(outputs.iter(), &*progress, write, |files| {

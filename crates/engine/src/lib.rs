@@ -24,13 +24,14 @@ mod error;
 mod job;
 pub mod json;
 pub mod keys;
+mod operator_table;
 mod options;
 pub mod paths;
 mod query;
 mod salvage;
 mod workers;
 
-pub use answers::{Comparison, Flame};
+pub use answers::{Comparison, Flame, Operators};
 pub use convert::{convert, left_out_of};
 pub use error::ErrorKind;
 pub use job::{Job, Keep, OpenTrace};

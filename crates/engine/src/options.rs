@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, ValueEnum};
 use wavetap_analysis::{Bound, Edges};
+use wavetap_answers::Grouping;
 use wavetap_formats::output::Template;
 use wavetap_formats::{Annotation, Formats, Layout, Options};
 use wavetap_model::{Naming, Spelling};
@@ -78,6 +79,55 @@ pub fn naming(mangled: bool, truncate: bool) -> Naming {
         (true, _) => Spelling::Mangled,
         _ => Spelling::Demangled,
     })
+}
+
+#[derive(Args)]
+pub struct FlameOptions {
+    /// Keep the frames of a framework's wrappers, such as torch.nn.Module's __call__
+    #[arg(long)]
+    pub all_frames: bool,
+}
+
+#[derive(Args)]
+pub struct OperatorOptions {
+    /// What to add up by. Several make a row for each combination
+    #[arg(
+        long,
+        value_name = "KEY",
+        value_delimiter = ',',
+        default_value = "shape",
+        ignore_case = true
+    )]
+    by: Vec<OperatorKey>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum OperatorKey {
+    /// The operator, and the shapes and types of its inputs
+    #[value(alias = "shapes")]
+    Shape,
+    /// The operator alone
+    Operator,
+    /// The innermost module, such as model.layers.7.mlp
+    Module,
+    /// Forward, backward, recomputation or optimizer
+    Phase,
+    /// Products, attention, convolution, normalisation, elementwise, reduction or communication
+    Category,
+}
+
+impl OperatorOptions {
+    pub fn grouping(&self) -> Grouping {
+        let has = |key| self.by.contains(&key);
+        let operator = has(OperatorKey::Shape) || has(OperatorKey::Operator);
+        Grouping {
+            operator,
+            shapes: has(OperatorKey::Shape),
+            module: has(OperatorKey::Module),
+            phase: has(OperatorKey::Phase),
+            category: operator || has(OperatorKey::Category),
+        }
+    }
 }
 
 #[derive(Args)]

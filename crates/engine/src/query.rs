@@ -16,6 +16,7 @@ use wavetap_formats::table::{Cell, cell};
 
 use crate::error::ErrorKind;
 use crate::job::Job;
+use crate::operator_table;
 use crate::salvage::DamagedProcess;
 use crate::workers::Stage;
 
@@ -40,6 +41,13 @@ impl Job {
         sql: &str,
         show: impl FnOnce(Vec<String>, Rows) -> Result<T>,
     ) -> Result<T> {
+        let read =
+            |path: &Path| fs::read_to_string(path).with_context(|| path.display().to_string());
+        let script = script.map(|path| read(path).map(|text| (path, text))).transpose()?;
+        let names_operators = |text: &str| text.to_ascii_lowercase().contains("operators");
+        let wants_operators =
+            names_operators(sql) || script.as_ref().is_some_and(|it| names_operators(&it.1));
+        let operators = wants_operators.then(|| self.operator_rows()).transpose()?;
         let window = self.keep_events_whole();
         // Ctrl-C must not end the command between the stages, with the scratch folder still there.
         let progress = (self.workers.monitor)(Stage::Querying, 0)?;
@@ -47,8 +55,9 @@ impl Job {
         let mut session = Session::new(&databases.files, window)?;
         let watch = progress.clone();
         session.connection.progress_handler(100_000, Some(move || !watch(0)))?;
-        if let Some(path) = script {
-            run_script(&session.connection, path).with_context(|| path.display().to_string())?;
+        operators.map(|rows| operator_table::show_in(&session.connection, rows)).transpose()?;
+        if let Some((path, text)) = &script {
+            run_script(&session.connection, text).with_context(|| path.display().to_string())?;
         }
         rows_of(&session.connection, sql, show)
     }
@@ -81,9 +90,8 @@ impl Job {
     }
 }
 
-fn run_script(db: &Connection, path: &Path) -> Result<()> {
-    let script = fs::read_to_string(path)?;
-    db.execute_batch(&script).map_err(|error| match &error {
+fn run_script(db: &Connection, script: &str) -> Result<()> {
+    db.execute_batch(script).map_err(|error| match &error {
         // `sql` is what was left of the script.
         rusqlite::Error::SqlInputError { sql, offset, .. } => {
             let before = script.bytes().take(script.len() - sql.len() + *offset as usize);

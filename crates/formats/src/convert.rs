@@ -9,6 +9,7 @@ use wavetap_model::{Catalog, Error, Naming, Process, ProcessId, Result, Source};
 
 use crate::input::in_real_folder;
 use crate::output::{IS_INPUT, Prefix, Template, check_replaceable, had_events, prefixes, settle};
+use crate::parquet::{NO_OPERATORS, OperatorRows};
 use crate::{AgentIndex, csv, json, otf2, parquet, perfetto, rocpd};
 
 /// A kind of file that a trace can be written as.
@@ -127,7 +128,7 @@ impl Options {
 pub fn convert(source: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
     let mut written = Vec::new();
     for output in Output::all(source.catalog(), options)? {
-        written.extend(output.write(source, options)?);
+        written.extend(output.write(source, options, NO_OPERATORS)?);
     }
     settle(source.catalog(), options, &written)?;
     Ok(written)
@@ -195,7 +196,12 @@ impl Output {
         files.try_for_each(|file| check_replaceable(&file, options.is_named))
     }
 
-    pub fn write(&self, source: &dyn Source, options: &Options) -> Result<Vec<PathBuf>> {
+    pub fn write(
+        &self,
+        source: &dyn Source,
+        options: &Options,
+        operators: OperatorRows,
+    ) -> Result<Vec<PathBuf>> {
         let all = &source.catalog().processes;
         let processes = match self.process {
             Some(id) => vec![&all[id.0 as usize]],
@@ -204,7 +210,7 @@ impl Output {
         if processes.is_empty() {
             return Ok(Vec::new());
         }
-        write(self.format, source, &processes, &self.prefix, options)
+        write(self.format, source, &processes, &self.prefix, options, operators)
     }
 }
 
@@ -263,6 +269,7 @@ fn write(
     processes: &[&Process],
     prefix: &Prefix,
     options: &Options,
+    operators: OperatorRows,
 ) -> Result<Vec<PathBuf>> {
     match format {
         Format::Csv if options.layout == Layout::Rocpd => {
@@ -279,7 +286,7 @@ fn write(
             let tables = parquet::Tables::all();
             let rank = processes[0].rank.filter(|_| options.has_other_ranks);
             let part = rank.map(|rank| rank.index);
-            Ok(vec![parquet::write_as(part, source, &path, tables, options.naming)?])
+            Ok(vec![parquet::write_as(part, source, &path, tables, options.naming, operators)?])
         }
     }
 }

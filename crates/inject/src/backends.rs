@@ -4,9 +4,15 @@ use crate::backend::Backend;
 use crate::tracing::stacks::StackRecorder;
 use crate::{amd, libraries, nvidia, python};
 
-pub const ALL: [&dyn Backend; 3] = [&amd::Amd, &nvidia::Nvidia, &libraries::Libraries];
+pub const ALL: [&dyn Backend; 4] =
+    [&amd::Amd, &nvidia::Nvidia, &libraries::Libraries, &python::Python];
 
 pub const STACKS: &dyn StackRecorder = &python::Python;
+
+/// The id of the GPU that HIP or CUDA gives this number.
+pub fn gpu_of_ordinal(ordinal: u32) -> u32 {
+    amd::gpu_of_ordinal(ordinal).unwrap_or(nvidia::gpu(ordinal))
+}
 
 /// The [observer](amd::observer::Observer) of the work that passes through HSA's queues.
 pub type HsaObserver = amd::rocprofiler::Clients;
@@ -26,6 +32,7 @@ pub struct ProcessState {
 pub struct SessionState {
     pub amd: amd::state::SessionState,
     pub nvidia: nvidia::state::SessionState,
+    pub tensors: python::torch::tensors::SessionState,
 }
 
 /// The back ends' part of a [`Thread`](crate::state::thread::Thread).

@@ -22,6 +22,11 @@ impl Counter {
     /// The block of a counter that the program itself reports.
     pub const NVTX: &str = "NVTX";
 
+    /// Whether the program reports it, rather than a GPU.
+    pub fn is_programs(&self) -> bool {
+        [Counter::NVTX, crate::tensors::REPORTER].contains(&&*self.block)
+    }
+
     /// A counter of which nothing more is known.
     pub fn named(id: CounterId, name: &str) -> Counter {
         let [description, unit, block, expression] = Default::default();

@@ -80,6 +80,8 @@ pub enum DiagnosticCode {
     EventsNotWritten,
     /// The trace has no ranges or stacks to draw.
     NoStacks,
+    /// The trace lacks operators, or their shapes.
+    NoShapes,
 }
 
 impl Diagnostic {

@@ -14,8 +14,8 @@ use pyo3::prelude::*;
 use serde::Serialize;
 use serde_json::{Value, json};
 use wavetap_engine::{
-    Comparison, ConvertOptions, Dask, DiffOptions, Job, Keep, KernelNames, OpenTrace, Stage,
-    WindowOptions, Workers,
+    Comparison, ConvertOptions, Dask, DiffOptions, FlameOptions, Job, Keep, KernelNames, OpenTrace,
+    OperatorOptions, Stage, WindowOptions, Workers,
 };
 use wavetap_formats::output::write_text;
 use wavetap_formats::table::{Style, Table};
@@ -31,6 +31,14 @@ struct View {
     names: KernelNames,
     #[command(flatten)]
     window: WindowOptions,
+}
+
+#[derive(Args)]
+struct With<T: Args> {
+    #[command(flatten)]
+    options: T,
+    #[command(flatten)]
+    view: View,
 }
 
 #[derive(Args)]
@@ -98,8 +106,15 @@ fn ask(job: &mut Job, command: &str, flags: Vec<OsString>) -> Result<Answer> {
             answer(job, analysis)
         }
         "flame" => {
-            let flame = narrow(job, parse(flags)?).and_then(|naming| job.flame(naming))?;
+            let With::<FlameOptions> { options, view } = parse(flags)?;
+            let flame = narrow(job, view).and_then(|naming| job.flame(naming, &options))?;
             answer(job, flame)
+        }
+        "operators" => {
+            let With::<OperatorOptions> { options, view } = parse(flags)?;
+            let found =
+                narrow(job, view).and_then(|naming| job.operators(naming, options.grouping()))?;
+            answer(job, found)
         }
         "convert" => {
             let Convert { options, window } = parse(flags)?;

@@ -64,7 +64,7 @@ impl Default for Options {
 
 /// The whole page, which works as a file and as an iframe's `srcdoc`.
 pub fn html(source: &dyn Source, options: &Options) -> Result<String> {
-    let request = Request { naming: options.naming, window: None, stacks: true };
+    let request = Request { naming: options.naming, window: None, stacks: true, operators: None };
     let (analysis, stacks) = Combiner::of(source, request)?.finish(source.catalog());
     html_of(source, &Combiner::order(source.catalog()), &analysis, &stacks, options)
 }

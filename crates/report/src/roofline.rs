@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use serde_json::{Value, json};
 use wavetap_counters::preset::{self, Tally};
-use wavetap_model::{Kernel, Process};
+use wavetap_model::{Kernel, Peaks, Process};
 
 use crate::plots::{self, Point};
 
@@ -31,7 +31,7 @@ impl Roofline {
         if kernel.counters.is_empty() {
             return;
         }
-        let peak = self.peak.or_else(|| preset::peak_bandwidth(process.device(kernel.device)?));
+        let peak = self.peak.or_else(|| Peaks::of(process.device(kernel.device)?).bytes_per_second);
         let (nanos, tally) = self.kernels.entry((name, peak.map(f64::to_bits))).or_default();
         let totals = Vec::from_iter(kernel.counter_totals());
         let value = |name: &str| totals.iter().find(|(of, _)| of.name.as_str() == name)?.1;

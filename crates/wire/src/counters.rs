@@ -203,6 +203,8 @@ pub enum Measure {
 
 /// The groups of series are numbered from here, clear of a [`Request`]'s.
 pub const FIRST_SERIES_GROUP: u32 = 1 << 20;
+/// Those of the series that wavetap defines, clear of the program's.
+pub const FIRST_OWN_SERIES_GROUP: u32 = 1 << 30;
 
 impl Measure {
     /// What it is counted as, and as how many.

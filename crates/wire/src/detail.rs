@@ -18,6 +18,7 @@
 //! | `text` | A text | Itself |
 //! | `0=A,1=B` | A number, as `int` | Its name, or else itself |
 //! | `{x,y}` | A number for each field | `{y=2, x=1}` |
+//! | `=[2,3]` | None | `[2,3]` |
 //! | Empty | None | `{...}` |
 
 use serde::{Deserialize, Serialize};

@@ -34,4 +34,4 @@ pub use record::{
     Class, Counts, MAX_NAME_BYTES, MAX_NAMES, NAME_TABLE_BYTES, Record, Records, words,
 };
 pub use settings::{AmdRoute, Hook, Settings, TraceDomain, TraceDomains};
-pub use step::{Api, NVTX_SCOPE, ROCTX_SCOPE, Step, StepKind};
+pub use step::{Api, NVTX_SCOPE, ROCTX_SCOPE, Step, StepKind, TORCH_SCOPE};

@@ -63,6 +63,8 @@ pub enum TraceDomain {
     WholeGraphs = 32,
     /// The GPU's side of recording HIP's events, and of waiting for them.
     EventBarriers = 33,
+    /// With `Markers`, PyTorch's labels. With `Allocations`, the memory of its tensors.
+    Torch = 34,
 }
 
 pub type TraceDomains = EnumSet<TraceDomain>;
@@ -77,7 +79,11 @@ impl TraceDomain {
     /// Whether any of `trace_domains` can be recorded only from a GPU runtime.
     pub fn any_needs_gpu(trace_domains: TraceDomains) -> bool {
         !trace_domains.is_subset(
-            TraceDomain::OPENMP | TraceDomain::Markers | TraceDomain::Queries | TraceDomain::Kokkos,
+            TraceDomain::OPENMP
+                | TraceDomain::Markers
+                | TraceDomain::Queries
+                | TraceDomain::Kokkos
+                | TraceDomain::Torch,
         )
     }
 }

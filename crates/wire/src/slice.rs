@@ -1,5 +1,7 @@
 //! Slices: stretches of time that need no record type of their own.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 /// What a series or a slice describes.
@@ -18,10 +20,10 @@ pub struct Slice {
     pub end: u64,
     pub owner: Owner,
     /// What kind of slice it is.
-    pub track: String,
-    pub name: String,
+    pub track: Cow<'static, str>,
+    pub name: Cow<'static, str>,
     /// No two have the same name.
-    pub attributes: Vec<(String, Value)>,
+    pub attributes: Vec<(Cow<'static, str>, Value)>,
     /// From the outermost frame in. It is empty if the slice has no stack.
     pub stack: Vec<Frame>,
 }

@@ -56,6 +56,8 @@ impl Step {
 pub const ROCTX_SCOPE: u16 = 0;
 /// NVTX's default domain. Named domains follow it.
 pub const NVTX_SCOPE: u16 = 1;
+/// The labels of PyTorch's `record_function`. They are started and stopped, and read as a thread's ranges.
+pub const TORCH_SCOPE: u16 = 0xfffe;
 
 /// What a thread did in a [`Step`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -15,12 +15,14 @@ pub struct Frame {
     pub label: Label,
     /// Whether it is a range that was started and stopped, rather than pushed and popped.
     pub is_started: bool,
+    /// For an operator, a number that its caller has given its inputs. Otherwise 0.
+    pub inputs: u32,
 }
 
 impl Frame {
     pub fn new(span: Span, thread: u32, label: Label) -> Frame {
         let start = span.start.0;
-        Frame { start, end: start + span.nanos(), thread, label, is_started: false }
+        Frame { start, end: start + span.nanos(), thread, label, is_started: false, inputs: 0 }
     }
 }
 
@@ -31,6 +33,7 @@ pub struct OpenFrame {
     pub thread: u32,
     /// Tells it from that thread's other frames of the same name.
     pub serial: u64,
+    pub inputs: u32,
 }
 
 /// The frames that were open at some moment, from the outermost.

@@ -11,6 +11,7 @@ use wavetap_model::{Api, Call, Kernel, Name, Naming};
 const MOST_NAMES: usize = 100_000;
 const MOST_NAMES_OF_KERNEL: usize = 16;
 const OTHER_NAMES: &str = "(other names)";
+const MODULE: &str = "nn.Module: ";
 
 /// A number that follows one of these counts the passes of a loop.
 const COUNTERS: [&str; 10] =
@@ -70,6 +71,8 @@ pub struct Labels {
     calls: HashMap<Name, Vec<(Api, Label)>>,
     kernels: HashMap<Name, Vec<(Name, Label)>>,
     apis: HashMap<Label, Api>,
+    /// For each instance of a PyTorch module, a label for its class.
+    classes: HashMap<Label, Label>,
     /// The kernels that communicate, though their names do not say so.
     pub other_communication: Vec<Name>,
 }
@@ -77,6 +80,15 @@ pub struct Labels {
 impl Labels {
     pub fn api(&self, label: Label) -> Option<Api> {
         self.apis.get(&label).copied()
+    }
+
+    /// What it counts as where a model's layers are added up.
+    pub fn class_of(&self, label: Label) -> Label {
+        self.classes.get(&label).copied().unwrap_or(label)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Label> + use<> {
+        (0..self.all.len() as u32).map(Label)
     }
 
     pub fn text(&self, label: Label) -> &str {
@@ -118,8 +130,13 @@ impl Labels {
         if let Some(&(_, label)) = known.find(|(api, _)| *api == call.api) {
             return label;
         }
-        let label = self.get(name_of_call(call), role_of_call(call.api, &call.name));
+        let label = self.get(call.name.clone(), role_of_call(call.api, &call.name));
         self.apis.insert(label, call.api);
+        if let Some((class, _)) = module_of(&call.name) {
+            let class = self.get(format!("{MODULE}{class}").into(), Role::HostCode);
+            self.apis.insert(class, call.api);
+            self.classes.insert(label, class);
+        }
         cached(&mut self.calls, &call.name).push((call.api, label));
         label
     }
@@ -181,12 +198,13 @@ fn is_step(name: &str) -> bool {
     STEP.is_match(name) && !name.to_ascii_lowercase().contains("optim")
 }
 
-/// PyTorch's profiler numbers the instances of a module, which would split a flame graph by layer.
-fn name_of_call(call: &Call) -> Name {
-    match call.name.starts_with("nn.Module: ").then(|| call.name.rsplit_once('_')).flatten() {
-        Some((class, number)) if number.parse::<u32>().is_ok() => class.into(),
-        _ => call.name.clone(),
-    }
+/// The class and the name of the module that a frame stands for. Ours are as `nn.Module: Linear
+/// (layers.0.fc)`. A model's root, and every module in PyTorch's traces, is as `nn.Module: Linear_7`.
+pub fn module_of(frame: &str) -> Option<(&str, &str)> {
+    let text = frame.strip_prefix(MODULE)?;
+    let with_path = text.strip_suffix(')').and_then(|text| text.split_once(" ("));
+    let numbered = text.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok());
+    with_path.or(numbered.map(|(class, _)| (class, text)))
 }
 
 fn role_of_call(api: Api, name: &str) -> Role {

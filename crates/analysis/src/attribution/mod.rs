@@ -16,7 +16,7 @@ mod threads;
 pub use autograd::is_autograd_worker;
 pub use frame::{Frame, OpenFrame, Path};
 pub use graphs::Graphs;
-pub use labels::{Class, Label, Labels, Role, class_of_kernel, without_counters};
+pub use labels::{Class, Label, Labels, Role, class_of_kernel, module_of, without_counters};
 pub use numbering::EnclosingRanges;
 pub use thread::{HostActivity, Observer, Thread};
 pub use threads::Threads;

@@ -39,7 +39,12 @@ impl Stack {
             return;
         }
         let mut item = Item {
-            frame: OpenFrame { label: frame.label, thread: frame.thread, serial },
+            frame: OpenFrame {
+                label: frame.label,
+                thread: frame.thread,
+                serial,
+                inputs: frame.inputs,
+            },
             end: frame.end,
             soonest: frame.end.min(self.soonest()),
             is_started: frame.is_started,

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::change::{Change, Verdict};
-use crate::results::{Analysis, STANDARD_ERRORS, StepSource, Steps, Times};
+use crate::results::{Analysis, OperatorTime, STANDARD_ERRORS, StepSource, Steps, Times};
 
 /// A kernel or range with a smaller part of all kernel time fails no check by itself.
 const LEAST_SHARE: f64 = 0.01;
@@ -27,6 +27,8 @@ pub struct Diff {
     /// Both from the largest effect on the total.
     pub kernels: Vec<Change>,
     pub ranges: Vec<Change>,
+    /// By operator and shapes, if both runs have operators. These fail no check: their kernels do.
+    pub operators: Vec<Change>,
     pub fail_above_percent: Option<f64>,
     /// Whether any change is a regression.
     pub regressed: bool,
@@ -46,6 +48,12 @@ impl Diff {
             changes(runs.map(|it| it.kernels.iter().map(|it| (it.name.clone(), it.time))));
         let ranges =
             changes(runs.map(|it| it.ranges.iter().map(|it| (it.path.join(" > "), it.inclusive))));
+        let have_operators = runs.iter().all(|it| !it.operators.is_empty());
+        let have_shapes = runs.iter().all(|run| run.operators.iter().any(|it| it.shapes.is_some()));
+        let operators = changes(runs.map(|run| {
+            let title = |it: &OperatorTime| if have_shapes { it.title() } else { it.name.clone() };
+            run.operators.iter().filter(|_| have_operators).map(move |it| (title(it), it.time()))
+        }));
         let mut diff = Diff {
             kernel_time: Change::of_totals(
                 "all kernels",
@@ -57,6 +65,7 @@ impl Diff {
             other_steps: Vec::new(),
             kernels,
             ranges,
+            operators,
             fail_above_percent,
             regressed: false,
             undecided: None,

@@ -3,6 +3,7 @@
 use wavetap_analysis::attribution::Labels;
 use wavetap_model::{Ending, Kind, Process};
 
+use super::memory;
 use crate::results::{Fault, Finding, ProcessTime};
 use crate::stages::walk::LaunchSite;
 use crate::words::{bytes, list, quoted, unqualified};
@@ -10,6 +11,8 @@ use crate::words::{bytes, list, quoted, unqualified};
 /// SIGHUP, SIGINT, SIGPIPE and SIGTERM, by which a user or a scheduler asks a program to stop.
 const REQUESTS: [i32; 4] = [1, 2, 13, 15];
 const SIGKILL: i32 = 9;
+/// A program that launches work this long after a request for memory has failed did not die of that.
+const AFTER_FAILURE: u64 = 100_000_000;
 
 /// How it ended, if that was in failure.
 pub fn failure(process: &Process) -> Option<String> {
@@ -38,9 +41,16 @@ pub fn finding(
     let capacities = process.devices.iter().filter_map(|it| it.properties.get("local_mem_size"));
     let full =
         peak.zip(capacities.copied().max()).filter(|&(peak, all)| all > 0 && peak >= all / 10 * 9);
-    let is_out_of_memory = process.error.as_ref().map_or(full.is_some(), |error| {
-        error.name.contains("MemoryAllocation") || error.name.contains("OutOfMemory")
-    });
+    // A program may catch the error, and carry on with less.
+    let memories = time.gpus.iter().filter_map(|gpu| gpu.memory.as_ref());
+    let requests = memories.filter_map(|it| Some((it.failure.as_ref()?, it.capacity_bytes)));
+    let request = requests
+        .max_by_key(|it| it.0.at_ns)
+        .filter(|it| it.0.at_ns.saturating_add(AFTER_FAILURE) > last.start);
+    let is_out_of_memory = request.is_some()
+        || process.error.as_ref().map_or(full.is_some(), |error| {
+            error.name.contains("MemoryAllocation") || error.name.contains("OutOfMemory")
+        });
 
     let mut evidence = Vec::new();
     if let Some(error) = &process.error {
@@ -55,7 +65,9 @@ pub fn finding(
             "The records of {lost} kernels were lost, as they are after a fault on the GPU."
         ));
     }
+    evidence.extend(request.map(|(request, capacity)| memory::failure(request, capacity)));
     match (full, peak) {
+        _ if request.is_some() => {}
         (Some((peak, all)), _) => {
             evidence.push(format!("It held {} of the GPU's {}.", bytes(peak), bytes(all)))
         }

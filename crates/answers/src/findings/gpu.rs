@@ -34,7 +34,7 @@ impl GpuFindings<'_> {
         all.into_iter().flatten().filter(move |finding| has_kernels && finding.matters())
     }
 
-    fn finding(&self, fault: Fault, nanos: u64, text: [&str; 3]) -> Finding {
+    pub(super) fn finding(&self, fault: Fault, nanos: u64, text: [&str; 3]) -> Finding {
         let finding = Finding::new(fault, nanos, self.symptoms.watched_ns, text);
         Finding { in_steady_loop: self.symptoms.steps.is_some(), ..finding }
     }

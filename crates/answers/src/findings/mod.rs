@@ -1,10 +1,12 @@
 //! The few things that are most worth changing: a module for each source of evidence.
 
+pub mod busy;
 pub mod communication;
 pub mod crash;
 mod finding;
 pub mod gpu;
 pub mod hang;
+pub mod memory;
 mod stall;
 pub mod straggler;
 
@@ -12,12 +14,11 @@ use std::cmp::Reverse;
 
 use crate::results::{Fault, Finding};
 
-/// One finding for each fault, from the costliest. Nothing matters more than a crash, and then a hang.
+/// One finding for each fault, from the costliest. Nothing matters more than a crash, then a hang,
+/// and then a leak.
 pub fn rank(mut all: Vec<Finding>) -> Vec<Finding> {
     discount_slack(&mut all);
-    all.sort_by_key(|it| {
-        (it.fault != Fault::Crash, it.fault != Fault::Hang, Reverse(it.at_stake_ns), it.fault)
-    });
+    all.sort_by_key(|it| (it.fault.min(Fault::Straggler), Reverse(it.at_stake_ns), it.fault));
     let mut ranked: Vec<Finding> = Vec::new();
     for mut finding in all {
         match ranked.iter_mut().find(|worse| worse.fault == finding.fault) {
@@ -36,9 +37,7 @@ pub fn rank(mut all: Vec<Finding>) -> Vec<Finding> {
 fn discount_slack(all: &mut Vec<Finding>) {
     let Some(slow) = all.iter().find(|it| it.fault == Fault::Straggler).cloned() else { return };
     all.retain_mut(|finding| {
-        if matches!(finding.fault, Fault::Crash | Fault::Hang)
-            || finding.processes == slow.processes
-        {
+        if finding.fault < Fault::Straggler || finding.processes == slow.processes {
             return true;
         }
         let rest = finding.at_stake_ns.saturating_sub(slow.at_stake_ns);

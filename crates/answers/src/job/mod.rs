@@ -14,8 +14,8 @@ use crate::caveats::Caveats;
 use crate::findings;
 use crate::profile::{Profile, Request};
 use crate::results::{
-    Analysis, Fault, Finding, KernelTime, ProcessTime, RangeTime, StackFrame, StackTree, Stacks,
-    add,
+    Analysis, Fault, Finding, KernelTime, OperatorTime, ProcessTime, RangeTime, StackFrame,
+    StackTree, Stacks, add,
 };
 use crate::stages::unfinished::LastSeen;
 
@@ -39,6 +39,7 @@ pub struct Combiner {
     matching: Matching,
     findings: Vec<Finding>,
     kernels: Vec<KernelTime>,
+    operators: Vec<OperatorTime>,
     ranges: Vec<RangeTime>,
     unattributed_ns: u64,
     caveats: Caveats,
@@ -82,6 +83,7 @@ impl Combiner {
         self.processes.push(profile.process);
         self.last_seen.push(profile.last_seen);
         self.kernels.extend(profile.kernels);
+        self.operators.extend(profile.operators);
         self.ranges.extend(profile.ranges);
         add(&mut self.unattributed_ns, profile.unattributed_ns);
         self.caveats.merge(profile.caveats);
@@ -90,6 +92,7 @@ impl Combiner {
 
     fn merge_tables(&mut self) {
         self.kernels = KernelTime::merge(mem::take(&mut self.kernels));
+        self.operators = OperatorTime::merge(mem::take(&mut self.operators));
         self.ranges = RangeTime::merge(mem::take(&mut self.ranges));
     }
 
@@ -99,7 +102,9 @@ impl Combiner {
         let job = Processes { processes: &self.processes, last_seen: &self.last_seen };
         let (ranks, hangs) = mem::take(&mut self.matching).finish(job);
         let notes = self.caveats.notes(&self.processes, &ranks);
-        let Combiner { processes, mut findings, kernels, ranges, unattributed_ns, .. } = self;
+        let Combiner {
+            processes, mut findings, kernels, operators, ranges, unattributed_ns, ..
+        } = self;
         // A rank that was ended while it waited for another did not fail by itself.
         let is_held = |process: &usize| hangs.iter().any(|hang| hang.arrived.contains(process));
         findings.retain(|it| it.fault != Fault::Crash || !it.processes.iter().any(is_held));
@@ -114,6 +119,7 @@ impl Combiner {
             unattributed_ns: kernel_time.map(|_| unattributed_ns),
             ranges,
             kernels,
+            operators,
             ranks,
             hangs,
             notes,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use wavetap_model::Diagnostic;
 
+use super::operators::OperatorTime;
 use super::process::{KernelTime, ProcessTime, RangeTime};
 use super::times::Times;
 
@@ -19,6 +20,8 @@ pub struct Analysis {
     /// Each is followed by those below it.
     pub ranges: Vec<RangeTime>,
     pub kernels: Vec<KernelTime>,
+    /// By operator and shapes. Empty if the trace has no operators.
+    pub operators: Vec<OperatorTime>,
     pub ranks: Vec<RankTime>,
     pub hangs: Vec<Hang>,
     /// What can't be answered from this trace, and why.
@@ -35,7 +38,7 @@ pub struct Finding {
     pub fault: Fault,
     /// The most that mending it could save, on the GPU where it is worst.
     pub at_stake_ns: u64,
-    /// As a fraction of the time that was examined. A crash or a hang has none.
+    /// As a fraction of the time that was examined. A crash, a hang or a leak has none.
     pub share: Option<f64>,
     /// Whether that time is the steady loop, rather than all of the GPU's.
     pub in_steady_loop: bool,
@@ -53,6 +56,7 @@ pub struct Finding {
 pub enum Fault {
     Crash,
     Hang,
+    MemoryGrowth,
     Straggler,
     ExposedCommunication,
     HostStall,
@@ -62,6 +66,12 @@ pub enum Fault {
     PageableCopies,
     AllocationInLoop,
     SmallGrids,
+    Fp32Products,
+    MisalignedProducts,
+    UnfusedElementwise,
+    UnfusedAttention,
+    UnfusedOptimizer,
+    CastsAndLayouts,
 }
 
 /// One rank's computing, and its waiting for the others in collectives.

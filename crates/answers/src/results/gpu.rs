@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::memory::{Memory, PeakMemory};
+use super::operators::Throughput;
+
 /// One GPU, as one process used it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gpu {
@@ -16,6 +19,9 @@ pub struct Gpu {
     pub steady_loop: Option<SteadyLoop>,
     /// `None` if the trace has no allocation on it.
     pub peak_memory: Option<PeakMemory>,
+    pub memory: Option<Memory>,
+    /// `None` unless the trace has the shapes of operators.
+    pub throughput: Option<Throughput>,
 }
 
 /// A GPU's whole span, in a run whose graphs were recorded during pauses too.
@@ -122,12 +128,4 @@ pub enum Cause {
     Queued,
     /// The trace does not have the call that launched the work.
     Unknown,
-}
-
-/// The most memory that was allocated on a GPU at once.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PeakMemory {
-    pub bytes: u64,
-    /// When it was first reached.
-    pub at_ns: u64,
 }

@@ -2,6 +2,8 @@
 
 mod analysis;
 mod gpu;
+mod memory;
+mod operators;
 mod process;
 mod stacks;
 mod steps;
@@ -9,9 +11,11 @@ mod times;
 
 pub use analysis::*;
 pub use gpu::*;
+pub use memory::*;
+pub use operators::*;
 pub use process::*;
-pub(crate) use stacks::StackTree;
 pub use stacks::{FrameKind, StackFrame, StackNode, Stacks};
+pub(crate) use stacks::{StackTree, is_wrapper};
 pub use steps::*;
 pub use times::{Distribution, Times};
 pub(crate) use times::{STANDARD_ERRORS, add, median};

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::times::add;
@@ -14,6 +14,33 @@ use super::times::add;
 /// Past this many, work in a new stack goes to [`OTHER_STACKS`], below the longest known start of it.
 const MOST_NODES: usize = 200_000;
 const OTHER_STACKS: &str = "(other stacks)";
+
+/// The libraries' files, and the names of their functions, that only pass a call on.
+const WRAPPER_FILES: [&str; 14] = [
+    "torch/nn/modules/module.py",
+    "torch/_ops.py",
+    "torch/_tensor.py",
+    "torch/_compile.py",
+    "torch/_jit_internal.py",
+    "torch/overrides.py",
+    "torch/autograd/function.py",
+    "torch/autograd/graph.py",
+    "torch/_dynamo/",
+    "torch/_functorch/",
+    "torch/_library/",
+    "torch/utils/_",
+    "contextlib.py",
+    "runpy.py",
+];
+const WRAPPER_WORDS: [&str; 3] = ["wrapper", "wrapped", "decorate"];
+
+/// Whether a Python frame is one of a framework's wrappers. The user's own files have none.
+pub fn is_wrapper(frame: &str) -> bool {
+    let is_own = frame.contains(" (/") || frame.starts_with('/');
+    let mut words = WRAPPER_FILES.iter().chain(&WRAPPER_WORDS);
+    frame.starts_with("<built-in ")
+        || !is_own && !frame.starts_with("nn.Module") && words.any(|it| frame.contains(it))
+}
 
 /// GPU time by the stack that launched it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,6 +87,17 @@ impl Stacks {
     pub fn merge(all: impl IntoIterator<Item = Stacks>) -> Stacks {
         let mut tree = StackTree::default();
         all.into_iter().for_each(|stacks| tree.merge(&stacks));
+        tree.finish(StackFrame::clone)
+    }
+
+    /// Without the frames of [wrappers](is_wrapper).
+    pub fn folded(&self) -> Stacks {
+        let hides = |it: &&StackFrame| it.kind == FrameKind::Python && is_wrapper(&it.name);
+        let hidden = HashSet::from_iter(self.frames.iter().filter(hides));
+        let mut tree = StackTree::default();
+        for (path, leaf) in self.leaves() {
+            tree.add(path.into_iter().filter(|it| !hidden.contains(it)), leaf.total_ns, leaf.count);
+        }
         tree.finish(StackFrame::clone)
     }
 

@@ -8,6 +8,7 @@ use wavetap_analysis::attribution::{HostActivity, Label, Observer, Role};
 
 use super::gaps::{GapTotals, NamedCause, OpenGap, Scope};
 use super::records::{CollectiveCall, Work};
+use super::sites::Modules;
 use super::steps::FoundSteps;
 use super::sweep::BusyTime;
 use super::symptoms::Symptoms;
@@ -59,6 +60,11 @@ impl Device {
         }
     }
 
+    /// Of the stretch that the symptoms are of.
+    pub fn busy_share(&self) -> f64 {
+        1.0 - self.steady_gaps.total_ns() as f64 / self.symptoms.watched_ns.max(1) as f64
+    }
+
     /// The device's own, and those of the kind of step that work which starts at `time` is in.
     pub fn symptoms_at(&mut self, time: u64) -> impl Iterator<Item = &mut Symptoms> {
         let turn = self.turns.get(self.turns.partition_point(|turn| turn.0.end <= time));
@@ -106,6 +112,8 @@ pub struct ThreadState {
     /// The gaps that work from this thread will end.
     pub gaps: Vec<OpenGap>,
     pub last_collective: Option<CollectiveCall>,
+    /// Until that time it is in a node of the backward pass, which these modules made.
+    pub node: (u64, Modules),
 }
 
 impl Observer for Devices {

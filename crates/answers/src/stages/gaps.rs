@@ -155,6 +155,10 @@ impl GapTotals {
         *self.by_named_cause.entry(named_cause).or_default() += nanos;
     }
 
+    pub fn total_ns(&self) -> u64 {
+        self.by_named_cause.values().sum()
+    }
+
     /// Whether it is among the longest so far.
     pub fn would_list(&self, gap: &OpenGap) -> bool {
         self.longest.len() < LONGEST_GAPS || self.longest.keys().next_back() > Some(&gap.order())

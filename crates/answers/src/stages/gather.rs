@@ -4,28 +4,31 @@ use foldhash::HashMap;
 use wavetap_analysis::attribution::{Class, Frame, Graphs, Label, Labels, Role};
 use wavetap_analysis::{Activity, Durations};
 use wavetap_model::{
-    Call, Collective, Direction, Event, Graph, GraphNode, Kernel, Kind, Kinds, Marker, MarkerShape,
-    Naming, Process, Result, Source, Span, Time, Transfer,
+    Api, Call, Collective, Direction, Event, Graph, GraphNode, Kernel, Kind, Kinds, Marker,
+    MarkerShape, Naming, Process, Result, Source, Span, Time, Transfer,
 };
 use wavetap_spill::RecordSorter;
 
 use super::context;
 use super::join::LaunchJoin;
-use super::memory::Allocations;
+use super::memory::MemoryChanges;
+use super::operators::InputTable;
 use super::records::{CollectiveCall, Launch, Probe, Shape, Work};
 use super::steps::StepRanges;
 use super::unfinished::Unfinished;
 
 /// Past this many pairs of a kernel and a grid, new grids are not told apart.
 const MOST_GRIDS: usize = 100_000;
-/// Ranges and calls by their start and from the longest, each with its thread and whether it was started.
-pub type Frames = RecordSorter<2, (u32, Label, bool)>;
+/// Ranges and calls by their start and from the longest, each with its thread, whether it was started,
+/// and its inputs.
+pub type Frames = RecordSorter<2, (u32, Label, bool, u32)>;
 
 /// The inputs of the later stages.
 #[derive(Default)]
 pub struct Gathered {
     window: Span,
     naming: Naming,
+    links_nodes: bool,
     /// The time of the last step in making a graph, and whether any work is of a graph.
     last_graph_step: Option<Time>,
     has_graph_work: bool,
@@ -33,7 +36,8 @@ pub struct Gathered {
     pub frames: Frames,
     pub probes: RecordSorter<1, Probe>,
     pub launches: LaunchJoin,
-    pub allocations: Allocations,
+    pub memory: MemoryChanges,
+    pub inputs: InputTable,
     pub step_ranges: StepRanges,
     pub unfinished: Unfinished,
     pub kernels: HashMap<(Label, Option<[u64; 3]>), Durations>,
@@ -51,8 +55,9 @@ impl Gathered {
         naming: Naming,
         window: Span,
         labels: Labels,
+        links_nodes: bool,
     ) -> Result<Gathered> {
-        let mut all = Gathered { window, naming, labels, ..Gathered::default() };
+        let mut all = Gathered { window, naming, links_nodes, labels, ..Gathered::default() };
         let around = context::around(source, process, window)?;
         let read = |all: &mut Gathered, kinds: Kinds, span: Span, except: Option<Span>| {
             let is_wanted = |event: &&Event| {
@@ -63,7 +68,7 @@ impl Gathered {
             })
         };
         let work = Kind::Kernel | Kind::Transfer;
-        let lasting = Kind::Allocation | Kind::Graph;
+        let lasting = Kind::Allocation | Kind::Graph | Kind::Reading | Kind::Slice;
         let host = Kind::Marker | Kind::Call | Kind::Detail;
         // Work comes first, so that the calls that launched none can be left out of the join.
         if around == Span::ALL {
@@ -87,7 +92,9 @@ impl Gathered {
             Event::Call(call) => self.call(call),
             Event::Kernel(kernel) => self.kernel(kernel),
             Event::Transfer(transfer) => self.transfer(transfer),
-            Event::Allocation(allocation) => self.allocations.add(allocation),
+            Event::Allocation(allocation) => self.memory.allocation(allocation),
+            Event::Reading(reading) => self.memory.reading(reading),
+            Event::Slice(slice) => self.memory.slice(slice),
             Event::Graph(graph) => self.graph(graph),
             _ => Ok(()),
         }
@@ -97,7 +104,10 @@ impl Gathered {
         if !is_finished && let Some(part) = self.window.clip(Span::new(frame.start, frame.end)) {
             self.unfinished.add(Frame { end: part.end.0, ..frame }, self.labels.role(frame.label));
         }
-        self.frames.push([frame.start, !frame.end], (frame.thread, frame.label, frame.is_started))
+        self.frames.push(
+            [frame.start, !frame.end],
+            (frame.thread, frame.label, frame.is_started, frame.inputs),
+        )
     }
 
     fn marker(&mut self, marker: &Marker) -> Result<()> {
@@ -116,8 +126,14 @@ impl Gathered {
     }
 
     fn call(&mut self, call: &Call) -> Result<()> {
-        let frame = Frame::new(call.span, call.thread.0, self.labels.call(call));
+        let mut frame = Frame::new(call.span, call.thread.0, self.labels.call(call));
         let Frame { start, end, thread, label, .. } = frame;
+        if call.api == Api::Operator {
+            frame.inputs = self.inputs.number(call);
+            if let Some(number) = self.links_nodes.then(|| sequence_number(call)).flatten() {
+                self.probes.push([start], Probe::Node { thread, number, end })?;
+            }
+        }
         let collective = call.detail.as_ref().and_then(|detail| detail.collective.as_ref());
         if let Some(part) = collective.filter(|_| start <= self.window.end.0) {
             let Collective { communicator, sequence, rank, ranks, bytes, .. } = *part;
@@ -205,6 +221,11 @@ impl Gathered {
         let thread = graph.origin.thread.map(|thread| thread.0);
         self.probes.push([graph.span.start.0], Probe::Graph { thread, step: graph.step })
     }
+}
+
+fn sequence_number(operator: &Call) -> Option<u64> {
+    let mut arguments = operator.detail.as_ref()?.arguments.iter();
+    arguments.find(|it| &*it.name == "Sequence number")?.value.parse().ok()
 }
 
 fn workgroups(kernel: &Kernel) -> Option<u64> {

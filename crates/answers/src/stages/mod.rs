@@ -10,17 +10,21 @@
 //! passes between the stages is in [`records`], and is sorted on disk. The other modules each add
 //! up one thing for a stage.
 
+pub mod chains;
 pub mod collectives;
 pub mod context;
 pub mod devices;
 pub mod gaps;
 pub mod gather;
+pub mod holders;
 pub mod join;
 pub mod launchers;
 pub mod memory;
+pub mod operators;
 pub mod pauses;
 pub mod ranges;
 pub mod records;
+pub mod sites;
 pub mod stacks;
 pub mod steps;
 pub mod sweep;

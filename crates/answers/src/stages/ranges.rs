@@ -34,7 +34,7 @@ impl RangeTree {
     pub fn add(&mut self, work: &Work, path: impl Iterator<Item = OpenFrame>) {
         let (kernel_ns, copy_ns) = if work.is_kernel() { (work.nanos, 0) } else { (0, work.nanos) };
         let mut at = None;
-        for OpenFrame { label, thread, serial } in path {
+        for OpenFrame { label, thread, serial, .. } in path {
             let Some(child) = self.child(at, label) else { break };
             let node = &mut self.nodes[*at.insert(child)];
             let latest = node.latest.entry(thread).or_insert((serial, 0));

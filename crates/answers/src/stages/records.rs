@@ -43,6 +43,11 @@ impl Work {
         matches!(self.shape, Shape::Kernel { .. })
     }
 
+    /// For a copy or a memset whose size is known.
+    pub fn transferred_bytes(&self) -> Option<u64> {
+        if let Shape::Transfer { bytes, .. } = self.shape { bytes } else { None }
+    }
+
     pub fn is_pageable(&self) -> bool {
         matches!(self.shape, Shape::Transfer { is_pageable: true, .. })
     }
@@ -96,6 +101,15 @@ pub enum Probe {
         thread: Option<u32>,
         step: GraphStep,
     },
+    /// An operator that makes a node of the backward pass, or that node, as PyTorch's traces number them.
+    Node {
+        thread: u32,
+        number: u64,
+        end: u64,
+    },
+    Block(BlockChange),
+    /// Who holds a device's memory now.
+    Holders(u32, Occasion),
 }
 
 /// A call that begins a collective, a send or a receive.
@@ -109,4 +123,26 @@ pub struct CollectiveCall {
     pub bytes: Option<u64>,
     pub end: u64,
     pub finished: bool,
+}
+
+/// Whether it is a handle of physical memory, and the handle or the address.
+pub type Block = (bool, u64);
+
+/// A block of memory that was taken or given back.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct BlockChange {
+    pub block: Block,
+    /// The device and the bytes. A free often has neither, so they are found from its block.
+    pub taken: Option<(u32, u64)>,
+    pub thread: Option<u32>,
+}
+
+/// Why the holders of memory are asked for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Occasion {
+    Peak,
+    /// With the thread whose request failed.
+    Failure(Option<u32>),
+    /// Only the blocks that were taken between these times count.
+    Growth(u64, u64),
 }

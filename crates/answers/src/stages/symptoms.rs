@@ -23,7 +23,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, nanos: u64, name: Option<Label>) {
+    pub fn add(&mut self, nanos: u64, name: Option<Label>) {
         self.count += 1;
         add(&mut self.nanos, nanos);
         self.blame(nanos, name);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
 use wavetap_analysis::attribution::{
     Class, Frame, Graphs, Label, Labels, OpenFrame, Role, Thread, Threads,
 };
@@ -12,11 +13,17 @@ use super::collectives::Collectives;
 use super::devices::Devices;
 use super::gaps::{LAUNCH_LATENCY, OpenGap, Scope};
 use super::gather::Frames;
+use super::holders::LiveBlocks;
 use super::launchers::Launchers;
+use super::operators::Operators;
 use super::pauses::Pauses;
 use super::ranges::RangeTree;
-use super::records::{Probe, Work};
-use crate::results::StackTree;
+use super::records::{Occasion, Probe, Work};
+use super::sites::{Modules, Site, Sites};
+use crate::results::{Phase, StackTree};
+
+/// The modules of this many of the latest nodes of the backward pass are kept.
+const NODES: u64 = 1 << 16;
 
 /// The walk's state, and what it has added up.
 pub struct Walk<'a> {
@@ -25,6 +32,12 @@ pub struct Walk<'a> {
     window: Span,
     threads: Threads<Devices>,
     graphs: Graphs,
+    pub sites: Sites<'a>,
+    /// By the number of a node, modulo [`NODES`].
+    makers: HashMap<u64, (u64, Modules)>,
+    /// Only if they are wanted.
+    pub operators: Option<Operators>,
+    pub blocks: LiveBlocks,
     pub devices: Devices,
     pub tree: RangeTree,
     /// Only if they are wanted.
@@ -63,6 +76,10 @@ impl<'a> Walk<'a> {
             window,
             threads: Threads::of(process),
             graphs,
+            sites: Sites::new(process, labels),
+            makers: HashMap::default(),
+            operators: None,
+            blocks: LiveBlocks::default(),
             devices,
             tree: RangeTree::default(),
             stacks: None,
@@ -77,12 +94,12 @@ impl<'a> Walk<'a> {
         let mut frames = frames.finish()?;
         let mut probes = probes.finish()?;
         let mut probe = probes.pop()?;
-        while let Some(([start, from_last], (thread, label, is_started))) = frames.pop()? {
+        while let Some(([start, from_last], (thread, label, is_started, inputs))) = frames.pop()? {
             while let Some(([time], earlier)) = probe.take_if(|([time], _)| *time < start) {
                 self.probe(time, earlier);
                 probe = probes.pop()?;
             }
-            self.frame(Frame { start, end: !from_last, thread, label, is_started });
+            self.frame(Frame { start, end: !from_last, thread, label, is_started, inputs });
         }
         while let Some(([time], later)) = probe {
             self.probe(time, later);
@@ -121,6 +138,35 @@ impl<'a> Walk<'a> {
                 self.graphs.step(step, open, &mut thread.captured);
             }
             Probe::Graph { thread: None, step } => self.graphs.step(step, [].into(), &mut None),
+            Probe::Node { thread, number, end } => self.node(time, thread, number, end),
+            Probe::Block(change) => {
+                let site = self.site(change.thread.filter(|_| change.taken.is_some()), time);
+                self.blocks.change(time, change, site);
+            }
+            Probe::Holders(device, occasion) => {
+                let thread = if let Occasion::Failure(thread) = occasion { thread } else { None };
+                let line = self.site(thread, time).line;
+                self.blocks.note(device, occasion, line, self.labels);
+            }
+        }
+    }
+
+    fn site(&mut self, thread: Option<u32>, time: u64) -> Site {
+        let Some(thread) = thread else { return Site::default() };
+        let thread = self.threads.at(thread, time, &mut self.devices);
+        with_maker(self.sites.read(thread.ranges().chain(thread.code())), thread.state.node, time)
+    }
+
+    /// In PyTorch's traces, the stack of a node does not have the modules that made it.
+    fn node(&mut self, time: u64, thread: u32, number: u64, end: u64) {
+        let site = self.site(Some(thread), time);
+        if site.phase != Some(Phase::Backward) {
+            self.makers.insert(number % NODES, (number, site.modules));
+        } else if let Some(&(_, modules)) =
+            self.makers.get(&(number % NODES)).filter(|it| it.0 == number)
+        {
+            let node = &mut self.threads.at(thread, time, &mut self.devices).state.node;
+            *node = (end.max(node.0), modules);
         }
     }
 
@@ -171,12 +217,28 @@ impl<'a> Walk<'a> {
         let stored = work.stored_range.filter(|_| captured.is_empty());
         let stored = stored.filter(|_| thread.ranges().next().is_none());
         let below = captured[common..].iter().map(replayed);
-        let below = below.chain(stored.map(|label| OpenFrame { label, thread: 0, serial: !time }));
+        let below = below.chain(stored.map(|label| OpenFrame {
+            label,
+            thread: 0,
+            serial: !time,
+            inputs: 0,
+        }));
         self.tree.add(work, thread.ranges().chain(below.clone()));
+        if self.stacks.is_none() && self.operators.is_none() {
+            return;
+        }
+        let common =
+            thread.code().zip(captured_code).take_while(|(a, b)| a.label == b.label).count();
+        let code = || thread.code().chain(captured_code[common..].iter().copied());
+        let frames = || thread.ranges().chain(below.clone()).chain(code());
         if let Some(stacks) = &mut self.stacks {
-            let common = thread.code().zip(captured_code).take_while(|(a, b)| a.label == b.label);
-            let code = thread.code().chain(captured_code[common.count()..].iter().copied());
-            stacks.add_work(work, thread.ranges().chain(below).chain(code).map(|it| it.label));
+            stacks.add_work(work, frames().map(|it| self.labels.class_of(it.label)));
+        }
+        if let Some(operators) = &mut self.operators {
+            let site = with_maker(self.sites.read(frames()), thread.state.node, time);
+            let is_hidden = self.pauses.hide(whole);
+            let steady = if is_hidden { &(0..0) } else { &self.devices.of(work).symptoms.window };
+            operators.add([whole, work], time, site, steady, &self.sites);
         }
     }
 
@@ -211,4 +273,8 @@ impl<'a> Walk<'a> {
             self.devices.of(&next).close(&mut gap)
         }
     }
+}
+
+fn with_maker(site: Site, (until, makers): (u64, Modules), time: u64) -> Site {
+    Site { modules: site.modules.or(makers.filter(|_| time < until)), ..site }
 }

@@ -227,7 +227,10 @@ fn peak_memory_follows_frees_that_give_only_an_address() {
         change(7, None, 0xc, None),
     ]);
     program.launch("k", 1);
-    assert_eq!(gpu(&program.analyse()).peak_memory, Some(PeakMemory { bytes: 120, at_ns: 6 }));
+    assert_eq!(
+        gpu(&program.analyse()).peak_memory,
+        Some(PeakMemory { bytes: 120, at_ns: 6, ..PeakMemory::default() })
+    );
 }
 
 #[test]

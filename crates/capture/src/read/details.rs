@@ -76,6 +76,9 @@ fn print(form: &str, values: &mut &[u8]) -> Option<String> {
     if let Some(fields) = form.strip_prefix('{') {
         return print_fields(fields.trim_end_matches('}'), values);
     }
+    if let Some(constant) = form.strip_prefix('=') {
+        return Some(constant.into());
+    }
     Some(match form {
         "" => "{...}".into(),
         "text" => String::from_utf8_lossy(take(values)?).into_owned(),

@@ -280,6 +280,7 @@ impl Open {
         let span = Span::new(step.time, end.max(step.time));
         let shape = match step.kind {
             StepKind::Push => MarkerShape::ThreadRange,
+            StepKind::Start if step.scope == wire::TORCH_SCOPE => MarkerShape::ThreadRange,
             StepKind::Start => MarkerShape::ProcessRange,
             StepKind::Mark => MarkerShape::Mark,
             _ => {

@@ -36,7 +36,7 @@ fn written() -> Vec<u8> {
         writer.measure(0, &Measure::Reading { time, group, owner, value: Some(700.5) });
     }
     let values = [Value::Flag(true), Value::Integer(-2), Value::Real(0.5), Value::Text("é".into())];
-    let attributes = ["a", "b", "c", "d"].map(String::from).into_iter().zip(values).collect();
+    let attributes = ["a", "b", "c", "d"].map(Into::into).into_iter().zip(values).collect();
     let collection = Slice { end: 40, track: "gc".into(), attributes, ..sample_of_stack(30, 0) };
     for slice in [sample_of_stack(20, 2), collection, sample_of_stack(10, 2)] {
         writer.measure(0, &Measure::Slice(slice));

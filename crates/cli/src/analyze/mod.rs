@@ -1,5 +1,6 @@
 //! `wavetap analyze`.
 
+mod memory;
 mod sections;
 
 use std::io::{self, Write};

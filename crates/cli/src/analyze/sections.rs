@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use wavetap_answers::*;
 use wavetap_frontend::text::{self, printable, shortened};
 
-use super::section;
+use super::{memory, section};
+use crate::operators;
 
 const WIDTH: usize = 100;
 const NAME_WIDTH: usize = 70;
@@ -16,13 +17,16 @@ const LEAST_GAP: u64 = 100_000;
 
 pub fn all(analysis: &Analysis, top: usize) -> String {
     let notes: String = analysis.notes.iter().map(|note| wrapped(" - ", note)).collect();
+    let fullest = gpus(analysis).min_by_key(|(_, gpu)| Reverse(gpu.peak_memory.map(|it| it.bytes)));
     let sections = [
         findings(analysis),
         gpu_time(analysis, top),
         ranks(analysis, top),
         steps(analysis, top),
         ranges(analysis, top),
+        operators(analysis, top.min(2 * FEW_ROWS)),
         kernels(analysis, top.min(FEW_ROWS)),
+        fullest.and_then(|(process, gpu)| memory::all(gpu, &gpu_name(process, gpu), top.min(4))),
         idle(analysis, top.min(FEW_ROWS)),
         (!notes.is_empty()).then(|| format!("Notes\n{notes}")),
     ];
@@ -138,7 +142,7 @@ fn gpu_time(analysis: &Analysis, top: usize) -> Option<String> {
         let rest = [
             or_dash(gpu.steady_loop.as_ref().map(|it| percent(it.idle.total_ns(), it.span_ns()))),
             percent(all.hidden_communication_ns, all.communication_ns()),
-            or_dash(gpu.peak_memory.map(|peak| text::bytes(peak.bytes))),
+            or_dash(memory::peak(gpu)),
             gpu_name(process, gpu) + &product.unwrap_or_default(),
         ];
         let (span, shares) = match gpu.with_pauses {
@@ -268,6 +272,22 @@ fn ranges(analysis: &Analysis, top: usize) -> Option<String> {
     );
     let header = ["inclusive", "share", "exclusive", "count", "kernels", "copies", "range"];
     section(&title, &header, shown.into_iter().map(row).collect(), top)
+}
+
+fn operators(analysis: &Analysis, top: usize) -> Option<String> {
+    let table = operators::table(&analysis.operators, Grouping::SHAPES, top)?;
+    let Some((gpu, it)) = gpus(analysis).find_map(|(_, gpu)| Some((gpu, gpu.throughput?))) else {
+        return Some(table);
+    };
+    let whole = if gpu.steady_loop.is_some() { "A steady step" } else { "The GPU" };
+    let share = it.peak_share.map(|share| format!(", which is {:.1}% of the peak", share * 100.0));
+    let line = format!(
+        "{whole} achieves {:.1} TFLOP/s{}. The FLOPs of {:.0}% of its kernel time are known.",
+        it.flops_per_second / 1e12,
+        share.unwrap_or_default(),
+        it.modelled_share * 100.0
+    );
+    Some(table + &wrapped(" ", &line))
 }
 
 fn kernels(analysis: &Analysis, top: usize) -> Option<String> {

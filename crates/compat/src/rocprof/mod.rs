@@ -46,7 +46,16 @@ fn dispatch(mut flags: Flags) -> Result<()> {
         return listing.print(flags.metrics.as_deref());
     }
     flags.add_defaults()?;
+    flags.command = quoted_line(&flags.command).unwrap_or(flags.command);
     if flags.merge_traces { merge(&flags) } else { profile(&flags) }
+}
+
+/// The words of a whole command line that is given as one, with double quotes around it. Those cancel
+/// the quotes that AMD's script adds, and rocprofiler-compute relies on that.
+fn quoted_line(command: &[OsString]) -> Option<Vec<OsString>> {
+    let [line] = command else { return None };
+    let words = shlex::split(line.to_str()?.strip_prefix('"')?.strip_suffix('"')?)?;
+    Some(words.into_iter().map(OsString::from).collect())
 }
 
 fn profile(flags: &Flags) -> Result<()> {

@@ -75,6 +75,8 @@ fn what_is_built_in_agrees_with_rocms_gpu_counters() {
                 );
             }
             assert!(!is_theirs || counter.description != their_own.description, "{name}");
+            // Programs take each line of a listing that has this for the head of an entry.
+            assert!(!counter.description.contains("gfx"), "{name}");
             let [a, b] = [&ours, &theirs].map(|each| value(each, name).unwrap().unwrap());
             assert!((a - b).abs() <= 1e-12 * b.abs(), "{name} on {architecture}: {a} and {b}");
         }

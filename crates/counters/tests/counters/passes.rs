@@ -87,8 +87,14 @@ fn a_partition_is_not_held_to_the_whole_gpus_peak() {
         ("gfx950", 0x75a0, 2, None),
     ] {
         let mut gpu = gpu(architecture);
+        gpu.product.clear();
+        gpu.properties.remove("cu_count");
         gpu.properties.extend([("device_id".into(), product), ("num_xcc".into(), dies)]);
-        assert_eq!(preset::peak_bandwidth(&gpu), peak, "{product:#x} with {dies}");
+        assert_eq!(
+            wavetap_model::Peaks::of(&gpu).bytes_per_second,
+            peak,
+            "{product:#x} with {dies}"
+        );
     }
 }
 

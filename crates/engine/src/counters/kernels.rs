@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
-use wavetap_counters::preset::{self, Figures, Tally};
-use wavetap_model::{Device, Name};
+use wavetap_counters::preset::{Figures, Tally};
+use wavetap_model::{Device, Name, Peaks};
 
 use super::sheet::{Sheet, SheetKind};
 
@@ -33,7 +33,7 @@ impl Kernels {
     }
 
     pub fn get(&mut self, name: &Name, gpu: Option<&Device>) -> &mut Launches {
-        let peak = self.peak.or_else(|| preset::peak_bandwidth(gpu?));
+        let peak = self.peak.or_else(|| Peaks::of(gpu?).bytes_per_second);
         self.all.entry((name.clone(), peak.map(f64::to_bits))).or_default()
     }
 

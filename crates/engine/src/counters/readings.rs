@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use wavetap_model::{Counter, Event, Kind, Source, Time};
+use wavetap_model::{Event, Kind, Source, Time};
 
 use super::sheet::{Sheet, SheetKind};
 
@@ -54,7 +54,7 @@ pub fn sheet(trace: &dyn Source) -> Result<Sheet> {
             for event in events {
                 let Event::Reading(reading) = event else { continue };
                 let counter = &reading.value.counter;
-                has_programs |= counter.block == Counter::NVTX;
+                has_programs |= counter.is_programs();
                 let new = || (reading.owner.qualify(&counter.name), Series::default());
                 let (_, series) = all
                     .entry((reading.owner.device(), counter.id, reading.owner))

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use serde::{Deserialize, Serialize};
 use wavetap_analysis::view::{Filtered, Renamed, Watched};
 use wavetap_analysis::{Bound, Extent, Statistics, Window};
-use wavetap_answers::{Profile, Request};
+use wavetap_answers::{Grouping, Profile, Request};
 use wavetap_formats::input::{InputPart, PartListing, ProcessLocation, SourceCache};
 use wavetap_formats::parquet::{Tables, Writer};
 use wavetap_formats::{Options, Output};
@@ -15,6 +15,7 @@ use wavetap_model::{
     Count, Damage, Diagnostic, Error, Interrupted, Kind, Naming, Process, Result, Source,
 };
 
+use crate::operator_table;
 use crate::salvage::{DamagedProcess, Salvaged};
 
 /// What the progress of one task adds up to.
@@ -52,6 +53,7 @@ pub enum Action {
     Summarise,
     Analyse {
         stacks: bool,
+        operators: Option<Grouping>,
     },
     Write(Output, Options),
     /// Adds the process to the draft of a Parquet data set, under a number of its own.
@@ -172,13 +174,17 @@ impl ReadTask {
             }
             Action::Count => Answer::Counts(process.counts.clone()),
             Action::Summarise => Answer::Statistics(Statistics::of_trace(source, naming)?),
-            &Action::Analyse { stacks } => {
-                let request = Request { naming, window: self.window.map(|it| it.span), stacks };
+            &Action::Analyse { stacks, operators } => {
+                let request =
+                    Request { naming, window: self.window.map(|it| it.span), stacks, operators };
                 Answer::Profile(Profile::of(whole, process, request)?.into())
             }
-            Action::Write(output, options) => Answer::Files(output.write(source, options)?),
+            Action::Write(output, options) => {
+                Answer::Files(output.write(source, options, operator_table::rows)?)
+            }
             Action::WritePart(draft, part) => {
-                Writer { draft, tables: Tables::all(), naming }.write(*part, source, [process])?;
+                Writer { draft, tables: Tables::all(), naming, operators: operator_table::rows }
+                    .write(*part, source, [process])?;
                 Answer::Files(Vec::new())
             }
         })

@@ -4,7 +4,7 @@ use enumset::{EnumSet, EnumSetType};
 use wavetap_model::*;
 
 use super::columns::{Column, Columns, Redundant};
-use super::rows::{CountRow, KernelRow, Named, ProcessRow};
+use super::rows::{CountRow, KernelRow, Named, OperatorRow, ProcessRow};
 
 /// Each line has a table's folder, its id, the ids that lead to other rows, and the type of the rest.
 macro_rules! tables {
@@ -56,6 +56,7 @@ tables! {
     Readings of Reading: "counter_readings", ["reading_id"], [], Reading;
     Samples of Sample: "pc_samples", ["sample_id"], LAUNCH, Sample;
     Slices of Slice: "slices", ["slice_id"], [], Slice;
+    Operators: "operators", [], [], OperatorRow;
     Stacks: "stacks", ["stack_id"], [], Vec<StackFrame>;
     Symbols: "symbols", ["symbol_id"], [], Symbol;
     CounterDefinitions: "counter_definitions", ["counter_id"], [], Counter;

@@ -54,7 +54,7 @@ impl TraceEvent<'_> {
             ("X", "cuda_driver") => Class::Call(Api::CudaDriver),
             ("X", "kernel" | "Kernel") => Class::Kernel,
             ("X", "gpu_memcpy" | "gpu_memset" | "Memcpy" | "Memset") => Class::Transfer,
-            ("i", _) if &*self.name == "[memory]" => Class::Memory,
+            ("i", _) if matches!(&*self.name, "[memory]" | "[OutOfMemory]") => Class::Memory,
             ("X", "Trace" | "gpu_user_annotation" | "") => return None,
             ("X", _) if self.span().is_ok() => Class::Slice,
             _ => return None,

@@ -1,12 +1,11 @@
-//! Ranges, operators, calls, slices and allocations.
+//! Ranges, operators, calls and slices.
 
 use wavetap_model::{
-    Allocation, Api, Argument, Attribute, Call, CallDetail, Collective, Correlation, Marker,
-    MarkerShape, MemoryAction, Origin, Owner, Slice, Span,
+    Api, Argument, Attribute, Call, CallDetail, Collective, Correlation, Marker, MarkerShape,
+    Owner, Slice, Span,
 };
 
 use super::args::{Args, printed};
-use super::devices::{CPU, provisional};
 use super::event::TraceEvent;
 use crate::attributes;
 use crate::input::gather::Names;
@@ -122,23 +121,5 @@ fn element_bytes(dtype: &str) -> Option<u64> {
         "Double" | "Long" | "UInt64" | "ComplexFloat" => Some(8),
         "ComplexDouble" => Some(16),
         _ => dtype.starts_with("Float8").then_some(1),
-    }
-}
-
-/// What PyTorch's caching allocator handed out or took back.
-pub fn allocation(event: &TraceEvent, span: Span) -> Allocation {
-    let args = &event.args;
-    let change = args.number::<i64>("Bytes");
-    let is_on_host = args.number("Device Type") == Some(0);
-    Allocation {
-        span,
-        origin: Origin { correlation: None, thread: Some(event.thread()) },
-        action: if change < Some(0) { MemoryAction::Free } else { MemoryAction::Allocate },
-        device: if is_on_host { Some(CPU) } else { args.number("Device Id").map(provisional) },
-        address: args.number("Addr"),
-        bytes: change.map(i64::unsigned_abs),
-        stream: None,
-        queue: None,
-        flags: None,
     }
 }

@@ -4,6 +4,7 @@ mod args;
 mod devices;
 mod event;
 mod host;
+mod memory;
 mod process;
 mod reader;
 mod time;

@@ -9,8 +9,8 @@ use wavetap_model::{
 
 use super::devices::Devices;
 use super::event::{Class, TraceEvent};
-use super::host;
 use super::work::{PendingWork, correlation};
+use super::{host, memory};
 use crate::input::gather::Names;
 use crate::input::store::{Store, StoreWriter};
 
@@ -71,7 +71,7 @@ impl ProcessReader {
                 if event.args.number("Device Type") != Some(0) {
                     self.devices.allocated.extend(event.args.number::<u16>("Device Id"));
                 }
-                return self.pending.add_allocation(host::allocation(event, span));
+                return memory::events(event, span).try_for_each(|it| self.pending.add_memory(&it));
             }
         };
         call.detail = host::detail(&event.args, names);

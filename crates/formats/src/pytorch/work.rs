@@ -8,6 +8,7 @@ use wavetap_model::*;
 use super::args::Args;
 use super::devices::{CPU, Devices, provisional};
 use super::event::TraceEvent;
+use super::memory;
 use crate::input::gather::Names;
 use crate::input::store::{EventSorter, StoreWriter};
 
@@ -43,8 +44,8 @@ impl PendingWork {
         self.sorter.push([call.correlation.0, CALL], &Event::Call(call.clone()))
     }
 
-    pub fn add_allocation(&mut self, allocation: Allocation) -> Result<()> {
-        self.sorter.push([0, WORK], &Event::Allocation(allocation))
+    pub fn add_memory(&mut self, event: &Event) -> Result<()> {
+        self.sorter.push([0, WORK], event)
     }
 
     pub fn add_kernel(&mut self, event: &TraceEvent, span: Span, gpus: &mut Devices) -> Result<()> {
@@ -133,10 +134,9 @@ impl PendingWork {
                     copy.from.device = devices.of_work(copy.from.device);
                     copy.to.device = devices.of_work(copy.to.device);
                 }
-                Event::Allocation(ref mut memory) => {
-                    memory.device = memory.device.and_then(|device| devices.of_memory(device));
+                memory => {
+                    return memory::place(memory, devices).map_or(Ok(()), |it| store.push(&it));
                 }
-                _ => {}
             }
             store.push(&event)
         })

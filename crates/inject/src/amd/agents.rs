@@ -9,6 +9,7 @@ use wavetap_wire::activity::{Endpoint, Memory};
 use wavetap_wire::metadata::Device;
 
 use super::hsa::{self, GetInfo, PointerInfo, Queries};
+use super::state::ProcessState;
 use crate::lossy;
 use crate::state::thread;
 
@@ -18,6 +19,10 @@ const DRIVER_NODE: u32 = 0xA004;
 const PRODUCT_NAME: u32 = 0xA009;
 const FAMILY: u32 = 0xA107;
 const GPU_ID: u32 = 0xA112;
+
+pub fn gpu_of_ordinal(ordinal: u32) -> Option<u32> {
+    ProcessState::get().visible_gpus.get()?.get(ordinal as usize).copied()
+}
 
 /// A CPU or a GPU that HSA lists.
 pub struct Agent {
@@ -133,9 +138,11 @@ impl Devices {
     fn tell(mut self) {
         let uuid = |&id: &u32| self.nodes.iter().find(|node| node.id == id)?.uuid();
         let uuids = Vec::from_iter(self.gpus.iter().map(uuid));
-        for (id, ordinal) in visibility::seen_by_hip(&uuids, self.gpus).into_iter().zip(0..) {
+        let visible = visibility::seen_by_hip(&uuids, self.gpus);
+        for (&id, ordinal) in visible.iter().zip(0..) {
             self.by_id.entry(id).and_modify(|device| device.ordinal = Some(ordinal));
         }
+        _ = ProcessState::get().visible_gpus.set(visible);
         self.by_id
             .into_values()
             .for_each(|device| thread::write_metadata(Metadata::Device(device)));

@@ -33,6 +33,7 @@ use std::ffi::{c_char, c_void};
 
 use wavetap_wire::{TraceDomain, TraceDomains};
 
+pub use self::agents::gpu_of_ordinal;
 use crate::backend::{AttachLimit, Backend};
 use crate::entry::dlsym::Lookup;
 use crate::guard;

@@ -43,6 +43,8 @@ pub struct ProcessState {
     pub(super) dispatch_numbers: Sequence,
     pub(super) queue_numbers: Sequence,
     pub(super) code_object_numbers: Sequence,
+    /// The ids of the GPUs, in HIP's order.
+    pub(super) visible_gpus: OnceLock<Vec<u32>>,
     /// The tracer's tables, for each choice of trace domains that has been recorded. A call that is
     /// under way may refer to any of them, so none is freed.
     pub(super) call_tables: Mutex<Vec<(TraceDomains, &'static Followed)>>,

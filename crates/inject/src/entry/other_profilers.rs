@@ -93,7 +93,7 @@ impl Registrations {
         let redirect = |it: &Registration| {
             Some(Redirect { name: it.bare_name(), real: it.real()?, wrapper: it.wrapper as usize })
         };
-        redirect::redirect_imports(&Vec::from_iter(self.0.iter().filter_map(redirect)), on);
+        redirect::redirect_imports("", &Vec::from_iter(self.0.iter().filter_map(redirect)), on);
     }
 }
 

@@ -82,6 +82,6 @@ fn redirect(on: bool) {
         wrapper: hook.wrapper as usize,
     }));
     if !functions.is_empty() {
-        redirect::redirect_imports(&functions, on);
+        redirect::redirect_imports("", &functions, on);
     }
 }

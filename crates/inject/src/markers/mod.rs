@@ -13,7 +13,7 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use wavetap_wire::detail::Values;
-use wavetap_wire::{Metadata, StepKind, TraceDomain};
+use wavetap_wire::{Metadata, StepKind, TORCH_SCOPE, TraceDomain};
 
 use crate::lossy;
 use crate::state::fork::{ForkSafe, inherited};
@@ -222,6 +222,11 @@ fn start(scope: &Scope, name: &[u8]) -> u64 {
     start_with(scope, name, None)
 }
 
+/// Starts a range for one of PyTorch's labels.
+pub fn start_label(name: &[u8]) -> u64 {
+    start(&Scope { number: TORCH_SCOPE, name: None }, name)
+}
+
 fn start_with(scope: &Scope, name: &[u8], arguments: Arguments<'_>) -> u64 {
     let id = INHERITED.range_ids.next();
     chosen::start(name, id);
@@ -233,7 +238,7 @@ fn start_with(scope: &Scope, name: &[u8], arguments: Arguments<'_>) -> u64 {
     id
 }
 
-fn stop(id: u64) {
+pub fn stop(id: u64) {
     stop_with(id, None);
 }
 

@@ -43,6 +43,7 @@ use crate::tracing::pause;
 use crate::{guard, lock, lossy, settings};
 use cupti::Cupti;
 use layout::kind;
+pub use records::gpu;
 
 /// The back end for CUDA.
 pub struct Nvidia;

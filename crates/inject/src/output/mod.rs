@@ -152,7 +152,7 @@ impl Writer {
     pub fn measure(&mut self, measure: &Measure) {
         let mut write =
             |packed: &[u8]| self.ring.write(Priority::Event, words::measure(packed), packed);
-        let written = match postcard::to_slice(measure, &mut [0; 64]) {
+        let written = match postcard::to_slice(measure, &mut [0; 128]) {
             Ok(packed) => write(packed),
             Err(_) => postcard::to_stdvec(measure).is_ok_and(|packed| write(&packed)),
         };

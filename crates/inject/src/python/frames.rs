@@ -10,6 +10,7 @@ use super::interpreter::Interpreter;
 use super::layout::{BYTES, FIRST_SHIM_OWNER, LENGTH, Layout, STRING_STATE, TYPE};
 use super::lines;
 use super::memory::Memory;
+use super::modules::ModuleCall;
 
 /// A frame's name. It is thin, since many stacks are kept.
 pub type Line = &'static String;
@@ -43,22 +44,43 @@ impl TopFrame {
 /// Reads stacks, with a cache of the name of each frame.
 #[derive(Default)]
 pub struct Reader {
-    /// By [`CodeLocation::digest`]. `None` for an instruction that has no line.
-    locations: HashMap<u64, Option<Line>>,
-    lines: HashSet<Line>,
+    /// By [`CodeLocation::digest`], each with whether it calls a module. `None` for an instruction
+    /// that has no line.
+    locations: HashMap<u64, Option<(Line, bool)>>,
+    lines: Lines,
     pub has_met_new_code: bool,
 }
 
+/// The names of frames, each kept once and for good.
+#[derive(Default)]
+pub struct Lines(HashSet<Line>);
+
+impl Lines {
+    pub fn keep(&mut self, name: String) -> Line {
+        match self.0.get(&name) {
+            Some(known) => known,
+            None if self.0.len() == MOST_LINES => &OTHER_LINES,
+            None => {
+                let line = &*Box::leak(Box::new(name));
+                self.0.insert(line);
+                line
+            }
+        }
+    }
+}
+
 impl Reader {
-    /// Makes `stack` the frames from the outermost to `top`.
+    /// Makes `stack` the frames from the outermost to `top`, and `modules` those that they call.
     pub fn read(
         &mut self,
         memory: &mut impl Memory,
         python: &Interpreter,
         top: TopFrame,
         stack: &mut Vec<Line>,
+        modules: &mut Vec<ModuleCall>,
     ) -> Option<()> {
         stack.clear();
+        modules.clear();
         let mut frame = top.frame;
         // Shims may be every other frame, and a frame that has been freed may lead to itself.
         for _ in 0..3 * DEEPEST {
@@ -66,13 +88,20 @@ impl Reader {
                 break;
             }
             let previous = memory.word(frame, python.layout.previous)?;
-            if let Some(location) = CodeLocation::of(memory, python, frame) {
-                stack.extend(self.line(memory, python.layout, &location)?);
+            if let Some(location) = CodeLocation::of(memory, python, frame)
+                && let Some((line, calls_module)) = self.line(memory, python.layout, &location)?
+            {
+                let first_local = calls_module.then(|| memory.word(frame, python.layout.locals));
+                let module = first_local.flatten().map(|it| it & !3).filter(|&it| it != 0);
+                modules.extend(module.map(|module| (module, stack.len())));
+                stack.push(line);
             }
             frame = previous;
         }
         stack.extend((frame != 0).then(|| &*OUTER_FRAMES));
         stack.reverse();
+        modules.reverse();
+        modules.iter_mut().for_each(|(_, position)| *position = stack.len() - 1 - *position);
         Some(())
     }
 
@@ -82,30 +111,22 @@ impl Reader {
         memory: &mut impl Memory,
         layout: &Layout,
         location: &CodeLocation,
-    ) -> Option<Option<Line>> {
+    ) -> Option<Option<(Line, bool)>> {
         let digest = location.digest(memory, layout)?;
         if let Some(&known) = self.locations.get(&digest) {
             return Some(known);
         }
-        let line = location.name(memory, layout).map(|name| self.keep(name));
+        let line = location.name(memory, layout).map(|name| {
+            let calls_module =
+                name.contains("_wrapped_call_impl (") && name.contains("torch/nn/modules/");
+            (self.lines.keep(name), calls_module)
+        });
         if self.locations.len() == MOST_LINES {
             self.locations.clear();
         }
         self.locations.insert(digest, line);
         self.has_met_new_code = true;
         Some(line)
-    }
-
-    fn keep(&mut self, name: String) -> Line {
-        match self.lines.get(&name) {
-            Some(known) => known,
-            None if self.lines.len() == MOST_LINES => &OTHER_LINES,
-            None => {
-                let line = &*Box::leak(Box::new(name));
-                self.lines.insert(line);
-                line
-            }
-        }
     }
 }
 

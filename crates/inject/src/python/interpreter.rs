@@ -9,11 +9,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::layout::{self, Layout};
+use super::modules;
 use crate::state::process::Process;
 use crate::sys::library::{self, Library};
 use crate::{c_bytes, guard, lock, lossy};
 
-type Object = *mut c_void;
+pub type Object = *mut c_void;
 
 /// With `None` if it can't be read.
 static FOUND: OnceLock<Option<Interpreter>> = OnceLock::new();
@@ -69,6 +70,7 @@ impl Interpreter {
     }
 
     fn bind(library: Library, layout: &'static Layout) -> Option<Interpreter> {
+        modules::Api::bind(library);
         // SAFETY: these are their signatures in Python's stable ABI.
         unsafe {
             Some(Interpreter {
@@ -158,9 +160,21 @@ extern "C" fn register(_: Object) -> c_int {
     0
 }
 
-/// Whoever has the lock is reading frames, and waits for nothing.
+/// Whoever has the lock is reading frames, and waits for nothing. A thread that waits for the GIL to
+/// name a module has to get it now, since later on Python would end that thread in our code.
 extern "C" fn at_exit(_: Object, _: Object) -> Object {
-    guard(|| lock(&Process::current().backends.python.shared).is_finalising = true);
+    guard(|| {
+        let shared = &Process::current().backends.python.shared;
+        lock(shared).is_finalising = true;
+        while let Some(api) = modules::Api::get().filter(|_| lock(shared).naming_threads > 0) {
+            // SAFETY: this thread has the GIL, and takes it back.
+            unsafe {
+                let state = (api.save_thread)();
+                std::thread::yield_now();
+                (api.restore_thread)(state);
+            }
+        }
+    });
     // It has to give some object.
     // SAFETY: Python calls this with the GIL.
     Interpreter::get().map_or(ptr::null_mut(), |it| unsafe { (it.import)(c"atexit".as_ptr()) })

@@ -11,6 +11,7 @@ pub struct Layout {
     pub code: usize,
     pub instruction: usize,
     pub owner: Option<usize>,
+    pub locals: usize,
     /// In a code object. Where it holds its instructions, a frame has the address of one.
     pub first_line: usize,
     pub file: usize,
@@ -36,6 +37,7 @@ const V9: Layout = Layout {
     code: 32,
     instruction: 104,
     owner: None,
+    locals: 360,
     first_line: 40,
     file: 104,
     name: 112,
@@ -43,13 +45,14 @@ const V9: Layout = Layout {
     instructions: None,
     text: [48, 72],
 };
-const V10: Layout = Layout { minor: 10, instruction: 96, ..V9 };
+const V10: Layout = Layout { minor: 10, instruction: 96, locals: 352, ..V9 };
 const V11: Layout = Layout {
     minor: 11,
     to_frame: &[56, 8],
     previous: 48,
     instruction: 56,
     owner: Some(69),
+    locals: 72,
     first_line: 72,
     file: 112,
     name: 128,
@@ -69,7 +72,8 @@ const V12: Layout = Layout {
     ..V11
 };
 const V13: Layout = Layout { minor: 13, to_frame: &[72], instructions: Some(200), ..V12 };
-const V14: Layout = Layout { minor: 14, owner: Some(74), instructions: Some(208), ..V13 };
+const V14: Layout =
+    Layout { minor: 14, owner: Some(74), locals: 80, instructions: Some(208), ..V13 };
 const V15: Layout = Layout { minor: 15, ..V14 };
 
 /// `version` is `sys.version`.

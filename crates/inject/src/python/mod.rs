@@ -1,28 +1,35 @@
 //! The Python frames and PyTorch operators behind each call of a GPU library.
 //!
 //! A thread reads its own [`frames`] at each such call and at each operator ([`torch`]), and writes
-//! what has changed ([`stack`]). The [`sampler`] fills in the long stretches between. Nothing here
-//! takes the GIL or waits for a thread that may, and the interpreter runs as fast as ever.
+//! what has changed ([`stack`]). The [`sampler`] fills in the long stretches between. The GIL is taken
+//! only to name a model's [`modules`], once, and the interpreter runs as fast as ever.
 
 mod frames;
 mod interpreter;
 mod layout;
 mod lines;
 mod memory;
+mod modules;
 mod sampler;
 mod stack;
-mod torch;
+pub mod torch;
 
+use std::ffi::{CStr, c_void};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use wavetap_wire::{Metadata, TraceDomain};
 
+use crate::backend::{AttachLimit, Backend};
+use crate::entry::dlsym::{self, Lookup};
 use crate::state::process::Process;
+use crate::state::session;
 use crate::state::thread::{self, Thread};
+use crate::sys::library::{self, Dlsym};
 use crate::sys::slow_path::SlowPathGuard;
 use crate::tracing::stacks::StackRecorder;
 use interpreter::Interpreter;
+use stack::Moment;
 pub use stack::Stack;
 
 /// What all the threads that record Python's stacks share.
@@ -37,30 +44,59 @@ pub struct ProcessState {
 #[derive(Default)]
 struct Shared {
     reader: frames::Reader,
-    forward_stacks: torch::ForwardStacks,
+    modules: modules::Modules,
+    forward_stacks: torch::operators::ForwardStacks,
     is_finalising: bool,
+    /// How many are waiting for the GIL, or have it, to name modules.
+    naming_threads: u32,
 }
 
-/// A child that is forked to load data inherits PyTorch's callbacks, and is best left out.
+/// Whether this process has imported PyTorch or used a GPU. A child that is forked to load data
+/// inherits PyTorch's callbacks, and is best left out.
 #[inline]
-fn uses_gpu() -> bool {
+fn has_stacks() -> bool {
     Process::current().backends.python.calls.load(Relaxed) != 0
 }
 
-/// The back end for CPython's stacks.
+/// The back end for CPython and PyTorch.
 pub struct Python;
+
+/// Python looks this up once it has loaded `torch._C`, and all the libraries below that.
+const TORCH_MODULE: &CStr = c"PyInit__C";
+
+impl Backend for Python {
+    fn intercept_dlsym(&self, lookup: &Lookup) -> Option<Dlsym> {
+        let is_torch =
+            lookup.is_in_library() && lookup.starts_with(TORCH_MODULE.to_bytes_with_nul());
+        is_torch.then_some(dlsym::replacing)
+    }
+
+    fn replacement(&self, name: &[u8], _: *mut c_void) -> Option<*mut c_void> {
+        if name == TORCH_MODULE.to_bytes() && library::loaded_paths("libtorch_cpu").count() > 0 {
+            self.prepare();
+        }
+        None
+    }
+
+    fn attach_limits(&self, _: bool) -> Vec<AttachLimit> {
+        Vec::new()
+    }
+}
 
 impl StackRecorder for Python {
     /// This is before the first operator that uses the GPU.
     fn prepare(&self) {
-        thread::with(|thread| thread.with_stack(|_, thread| count_call(thread)));
+        torch::look().into_iter().for_each(thread::warn);
+        if session::trace_domains().contains(TraceDomain::Python) {
+            thread::with(|thread| thread.with_stack(|_, thread| count_call(thread)));
+        }
     }
 
     #[inline(never)]
     fn write(&self, thread: &mut Thread) {
         thread.with_stack(|stack, thread| {
             count_call(thread);
-            stack.update(thread, None);
+            stack.update(thread, Moment::Call);
         });
     }
 
@@ -86,7 +122,7 @@ fn count_call(thread: &mut Thread) {
     extern "C" fn at_exit() {
         thread::with(|thread| Python.end(thread));
     }
-    if uses_gpu() && Interpreter::get().is_some() {
+    if has_stacks() && Interpreter::get().is_some() {
         return;
     }
     let calls = Process::current().backends.python.calls.fetch_add(1, Relaxed) + 1;

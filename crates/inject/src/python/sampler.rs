@@ -12,6 +12,7 @@ use wavetap_wire::clock::Clock;
 use super::frames::{Line, Reader, TopFrame};
 use super::interpreter::Interpreter;
 use super::memory::CopiedMemory;
+use crate::state::process::Process;
 use crate::sys::slow_path::SlowPathGuard;
 use crate::sys::spawn_without_signals;
 use crate::tracing::pause;
@@ -133,7 +134,12 @@ impl Watched {
             TopFrame::of(&mut memory, python.layout, state)?
         };
         if self.top != Some(top) {
-            reader.read(&mut memory, python, top, &mut stack)?;
+            let mut modules = Vec::new();
+            reader.read(&mut memory, python, top, &mut stack, &mut modules)?;
+            if !modules.is_empty() {
+                let shared = lock(&Process::current().backends.python.shared);
+                shared.modules.add_frames(&modules, &mut stack);
+            }
             self.top = Some(top);
             self.samples += 1;
             lock(&queue.samples).push(Sample { stretch: self.stretch, time, stack });

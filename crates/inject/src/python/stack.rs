@@ -3,24 +3,29 @@
 //! Only the frames that differ from the last stack are written. So a frame begins when it is first
 //! seen, and lasts until it is seen to be gone.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, MutexGuard};
 use std::{mem, process, ptr};
 
 use wavetap_wire::clock::Clock;
 use wavetap_wire::{Api, StepKind};
 
-use super::ProcessState;
 use super::frames::{DEEPEST, Line, TopFrame};
 use super::interpreter::Interpreter;
 use super::memory::OwnMemory;
+use super::modules::{self, ModuleCall};
 use super::sampler::SampleQueue;
-use super::torch::{Node, Operator};
+use super::torch::Signatures;
+use super::torch::operators::{Node, Operator};
+use super::{ProcessState, Shared};
 use crate::lock;
 use crate::state::thread::Thread;
+use crate::sys::slow_path::SlowPathGuard;
 use crate::tracing::calls::Call;
 
 const DEEPEST_OPERATOR: usize = 64;
+
+type Guard = MutexGuard<'static, Shared>;
 
 /// One thread's Python frames and PyTorch operators, and which of them have been written.
 pub struct Stack {
@@ -30,12 +35,14 @@ pub struct Stack {
     queue: Option<Arc<SampleQueue>>,
     /// Its frames when they were last read, and their top while they are what is written.
     own: Vec<Line>,
+    modules: Vec<ModuleCall>,
     top: Option<TopFrame>,
     base: Base,
     operators: Vec<Open>,
     written: Written,
     /// The last node that it gave a stack.
     made: Node,
+    signatures: Signatures,
 }
 
 /// In a node of the backward pass, the stack that made the node stands in for the thread's frames
@@ -44,6 +51,16 @@ pub struct Stack {
 struct Base {
     forward: Option<Arc<[Line]>>,
     hidden: usize,
+}
+
+/// What a thread is about to do, as its stack is written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moment {
+    /// A GPU library's locks may be held.
+    Call,
+    Operator,
+    /// With what may be that node of the backward pass.
+    Node([Node; 4]),
 }
 
 struct Open {
@@ -61,11 +78,13 @@ impl Stack {
             is_main: tid == process::id(),
             queue: Default::default(),
             own: Default::default(),
+            modules: Default::default(),
             top: Default::default(),
             base: Default::default(),
             operators: Default::default(),
             written: Default::default(),
             made: Default::default(),
+            signatures: Default::default(),
         }
     }
 
@@ -80,13 +99,16 @@ impl Stack {
         match operator {
             Operator::AroundNode => (base, self.top) = (Some(self.base.clone()), None),
             _ if thread.skips_call() => self.end(thread),
-            Operator::Forward(node) => {
-                self.update(thread, None);
+            Operator::Forward(node, inputs) => {
+                self.update(thread, Moment::Operator);
                 self.make(node);
                 call = thread.enter(Api::Operator, name, 0);
+                if let Some((call, inputs)) = call.zip(inputs) {
+                    thread.constant_arguments(call, self.signatures.of(inputs));
+                }
             }
             Operator::Backward(nodes) => {
-                self.update(thread, Some(nodes));
+                self.update(thread, Moment::Node(nodes));
                 call = thread.enter(Api::Operator, name, 0);
             }
         }
@@ -109,8 +131,9 @@ impl Stack {
         }
     }
 
-    /// Writes the stack as it is now. `nodes` are for the start of one.
-    pub fn update(&mut self, thread: &mut Thread, nodes: Option<[Node; 4]>) -> Option<()> {
+    /// Writes the stack as it is now.
+    pub fn update(&mut self, thread: &mut Thread, moment: Moment) -> Option<()> {
+        let nodes = if let Moment::Node(nodes) = moment { Some(nodes) } else { None };
         let python = Interpreter::get()?;
         let clock = thread.writer()?.clock();
         let mut shared = lock(&self.process.shared);
@@ -127,7 +150,13 @@ impl Stack {
         }
         let now = clock.read();
         if !is_known {
-            shared.reader.read(&mut memory, python, top, &mut self.own);
+            shared.reader.read(&mut memory, python, top, &mut self.own, &mut self.modules);
+            // Python has called this operator directly, so no library is in the middle of anything.
+            let may_take_gil = moment == Moment::Operator && caller != Some(top);
+            if may_take_gil && !shared.is_finalising && !shared.modules.are_known(&self.modules) {
+                shared = self.name_modules(python, shared);
+            }
+            shared.modules.add_frames(&self.modules, &mut self.own);
         }
         let forward =
             nodes.map(|nodes| nodes.into_iter().find_map(|node| shared.forward_stacks.get(node)));
@@ -145,6 +174,24 @@ impl Stack {
         }
         // It may have imported PyTorch since.
         has_met_new_code.then(|| super::look(thread))
+    }
+
+    /// The lock is not held while the thread waits for the GIL.
+    #[cold]
+    fn name_modules(&self, python: &Interpreter, mut shared: Guard) -> Guard {
+        let Some(api) = modules::Api::get() else { return shared };
+        let _slow_path = SlowPathGuard::new();
+        if !self.is_main {
+            python.register_exit_hook();
+        }
+        shared.naming_threads += 1;
+        drop(shared);
+        // SAFETY: the thread has frames, and these are their modules. Finalising has not begun, and
+        // waits for the threads that are counted above.
+        unsafe { api.with_gil(|| lock(&self.process.shared).modules.name(api, &self.modules)) };
+        let mut shared = lock(&self.process.shared);
+        shared.naming_threads -= 1;
+        shared
     }
 
     /// Most operators are inside another, with its stack and its node.

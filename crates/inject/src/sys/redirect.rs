@@ -12,9 +12,18 @@ pub struct Redirect {
     pub wrapper: usize,
 }
 
-/// Points every loaded object's imports at the wrappers, or without `on`, at the real functions.
-pub fn redirect_imports(functions: &[Redirect], on: bool) {
-    for object in elf::objects() {
+/// Points imports at the wrappers, or without `on`, at the real functions, in every loaded object
+/// whose file name starts with `prefix`.
+pub fn redirect_imports(prefix: &str, functions: &[Redirect], on: bool) {
+    let is_chosen = |object: &elf::Object| {
+        object
+            .path
+            .file_name()
+            .unwrap_or_default()
+            .as_encoded_bytes()
+            .starts_with(prefix.as_bytes())
+    };
+    for object in elf::objects().into_iter().filter(is_chosen) {
         let visit = |name: &[u8], slot: &AtomicUsize| {
             let Some(function) = functions.iter().find(|it| it.name == name) else { return };
             let bound_to = slot.load(Relaxed);

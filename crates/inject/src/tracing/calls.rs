@@ -105,6 +105,11 @@ impl Thread {
         self.detail(call, Part::Result(result), "");
     }
 
+    /// For a signature that has its values in it.
+    pub fn constant_arguments(&mut self, call: Call, signature: &str) {
+        self.detail(call, Part::Arguments { signature: 0, values: &[] }, signature);
+    }
+
     fn detail(&mut self, call: Call, part: Part<'_>, name: &str) {
         if let Some(writer) = self.writer() {
             writer.detail(Detail { scope: call.api.scope(call.depth), part }, name.as_bytes());

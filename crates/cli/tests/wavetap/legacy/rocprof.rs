@@ -142,3 +142,10 @@ fn ranks_do_not_overwrite_one_another() {
     ["0", "1"].map(rank).iter_mut().for_each(|job| assert!(job.0.wait().unwrap().success()));
     assert_eq!(run.files("out"), ["run_rank0.csv", "run_rank1.csv"]);
 }
+
+#[test]
+fn a_line_in_double_quotes_is_split_and_no_shell_reads_it() {
+    let run = Run::new();
+    let output = succeed(run.command("rocprof").arg(r#""printf [%s] 'a b' $HOME;""#));
+    assert_eq!(stdout(&output), "[a b][$HOME;]");
+}

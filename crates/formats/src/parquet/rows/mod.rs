@@ -4,7 +4,9 @@
 
 mod catalog;
 mod events;
+mod operators;
 mod values;
 
 pub use catalog::{CountRow, Named, ProcessRow};
 pub use events::KernelRow;
+pub use operators::{NO_OPERATORS, OperatorRow, OperatorRows};

@@ -13,8 +13,8 @@ use std::{io, mem};
 use tempfile::TempDir;
 use wavetap_model::{At, Catalog, Naming, Process, Result, Severity, Source};
 
-use super::Tables;
 use super::layout::{MANIFEST, Manifest, VERSION, partition};
+use super::{NO_OPERATORS, OperatorRows, Tables};
 pub(crate) use destination::check_destination;
 use destination::check_replaceable;
 use file::TableFile;
@@ -30,7 +30,7 @@ pub fn write(
     tables: Tables,
     naming: Naming,
 ) -> Result<PathBuf> {
-    write_as(None, source, destination, tables, naming)
+    write_as(None, source, destination, tables, naming, NO_OPERATORS)
 }
 
 /// As one `part` if other ranks get data sets of their own, so that their ids differ.
@@ -40,10 +40,11 @@ pub(crate) fn write_as(
     destination: &Path,
     tables: Tables,
     naming: Naming,
+    operators: OperatorRows,
 ) -> Result<PathBuf> {
     let processes = &source.catalog().processes;
     let draft = Draft::begin(destination, processes.iter().map(|process| &process.file))?;
-    let writer = Writer { draft: draft.path(), tables, naming };
+    let writer = Writer { draft: draft.path(), tables, naming, operators };
     match part {
         Some(part) => writer.write(part, source, processes),
         None => processes.iter().try_for_each(|it| writer.write(it.id.0, source, [it])),
@@ -127,6 +128,7 @@ pub struct Writer<'a> {
     pub tables: Tables,
     /// For the kernels' `name`.
     pub naming: Naming,
+    pub operators: OperatorRows,
 }
 
 impl Writer<'_> {

@@ -4,7 +4,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::mem;
 use std::path::PathBuf;
 
-use wavetap_model::{Error, Kind, Kinds, Naming, Process, Result, Source};
+use wavetap_model::{Api, Error, Event, Kind, Kinds, Naming, Process, Result, Source};
 
 use super::Writer;
 use super::file::TableFile;
@@ -12,7 +12,7 @@ use super::order::Sorts;
 use crate::parquet::columns::Columns;
 use crate::parquet::packer::Packer;
 use crate::parquet::rows::{CountRow, Named, ProcessRow};
-use crate::parquet::{Table, Tables};
+use crate::parquet::{OperatorRows, Table, Tables};
 
 /// An id is the part's number and then 32 bits of the row's. Up to two million parts, it fits the
 /// 53 bits of a float.
@@ -40,6 +40,7 @@ pub struct ProcessFiles<'a> {
     part: &'a mut Part,
     tables: Tables,
     naming: Naming,
+    operators: OperatorRows,
     /// With a table's name as its extension, this is the path of that table's file.
     stem: PathBuf,
     packer: Packer,
@@ -54,13 +55,13 @@ impl<'a> ProcessFiles<'a> {
         packer.symbols.first = part.next_id(Table::Symbols);
         packer.counters.first = part.next_id(Table::CounterDefinitions);
         packer.stacks.first = part.next_id(Table::Stacks);
-        let Writer { mut tables, naming, .. } = *writer;
+        let Writer { mut tables, naming, operators, .. } = *writer;
         // A kernel's counters are packed behind it.
         if tables.contains(Table::Counters) {
             tables |= Table::Kernels;
         }
         let (open, closed) = Default::default();
-        ProcessFiles { process, id, part, tables, naming, stem, packer, open, closed }
+        ProcessFiles { process, id, part, tables, naming, operators, stem, packer, open, closed }
     }
 
     /// Gives the file of each table that has rows, with the process's own last.
@@ -70,12 +71,20 @@ impl<'a> ProcessFiles<'a> {
         // Kernels' names are the longest, and so have first call on the packer's dictionary.
         let all = kinds(self.tables);
         let frames = Kind::Marker | Kind::Call | Kind::Detail;
+        let mut has_operators = false;
         for kinds in [all - frames, all & frames].into_iter().filter(|kinds| !kinds.is_empty()) {
             source.read(self.process.id, kinds, &mut |events| {
+                let is_operator =
+                    |it: &Event| matches!(it, Event::Call(it) if it.api == Api::Operator);
+                has_operators = has_operators || events.iter().any(is_operator);
                 events.iter().try_for_each(|event| sorts.add(event, self.naming, &mut self.packer))
             })?;
         }
         sorts.write(&mut self)?;
+        if has_operators && self.tables.contains(Table::Operators) {
+            let rows = (self.operators)(source, self.process, self.naming)?;
+            rows.iter().try_for_each(|row| self.put(Table::Operators, row))?;
+        }
         self.counts(&before)?;
         self.catalog()?;
         self.close()?;
@@ -171,6 +180,7 @@ fn kinds(tables: Tables) -> Kinds {
     let needs = |table: Table| match table {
         Table::Ranges => Kind::Marker.into(),
         Table::Calls => links | Kind::Detail,
+        Table::Operators => Kind::Call.into(),
         Table::Symbols => Kind::Kernel.into(),
         Table::Slices | Table::Stacks => Kind::Slice.into(),
         Table::Kernels | Table::Copies => work,

@@ -18,7 +18,12 @@ pub fn job(ranks: u32) -> Trace {
 }
 
 fn writer(draft: &Path) -> Writer<'_> {
-    Writer { draft, tables: Tables::all(), naming: Naming::default() }
+    Writer {
+        draft,
+        tables: Tables::all(),
+        naming: Naming::default(),
+        operators: parquet::NO_OPERATORS,
+    }
 }
 
 #[test]

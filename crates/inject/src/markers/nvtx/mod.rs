@@ -21,7 +21,7 @@ mod values;
 
 use std::ffi::{c_char, c_int, c_uint};
 
-use wavetap_wire::NVTX_SCOPE;
+use wavetap_wire::{NVTX_SCOPE, TORCH_SCOPE};
 
 use self::abi::Attributes;
 use self::payload::Payload;
@@ -279,8 +279,9 @@ unsafe extern "C" fn domain<T: Text>(text: *const T) -> Domain {
     let find = |name: &[u8]| {
         let mut domains = lock(&Process::current().nvtx.domains);
         if !domains.contains_key(name) {
-            let number =
-                u16::try_from(u64::from(NVTX_SCOPE) + INHERITED.domain_numbers.next()).ok()?;
+            let number = u16::try_from(u64::from(NVTX_SCOPE) + INHERITED.domain_numbers.next())
+                .ok()
+                .filter(|&number| number < TORCH_SCOPE)?;
             let scope = Scope { number, name: Some(lossy(name).leak()) };
             domains.insert(name.to_vec().leak(), Box::leak(Box::new(scope)));
         }
