@@ -51,6 +51,7 @@ def test_results_are_the_commands_and_have_their_types(name):
         (trace.summary(), results.Summary, ["summary"]),
         (trace.analyze(), results.Analysis, ["analyze"]),
         (trace.flame(), results.Stacks, ["flame"]),
+        (trace.operators(["shape", "phase"]), results.Operators, ["operators", "--by=shape,phase"]),
         (wavetap.diff(trace, path), results.Diff, ["diff", path]),
     ]:
         assert result == command_json(*words, path)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = ["Report", "Trace", "TraceWarning", "diff", "open"]
 
 Format = Literal["csv", "json", "otf2", "parquet", "pftrace", "rocpd"]
+OperatorKey = Literal["shape", "operator", "module", "phase", "category"]
 
 
 class Window(TypedDict, total=False):
@@ -84,9 +85,15 @@ class Trace:
         """Where the GPU's time went, and what to do about it."""
         return cast(results.Analysis, self._result("analyze", **view))
 
-    def flame(self, **view: Unpack[View]) -> results.Stacks:
+    def operators(
+        self, by: OperatorKey | Sequence[OperatorKey] = "shape", **view: Unpack[View]
+    ) -> results.Operators:
+        """GPU time by PyTorch's operators, with FLOPs, bytes and the share of the roofline."""
+        return cast(results.Operators, self._result("operators", by=by, **view))
+
+    def flame(self, all_frames: bool = False, **view: Unpack[View]) -> results.Stacks:
         """GPU time by the ranges, Python frames and operators that launched it."""
-        return cast(results.Stacks, self._result("flame", **view))
+        return cast(results.Stacks, self._result("flame", all_frames=all_frames, **view))
 
     def query(self, sql: str, **window: Unpack[Window]) -> list[dict[str, Any]]:
         """The rows of a statement over rocpd's views, whatever the trace's format."""

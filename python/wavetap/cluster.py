@@ -50,6 +50,11 @@ def analyze(client: Client, *traces: StrPath, **options: object) -> results.Anal
     return cast(results.Analysis, _run(client, "analyze", traces, options))
 
 
+def operators(client: Client, *traces: StrPath, **options: object) -> results.Operators:
+    """What `wavetap operators --json` prints."""
+    return cast(results.Operators, _run(client, "operators", traces, options))
+
+
 def convert(
     client: Client, *traces: StrPath, format: str | list[str], **options: object
 ) -> list[str]:

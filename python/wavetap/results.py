@@ -172,6 +172,7 @@ class IdleGap(TypedDict):
 
 class Idle(TypedDict):
     gap_count: int
+    recording_ns: int
     by_cause: list[IdleShare]
     by_activity: list[IdleShare]
     longest_gaps: list[IdleGap]
@@ -187,6 +188,50 @@ class SteadyLoop(TypedDict):
 class PeakMemory(TypedDict):
     bytes: int
     at_ns: int
+    kind: Literal["tensors", "allocations"]
+
+
+class MemoryLevel(TypedDict):
+    time_ns: int
+    used_bytes: int
+    reserved_bytes: int | None
+
+
+class Holder(TypedDict):
+    name: str | None
+    bytes: int
+    blocks: int
+
+
+class Holders(TypedDict):
+    by_line: list[Holder]
+    by_module: list[Holder]
+    by_phase: list[Holder]
+    unrecorded_bytes: int
+
+
+class FailedRequest(TypedDict):
+    at_ns: int
+    bytes: int
+    line: str | None
+    used_bytes: int
+    reserved_bytes: int | None
+    holders: Holders | None
+
+
+class Memory(TypedDict):
+    capacity_bytes: int | None
+    reserved_bytes: int | None
+    timeline: list[MemoryLevel]
+    at_peak: Holders | None
+    failure: FailedRequest | None
+
+
+class Throughput(TypedDict):
+    flops: float
+    flops_per_second: float
+    peak_share: float | None
+    modelled_share: float
 
 
 class WithPauses(TypedDict):
@@ -202,6 +247,8 @@ class Gpu(TypedDict):
     idle: Idle
     steady_loop: SteadyLoop | None
     peak_memory: PeakMemory | None
+    memory: Memory | None
+    throughput: Throughput | None
 
 
 class SlowStep(TypedDict):
@@ -260,6 +307,25 @@ class KernelTime(TypedDict):
     time: Times
 
 
+class OperatorTime(TypedDict):
+    name: str
+    shapes: list[list[int] | list[list[int]]] | None
+    types: list[str] | None
+    model: str | None
+    module: str | None
+    phase: Literal["forward", "backward", "recomputation", "optimizer"] | None
+    category: str | None
+    count: int
+    gpu_ns: int
+    jitter_ns: float
+    flops: float | None
+    bytes: float | None
+    flops_per_second: float | None
+    bytes_per_second: float | None
+    modelled_ns: int
+    roofline_share: float | None
+
+
 class RankTime(TypedDict):
     process: int
     compute_ns: int
@@ -292,9 +358,19 @@ class Analysis(TypedDict):
     unattributed_ns: int | None
     ranges: list[RangeTime]
     kernels: list[KernelTime]
+    operators: list[OperatorTime]
     ranks: list[RankTime]
     hangs: list[Hang]
     notes: list[str]
+    missing: list[str]
+    diagnostics: list[Diagnostic]
+
+
+# operators
+
+
+class Operators(TypedDict):
+    operators: list[OperatorTime]
     missing: list[str]
     diagnostics: list[Diagnostic]
 
@@ -342,6 +418,7 @@ class Diff(TypedDict):
     other_steps: list[Change]
     kernels: list[Change]
     ranges: list[Change]
+    operators: list[Change]
     fail_above_percent: float | None
     regressed: bool
     undecided: str | None

@@ -24,6 +24,7 @@ import counters
 import domains  # noqa: F401 (it adds its checks)
 import errors
 import faults
+import gains
 import legacy  # noqa: F401 (it adds its checks)
 import payloads  # noqa: F401 (it adds its checks)
 import stacks  # noqa: F401 (it adds its checks)
@@ -304,6 +305,7 @@ def main() -> None:
     names = sys.argv[2:] or list(CHECKS)
     alone = (
         *faults.ALONE,
+        *gains.ALONE,
         "storm",
         "endings",
         "hang",

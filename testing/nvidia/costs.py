@@ -42,14 +42,13 @@ def started(name: str, tool: list[object], program: list[object]) -> Iterator[tu
         yield orders, pipes[1]
 
 
-def take_turns(title: str, ways: Ways, program: list[object]) -> Rounds:
+def take_turns(title: str, ways: Ways, program: list[object], count: int = ROUNDS) -> Rounds:
     """A way may have several programs, since two processes differ too. It gets their mean."""
     with ExitStack() as stack:
         runs = [
-            (way, *stack.enter_context(started(f"{title}-{way}-{copy}", tool, program + flags)))
+            (way, *stack.enter_context(started(f"{title}-{way}-{copy}", tool, program)))
             for way, tools in ways.items()
             for copy, tool in enumerate(tools)
-            for flags in [["--profile"] if way == "torch.profiler" else []]
         ]
         players = [(way, orders, stack.enter_context(path.open())) for way, orders, path in runs]
 
@@ -60,7 +59,7 @@ def take_turns(title: str, ways: Ways, program: list[object]) -> Rounds:
         with ThreadPoolExecutor(len(players)) as pool:
             list(pool.map(turn, players))
         rounds: Rounds = {way: [] for way in ways}
-        for _ in range(ROUNDS):
+        for _ in range(count):
             random.shuffle(players)
             answers = [(player[0], turn(player)) for player in players]
             for way, figures in rounds.items():
@@ -120,7 +119,8 @@ def step_costs() -> str:
     many, in which it records twenty times as much."""
     ways = rivals("step")
     ways |= {
-        "torch.profiler": [[]],
+        "torch.profiler": [["env", "PROFILE=kernels"]],
+        "torch.profiler with all": [["env", "PROFILE=all"]],
         "wavetap": recording("step", 2),
         "--python": recording("python", 1, "--python"),
         "light's floor": [[*ways["floor"][0], "FLOOR_GRAPHS_ONLY=1"]] * 2,

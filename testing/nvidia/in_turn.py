@@ -15,6 +15,7 @@ gate, script = map(Path, sys.argv[1:3])
 importlib.import_module("torch")
 if "transformers" in script.read_text():
     importlib.import_module("transformers.models.llama.modeling_llama")
+importlib.import_module("torch._dynamo")  # An optimizer would, and slowly.
 print("ready", flush=True)
 with gate.open() as file:
     fcntl.flock(file, fcntl.LOCK_SH)

@@ -50,7 +50,8 @@ def stacks() -> str:
     analysis = trace.json("analyze")
     idle = analysis["processes"][0]["gpus"][0]["idle"]["by_activity"]
     assert any(line("load") in str(share["name"]) for share in idle), idle
-    assert [each["path"] for each in analysis["ranges"]] == [["step"]], analysis["ranges"]
+    paths = [each["path"] for each in analysis["ranges"]]
+    assert ["step"] in paths and any("Optimizer.step#" in path[-1] for path in paths), paths
     kernels = len(launched(trace.whole(), "r.name"))
     return f"{kernels} kernels in {len(found)} stacks; {known / total:.1%} of GPU time has a line"
 

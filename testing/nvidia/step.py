@@ -1,7 +1,8 @@
 """Three PyTorch loops, for measuring what a profiler costs them.
 
 For each line of its standard input it runs a little of each, and prints the nanoseconds of a step
-and its own peak memory, as JSON. With --profile, torch.profiler records it all.
+and its own peak memory, as JSON. With PROFILE=kernels, torch.profiler records the GPU's work. With
+PROFILE=all it records operators too, with their shapes, stacks and memory.
 """
 
 import json
@@ -51,7 +52,9 @@ def nanoseconds(step: Step, count: int) -> float:
 def main() -> None:
     # Not before, since many of these start at once.
     os.sched_setaffinity(0, {2, 3, 4})
-    if "--profile" in sys.argv:
+    if os.getenv("PROFILE") == "all":
+        profile(record_shapes=True, with_stack=True, profile_memory=True).start()
+    elif "PROFILE" in os.environ:
         profile(activities=[ProfilerActivity.CUDA]).start()
     loops = {
         "launch-bound": (training(256, 8, 64), 4),
@@ -64,7 +67,7 @@ def main() -> None:
         figures = {name: nanoseconds(*loop) for name, loop in loops.items()}
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         print(json.dumps(figures | {"kB": memory}), flush=True)
-    if "--profile" in sys.argv:
+    if "PROFILE" in os.environ:
         # What it then does with its records is not measured.
         os._exit(0)
 

@@ -29,5 +29,6 @@ pub use activity::{Activity, Domain, Domains};
 pub use checks::{Screen, Screened, checked};
 pub use clocks::{Clocks, Shift};
 pub use durations::Durations;
+pub use recursion::NestedTime;
 pub use statistics::{Row, Statistics};
 pub use window::{Bound, Edges, Extent, Window, WindowError, widen};

@@ -68,34 +68,50 @@ pub fn measure(
     process: ProcessId,
     keys: &[(Activity, Name)],
 ) -> Result<Vec<u64>> {
-    let mut nested = vec![0u64; keys.len()];
     if keys.is_empty() {
-        return Ok(nested);
+        return Ok(Vec::new());
     }
     let numbers =
-        HashMap::from_iter(keys.iter().map(|(activity, name)| (*activity, name)).zip(0u64..));
-    let mut spans = RecordSorter::<3, ()>::default();
+        HashMap::from_iter(keys.iter().map(|(activity, name)| (*activity, name)).zip(0..));
+    let mut spans = NestedTime::default();
     source.read(process, Kind::Marker | Kind::Call, &mut |events| {
         for event in events {
             if let Some((activity, (thread, name))) = Activity::of(event).zip(frame(event))
-                && let Some(number) = numbers.get(&(activity, name))
+                && let Some(&number) = numbers.get(&(activity, name))
             {
-                let Span { start, end } = event.span();
-                spans.push([number << 32 | u64::from(thread.0), start.0, !end.0], ())?;
+                spans.add(number, thread, event.span())?;
             }
         }
         Ok(())
     })?;
-    let mut spans = spans.finish()?;
-    let mut outermost = None;
-    while let Some(([lane, start, from_last], ())) = spans.pop()? {
-        let end = !from_last;
-        if outermost.is_some_and(|(of, outer_end)| of == lane && end <= outer_end) {
-            let sum = &mut nested[(lane >> 32) as usize];
-            *sum = sum.saturating_add(end.saturating_sub(start));
-        } else {
-            outermost = Some((lane, end));
-        }
+    let nested = spans.finish()?;
+    Ok((0..keys.len() as u32).map(|number| nested.get(&number).copied().unwrap_or(0)).collect())
+}
+
+/// Sorts one process's events, to find those that lie inside another of their name on their thread.
+#[derive(Default)]
+pub struct NestedTime(RecordSorter<3, ()>);
+
+impl NestedTime {
+    /// `name` is any number that stands for the event's.
+    pub fn add(&mut self, name: u32, thread: Tid, Span { start, end }: Span) -> Result<()> {
+        self.0.push([u64::from(name) << 32 | u64::from(thread.0), start.0, !end.0], ())
     }
-    Ok(nested)
+
+    /// The time of those events, by name.
+    pub fn finish(self) -> Result<HashMap<u32, u64>> {
+        let mut spans = self.0.finish()?;
+        let mut nested = HashMap::<u32, u64>::default();
+        let mut outermost = None;
+        while let Some(([lane, start, from_last], ())) = spans.pop()? {
+            let end = !from_last;
+            if outermost.is_some_and(|(of, outer_end)| of == lane && end <= outer_end) {
+                let sum = nested.entry((lane >> 32) as u32).or_default();
+                *sum = sum.saturating_add(end.saturating_sub(start));
+            } else {
+                outermost = Some((lane, end));
+            }
+        }
+        Ok(nested)
+    }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use wavetap_model::{Kind, Process};
 
-use crate::results::{Breakdown, ProcessTime, RankTime};
+use crate::results::{Breakdown, Gpu, ProcessTime, RankTime};
 
 /// A process that is killed loses less than this of its last GPU records.
 const LONG_CUT: u64 = 1_000_000_000;
@@ -107,6 +107,18 @@ impl Caveats {
             !self.has_ranges && !self.is_windowed,
             "The trace has no marker ranges. Add ROCTx or NVTX ranges, or PyTorch's \
              record_function, to see GPU time by part of the program.",
+        );
+        let slowed = |gpu: &Gpu| {
+            let steady = gpu.steady_loop.as_ref()?;
+            (steady.idle.recording_ns * 100).checked_div(steady.span_ns())
+        };
+        let percent = gpus().filter_map(slowed).max().unwrap_or(0);
+        note_if(
+            percent >= 3,
+            &format!(
+                "About {percent}% of the steady loop is idle time that recording caused. That is in \
+                 the steps' times, and not in the loop's idle share or in what is at stake."
+            ),
         );
         note_if(self.has_operators && !self.has_shapes, NO_SHAPES);
         note_if(

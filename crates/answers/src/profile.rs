@@ -20,6 +20,7 @@ use crate::stages::devices::{Device, Devices};
 use crate::stages::gather::Gathered;
 use crate::stages::memory::Usage;
 use crate::stages::operators::Operators;
+use crate::stages::overhead::Overhead;
 use crate::stages::pauses::Pauses;
 use crate::stages::steps::StepFinder;
 use crate::stages::sweep::sweep;
@@ -81,9 +82,11 @@ impl Profile {
         let mut steps = finder.finish(labels, window, pauses)?;
         let units = |id| process.device(DeviceId(id))?.properties.get("cu_count").copied();
         let devices = busy.into_iter().map(|(id, it)| (id, Device::new(it, units(id), &steps)));
-        let turns = Vec::from_iter(steps.turns.iter().map(|turn| turn.0.clone()));
-        let mut usages = all.memory.finish(window, process.span, &turns, &mut all.probes)?;
-        let mut walk = Walk::new(process, window, labels, Devices(devices.collect()), all.graphs);
+        let mut usages =
+            all.memory.finish(window, process.span, &steps.on_host, &mut all.probes)?;
+        let overhead = Overhead::new(process, labels, all.launch_times);
+        let devices = Devices { all: devices.collect(), overhead };
+        let mut walk = Walk::new(process, window, labels, devices, all.graphs);
         walk.stacks = request.stacks.then(StackTree::default);
         let lists_operators = request.operators.is_some() || walk.sites.has_operators;
         walk.operators = (lists_operators || walk.sites.has_optimizer).then(Operators::default);
@@ -101,7 +104,7 @@ impl Profile {
             has_ranges: all.has_ranges,
             has_operators: walk.sites.has_operators,
             has_shapes: all.inputs.has_any(),
-            was_paused: walk.devices.0.values().any(|device| device.busy.was_paused()),
+            was_paused: walk.devices.all.values().any(|device| device.busy.was_paused()),
             has_lost_work: has_lost(Kind::Kernel) || has_lost(Kind::Transfer),
             untimed_kernels: all.untimed_kernels,
             unlaunched_kernels: walk.unlaunched,
@@ -109,12 +112,12 @@ impl Profile {
         };
         let peaks = |id| process.device(DeviceId(id)).map(Peaks::of).unwrap_or_default();
         let mut operators = walk.operators.unwrap_or_default();
-        let chains = mem::take(&mut operators.chains);
+        let chains = operators.take_chains();
         let operators = operators.finish(&all.inputs, labels, peaks);
         let mut gpus = Vec::new();
         let mut findings = Vec::new();
         let mut kernel_count = 0;
-        for (id, device) in walk.devices.0 {
+        for (id, device) in walk.devices.all {
             let time = device.busy.breakdown();
             let doubt = Doubt::of(process, &time, device.busy.hidden_ns);
             caveats.doubt = caveats.doubt.or(doubt);

@@ -64,6 +64,9 @@ pub fn table(all: &[OperatorTime], by: Grouping, top: usize) -> Option<String> {
         };
         let is_mostly_modelled = row.modelled_ns > row.gpu_ns / 2;
         let roofline = row.roofline_share.filter(|_| is_mostly_modelled);
+        // The rate of a group would be far too low if most of it has no model.
+        let is_known = is_mostly_modelled || row.modelled_ns == 0;
+        let figure = |value: Option<f64>, unit| figure(value.filter(|_| is_known), unit);
         let model =
             row.model.as_deref().filter(|&it| has_models && row.module.as_deref() != Some(it));
         let operator = by.operator.then(|| describe(row));

@@ -13,9 +13,9 @@ use wavetap_model::Device;
 use crate::{Definition, Group, Source, preset};
 use chip::Chip;
 
-/// Each has the first of its metrics that the chip has. They are chosen to fit in one pass,
-/// as they do from GA102 to GB100, since kernels are then not replayed.
-const PRESET: [(&str, &[&str], &str); 10] = [
+/// Each has the first of its metrics that the chip has. They are chosen to fit in two passes,
+/// as they do from GA102 on.
+const PRESET: [(&str, &[&str], &str); 15] = [
     (
         preset::OCCUPANCY,
         &["sm__warps_active.avg.pct_of_peak_sustained_active"],
@@ -58,10 +58,36 @@ const PRESET: [(&str, &[&str], &str); 10] = [
         &["sm__inst_executed_pipe_fp64.avg.pct_of_peak_sustained_elapsed"],
         "64-bit arithmetic, as a share of its peak rate.",
     ),
+    (
+        preset::SPECIAL,
+        &["sm__inst_executed_pipe_xu.avg.pct_of_peak_sustained_elapsed"],
+        "Functions such as exp and sin, as a share of their peak rate.",
+    ),
+    (
+        preset::L1,
+        &["l1tex__data_pipe_lsu_wavefronts.avg.pct_of_peak_sustained_elapsed"],
+        "Accesses to L1 and to shared memory, as a share of their peak rate.",
+    ),
+    (
+        L2_PARTS[0],
+        &["lts__t_tag_requests.avg.pct_of_peak_sustained_elapsed"],
+        "Lookups in L2, as a share of their peak rate.",
+    ),
+    (
+        L2_PARTS[1],
+        &["lts__lts2xbar_cycles_active.avg.pct_of_peak_sustained_elapsed"],
+        "The share of cycles in which L2 sent data to the SMs.",
+    ),
+    (
+        L2_PARTS[2],
+        &["lts__xbar2lts_cycles_active.avg.pct_of_peak_sustained_elapsed"],
+        "The share of cycles in which L2 took requests and data from the SMs.",
+    ),
 ];
 
-/// Any of these can be what limits arithmetic outside the tensor cores.
-const UNITS: [&str; 3] = ["issue_percent", "fp32_percent", "fp64_percent"];
+/// Any of these can be what limits arithmetic outside the tensor cores, and any of those L2.
+const UNITS: [&str; 4] = [preset::ISSUE, preset::FP32, preset::FP64, preset::SPECIAL];
+const L2_PARTS: [&str; 3] = ["l2_lookup_percent", "l2_output_percent", "l2_input_percent"];
 
 pub fn is_architecture(name: &str) -> bool {
     name.starts_with("sm_")
@@ -81,16 +107,18 @@ pub(crate) fn definitions(gpu: &Device) -> Vec<Definition> {
             all.push(metric);
         }
     }
-    if UNITS.iter().all(|&unit| all.iter().any(|known| known.name == unit)) {
-        all.push(busiest_unit());
+    // NVIDIA's own metrics for these two take up to eight passes.
+    for (name, parts) in [(preset::VECTOR, &UNITS[..]), (preset::L2, &L2_PARTS)] {
+        if parts.iter().all(|&part| all.iter().any(|known| known.name == part)) {
+            let busiest = Source::Expression(format!("max({})", parts.join(", ")));
+            all.push(Definition::new(
+                name,
+                "The rate of the busiest part, against its peak.",
+                busiest,
+            ));
+        }
     }
     all
-}
-
-/// NVIDIA's own metric for this takes eight passes.
-fn busiest_unit() -> Definition {
-    let expression = Source::Expression(format!("max({})", UNITS.join(", ")));
-    Definition::new(preset::VECTOR, "The rate of the busiest unit, against its peak.", expression)
 }
 
 /// A metric that no listing has. `None` if the GPU has nothing of the kind.

@@ -20,6 +20,14 @@ pub const VECTOR: &str = "vector_percent";
 pub const MATRIX: &str = "matrix_percent";
 /// Bandwidth against its peak, where the GPU counts that itself.
 pub const MEMORY: &str = "memory_percent";
+/// The same of the two caches, each by its busiest part.
+pub const L1: &str = "l1_percent";
+pub const L2: &str = "l2_percent";
+/// The parts of [`VECTOR`], where the GPU tells them apart.
+pub const ISSUE: &str = "issue_percent";
+pub const FP32: &str = "fp32_percent";
+pub const FP64: &str = "fp64_percent";
+pub const SPECIAL: &str = "special_function_percent";
 /// The time that was counted, where that is not the kernel's own.
 pub const NANOS: &str = "counted_ns";
 
@@ -37,10 +45,13 @@ const SYNONYMS: [(&str, &str, f64); 8] = [
 
 /// A unit that runs at this share of its peak is what holds a kernel back.
 const BUSY_PERCENT: f64 = 60.0;
+/// A cache feeds the arithmetic, so it is the limit only if it is busier by this many points.
+const CACHE_MARGIN: f64 = 5.0;
 
 /// Those that the GPU has. With none it is [`OCCUPANCY`], so that there is one to be refused.
 pub(crate) fn counters(gpu_counters: &GpuCounters) -> Vec<&'static str> {
     let mut names = vec![OCCUPANCY, READ, WRITTEN, HITS, VECTOR, MATRIX, MEMORY, NANOS];
+    names.extend([L1, L2, ISSUE, FP32, FP64, SPECIAL]);
     names.retain(|&name| name == OCCUPANCY || gpu_counters.find(name).is_ok());
     names
 }
@@ -54,6 +65,16 @@ pub struct Figures {
     /// Of the busier kind of arithmetic unit.
     pub compute: Option<f64>,
     pub cache_hits: Option<f64>,
+    pub busiest: Option<Unit>,
+}
+
+/// A part of the GPU, and its rate against its peak.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Unit {
+    pub name: &'static str,
+    pub percent: f64,
+    /// What a kernel is bound by if this is its limit.
+    pub bound: Bound,
 }
 
 /// What limits a kernel's speed.
@@ -61,7 +82,7 @@ pub struct Figures {
 pub enum Bound {
     Memory,
     Compute,
-    /// Neither is near its peak, so the kernel waits, or is too small to fill the GPU.
+    /// No unit is near its peak, so the kernel waits, or is too small to fill the GPU.
     Latency,
 }
 
@@ -78,13 +99,8 @@ impl Bound {
 impl Figures {
     /// `None` unless the figures that are known settle it.
     pub fn bound(&self) -> Option<Bound> {
-        let is_busy = |share: Option<f64>| share >= Some(BUSY_PERCENT);
-        match (self.memory, self.compute) {
-            (memory, compute) if is_busy(memory) && memory >= compute => Some(Bound::Memory),
-            (_, compute) if is_busy(compute) => Some(Bound::Compute),
-            (Some(_), Some(_)) => Some(Bound::Latency),
-            _ => None,
-        }
+        let limit = self.busiest.filter(|unit| unit.percent >= BUSY_PERCENT);
+        limit.map(|unit| unit.bound).or(self.memory.and(self.compute).map(|_| Bound::Latency))
     }
 }
 
@@ -93,11 +109,13 @@ impl Figures {
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     /// For each of [`Tally::RATES`], the sum of its rate by time, and the sum of that time.
-    sums: [(f64, f64); 7],
+    sums: [(f64, f64); 13],
 }
 
 impl Tally {
-    const RATES: [&str; 7] = [OCCUPANCY, READ, WRITTEN, HITS, VECTOR, MATRIX, MEMORY];
+    const RATES: [&str; 13] = [
+        OCCUPANCY, READ, WRITTEN, HITS, VECTOR, MATRIX, MEMORY, L1, L2, ISSUE, FP32, FP64, SPECIAL,
+    ];
 
     /// `value` gives a counter's value in one run of one launch, which took `nanos`.
     pub fn add(&mut self, nanos: Option<u64>, value: impl Fn(&str) -> Option<f64>) {
@@ -118,13 +136,51 @@ impl Tally {
 
     /// `peak` is the memory's, in bytes a second.
     pub fn figures(&self, peak: Option<f64>) -> Figures {
-        let [occupancy, read, written, cache_hits, vector, matrix, memory] =
-            self.sums.map(|(sum, time)| (time > 0.0).then(|| sum / time));
+        let [
+            occupancy,
+            read,
+            written,
+            cache_hits,
+            vector,
+            matrix,
+            memory,
+            l1,
+            l2,
+            issue,
+            fp32,
+            fp64,
+            special,
+        ] = self.sums.map(|(sum, time)| (time > 0.0).then(|| sum / time));
         let bytes_per_second = read.zip(written).map(|(read, written)| read + written);
         let memory = memory.or_else(|| Some(100.0 * bytes_per_second? / peak?));
         // Idle matrix units say nothing of the vector units.
         let compute = vector.map(|vector| vector.max(matrix.unwrap_or(0.0)));
         let compute = compute.or(matrix.filter(|&share| share >= BUSY_PERCENT));
-        Figures { occupancy, bytes_per_second, memory, compute, cache_hits }
+        // Of equals the last counts, so that a part of the vector units is named before the whole.
+        let units = [
+            ("vector units", vector, Bound::Compute, 0.0),
+            ("instruction issue", issue, Bound::Compute, 0.0),
+            ("fp32 units", fp32, Bound::Compute, 0.0),
+            ("fp64 units", fp64, Bound::Compute, 0.0),
+            ("special function units", special, Bound::Compute, 0.0),
+            ("matrix units", matrix, Bound::Compute, 0.0),
+            ("L1 and shared memory", l1, Bound::Memory, CACHE_MARGIN),
+            ("L2", l2, Bound::Memory, CACHE_MARGIN),
+            ("memory", memory, Bound::Memory, 0.0),
+        ];
+        let ranked = |(name, percent, bound, margin): (_, Option<f64>, _, f64)| {
+            let unit = Unit { name, percent: percent?, bound };
+            Some(((unit.percent >= BUSY_PERCENT, unit.percent - margin), unit))
+        };
+        let busiest =
+            units.into_iter().filter_map(ranked).reduce(|a, b| if a.0 > b.0 { a } else { b });
+        Figures {
+            occupancy,
+            bytes_per_second,
+            memory,
+            compute,
+            cache_hits,
+            busiest: busiest.map(|it| it.1),
+        }
     }
 }

@@ -40,6 +40,7 @@ pub struct SessionState {
 pub struct ThreadState {
     pub hip_call: Option<amd::hip::Call>,
     pub is_in_cuda_call: bool,
+    pub open_cuda_calls: u32,
     pub python: Option<Box<python::Stack>>,
 }
 

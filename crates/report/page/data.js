@@ -59,10 +59,10 @@
  */
 
 /**
- * @typedef {{name: number, count: number, total: number, min: number, max: number,
+ * @typedef {{name: number, count: number, total: number, nested: number, min: number, max: number,
  *   deviation: number, inclusive: ?number, exclusive: ?number, sparkline: ?string,
  *   histogram: ?string}} Timed
- * @typedef {{name: number, total: ?number, bound: ?string, compute: ?number, memory: ?number,
+ * @typedef {{name: number, total: ?number, bound: ?string, unit: ?string, compute: ?number, memory: ?number,
  *   bandwidth: ?number, occupancy: ?number, cache_hits: ?number, point: ?number}} Counted
  */
 

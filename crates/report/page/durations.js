@@ -30,7 +30,7 @@ function rangeSection({ ranges, names, overview }, timeline) {
     nameColumn("Range", names),
     figures("GPU inclusive", duration, (row) => row.inclusive),
     figures("GPU exclusive", duration, (row) => row.exclusive),
-    figures("Host total", duration, (row) => row.total),
+    figures("Host total", duration, (row) => row.total - row.nested),
   ];
   const { kernel_time, unattributed } = overview;
   const outside = unattributed && kernel_time && percent(unattributed / kernel_time.total_ns);

@@ -101,6 +101,7 @@ function rooflineSection({ roofline, names }) {
   const columns = [
     nameColumn("Kernel", names),
     { title: "Bound by", value: (row) => row.bound, show: (row) => row.bound ?? "–" },
+    { title: "Busiest unit", value: (row) => row.unit, show: (row) => row.unit ?? "–" },
     figures("Total", duration, (row) => row.total),
     figures("Arithmetic", (value) => meter(value / 100), (row) => row.compute),
     figures("Memory", (value) => meter(value / 100), (row) => row.memory),

@@ -58,6 +58,7 @@ impl Roofline {
                 "name": name,
                 "total": (nanos > 0).then_some(nanos),
                 "bound": bound.map(preset::Bound::name),
+                "unit": figures.busiest.map(|it| format!("{}, {:.0}%", it.name, it.percent)),
                 "compute": figures.compute,
                 "memory": figures.memory,
                 "bandwidth": figures.bytes_per_second,

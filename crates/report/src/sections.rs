@@ -59,6 +59,7 @@ impl Sections {
                 events.iter().try_for_each(|event| sections.event(at, process, event))
             })?;
             sections.timeline.end(process)?;
+            sections.tables.end_process()?;
         }
         Ok(sections)
     }
@@ -66,7 +67,7 @@ impl Sections {
     fn event(&mut self, at: usize, process: &Process, event: &Event) -> Result<()> {
         let entry = match event {
             Event::Kernel(kernel) => self.kernel(at, process, kernel),
-            Event::Marker(marker) => Some(self.marker(marker)),
+            Event::Marker(marker) => Some(self.marker(marker)?),
             Event::Call(call) => Some(self.call(call)),
             Event::Transfer(transfer) => Some(self.transfer(transfer)),
             Event::Paging(paging) => {
@@ -110,16 +111,16 @@ impl Sections {
         }
     }
 
-    fn marker(&mut self, marker: &Marker) -> TimelineEvent {
+    fn marker(&mut self, marker: &Marker) -> Result<TimelineEvent> {
         let [name, family] = self.names.range(&marker.name);
         if marker.shape != MarkerShape::Mark {
-            self.tables.add_range(family, marker.span.nanos());
+            self.tables.add_range(family, marker)?;
         }
         let place = TrackKey::Thread(marker.thread, Layer::Ranges);
-        TimelineEvent {
+        Ok(TimelineEvent {
             detail: (!marker.finished).then_some(Detail::Unfinished),
             ..TimelineEvent::new(place, name)
-        }
+        })
     }
 
     fn call(&mut self, call: &Call) -> TimelineEvent {

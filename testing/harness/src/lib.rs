@@ -8,5 +8,5 @@ pub mod readers;
 mod skip;
 
 pub use build::{Build, assert_in_cpp};
-pub use paths::{cache_dir, corpus, testing_dir};
+pub use paths::{cache_dir, corpus, installed, testing_dir};
 pub use skip::is_root;

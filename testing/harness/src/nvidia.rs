@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{Build, cache_dir, testing_dir};
+use crate::{Build, installed, testing_dir};
 
 /// The oldest and the newest release of CUDA 12 and 13.
 pub const CUPTI_RELEASES: [&str; 4] = ["12.0", "12.9", "13.0", "13.5"];
@@ -10,12 +10,7 @@ pub const CUPTI_RELEASES: [&str; 4] = ["12.0", "12.9", "13.0", "13.5"];
 /// # Panics
 /// If the headers are not installed.
 fn headers(name: &str) -> PathBuf {
-    installed(cache_dir().join("nvidia").join(name))
-}
-
-fn installed(folder: PathBuf) -> PathBuf {
-    assert!(folder.is_dir(), "{} is missing: run testing/setup", folder.display());
-    folder
+    installed("nvidia").join(name)
 }
 
 /// Lets `build` include `<nvtx3/nvToolsExt.h>`, which is all there is of NVTX in a program.
@@ -56,12 +51,12 @@ pub fn cuda_script() -> PathBuf {
 
 /// Holds `rccl.h`, which declares NCCL's functions.
 pub fn rccl_dir() -> PathBuf {
-    installed(cache_dir().join("rccl"))
+    installed("rccl")
 }
 
 /// The compiler's flags for including `<omp-tools.h>`, and the headers in `standins/libraries`.
 pub fn library_flags() -> [String; 3] {
-    let openmp = installed("/usr/lib/llvm-15/lib/clang/15.0.6/include".into());
+    let openmp = installed("/usr/lib/llvm-15/lib/clang/15.0.6/include");
     [
         format!("-I{}", testing_dir().join("standins/libraries").display()),
         format!("-isystem{}", rccl_dir().display()),

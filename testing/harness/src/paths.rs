@@ -41,3 +41,10 @@ pub fn corpus() -> Option<PathBuf> {
     }
     found
 }
+
+/// One of the folders that `testing/setup` fills.
+pub fn installed(name: &str) -> PathBuf {
+    let folder = cache_dir().join(name);
+    assert!(folder.is_dir(), "{} is missing: run testing/setup", folder.display());
+    folder
+}

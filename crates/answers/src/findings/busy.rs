@@ -4,7 +4,7 @@
 //! the roofline that good kernels reach.
 
 use foldhash::{HashMap, HashSet};
-use wavetap_analysis::attribution::{Labels, module_of};
+use wavetap_analysis::attribution::Labels;
 use wavetap_model::{Peaks, Precision};
 
 use super::gpu::GpuFindings;
@@ -116,7 +116,7 @@ impl<'a> BusyFindings<'a> {
                 > cost.bytes / self.peaks.bytes_per_second?;
             self.saved(calls, Cost { precision, ..cost }, GOOD_PRODUCT).filter(|_| is_heavy)
         });
-        let evidence = format!("They took {}, most of it in {}.", all.taken(), all.chief()?);
+        let evidence = format!("They took {}, the largest part in {}.", all.taken(), all.chief()?);
         let next_step = match has_tf32 {
             true => {
                 "Allow TF32 with torch.set_float32_matmul_precision(\"high\"), which is what is at stake. torch.autocast with bfloat16 saves more."
@@ -146,7 +146,7 @@ impl<'a> BusyFindings<'a> {
             self.saved(calls, cost, GOOD_PRODUCT).filter(|_| is_misaligned && is_slow)
         });
         let evidence =
-            format!("Such products took {}, most of it in {}.", all.taken(), all.chief()?);
+            format!("Such products took {}, the largest part in {}.", all.taken(), all.chief()?);
         let next_step = "Pad those sizes, such as a vocabulary's or a sequence's, to a multiple of 8, or better of 64.";
         let title = "Products have sizes that miss the alignment of the matrix units.";
         self.finding(Fault::MisalignedProducts, all.nanos(), [title, &evidence, next_step])
@@ -161,9 +161,7 @@ impl<'a> BusyFindings<'a> {
             duration(*nanos)
         );
         if let Some((place, _)) = savings.chief() {
-            let text = self.labels.text(place);
-            evidence +=
-                &format!(" Most is in {}.", quoted(module_of(text).map_or(text, |it| it.1)));
+            evidence += &format!(" The largest part is in {}.", quoted(self.labels.text(place)));
         }
         let next_step = "Fuse them: put the model, or that part of it, under torch.compile.";
         let title = "Chains of small kernels spend their time moving memory.";
@@ -195,7 +193,7 @@ impl<'a> BusyFindings<'a> {
                 .filter(|_| takes_scores || size(&result).is_some_and(are_scores))
         });
         let evidence = format!(
-            "The operators that write and read those took {}, most of it in {}.",
+            "The operators that write and read those took {}, the largest part in {}.",
             all.taken(),
             all.chief()?
         );
@@ -244,8 +242,17 @@ impl<'a> BusyFindings<'a> {
         let all = self.savings(|it| Some(if is_copy(it) { it.nanos } else { it.layout_ns } as f64));
         let casting = self.savings(|it| is_cast(it).then_some(it.nanos as f64)).nanos();
         let transposing = self.savings(|it| Some(it.layout_ns as f64)).nanos();
-        let copying = all.nanos().saturating_sub(casting).saturating_sub(transposing);
+        let unknown = self
+            .savings(|it| (is_copy(it) && it.inputs.is_none()).then_some(it.nanos as f64))
+            .nanos();
+        let copying =
+            all.nanos().saturating_sub(casting).saturating_sub(transposing).saturating_sub(unknown);
         let causes = [
+            (
+                unknown,
+                "copies whose types the trace lacks",
+                "Record with shapes, which tells changes of type from changes of layout.",
+            ),
             (
                 casting,
                 "changes of type",

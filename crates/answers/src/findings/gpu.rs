@@ -51,7 +51,7 @@ impl GpuFindings<'_> {
     fn place(&self, tally: &Tally) -> String {
         match tally.chief().filter(|&(_, nanos)| nanos >= tally.nanos / 10) {
             Some((label, nanos)) => {
-                let percent = nanos as f64 / tally.nanos.max(1) as f64 * 100.0;
+                let percent = (nanos as f64 / tally.nanos.max(1) as f64).min(1.0) * 100.0;
                 format!(" {percent:.0}% of that is in {}.", quoted(self.labels.text(label)))
             }
             None => String::new(),

@@ -46,6 +46,11 @@ impl SteadyLoop {
     pub fn span_ns(&self) -> u64 {
         self.end_ns - self.start_ns - self.paused_ns
     }
+
+    /// Its idle time and its span, as they would be with no recording.
+    pub fn without_recording(&self) -> [u64; 2] {
+        [self.idle.total_ns(), self.span_ns()].map(|it| it.saturating_sub(self.idle.recording_ns))
+    }
 }
 
 /// A GPU's time from the start of its first work to the end of its last. Each moment counts once,
@@ -80,6 +85,8 @@ impl Breakdown {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Idle {
     pub gap_count: u64,
+    /// An estimate of the part of the idle time that wavetap's own recording caused.
+    pub recording_ns: u64,
     /// These add up to all the idle time, and have no names.
     pub by_cause: Vec<IdleShare>,
     /// The calls, operators, functions and ranges that took most of it.

@@ -7,6 +7,7 @@ use std::ops::Range;
 use wavetap_analysis::attribution::{HostActivity, Label, Observer, Role};
 
 use super::gaps::{GapTotals, NamedCause, OpenGap, Scope};
+use super::overhead::Overhead;
 use super::records::{CollectiveCall, Work};
 use super::sites::Modules;
 use super::steps::FoundSteps;
@@ -62,7 +63,8 @@ impl Device {
 
     /// Of the stretch that the symptoms are of.
     pub fn busy_share(&self) -> f64 {
-        1.0 - self.steady_gaps.total_ns() as f64 / self.symptoms.watched_ns.max(1) as f64
+        let idle_ns = self.steady_gaps.total_ns() - self.steady_gaps.recording_ns;
+        1.0 - idle_ns as f64 / self.symptoms.watched_ns.max(1) as f64
     }
 
     /// The device's own, and those of the kind of step that work which starts at `time` is in.
@@ -87,22 +89,33 @@ impl Device {
         }
     }
 
-    pub fn close(&mut self, gap: &mut OpenGap) {
+    fn close(&mut self, gap: &mut OpenGap, overhead: &Overhead) {
         let (named_cause, nanos) = gap.charge_rest();
         self.charge(gap, named_cause, None, nanos);
-        self.gap_totals(gap).for_each(|totals| totals.close(gap));
+        if gap.scope != Scope::Loop {
+            self.gaps.close(gap, overhead);
+        }
         if gap.scope != Scope::Run {
-            self.symptoms_at(gap.next.start).for_each(|it| it.gap(gap));
+            let recording_ns = self.steady_gaps.close(gap, overhead);
+            self.symptoms_at(gap.next.start).for_each(|it| it.gap(gap, recording_ns));
         }
     }
 }
 
 /// The devices that the sweep gave.
-pub struct Devices(pub BTreeMap<u32, Device>);
+pub struct Devices {
+    pub all: BTreeMap<u32, Device>,
+    pub overhead: Overhead,
+}
 
 impl Devices {
     pub fn of(&mut self, work: &Work) -> &mut Device {
-        self.0.get_mut(&work.device).expect("the sweep saw this work")
+        self.all.get_mut(&work.device).expect("the sweep saw this work")
+    }
+
+    pub fn close(&mut self, gap: &mut OpenGap) {
+        let device = self.all.get_mut(&gap.next.device).expect("the sweep saw this work");
+        device.close(gap, &self.overhead);
     }
 }
 
@@ -134,7 +147,7 @@ impl Observer for Devices {
             let nanos = gap.charge(named_cause, until);
             device.charge(gap, named_cause, innermost, nanos);
             if !gap.needs_thread() {
-                device.close(gap);
+                self.close(gap);
             }
             gap.needs_thread()
         });

@@ -10,6 +10,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use wavetap_analysis::attribution::{Frame, Label, Labels, Role};
 
+use super::overhead::Overhead;
 use super::records::Work;
 use crate::results::{Cause, Idle, IdleGap, IdleShare};
 
@@ -145,6 +146,9 @@ type GapOrder = (Reverse<u64>, u64);
 #[derive(Default)]
 pub struct GapTotals {
     gap_count: u64,
+    /// The part of their time that recording caused, and how far its cost has been taken up.
+    pub recording_ns: u64,
+    settled_ns: u64,
     by_named_cause: HashMap<NamedCause, u64>,
     /// Each with the work that ended it, and what the host did for longest in it.
     longest: BTreeMap<GapOrder, (Label, (NamedCause, u64))>,
@@ -164,14 +168,19 @@ impl GapTotals {
         self.longest.len() < LONGEST_GAPS || self.longest.keys().next_back() > Some(&gap.order())
     }
 
-    pub fn close(&mut self, gap: &OpenGap) {
+    /// Gives the part of the gap that recording caused.
+    pub fn close(&mut self, gap: &OpenGap, overhead: &Overhead) -> u64 {
         self.gap_count += 1;
+        let of_host = gap.nanos() - gap.nanos_of(Cause::Queued) - gap.nanos_of(Cause::Unknown);
+        let recording_ns = overhead.explain(of_host, &mut self.settled_ns);
+        self.recording_ns += recording_ns;
         if let Some(host) = gap.by_named_cause.as_ref().and_then(largest) {
             self.longest.insert(gap.order(), (gap.next.label, host));
         }
         if self.longest.len() > LONGEST_GAPS {
             self.longest.pop_last();
         }
+        recording_ns
     }
 
     pub fn finish(self, labels: &Labels) -> Idle {
@@ -197,6 +206,7 @@ impl GapTotals {
         };
         Idle {
             gap_count: self.gap_count,
+            recording_ns: self.recording_ns,
             by_cause: ranked(causes),
             by_activity: ranked(self.by_named_cause),
             longest_gaps: self.longest.into_iter().map(gap).collect(),

@@ -13,6 +13,7 @@ use super::context;
 use super::join::LaunchJoin;
 use super::memory::MemoryChanges;
 use super::operators::InputTable;
+use super::overhead::LaunchTimes;
 use super::records::{CollectiveCall, Launch, Probe, Shape, Work};
 use super::steps::StepRanges;
 use super::unfinished::Unfinished;
@@ -38,6 +39,7 @@ pub struct Gathered {
     pub launches: LaunchJoin,
     pub memory: MemoryChanges,
     pub inputs: InputTable,
+    pub launch_times: LaunchTimes,
     pub step_ranges: StepRanges,
     pub unfinished: Unfinished,
     pub kernels: HashMap<(Label, Option<[u64; 3]>), Durations>,
@@ -68,7 +70,9 @@ impl Gathered {
             })
         };
         let work = Kind::Kernel | Kind::Transfer;
-        let lasting = Kind::Allocation | Kind::Graph | Kind::Reading | Kind::Slice;
+        let of_tensors =
+            (Kind::Reading | Kind::Slice).iter().filter(|&kind| process.kept(kind) > 0);
+        let lasting = Kind::Allocation | Kind::Graph | Kinds::from_iter(of_tensors);
         let host = Kind::Marker | Kind::Call | Kind::Detail;
         // Work comes first, so that the calls that launched none can be left out of the join.
         if around == Span::ALL {
@@ -128,7 +132,9 @@ impl Gathered {
     fn call(&mut self, call: &Call) -> Result<()> {
         let mut frame = Frame::new(call.span, call.thread.0, self.labels.call(call));
         let Frame { start, end, thread, label, .. } = frame;
-        if call.api == Api::Operator {
+        if self.labels.role(label) == Role::Launch && !call.name.contains("Graph") {
+            self.launch_times.add(end - start);
+        } else if call.api == Api::Operator {
             frame.inputs = self.inputs.number(call);
             if let Some(number) = self.links_nodes.then(|| sequence_number(call)).flatten() {
                 self.probes.push([start], Probe::Node { thread, number, end })?;

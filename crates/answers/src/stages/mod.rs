@@ -21,6 +21,7 @@ pub mod join;
 pub mod launchers;
 pub mod memory;
 pub mod operators;
+pub mod overhead;
 pub mod pauses;
 pub mod ranges;
 pub mod records;

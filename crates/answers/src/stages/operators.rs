@@ -119,7 +119,7 @@ pub struct OperatorCalls {
 pub struct Operators {
     rows: HashMap<Key, Sums>,
     /// By device.
-    pub chains: HashMap<u32, Chains>,
+    chains: HashMap<u32, Chains>,
 }
 
 impl Operators {
@@ -174,12 +174,17 @@ impl Operators {
             let is_eager = operator.is_some() && own.is_none() && phase != Some(Phase::Optimizer);
             let is_link =
                 is_eager && matches!(category, Category::Elementwise | Category::Reduction);
-            let place = modules.map(|it| it.1).or(site.line);
+            let place = modules.map(|it| sites.labels.class_of(it.1)).or(site.line);
             self.chains
                 .entry(whole.device)
                 .or_default()
                 .add(is_link.then_some((part.nanos, place)));
         }
+    }
+
+    pub fn take_chains(&mut self) -> HashMap<u32, Chains> {
+        self.chains.values_mut().for_each(|chains| chains.add(None));
+        std::mem::take(&mut self.chains)
     }
 
     pub fn finish(

@@ -17,7 +17,7 @@ const OPTIMIZER_FILES: [&str; 3] = ["torch/optim/", "torch/nn/utils/clip_grad", 
 struct Meaning {
     is_operator: bool,
     is_module: bool,
-    /// Whether it is a line of Python that does more than pass a call on.
+    /// Whether it is a line of Python that is neither PyTorch's own nor a wrapper.
     is_line: bool,
     category: Option<Category>,
     phase: Option<Phase>,
@@ -41,7 +41,10 @@ impl Meaning {
             }
             (_, Some(Api::Python)) => {
                 meaning.is_module = module_of(name).is_some();
-                meaning.is_line = !meaning.is_module && !is_wrapper(name);
+                meaning.is_line = !meaning.is_module
+                    && !is_wrapper(name)
+                    && !name.starts_with("torch/")
+                    && !name.contains(" (torch/");
                 if name.contains("checkpoint.py") && name.contains("recompute_fn") {
                     meaning.phase = Some(Phase::Recomputation);
                 } else if OPTIMIZER_FILES.iter().any(|file| name.contains(file)) {
@@ -84,7 +87,7 @@ pub struct Site {
 
 /// Reads stacks.
 pub struct Sites<'a> {
-    labels: &'a Labels,
+    pub labels: &'a Labels,
     /// By label.
     meanings: Vec<Meaning>,
     pub has_operators: bool,

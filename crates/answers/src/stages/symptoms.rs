@@ -11,6 +11,8 @@ use crate::results::{Cause, add};
 
 /// A gap this long is more than the cost of getting to the next launch.
 const LONG_GAP: u64 = 1_000_000;
+/// A copy of no more bytes than this reads back a value, such as a loss.
+const SMALL_COPY: u64 = 4096;
 /// A kernel shorter than this would gain little from a larger grid.
 const LONG_KERNEL: u64 = 20_000;
 
@@ -86,7 +88,8 @@ impl Stalls {
 pub struct Symptoms {
     /// Only what happens in this counts. It is the device's span, or the steady loop's part of that.
     pub window: Range<u64>,
-    /// The part of it that these symptoms are of: what was recorded, perhaps of one kind of step.
+    /// The part of it that these symptoms are of: what was recorded, perhaps of one kind of step,
+    /// less the idle time that recording caused.
     pub watched_ns: u64,
     /// How many steps that is, if it is a loop.
     pub steps: Option<u64>,
@@ -104,6 +107,8 @@ pub struct Symptoms {
     /// By call, and by range.
     pub waits: Tally,
     pub wait_ranges: Tally,
+    /// The last gap and the copy that ended it, if that may be the value that the host then waited for.
+    pub read_back_ns: u64,
     pub stalls: Stalls,
     /// By the work that was kept waiting.
     pub queued: Tally,
@@ -186,15 +191,30 @@ impl Symptoms {
         }
     }
 
-    pub fn gap(&mut self, gap: &OpenGap) {
-        let allocating = gap.nanos_of(Cause::Allocation);
+    /// `recording_ns` of it are not the program's.
+    pub fn gap(&mut self, gap: &OpenGap, recording_ns: u64) {
+        self.watched_ns = self.watched_ns.saturating_sub(recording_ns);
+        let is_small = gap.next.transferred_bytes().is_some_and(|bytes| bytes <= SMALL_COPY);
+        let next = if is_small && !gap.next.is_upload() {
+            gap.nanos_of(Cause::Queued) + gap.next.nanos
+        } else {
+            0
+        };
+        let read_back_ns = std::mem::replace(&mut self.read_back_ns, next.min(LAUNCH_LATENCY));
+        let mut allocating = gap.nanos_of(Cause::Allocation);
+        // Freeing drains the GPU, so the short rest of such a gap would go with it.
+        let rest =
+            (gap.nanos() - allocating - gap.nanos_of(Cause::Queued)).saturating_sub(recording_ns);
+        let is_allocation = rest < allocating.min(LONG_GAP) && !gap.next.is_pageable();
+        allocating += if is_allocation { rest } else { 0 };
         if allocating > 0 {
             self.allocations.add(allocating, None);
         }
         let staging = if gap.next.is_pageable() { gap.nanos_of(Cause::Copy) } else { 0 };
         self.staging_nanos += staging;
         let late = gap.nanos() - allocating - staging - gap.nanos_of(Cause::Queued);
-        let is_long = gap.host_nanos() >= LONG_GAP;
+        let late = late.saturating_sub(recording_ns);
+        let is_long = gap.host_nanos().saturating_sub(recording_ns) >= LONG_GAP;
         let is_blind = gap.next.launch.is_none();
         if is_long && late > 0 {
             self.stalls.add(gap, late);
@@ -205,8 +225,8 @@ impl Symptoms {
         if let Some(wait) = gap.wait {
             // Had it not waited, the host would have been ahead by no more than the wait.
             let lead = gap.start.saturating_sub(wait.start).saturating_add(LAUNCH_LATENCY);
-            self.waits.add(late.min(lead), Some(wait.label));
-            self.wait_ranges.add(late.min(lead), gap.range);
+            self.waits.add(late.min(lead) + read_back_ns, Some(wait.label));
+            self.wait_ranges.add(late.min(lead) + read_back_ns, gap.range);
         } else if !is_long && late > 0 {
             self.launch_gaps.add(late, gap.range);
             self.blind_gaps += u64::from(is_blind);

@@ -122,6 +122,7 @@ impl<'a> Walk<'a> {
             };
         }
         thread.open(frame, role);
+        self.devices.overhead.add(&frame);
     }
 
     fn probe(&mut self, time: u64, probe: Probe) {
@@ -243,7 +244,7 @@ impl<'a> Walk<'a> {
     }
 
     fn gap(&mut self, start: u64, next: Work) {
-        let Some(device) = self.devices.0.get(&next.device) else { return };
+        let Some(device) = self.devices.all.get(&next.device) else { return };
         let whole = start.max(self.window.start.0)..next.start.min(self.window.end.0);
         let examined = &device.symptoms.window;
         let inside = whole.start.max(examined.start)..whole.end.min(examined.end);
@@ -261,17 +262,13 @@ impl<'a> Walk<'a> {
         if device.gap_totals(&gap).any(|totals| totals.would_list(&gap)) {
             gap.keep_details();
         }
-        let Some(call) = next.launch else { return device.close(&mut gap) };
+        let Some(call) = next.launch else { return self.devices.close(&mut gap) };
         let thread = self.threads.at(call.thread, now, &mut self.devices);
         gap.range = thread.ranges().next_back().map(|open| open.label);
         gap.wait = thread.last_wait.filter(|wait| {
             now.saturating_sub(wait.end) <= LAUNCH_LATENCY && wait.start <= call.start
         });
-        if gap.needs_thread() {
-            thread.state.gaps.push(gap)
-        } else {
-            self.devices.of(&next).close(&mut gap)
-        }
+        if gap.needs_thread() { thread.state.gaps.push(gap) } else { self.devices.close(&mut gap) }
     }
 }
 

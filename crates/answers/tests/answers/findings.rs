@@ -248,5 +248,5 @@ fn a_kernel_that_only_a_collective_s_operator_launches_is_communication() {
     });
     let analysis = program.analyse();
     assert_eq!(analysis.processes[0].gpus[0].time.exposed_communication_ns, 60 * MILLI);
-    assert_eq!(faults(&analysis), [Fault::ExposedCommunication]);
+    assert_eq!(faults(&analysis), [Fault::ExposedCommunication, Fault::CastsAndLayouts]);
 }

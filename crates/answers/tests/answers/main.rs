@@ -3,6 +3,8 @@
 mod attribution;
 mod diff;
 mod findings;
+mod operators;
+mod overhead;
 mod ranks;
 mod stacks;
 mod steps;

@@ -44,10 +44,10 @@ pub fn brief(analysis: &Analysis) -> Option<String> {
         (Some(all), _) => {
             format!("at least {} of {}", percent(all.busy_ns, all.span_ns), time(all.span_ns))
         }
-        (None, Some(it)) => format!(
-            "{} of the steady loop",
-            percent(it.span_ns().saturating_sub(it.idle.total_ns()), it.span_ns())
-        ),
+        (None, Some(it)) => {
+            let [idle, span] = it.without_recording();
+            format!("{} of the steady loop", percent(span.saturating_sub(idle), span))
+        }
         (None, None) => {
             let span = gpu.time.span_ns();
             format!("{} of {}", percent(span - gpu.time.idle_ns, span), time(span))
@@ -140,7 +140,12 @@ fn gpu_time(analysis: &Analysis, top: usize) -> Option<String> {
             [all.compute_ns, all.exposed_communication_ns, all.exposed_copy_ns, all.idle_ns];
         let product = gpu.name.as_ref().map(|name| format!(" ({})", shortened(name, 30)));
         let rest = [
-            or_dash(gpu.steady_loop.as_ref().map(|it| percent(it.idle.total_ns(), it.span_ns()))),
+            or_dash(
+                gpu.steady_loop
+                    .as_ref()
+                    .map(SteadyLoop::without_recording)
+                    .map(|[idle, span]| percent(idle, span)),
+            ),
             percent(all.hidden_communication_ns, all.communication_ns()),
             or_dash(memory::peak(gpu)),
             gpu_name(process, gpu) + &product.unwrap_or_default(),
@@ -344,7 +349,10 @@ fn idle(analysis: &Analysis, top: usize) -> Option<String> {
     };
     let count = idle.gap_count;
     let gaps = if idle.gap_count == 1 { "gap" } else { "gaps" };
-    let title = format!("Idle time{when}{which}: {} in {count} {gaps}", time(idle_ns));
+    let mut title = format!("Idle time{when}{which}: {} in {count} {gaps}", time(idle_ns));
+    if idle.recording_ns > idle_ns / 20 {
+        title += &format!(", of which recording caused about {}", time(idle.recording_ns));
+    }
     let shares = idle.by_activity.iter().take(top).map(share).collect();
     let gaps = idle.longest_gaps.iter().filter(|gap| gap.duration_ns >= LEAST_GAP);
     let gaps = gaps.take(top).map(gap).collect();

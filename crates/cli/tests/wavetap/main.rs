@@ -28,4 +28,5 @@ mod rocprofv3;
 mod stacks;
 mod support;
 mod toolkit;
+mod torch;
 mod trees;

@@ -54,7 +54,9 @@ fn check(sim: impl Fn() -> Sim, scene: &str, least: usize) {
     for python in pythons() {
         let (folder, expected) = play(&sim(), &python, "--python", scene);
         let trace = folder.trace();
-        trace.assert_whole();
+        // The stand-in for PyTorch is one whose shapes can't be found.
+        let warns = trace.missing.iter().map(|it| it.contains("without their shapes"));
+        assert_eq!(Vec::from_iter(warns), Vec::from_iter((scene == "operators").then_some(true)));
         let numbered = trace.kernels.iter().map(|it| (it.grid.unwrap()[0], stack_of(&trace, it)));
         let found: Stacks = numbered.filter(|&(number, _)| number > 1).collect();
         assert!(expected.len() >= least && found.len() == expected.len(), "{python}: {found:?}");

@@ -140,3 +140,26 @@ fn the_verdict_needs_figures_that_settle_it() {
         assert_eq!(tally.figures(Some(1e9)).bound(), bound, "{launches:?}");
     }
 }
+
+/// The figures are an H200's, for bank conflicts, a loop in L2, a loop of `exp2`, and a large product.
+#[test]
+fn the_verdict_names_the_busiest_unit() {
+    use preset::{ISSUE, L1, L2, MATRIX, MEMORY, SPECIAL, VECTOR};
+    for (values, bound, unit) in [
+        (&[(L1, 100.0), (VECTOR, 5.0)][..], Bound::Memory, "L1 and shared memory"),
+        (&[(L2, 84.0), (L1, 26.0), (VECTOR, 27.0)], Bound::Memory, "L2"),
+        (
+            &[(SPECIAL, 99.0), (VECTOR, 99.0), (ISSUE, 13.0)],
+            Bound::Compute,
+            "special function units",
+        ),
+        (&[(L1, 94.0), (MATRIX, 93.0), (VECTOR, 20.0)], Bound::Compute, "matrix units"),
+        (&[(L1, 31.0), (VECTOR, 20.0)], Bound::Latency, "L1 and shared memory"),
+    ] {
+        let mut tally = Tally::default();
+        let all = || values.iter().chain(&[(MEMORY, 1.0)]);
+        tally.add(Some(1000), |name| all().find(|it| it.0 == name).map(|it| it.1));
+        let figures = tally.figures(None);
+        assert_eq!((figures.bound(), figures.busiest.unwrap().name), (Some(bound), unit));
+    }
+}

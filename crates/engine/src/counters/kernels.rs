@@ -9,7 +9,7 @@ use wavetap_model::{Device, Name, Peaks};
 use super::sheet::{Sheet, SheetKind};
 
 const COLUMNS: &str = "bound launches total_ns occupancy_percent bandwidth_bytes_per_second \
-                       memory_percent compute_percent cache_hit_percent kernel";
+                       memory_percent compute_percent cache_hit_percent busiest_unit unit_percent kernel";
 
 /// The totals of each kernel's counters.
 pub struct Kernels {
@@ -43,7 +43,8 @@ impl Kernels {
         all.sort_by(|((a, _), x), ((b, _), y)| (y.nanos, a.as_str()).cmp(&(x.nanos, b.as_str())));
         let row = |((name, peak), launches): ((Name, Option<u64>), Launches)| {
             let figures = launches.tally.figures(peak.map(f64::from_bits));
-            let Figures { occupancy, bytes_per_second, memory, compute, cache_hits } = figures;
+            let Figures { occupancy, bytes_per_second, memory, compute, cache_hits, busiest } =
+                figures;
             let front = [
                 json!(figures.bound().map(|bound| bound.name())),
                 json!(launches.count),
@@ -51,7 +52,12 @@ impl Kernels {
             ];
             let middle =
                 [occupancy, bytes_per_second, memory, compute, cache_hits].map(Value::from);
-            let cells = front.into_iter().chain(middle).chain([name.as_str().into()]);
+            let back = [
+                json!(busiest.map(|it| it.name)),
+                json!(busiest.map(|it| it.percent)),
+                name.as_str().into(),
+            ];
+            let cells = front.into_iter().chain(middle).chain(back);
             (figures != Figures::default()).then(|| cells.collect())
         };
         let rows = all.into_iter().filter_map(row).collect();

@@ -1,10 +1,11 @@
 //! CUPTI's callbacks: about contexts, graphs and itself, and for the calls that may block or that
-//! poll. None of them is on the path of a launch, unless [`counters`] or stacks need that.
+//! poll. None of them is on the path of a launch, unless [`counters`], stacks or
+//! pauses need that.
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use wavetap_wire::activity::{Graph, Work};
 use wavetap_wire::{Activity, Api, StepKind, clock};
@@ -32,8 +33,6 @@ const NODE_CLONED: u32 = 20;
 pub struct Subscription {
     subscriber: AtomicPtr<c_void>,
     until: AtomicU64,
-    /// Blocking calls that have begun and not ended.
-    open_calls: AtomicU32,
 }
 
 impl Subscription {
@@ -57,19 +56,15 @@ impl Subscription {
         self.enable(cupti, STATE_DOMAIN, FATAL_ERROR);
     }
 
-    /// Gives false if they have to stay on for now, since a call that began needs its end.
-    pub fn set_blocking_calls(&self, cupti: &Cupti, calls: &[Calls], on: bool) -> bool {
-        if !on && self.open_calls.load(SeqCst) > 0 {
-            return false;
-        }
+    /// The callbacks of the calls that are watched, and `with_gated`, of those that are gated.
+    pub fn set_calls(&self, cupti: &Cupti, calls: &[Calls], on: bool, with_gated: bool) {
         let subscriber = self.subscriber.load(Relaxed);
         for calls in calls.iter().filter(|_| !subscriber.is_null()) {
-            for &function in &calls.watched {
+            for &function in calls.watched.iter().chain(calls.gated.iter().filter(|_| with_gated)) {
                 // SAFETY: the subscriber is live.
                 unsafe { (cupti.enable_callback)(on.into(), subscriber, calls.domain, function) };
             }
         }
-        true
     }
 
     pub fn enable(&self, cupti: &Cupti, domain: u32, event: u32) {
@@ -106,8 +101,12 @@ unsafe extern "C" fn callback(_: Handle, domain: u32, event: u32, data: *const c
     let Some(tracer) = INHERITED.tracer.get() else { return };
     // SAFETY: these are what CUPTI passes in each domain.
     guard(|| unsafe {
+        let calls = tracer.calls.iter().find(|calls| calls.domain == domain);
+        if calls.is_some() && CallSite::new(data).is_entry() && tracer.process.is_current() {
+            tracer.gate.enter();
+        }
         counters::on_callback(domain, event, data);
-        match tracer.calls.iter().find(|calls| calls.domain == domain) {
+        match calls {
             Some(calls) => call(tracer, calls, event, CallSite::new(data)),
             None if domain == RESOURCE_DOMAIN => resource(tracer, event, Resource::new(data)),
             None if (domain, event) == (STATE_DOMAIN, FATAL_ERROR) => tracer.on_fatal_error(data),
@@ -118,11 +117,16 @@ unsafe extern "C" fn callback(_: Handle, domain: u32, event: u32, data: *const c
 
 fn call(tracer: &Tracer, calls: &Calls, function: u32, site: CallSite) {
     if *calls.use_of(function) == (Use::Record { may_block: true }) {
-        blocking_call(&tracer.subscription.open_calls, calls.api, calls.name(function), site);
+        blocking_call(calls.api, calls.name(function), site);
     }
     if !site.is_entry() && tracer.process.is_current() {
-        // SAFETY: every function whose callbacks are enabled returns a status.
-        unsafe { tracer.errors.on_call_exit(tracer, calls, function, site) };
+        if calls.gated.binary_search(&function).is_err() {
+            // SAFETY: every function whose callbacks are enabled returns a status.
+            unsafe { tracer.errors.on_call_exit(tracer, calls, function, site) };
+        }
+        if tracer.gate.leave() {
+            super::follow_pauses();
+        }
     }
     if let Some(&(_, on)) = calls.profiler_calls.iter().find(|call| call.0 == function)
         && site.is_entry()
@@ -141,7 +145,7 @@ fn call(tracer: &Tracer, calls: &Calls, function: u32, site: CallSite) {
 }
 
 /// CUPTI makes a record of a call only once it has returned, and a hung job's never does.
-fn blocking_call(open_calls: &AtomicU32, api: Api, name: &str, site: CallSite) {
+fn blocking_call(api: Api, name: &str, site: CallSite) {
     let scope = api as u16;
     let correlation = records::widen(site.correlation());
     // SAFETY: it points to a word that CUPTI keeps for us from a call's entry to its exit.
@@ -150,7 +154,6 @@ fn blocking_call(open_calls: &AtomicU32, api: Api, name: &str, site: CallSite) {
     let written = !correlation;
     thread::with(|thread| {
         if site.is_entry() {
-            open_calls.fetch_add(1, SeqCst);
             // A driver call that a runtime call makes is part of that one.
             let is_inner = api == Api::CudaDriver && thread.backends.is_in_cuda_call;
             if !is_inner {
@@ -163,9 +166,7 @@ fn blocking_call(open_calls: &AtomicU32, api: Api, name: &str, site: CallSite) {
                 });
             *scratch = if is_written { written } else { 0 };
             thread.backends.is_in_cuda_call |= is_written;
-            open_calls.fetch_sub((!is_written).into(), SeqCst);
         } else if std::mem::take(scratch) == written {
-            open_calls.update(SeqCst, SeqCst, |open| open.saturating_sub(1));
             thread.backends.is_in_cuda_call = false;
             thread.writer()?.end(StepKind::Leave, scope, correlation);
         }

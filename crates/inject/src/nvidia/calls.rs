@@ -25,6 +25,8 @@ pub struct Calls {
     functions: Vec<Function>,
     /// Those that have callbacks while recording is on.
     pub watched: Vec<u32>,
+    /// The others that have them if recording may be paused, for the [gate](super::gate) alone.
+    pub gated: Vec<u32>,
     /// One more than the highest number that is a function's.
     count: u32,
     /// The functions that launch a graph.
@@ -151,12 +153,20 @@ impl Calls {
             let functions: Vec<Function> = names.into_iter().map(choose).collect();
             let watched = (0..).zip(&functions).filter(|(_, function)| function.is_watched());
             let watched = watched.map(|(number, _)| number).collect();
+            // A pause turns these callbacks off, and that of `cuProfilerStart` is what ends it.
+            let is_gated = |it: &Function| {
+                let is_needed = api == Api::CudaDriver && it.used != Use::None;
+                is_needed && !it.is_watched() && !it.name.contains("Profiler")
+            };
+            let gated =
+                (0..).zip(&functions).filter(|(_, it)| is_gated(it)).map(|it| it.0).collect();
             Calls {
                 api,
                 kind,
                 domain,
                 functions,
                 watched,
+                gated,
                 count,
                 graph_launches,
                 waits,

@@ -15,6 +15,7 @@ mod errors;
 mod exit;
 mod fatal;
 mod finalise;
+mod gate;
 mod graphs;
 mod handover;
 pub mod layout;
@@ -102,6 +103,7 @@ pub struct Tracer {
     calls: &'static [calls::Calls; 2],
     buffers: buffers::Buffers,
     subscription: callbacks::Subscription,
+    gate: gate::Gate,
     graph_launches: Mutex<graphs::Launches>,
     paging: paging::Counters,
     /// Once another profiler has CUPTI: the time up to which our records are complete.
@@ -121,8 +123,9 @@ struct Enabled {
     calls: bool,
     /// Whether calls were enabled while the driver initialised.
     is_primed: bool,
-    /// They outlast the others, until no call is left open.
-    blocking_calls: bool,
+    /// Those of calls, with whether the gated ones are among them. They outlast the others.
+    callbacks: Option<bool>,
+    has_paused: bool,
     is_over: bool,
 }
 
@@ -197,6 +200,7 @@ fn start(trace_domains: TraceDomains, is_attach: bool) -> Result<(), String> {
         flushed: Default::default(),
         buffers: Default::default(),
         subscription: Default::default(),
+        gate: Default::default(),
         graph_launches: Default::default(),
         paging: Default::default(),
         displaced_at: Default::default(),
@@ -283,17 +287,24 @@ impl Tracer {
     fn follow_pauses(&self, is_early: bool) -> Result<(), String> {
         let mut enabled = lock(&self.enabled);
         let on = !enabled.is_over && !pause::is_process_paused();
-        if enabled.blocking_calls != on
-            && self.subscription.set_blocking_calls(&self.cupti, self.calls, on)
-        {
-            enabled.blocking_calls = on;
-        }
+        enabled.has_paused |= !on;
         // Windows come again and again, so they are worth priming for.
         let is_priming = self.trace_domains.contains(TraceDomain::WholeGraphs)
             && !enabled.is_over
             && lock(&self.default_streams).is_empty();
         let calls = on || is_priming && (is_early || enabled.calls);
         enabled.is_primed = (enabled.is_primed || is_early && calls) && !enabled.is_over;
+        if calls && enabled.callbacks.is_none() {
+            let with_gated = enabled.has_paused || pause::is_planned();
+            enabled.callbacks = Some(with_gated);
+            self.subscription.set_calls(&self.cupti, self.calls, true, with_gated);
+        }
+        let turns_off = !on && enabled.work || !calls && enabled.callbacks.is_some();
+        let closed = turns_off.then(|| self.gate.close());
+        let is_safe = closed.is_none() || !self.subscription.is_live() || self.gate.is_empty();
+        if !is_safe && !enabled.is_over {
+            return Ok(());
+        }
         // So that no work lacks its call, calls are the first on and the last off.
         if !on && mem::take(&mut enabled.work) {
             self.enable_work(false)?;
@@ -304,6 +315,14 @@ impl Tracer {
         }
         if on && !mem::replace(&mut enabled.work, true) {
             self.enable_work(true)?;
+        }
+        if let Some(with_gated) = enabled.callbacks.take_if(|_| !calls && is_safe) {
+            self.subscription.set_calls(&self.cupti, self.calls, false, with_gated);
+            // A call that has come to the gate meanwhile needs its exit.
+            if !self.gate.is_empty() {
+                enabled.callbacks = Some(with_gated);
+                self.subscription.set_calls(&self.cupti, self.calls, true, with_gated);
+            }
         }
         Ok(())
     }

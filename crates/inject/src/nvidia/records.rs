@@ -6,7 +6,7 @@ use wavetap_wire::activity::{
     Action, Allocation, Code, Endpoint, Kernel, Memory, Node, Transfer, Work,
 };
 use wavetap_wire::metadata::Device;
-use wavetap_wire::{Activity, Metadata, TraceDomain};
+use wavetap_wire::{Activity, Api, Metadata, TraceDomain};
 
 use super::calls::{Calls, Use};
 use super::layout::{self, kind, memory};
@@ -50,11 +50,13 @@ pub struct Translator<'a> {
     tracer: &'a Tracer,
     writer: &'a mut Writer,
     default_streams: Vec<u32>,
+    last_call: Option<(Api, Activity)>,
 }
 
 impl<'a> Translator<'a> {
     pub fn new(tracer: &'a Tracer, writer: &'a mut Writer) -> Translator<'a> {
-        Translator { tracer, writer, default_streams: lock(&tracer.default_streams).clone() }
+        let default_streams = lock(&tracer.default_streams).clone();
+        Translator { tracer, writer, default_streams, last_call: None }
     }
 
     /// # Safety
@@ -214,6 +216,16 @@ impl<'a> Translator<'a> {
         let thread = Some(record.thread());
         let activity =
             Activity { start: record.start(), end: record.end(), correlation, thread, work };
+        // Once it has been switched on inside a call, CUPTI may report that thread's launches twice,
+        // one inside the other.
+        let is_inner = |(api, last): (Api, Activity)| {
+            (api, last.correlation) == (calls.api, correlation)
+                && activity.start <= last.start
+                && last.end <= activity.end
+        };
+        if self.last_call.replace((calls.api, activity)).is_some_and(is_inner) {
+            return;
+        }
         if launches_graph && tracer.trace_domains.contains(TraceDomain::GraphLaunches) {
             lock(&self.tracer.graph_launches).add_call(&activity);
         }

@@ -47,6 +47,9 @@ pub struct Reader {
     /// By [`CodeLocation::digest`], each with whether it calls a module. `None` for an instruction
     /// that has no line.
     locations: HashMap<u64, Option<(Line, bool)>>,
+    /// The same for PyTorch's own functions, by addresses alone, which spares a look at their texts.
+    /// Those are never compiled again in the place of the old.
+    installed: HashMap<CodeLocation, (Line, bool)>,
     lines: Lines,
     pub has_met_new_code: bool,
 }
@@ -112,6 +115,9 @@ impl Reader {
         layout: &Layout,
         location: &CodeLocation,
     ) -> Option<Option<(Line, bool)>> {
+        if let Some(&known) = self.installed.get(location) {
+            return Some(Some(known));
+        }
         let digest = location.digest(memory, layout)?;
         if let Some(&known) = self.locations.get(&digest) {
             return Some(known);
@@ -123,7 +129,11 @@ impl Reader {
         });
         if self.locations.len() == MOST_LINES {
             self.locations.clear();
+            self.installed.clear();
         }
+        let is_installed =
+            |(line, _): &(Line, bool)| line.contains(" (torch/") && !line.starts_with('<');
+        self.installed.extend(line.filter(is_installed).map(|line| (location.clone(), line)));
         self.locations.insert(digest, line);
         self.has_met_new_code = true;
         Some(line)
@@ -131,6 +141,7 @@ impl Reader {
 }
 
 /// An instruction, and the objects of its code.
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct CodeLocation {
     offset: usize,
     first_line: i32,

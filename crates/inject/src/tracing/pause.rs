@@ -106,6 +106,11 @@ pub fn is_steered() -> bool {
     has(STEERED)
 }
 
+/// Whether the recorder has asked for anything that pauses the whole process.
+pub fn is_planned() -> bool {
+    PLAN.schedule != Schedule::Always || has(STEERED | BY_RANGES)
+}
+
 #[inline(always)]
 pub fn is_switched_off() -> bool {
     has(STEERED) && switch::is_off()

@@ -233,8 +233,12 @@ impl Cutter {
         let kernels = after.kernels - before.kernels;
         let start = if self.passes.is_empty() { start } else { before.end };
         let time = start..after.end.max(start);
-        let step =
-            Step { time, previous_end: start, kernel_ns: after.kernel_ns - before.kernel_ns };
+        let step = Step {
+            on_host: time.clone(),
+            time,
+            previous_end: start,
+            kernel_ns: after.kernel_ns - before.kernel_ns,
+        };
         let is_graph = (after.graph_kernels - before.graph_kernels) * 2 > kernels;
         self.passes.push(Pass { step, kernels, is_graph, first_kernel });
     }

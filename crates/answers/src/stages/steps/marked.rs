@@ -139,6 +139,7 @@ impl MarkedSteps {
                 time: range.start.max(previous_end)..end,
                 previous_end,
                 kernel_ns,
+                on_host: range,
             });
             previous_end = end;
         }

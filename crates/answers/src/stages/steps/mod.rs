@@ -34,6 +34,8 @@ pub struct FoundSteps {
     /// The steps of all kinds that end in that, in order: each from the end of the one before, with
     /// its position in `kinds`.
     pub turns: Vec<(Range<u64>, usize)>,
+    /// The steady steps of the main kind, by the host's times.
+    pub on_host: Vec<Range<u64>>,
 }
 
 impl StepFinder {
@@ -77,6 +79,7 @@ impl StepFinder {
             if let Some(times) = summary.steady.filter(|_| found.kinds.is_empty()) {
                 let steady = &kind.steps[kind.steps.len() - times.count as usize..];
                 found.steady = Some(steady[0].time.start..steady[steady.len() - 1].time.end);
+                found.on_host = steady.iter().map(|step| step.on_host.clone()).collect();
             }
             let is_steady = |step: &&Step| {
                 found

@@ -20,6 +20,8 @@ pub struct Step {
     /// When the step before it ended, whatever its kind.
     pub previous_end: u64,
     pub kernel_ns: u64,
+    /// When the host was in it, as far as that is known. A host may run far ahead.
+    pub on_host: Range<u64>,
 }
 
 /// The steps that do the same sort of work, in order.

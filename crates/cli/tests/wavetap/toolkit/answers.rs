@@ -91,7 +91,7 @@ fn analyse_h100(name: &str) -> Value {
 #[test]
 fn the_top_finding_names_each_example_s_fault() {
     let cases = [
-        ("launch_bound", "is in `gate`", 1),
+        ("launch_bound", "is in `project`", 1),
         ("blocking_sync", "100% of that is in `log`", 1),
         ("pageable_copies", "mostly host to device", 1),
         ("allocation_in_loop", "longest in `cudaFree`", 1),

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use wavetap_harness::corpus;
+use wavetap_harness::{corpus, readers};
 
 use crate::support::*;
 
@@ -111,7 +111,8 @@ fn a_run_that_died_says_so_first() {
         ("illegal-address", "evidence", "(die.py:17)"),
     ] {
         let analysis = folder.json(&format!("analyze real-runs/{run}.wavetap"));
-        assert_eq!(faults(&analysis), ["crash"]);
+        assert_eq!(faults(&analysis)[0], "crash");
+        assert_eq!(faults(&analysis).contains(&"memory_growth"), run == "out-of-memory");
         assert_says(analysis["findings"][0][key].as_str().unwrap(), words);
     }
 }
@@ -216,4 +217,57 @@ fn diff_fails_the_slower_run_and_only_that() {
         std::process::Command::new("sqlite3").arg(folder.join("slow_results.db")).arg(lengthen),
     );
     assert_eq!([status(training, "same.db"), status(training, "slow_results.db")], [0, 1]);
+}
+
+/// TraceLens made the tables beside each trace.
+#[test]
+fn products_and_attention_have_the_counts_times_and_flops_of_tracelens() {
+    let Some(folder) = folder() else { return };
+    for trace in ["pytorch/qwen-h100", "pytorch/qwen-mi300x"] {
+        let ours = folder.json(&format!("operators {trace}/trace.json.gz"))["operators"].take();
+        let tables =
+            ["GEMM", "SDPA_fwd"].map(|it| readers::csv(&folder.join(format!("{trace}/{it}.csv"))));
+        assert_eq!(tables.each_ref().map(Vec::len), [5, 1]);
+        for theirs in tables.iter().flatten() {
+            let cell = |title: &str| theirs[title].as_str().unwrap();
+            let number = |title| cell(title).parse::<f64>().unwrap();
+            let shapes: Value = serde_json::from_str(cell("Input Dims_first")).unwrap();
+            let rows = ours.as_array().unwrap().iter();
+            let row = only(rows.filter(|it| it["name"] == cell("name") && it["shapes"] == shapes));
+            let count = number("name_count");
+            let expected = [
+                ("count", count),
+                ("gpu_ns", number("Kernel Time (µs)_sum") * 1e3),
+                ("flops", number("GFLOPS_first") * 1e9 * count),
+                ("bytes", number("Data Moved (MB)_first") * 1_048_576.0 * count),
+            ];
+            for (key, value) in expected {
+                assert!((row[key].as_f64().unwrap() / value - 1.0).abs() < 0.001, "{key}: {row}");
+            }
+        }
+    }
+}
+
+/// The highest `Total Allocated` in each file.
+#[test]
+fn peak_memory_has_the_tensors_from_before_the_profiler_started() {
+    let Some(folder) = folder() else { return };
+    for (trace, bytes) in [("qwen-h100", 2_088_508_416u64), ("qwen-mi300x", 2_219_047_936)] {
+        let analysis = folder.json(&format!("analyze pytorch/{trace}/trace.json.gz"));
+        let peak = &analysis["processes"][0]["gpus"][0]["peak_memory"];
+        assert_eq!(json!([peak["bytes"], peak["kind"]]), json!([bytes, "tensors"]));
+    }
+}
+
+#[test]
+fn a_trace_without_shapes_gives_time_by_operator_and_says_how_to_get_them() {
+    let Some(folder) = folder() else { return };
+    let found = folder.json("operators pytorch/nccl-no-sequence");
+    let rows = found["operators"].as_array().unwrap();
+    assert!(
+        rows.iter()
+            .any(|row| row["name"] == "aten::convolution" && row["gpu_ns"].as_u64() > Some(0))
+    );
+    assert!(rows.iter().all(|row| row["flops"].is_null()));
+    assert_says(&found["diagnostics"].to_string(), "record_shapes=True");
 }

@@ -206,14 +206,21 @@ impl<'a> TableFile<'a> {
         Ok(readers)
     }
 
+    pub fn is_ours(&self) -> bool {
+        self.reader
+            .metadata()
+            .file_metadata()
+            .created_by()
+            .is_some_and(|by| by.starts_with(CREATOR))
+    }
+
     /// Pages have no checksums of their own, and a flipped bit would be just another time.
     pub fn checked(self) -> Result<TableFile<'a>> {
         let about = self.reader.metadata().file_metadata();
         let stored = about.key_value_metadata().into_iter().flatten().find(|it| it.key == CHECKSUM);
         let stored = stored.and_then(|it| it.value.as_ref()?.split_once(' '));
         // Other programs may carry it over into a file of their own.
-        let is_ours = about.created_by().is_some_and(|by| by.starts_with(CREATOR));
-        let Some((bytes, sum)) = stored.filter(|_| is_ours) else { return Ok(self) };
+        let Some((bytes, sum)) = stored.filter(|_| self.is_ours()) else { return Ok(self) };
         let pages = File::open(self.path).at(self.path)?.take(bytes.parse().unwrap_or(0));
         let mut summed = CrcWriter::new(io::sink());
         io::copy(&mut BufReader::with_capacity(1 << 16, pages), &mut summed).at(self.path)?;

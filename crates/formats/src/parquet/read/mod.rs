@@ -37,7 +37,16 @@ pub fn open(path: &Path) -> Result<Box<dyn Source>> {
         catalog.add_stored(Severity::Warning, manifest.warnings);
         catalog.add_stored(Severity::Note, manifest.notes);
     }
-    Ok(Box::new(DataSet { catalog, members }))
+    // What wavetap wrote was checked on its way in.
+    let is_foreign = |member: &Member| {
+        let mut work =
+            member.files.iter().filter(|it| [Table::Kernels, Table::Copies].contains(it.0));
+        work.any(|(&table, files)| {
+            files.iter().any(|it| TableFile::open(&it.0, table).is_ok_and(|file| !file.is_ours()))
+        })
+    };
+    let suspects = Vec::from_iter(members.iter().map(is_foreign));
+    wavetap_analysis::checked(Box::new(DataSet { catalog, members }), |id| suspects[id.0 as usize])
 }
 
 struct DataSet {

@@ -120,3 +120,16 @@ fn a_damaged_byte_is_noticed_in_the_pages_and_survived_in_the_footer() {
         prop_assert!(!said.contains("contradicts itself"), "{said}");
     });
 }
+
+#[test]
+fn rows_that_another_program_repeated_count_once() {
+    const SCRIPT: &str = r#"
+import pyarrow, pyarrow.parquet
+file = next(root.glob("kernels/*/*.parquet"))
+rows = pyarrow.parquet.ParquetFile(file).read()
+pyarrow.parquet.write_table(pyarrow.concat_tables([rows, rows]), file)
+"#;
+    let written = Written::of(&sample());
+    python(&written.root, SCRIPT);
+    assert_complains(&written.root, "that repeat another record");
+}

@@ -137,7 +137,8 @@ fn files(root: &Path) -> BTreeSet<String> {
 #[test]
 fn everything_comes_back() {
     let written = Written::of(&sample());
-    assert!(!files(&written.root).iter().any(|file| file.ends_with("empty.parquet")));
+    let empty = files(&written.root).into_iter().filter(|file| file.ends_with("empty.parquet"));
+    assert_eq!(empty.map(|file| file.contains("operators/")).collect::<Vec<_>>(), [true]);
     assert_holds(&written.root, &sample());
     assert_holds(&Written::of(&orphans()).root, &orphans());
 }

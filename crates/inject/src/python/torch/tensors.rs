@@ -124,6 +124,10 @@ fn write(
     block: Option<(&'static str, usize, i64)>,
     news: [Option<u64>; 2],
 ) -> Option<()> {
+    // Compiled code allocates outside any operator.
+    if block.is_some_and(|(name, ..)| name != tensors::FREE) {
+        thread.note_stack();
+    }
     let gpu = backends::gpu_of_ordinal(device.ordinal as u32);
     let (time, owner) = (clock::boottime(), Owner::Thread(thread.tid));
     let is_quiet = block.is_none() && thread.is_paused();
