@@ -201,11 +201,22 @@ def attach_cycles() -> str:
 def paused_while_blocked() -> str:
     """A pause that comes while the thread is inside a call costs the later windows nothing."""
     program, found = built("blocked"), {}
-    ways = {"light": "record --light --every=400ms --window=200ms", "periods": "rocprofv3 --runtime-trace -P 200:200:0 --collection-period-unit msec -f rocpd"}
+    ways = {
+        "light": "record --light --every=400ms --window=200ms",
+        "periods": "rocprofv3 --runtime-trace -P 200:200:0 --collection-period-unit msec -f rocpd",
+    }
     for way, words in ways.items():
         for where in ("launch", "copy", "wait"):
             name = f"blocked-{way}-{where}"
-            run(WAVETAP, *words.split(), "-o", name + ".wavetap" * (way == "light"), "--", program, where)
+            run(
+                WAVETAP,
+                *words.split(),
+                "-o",
+                name + ".wavetap" * (way == "light"),
+                "--",
+                program,
+                where,
+            )
             trace = Trace(name)
             trace.name = trace.name if way == "light" else f"{name}_results.db"
             table = "memory_copies" if where == "copy" else "kernels"
@@ -213,6 +224,8 @@ def paused_while_blocked() -> str:
             (row,) = json.loads(run(WAVETAP, "query", trace.name, sql, "--json"))
             found[name] = row
             sql = "SELECT count(*) - count(DISTINCT stack_id) twice FROM regions"
-            assert json.loads(run(WAVETAP, "query", trace.name, sql, "--json")) == [{"twice": 0}], name
+            assert json.loads(run(WAVETAP, "query", trace.name, sql, "--json")) == [{"twice": 0}], (
+                name
+            )
             assert row["n"] == row["ids"] and row["stretches"] >= 6, found
     return str({name: row["n"] for name, row in found.items()})

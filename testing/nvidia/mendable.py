@@ -104,7 +104,8 @@ def loading_ahead(mended: bool) -> Step:
 
     if mended:
         threading.Thread(target=load, daemon=True).start()
-    return lambda: (batches.get() if mended else time.sleep(0.004), model(data).sum().item())
+    fetch: Step = batches.get if mended else lambda: time.sleep(0.004)
+    return lambda: (fetch(), model(data).sum().item())
 
 
 @case
@@ -142,7 +143,7 @@ def padded_vocabulary(mended: bool) -> Step:
     return training(model, random(8192, 2048))
 
 
-class Gated(nn.Module):
+class Gated(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.up, self.gate, self.down = (nn.Linear(2048, 2048, bias=False) for _ in range(3))
@@ -160,7 +161,7 @@ def fused_by_compiling(mended: bool) -> Step:
     return training(torch.compile(model) if mended else model, random(32768, 2048))
 
 
-class Attention(nn.Module):
+class Attention(nn.Module):  # type: ignore[misc]
     def __init__(self, is_fused: bool) -> None:
         super().__init__()
         self.inputs, self.is_fused = nn.Linear(2048, 3 * 2048, bias=False), is_fused

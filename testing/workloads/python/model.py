@@ -14,10 +14,11 @@ scene = sys.argv[1]
 gpu, allocator = map(ctypes.CDLL, sys.argv[2:4])
 warnings.simplefilter("ignore")
 
-import torch  # noqa: E402 (the allocator has to be loaded first, as a GPU's would be)
-from torch import nn  # noqa: E402
-from torch.profiler import record_function  # noqa: E402
-from torch.utils.checkpoint import checkpoint  # noqa: E402
+# The allocator has to be loaded first, as a GPU's would be.
+import torch
+from torch import nn
+from torch.profiler import record_function
+from torch.utils.checkpoint import checkpoint
 
 MIB = 1 << 20
 
@@ -31,7 +32,7 @@ replaced = torch.library.Library("aten", "IMPL")
 replaced.impl("mm", product, "CPU")
 
 
-class Block(nn.Module):
+class Block(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.mlp = nn.Sequential(nn.Linear(16, 32, False), nn.GELU(), nn.Linear(32, 16, False))
@@ -41,7 +42,7 @@ class Block(nn.Module):
         return self.mlp(data).tanh()
 
 
-class Model(nn.Module):
+class Model(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.layers = nn.ModuleList([Block(), Block()])

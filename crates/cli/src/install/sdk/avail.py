@@ -83,7 +83,9 @@ def get_counters() -> dict[int, list[counter]]:
     gpus = json.loads(_run("wavetap", "avail", "--counters", "--json"))["gpus"]
     by_index = {gpu["index"]: gpu["counters"] for gpu in gpus}
     return {
-        handle: [(derived_counter if it["expression"] else basic_counter)(it) for it in by_index[at]]
+        handle: [
+            (derived_counter if it["expression"] else basic_counter)(it) for it in by_index[at]
+        ]
         for handle, at in _gpu_indexes().items()
     }
 
