@@ -161,7 +161,6 @@ impl Plan {
             schedule: self.schedule.clone(),
             preload: self.settings.values("preload").iter().map(Value::to_word).collect(),
             variables,
-            ..Default::default()
         }
     }
 

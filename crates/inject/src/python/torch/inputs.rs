@@ -62,9 +62,11 @@ impl Inputs {
         // SAFETY: the caller's promise.
         let (start, count) = unsafe { layout.inputs(record) }?;
         let is_proven = TRIALS.load(Relaxed) == PROVEN || try_to_prove(layout, (start, count));
-        // SAFETY: the layout is right, and the values outlast the callback.
-        is_proven
-            .then(|| Inputs { layout, values: unsafe { slice::from_raw_parts(start as _, count) } })
+        is_proven.then(|| {
+            // SAFETY: the layout is right, and the values outlast the callback.
+            let values = unsafe { slice::from_raw_parts(start as _, count) };
+            Inputs { layout, values }
+        })
     }
 
     fn content(self, value: &'static Value) -> Content<'static> {
