@@ -135,7 +135,7 @@ impl Profile {
             let mut usage = usages.remove(&id);
             if let Some(usage) = &mut usage {
                 let listed = process.device(DeviceId(id));
-                usage.memory.capacity_bytes = listed.and_then(capacity);
+                usage.memory.capacity_bytes = listed.and_then(|gpu| gpu.capacity());
                 let kept = walk.blocks.fill_in(id, usage, labels);
                 findings.extend(memory::growth(usage, kept.as_ref()));
             }
@@ -216,10 +216,6 @@ impl ProcessTime {
             other_steps: Vec::new(),
         }
     }
-}
-
-fn capacity(gpu: &wavetap_model::Device) -> Option<u64> {
-    gpu.properties.get("local_mem_size").copied().filter(|&bytes| bytes > 0)
 }
 
 /// `None` for a CPU, where a copy of unknown direction may have started.

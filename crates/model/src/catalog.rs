@@ -257,6 +257,11 @@ pub struct Device {
 }
 
 impl Device {
+    /// The bytes of its own memory, if it has any and the trace says so.
+    pub fn capacity(&self) -> Option<u64> {
+        self.properties.get("local_mem_size").copied().filter(|&bytes| bytes > 0)
+    }
+
     /// A device of which nothing more is known. Both its positions are taken to be its id.
     pub fn unknown(id: DeviceId, kind: DeviceKind) -> Device {
         Device {

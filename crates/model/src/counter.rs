@@ -22,9 +22,9 @@ impl Counter {
     /// The block of a counter that the program itself reports.
     pub const NVTX: &str = "NVTX";
 
-    /// Whether the program reports it, rather than a GPU.
-    pub fn is_programs(&self) -> bool {
-        [Counter::NVTX, crate::tensors::REPORTER].contains(&&*self.block)
+    /// The library by which the program reports it. `None` for one that a GPU counts.
+    pub fn reporter(&self) -> Option<&'static str> {
+        [Counter::NVTX, crate::tensors::REPORTER].into_iter().find(|&it| *it == *self.block)
     }
 
     /// A counter of which nothing more is known.

@@ -121,6 +121,10 @@ impl Diff {
         self.step_period.as_ref().or(self.step_time.as_ref())
     }
 
+    fn is_step_faster(&self) -> bool {
+        self.wall_time().is_some_and(|it| it.verdict == Verdict::Faster)
+    }
+
     /// Of a steady step if there are steps, which leaves out warm-up and autotuning.
     fn judged_kernel_time(&self) -> &Change {
         let has_kernels = |it: &&Change| it.before.is_some_and(|times| times.total_ns > 0);
@@ -129,8 +133,8 @@ impl Diff {
 
     /// The figures that a check goes by. A step that is faster may spend longer in its kernels.
     fn judged(&self) -> impl Iterator<Item = (&'static str, &Change)> {
-        let is_faster = self.wall_time().is_some_and(|it| it.verdict == Verdict::Faster);
-        let kernel_time = (!is_faster).then(|| ("kernel time", self.judged_kernel_time()));
+        let kernel_time =
+            (!self.is_step_faster()).then(|| ("kernel time", self.judged_kernel_time()));
         let steps = self.wall_time().into_iter().chain(&self.other_steps);
         steps.map(|change| ("step time", change)).chain(kernel_time)
     }
@@ -142,8 +146,7 @@ impl Diff {
         let has_failed = self.judged().any(|(_, change)| is_regression(change));
         // One kernel fails the check only if the time that it adds shows in the whole.
         let whole = self.judged_kernel_time();
-        let is_faster = self.wall_time().is_some_and(|it| it.verdict == Verdict::Faster);
-        let rows_count = has_failed || whole.verdict == Verdict::Slower && !is_faster;
+        let rows_count = has_failed || whole.verdict == Verdict::Slower && !self.is_step_faster();
         let least = self.kernel_time.after.unwrap_or_default().total_ns as f64 * LEAST_SHARE;
         let is_large = |row: &&mut Change| row.after.is_some_and(|it| it.total_ns as f64 >= least);
         let rows = self.kernels.iter_mut().chain(&mut self.ranges).filter(is_large);

@@ -38,9 +38,8 @@ pub fn finding(
     let ending = failure(process).filter(|_| !time.gpus.is_empty() || process.error.is_some())?;
     let lost = process.counts.get(&Kind::Kernel).map_or(0, |count| count.lost);
     let peak = time.gpus.iter().filter_map(|gpu| gpu.peak_memory).map(|peak| peak.bytes).max();
-    let capacities = process.devices.iter().filter_map(|it| it.properties.get("local_mem_size"));
-    let full =
-        peak.zip(capacities.copied().max()).filter(|&(peak, all)| all > 0 && peak >= all / 10 * 9);
+    let capacity = process.devices.iter().filter_map(|it| it.capacity()).max();
+    let full = peak.zip(capacity).filter(|&(peak, all)| peak >= all / 10 * 9);
     // A program may catch the error, and carry on with less.
     let memories = time.gpus.iter().filter_map(|gpu| gpu.memory.as_ref());
     let requests = memories.filter_map(|it| Some((it.failure.as_ref()?, it.capacity_bytes)));

@@ -54,7 +54,7 @@ pub fn sheet(trace: &dyn Source) -> Result<Sheet> {
             for event in events {
                 let Event::Reading(reading) = event else { continue };
                 let counter = &reading.value.counter;
-                has_programs |= counter.is_programs();
+                has_programs |= counter.reporter().is_some();
                 let new = || (reading.owner.qualify(&counter.name), Series::default());
                 let (_, series) = all
                     .entry((reading.owner.device(), counter.id, reading.owner))

@@ -69,8 +69,7 @@ impl TraceEvent<'_> {
 
     /// In a file of several ranks, the `TP01` of a pid such as `[TP01] 4100`. Otherwise it is empty.
     pub fn rank_tag(&self) -> &str {
-        let tagged = self.pid.and_then(|pid| bare(pid).strip_prefix('[')?.split_once("] "));
-        tagged.map_or("", |(tag, _)| tag)
+        split_tag(self.pid).0
     }
 
     pub fn pid(&self) -> u32 {
@@ -95,9 +94,13 @@ fn bare(value: &RawValue) -> &str {
     value.get().trim_matches('"')
 }
 
+/// The tag of an id, which may be empty, and the rest.
+fn split_tag(id: Option<&RawValue>) -> (&str, &str) {
+    let text = id.map_or("", bare);
+    text.strip_prefix('[').and_then(|rest| rest.split_once("] ")).unwrap_or(("", text))
+}
+
 /// Some versions print a thread's id as a signed or a 64-bit number. A title counts as 0.
 fn id(value: Option<&RawValue>) -> u32 {
-    let text = value.map_or("", bare);
-    let untagged = text.strip_prefix('[').and_then(|rest| Some(rest.split_once("] ")?.1));
-    untagged.unwrap_or(text).parse::<i128>().unwrap_or(0) as u32
+    split_tag(value).1.parse::<i128>().unwrap_or(0) as u32
 }

@@ -1,9 +1,7 @@
 //! The values of counters: over a kernel, or at a moment.
 
 use rusqlite::{OptionalExtension, Result, Statement};
-use wavetap_model::{
-    Correlation, Counter, CounterValue, DeviceId, Instance, Owner, Reading, Time, tensors,
-};
+use wavetap_model::{Correlation, CounterValue, DeviceId, Instance, Owner, Reading, Time};
 
 use super::events::Events;
 use super::insert::{Cell, Database, int, int_or_null};
@@ -54,12 +52,10 @@ impl<'a, 'b> Readings<'a, 'b> {
     }
 
     pub fn write(&mut self, reading: &Reading) -> Result<()> {
-        let reporters = [Counter::NVTX, tensors::REPORTER];
-        let reporter = reporters.into_iter().find(|it| *it == reading.value.counter.block);
         let moment = (reading.time, reading.owner, reading.dispatch);
         let [event, sample] = match self.latest {
             Some((latest, cells)) if latest == moment => cells,
-            _ => self.sample(moment, reporter.unwrap_or(SPM))?,
+            _ => self.sample(moment, reading.value.counter.reporter().unwrap_or(SPM))?,
         };
         self.latest = Some((moment, [event, sample]));
         self.events.value(event, sample, &reading.value, reading.owner.device()).map(drop)

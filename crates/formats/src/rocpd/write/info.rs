@@ -118,7 +118,7 @@ pub fn counter(db: Database, counter: &Counter, agent: Cell) -> Result<u64> {
     let row = [
         ("id", int(counter.id.0)),
         ("agent_id", agent),
-        ("target_arch", text(if counter.is_programs() { "CPU" } else { "GPU" })),
+        ("target_arch", text(if counter.reporter().is_some() { "CPU" } else { "GPU" })),
         ("name", text(&counter.name)),
         ("symbol", text(&counter.name)),
         ("description", text(&counter.description)),
