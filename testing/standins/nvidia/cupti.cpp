@@ -71,6 +71,8 @@ size_t dropped;
 bool is_dead;
 
 constexpr uint32_t EVERY_FUNCTION = 0;
+// From 13.1 on, CUPTI names functions such as this one, and can't enable them on an older driver.
+constexpr uint32_t LATER_FUNCTION = CUPTI_API_VERSION >= 130100 ? 837 : UINT32_MAX;
 
 uint32_t setting(const char* name, uint32_t otherwise) {
     return std::getenv(name) ? std::atoi(std::getenv(name)) : otherwise;
@@ -83,6 +85,7 @@ bool is_call(Record& record) {
 CUptiResult enable(uint32_t kind, uint32_t function, bool on) {
     std::lock_guard guard(mutex);
     assert(!is_dead);
+    if (function == LATER_FUNCTION) return CUPTI_ERROR_INVALID_PARAMETER;
     if (on && kind == CUPTI_ACTIVITY_KIND_KERNEL && enabled.count({CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, EVERY_FUNCTION})) {
         return CUPTI_ERROR_NOT_COMPATIBLE;
     }
@@ -196,6 +199,7 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t, CUpti_Activity**
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t function, const char** name) {
+    if (function == LATER_FUNCTION) return *name = "cuMemcpyWithAttributesAsync", CUPTI_SUCCESS;
     if (functions.count({domain, function})) return *name = functions[{domain, function}], CUPTI_SUCCESS;
     auto kind = domain == CUPTI_CB_DOMAIN_DRIVER_API ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME;
     for (Record& record : records) {

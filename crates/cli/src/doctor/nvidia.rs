@@ -95,7 +95,7 @@ fn cupti(findings: &mut Findings, trials: &Trials, packages: &[PathBuf]) -> bool
     let working = wheels.iter().find(|(recording, _)| recording.is_ok()).map(|(_, path)| path);
     let any_works = usual.is_ok() || working.is_some();
 
-    let install = "Install a CUPTI that is no newer than the driver: the CUDA toolkit's, or pip's \
+    let install = "Install a CUPTI of the driver's major release: the CUDA toolkit's, or pip's \
                    nvidia-cuda-cupti (nvidia-cuda-cupti-cu12 for CUDA 12).";
     match (&usual, working) {
         (Ok(recording), _) => {

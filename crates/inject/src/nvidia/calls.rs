@@ -6,7 +6,7 @@
 
 use wavetap_wire::{Api, TraceDomain, TraceDomains};
 
-use super::cupti::{Cupti, SUCCESS, Status};
+use super::cupti::{Cupti, INVALID_PARAMETER, SUCCESS, Status};
 use super::layout::kind;
 use crate::nvidia::state::ProcessState;
 use crate::tracing::{calls, errors};
@@ -229,7 +229,11 @@ impl Calls {
         let Some(enable) = self.enable_one else { return cupti.set_kind(self.kind, on) };
         let is_needed = |&function: &u32| *self.use_of(function) != Use::None;
         // SAFETY: it takes plain numbers.
-        let set = |function, on: bool| cupti.check(unsafe { enable(function, on.into()) });
+        let set = |function, on: bool| match unsafe { enable(function, on.into()) } {
+            // A CUPTI that is newer than the driver names functions that the driver lacks.
+            INVALID_PARAMETER => Ok(()),
+            status => cupti.check(status),
+        };
         if on && !is_primed {
             cupti.set_kind(self.kind, true)?;
             // It refuses a number that is no function's.

@@ -13,6 +13,7 @@ use crate::{c_text, settings};
 /// `CUptiResult`.
 pub type Status = u32;
 pub const SUCCESS: Status = 0;
+pub const INVALID_PARAMETER: Status = 1;
 pub const NOT_COMPATIBLE: Status = 14;
 const SEVERAL_SUBSCRIBERS: Status = 39;
 
@@ -141,7 +142,8 @@ impl Cupti {
     }
 }
 
-/// Where CUPTI may be, best first. One that is newer than the driver would load, and not work.
+/// Where CUPTI may be, best first. One of a later major release than the driver would load, and not
+/// work.
 fn candidates() -> Vec<PathBuf> {
     if let Some(path) = env::var_os(OVERRIDE) {
         return vec![path.into()];

@@ -76,6 +76,7 @@ fn the_numbers_are_as_the_headers_of_each_release_say() {
     let claims = [
         format!("CUPTI_ACTIVITY_KIND_KERNEL == {}", kind::SERIAL_KERNEL),
         format!("CUPTI_ERROR_NOT_COMPATIBLE == {NOT_COMPATIBLE}"),
+        format!("CUPTI_ERROR_INVALID_PARAMETER == {}", super::cupti::INVALID_PARAMETER),
     ];
     for release in CUPTI_RELEASES {
         wavetap_harness::assert_in_cpp(&["cupti.h"], &cupti_flags(release), claims.clone());
