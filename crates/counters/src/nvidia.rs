@@ -13,7 +13,7 @@ use wavetap_model::Device;
 
 use crate::{Definition, Group, Source, preset};
 use chip::Chip;
-pub use cupti::{OVERRIDE, TOO_OLD, remedy, status};
+pub use cupti::{OVERRIDE, TOO_OLD, WithRoom, remedy, status};
 pub use pm_sampling::PmSampler;
 
 /// Each has the first of its metrics that the chip has. They are chosen to fit in two passes,

@@ -12,6 +12,8 @@
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
 
+#include <utility>
+
 namespace {
 
 using Kernel = CUpti_ActivityKernel9;
@@ -48,6 +50,11 @@ void launch(Record* first, Record* last) {
                             first->as<Kernel>()->correlationId};
     uint32_t function = first->as<Kernel>()->graphId ? CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch : CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
     call_back(CUPTI_CB_DOMAIN_DRIVER_API, function, &site);
+    if (is_counting) {
+        // As CUPTI 13.5 does, it reports a kernel of its own, with the launch's correlation.
+        std::lock_guard guard(mutex);
+        records.push_back({first->bytes, "WaitNs"});
+    }
     for (Record* kernel = first; kernel != last; kernel++) {
         if (is_counting) kernel->as<Kernel>()->start = kernel->as<Kernel>()->end = 0;
         if (is_counting || is_sampling) measured.push_back(kernel);
@@ -90,7 +97,8 @@ void standin_launch() {
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params*) { return CUPTI_SUCCESS; }
 CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params* p) { return p->pChipName = "GH100", CUPTI_SUCCESS; }
 
-HOST(Initialize) { return unless(!std::strcmp(p->pChipName, "GH100")); }
+// CUPTI 13.5 writes to the word after the last field of 13.0, whatever size the caller gave.
+HOST(Initialize) { return unless(!std::exchange(reinterpret_cast<size_t*>(p)[6], ~0ul) && !std::strcmp(p->pChipName, "GH100")); }
 HOST(Deinitialize) { return unless(p); }
 HOST(GetBaseMetrics) { return p->ppMetricNames = METRICS, p->numMetrics = p->metricType ? 0 : std::size(METRICS), CUPTI_SUCCESS; }
 HOST(GetSubMetrics) { return p->ppSubMetrics = SUFFIXES, p->numOfSubmetrics = std::size(SUFFIXES), CUPTI_SUCCESS; }

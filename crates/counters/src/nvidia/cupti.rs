@@ -64,15 +64,15 @@ impl Cupti {
             "PmSamplingDecodeData" => 3,
             _ => 0,
         };
-        let mut block = Block(size_of::<Block<N>>() - padding, 0, words);
+        let mut block = WithRoom::new(Block(size_of::<Block<N>>() - padding, 0, words));
         let name = format!("cupti{name}");
         // SAFETY: the caller's promise.
         let status = unsafe {
             let function = self.library.get::<unsafe extern "C" fn(*mut Block<N>) -> u32>(&*name);
-            function.ok().context(TOO_OLD)?(&mut block)
+            function.ok().context(TOO_OLD)?(block.as_mut_ptr())
         };
         match (status, remedy(status)) {
-            (0, _) => Ok(block.2),
+            (0, _) => Ok(block.0.2),
             (_, Some(remedy)) => bail!(remedy),
             (_, None) => bail!("{name} failed with error {status}"),
         }
@@ -85,6 +85,21 @@ impl Cupti {
         // SAFETY: this is its signature, and `time` is writable.
         let status = unsafe { self.library.get::<Function>("cuptiGetTimestamp").ok()?(&mut time) };
         (status == 0).then_some(time)
+    }
+}
+
+/// A block of parameters, followed by zeros for the fields that later releases add. CUPTI 13.5 writes
+/// to one of those even when the block's size says that it is not there.
+#[repr(C)]
+pub struct WithRoom<T>(pub T, [usize; 16]);
+
+impl<T> WithRoom<T> {
+    pub fn new(block: T) -> WithRoom<T> {
+        WithRoom(block, [0; 16])
+    }
+
+    pub fn as_mut_ptr(&mut self) -> *mut T {
+        std::ptr::from_mut(self).cast()
     }
 }
 

@@ -12,7 +12,7 @@ use wavetap_wire::{Activity, Api, Metadata, TraceDomain};
 use super::calls::{Calls, Use};
 use super::first_pause::Stretch;
 use super::layout::{self, kind, memory};
-use super::{Tracer, sampling};
+use super::{Tracer, counters, sampling};
 use crate::nvidia::state::{INHERITED, ProcessState, SessionState};
 use crate::output::Writer;
 use crate::state::thread;
@@ -120,6 +120,11 @@ impl<'a> Translator<'a> {
     }
 
     fn kernel(&mut self, record: layout::Kernel) {
+        // SAFETY: CUPTI's names are C strings that last as long as their records.
+        let name = unsafe { c_bytes(record.name()) };
+        if counters::is_cuptis_own(name) {
+            return;
+        }
         let (blocks, block) = (record.blocks(), record.block());
         let code = Code {
             static_lds: record.static_shared(),
@@ -140,8 +145,6 @@ impl<'a> Translator<'a> {
             scratch: record.local(),
             node: node(record.graph(), record.node()),
         };
-        // SAFETY: CUPTI's names are C strings that last as long as their records.
-        let name = unsafe { c_bytes(record.name()) };
         sampling::note_kernel(widen(record.correlation()), &kernel, name);
         let times = match record.start() {
             0 => SessionState::get().kernel_times.take(record.correlation()).unwrap_or_default(),

@@ -49,9 +49,10 @@ macro_rules! blocks {
                 // Without any padding at its end, which is how CUPTI tells versions apart.
                 let [.., end] = [$(std::mem::offset_of!($name, $field) + size_of::<$type>(),)*];
                 self.size = end;
+                let mut block = wavetap_counters::nvidia::WithRoom::new(self);
                 // SAFETY: the caller's promise.
-                $crate::nvidia::counters::api::explain(cupti, unsafe { function(&mut self) })?;
-                Ok(self)
+                $crate::nvidia::counters::api::explain(cupti, unsafe { function(block.as_mut_ptr()) })?;
+                Ok(block.0)
             }
         })*
     };

@@ -86,6 +86,12 @@ fn listen(tracer: &'static Tracer, request: &'static Request) -> Result<(), Stri
     Ok(())
 }
 
+/// The range profiler runs a kernel of its own in each launch that it counts. CUPTI 13.5 reports that
+/// as the program's, where 13.0 hides it.
+pub(super) fn is_cuptis_own(kernel: &[u8]) -> bool {
+    kernel == b"WaitNs" && SessionState::get().measurer.get().is_some()
+}
+
 /// # Safety
 /// These are the arguments of one of CUPTI's callbacks.
 pub unsafe fn on_callback(domain: u32, event: u32, data: *const c_void) {
