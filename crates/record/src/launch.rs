@@ -185,11 +185,13 @@ fn for_runtimes(
     library: &Path,
     preload: &[OsString],
 ) -> Vec<(&'static str, OsString)> {
-    let variable = |Hook { name, separator, text }| {
+    let variable = |hook @ Hook { name, separator, text }| {
         let first = if name == "LD_PRELOAD" { preload } else { &[] };
         let theirs = separator.and(env::var_os(name)).filter(|list| !list.is_empty());
         let ours = text.map_or(library.into(), OsString::from);
-        let list: Vec<OsString> = first.iter().cloned().chain(theirs).chain([ours]).collect();
+        let mut list: Vec<OsString> = first.iter().cloned().chain(theirs).collect();
+        let is_hidden = list.iter().any(|items| hook.is_hidden_by(items.as_encoded_bytes()));
+        list.insert(if is_hidden { 0 } else { list.len() }, ours);
         (name, list.join(OsStr::new(separator.unwrap_or_default())))
     };
     settings.to_environment().chain(settings.hooks().map(variable)).collect()

@@ -149,10 +149,20 @@ pub struct Settings {
 #[derive(Clone, Copy)]
 pub struct Hook {
     pub name: &'static str,
-    /// If it is a list. The user's items come first there, as a sanitizer's runtime must.
+    /// If it is a list. The user's items come first there, unless they [hide](Hook::is_hidden_by) ours.
     pub separator: Option<&'static str>,
     /// What it has to hold, if not the library's path.
     pub text: Option<&'static str>,
+}
+
+impl Hook {
+    /// Whether these items would take the calls that the library is there to see.
+    pub fn is_hidden_by(&self, items: &[u8]) -> bool {
+        const REPLACED: [&str; 4] =
+            ["libcupti.so", "libamdhip64.so", "libroctx64.so", "librocprofiler-sdk-roctx.so"];
+        let is_replaced = |file: &[u8]| REPLACED.iter().any(|it| file.starts_with(it.as_bytes()));
+        self.name == "LD_PRELOAD" && items.split(|byte| b"/: ".contains(byte)).any(is_replaced)
+    }
 }
 
 const VARIABLES: [&str; 6] = [

@@ -60,7 +60,7 @@ fn preloads(findings: &mut Findings) {
             );
             findings.warning(CHECK, found, "Take it out of LD_PRELOAD.");
         } else {
-            let found = format!("LD_PRELOAD has {library}, which will be loaded ahead of wavetap.");
+            let found = format!("LD_PRELOAD has {library}, which will be loaded beside wavetap.");
             findings.note(CHECK, found, "If a recording lacks something, try without it.");
         }
     }

@@ -1,6 +1,7 @@
 //! Launchers that change their children's environment.
 
-use wavetap_harness::amd::{Sim, Stack};
+use wavetap_harness::amd::{Roctx, Sim, Stack};
+use wavetap_harness::nvidia::cuda_script;
 
 use crate::support::*;
 
@@ -65,4 +66,28 @@ fn a_child_can_be_left_out_on_purpose() {
     let output = succeed(record.args(["-c", script]).arg(life_program("family")));
     assert_eq!(stdout(&output), "WAVETAP_RECORDER=\n");
     assert!(folder.trace().processes.is_empty());
+}
+
+#[test]
+fn a_preloaded_roctx_does_not_take_the_ranges() {
+    let roctx = Roctx::Sdk.standin();
+    let launch = r#"exec "$0" child"#;
+    for (outside, inside) in
+        [(&*roctx, ""), ("".as_ref(), "LD_PRELOAD=$1"), ("".as_ref(), "LD_PRELOAD=$1:$LD_PRELOAD")]
+    {
+        let folder = Folder::new();
+        let mut record = folder.record("-t markers --strict", "bash");
+        record.args(["-c", &format!("{inside} {launch}")]).arg(life_program("family")).arg(&roctx);
+        succeed(record.env("LD_PRELOAD", outside));
+        assert_eq!(folder.trace().marker_names(), ["child"], "{inside}");
+    }
+}
+
+#[test]
+fn a_preloaded_cupti_is_still_handed_to_another_profiler() {
+    let folder = Folder::new();
+    let mut record = folder.record("", "env");
+    record.arg("LD_PRELOAD=libcupti.so.13").arg(cuda_script());
+    let output = succeed(record.args(["init", "launch:ours", "start-rival", "launch:theirs"]));
+    assert_says(&stderr(&output), "Another profiler (script) took over CUPTI");
 }

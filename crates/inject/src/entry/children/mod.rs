@@ -84,8 +84,15 @@ fn changes<'a>(
         let text = hook.text.map(str::as_bytes);
         let item = text.unwrap_or(path);
         let old_item = text.unwrap_or(library.loaded_path());
+        let ahead_of_ours = |list| {
+            let parts = split_at(list, item).or_else(|| split_at(list, old_item));
+            parts.map_or(list, |(before, _)| before)
+        };
         let value = match given.get(name) {
             None => [item, b"", b""],
+            Some(theirs) if hook.is_hidden_by(ahead_of_ours(theirs)) => {
+                [item, hook.separator?.as_bytes(), theirs]
+            }
             Some(theirs) if split_at(theirs, item).is_some() => return None,
             Some(theirs) => match split_at(theirs, old_item) {
                 Some((before, after)) => [before, item, after],
