@@ -7,6 +7,7 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -196,6 +197,22 @@ def attach_cycles() -> str:
         target.ask("run")
         assert kernels(attach("attach-last")) > 0
     return f"at least {min(map(sum, counts))} kernels\n  before: {before}\n  after: {after}"
+
+
+@check
+def attach_to_a_launcher() -> str:
+    """Its worker starts after the attach has begun."""
+    with running("sh", "-c", f"read _; {built('rate')}; true") as launcher:
+        attach = [WAVETAP, "attach", launcher.process.pid, "-o", "launcher.wavetap"]
+        with running(*attach) as attacher:
+            time.sleep(2)
+            print(file=launcher.process.stdin, flush=True)
+            time.sleep(5)
+            launcher.ask()
+            print(file=attacher.process.stdin, flush=True)
+    found = len(launched(Trace("launcher").databases()[-1], "r.name"))
+    assert found == 15_000, found
+    return "all 15,000 kernels of the worker"
 
 
 @check
