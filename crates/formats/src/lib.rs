@@ -20,6 +20,7 @@ mod nsight;
 mod otf2;
 pub mod output;
 pub mod parquet;
+pub mod passes;
 mod perfetto;
 mod pytorch;
 pub mod rocm;

@@ -6,13 +6,13 @@
 use std::panic::resume_unwind;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, JoinHandle};
-use std::{mem, vec};
+use std::{io, mem, vec};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wavetap_model::Result;
 
-use crate::{Sorter, in_temporary_folder};
+use crate::{Sorted, Sorter, in_temporary_folder};
 
 /// Records pass between the two threads in batches of about this size, which stay in the cache.
 const BATCH_BYTES: usize = 256 << 10;
@@ -81,25 +81,41 @@ impl<const N: usize, T: Serialize + DeserializeOwned + Send + 'static> RecordSor
         let mut sorter = Sorter::with_memory(SMALL_BYTES);
         for batch in input {
             for (key, record) in &batch {
-                sorter.push_with(*key, |bytes| {
-                    *bytes = postcard::serialize_with_flavor(record, Appending(mem::take(bytes)))
-                        .expect("a vector takes any number of bytes");
-                })?;
+                sorter.push_encoded(*key, record)?;
             }
         }
         let mut sorted = sorter.finish()?;
         loop {
             let mut batch = Vec::with_capacity(Self::BATCH);
             while batch.len() < Self::BATCH
-                && let Some((key, bytes)) = sorted.pop()?
+                && let Some(record) = sorted.pop_decoded()?
             {
-                batch
-                    .push((key, postcard::from_bytes(bytes).expect("it was written as this type")));
+                batch.push(record);
             }
             if batch.is_empty() || output.send(batch).is_err() {
                 return Ok(());
             }
         }
+    }
+}
+
+impl<const N: usize> Sorter<N> {
+    /// For [`Sorted::pop_decoded`] to give back.
+    #[inline]
+    pub fn push_encoded(&mut self, key: [u64; N], record: &impl Serialize) -> Result<()> {
+        self.push_with(key, |bytes| {
+            *bytes = postcard::serialize_with_flavor(record, Appending(mem::take(bytes)))
+                .expect("a vector takes any number of bytes");
+        })
+    }
+}
+
+impl<const N: usize> Sorted<N> {
+    #[inline]
+    pub fn pop_decoded<T: DeserializeOwned>(&mut self) -> Result<Option<([u64; N], T)>> {
+        let Some((key, bytes)) = self.pop()? else { return Ok(None) };
+        let record = postcard::from_bytes(bytes);
+        Ok(Some((key, record.map_err(|cause| in_temporary_folder(io::Error::other(cause)))?)))
     }
 }
 

@@ -1,8 +1,6 @@
 //! One row for each dispatch, with the counters of all passes.
 //!
-//! A pass is another run of the program, in which pids, times and even the order of kernels differ.
-//! So the nth launch of a kernel on a GPU is matched with the nth in the same process of each other
-//! pass. That takes three sorts: to count launches, to match them, and to put them back in order.
+//! Launches are alike if they are of one kernel on one GPU.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::iter;
@@ -11,6 +9,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use wavetap_formats::output::text::shortened;
+use wavetap_formats::passes::{Matcher, PassPosition};
 use wavetap_formats::rocm::product;
 use wavetap_model::{DeviceId, Event, Kernel, Kind, Name, Naming, Process, Source};
 use wavetap_spill::{Sorted, Sorter};
@@ -38,13 +37,6 @@ struct Index {
     counters: Numbering<Name>,
 }
 
-/// Where a process stands: its pass, and its place among the processes of that pass.
-#[derive(Clone, Copy)]
-struct PassPosition {
-    pass: usize,
-    place: usize,
-}
-
 /// Gives the table, and a sentence for each way in which the passes disagree.
 pub fn join(
     trace: &dyn Source,
@@ -57,44 +49,19 @@ pub fn join(
     let mut index = Index { processes, kernels: Numbering::new(), counters: Numbering::new() };
     let (launches, counters) = index.read(trace, naming)?;
     let positions = positions_of(&index.processes, &counters);
-    let passes = positions.iter().map(|position| position.pass + 1).max().unwrap_or(0);
+    let passes = PassPosition::count(&positions);
 
     let mut joiner = Joiner { index: &index, passes, kernels, faults: BTreeMap::new() };
-    let mut matched = match_up(launches, &positions)?;
-    let mut rows = Sorter::new();
-    let mut count = 0;
-    let mut next = pop(&mut matched)?;
-    while let Some(([place, kernel, nth, _], first)) = next {
-        let mut same = vec![first];
-        next = pop(&mut matched)?;
-        while let Some((_, launch)) = next.take_if(|(key, _)| key[..3] == [place, kernel, nth]) {
-            same.push(launch);
-            next = pop(&mut matched)?;
-        }
+    let (mut rows, mut count) = (Sorter::new(), 0);
+    launches.each(&positions, |place, same| {
         for row in joiner.join(same) {
-            rows.push([place, row.dispatch], &postcard::to_stdvec(&row)?)?;
+            rows.push_encoded([place, row.dispatch], &row)?;
             count += 1;
         }
-    }
+        Ok(())
+    })?;
     let disagreements = joiner.disagreements();
     Ok((index.into_sheet(rows.finish()?, count, passes), disagreements))
-}
-
-fn pop<const N: usize>(sorted: &mut Sorted<N>) -> Result<Option<([u64; N], Launch)>> {
-    sorted.pop()?.map(|(key, packed)| Ok((key, postcard::from_bytes(packed)?))).transpose()
-}
-
-/// Orders launches by place, kernel, how many of that kernel came before, and pass.
-fn match_up(mut launches: Sorted<3>, positions: &[PassPosition]) -> Result<Sorted<4>> {
-    let mut matched = Sorter::new();
-    let mut last = None;
-    let mut nth = 0;
-    while let Some(([process, kernel, _], packed)) = launches.pop()? {
-        nth = if last.replace((process, kernel)) == Some((process, kernel)) { nth + 1 } else { 0 };
-        let PassPosition { pass, place } = positions[process as usize];
-        matched.push([place as u64, kernel, nth, pass as u64], packed)?;
-    }
-    Ok(matched.finish()?)
 }
 
 /// Runs that have the same counters can't be passes of one another, so they count as one pass.
@@ -110,20 +77,20 @@ fn positions_of(processes: &[Process], counters: &[BTreeSet<usize>]) -> Vec<Pass
         let pass = passes.number(&of_runs[&run(at)]);
         let rank = process.rank.map(|rank| rank.index);
         let nth = *taken.entry((pass, rank)).and_modify(|nth| *nth += 1).or_insert(0);
-        PassPosition { pass, place: places.number((rank, nth)) }
+        PassPosition { pass: pass as u64, place: places.number((rank, nth)) as u64 }
     };
     processes.iter().enumerate().map(position).collect()
 }
 
 impl Index {
-    /// Gives all launches by process, kernel and dispatch, and the counters of each process.
+    /// Gives all launches, and the counters of each process.
     fn read(
         &mut self,
         trace: &dyn Source,
         naming: Naming,
-    ) -> Result<(Sorted<3>, Vec<BTreeSet<usize>>)> {
+    ) -> Result<(Matcher<Launch>, Vec<BTreeSet<usize>>)> {
         let (mut launches, mut counters) =
-            (Sorter::new(), vec![BTreeSet::new(); self.processes.len()]);
+            (Matcher::default(), vec![BTreeSet::new(); self.processes.len()]);
         for (process, seen) in counters.iter_mut().enumerate() {
             trace.read(
                 self.processes[process].id,
@@ -133,18 +100,13 @@ impl Index {
                         let Event::Kernel(kernel) = event else { continue };
                         let launch = self.launch(process, kernel, naming);
                         seen.extend(launch.values.keys());
-                        let packed =
-                            postcard::to_stdvec(&launch).expect("a vector takes any bytes");
-                        launches.push(
-                            [process as u64, launch.kernel as u64, launch.dispatch],
-                            &packed,
-                        )?;
+                        launches.push(process, launch.kernel as u64, launch.dispatch, &launch)?;
                     }
                     Ok(())
                 },
             )?;
         }
-        Ok((launches.finish()?, counters))
+        Ok((launches, counters))
     }
 
     fn launch(&mut self, process: usize, kernel: &Kernel, naming: Naming) -> Launch {
@@ -171,7 +133,10 @@ impl Index {
             0 | 1 => format!("Dispatches: {count}"),
             _ => format!("Dispatches: {count}, joined from {passes} passes"),
         };
-        let next = move || Some(pop(&mut rows).transpose()?.map(|(_, launch)| self.cells(&launch)));
+        let next = move || {
+            let row = rows.pop_decoded().map_err(Into::into).transpose()?;
+            Some(row.map(|(_, launch)| self.cells(&launch)))
+        };
         Sheet {
             kind: SheetKind::Dispatches,
             title,

@@ -1,7 +1,6 @@
 //! One record for each dispatch, with the counters of all passes.
 //!
-//! Threads may launch in another order in each run, so a dispatch's index does not identify it. The
-//! nth launch of a kernel, on one GPU and at one size, is matched with the nth of each other pass.
+//! Launches are alike if they are of one kernel, on one GPU and at one size.
 
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
@@ -11,19 +10,12 @@ use foldhash::quality::FixedState;
 use wavetap_model::{Kind, Process, Result};
 use wavetap_spill::Sorter;
 
-use super::records::{Record, RecordKind, pop, push};
+use super::records::{Record, RecordKind};
+use crate::passes::{Matcher, PassPosition};
 
 /// Which run of the program a process was part of, from 1.
 pub fn pass_of(process: &Process) -> u32 {
     process.recorded_pass().unwrap_or(1)
-}
-
-#[derive(Clone, Copy, Default)]
-pub(super) struct PassPosition {
-    /// From 0.
-    pub pass: u64,
-    /// The same for a process and its counterparts in other passes.
-    place: u64,
 }
 
 /// Processes that ran kernels are placed by their ranks, and then in order of start.
@@ -44,26 +36,25 @@ pub(super) fn positions(processes: &[&Process]) -> Vec<PassPosition> {
 
 pub(super) struct Passes<'a> {
     positions: &'a [PassPosition],
-    count: u64,
-    /// By process, what makes launches alike, and index.
-    launches: Sorter<3>,
+    count: usize,
+    launches: Matcher<Record>,
     /// By place and index.
     rows: Sorter<2>,
 }
 
 impl Passes<'_> {
     pub fn new(positions: &[PassPosition]) -> Passes<'_> {
-        let count = positions.iter().map(|position| position.pass + 1).max().unwrap_or(0);
-        Passes { positions, count, launches: Sorter::new(), rows: Sorter::new() }
+        let count = PassPosition::count(positions);
+        Passes { positions, count, launches: Matcher::default(), rows: Sorter::new() }
     }
 
     pub fn push(&mut self, process: usize, kernel: &Record) -> Result<()> {
         let RecordKind::Kernel(dispatch) = &kernel.what else { return Ok(()) };
         if self.count == 1 {
-            return push(&mut self.rows, [self.positions[process].place, dispatch.index], kernel);
+            return self.rows.push_encoded([self.positions[process].place, dispatch.index], kernel);
         }
         let likeness = FixedState::default().hash_one((&kernel.name, kernel.gpu, dispatch.sizes));
-        push(&mut self.launches, [process as u64, likeness, dispatch.index], kernel)
+        self.launches.push(process, likeness, dispatch.index, kernel)
     }
 
     /// Returns a sentence if the passes disagree.
@@ -71,7 +62,7 @@ impl Passes<'_> {
         let partial = self.join()?;
         let mut rows = self.rows.finish()?;
         let mut queues = HashMap::default();
-        while let Some(([place, _], mut kernel)) = pop::<2, Record>(&mut rows)? {
+        while let Some(([place, _], mut kernel)) = rows.pop_decoded::<Record>()? {
             if let RecordKind::Kernel(dispatch) = &mut kernel.what {
                 let before = queues.entry((place, kernel.queue));
                 dispatch.queue_index = *before.and_modify(|count| *count += 1).or_insert(0);
@@ -85,39 +76,25 @@ impl Passes<'_> {
 
     /// Gives how many rows lack a pass.
     fn join(&mut self) -> Result<u64> {
-        let mut launches = std::mem::take(&mut self.launches).finish()?;
-        let mut matched = Sorter::new();
-        let mut last = None;
-        let mut nth = 0;
-        while let Some(([process, likeness, _], bytes)) = launches.pop()? {
-            let run = Some((process, likeness));
-            nth = if std::mem::replace(&mut last, run) == run { nth + 1 } else { 0 };
-            let PassPosition { pass, place } = self.positions[process as usize];
-            matched.push([place, likeness, nth, pass], bytes)?;
-        }
-
-        let (mut matched, mut partial) = (matched.finish()?, 0);
-        let mut next = pop::<4, Record>(&mut matched)?;
-        while let Some((key, mut first)) = next {
-            let mut passes = 1;
-            next = pop(&mut matched)?;
-            while let Some((_, later)) = next.take_if(|(other, _)| other[..3] == key[..3]) {
-                add_counters(&mut first, later);
-                (passes, next) = (passes + 1, pop(&mut matched)?);
+        let mut partial = 0;
+        std::mem::take(&mut self.launches).each(self.positions, |place, same| {
+            partial += u64::from(same.len() < self.count);
+            match same.into_iter().reduce(add_counters) {
+                Some(ref row @ Record { what: RecordKind::Kernel(ref dispatch), .. }) => {
+                    self.rows.push_encoded([place, dispatch.index], row)
+                }
+                _ => Ok(()),
             }
-            partial += u64::from(passes < self.count);
-            if let RecordKind::Kernel(dispatch) = &first.what {
-                push(&mut self.rows, [key[0], dispatch.index], &first)?;
-            }
-        }
+        })?;
         Ok(partial)
     }
 }
 
 /// A counter that is in several passes keeps its first value.
-fn add_counters(first: &mut Record, later: Record) {
+fn add_counters(mut first: Record, later: Record) -> Record {
     if let (RecordKind::Kernel(first), RecordKind::Kernel(later)) = (&mut first.what, later.what) {
         first.values.resize(first.values.len().max(later.values.len()), None);
         first.values.iter_mut().zip(later.values).for_each(|(own, other)| *own = own.or(other));
     }
+    first
 }

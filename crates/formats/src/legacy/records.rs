@@ -1,17 +1,15 @@
 //! Events as flat records, with each piece of work tied to the call that launched it.
 
-use std::env;
-
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wavetap_model::{
-    Call, Counter, DeviceKind, Direction, Error, Event, Kernel, Kind, MarkerShape, Process, Result,
+    Call, Counter, DeviceKind, Direction, Event, Kernel, Kind, MarkerShape, Process, Result,
     Source, Transfer,
 };
-use wavetap_spill::{Sorted, Sorter};
+use wavetap_spill::Sorter;
 
-use super::passes::{PassPosition, Passes, positions};
+use super::passes::{Passes, positions};
 use super::{Layer, Selection, any};
+use crate::passes::PassPosition;
 use crate::rocm::{LDS_BLOCK, product};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -123,7 +121,7 @@ impl<'a> Records<'a> {
         let mut passes = Passes::new(&self.positions);
         let mut call = None::<([u64; 2], Launch)>;
         while let Some(([process, correlation, _], (is_listed, mut record))) =
-            pop::<3, (bool, Record)>(&mut sorted)?
+            sorted.pop_decoded::<(bool, Record)>()?
         {
             call = call.filter(|&(of, _)| of == [process, correlation]);
             match record.what {
@@ -174,7 +172,7 @@ impl<'a> Records<'a> {
             Record { start: span.start.0, end: span.end.0, pid: process.pid.into(), ..record };
         let order = if event.kind() == Kind::Call { record.start } else { u64::MAX };
         let key = [number as u64, record.correlation.unwrap_or(0), order];
-        push(&mut self.sorter, key, &(is_listed, record))
+        self.sorter.push_encoded(key, &(is_listed, record))
     }
 
     fn of_kernel(&mut self, kernel: &Kernel, process: &Process) -> Option<Record> {
@@ -269,20 +267,4 @@ fn of_copy(copy: &Transfer, process: &Process) -> Record {
         stream: copy.stream.map(|id| id.0.into()),
         ..Record::default()
     }
-}
-
-pub(super) fn push<const N: usize>(
-    sorter: &mut Sorter<N>,
-    key: [u64; N],
-    value: &impl Serialize,
-) -> Result<()> {
-    sorter.push(key, &postcard::to_stdvec(value).expect("a vector takes any number of bytes"))
-}
-
-pub(super) fn pop<const N: usize, T: DeserializeOwned>(
-    sorted: &mut Sorted<N>,
-) -> Result<Option<([u64; N], T)>> {
-    let Some((key, bytes)) = sorted.pop()? else { return Ok(None) };
-    let value = postcard::from_bytes(bytes).map_err(|cause| Error::new(&env::temp_dir(), cause))?;
-    Ok(Some((key, value)))
 }

@@ -9,7 +9,7 @@ use wavetap_model::{At, Result};
 use wavetap_spill::Sorter;
 
 use super::named;
-use crate::legacy::records::{Column, Dispatch, Record, RecordKind, Records, pop, push};
+use crate::legacy::records::{Column, Dispatch, Record, RecordKind, Records};
 use crate::legacy::sheet::{Cell, Dialect, Sheet, publish};
 use crate::legacy::{Layer, Part, Parts};
 use crate::output::Prefix;
@@ -64,17 +64,17 @@ impl Tables {
         // A range has a row for its start, and one without a message for its end.
         let mut edges = Sorter::new();
         records.each(&mut |record| match record.what {
-            RecordKind::Mark => push(&mut edges, [record.start], &(0u64, &record.name)),
+            RecordKind::Mark => edges.push_encoded([record.start], &(0u64, &record.name)),
             RecordKind::Range { .. } => {
                 let id = record.correlation.unwrap_or(0);
-                push(&mut edges, [record.start], &(id, &record.name))?;
-                push(&mut edges, [record.end], &(id, ""))
+                edges.push_encoded([record.start], &(id, &record.name))?;
+                edges.push_encoded([record.end], &(id, ""))
             }
             _ => self.rows(record, visit),
         })?;
         let mut edges = edges.finish()?;
         let domain = Cell::Word(table(Part::Markers).1);
-        while let Some(([time], (id, message))) = pop::<1, (u64, String)>(&mut edges)? {
+        while let Some(([time], (id, message))) = edges.pop_decoded::<(u64, String)>()? {
             visit(Part::Markers, &[domain, id.into(), text(&message), time.into()])?;
         }
         Ok(())
