@@ -51,7 +51,7 @@ fn hsa_is_as_its_headers_say() {
         ("hsa_amd_event_scratch_free_end_t, flags", offset_of!(scratch::Event, flags)),
         ("hsa_amd_event_scratch_alloc_end_t, size", offset_of!(scratch::Event, bytes)),
     ];
-    let fields = fields.map(|(field, offset)| format!("offsetof({field}) == {offset}"));
+    let fields = fields.map(wavetap_harness::offset_claim);
     assert_in_hsa(slots.chain(fields));
 }
 
@@ -117,7 +117,7 @@ fn the_drivers_events_are_as_linuxs_header_says() {
         ("kfd_event_data, memory_exception_data", offset_of!(Event, age)),
         ("kfd_event_data, event_id", offset_of!(Event, id)),
     ];
-    claims.extend(fields.map(|(field, offset)| format!("offsetof({field}) == {offset}")));
+    claims.extend(fields.map(wavetap_harness::offset_claim));
     // It includes a header that Debian 12 lacks, and needs only the basic types from it.
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("drm")).unwrap();

@@ -130,3 +130,8 @@ pub fn assert_in_cpp(headers: &[&str], flags: &[String], claims: impl IntoIterat
         .args(flags)
         .arg(source.path()));
 }
+
+/// The claim for [`assert_in_cpp`] that a field, written as `Type, field`, is at this offset.
+pub fn offset_claim((field, offset): (&str, usize)) -> String {
+    format!("offsetof({field}) == {offset}")
+}

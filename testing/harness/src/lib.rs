@@ -7,6 +7,6 @@ mod paths;
 pub mod readers;
 mod skip;
 
-pub use build::{Build, assert_in_cpp};
+pub use build::{Build, assert_in_cpp, offset_claim};
 pub use paths::{cache_dir, corpus, installed, testing_dir};
 pub use skip::is_root;

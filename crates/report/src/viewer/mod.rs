@@ -7,7 +7,7 @@
 //! use std::sync::Arc;
 //! use wavetap_report::viewer::{Input, Server};
 //!
-//! # fn open() -> anyhow::Result<Arc<dyn wavetap_model::Source>> { unimplemented!() }
+//! # fn open() -> anyhow::Result<Arc<dyn wavetap_model::Source>> { anyhow::bail!("no trace") }
 //! let paths = vec!["run.wavetap".into()];
 //! let input = Input { paths, open: Box::new(open), tell: Box::new(|_| {}), cache: None };
 //! let server = Server::start(input, Default::default(), 0)?;

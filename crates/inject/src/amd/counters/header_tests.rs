@@ -40,7 +40,7 @@ fn counting_is_as_the_headers_say() {
         ("KFD_IOC_PROFILER_PMC", COUNTERS),
         ("KFD_IOC_PROFILER_VERSION", VERSION),
     ];
-    let fields = fields.map(|(field, offset)| format!("offsetof({field}) == {offset}"));
+    let fields = fields.map(wavetap_harness::offset_claim);
     let numbers = numbers.map(|(name, number)| format!("{name} == {number}"));
     // The system's own header of KFD is older than these ioctls.
     let linux = include.with_file_name("usr/include").display().to_string();
