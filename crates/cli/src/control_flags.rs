@@ -62,6 +62,7 @@ impl ControlFlags {
         let numbers = self.nth.clone().unwrap_or(1..=u64::MAX);
         Control {
             metrics_hertz,
+            sampling_period: None,
             ignores_pauses: false,
             session: self.session.clone(),
             is_paused: self.paused,

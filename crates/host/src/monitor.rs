@@ -7,6 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use wavetap_devices::sensors::GpuAddress;
+use wavetap_wire::control::Control;
 use wavetap_wire::{TraceDomain, TraceDomains};
 
 use crate::gpus::{MetricsPoller, SensorPoller};
@@ -59,6 +60,7 @@ pub struct Monitor {
     job: String,
     trace_domains: TraceDomains,
     metrics_hertz: Option<u64>,
+    sampling_period: Option<Duration>,
     /// The process that the recorder started.
     program: Option<u32>,
     subjects: Vec<Subject>,
@@ -68,11 +70,12 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn new(job: String, trace_domains: TraceDomains, metrics_hertz: Option<u64>) -> Monitor {
+    pub fn new(job: String, trace_domains: TraceDomains, control: &Control) -> Monitor {
         Monitor {
             job,
             trace_domains,
-            metrics_hertz,
+            metrics_hertz: control.metrics_hertz,
+            sampling_period: control.sampling_period,
             program: None,
             subjects: Vec::new(),
             workers: Default::default(),
@@ -91,9 +94,9 @@ impl Monitor {
         }
         self.subjects = subjects;
         let has_gpus = self.subjects.iter().any(|it| !it.gpus.is_empty());
-        let program = self.program;
+        let (program, period) = (self.program, self.sampling_period);
         if self.trace_domains.contains(TraceDomain::Host) {
-            self.start(0, move || ThreadPoller::new(program));
+            self.start(0, move || ThreadPoller::new(program, period));
         }
         let is_work_recorded = self.trace_domains.contains(TraceDomain::Kernels);
         if (has_gpus || !is_work_recorded) && self.trace_domains.contains(TraceDomain::Sensors) {

@@ -22,6 +22,8 @@ pub struct Control {
     pub ignores_pauses: bool,
     /// How often in a second the recorder samples the counters of NVIDIA's GPUs, if it does.
     pub metrics_hertz: Option<u64>,
+    /// The mean time between samples of the threads, if not the usual one.
+    pub sampling_period: Option<Duration>,
 }
 
 /// The only ranges during which a process records. It counts those of this name from 1.
@@ -52,6 +54,7 @@ impl Control {
             self.ignores_pauses.then_some(1),
             self.delay.map(nanos),
             self.duration.map(nanos),
+            self.sampling_period.map(nanos),
             self.last.map(|last| nanos(last.time)),
             self.last.map(|last| last.bytes),
             self.last.filter(|last| last.follows_samples).map(|_| 1),
@@ -66,11 +69,12 @@ impl Control {
 
     pub(crate) fn from_text(text: &str) -> Control {
         // Only the last, a range's name, may have colons of its own.
-        let mut fields = text.splitn(12, ':');
+        let mut fields = text.splitn(13, ':');
         let mut number = || fields.next().and_then(|field| field.parse::<u64>().ok());
         let is_paused = number().is_some();
         let ignores_pauses = number().is_some();
-        let [delay, duration, time] = [(); 3].map(|()| number().map(Duration::from_nanos));
+        let [delay, duration, sampling_period, time] =
+            [(); 4].map(|()| number().map(Duration::from_nanos));
         let (bytes, follows_samples) = (number(), number().is_some());
         let last = time.zip(bytes).map(|(time, bytes)| Last { time, bytes, follows_samples });
         let numbers = number().zip(number()).map(|(first, last)| first..=last);
@@ -78,16 +82,27 @@ impl Control {
         let session = fields.next().filter(|name| !name.is_empty()).map(String::from);
         let ranges = numbers.zip(fields.next());
         let ranges = ranges.map(|(numbers, name)| Ranges { name: name.into(), numbers });
-        Control { session, is_paused, delay, duration, last, ranges, ignores_pauses, metrics_hertz }
+        Control {
+            session,
+            is_paused,
+            delay,
+            duration,
+            last,
+            ranges,
+            ignores_pauses,
+            metrics_hertz,
+            sampling_period,
+        }
     }
 }
 
 #[test]
 fn it_passes_through_the_environment() {
-    let [delay, duration, time] = [1, 2, 3].map(Duration::from_millis);
+    let [delay, duration, time, period] = [1, 2, 3, 8].map(Duration::from_millis);
     let all = Control {
         ignores_pauses: true,
         metrics_hertz: Some(1000),
+        sampling_period: Some(period),
         session: Some("a-1".into()),
         is_paused: true,
         delay: Some(delay),

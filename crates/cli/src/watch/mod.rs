@@ -23,6 +23,8 @@ use self::snapshots::Snapshots;
 
 /// The flight recorder's part of the space.
 const LAST_BYTES: u64 = 64 << 20;
+/// Each sample costs a busy thread some tens of microseconds. The shortest stall still gets four.
+const SAMPLING_PERIOD: Duration = Duration::from_millis(25);
 
 /// Watch a long job at almost no cost, and keep its last minute when it stalls, hangs or dies
 #[derive(Args)]
@@ -92,7 +94,12 @@ impl Watch {
             bytes: LAST_BYTES.min(self.keep_size),
             follows_samples: true,
         });
-        let control = Control { session: Some(session), last, ..Control::default() };
+        let control = Control {
+            session: Some(session),
+            last,
+            sampling_period: Some(SAMPLING_PERIOD),
+            ..Control::default()
+        };
         let Some(pid) = self.pid else {
             let options = Options {
                 command: self.command.clone(),

@@ -4,6 +4,7 @@ use std::io;
 
 use wavetap_cpython::{CopiedMemory, Memory};
 
+use super::USUAL_PERIOD;
 use super::perf::StackSampler;
 use super::procfs::{self, ProcFile};
 
@@ -29,7 +30,9 @@ impl Access {
         Access {
             scheduling: counts.map(drop).ok_or_else(lack_of_scheduling),
             memory: (is_allowed && is_readable).then_some(()).ok_or_else(lack_of_memory),
-            perf: StackSampler::open(pid).map(drop).map_err(|error| lack_of_perf(&error)),
+            perf: StackSampler::open(pid, USUAL_PERIOD)
+                .map(drop)
+                .map_err(|error| lack_of_perf(&error)),
         }
     }
 }

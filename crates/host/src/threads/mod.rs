@@ -1,4 +1,4 @@
-//! Samples the states and stacks of a job's threads, about a hundred times a second.
+//! Samples the states and stacks of a job's threads, as a rule a hundred times a second.
 //!
 //! `/proc` says what each thread is doing, and Python's frames are read from the process's memory.
 //! Neither stops the thread. The native stack of a thread that is running can be had only from the
@@ -32,8 +32,8 @@ use self::symbols::Libraries;
 use crate::monitor::{Poller, Subject};
 use crate::outbox::Outbox;
 
-/// The mean time between samples, in nanoseconds.
-const PERIOD: u64 = 10_000_000;
+/// The mean time between samples, in nanoseconds, unless another is asked for.
+const USUAL_PERIOD: u64 = 10_000_000;
 /// A job that has too many busy threads for that is sampled more seldom, up to this.
 const LONGEST_PERIOD: u64 = 250_000_000;
 /// The part of a core that sampling may take for each recorded process, for each other process that
@@ -48,6 +48,8 @@ const ROUNDS_FOR_PAGES: u64 = 50;
 pub struct ThreadPoller {
     /// Until it has been looked at.
     program: Option<u32>,
+    /// The mean time between samples, in nanoseconds, while they cost little.
+    period: u64,
     processes: BTreeMap<u32, Process>,
     libraries: Libraries,
     /// The CPU time of a round, as a moving mean.
@@ -56,9 +58,10 @@ pub struct ThreadPoller {
 }
 
 impl ThreadPoller {
-    pub fn new(program: Option<u32>) -> ThreadPoller {
+    pub fn new(program: Option<u32>, period: Option<Duration>) -> ThreadPoller {
+        let period = period.map_or(USUAL_PERIOD, |it| it.as_nanos() as u64).min(LONGEST_PERIOD);
         let (processes, libraries) = Default::default();
-        ThreadPoller { program, processes, libraries, cost: 0.0, rounds: 0 }
+        ThreadPoller { program, period, processes, libraries, cost: 0.0, rounds: 0 }
     }
 
     /// A process that records nothing itself is stored with its nearest ancestor that does, or else with
@@ -78,7 +81,7 @@ impl Poller for ThreadPoller {
         let began = procfs::own_cpu_time();
         let known = subjects.iter().map(|it| it.pid).chain(self.program.take());
         for pid in known {
-            self.processes.entry(pid).or_insert_with(|| Process::new(pid, None));
+            self.processes.entry(pid).or_insert_with(|| Process::new(pid, None, self.period));
         }
         let roles = Vec::from_iter(self.processes.keys().map(|&pid| self.role_of(pid, subjects)));
         let mut share = 0.0;
@@ -96,7 +99,9 @@ impl Poller for ThreadPoller {
             true
         });
         for (child, parent) in children {
-            self.processes.entry(child).or_insert_with(|| Process::new(child, Some(parent)));
+            self.processes
+                .entry(child)
+                .or_insert_with(|| Process::new(child, Some(parent), self.period));
         }
         self.rounds += 1;
         if self.rounds.is_multiple_of(ROUNDS_FOR_PAGES) {
@@ -108,7 +113,8 @@ impl Poller for ThreadPoller {
         // One slow round, as when a library is first read, is not to make a hole in the samples.
         let cost = (procfs::own_cpu_time() - began).min(LONGEST_PERIOD / 10) as f64;
         self.cost += (cost.min(self.cost * 4.0 + 1e5) - self.cost) / 20.0;
-        let period = ((self.cost / share.min(MOST_SHARE)) as u64).clamp(PERIOD, LONGEST_PERIOD);
+        let period =
+            ((self.cost / share.min(MOST_SHARE)) as u64).clamp(self.period, LONGEST_PERIOD);
         // A steady beat could fall on the same part of every step.
         Duration::from_nanos(period * 3 / 4 + clock::boottime().wrapping_mul(7919) % (period / 2))
     }

@@ -6,7 +6,6 @@ use perf_event::data::Record;
 use perf_event::events::Software;
 use perf_event::{Builder, SampleFlag, Sampler};
 
-use super::PERIOD;
 use super::native::{STACK_BYTES, Snapshot};
 
 /// The kernel's bits for x86-64's `rbp`, `rsp` and `rip`, which is the order that they come in.
@@ -16,12 +15,12 @@ const REGISTERS: u64 = 1 << 6 | 1 << 7 | 1 << 8;
 pub struct StackSampler(Sampler);
 
 impl StackSampler {
-    pub fn open(thread: u32) -> io::Result<StackSampler> {
+    pub fn open(thread: u32, period: u64) -> io::Result<StackSampler> {
         // The builder leaves out the kernel's own time, as a user without privileges must.
         let counter = Builder::new(Software::CPU_CLOCK)
             .observe_pid(thread as i32)
             .any_cpu()
-            .sample_period(PERIOD)
+            .sample_period(period)
             .sample(SampleFlag::REGS_USER | SampleFlag::STACK_USER)
             .sample_regs_user(REGISTERS)
             .sample_stack_user(STACK_BYTES as u32)

@@ -24,6 +24,8 @@ pub struct Process {
     pid: u32,
     /// If it was found as a child.
     pub parent: Option<u32>,
+    /// The mean time between samples.
+    period: u64,
     /// `None` while it is not being sampled.
     role: Option<Role>,
     /// A change shows that it has become another program.
@@ -36,10 +38,11 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn new(pid: u32, parent: Option<u32>) -> Process {
+    pub fn new(pid: u32, parent: Option<u32>, period: u64) -> Process {
         Process {
             pid,
             parent,
+            period,
             role: None,
             program: None,
             image: Image::new(pid),
@@ -114,7 +117,7 @@ impl Process {
         }
         for id in procfs::threads_of(pid)? {
             if !self.threads.contains_key(&id) {
-                let thread = Thread::open(Destination { role, pid }, id, out);
+                let thread = Thread::open(Destination { role, pid }, id, self.period, out);
                 self.threads.extend(thread.map(|thread| (id, thread)));
             }
         }

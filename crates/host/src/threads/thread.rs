@@ -7,6 +7,7 @@ use wavetap_model::observed::GIL;
 use wavetap_wire::clock;
 use wavetap_wire::slice::Frame;
 
+use super::access;
 use super::image::Image;
 use super::name::ThreadName;
 use super::perf::StackSampler;
@@ -15,7 +16,6 @@ use super::slices::{Destination, Sample, SliceWriter};
 use super::states::{self, Counts, State, States};
 use super::symbols::Libraries;
 use super::syscall::Blocked;
-use super::{PERIOD, access};
 use crate::outbox::Outbox;
 use crate::track::Track;
 
@@ -33,6 +33,8 @@ pub struct Thread {
     /// Its id in its own namespace, which is what its process knows it by.
     pub inner_id: u32,
     folder: String,
+    /// The mean time between samples.
+    period: u64,
     /// `None` where the kernel lacks it, or forbids it.
     schedstat: Option<ProcFile>,
     syscall: Option<ProcFile>,
@@ -56,7 +58,12 @@ pub struct Thread {
 
 impl Thread {
     /// `None` if it has ended.
-    pub fn open(destination: Destination, id: u32, out: &mut Outbox) -> Option<Thread> {
+    pub fn open(
+        destination: Destination,
+        id: u32,
+        period: u64,
+        out: &mut Outbox,
+    ) -> Option<Thread> {
         let folder = format!("/proc/{}/task/{id}", destination.pid);
         let status = procfs::text(format!("{folder}/status"))?;
         if value_of(&status, "State:")?.starts_with(['Z', 'X']) {
@@ -85,6 +92,7 @@ impl Thread {
             inner_id,
             io: open("io"),
             folder,
+            period,
             schedstat,
             syscall,
             perf: None,
@@ -156,8 +164,11 @@ impl Thread {
             self.state_track.extend(end, self.writer.state(out));
         }
         // A sample stands for the time on both sides of it, but for no more than the thread was awake.
-        let middle =
-            self.stack_track.end().midpoint(now).max(now.saturating_sub(awake.max(PERIOD / 2)));
+        let middle = self
+            .stack_track
+            .end()
+            .midpoint(now)
+            .max(now.saturating_sub(awake.max(self.period / 2)));
         if has_moved {
             self.count_io();
         }
@@ -252,7 +263,7 @@ impl Thread {
     }
 
     fn open_perf(&mut self, out: &mut Outbox) {
-        match StackSampler::open(self.id) {
+        match StackSampler::open(self.id, self.period) {
             Ok(sampler) => self.perf = Some(sampler),
             Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
             // Another process may be one that no ordinary user may watch, such as `sudo`.

@@ -29,7 +29,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use wavetap_capture::Writer;
 use wavetap_capture::ledger::LedgerEntry;
 use wavetap_host::Monitor;
-use wavetap_wire::control::{Control, Last};
+use wavetap_wire::control::Control;
 use wavetap_wire::handoff::{Listener, ReceivedRing};
 use wavetap_wire::ring::Consumer;
 use wavetap_wire::{Step, TraceDomains, clock};
@@ -57,16 +57,15 @@ pub struct Readiness {
     listener: Listener,
     timebase: Timebase,
     steering: Steering,
-    last: Option<Last>,
-    metrics_hertz: Option<u64>,
+    control: Control,
 }
 
 impl Readiness {
     pub fn new(recorder: &str, control: &Control) -> std::io::Result<Readiness> {
         let timebase = Timebase::new();
         let listener = Listener::bind(recorder)?;
-        let Control { last, metrics_hertz, .. } = *control;
-        Ok(Readiness { timebase, listener, steering: Steering::new(control)?, last, metrics_hertz })
+        let steering = Steering::new(control)?;
+        Ok(Readiness { timebase, listener, steering, control: control.clone() })
     }
 }
 
@@ -107,7 +106,7 @@ impl Recorder {
         path: PathBuf,
         trace_domains: TraceDomains,
     ) -> Recorder {
-        let Readiness { listener, timebase, steering, last, metrics_hertz } = ready;
+        let Readiness { listener, timebase, steering, control } = ready;
         let job = path.parent().unwrap_or(&path).display().to_string();
         listener.claim();
         watch::allow_many();
@@ -129,7 +128,7 @@ impl Recorder {
             began: 0,
             refusals: HashSet::new(),
             steering,
-            monitor: Monitor::new(job, trace_domains, metrics_hertz),
+            monitor: Monitor::new(job, trace_domains, &control),
             sink,
             path,
             spool,
@@ -140,7 +139,7 @@ impl Recorder {
             renewed: now,
         };
         recorder.flush();
-        last.inspect(|&last| recorder.spool.begin_flight(last));
+        control.last.inspect(|&last| recorder.spool.begin_flight(last));
         recorder
     }
 
