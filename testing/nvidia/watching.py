@@ -1,10 +1,12 @@
 """What `wavetap watch` costs, and what it catches on a GPU.
 
 Two processes that should be alike differ by more than 1%. So one process takes all the turns, and in
-every other one its watch is stopped with a signal. The labels that the program writes, two in a step,
-are in both.
+every other one its watch is stopped, and the watch's perf events are switched off. The labels that
+the program writes, two in a step, are in both.
 """
 
+import ctypes
+import fcntl
 import json
 import math
 import os
@@ -13,6 +15,8 @@ import signal
 import statistics
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +26,27 @@ from support import HERE, TIMEOUT, WAVETAP, WORK, check, completed
 ALONE = ["watch_costs", "watch_catches"]
 LEAST_PAIRS = 25
 WIDEST = 0.008
+PIDFD_GETFD = 438
+PERF_ENABLE, PERF_DISABLE = 0x2400, 0x2401
+
+
+@contextmanager
+def stopped(watch: int) -> Iterator[int]:
+    """The kernel would go on interrupting the program for its perf events. Gives their number."""
+    with ExitStack() as stack:
+        os.kill(watch, signal.SIGSTOP)
+        stack.callback(os.kill, watch, signal.SIGCONT)
+        while Path(f"/proc/{watch}/stat").read_text().rsplit(") ", 1)[1][0] != "T":
+            pass
+        stack.callback(os.close, process := os.pidfd_open(watch))
+        links = Path(f"/proc/{watch}/fd").iterdir()
+        events = [int(link.name) for link in links if "[perf_event]" in os.readlink(link)]
+        for event in events:
+            copy = ctypes.CDLL(None).syscall(PIDFD_GETFD, process, event, 0)
+            stack.callback(os.close, copy)
+            fcntl.ioctl(copy, PERF_DISABLE)
+            stack.callback(fcntl.ioctl, copy, PERF_ENABLE)
+        yield len(events)
 
 
 def bounds(ratios: list[float]) -> tuple[float, float]:
@@ -50,21 +75,24 @@ def cost_of(name: str, *program: object) -> str:
         loop, pid = next(iter(figures := turn())), figures["pid"]
         watch = int(Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()[1])
 
-        def turn_after(number: signal.Signals) -> Any:
-            os.kill(watch, number)
+        def time_of(is_watched: bool) -> Any:
+            # Both kinds of turn follow the same pause.
+            with stopped(watch):
+                if not is_watched:
+                    return turn()[loop]
             return turn()[loop]
 
         share = cpu_share(tool_processes(name, pid), turn, 6)
         ratios: list[float] = []
         while not is_settled(ratios) and time.monotonic() < deadline:
-            order = random.sample([signal.SIGCONT, signal.SIGSTOP], 2)
-            times = {number: turn_after(number) for number in order}
-            ratios.append(times[signal.SIGCONT] / times[signal.SIGSTOP])
-        os.kill(watch, signal.SIGCONT)
-        memory = Path(f"/proc/{watch}/status").read_text().split("VmHWM:")[1].split()[0]
+            times = {way: time_of(way) for way in random.sample([True, False], 2)}
+            ratios.append(times[True] / times[False])
+        with stopped(watch) as events:
+            memory = Path(f"/proc/{watch}/status").read_text().split("VmHWM:")[1].split()[0]
     low, high = bounds(ratios)
     interval = f"{statistics.median(ratios):.4f} ({low:.4f} to {high:.4f}, {len(ratios)} pairs)"
-    return f"\n  {loop}: {interval}; {share:.1%} of a core, and {int(memory) >> 10} MB"
+    costs = f"{share:.1%} of a core, {int(memory) >> 10} MB and {events} perf events"
+    return f"\n  {loop}: {interval}; {costs}"
 
 
 @check
