@@ -14,7 +14,7 @@
 #include "runtime.h"
 
 extern "C" CUresult standin_sticky_error;
-extern "C" int standin_has_shut_down;
+extern "C" int standin_has_shut_down, standin_is_initialised, standin_has_context;
 
 namespace {
 
@@ -24,6 +24,7 @@ constexpr uint32_t CONTEXT_ID = 1, GRAPH = 2, EXECUTABLE = 3, FIRST_NODE = 20, F
 std::atomic<uint32_t> correlations;
 std::atomic<bool> withholds_times, is_busy;
 thread_local uint32_t correlation;
+thread_local CUpti_ActivityAPI last_call;
 
 #define NUMBER(name) CUPTI_RUNTIME_TRACE_CBID_##name
 #define FUNCTION(name) {{CUPTI_CB_DOMAIN_RUNTIME_API, NUMBER(name)}, #name}
@@ -55,7 +56,7 @@ cudaError_t call(uint32_t function, const void* parameters, Body body) {
     call_back(CUPTI_CB_DOMAIN_RUNTIME_API, function, &site);
     is_at_exit_of_call = false;
     record.end = now(), record.returnValue = result;
-    report(record);
+    report(last_call = record);
     return result;
 }
 
@@ -136,9 +137,20 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t, cudaStream_t stream) {
 
 void standin_initialise() {
     cuInit(0);
+    standin_is_initialised = true;
     report_device();
     tell_of_resource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
+}
+
+void standin_make_context() {
     tell_of_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, nullptr);
+    standin_has_context = true;
+}
+
+void standin_repeat_call() {
+    CUpti_ActivityAPI outer = last_call;
+    outer.start--, outer.end++;
+    report(outer);
 }
 
 void standin_withhold_times() { withholds_times = true; }

@@ -5,8 +5,12 @@
 
 extern "C" {
 
-// Loads the tool as the driver does, and makes a context.
+// Loads the tool as the driver does.
 void standin_initialise();
+// Makes the first GPU's primary context.
+void standin_make_context();
+// Reports the thread's last call again, as CUPTI may once it has been switched on inside a call.
+void standin_repeat_call();
 // From now on no kernel's times can be read, as after a fault.
 void standin_withhold_times();
 // The GPU meets this sticky error, which every later call returns.

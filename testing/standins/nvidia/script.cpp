@@ -91,7 +91,10 @@ void go_on_in_child(Text) {
 
 void obey(Text command) {
     static auto& commands = *new std::map<std::string, std::function<void(Text)>>{
-        {"init", [](Text) { standin_initialise(); }},
+        {"init", [](Text) { standin_initialise(), standin_make_context(); }},
+        {"init-driver", [](Text) { standin_initialise(); }},
+        {"context", [](Text) { standin_make_context(); }},
+        {"again", [](Text) { standin_repeat_call(); }},
         {"stream", [](Text id) { stream = cudaStream_t(std::stoul(id)); }},
         {"launch", launch},
         {"malloc", [](Text power) { cudaMalloc(nullptr, 1ul << std::stoi(power)); }},

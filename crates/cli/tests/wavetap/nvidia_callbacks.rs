@@ -36,6 +36,17 @@ fn a_blocking_call_is_recorded_once_and_the_default_stream_is_0() {
 }
 
 #[test]
+fn a_call_that_cupti_reports_twice_is_kept_once_wherever_its_buffers_end() {
+    let folder = Folder::new();
+    succeed(&mut record(
+        &folder,
+        "--strict",
+        "init launch:a again launch:b flushed again launch:c",
+    ));
+    assert_eq!(call_names(&folder.trace()), ["cudaLaunchKernel"; 3]);
+}
+
+#[test]
 fn a_hung_job_shows_the_call_that_it_is_stuck_in() {
     let folder = Folder::new();
     let _job = Job::start(&mut record(&folder, "", "init launch:a flushed launch:endless sync"));

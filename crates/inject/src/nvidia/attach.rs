@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use wavetap_wire::{TraceDomain, TraceDomains, clock};
 
+use super::driver::Driver;
 use super::handover::REGISTRATIONS;
 use super::layout::kind;
-use super::{EVEN_UNFINISHED, Tracer, driver};
+use super::{EVEN_UNFINISHED, Tracer};
 use crate::nvidia::state::INHERITED;
 use crate::{guard, lock};
 
@@ -16,7 +17,8 @@ const KERNEL_WAIT: Duration = Duration::from_secs(1);
 /// Gives false if CUDA is not in use. If it is and can't be recorded, this gives the cause and the
 /// remedy.
 pub fn attach(trace_domains: TraceDomains) -> Result<bool, String> {
-    if driver::library().is_none() {
+    // As it starts, CUPTI initialises parts of the driver. That must not meet the program's own start.
+    if !Driver::find().is_some_and(|driver| driver.await_start()) {
         return Ok(false);
     }
     if TraceDomain::any_needs_gpu(trace_domains)

@@ -144,7 +144,7 @@ unsafe fn write(tracer: &Tracer, buffer: *mut u8, filled: usize) {
     let Some(writer) = &mut *writer else { return all.for_each(|_| session::count_unwritable()) };
     let mut translator = records::Translator::new(tracer, writer);
     // SAFETY: each is one of CUPTI's records.
-    all.for_each(|record| unsafe { translator.write(record) });
+    all.for_each(move |record| unsafe { translator.write(record) });
     tracer.errors.end_buffer(writer);
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use wavetap_devices::nvidia::DRIVER;
 
@@ -16,13 +16,17 @@ use crate::sys::spawn_without_signals;
 const DEINITIALISED: u32 = 4;
 /// A context that does not answer in this time is busy, and so has not failed.
 const TIMEOUT: Duration = Duration::from_millis(200);
+/// A program that has made no primary context in this time is taken to use contexts of its own.
+const CONTEXT_WAIT: Duration = Duration::from_secs(2);
+/// One that has made no further context in this time is taken to have all that it wants.
+const CONTEXT_PERIOD: Duration = Duration::from_millis(20);
 
 /// The driver's library, if the program has loaded it.
 pub fn library() -> Option<Library> {
     Library::loaded(Path::new(DRIVER))
 }
 
-/// The driver's functions that say whether it has shut down, or a context has failed.
+/// The driver's functions that say whether it has started or shut down, or a context has failed.
 pub struct Driver {
     /// The threads that last asked each of the two questions.
     own_threads: [AtomicU32; 2],
@@ -33,6 +37,12 @@ pub struct Driver {
     push_context: unsafe extern "C" fn(Handle) -> u32,
     pop_context: unsafe extern "C" fn(*mut Handle) -> u32,
     cache_setting: unsafe extern "C" fn(*mut u32) -> u32,
+}
+
+/// The driver's handle for a GPU, and whether its primary context has been made.
+struct Gpu {
+    device: u32,
+    has_context: bool,
 }
 
 impl Driver {
@@ -58,6 +68,36 @@ impl Driver {
         self.own_threads.iter().any(|asker| asker.load(Relaxed) == thread)
     }
 
+    /// Waits while the program makes its contexts. Gives false if it has not initialised the driver.
+    pub fn await_start(&self) -> bool {
+        let began = Instant::now();
+        let mut before = 0;
+        while let Some(count) = self.primary_contexts() {
+            if count == before && (count > 0 || began.elapsed() > CONTEXT_WAIT) {
+                return true;
+            }
+            before = count;
+            std::thread::sleep(CONTEXT_PERIOD);
+        }
+        false
+    }
+
+    /// `None` while the driver has no GPU, as before `cuInit` has returned.
+    fn primary_contexts(&self) -> Option<usize> {
+        let gpus = Vec::from_iter((0..).map_while(|ordinal| self.gpu(ordinal)));
+        (!gpus.is_empty()).then(|| gpus.iter().filter(|it| it.has_context).count())
+    }
+
+    fn gpu(&self, ordinal: u32) -> Option<Gpu> {
+        let (mut device, mut is_active) = (0, 0);
+        // SAFETY: each writes only to these variables.
+        let is_known = unsafe {
+            (self.device)(&mut device, ordinal) == 0
+                && (self.context_state)(device, &mut 0, &mut is_active) == 0
+        };
+        is_known.then_some(Gpu { device, has_context: is_active != 0 })
+    }
+
     /// Whether its own exit handler has run, after which every call fails.
     pub fn has_shut_down(&self) -> bool {
         self.own_threads[0].store(thread::tid(), Relaxed);
@@ -80,17 +120,10 @@ impl Driver {
 
     /// Most queries succeed in spite of a sticky error, and that of the cache's setting does not.
     fn status(&self, ordinal: u32) -> u32 {
-        let mut device = 0;
-        let mut is_active = 0;
+        let Some(Gpu { device, has_context: true }) = self.gpu(ordinal) else { return 0 };
         let mut context = ptr::null_mut();
         // SAFETY: each writes only to these variables, and the context is held while it is used.
         unsafe {
-            if (self.device)(&mut device, ordinal) != 0
-                || (self.context_state)(device, &mut 0, &mut is_active) != 0
-                || is_active == 0
-            {
-                return 0;
-            }
             let mut status = (self.retain_context)(&mut context, device);
             if status != 0 {
                 return status;

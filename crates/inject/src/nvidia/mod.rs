@@ -22,6 +22,7 @@ mod handover;
 pub mod layout;
 mod paging;
 mod records;
+mod repeats;
 mod sampling;
 pub mod state;
 mod switching;
@@ -107,6 +108,7 @@ pub struct Tracer {
     gate: gate::Gate,
     first_pause: first_pause::FirstPause,
     graph_launches: Mutex<graphs::Launches>,
+    repeats: Mutex<repeats::Repeats>,
     paging: paging::Counters,
     /// Once another profiler has CUPTI: the time up to which our records are complete.
     displaced_at: Mutex<Option<u64>>,
@@ -193,6 +195,7 @@ fn start(trace_domains: TraceDomains, is_attach: bool) -> Result<(), String> {
         gate: Default::default(),
         first_pause: Default::default(),
         graph_launches: Default::default(),
+        repeats: Default::default(),
         paging: Default::default(),
         displaced_at: Default::default(),
         has_left: Default::default(),

@@ -1,5 +1,6 @@
 //! CUPTI's records, as ours.
 
+use std::sync::MutexGuard;
 use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_devices::nvidia::PCI_VENDOR;
@@ -7,11 +8,12 @@ use wavetap_wire::activity::{
     Action, Allocation, Code, Endpoint, Kernel, Memory, Node, Transfer, Work,
 };
 use wavetap_wire::metadata::Device;
-use wavetap_wire::{Activity, Api, Metadata, TraceDomain};
+use wavetap_wire::{Activity, Metadata, TraceDomain};
 
 use super::calls::{Calls, Use};
 use super::first_pause::Stretch;
 use super::layout::{self, kind, memory};
+use super::repeats::Repeats;
 use super::{Tracer, counters, sampling};
 use crate::nvidia::state::{INHERITED, ProcessState, SessionState};
 use crate::output::Writer;
@@ -52,7 +54,7 @@ pub struct Translator<'a> {
     tracer: &'a Tracer,
     writer: &'a mut Writer,
     default_streams: Vec<u32>,
-    last_call: Option<(Api, Activity)>,
+    repeats: MutexGuard<'a, Repeats>,
     /// What CUPTI recorded of these is left out.
     pauses: Vec<Stretch>,
 }
@@ -61,7 +63,7 @@ impl<'a> Translator<'a> {
     pub fn new(tracer: &'a Tracer, writer: &'a mut Writer) -> Translator<'a> {
         let default_streams = lock(&tracer.default_streams).clone();
         let pauses = tracer.first_pause.stretches(tracer.buffers.oldest_lent().unwrap_or(0));
-        Translator { tracer, writer, default_streams, last_call: None, pauses }
+        Translator { tracer, writer, default_streams, repeats: lock(&tracer.repeats), pauses }
     }
 
     /// # Safety
@@ -228,14 +230,7 @@ impl<'a> Translator<'a> {
         let thread = Some(record.thread());
         let activity =
             Activity { start: record.start(), end: record.end(), correlation, thread, work };
-        // Once it has been switched on inside a call, CUPTI may report that thread's launches twice,
-        // one inside the other.
-        let is_inner = |(api, last): (Api, Activity)| {
-            (api, last.correlation) == (calls.api, correlation)
-                && activity.start <= last.start
-                && last.end <= activity.end
-        };
-        if self.last_call.replace((calls.api, activity)).is_some_and(is_inner) {
+        if self.repeats.is_repeat(calls.api, &activity) {
             return;
         }
         if launches_graph && tracer.trace_domains.contains(TraceDomain::GraphLaunches) {

@@ -41,6 +41,29 @@ fn a_detach_from_an_idle_program_disables_everything() {
 }
 
 #[test]
+fn cupti_is_left_alone_until_the_program_has_started_cuda() {
+    const UNTOUCHED: &str = "0 finalised, 0 subscribed, 0 enabled";
+    let folder = Folder::new();
+    let mut program = start(&folder, "serve");
+    let attached = folder.attached(program.pid(), "--strict");
+    assert_eq!(program.ask("sleep:300 state"), UNTOUCHED);
+    assert_eq!(program.ask("init-driver sleep:500 state"), UNTOUCHED);
+    program.ask("context repeat:launch:a");
+    attached.until(|trace| !trace.kernels.is_empty()).enter();
+    program.finish();
+}
+
+#[test]
+fn a_program_with_no_primary_context_is_recorded() {
+    let folder = Folder::new();
+    let mut program = start(&folder, "init-driver serve");
+    let attached = folder.attached(program.pid(), "--strict");
+    program.ask("launch:a");
+    assert_eq!(kernel_names(&attached.enter().0), ["a"]);
+    program.finish();
+}
+
+#[test]
 fn an_attach_fails_while_another_profiler_records_and_works_once_that_has_stopped() {
     let folder = Folder::new();
     let mut program = start(&folder, "init start-rival launch:theirs serve");
