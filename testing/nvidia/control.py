@@ -9,13 +9,20 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from support import HERE, TOOLKIT, WAVETAP, WORK, Trace, check, completed, launched, rows, run
 
 # These measure time.
-ALONE = ["paused_while_blocked", "paused_cost", "attach_cycles", "first_pause"]
+ALONE = [
+    "attach_during_the_start",
+    "paused_while_blocked",
+    "paused_cost",
+    "attach_cycles",
+    "first_pause",
+]
 KINDS = ("single", "graph")
 PLACES = (("-I", "include"), ("-L", "lib64"), ("-Wl,-rpath=", "lib64"))
 
@@ -216,6 +223,28 @@ def attach_to_a_launcher() -> str:
 
 
 @check
+def attach_during_the_start() -> str:
+    """Eight programs start CUDA at once, and each is attached to at another moment of that."""
+    program = built("rate")
+
+    def attached_after(milliseconds: int) -> int:
+        trace = Trace(f"starting-{milliseconds}")
+        with running(program) as target:
+            time.sleep(milliseconds / 1000)
+            with running(WAVETAP, "attach", target.process.pid, "-o", trace.name) as attacher:
+                target.ask()
+                time.sleep(2)
+                target.ask()
+                print(file=attacher.process.stdin, flush=True)
+        return kernels(trace)
+
+    with ThreadPoolExecutor(8) as pool:
+        counts = list(pool.map(attached_after, range(20, 1300, 40)))
+    assert min(counts) >= 15_000, counts
+    return f"{len(counts)} programs went on unharmed, with {min(counts)} kernels or more"
+
+
+@check
 def paused_while_blocked() -> str:
     """A pause that comes while the thread is inside a call costs the later windows nothing."""
     program, found = built("blocked"), {}
@@ -241,10 +270,10 @@ def paused_while_blocked() -> str:
             sql = f"SELECT count(*) n, count(DISTINCT stack_id) ids, count(DISTINCT start / 400000000) stretches FROM {table}"
             (row,) = json.loads(run(WAVETAP, "query", trace.name, sql, "--json"))
             found[name] = row
-            sql = "SELECT count(*) - count(DISTINCT stack_id) twice FROM regions"
-            assert json.loads(run(WAVETAP, "query", trace.name, sql, "--json")) == [{"twice": 0}], (
-                name
-            )
+            shared = "SELECT stack_id FROM regions GROUP BY 1 HAVING count(*) > 1"
+            sql = f"SELECT stack_id, name, start, end FROM regions WHERE stack_id IN ({shared})"
+            twice = json.loads(run(WAVETAP, "query", trace.name, sql, "--json"))
+            assert twice == [], (name, len(twice), twice[:6])
             assert row["n"] == row["ids"] and row["stretches"] >= 6, found
     return str({name: row["n"] for name, row in found.items()})
 

@@ -80,7 +80,10 @@ def check_gain(group: str, name: str) -> str:
     promises = {way: promised(way) for way in ("plain", "python") if way in rounds}
     figures = f"gained {gain:.1f}% of {statistics.median(faulty) / 1e6:.2f} ms; at stake {promises}"
     slack = WIDER_SLACK.get(name, SLACK)
-    assert all(abs(each - gain) <= slack for each in promises.values()), figures
+    assert all(abs(each - gain) <= slack for each in promises.values()), (
+        figures,
+        {fault: each["share"] for fault, each in findings(group, "python", name).items()},
+    )
     assert group == "idle" or fault not in findings(group, "cured", name), figures
     return figures
 

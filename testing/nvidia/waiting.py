@@ -82,7 +82,7 @@ def collection_times() -> str:
 
 @functools.cache
 def loads() -> tuple[Any, dict[str, float]]:
-    trace = Trace.record("sampled", "-q", "--gpu-metrics", sys.executable, HERE / "loads.py")
+    trace = Trace.record("metrics", "-q", "--gpu-metrics", sys.executable, HERE / "loads.py")
     keep(trace)
     analysis = trace.json("analyze")
     assert analysis["diagnostics"] == [], analysis["diagnostics"]
