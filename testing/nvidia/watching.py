@@ -2,7 +2,8 @@
 
 Two processes that should be alike differ by more than 1%. So one process takes all the turns, and in
 every other one its watch is stopped, and the watch's perf events are switched off. The labels that
-the program writes, two in a step, are in both.
+the program writes, two in a step, are in both. A watch that is continued first does all that fell due
+while it was stopped, so a turn lasts for many of its samples.
 """
 
 import ctypes
@@ -26,6 +27,7 @@ from support import HERE, TIMEOUT, WAVETAP, WORK, check, completed
 ALONE = ["watch_costs", "watch_catches"]
 LEAST_PAIRS = 25
 WIDEST = 0.008
+TURN_SECONDS = 0.25
 PIDFD_GETFD = 438
 PERF_ENABLE, PERF_DISABLE = 0x2400, 0x2401
 
@@ -68,19 +70,25 @@ def cost_of(name: str, *program: object) -> str:
     words, deadline = [sys.executable, *program], time.monotonic() + TIMEOUT - 10
     with started(name, tool, words) as (orders, path), path.open() as answers:
 
-        def turn() -> Any:
+        def step() -> Any:
             print(file=orders, flush=True)
             return json.loads(answers.readline())
 
-        loop, pid = next(iter(figures := turn())), figures["pid"]
+        loop, pid = next(iter(figures := step())), figures["pid"]
         watch = int(Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()[1])
 
-        def time_of(is_watched: bool) -> Any:
+        def turn() -> float:
+            times, end = [], time.monotonic() + TURN_SECONDS
+            while time.monotonic() < end:
+                times.append(step()[loop])
+            return statistics.fmean(times)
+
+        def time_of(is_watched: bool) -> float:
             # Both kinds of turn follow the same pause.
             with stopped(watch):
                 if not is_watched:
-                    return turn()[loop]
-            return turn()[loop]
+                    return turn()
+            return turn()
 
         share = cpu_share(tool_processes(name, pid), turn, 6)
         ratios: list[float] = []
