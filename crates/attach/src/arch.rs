@@ -108,6 +108,12 @@ pub fn signal_frames(stack: &[u64]) -> impl Iterator<Item = (u64, u64)> {
     frames.map(|frame| (frame[0], frame[MASK]))
 }
 
+/// The return address of the call that a process is in, from the two words below its first stack
+/// pointer. `None` once the program's entry has put an address of that stack there, as C's and Go's do.
+pub fn outermost_return(stack: u64, [below, address]: [u64; 2]) -> Option<u64> {
+    (below.abs_diff(stack) != 8).then_some(address)
+}
+
 /// What the borrowed thread runs, and then what the new thread runs. It works at any address.
 pub fn code() -> &'static [u8] {
     unsafe extern "C" {

@@ -15,8 +15,9 @@ pub struct Error {
 impl Error {
     /// A process that ends on the way makes any step fail, each in its own words.
     pub(crate) fn new(pid: u32, cause: Cause) -> Error {
-        let is_vague = matches!(cause, Cause::Io(_) | Cause::NoThread | Cause::NoSafePoint);
-        Error { pid, cause: if is_vague && !process::is_alive(pid) { Cause::Ended } else { cause } }
+        let was_a_program = !matches!(cause, Cause::NoSuchProcess | Cause::KernelThread);
+        let has_ended = was_a_program && !process::is_alive(pid);
+        Error { pid, cause: if has_ended { Cause::Ended } else { cause } }
     }
 }
 
@@ -75,6 +76,8 @@ pub enum Cause {
         "it has not loaded {0}, so it is not using a GPU yet. Attach once it is, or start it with `wavetap record`"
     )]
     Lacks(&'static str),
+    #[error("its libraries are still being loaded and initialised. Attach when it has started")]
+    Starting,
     #[error(
         "its code has no padding to hold the few instructions that start a thread. Start it with `wavetap record`"
     )]

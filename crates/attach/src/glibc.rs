@@ -2,12 +2,17 @@
 
 use std::ffi::CStr;
 use std::ops::Range;
+use std::time::Duration;
 
 use crate::arch::{self, PAGE};
 use crate::elf::{LONGEST_LIST, Layout, Object};
 use crate::error::Cause;
 use crate::memory::Memory;
+use crate::poll;
 use crate::process::Process;
+
+/// How long the loader is given to start a program.
+const START_WAIT: Duration = Duration::from_secs(10);
 
 /// The addresses, in the target, of the C library's functions that an attach calls.
 pub struct Glibc {
@@ -41,6 +46,7 @@ impl Glibc {
         else {
             return Err(if base == 0 { Cause::Static } else { Cause::NotGlibc });
         };
+        await_start(process, memory, loader)?;
 
         let objects = link_map(memory, memory.read(debug.start + 8)?);
         // The first definition, as the program would get: a sanitizer must hear of each thread.
@@ -72,6 +78,18 @@ impl Glibc {
             loader_state,
         })
     }
+}
+
+/// The loader takes no lock while it loads a program's libraries and runs their constructors. A
+/// `dlopen` meanwhile would run some of those out of turn, and have exit handlers come too late.
+fn await_start(process: &Process, memory: &Memory, loader: &Layout) -> Result<(), Cause> {
+    let stack = process.first_stack()?;
+    let has_started = || {
+        let caller = arch::outermost_return(stack, memory.read(stack.saturating_sub(16))?);
+        let is_loader = |address| loader.code().any(|code| code.contains(&address));
+        Ok((!caller.is_some_and(is_loader)).then_some(()))
+    };
+    poll(START_WAIT, has_started)?.ok_or(Cause::Starting)
 }
 
 /// The list may be changing, but not the start of it, where the objects that matter are.

@@ -13,6 +13,8 @@ use crate::memory::{Mapping, Memory};
 use crate::{arch, poll};
 
 pub const IGNORE_SECCOMP: &str = "WAVETAP_IGNORE_SECCOMP";
+/// The parent of the kernel's other threads.
+const KTHREADD: u32 = 2;
 const CAP_SYS_PTRACE: u64 = 1 << 19;
 
 /// A `status` file.
@@ -76,7 +78,8 @@ impl Process {
         if pid == std::process::id() {
             return Err(Cause::Itself);
         } else if !status.has_memory() {
-            return Err(Cause::KernelThread);
+            let is_kernels = [pid, status.number("PPid")].contains(&KTHREADD);
+            return Err(if is_kernels { Cause::KernelThread } else { Cause::Ended });
         }
         let allowed_filters = process.allowed_filters();
         threads.iter().try_for_each(|(_, status)| check(status, allowed_filters))?;
@@ -135,6 +138,14 @@ impl Process {
         let bytes = fs::read(self.folder().join("auxv"))?;
         let entries = bytes.chunks_exact(16).map(bytemuck::pod_read_unaligned::<[u64; 2]>);
         Ok(keys.map(|key| entries.clone().find(|entry| entry[0] == key).map_or(0, |it| it[1])))
+    }
+
+    /// The stack pointer that the kernel started the program with.
+    pub fn first_stack(&self) -> io::Result<u64> {
+        let bytes = fs::read(self.folder().join("stat"))?;
+        let text = String::from_utf8_lossy(&bytes);
+        let field = text.rsplit_once(") ").and_then(|(_, fields)| fields.split(' ').nth(25));
+        field.and_then(|it| it.parse().ok()).ok_or(io::ErrorKind::InvalidData.into())
     }
 
     pub fn mappings(&self) -> io::Result<Vec<Mapping>> {
@@ -197,8 +208,9 @@ pub fn live_threads(pid: u32) -> impl Iterator<Item = (u32, Status)> {
         .filter(|(_, status)| !status.is_in_state("ZX"))
 }
 
+/// One that is ending gives up its memory first.
 pub fn is_alive(pid: u32) -> bool {
-    live_threads(pid).next().is_some()
+    live_threads(pid).any(|(_, status)| status.has_memory())
 }
 
 /// The descendants that a process has now, breadth first, without the caller and its own.

@@ -48,6 +48,15 @@ fn programs_are_linked_and_started_in_many_ways() {
 }
 
 #[test]
+fn an_attach_waits_for_the_constructors_of_a_programs_libraries() {
+    let library = workload("slow_start").library();
+    let mut running = Running::start(Command::new(waiter()).env("LD_PRELOAD", library));
+    greet_twice(running.pid());
+    running.await_ready();
+    running.finish();
+}
+
+#[test]
 fn a_container_needs_no_file_of_ours() {
     let hide = r#"exec 3<"$0"; mount -t tmpfs none "${0%/*/*}" && exec /proc/self/fd/3"#;
     let mut command = Command::new("unshare");

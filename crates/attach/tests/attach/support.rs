@@ -64,10 +64,15 @@ impl Running {
     pub fn start(command: &mut Command) -> Running {
         payload();
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (mut output, mut line) = (BufReader::new(child.stdout.take().unwrap()), String::new());
-        output.read_line(&mut line).unwrap();
+        let mut running = Running { output: BufReader::new(child.stdout.take().unwrap()), child };
+        running.await_ready();
+        running
+    }
+
+    pub fn await_ready(&mut self) {
+        let mut line = String::new();
+        self.output.read_line(&mut line).unwrap();
         assert_eq!(line, "ready\n");
-        Running { child, output }
     }
 
     pub fn waiter(how: &str) -> Running {

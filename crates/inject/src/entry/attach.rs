@@ -24,6 +24,7 @@ const SEARCH_PERIOD: Duration = Duration::from_millis(250);
 const OWNER_PERIOD: Duration = Duration::from_secs(1);
 /// How long an attach waits for the one before it to finish detaching.
 const TIMEOUT: Duration = Duration::from_secs(3);
+const EXITING: &str = "it is exiting. Start it again with `wavetap record`";
 
 /// # Safety
 /// `buffer` has `capacity` bytes, of which the first `length` are an [`AttachRequest`].
@@ -88,15 +89,17 @@ fn record(request: &AttachRequest, reply: &Sender<Started>) -> Result<(), String
         let why = "it can't make a ring. See whether it is at its limit of files or memory";
         return Err(why.into());
     }
+    let hold = &Process::current().exit_hold;
+    hold.arm();
     let mut hooks = Hooks { trace_domains: *trace_domains, has_runtime: false };
-    let _ = reply.send(Ok(hooks.install()?));
+    let _ = reply.send(Ok(hold.run(|| hooks.install()).ok_or(EXITING)??));
 
     let mut is_search_due = every(SEARCH_PERIOD);
     let mut is_check_due = every(OWNER_PERIOD);
     while AttachLiveness::is_held(recorder) && !(is_check_due() && handoff::is_deserted(recorder)) {
         std::thread::sleep(POLL_PERIOD);
         if !hooks.has_runtime && is_search_due() {
-            hooks.attach_runtimes().err().into_iter().for_each(warn_of_runtime);
+            hold.run(|| hooks.attach_runtimes().map_err(warn_of_runtime));
         }
     }
     Ok(())
@@ -149,7 +152,7 @@ impl Hooks {
 
 impl Drop for Hooks {
     fn drop(&mut self) {
-        guard(markers::attach::unhook);
+        guard(|| Process::current().exit_hold.run(markers::attach::unhook));
         backends::ALL.iter().for_each(|backend| backend.detach());
         Session::current().collector.stop();
     }

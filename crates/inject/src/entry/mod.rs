@@ -4,6 +4,7 @@ pub mod attach;
 pub mod children;
 pub mod dlsym;
 pub mod endings;
+pub mod exit_hold;
 mod loading;
 pub mod other_profilers;
 

@@ -9,6 +9,7 @@ use super::handover::REGISTRATIONS;
 use super::layout::kind;
 use super::{EVEN_UNFINISHED, Tracer};
 use crate::nvidia::state::INHERITED;
+use crate::state::process::Process;
 use crate::{guard, lock};
 
 /// How long a stop waits for the kernels that are under way. Any that are left count as lost.
@@ -17,11 +18,15 @@ const KERNEL_WAIT: Duration = Duration::from_secs(1);
 /// Gives false if CUDA is not in use. If it is and can't be recorded, this gives the cause and the
 /// remedy.
 pub fn attach(trace_domains: TraceDomains) -> Result<bool, String> {
+    let hold = &Process::current().exit_hold;
     // As it starts, CUPTI initialises parts of the driver. That must not meet the program's own start.
-    if !Driver::find().is_some_and(|driver| driver.await_start()) {
+    if !Driver::find().is_some_and(|driver| driver.await_start(hold)) {
         return Ok(false);
     }
+    // The runtime may only just have registered the handlers that tear it down.
+    hold.arm();
     if TraceDomain::any_needs_gpu(trace_domains)
+        && !hold.is_exiting()
         && INHERITED.tracer.get().is_none_or(Tracer::has_left)
     {
         super::start(trace_domains, true).inspect_err(|_| detach())?;
@@ -38,7 +43,7 @@ pub fn detach() {
     if tracer.process.is_current() {
         guard(|| tracer.detach());
     }
-    guard(|| REGISTRATIONS.redirect_imports(false));
+    guard(|| Process::current().exit_hold.run(|| REGISTRATIONS.redirect_imports(false)));
 }
 
 impl Tracer {

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use wavetap_devices::nvidia::DRIVER;
 
 use super::cupti::Handle;
+use crate::entry::exit_hold::ExitHold;
 use crate::state::thread;
 use crate::sys::library::Library;
 use crate::sys::spawn_without_signals;
@@ -68,11 +69,14 @@ impl Driver {
         self.own_threads.iter().any(|asker| asker.load(Relaxed) == thread)
     }
 
-    /// Waits while the program makes its contexts. Gives false if it has not initialised the driver.
-    pub fn await_start(&self) -> bool {
+    /// Waits while the program makes its contexts. Gives false if it has not initialised the driver,
+    /// or exits meanwhile.
+    pub fn await_start(&self, hold: &ExitHold) -> bool {
         let began = Instant::now();
         let mut before = 0;
-        while let Some(count) = self.primary_contexts() {
+        while !hold.is_exiting()
+            && let Some(count) = self.primary_contexts()
+        {
             if count == before && (count > 0 || began.elapsed() > CONTEXT_WAIT) {
                 return true;
             }

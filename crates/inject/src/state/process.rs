@@ -8,6 +8,7 @@ use wavetap_wire::TraceDomains;
 
 use super::session::Session;
 use super::{CURRENT, thread};
+use crate::entry::exit_hold::ExitHold;
 use crate::markers::nvtx;
 use crate::output::Writer;
 use crate::sys::sync::Sequence;
@@ -26,6 +27,7 @@ pub struct Process {
     retired_ring: Mutex<Option<Writer>>,
     /// Whether the collector's is registered. It can't be taken back, so attaches share one.
     pub has_exit_handler: AtomicBool,
+    pub exit_hold: ExitHold,
     pub(super) correlation_blocks: Sequence,
     pub nvtx: nvtx::ProcessState,
     pub backends: backends::ProcessState,

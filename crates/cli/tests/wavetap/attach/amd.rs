@@ -1,5 +1,8 @@
 //! AMD's real HIP runtime, on the simulated driver.
 
+use std::process::Command;
+use std::time::Instant;
+
 use wavetap_harness::Build;
 use wavetap_harness::amd::{Roctx, Sim, Stack};
 use wavetap_model::{DeviceKind, Direction};
@@ -7,9 +10,13 @@ use wavetap_model::{DeviceKind, Direction};
 use super::Running;
 use crate::support::{Folder, Trace, assert_fails, assert_says, stderr, succeed, wait_until};
 
-pub fn server(sim: &Sim) -> Running {
+fn server_command(sim: &Sim) -> Command {
     let program = Roctx::Sdk.link(Stack::current().hip(Build::new("workloads/attach/server.hip")));
-    Running::start(&mut sim.command(program.program()))
+    sim.command(program.program())
+}
+
+pub fn server(sim: &Sim) -> Running {
+    Running::start(&mut server_command(sim))
 }
 
 fn has_steps(trace: &Trace) -> bool {
@@ -33,6 +40,28 @@ fn twenty_attaches_with_changing_options_each_give_kernels_and_leave_nothing() {
     }
     wait_until(|| server.holdings() == before);
     server.finish();
+}
+
+#[test]
+fn an_attach_at_any_moment_of_the_start_harms_nothing() {
+    let (sim, folder) = (Sim::new(), Folder::new());
+    let mut command = server_command(&sim);
+    let began = Instant::now();
+    let first = Running::start(&mut command);
+    let start = began.elapsed();
+    first.finish();
+    // Most come early, while the runtime's libraries are being initialised.
+    const MOMENTS: u32 = 12;
+    let mut attached = 0;
+    for moment in 0..MOMENTS {
+        let mut server = Running::spawn(&mut command);
+        std::thread::sleep(start * moment.pow(2) / MOMENTS.pow(2));
+        let output = folder.attach(server.pid(), "-d 50ms").output().unwrap();
+        attached += u32::from(output.status.success());
+        assert_eq!(server.line(), "ready");
+        server.finish();
+    }
+    assert!(attached > 0);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use wavetap_harness::Build;
 use wavetap_model::{Ending, Kind};
 
-use super::{Running, fail, marker};
+use super::{Running, fail, marker, succeeds};
 use crate::support::*;
 
 fn has_ranges(trace: &Trace) -> bool {
@@ -135,6 +135,17 @@ fn a_tree_that_is_refused_in_part_is_incomplete() {
     assert_says(&said, "--strict was given");
     assert_says(only(&folder.trace().missing), "failed for 1 of 2 processes");
     running.finish();
+}
+
+#[test]
+fn a_program_that_is_exiting_is_refused_and_ends_well() {
+    let (folder, library) = (Folder::new(), Build::new("workloads/attach/slow_exit.c").library());
+    let mut running = Running::start(folder.command(marker()).env("LD_PRELOAD", library));
+    drop(running.child.stdin.take());
+    assert_eq!([running.line(), running.line()], ["right", "exiting"]);
+    assert_says(&stderr(&fail(&mut folder.attach(running.pid(), "-d 1ms"))), "it is exiting");
+    fs::write(folder.join("go"), "").unwrap();
+    assert!(succeeds(&mut running.child));
 }
 
 /// Preloads a library that has nothing but its path.

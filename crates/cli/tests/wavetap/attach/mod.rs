@@ -28,10 +28,14 @@ struct Running {
 
 impl Running {
     fn start(command: &mut Command) -> Running {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut running = Running { output: BufReader::new(child.stdout.take().unwrap()), child };
+        let mut running = Running::spawn(command);
         assert_eq!(running.line(), "ready");
         running
+    }
+
+    fn spawn(command: &mut Command) -> Running {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        Running { output: BufReader::new(child.stdout.take().unwrap()), child }
     }
 
     fn pid(&self) -> u32 {
