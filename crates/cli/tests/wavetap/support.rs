@@ -200,6 +200,8 @@ impl Trace {
                 _ => {}
             }
         }
+        // Some processors' clocks go in steps of 10 ns, so two calls in a row may have one time.
+        trace.markers.sort_by_key(|marker| (marker.span.start, marker.correlation));
         trace
     }
 
