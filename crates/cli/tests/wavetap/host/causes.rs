@@ -138,7 +138,9 @@ fn writing_files_is_named() {
 
 #[test]
 fn a_slow_line_is_named_and_is_in_the_flame_graph_of_idle_time() {
-    let run = run("slow_line", "", false);
+    // A simulated GPU that lacks a processor idles while the program waits for it.
+    let is_crowded = |run: &Run| faults(&run.analysis).contains(&"queue_stall");
+    let run = unless_crowded(|| run("slow_line", "", false), is_crowded);
     run.assert_first("host_stall", &[&line_of("slow_line")]);
     let folded = stdout(&succeed(&mut run.folder.wavetap("flame run.wavetap --idle")));
     let nanos = |line: &str| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap();
