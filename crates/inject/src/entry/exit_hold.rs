@@ -4,10 +4,14 @@
 //! destructors, even a `dlopen` that only looks the library up runs its constructors again.
 
 use std::ffi::c_void;
+use std::hint::black_box;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 use std::{fs, mem, ptr, thread};
+
+use rustix::thread::gettid;
+use wavetap_cpython::{CopiedMemory, Memory};
 
 use crate::lossy;
 use crate::state::process::Process;
@@ -15,8 +19,11 @@ use crate::sys::library::real_dlsym;
 
 /// The exiting thread may have a lock that the attach needs, so it waits no longer than this.
 const LONGEST_HOLD: Duration = Duration::from_secs(5);
-/// How much of the stack is searched. With no limit on it, a program may keep gigabytes there.
-const DEEPEST_EXIT: usize = 8 << 20;
+/// How much of the main stack is searched. With no limit on it, a program may keep gigabytes there.
+const MAIN_DEPTH: usize = 8 << 20;
+/// And of each other one, of which there may be thousands.
+const OTHER_DEPTH: usize = 256 << 10;
+const PAGE: usize = 4096;
 const RTLD_DL_SYMENT: i32 = 1;
 
 /// Whether the program is exiting, and how much work that is to wait for.
@@ -31,7 +38,7 @@ impl ExitHold {
     pub fn arm(&self) {
         // SAFETY: the handler is a plain function of a library that is never unloaded.
         unsafe { libc::atexit(await_holds) };
-        self.is_exiting.fetch_or(has_main_thread_called_exit() == Some(true), SeqCst);
+        self.is_exiting.fetch_or(has_any_thread_called_exit() == Some(true), SeqCst);
     }
 
     pub fn is_exiting(&self) -> bool {
@@ -56,20 +63,44 @@ extern "C" fn await_holds() {
 }
 
 /// `exit` never returns, so a return address into it can't be left over from an earlier call.
-fn has_main_thread_called_exit() -> Option<bool> {
-    let exit = code_of_exit()?;
-    let maps = lossy(&fs::read("/proc/self/maps").ok()?);
-    let line = maps.lines().find(|line| line.ends_with(" [stack]"))?;
-    let (start, end) = line.split(' ').next()?.split_once('-')?;
-    let (start, end) =
-        (usize::from_str_radix(start, 16).ok()?, usize::from_str_radix(end, 16).ok()?);
-    let stack = start.max(end - DEEPEST_EXIT)..end;
-    // SAFETY: that stack is mapped for good, and a word that its thread is changing does no harm.
-    let mut words = stack.step_by(8).map(|at| unsafe { ptr::read_volatile(at as *const usize) });
-    Some(words.any(|word| word > exit.start && word <= exit.end))
+fn has_any_thread_called_exit() -> Option<bool> {
+    let (exit, bytes) = code_of_exit()?;
+    // No address inside `exit` may be computed here, or it would be found on this stack later.
+    let is_in_exit =
+        |word| (1..=bytes).contains(&black_box(usize::from_ne_bytes(word).wrapping_sub(exit)));
+    let mut memory = CopiedMemory::new(gettid().as_raw_pid() as u32);
+    let mut has_called = |stack: Range<usize>| {
+        for page in stack.step_by(PAGE).rev() {
+            let Some(bytes) = memory.bytes(page, PAGE) else { break };
+            if bytes.as_chunks().0.iter().copied().any(is_in_exit) {
+                return true;
+            }
+        }
+        false
+    };
+    let names = fs::read_dir("/proc/self/task").ok()?.flatten().map(|entry| entry.file_name());
+    Some(names.filter_map(|name| top_of_stack(name.to_str()?.parse().ok()?)).any(&mut has_called))
 }
 
-fn code_of_exit() -> Option<Range<usize>> {
+/// The part of a thread's stack that is searched. Its start may not be mapped.
+fn top_of_stack(tid: u32) -> Option<Range<usize>> {
+    if tid == std::process::id() {
+        let maps = lossy(&fs::read("/proc/self/maps").ok()?);
+        let line = maps.lines().find(|line| line.ends_with(" [stack]"))?;
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        let [start, end] = [start, end].map(|it| usize::from_str_radix(it, 16).ok());
+        return Some(start?.max(end? - MAIN_DEPTH)..end?);
+    }
+    // The C library keeps this list's head with the thread's other data, just above its stack.
+    let (mut head, mut bytes) = (0_usize, 0_usize);
+    // SAFETY: the call fills those two words.
+    unsafe { libc::syscall(libc::SYS_get_robust_list, tid, &raw mut head, &raw mut bytes) };
+    let end = head.next_multiple_of(PAGE);
+    Some(end.saturating_sub(OTHER_DEPTH)..end)
+}
+
+/// Its address and its size.
+fn code_of_exit() -> Option<(usize, usize)> {
     let mut symbol: *mut c_void = ptr::null_mut();
     // SAFETY: the name is a C string, and `dladdr1` fills a structure of plain numbers and pointers.
     // It leaves `symbol` null, or points it at an entry in the C library's table.
@@ -77,6 +108,6 @@ fn code_of_exit() -> Option<Range<usize>> {
         let start = real_dlsym()(libc::RTLD_NEXT, c"exit".as_ptr());
         libc::dladdr1(start, &mut mem::zeroed(), &mut symbol, RTLD_DL_SYMENT);
         let bytes = symbol.cast::<libc::Elf64_Sym>().as_ref()?.st_size;
-        Some(start as usize..start as usize + bytes as usize)
+        Some((start as usize, bytes as usize))
     }
 }

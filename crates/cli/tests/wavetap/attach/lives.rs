@@ -139,13 +139,22 @@ fn a_tree_that_is_refused_in_part_is_incomplete() {
 
 #[test]
 fn a_program_that_is_exiting_is_refused_and_ends_well() {
-    let (folder, library) = (Folder::new(), Build::new("workloads/attach/slow_exit.c").library());
-    let mut running = Running::start(folder.command(marker()).env("LD_PRELOAD", library));
-    drop(running.child.stdin.take());
-    assert_eq!([running.line(), running.line()], ["right", "exiting"]);
-    assert_says(&stderr(&fail(&mut folder.attach(running.pid(), "-d 1ms"))), "it is exiting");
-    fs::write(folder.join("go"), "").unwrap();
-    assert!(succeeds(&mut running.child));
+    let library = |name| Build::new(format!("workloads/attach/{name}.c")).library();
+    let libraries = std::env::join_paths(["slow_exit", "exiting_thread"].map(library)).unwrap();
+    for is_main_thread in [true, false] {
+        let folder = Folder::new();
+        let mut running = Running::start(folder.command(marker()).env("LD_PRELOAD", &libraries));
+        if is_main_thread {
+            drop(running.child.stdin.take());
+            assert_eq!(running.line(), "right");
+        } else {
+            fs::write(folder.join("exit"), "").unwrap();
+        }
+        assert_eq!(running.line(), "exiting");
+        assert_says(&stderr(&fail(&mut folder.attach(running.pid(), "-d 1ms"))), "it is exiting");
+        fs::write(folder.join("go"), "").unwrap();
+        assert!(succeeds(&mut running.child));
+    }
 }
 
 /// Preloads a library that has nothing but its path.
