@@ -8,6 +8,7 @@ use wavetap_wire::Metadata;
 use wavetap_wire::activity::{Endpoint, Memory};
 use wavetap_wire::metadata::Device;
 
+use super::hip::pinning;
 use super::hsa::{self, GetInfo, PointerInfo, Queries};
 use super::state::ProcessState;
 use crate::lossy;
@@ -105,23 +106,37 @@ impl Agents {
         self.find(|agent| !agent.is_gpu).map_or(0, |cpu| cpu.device)
     }
 
-    /// One end of a copy. The agent that came with it chooses its engine, and need not be where
-    /// the memory is.
-    pub fn place(&self, address: u64, given: Option<&Agent>) -> Endpoint {
-        const ALLOCATED: u32 = 1;
-        const LOCKED: u32 = 2;
+    /// The source and the destination of a copy that this thread is submitting.
+    pub fn endpoints(&self, ends: [(u64, Option<&Agent>); 2]) -> [Endpoint; 2] {
+        let operands = pinning::copy_operands();
+        [0, 1].map(|at| self.endpoint(ends[at].0, ends[at].1, operands.map(|it| it[at])))
+    }
+
+    /// The agent that came with an address chooses the engine, and need not be where the memory is.
+    fn endpoint(&self, address: u64, given: Option<&Agent>, operand: Option<u64>) -> Endpoint {
+        let info = self.pointer_info(address);
+        let owner = match info.kind {
+            PointerInfo::ALLOCATED => self.get(info.owner).or(given),
+            PointerInfo::LOCKED => None,
+            _ => given,
+        };
+        // An engine can also reach managed memory, which is neither pinned nor pageable.
+        let is_fixed = matches!(info.kind, PointerInfo::ALLOCATED | PointerInfo::LOCKED);
+        let memory = match operand.filter(|_| is_fixed) {
+            _ if owner.is_some_and(|owner| owner.is_gpu) => Memory::Device,
+            Some(operand) if operand == address => pinning::host_memory(operand, &info),
+            Some(operand) => pinning::host_memory(operand, &self.pointer_info(operand)),
+            None => Memory::Host,
+        };
+        let device = owner.map_or_else(|| self.first_cpu(), |owner| owner.device);
+        Endpoint { device, memory, address: Some(address) }
+    }
+
+    fn pointer_info(&self, address: u64) -> PointerInfo {
         let mut info = PointerInfo { size: size_of::<PointerInfo>() as u32, ..Default::default() };
         // SAFETY: `info` states its own size, and no list of agents is asked for.
         self.hsa.inspect(|hsa| _ = unsafe { (hsa.pointer_info)(address, &mut info, 0, 0, 0) });
-        let owner = match info.kind {
-            ALLOCATED => self.get(info.owner).or(given),
-            LOCKED => None,
-            _ => given,
-        };
-        let memory =
-            if owner.is_some_and(|owner| owner.is_gpu) { Memory::Device } else { Memory::Host };
-        let device = owner.map_or_else(|| self.first_cpu(), |owner| owner.device);
-        Endpoint { device, memory, address: Some(address) }
+        info
     }
 }
 

@@ -112,8 +112,17 @@ pub struct Times {
 pub struct PointerInfo {
     pub size: u32,
     pub kind: u32,
-    pub unused: [u64; 4],
+    pub agent_base: u64,
+    pub host_base: u64,
+    pub bytes: u64,
+    pub unused: u64,
     pub owner: Agent,
+}
+
+impl PointerInfo {
+    pub const UNKNOWN: u32 = 0;
+    pub const ALLOCATED: u32 = 1;
+    pub const LOCKED: u32 = 2;
 }
 
 /// `hsa_pitched_ptr_t`: one end of a copy of a rectangle.

@@ -9,6 +9,7 @@ use wavetap_wire::TraceDomains;
 
 use super::hip::activity::Activity;
 use super::hip::handles::Handles;
+use super::hip::pinning::Registered;
 use super::hip::tracer::Followed;
 use super::register::Offer;
 use super::route::ActiveRoute;
@@ -40,6 +41,7 @@ inherited! {
 #[derive(Default)]
 pub struct ProcessState {
     pub(super) handles: Handles,
+    pub(super) registered: Registered,
     pub(super) dispatch_numbers: Sequence,
     pub(super) queue_numbers: Sequence,
     pub(super) code_object_numbers: Sequence,

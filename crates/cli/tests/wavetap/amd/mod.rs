@@ -2,6 +2,7 @@
 
 mod events;
 mod harm;
+mod pinning;
 mod routes;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -127,8 +127,8 @@ fn prepare(
     if bytes == 0 || theirs == 0 || origin.is_none() && !runtime.observer.is_listening() {
         return None;
     }
-    let [from, to] =
-        [from, to].map(|(address, given)| runtime.agents.place(address, runtime.agents.get(given)));
+    let ends = [from, to].map(|(address, given)| (address, runtime.agents.get(given)));
+    let [from, to] = runtime.agents.endpoints(ends);
     let on_complete = runtime.observer.on_copy(from, to);
     let activity = origin.map(|origin| origin.submit_copy(Some(from), to, bytes));
     if activity.is_none() && on_complete.is_none() {

@@ -86,7 +86,7 @@ enum Stream {
     Unknown,
 }
 
-/// What a function does to streams, graphs or events.
+/// What a function does to streams, graphs, events or memory.
 #[derive(Clone, Copy)]
 pub enum Role {
     DestroyStream,
@@ -96,6 +96,9 @@ pub enum Role {
     LaunchGraph,
     DestroyGraph,
     UseEvent(BarrierAction),
+    Copy,
+    Register,
+    Unregister,
 }
 
 impl Function {
@@ -110,11 +113,13 @@ impl Function {
                 line.split(' ').find_map(|item| item.strip_prefix(kind)?.strip_prefix('='))?;
             Argument::parse(place)
         };
-        let role = |role, first, second| Some((role, [argument(first)?, argument(second)?]));
+        let pair = |role, first: Option<_>, second: Option<_>| Some((role, [first?, second?]));
+        let role = |role, first, second| pair(role, argument(first), argument(second));
         let event = |action| {
             role(Role::UseEvent(action), "event", "event")
                 .filter(|_| trace_domains.contains(TraceDomain::EventBarriers))
         };
+        let named = |names: &[&str]| named_argument(signature, places, names);
         let role = match name.trim_end_matches("_spt") {
             "hipStreamDestroy" => role(Role::DestroyStream, "stream", "stream"),
             "hipStreamBeginCapture" | "hipStreamBeginCaptureToGraph" => {
@@ -126,6 +131,13 @@ impl Function {
             "hipGraphExecDestroy" => role(Role::DestroyGraph, "executable", "executable"),
             "hipEventRecord" | "hipEventRecordWithFlags" => event(BarrierAction::Record),
             "hipStreamWaitEvent" => event(BarrierAction::Wait),
+            "hipHostRegister" => pair(Role::Register, named(&["hostPtr"]), named(&["sizeBytes"])),
+            "hipHostUnregister" => pair(Role::Unregister, named(&["hostPtr"]), named(&["hostPtr"])),
+            _ if name.starts_with("hipMemcpy") => {
+                // An array or a symbol is never the host's end.
+                let [from, to] = [named(&["src", "srcHost"]), named(&["dst", "dstHost"])];
+                pair(Role::Copy, from.or(to), to.or(from))
+            }
             _ => role(Role::Instantiate, "new_executable", "graph"),
         };
         let stream = match (argument("stream"), argument("config")) {
@@ -142,7 +154,8 @@ impl Function {
         let has_details =
             is_recorded && trace_domains.contains(TraceDomain::Arguments) && !result.is_empty();
         let is_work = calls::is_work(name);
-        let wants_result = has_details || is_work;
+        let pins = matches!(role, Some((Role::Register | Role::Unregister, _)));
+        let wants_result = has_details || is_work || pins;
         let result_mask = match result {
             "hipError_t" | "int" if wants_result => Some(u32::MAX.into()),
             "pointer" if wants_result => Some(u64::MAX),
@@ -158,7 +171,7 @@ impl Function {
             launches_kernel: name.contains("Launch") && name.contains("Kernel"),
             pauses: matches!(name, "hipProfilerStart" | "hipProfilerStop")
                 .then(|| name.ends_with("Stop")),
-            bytes: name.contains("Memcpy").then(|| size_argument(signature, places)).flatten(),
+            bytes: name.contains("Memcpy").then(|| named(&["sizeBytes", "ByteCount"])).flatten(),
             stream,
             // In these variants of the functions, the default stream is the thread's own.
             default_stream: if name.ends_with("_spt") { PER_THREAD_STREAM } else { 0 },
@@ -197,9 +210,9 @@ impl Function {
     }
 }
 
-fn size_argument(signature: &str, places: &str) -> Option<Argument> {
-    let is_size =
-        |parameter: &str| matches!(parameter.split('|').next(), Some("sizeBytes" | "ByteCount"));
-    let place = places.split_whitespace().nth(signature.split(';').position(is_size)?)?;
+/// The first with one of those names, if the tracer is given it too.
+fn named_argument(signature: &str, places: &str, names: &[&str]) -> Option<Argument> {
+    let is_it = |parameter: &str| parameter.split('|').next().is_some_and(|it| names.contains(&it));
+    let place = places.split_whitespace().nth(signature.split(';').position(is_it)?)?;
     Argument::parse(place.split_once(':')?.0).filter(|argument| argument.offset != 0)
 }

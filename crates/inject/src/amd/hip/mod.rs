@@ -12,6 +12,7 @@ pub mod handles;
 mod last_error;
 mod launch;
 pub mod newer;
+pub mod pinning;
 pub mod table;
 pub mod tracer;
 
@@ -34,6 +35,7 @@ use arguments::Parameters;
 pub use event::EventUse;
 use functions::{Argument, Function, Role};
 use launch::Launch;
+use pinning::Registered;
 
 fn library() -> Option<Library> {
     Library::first_loaded("libamdhip64")
@@ -322,7 +324,7 @@ fn set_captured(session: &Session, stream: u32, is_captured: bool) {
 /// joined the capture, and the wrong thread.
 const CAPTURE_GOES_ON: [u64; 3] = [1, 903, 908];
 
-/// Notes what a call did to streams and graphs, paused or not: a graph may be launched much later.
+/// Notes what a call did to streams, graphs and memory, paused or not: they may be used much later.
 ///
 /// # Safety
 /// As for [`leave`], so that the call's out-pointer is still the caller's live variable, or null.
@@ -343,7 +345,9 @@ unsafe fn follow_handles(
             launch.record_as(thread.hip_origin(Some(call)).activity((*start)?..now, Work::Launch));
             return None;
         }
-        Role::UseEvent(_) => return None,
+        Role::UseEvent(_) | Role::Copy => return None,
+        Role::Register => return (result == Some(0)).then(|| Registered::get().add(first, second)),
+        Role::Unregister => return (result == Some(0)).then(|| Registered::get().remove(first)),
         Role::DestroyStream => {
             set_captured(thread.session, handles::forget_stream(first)?, false);
             return None;

@@ -48,9 +48,9 @@ pub unsafe fn on_copy(client: &Client, record: &Record, key: &mut u64) {
     else {
         return;
     };
-    let place = |address, agent| calls::unrecorded(|| agents.place(address, client.agent(agent)));
-    let from = place(copy.from, copy.from_agent);
-    let activity = origin.submit_copy(Some(from), place(copy.to, copy.to_agent), copy.bytes);
+    let ends = [(copy.from, client.agent(copy.from_agent)), (copy.to, client.agent(copy.to_agent))];
+    let [from, to] = calls::unrecorded(|| agents.endpoints(ends));
+    let activity = origin.submit_copy(Some(from), to, copy.bytes);
     client.work.copies.begin(*key, activity, None);
     let _ = ANNOUNCED.try_with(|announced| announced.borrow_mut().push(*key));
 }
