@@ -154,8 +154,7 @@ impl Function {
         let has_details =
             is_recorded && trace_domains.contains(TraceDomain::Arguments) && !result.is_empty();
         let is_work = calls::is_work(name);
-        let pins = matches!(role, Some((Role::Register | Role::Unregister, _)));
-        let wants_result = has_details || is_work || pins;
+        let wants_result = has_details || is_work;
         let result_mask = match result {
             "hipError_t" | "int" if wants_result => Some(u32::MAX.into()),
             "pointer" if wants_result => Some(u64::MAX),
