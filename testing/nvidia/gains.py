@@ -9,6 +9,7 @@ import os
 import shutil
 import statistics
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,11 @@ def check_gain(group: str, name: str) -> str:
     gain = 100 * (1 - statistics.median(mended) / statistics.median(faulty))
 
     def promised(way: str) -> float:
-        found = (findings(group, way, name, turn + 1).get(fault) for turn in range(len(faulty)))
+        with ThreadPoolExecutor() as pool:
+            turns = pool.map(
+                functools.partial(findings, group, way, name), range(1, len(faulty) + 1)
+            )
+        found = (each.get(fault) for each in turns)
         return round(100 * statistics.median(each["share"] if each else 0.0 for each in found), 1)
 
     promises = {way: promised(way) for way in ("plain", "python") if way in rounds}

@@ -12,6 +12,11 @@ const FEWEST_TIMES: u64 = 3;
 const FEWEST_LAUNCHES: u64 = 20;
 /// But one stall is, if it is this long.
 const LONG_STALL: u64 = 100_000_000;
+/// A framework's work between two kernels may cost as much as this many launches, as an optimizer's
+/// does. Whether that makes a long gap depends only on the host's speed.
+const BOOKKEEPING_LAUNCHES: f64 = 100.0;
+/// All such work together costs no more than this share of what the other launches cost.
+const BOOKKEEPING_SHARE: f64 = 0.2;
 
 /// Reads one device's symptoms.
 pub struct GpuFindings<'a> {
@@ -63,6 +68,17 @@ impl GpuFindings<'_> {
         }
     }
 
+    /// The long gaps, if they are only the slowest of a great many launches.
+    fn slow_launches(&self) -> Option<&Tally> {
+        let Symptoms { launch_gaps: gaps, stalls, .. } = self.symptoms;
+        let (short_ns, long_ns) = (gaps.nanos as f64, stalls.places.nanos as f64);
+        let typical_ns = long_ns / stalls.effective_count();
+        let are_launches = gaps.count >= FEWEST_LAUNCHES
+            && long_ns <= BOOKKEEPING_SHARE * short_ns
+            && typical_ns <= BOOKKEEPING_LAUNCHES * short_ns / gaps.count as f64;
+        are_launches.then_some(&stalls.places)
+    }
+
     fn launch_bound(&self) -> Option<Finding> {
         let Symptoms { launch_gaps: gaps, kernels, blind_gaps, .. } = self.symptoms;
         if gaps.count < FEWEST_LAUNCHES {
@@ -74,13 +90,17 @@ impl GpuFindings<'_> {
         } else {
             ("The GPU runs kernels faster than the host launches them.", "")
         };
-        let evidence = format!(
+        let mut evidence = format!(
             "It ran dry {} times, for {} on average, between kernels that average {}.{}{caveat}",
             gaps.count,
             duration(gaps.nanos / gaps.count),
             duration(kernels.nanos / kernels.count.max(1)),
             self.place(gaps)
         );
+        let slow = self.slow_launches();
+        if let Some((slow, count)) = slow.and_then(|it| Some((it, long_gaps(it)?))) {
+            evidence += &format!(" Another {} went in {count}.", duration(slow.nanos));
+        }
         let next_step = if self.symptoms.graph_kernels * 2 > kernels.count {
             "Most kernels are in graphs already, so the time goes around those: in the kernels and \
              copies that are launched singly, and in the host's work between replays. Bring those \
@@ -89,7 +109,9 @@ impl GpuFindings<'_> {
             "Launch less often: replay the sequence as a CUDA or HIP graph, fuse kernels \
              (torch.compile does both), or give each more work."
         };
-        Some(self.of_tally(Fault::LaunchBound, gaps, [title, &evidence, next_step]))
+        let nanos = gaps.nanos.saturating_add(slow.map_or(0, |it| it.nanos));
+        let finding = self.finding(Fault::LaunchBound, nanos, [title, &evidence, next_step]);
+        Some(Finding { worst: gaps.worst, ..finding })
     }
 
     fn blocking_sync(&self) -> Option<Finding> {
@@ -111,7 +133,7 @@ impl GpuFindings<'_> {
     fn host_stall(&self) -> Option<Finding> {
         let stalls = &self.symptoms.stalls;
         let all = &stalls.places;
-        let gaps = long_gaps(all)?;
+        let gaps = long_gaps(all).filter(|_| self.slow_launches().is_none())?;
         let waited = duration(all.nanos);
         let mut evidence = if stalls.blind > all.count / 2 {
             format!(

@@ -32,6 +32,32 @@ fn launch_bound() {
     });
 }
 
+/// The findings, with their shares in percent, for steps of short launches and one longer pause.
+fn launching(launches: u64, launch_micros: u64, pause_micros: u64) -> Vec<(Fault, f64)> {
+    let program = Program::training(|program, _| {
+        for launch in 0..launches {
+            program.now += if launch == launches / 2 { pause_micros * MICRO } else { 0 };
+            program.call("cudaLaunchKernel", launch_micros * MICRO);
+            program.run("add", 2 * MICRO);
+        }
+    });
+    let findings = program.analyse().findings;
+    findings.iter().map(|it| (it.fault, (100.0 * it.share.unwrap()).round())).collect()
+}
+
+#[test]
+fn a_frameworks_pause_is_a_cost_of_launching_on_a_slow_host_too() {
+    assert_eq!(launching(400, 20, 800), [(Fault::LaunchBound, 91.0)]);
+    assert_eq!(launching(400, 40, 1600), [(Fault::LaunchBound, 95.0)]);
+}
+
+#[test]
+fn a_pause_that_is_long_or_costly_beside_the_launches_is_a_stall() {
+    let [long, costly] = [launching(2000, 20, 4000), launching(100, 40, 1600)];
+    assert_eq!(long, [(Fault::LaunchBound, 82.0), (Fault::HostStall, 9.0)]);
+    assert_eq!(costly, [(Fault::LaunchBound, 66.0), (Fault::HostStall, 29.0)]);
+}
+
 #[test]
 fn blocking_synchronisation() {
     check(Fault::BlockingSync, "drained the GPU", |program, is_faulty| {
