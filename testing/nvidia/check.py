@@ -18,6 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import attaching
 import control
 import costs
 import counters
@@ -308,6 +309,7 @@ def report(name: str) -> bool:
 def main() -> None:
     names = sys.argv[2:] or list(CHECKS)
     alone = (
+        *attaching.ALONE,
         *waiting.ALONE,
         *faults.ALONE,
         *gains.ALONE,

@@ -4,7 +4,8 @@
 // were enabled. `tour.records` has those that CUPTI 13.0 made of testing/nvidia/tour.cu on an H100;
 // testing/nvidia/floor.cpp writes such files. STANDIN_VERSION and STANDIN_STATUS change what it
 // gives for its version, and for enabling anything; STANDIN_PAGING_STATUS, for choosing counters of
-// unified memory. The records of those are made up here, one for each counter.
+// unified memory. The records of those are made up here, one for each counter. With STANDIN_LOADING,
+// the program is taken to be loading modules all the time.
 //
 // No callback can be replayed from such a file, so by itself this takes no subscriber. A source that
 // makes calls of its own defines STANDIN_CALLS_BACK, and includes this one.
@@ -69,6 +70,7 @@ int finalisations;
 size_t dropped;
 // After a fatal error or the driver's end, a client has no business calling.
 bool is_dead;
+bool has_enabled, has_subscribed;
 
 constexpr uint32_t EVERY_FUNCTION = 0;
 // From 13.1 on, CUPTI names functions such as this one, and can't enable them on an older driver.
@@ -89,6 +91,9 @@ CUptiResult enable(uint32_t kind, uint32_t function, bool on) {
     if (on && kind == CUPTI_ACTIVITY_KIND_KERNEL && enabled.count({CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, EVERY_FUNCTION})) {
         return CUPTI_ERROR_NOT_COMPATIBLE;
     }
+    // CUPTI would deadlock with a thread that is loading a module.
+    assert(!(on && kind == CUPTI_ACTIVITY_KIND_KERNEL && std::getenv("STANDIN_LOADING")));
+    has_enabled |= on;
     // As if a kernel were launched just then, with no client to give a buffer.
     if (on && kind == CUPTI_ACTIVITY_KIND_KERNEL && !give) dropped++;
     on ? void(enabled.emplace(kind, function)) : void(enabled.erase({kind, function}));
@@ -169,6 +174,9 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
 #endif
     std::lock_guard guard(mutex);
     if (subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    // CUPTI would crash a thread that is launching.
+    assert(has_subscribed || !has_enabled);
+    has_subscribed = true;
     subscriber = callback, *handle = CUpti_SubscriberHandle(callback);
     return CUPTI_SUCCESS;
 }

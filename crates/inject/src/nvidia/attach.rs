@@ -19,7 +19,7 @@ const KERNEL_WAIT: Duration = Duration::from_secs(1);
 /// remedy.
 pub fn attach(trace_domains: TraceDomains) -> Result<bool, String> {
     let hold = &Process::current().exit_hold;
-    // As it starts, CUPTI initialises parts of the driver. That must not meet the program's own start.
+    // A first subscription can crash a thread that is making streams or modules, as a new context does.
     if !Driver::find().is_some_and(|driver| driver.await_start(hold)) {
         return Ok(false);
     }

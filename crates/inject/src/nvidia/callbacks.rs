@@ -36,15 +36,22 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    pub fn begin(&self, cupti: &Cupti, calls: &[Calls]) {
+    /// This must come before any kind of record is enabled. CUPTI 13.0 announces its first subscriber
+    /// before it has a table for it, and once a kind has been enabled, every launch reads that table.
+    pub fn new(cupti: &Cupti) -> Subscription {
         let mut subscriber = ptr::null_mut();
         // SAFETY: `subscriber` is writable, and the callback has CUPTI's signature.
-        let status = unsafe { (cupti.subscribe)(&mut subscriber, callback, ptr::null_mut()) };
-        if status != SUCCESS {
+        match unsafe { (cupti.subscribe)(&mut subscriber, callback, ptr::null_mut()) } {
+            SUCCESS => Subscription { subscriber: subscriber.into(), until: u64::MAX.into() },
+            _ => Subscription::default(),
+        }
+    }
+
+    /// Enables the callbacks that no pause switches off.
+    pub fn begin(&self, cupti: &Cupti, calls: &[Calls]) {
+        if !self.is_live() {
             return;
         }
-        self.subscriber.store(subscriber, Relaxed);
-        self.until.store(u64::MAX, Relaxed);
         let resources =
             [INITIALISED, CONTEXT_CREATED, NODE_CREATED, EXECUTABLE_CREATED, NODE_CLONED]
                 .map(|event| (RESOURCE_DOMAIN, event));

@@ -27,8 +27,9 @@ pub fn check_that_no_other_profiler_was_first() -> Result<(), String> {
     INHERITED.other_profiler.get().map(refusal).map_or(Ok(()), Err)
 }
 
-/// For a process that has been running unwatched. CUPTI can't be asked whether it is tracing
-/// kernels, but while it is, it refuses to trace them serially.
+/// For a process in which another profiler has subscribed. CUPTI can't be asked whether it is tracing
+/// kernels, but while it is, it refuses to trace them serially. Do not ask without need: when it
+/// agrees, CUPTI 13.0 deadlocks with a thread that is loading a module just then.
 pub fn check_that_records_are_free(cupti: &Cupti) -> Result<(), String> {
     // SAFETY: it takes a plain number.
     match unsafe { (cupti.enable)(kind::SERIAL_KERNEL) } {

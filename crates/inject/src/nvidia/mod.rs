@@ -173,8 +173,11 @@ fn warn_if_passed_over() {
 fn start(trace_domains: TraceDomains, is_attach: bool) -> Result<(), String> {
     handover::check_that_no_other_profiler_was_first()?;
     let (mut cupti, description) = Cupti::find()?;
+    let subscription = callbacks::Subscription::new(&cupti);
     if is_attach {
-        handover::check_that_records_are_free(&cupti)?;
+        if !subscription.is_live() {
+            handover::check_that_records_are_free(&cupti)?;
+        }
         // After `cuptiFinalize`, these two corrupt the heap.
         cupti.enable_runtime_call = None;
         cupti.enable_driver_call = None;
@@ -191,7 +194,7 @@ fn start(trace_domains: TraceDomains, is_attach: bool) -> Result<(), String> {
         enabled: Default::default(),
         flushed: Default::default(),
         buffers: Default::default(),
-        subscription: Default::default(),
+        subscription,
         gate: Default::default(),
         first_pause: Default::default(),
         graph_launches: Default::default(),

@@ -54,6 +54,18 @@ fn cupti_is_left_alone_until_the_program_has_started_cuda() {
 }
 
 #[test]
+fn a_program_that_is_launching_and_loading_modules_survives_an_attach() {
+    let folder = Folder::new();
+    let mut command = folder.command(cuda_script());
+    command.args(["init", "repeat:launch:a", "serve"]).env("STANDIN_LOADING", "1");
+    let program = Running::start(&mut command);
+    for _ in 0..2 {
+        folder.attached(program.pid(), "").until(|trace| !trace.kernels.is_empty()).enter();
+    }
+    program.finish();
+}
+
+#[test]
 fn a_program_with_no_primary_context_is_recorded() {
     let folder = Folder::new();
     let mut program = start(&folder, "init-driver serve");
