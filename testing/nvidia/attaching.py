@@ -4,7 +4,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from control import built, kernels, ratios, running
+from control import built, idle_client, kernels, ratios, running
 from support import HERE, WAVETAP, Trace, check, launched, rows, run
 
 ALONE = ["attach_cycles", "attach_during_the_start", "attach_while_busy"]
@@ -80,11 +80,18 @@ def attach_during_the_start() -> str:
 @check
 def attach_while_busy() -> str:
     """Each program is nearly always inside one kind of call, as CUPTI starts in it."""
-    program, works = built("busy"), ["launch", "replay", "load"] * 12
+    program = built("busy")
+    ways: list[tuple[str, dict[str, str]]] = [
+        (it, {}) for it in ("launch", "replay", "rebuild", "load")
+    ]
+    # Beside a profiler that has subscribed, and records nothing.
+    ways.append(("load", {"CUDA_INJECTION64_PATH": idle_client()}))
+    ways *= 20
 
     def attached_to(number: int) -> int:
-        trace = Trace(f"busy-{works[number]}-{number}")
-        with running(program, works[number]) as target:
+        work, variables = ways[number]
+        trace = Trace(f"busy-{work}-{number}")
+        with running(program, work, **variables) as target:
             target.ask()
             try:
                 run(
@@ -104,6 +111,6 @@ def attach_while_busy() -> str:
         return kernels(trace)
 
     with ThreadPoolExecutor(6) as pool:
-        counts = list(pool.map(attached_to, range(len(works))))
+        counts = list(pool.map(attached_to, range(len(ways))))
     assert all(counts), counts
     return f"{len(counts)} programs went on unharmed, with {min(counts)} kernels or more"

@@ -1,6 +1,6 @@
-// busy launch|replay|load
+// busy launch|replay|rebuild|load
 //
-// Launches a kernel, replays a graph, or loads a module and launches its kernel, without rest. It
+// Launches a kernel, replays a graph, makes that graph anew, or loads a module, without rest. It
 // answers each line of its standard input once it has done that again.
 
 #include <atomic>
@@ -38,14 +38,26 @@ int main(int, char** words) {
     cudaGraph_t graph;
     cudaGraphExec_t executable;
     CHECK(cudaStreamCreate(&stream));
-    CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    empty<<<1, 1, 0, stream>>>();
-    CHECK(cudaStreamEndCapture(stream, &graph));
-    CHECK(cudaGraphInstantiate(&executable, graph, 0));
-    for (; !is_over; rounds++) {
-        if (work == "launch") empty<<<1, 1, 0, stream>>>();
-        if (work == "replay") CHECK(cudaGraphLaunch(executable, stream));
-        if (work == "load") load_and_launch(stream);
+    auto build = [&] {
+        CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+        for (int i = 0; i < 100; i++) empty<<<1, 1, 0, stream>>>();
+        CHECK(cudaStreamEndCapture(stream, &graph));
+        CHECK(cudaGraphInstantiate(&executable, graph, 0));
+    };
+    for (build(); !is_over; rounds++) {
+        if (work == "replay") {
+            CHECK(cudaGraphLaunch(executable, stream));
+            if (rounds % 5 == 0) CHECK(cudaStreamSynchronize(stream));
+        } else if (work == "load") {
+            load_and_launch(stream);
+        } else {
+            empty<<<1, 1, 0, stream>>>();
+        }
+        if (work == "rebuild") {
+            CHECK(cudaGraphExecDestroy(executable));
+            CHECK(cudaGraphDestroy(graph));
+            build();
+        }
     }
     CHECK(cudaDeviceSynchronize());
     answers.join();

@@ -25,6 +25,14 @@ def built(name: str) -> str:
     return f"./{output}"
 
 
+@functools.cache
+def idle_client() -> str:
+    roots = (TOOLKIT, TOOLKIT / "extras/CUPTI")
+    flags = [f"{flag}{root}/{to}" for root in roots for flag, to in PLACES]
+    run("g++", "-shared", "-fPIC", HERE / "idle.cpp", *flags, "-lcupti", "-o", "idle.so")
+    return str(WORK / "idle.so")
+
+
 class Obedient:
     """A workload that answers each line with its times."""
 
@@ -138,18 +146,15 @@ def ratios(pairs: list[tuple[Any, Any]]) -> str:
 @check
 def paused_cost() -> str:
     """The programs stay running and take turns on one core, since the machine's speed drifts."""
-    roots = (TOOLKIT, TOOLKIT / "extras/CUPTI")
-    flags = [f"{flag}{root}/{to}" for root in roots for flag, to in PLACES]
-    run("g++", "-shared", "-fPIC", HERE / "idle.cpp", *flags, "-lcupti", "-o", "idle.so")
     rate, name = ["taskset", "-c", "2", built("rate")], f"cost-{os.getpid()}"
 
     def paused(session: str) -> list[object]:
         return [WAVETAP, "record", "-q", "--paused", "--session", session, "-o", session, *rate]
 
     with ExitStack() as stack:
-        idle = stack.enter_context(running(*rate, CUDA_INJECTION64_PATH=WORK / "idle.so"))
+        idle = stack.enter_context(running(*rate, CUDA_INJECTION64_PATH=idle_client()))
         ways = {
-            "another idle CUPTI": running(*rate, CUDA_INJECTION64_PATH=WORK / "idle.so"),
+            "another idle CUPTI": running(*rate, CUDA_INJECTION64_PATH=idle_client()),
             "no tool": running(*rate),
             "paused from the start": running(*paused(f"{name}-never")),
             "after a stop": running(*paused(name)),

@@ -4,15 +4,18 @@
 // were enabled. `tour.records` has those that CUPTI 13.0 made of testing/nvidia/tour.cu on an H100;
 // testing/nvidia/floor.cpp writes such files. STANDIN_VERSION and STANDIN_STATUS change what it
 // gives for its version, and for enabling anything; STANDIN_PAGING_STATUS, for choosing counters of
-// unified memory. The records of those are made up here, one for each counter. With STANDIN_LOADING,
-// the program is taken to be loading modules all the time.
+// unified memory. The records of those are made up here, one for each counter. With STANDIN_BUSY,
+// it loses each race that CUPTI has with a program's threads.
 //
 // No callback can be replayed from such a file, so by itself this takes no subscriber. A source that
 // makes calls of its own defines STANDIN_CALLS_BACK, and includes this one.
 
 #include <cupti.h>
+#include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cassert>
 #include <cstdlib>
 #include <cstring>
@@ -70,7 +73,9 @@ int finalisations;
 size_t dropped;
 // After a fatal error or the driver's end, a client has no business calling.
 bool is_dead;
-bool has_enabled, has_subscribed;
+std::atomic<bool> is_half_subscribed;
+pthread_key_t thread_data;
+[[gnu::used]] const int HAS_KEY = pthread_key_create(&thread_data, nullptr);
 
 constexpr uint32_t EVERY_FUNCTION = 0;
 // From 13.1 on, CUPTI names functions such as this one, and can't enable them on an older driver.
@@ -91,9 +96,6 @@ CUptiResult enable(uint32_t kind, uint32_t function, bool on) {
     if (on && kind == CUPTI_ACTIVITY_KIND_KERNEL && enabled.count({CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, EVERY_FUNCTION})) {
         return CUPTI_ERROR_NOT_COMPATIBLE;
     }
-    // CUPTI would deadlock with a thread that is loading a module.
-    assert(!(on && kind == CUPTI_ACTIVITY_KIND_KERNEL && std::getenv("STANDIN_LOADING")));
-    has_enabled |= on;
     // As if a kernel were launched just then, with no client to give a buffer.
     if (on && kind == CUPTI_ACTIVITY_KIND_KERNEL && !give) dropped++;
     on ? void(enabled.emplace(kind, function)) : void(enabled.erase({kind, function}));
@@ -133,6 +135,8 @@ void deliver() {
 }
 
 [[maybe_unused]] void call_back(CUpti_CallbackDomain domain, uint32_t event, const void* data) {
+    // CUPTI looks up its data for the thread, and then reads its subscriber's table with no lock.
+    assert(!pthread_getspecific(thread_data) && !is_half_subscribed);
     std::unique_lock guard(mutex);
     CUpti_CallbackFunc callback = wanted.count({domain, event}) ? subscriber : nullptr;
     guard.unlock();
@@ -174,9 +178,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
 #endif
     std::lock_guard guard(mutex);
     if (subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    // CUPTI would crash a thread that is launching.
-    assert(has_subscribed || !has_enabled);
-    has_subscribed = true;
+    if (std::getenv("STANDIN_BUSY")) is_half_subscribed = true, usleep(20'000), is_half_subscribed = false;
     subscriber = callback, *handle = CUpti_SubscriberHandle(callback);
     return CUPTI_SUCCESS;
 }
@@ -239,14 +241,22 @@ CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemo
 
 CUptiResult cuptiGetVersion(uint32_t* version) { return *version = setting("STANDIN_VERSION", CUPTI_API_VERSION), CUPTI_SUCCESS; }
 CUptiResult cuptiGetResultString(CUptiResult, const char** text) { return *text = "AN_ERROR", CUPTI_SUCCESS; }
-CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) { return enable(kind, EVERY_FUNCTION, true); }
+CUptiResult cuptiActivityEnableContext(CUcontext, CUpti_ActivityKind kind) { return enable(kind, EVERY_FUNCTION, true); }
+CUptiResult cuptiActivityDisableContext(CUcontext, CUpti_ActivityKind kind) { return enable(kind, EVERY_FUNCTION, false); }
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) { return enable(kind, EVERY_FUNCTION, false); }
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+    // CUPTI would deadlock with a thread that is loading a module.
+    assert(kind != CUPTI_ACTIVITY_KIND_KERNEL || !std::getenv("STANDIN_BUSY"));
+    return enable(kind, EVERY_FUNCTION, true);
+}
 
 #if CUPTI_API_VERSION >= 28
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) { return enable(CUPTI_ACTIVITY_KIND_RUNTIME, id, on); }
 CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t on) { return enable(CUPTI_ACTIVITY_KIND_DRIVER, id, on); }
 #endif
 
+CUptiResult cuptiGetThreadIdType(CUpti_ActivityThreadIdType*) { return CUPTI_SUCCESS; }
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) { return read_clock = clock, CUPTI_SUCCESS; }
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* count) { return *count = std::exchange(dropped, 0), CUPTI_SUCCESS; }

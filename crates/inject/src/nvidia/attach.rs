@@ -19,7 +19,7 @@ const KERNEL_WAIT: Duration = Duration::from_secs(1);
 /// remedy.
 pub fn attach(trace_domains: TraceDomains) -> Result<bool, String> {
     let hold = &Process::current().exit_hold;
-    // A first subscription can crash a thread that is making streams or modules, as a new context does.
+    // As it starts, CUPTI lists the contexts. It is kept from meeting one that is half made.
     if !Driver::find().is_some_and(|driver| driver.await_start(hold)) {
         return Ok(false);
     }

@@ -36,8 +36,7 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    /// This must come before any kind of record is enabled. CUPTI 13.0 announces its first subscriber
-    /// before it has a table for it, and once a kind has been enabled, every launch reads that table.
+    /// While the program is using CUDA, this needs its threads [held](super::hold).
     pub fn new(cupti: &Cupti) -> Subscription {
         let mut subscriber = ptr::null_mut();
         // SAFETY: `subscriber` is writable, and the callback has CUPTI's signature.

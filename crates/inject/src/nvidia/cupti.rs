@@ -15,7 +15,7 @@ pub type Status = u32;
 pub const SUCCESS: Status = 0;
 pub const INVALID_PARAMETER: Status = 1;
 pub const NOT_COMPATIBLE: Status = 14;
-const SEVERAL_SUBSCRIBERS: Status = 39;
+pub const SEVERAL_SUBSCRIBERS: Status = 39;
 
 /// A context, stream, graph or other handle of CUDA's or CUPTI's.
 pub type Handle = *mut c_void;
@@ -58,11 +58,14 @@ functions! {
     version = c"cuptiGetVersion"(*mut u32);
     status_text = c"cuptiGetResultString"(Status, *mut *const c_char);
     call_name = c"cuptiGetCallbackName"(u32, u32, *mut *const c_char);
+    thread_id_type = c"cuptiGetThreadIdType"(*mut u32);
     set_thread_id_type = c"cuptiSetThreadIdType"(u32);
     set_clock = c"cuptiActivityRegisterTimestampCallback"(extern "C" fn() -> u64);
     set_buffers = c"cuptiActivityRegisterCallbacks"(GiveBuffer, TakeBuffer);
     enable = c"cuptiActivityEnable"(u32);
     disable = c"cuptiActivityDisable"(u32);
+    enable_in_context = c"cuptiActivityEnableContext"(Handle, u32);
+    disable_in_context = c"cuptiActivityDisableContext"(Handle, u32);
     flush = c"cuptiActivityFlushAll"(u32);
     next_record = c"cuptiActivityGetNextRecord"(*mut u8, usize, *mut *const u32);
     dropped = c"cuptiActivityGetNumDroppedRecords"(Handle, u32, *mut usize);

@@ -125,19 +125,34 @@ impl Driver {
     /// Most queries succeed in spite of a sticky error, and that of the cache's setting does not.
     fn status(&self, ordinal: u32) -> u32 {
         let Some(Gpu { device, has_context: true }) = self.gpu(ordinal) else { return 0 };
-        let mut context = ptr::null_mut();
         // SAFETY: each writes only to these variables, and the context is held while it is used.
-        unsafe {
-            let mut status = (self.retain_context)(&mut context, device);
-            if status != 0 {
-                return status;
+        let ask = |mut context| unsafe {
+            if (self.push_context)(context) != 0 {
+                return 0;
             }
-            if (self.push_context)(context) == 0 {
-                status = (self.cache_setting)(&mut 0);
-                (self.pop_context)(&mut context);
-            }
-            (self.release_context)(device);
+            let status = (self.cache_setting)(&mut 0);
+            (self.pop_context)(&mut context);
             status
+        };
+        self.with_context(device, ask).unwrap_or_else(|failure| failure)
+    }
+
+    /// Runs `body` with the first primary context that the program has made.
+    pub fn with_any_context<T>(&self, body: impl FnOnce(Handle) -> T) -> Option<T> {
+        let gpu = (0..).map_while(|ordinal| self.gpu(ordinal)).find(|gpu| gpu.has_context)?;
+        self.with_context(gpu.device, body).ok()
+    }
+
+    /// Holds a device's primary context meanwhile. Fails with the driver's error.
+    fn with_context<T>(&self, device: u32, body: impl FnOnce(Handle) -> T) -> Result<T, u32> {
+        let mut context = ptr::null_mut();
+        // SAFETY: it writes only to that variable.
+        if let failure @ 1.. = unsafe { (self.retain_context)(&mut context, device) } {
+            return Err(failure);
         }
+        let result = body(context);
+        // SAFETY: this gives back the reference that was taken above.
+        unsafe { (self.release_context)(device) };
+        Ok(result)
     }
 }

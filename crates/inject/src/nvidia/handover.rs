@@ -6,7 +6,8 @@
 
 use wavetap_wire::clock;
 
-use super::cupti::{Cupti, NOT_COMPATIBLE};
+use super::cupti::{Cupti, NOT_COMPATIBLE, SEVERAL_SUBSCRIBERS, SUCCESS};
+use super::driver::Driver;
 use super::layout::kind;
 use super::{EVEN_UNFINISHED, tracer};
 use crate::entry::other_profilers::watch_registrations;
@@ -28,15 +29,21 @@ pub fn check_that_no_other_profiler_was_first() -> Result<(), String> {
 }
 
 /// For a process in which another profiler has subscribed. CUPTI can't be asked whether it is tracing
-/// kernels, but while it is, it refuses to trace them serially. Do not ask without need: when it
-/// agrees, CUPTI 13.0 deadlocks with a thread that is loading a module just then.
-pub fn check_that_records_are_free(cupti: &Cupti) -> Result<(), String> {
-    // SAFETY: it takes a plain number.
-    match unsafe { (cupti.enable)(kind::SERIAL_KERNEL) } {
+/// kernels, but while it is, it refuses to trace them serially. That is tried for one context: to try
+/// it for all deadlocks CUPTI 13.0 with a thread that is loading a module.
+pub fn check_that_records_are_free(cupti: &Cupti, driver: Option<&Driver>) -> Result<(), String> {
+    // SAFETY: both take a live context and a plain number.
+    let ask = |context| unsafe {
+        match (cupti.enable_in_context)(context, kind::SERIAL_KERNEL) {
+            SUCCESS => (cupti.disable_in_context)(context, kind::SERIAL_KERNEL),
+            refusal => refusal,
+        }
+    };
+    match driver.and_then(|driver| driver.with_any_context(ask)).unwrap_or(SEVERAL_SUBSCRIBERS) {
         NOT_COMPATIBLE => Err("another profiler, such as torch.profiler, is recording it through \
                                CUPTI. Attach when that has stopped"
             .into()),
-        status => cupti.check(status).and_then(|()| cupti.set_kind(kind::SERIAL_KERNEL, false)),
+        status => cupti.check(status),
     }
 }
 

@@ -19,6 +19,7 @@ mod first_pause;
 mod gate;
 mod graphs;
 mod handover;
+mod hold;
 pub mod layout;
 mod paging;
 mod records;
@@ -173,10 +174,13 @@ fn warn_if_passed_over() {
 fn start(trace_domains: TraceDomains, is_attach: bool) -> Result<(), String> {
     handover::check_that_no_other_profiler_was_first()?;
     let (mut cupti, description) = Cupti::find()?;
-    let subscription = callbacks::Subscription::new(&cupti);
+    let driver = driver::Driver::find().map(|driver| &*Box::leak(Box::new(driver)));
+    let subscribe = || callbacks::Subscription::new(&cupti);
+    let subscription =
+        if is_attach { hold::with_others_held(&cupti, subscribe) } else { subscribe() };
     if is_attach {
         if !subscription.is_live() {
-            handover::check_that_records_are_free(&cupti)?;
+            handover::check_that_records_are_free(&cupti, driver)?;
         }
         // After `cuptiFinalize`, these two corrupt the heap.
         cupti.enable_runtime_call = None;
@@ -185,7 +189,7 @@ fn start(trace_domains: TraceDomains, is_attach: bool) -> Result<(), String> {
     let tracer: &Tracer = Box::leak(Box::new(Tracer {
         calls: calls::Calls::of_both_apis(&cupti, trace_domains),
         cupti,
-        driver: driver::Driver::find().map(|driver| &*Box::leak(Box::new(driver))),
+        driver,
         process: Process::current(),
         session: Session::current(),
         trace_domains,

@@ -26,6 +26,9 @@ inherited! {
     /// Set for good once graphs have been traced and CUPTI has stayed, since they then run
     /// disabled.
     cant_finalise: AtomicBool = AtomicBool::new(false),
+    /// The thread that [holds](super::hold) the others out of CUPTI, and until when.
+    holder: AtomicU64 = AtomicU64::new(0),
+    held_until: AtomicU64 = AtomicU64::new(0),
     /// The highest of CUPTI's correlations so far, in 64 bits.
     highest_correlation: AtomicU64 = AtomicU64::new(0),
 }

@@ -54,15 +54,15 @@ fn cupti_is_left_alone_until_the_program_has_started_cuda() {
 }
 
 #[test]
-fn a_program_that_is_launching_and_loading_modules_survives_an_attach() {
-    let folder = Folder::new();
-    let mut command = folder.command(cuda_script());
-    command.args(["init", "repeat:launch:a", "serve"]).env("STANDIN_LOADING", "1");
-    let program = Running::start(&mut command);
-    for _ in 0..2 {
+fn a_busy_program_survives_cuptis_races_with_or_without_an_earlier_profiler() {
+    for earlier in [&[][..], &["start-rival", "stop-rival"]] {
+        let folder = Folder::new();
+        let mut command = folder.command(cuda_script());
+        command.arg("init").args(earlier).args(["repeat:instantiate,launch:a", "serve"]);
+        let program = Running::start(command.env("STANDIN_BUSY", "1"));
         folder.attached(program.pid(), "").until(|trace| !trace.kernels.is_empty()).enter();
+        program.finish();
     }
-    program.finish();
 }
 
 #[test]
