@@ -4,8 +4,8 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from control import built, idle_client, kernels, ratios, running
-from support import HERE, WAVETAP, Trace, check, launched, rows, run
+from control import built, kernels, ratios, running
+from support import HERE, WAVETAP, Trace, check, cupti_client, launched, rows, run
 
 ALONE = ["attach_cycles", "attach_during_the_start", "attach_while_busy"]
 
@@ -81,11 +81,11 @@ def attach_during_the_start() -> str:
 def attach_while_busy() -> str:
     """Each program is nearly always inside one kind of call, as CUPTI starts in it."""
     program = built("busy")
-    ways: list[tuple[str, dict[str, str]]] = [
+    ways: list[tuple[str, dict[str, object]]] = [
         (it, {}) for it in ("launch", "replay", "rebuild", "load")
     ]
     # Beside a profiler that has subscribed, and records nothing.
-    ways.append(("load", {"CUDA_INJECTION64_PATH": idle_client()}))
+    ways.append(("load", {"CUDA_INJECTION64_PATH": cupti_client("idle")}))
     ways *= 20
 
     def attached_to(number: int) -> int:

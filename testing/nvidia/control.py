@@ -10,12 +10,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from support import HERE, TOOLKIT, WAVETAP, WORK, Trace, check, completed, launched, rows, run
+from support import HERE, WAVETAP, WORK, Trace, check, completed, cupti_client, launched, rows, run
 
 # These measure time.
 ALONE = ["paused_while_blocked", "paused_cost", "first_pause"]
 KINDS = ("single", "graph")
-PLACES = (("-I", "include"), ("-L", "lib64"), ("-Wl,-rpath=", "lib64"))
 
 
 @functools.cache
@@ -23,14 +22,6 @@ def built(name: str) -> str:
     output = f"{name}-{os.urandom(4).hex()}"
     run("nvcc", "-O2", "-std=c++17", "-arch=native", HERE / f"{name}.cu", "-o", output)
     return f"./{output}"
-
-
-@functools.cache
-def idle_client() -> str:
-    roots = (TOOLKIT, TOOLKIT / "extras/CUPTI")
-    flags = [f"{flag}{root}/{to}" for root in roots for flag, to in PLACES]
-    run("g++", "-shared", "-fPIC", HERE / "idle.cpp", *flags, "-lcupti", "-o", "idle.so")
-    return str(WORK / "idle.so")
 
 
 class Obedient:
@@ -152,9 +143,9 @@ def paused_cost() -> str:
         return [WAVETAP, "record", "-q", "--paused", "--session", session, "-o", session, *rate]
 
     with ExitStack() as stack:
-        idle = stack.enter_context(running(*rate, CUDA_INJECTION64_PATH=idle_client()))
+        idle = stack.enter_context(running(*rate, CUDA_INJECTION64_PATH=cupti_client("idle")))
         ways = {
-            "another idle CUPTI": running(*rate, CUDA_INJECTION64_PATH=idle_client()),
+            "another idle CUPTI": running(*rate, CUDA_INJECTION64_PATH=cupti_client("idle")),
             "no tool": running(*rate),
             "paused from the start": running(*paused(f"{name}-never")),
             "after a stop": running(*paused(name)),

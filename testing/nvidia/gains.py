@@ -40,7 +40,7 @@ GROUPS = {
 ROUNDS = {"idle": 15, "busy": 3, "leak": 1}
 # How many points of the step a promise may be off by.
 SLACK = 5
-# What `cudaFree` costs is promised less well: it has gained up to 9 points more than was at stake.
+# What `cudaFree` costs is promised less well: it has gained about 10 points more than was at stake.
 WIDER_SLACK = {"kept_memory": 10}
 ALONE = [*GROUPS["idle"], *GROUPS["busy"], "leak"]
 

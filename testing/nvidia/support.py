@@ -1,5 +1,6 @@
 """Builds the CUDA workloads, runs wavetap on them, and reads what it wrote."""
 
+import functools
 import json
 import os
 import shutil
@@ -85,19 +86,25 @@ def launched(database: sqlite3.Connection, columns: str, work: str = "kernels") 
     return found
 
 
-def build() -> None:
-    cupti = [TOOLKIT, TOOLKIT / "extras/CUPTI"]
+@functools.cache
+def cupti_client(name: str) -> Path:
+    """Builds a library for CUDA_INJECTION64_PATH."""
     flags = [
         flag
-        for root in cupti
+        for root in (TOOLKIT, TOOLKIT / "extras/CUPTI")
         for flag in (f"-I{root}/include", f"-L{root}/lib64", f"-Wl,-rpath={root}/lib64")
     ]
+    library = WORK / f"{name}.so"
+    run("g++", "-O2", "-shared", "-fPIC", HERE / f"{name}.cpp", *flags, "-lcupti", "-o", library)
+    return library
+
+
+def build() -> None:
     commands: list[list[object]] = [
         ["nvcc", "-O2", "-std=c++17", "-arch=native", HERE / f"{name}.cu", "-lcuda", "-o", name]
         for name in ("storm", "tour", "endings", "pause", "domains")
     ]
-    commands.append(
-        ["g++", "-O2", "-shared", "-fPIC", HERE / "floor.cpp", *flags, "-lcupti", "-o", "floor.so"]
-    )
     with ThreadPoolExecutor() as pool:
+        floor = pool.submit(cupti_client, "floor")
         list(pool.map(lambda command: run(*command), commands))
+        floor.result()

@@ -10,11 +10,12 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 use std::{fs, mem, ptr, thread};
 
-use rustix::thread::gettid;
 use wavetap_cpython::{CopiedMemory, Memory};
 
 use crate::lossy;
 use crate::state::process::Process;
+use crate::state::thread::tid;
+use crate::sys::elf::PAGE;
 use crate::sys::library::real_dlsym;
 
 /// The exiting thread may have a lock that the attach needs, so it waits no longer than this.
@@ -23,7 +24,6 @@ const LONGEST_HOLD: Duration = Duration::from_secs(5);
 const MAIN_DEPTH: usize = 8 << 20;
 /// And of each other one, of which there may be thousands.
 const OTHER_DEPTH: usize = 256 << 10;
-const PAGE: usize = 4096;
 const RTLD_DL_SYMENT: i32 = 1;
 
 /// Whether the program is exiting, and how much work that is to wait for.
@@ -68,7 +68,7 @@ fn has_any_thread_called_exit() -> Option<bool> {
     // No address inside `exit` may be computed here, or it would be found on this stack later.
     let is_in_exit =
         |word| (1..=bytes).contains(&black_box(usize::from_ne_bytes(word).wrapping_sub(exit)));
-    let mut memory = CopiedMemory::new(gettid().as_raw_pid() as u32);
+    let mut memory = CopiedMemory::new(tid());
     let mut has_called = |stack: Range<usize>| {
         for page in stack.step_by(PAGE).rev() {
             let Some(bytes) = memory.bytes(page, PAGE) else { break };

@@ -88,8 +88,12 @@ impl Driver {
 
     /// `None` while the driver has no GPU, as before `cuInit` has returned.
     fn primary_contexts(&self) -> Option<usize> {
-        let gpus = Vec::from_iter((0..).map_while(|ordinal| self.gpu(ordinal)));
+        let gpus = Vec::from_iter(self.gpus());
         (!gpus.is_empty()).then(|| gpus.iter().filter(|it| it.has_context).count())
+    }
+
+    fn gpus(&self) -> impl Iterator<Item = Gpu> {
+        (0..).map_while(|ordinal| self.gpu(ordinal))
     }
 
     fn gpu(&self, ordinal: u32) -> Option<Gpu> {
@@ -139,7 +143,7 @@ impl Driver {
 
     /// Runs `body` with the first primary context that the program has made.
     pub fn with_any_context<T>(&self, body: impl FnOnce(Handle) -> T) -> Option<T> {
-        let gpu = (0..).map_while(|ordinal| self.gpu(ordinal)).find(|gpu| gpu.has_context)?;
+        let gpu = self.gpus().find(|gpu| gpu.has_context)?;
         self.with_context(gpu.device, body).ok()
     }
 

@@ -13,6 +13,7 @@ use wavetap_wire::clock;
 
 use super::cupti::Cupti;
 use super::state::INHERITED;
+use crate::state::thread::tid;
 use crate::sys::redirect::{Redirect, redirect_imports};
 
 /// The time that threads which are inside CUPTI already are given to leave it.
@@ -31,7 +32,7 @@ pub fn with_others_held<T>(cupti: &Cupti, body: impl FnOnce() -> T) -> T {
         wrapper: wait_and_look_up as *const () as usize,
     }];
     redirect_imports("libcupti", &lookup, true);
-    INHERITED.holder.store(this_thread(), SeqCst);
+    INHERITED.holder.store(tid(), SeqCst);
     INHERITED.held_until.store(clock::boottime() + LONGEST_HOLD.as_nanos() as u64, SeqCst);
     thread::sleep(GRACE);
     let result = body();
@@ -42,15 +43,10 @@ pub fn with_others_held<T>(cupti: &Cupti, body: impl FnOnce() -> T) -> T {
 
 unsafe extern "C" fn wait_and_look_up(key: libc::pthread_key_t) -> *mut c_void {
     while clock::boottime() < INHERITED.held_until.load(SeqCst)
-        && INHERITED.holder.load(SeqCst) != this_thread()
+        && INHERITED.holder.load(SeqCst) != tid()
     {
         thread::yield_now();
     }
     // SAFETY: CUPTI's own call, to the function that it meant.
     unsafe { libc::pthread_getspecific(key) }
-}
-
-fn this_thread() -> libc::pthread_t {
-    // SAFETY: it takes nothing, and can't fail.
-    unsafe { libc::pthread_self() }
 }

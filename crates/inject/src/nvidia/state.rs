@@ -1,7 +1,7 @@
 //! All that the NVIDIA back end keeps, by [how long it lives](crate::state).
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use wavetap_wire::TraceDomains;
@@ -27,7 +27,7 @@ inherited! {
     /// disabled.
     cant_finalise: AtomicBool = AtomicBool::new(false),
     /// The thread that [holds](super::hold) the others out of CUPTI, and until when.
-    holder: AtomicU64 = AtomicU64::new(0),
+    holder: AtomicU32 = AtomicU32::new(0),
     held_until: AtomicU64 = AtomicU64::new(0),
     /// The highest of CUPTI's correlations so far, in 64 bits.
     highest_correlation: AtomicU64 = AtomicU64::new(0),

@@ -22,7 +22,7 @@ const DT_JMPREL: usize = 23;
 #[cfg(target_arch = "x86_64")]
 const ADDRESS_RELOCATIONS: [u32; 3] = [1, 6, 7];
 #[cfg(target_arch = "x86_64")]
-const PAGE: usize = 4096;
+pub const PAGE: usize = 4096;
 
 /// The program or a shared library, as it is loaded.
 #[derive(Clone)]
