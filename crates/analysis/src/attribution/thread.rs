@@ -125,6 +125,11 @@ impl<S> Thread<S> {
         self.code.frames(self.now)
     }
 
+    /// When the call that it is in began, unless that is a launch.
+    pub fn in_call_since(&self) -> Option<u64> {
+        self.call.filter(|it| it.1 != Role::Launch).map(|(call, _)| call.start)
+    }
+
     pub fn is_in_collective(&self) -> bool {
         matches!(self.call, Some((_, Role::Collective)))
     }

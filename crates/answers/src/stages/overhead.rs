@@ -94,16 +94,19 @@ impl Overhead {
     pub fn add(&mut self, frame: &Frame) {
         let nanos = (frame.end - frame.start) as f64;
         match self.costs.get(frame.label.0 as usize) {
-            Some(Cost::Launch(_)) if nanos > BLOCKED * self.launch_ns => {
-                self.forgiven_ns = self.incurred_ns
-            }
-            Some(Cost::Wait) => self.forgiven_ns = self.incurred_ns,
+            Some(Cost::Launch(_)) if nanos > BLOCKED * self.launch_ns => self.forgive(),
+            Some(Cost::Wait) => self.forgive(),
             Some(&(Cost::Fixed(cost) | Cost::Launch(cost))) => add(&mut self.incurred_ns, cost),
             Some(Cost::GraphLaunch) => {
                 add(&mut self.incurred_ns, (nanos - GRAPH_LAUNCH * self.launch_ns) as u64)
             }
             None => {}
         }
+    }
+
+    /// The host has waited for the GPU, and would only have waited longer with no recording.
+    pub fn forgive(&mut self) {
+        self.forgiven_ns = self.incurred_ns;
     }
 
     /// How much of a gap of `nanos` is the recording's. `settled` is what earlier gaps have taken up.

@@ -17,6 +17,8 @@ const LONG_GAP: u64 = 1_000_000;
 const SMALL_COPY: u64 = 4096;
 /// A kernel shorter than this would gain little from a larger grid.
 const LONG_KERNEL: u64 = 20_000;
+/// A launch blocks once about this many are waiting to run.
+const QUEUED_KERNELS: u64 = 1000;
 
 /// The ranges, operators and functions whose names say what they do.
 pub type NamedCauses = HashMap<Label, Cause>;
@@ -149,6 +151,8 @@ pub struct Symptoms {
     /// By call, and by range.
     pub waits: Tally,
     pub wait_ranges: Tally,
+    /// What is left of the lead that those have cost the host.
+    pub lead_ns: u64,
     /// The last gap and the copy that ended it, if that may be the value that the host then waited for.
     pub read_back_ns: u64,
     pub stalls: LongGaps,
@@ -274,6 +278,17 @@ impl Symptoms {
         inferred_ns
     }
 
+    /// Gives how far ahead the host would have been as the gap began, had it never waited. Each wait
+    /// adds to that, each gap takes from it, and the GPU's queue holds only so much.
+    fn spend_lead(&mut self, gap: &OpenGap, recording_ns: u64) -> u64 {
+        let waited = gap.wait.map_or(0, |wait| gap.start.saturating_sub(wait.start));
+        let lead = self.lead_ns.saturating_add(waited);
+        let kernel_ns = self.kernels.nanos / self.kernels.count.max(1);
+        let left = lead.saturating_sub(gap.host_nanos().saturating_sub(recording_ns));
+        self.lead_ns = left.min(kernel_ns.saturating_mul(QUEUED_KERNELS));
+        lead
+    }
+
     /// `recording_ns` of it are not the program's.
     pub fn gap(&mut self, gap: &OpenGap, recording_ns: u64, named: &NamedCauses) {
         self.watched_ns = self.watched_ns.saturating_sub(recording_ns);
@@ -285,11 +300,14 @@ impl Symptoms {
         };
         let read_back_ns = std::mem::replace(&mut self.read_back_ns, next.min(LAUNCH_LATENCY));
         let mut allocating = gap.nanos_of(Cause::Allocation);
-        let staging = if gap.next.is_pageable() { gap.nanos_of(Cause::Copy) } else { 0 };
-        self.staging_nanos += staging;
+        let mut staging = if gap.next.is_pageable() { gap.nanos_of(Cause::Copy) } else { 0 };
         let mut explained = gap.explained_nanos();
-        let late = gap.nanos() - allocating - staging - explained - gap.nanos_of(Cause::Queued);
-        let mut late = late.saturating_sub(recording_ns);
+        let mut late = gap.nanos() - allocating - staging - explained - gap.nanos_of(Cause::Queued);
+        let mut excused = recording_ns;
+        for part in [&mut late, &mut allocating, &mut staging] {
+            (*part, excused) = (part.saturating_sub(excused), excused.saturating_sub(*part));
+        }
+        self.staging_nanos += staging;
         if !gap.parts.is_empty() {
             let inferred = self.blame_parts(gap, late, named);
             explained += inferred;
@@ -311,10 +329,9 @@ impl Symptoms {
         if gap.nanos_of(Cause::Queued) >= LONG_GAP {
             self.queued.add(gap.nanos_of(Cause::Queued), Some(gap.next.label), instance);
         }
+        let lead = self.spend_lead(gap, recording_ns).saturating_add(LAUNCH_LATENCY);
         // A gap that has a cause of its own would be there without the wait before it.
         if let Some(wait) = gap.wait.filter(|_| explained <= late) {
-            // Had it not waited, the host would have been ahead by no more than the wait.
-            let lead = gap.start.saturating_sub(wait.start).saturating_add(LAUNCH_LATENCY);
             self.waits.add(late.min(lead) + read_back_ns, Some(wait.label), instance);
             self.wait_ranges.add(late.min(lead) + read_back_ns, gap.range, instance);
         } else if !is_long && late > 0 {

@@ -307,6 +307,10 @@ impl<'a> Walk<'a, '_> {
         gap.wait = thread.last_wait.filter(|wait| {
             now.saturating_sub(wait.end) <= LAUNCH_LATENCY && wait.start <= call.start
         });
+        // Some calls wait for the GPU without saying so in their names, as `cudaFree` does.
+        if thread.in_call_since().is_some_and(|since| now.saturating_sub(since) > LAUNCH_LATENCY) {
+            self.devices.overhead.forgive();
+        }
         if !gap.needs_thread() {
             return self.devices.close(&mut gap);
         }

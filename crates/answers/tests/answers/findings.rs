@@ -71,6 +71,31 @@ fn blocking_synchronisation() {
     });
 }
 
+/// A step waits so many `times` for 1 ms of work, and then pauses. Gives the milliseconds of that pause
+/// that the waits have at stake.
+fn waiting(times: u64, kernels: u64, pause: u64) -> f64 {
+    let program = Program::training(|program, _| {
+        for _ in 0..times {
+            (0..kernels).for_each(|_| _ = program.launch("gemm", MILLI / kernels));
+            program.wait();
+        }
+        program.now += pause;
+        program.launch("last", MICRO);
+    });
+    let findings = program.analyse().findings;
+    let waits = findings.iter().find(|it| it.fault == Fault::BlockingSync).unwrap();
+    let stall = findings.iter().find(|it| it.fault == Fault::HostStall).unwrap();
+    (waits.at_stake_ns as f64 / stall.at_stake_ns as f64 * (pause / MILLI) as f64).round()
+}
+
+#[test]
+fn several_waits_add_up_to_a_lead_that_the_queue_limits() {
+    assert_eq!(waiting(4, 1, 3 * MILLI), 3.0);
+    assert_eq!(waiting(4, 1, 9 * MILLI), 4.0);
+    // The queue holds 1,000 kernels of 20 µs, and the last wait takes 0.75 ms.
+    assert_eq!(waiting(50, 50, 100 * MILLI), 21.0);
+}
+
 #[test]
 fn a_read_back_blocks_though_its_call_is_named_async() {
     check(Fault::BlockingSync, "drained the GPU", |program, is_faulty| {

@@ -46,3 +46,33 @@ fn a_stall_after_a_wait_is_not_excused_by_the_launches_before_it() {
     let stall = &recorded_by(OURS, program).findings[0];
     assert_eq!((stall.fault, (stall.share.unwrap() * 100.0).round()), (Fault::HostStall, 17.0));
 }
+
+/// The findings, with their shares in percent.
+fn shares(analysis: &Analysis) -> Vec<(Fault, f64)> {
+    analysis.findings.iter().map(|it| (it.fault, (100.0 * it.share.unwrap()).round())).collect()
+}
+
+/// Each `call` follows 4 ms of work. It begins `lead` before the end of that, and ends 1 ms after it.
+fn allocating(call: &str, lead: u64) -> Program {
+    Program::training(|program, _| {
+        for _ in 0..2 {
+            (0..200).for_each(|_| _ = program.launch("long", 20 * MICRO));
+            program.now = program.drained - lead;
+            program.call(call, lead + MILLI);
+        }
+        program.launch("last", MICRO);
+    })
+}
+
+#[test]
+fn a_call_that_waits_is_not_excused_by_the_launches_before_it_whatever_its_name() {
+    let found = shares(&recorded_by(OURS, allocating("cudaFree", 2 * MILLI)));
+    assert_eq!(found, [(Fault::AllocationInLoop, 20.0)]);
+}
+
+#[test]
+fn what_is_excused_is_at_stake_in_no_finding() {
+    // With no recording, each call would have begun 650 µs sooner, and the GPU idled for 350.
+    let found = shares(&recorded_by(OURS, allocating("cudaMalloc", 0)));
+    assert_eq!(found, [(Fault::AllocationInLoop, 8.0)]);
+}
