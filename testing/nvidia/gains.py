@@ -38,9 +38,11 @@ GROUPS = {
     "leak": {"no_leak": "memory_growth"},
 }
 ROUNDS = {"idle": 15, "busy": 3, "leak": 1}
+# Where the host sets the pace, two processes that should be alike differ by several points.
+COPIES = {"idle": 2, "busy": 1, "leak": 1}
 # How many points of the step a promise may be off by.
 SLACK = 5
-# What `cudaFree` costs is promised less well: it has gained about 10 points more than was at stake.
+# What `cudaFree` costs is promised less well: it also slows the kernels that follow, by 5% of this step.
 WIDER_SLACK = {"kept_memory": 10}
 ALONE = [*GROUPS["idle"], *GROUPS["busy"], "leak"]
 
@@ -48,11 +50,11 @@ ALONE = [*GROUPS["idle"], *GROUPS["busy"], "leak"]
 @functools.cache
 def measured(group: str) -> Rounds:
     mended: list[object] = ["env", "MENDED=1"]
-    ways: Ways = {"python": recording(f"{group}-python", 1, "--python")}
+    ways: Ways = {"python": recording(f"{group}-python", COPIES[group], "--python")}
     if group != "leak":
-        ways |= {"faulty": [[]], "mended": [mended]}
+        ways |= {"faulty": [[]] * COPIES[group], "mended": [mended]}
     if group == "idle":
-        ways |= {"faulty": [[], []], "plain": recording(f"{group}-plain", 1)}
+        ways["plain"] = recording(f"{group}-plain", COPIES[group])
     else:
         ways["cured"] = [mended + recording(f"{group}-cured", 1, "--python")[0]]
     rounds = take_turns(group, ways, [sys.executable, SCRIPT, *GROUPS[group]], ROUNDS[group])
@@ -63,9 +65,9 @@ def measured(group: str) -> Rounds:
     return rounds
 
 
-def findings(group: str, way: str, name: str, turn: int = 1) -> dict[str, Any]:
+def findings(group: str, way: str, name: str, turn: int = 1, copy: int = 0) -> dict[str, Any]:
     window = [f"--{edge}-marker={name} {turn}" for edge in ("start", "end")]
-    found = Trace(f"{group}-{way}-0").json("analyze", *window)["findings"]
+    found = Trace(f"{group}-{way}-{copy}").json("analyze", *window)["findings"]
     return {each["fault"]: each for each in found}
 
 
@@ -75,12 +77,12 @@ def check_gain(group: str, name: str) -> str:
     gain = 100 * (1 - statistics.median(mended) / statistics.median(faulty))
 
     def promised(way: str) -> float:
+        def share(turn: int) -> float:
+            found = (findings(group, way, name, turn, copy) for copy in range(COPIES[group]))
+            return statistics.fmean(each[fault]["share"] if fault in each else 0 for each in found)
+
         with ThreadPoolExecutor() as pool:
-            turns = pool.map(
-                functools.partial(findings, group, way, name), range(1, len(faulty) + 1)
-            )
-        found = (each.get(fault) for each in turns)
-        return round(100 * statistics.median(each["share"] if each else 0.0 for each in found), 1)
+            return round(100 * statistics.median(pool.map(share, range(1, len(faulty) + 1))), 1)
 
     promises = {way: promised(way) for way in ("plain", "python") if way in rounds}
     figures = f"gained {gain:.1f}% of {statistics.median(faulty) / 1e6:.2f} ms; at stake {promises}"
