@@ -1,13 +1,20 @@
 """The checks of attaching to programs that are running, starting or busy."""
 
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from control import built, kernels, ratios, running
-from support import HERE, WAVETAP, Trace, check, cupti_client, launched, rows, run
+from control import Obedient, built, kernels, ratios, running
+from support import HERE, WAVETAP, Trace, check, completed, cupti_client, launched, rows, run
 
-ALONE = ["attach_cycles", "attach_during_the_start", "attach_while_busy"]
+ALONE = [
+    "attach_cycles",
+    "attach_during_the_start",
+    "attach_while_busy",
+    "attach_beside_a_taker_of_records",
+]
+TIMED_OUT = 124
 
 
 @check
@@ -77,6 +84,15 @@ def attach_during_the_start() -> str:
     return f"{len(counts)} programs went on unharmed, with {min(counts)} kernels or more"
 
 
+def attach_briefly(target: Obedient, trace: Trace) -> subprocess.CompletedProcess[str]:
+    """A program that this hangs is killed."""
+    attach = [WAVETAP, "attach", target.process.pid, "-d200ms", "-o", trace.name]
+    done = completed("timeout", 20, *attach, may_fail=True)
+    if done.returncode == TIMED_OUT:
+        target.process.kill()
+    return done
+
+
 @check
 def attach_while_busy() -> str:
     """Each program is nearly always inside one kind of call, as CUPTI starts in it."""
@@ -93,20 +109,8 @@ def attach_while_busy() -> str:
         trace = Trace(f"busy-{work}-{number}")
         with running(program, work, **variables) as target:
             target.ask()
-            try:
-                run(
-                    "timeout",
-                    20,
-                    WAVETAP,
-                    "attach",
-                    target.process.pid,
-                    "-d200ms",
-                    "-o",
-                    trace.name,
-                )
-            except AssertionError:
-                target.process.kill()
-                raise
+            done = attach_briefly(target, trace)
+            assert done.returncode == 0, done.stderr
             target.ask()
         return kernels(trace)
 
@@ -114,3 +118,19 @@ def attach_while_busy() -> str:
         counts = list(pool.map(attached_to, range(len(ways))))
     assert all(counts), counts
     return f"{len(counts)} programs went on unharmed, with {min(counts)} kernels or more"
+
+
+@check
+def attach_beside_a_taker_of_records() -> str:
+    """The other profiler is recording busy programs, and has not subscribed."""
+    program, works = built("busy"), ["launch", "replay", "rebuild", "load"] * 6
+
+    def refuse(work: str) -> None:
+        with running(program, work, CUDA_INJECTION64_PATH=cupti_client("floor")) as target:
+            target.ask()
+            said = attach_briefly(target, Trace(f"refused-{target.process.pid}")).stderr
+            assert "Attach when that has stopped" in said, said
+            target.ask()
+
+    with ThreadPoolExecutor(6) as pool:
+        return f"{len(list(pool.map(refuse, works)))} programs refused, and went on unharmed"

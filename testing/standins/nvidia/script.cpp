@@ -30,10 +30,11 @@ auto& at_exit = *new std::vector<std::string>;
 
 void launch(Text name) { cudaLaunchKernel(name.c_str(), 1, 1, nullptr, 0, stream); }
 
-// As torch.profiler: it subscribes once and for good, and registers for records at each start.
-void start_rival(Text) {
+// As torch.profiler: it subscribes once and for good, and registers for records at each start. With
+// "unsubscribed", it takes only the records.
+void start_rival(Text how) {
     static CUpti_SubscriberHandle handle;
-    if (!handle) assert(cuptiSubscribe(&handle, [](void*, CUpti_CallbackDomain, uint32_t, const void*) {}, nullptr) == 0);
+    if (!handle && how != "unsubscribed") assert(cuptiSubscribe(&handle, [](void*, CUpti_CallbackDomain, uint32_t, const void*) {}, nullptr) == 0);
     auto give = [](uint8_t** buffer, size_t* bytes, size_t*) { *buffer = new uint8_t[*bytes = 1 << 20]; };
     auto take = [](CUcontext, uint32_t, uint8_t* buffer, size_t, size_t filled) {
         for (CUpti_Activity* record = nullptr; cuptiActivityGetNextRecord(buffer, filled, &record) == 0;) rivals_kernels++;

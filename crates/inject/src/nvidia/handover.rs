@@ -28,10 +28,14 @@ pub fn check_that_no_other_profiler_was_first() -> Result<(), String> {
     INHERITED.other_profiler.get().map(refusal).map_or(Ok(()), Err)
 }
 
-/// For a process in which another profiler has subscribed. CUPTI can't be asked whether it is tracing
-/// kernels, but while it is, it refuses to trace them serially. That is tried for one context: to try
-/// it for all deadlocks CUPTI 13.0 with a thread that is loading a module.
-pub fn check_that_records_are_free(cupti: &Cupti, driver: Option<&Driver>) -> Result<(), String> {
+/// CUPTI can't be asked whether it is tracing kernels, but while it is, it refuses to trace them
+/// serially. That is tried for one context: to try it for all deadlocks CUPTI 13.0 with a thread that is
+/// loading a module. With no primary context to try, the records are taken to be the subscriber's.
+pub fn check_that_records_are_free(
+    cupti: &Cupti,
+    driver: Option<&Driver>,
+    is_subscriber: bool,
+) -> Result<(), String> {
     // SAFETY: both take a live context and a plain number.
     let ask = |context| unsafe {
         match (cupti.enable_in_context)(context, kind::SERIAL_KERNEL) {
@@ -39,7 +43,8 @@ pub fn check_that_records_are_free(cupti: &Cupti, driver: Option<&Driver>) -> Re
             refusal => refusal,
         }
     };
-    match driver.and_then(|driver| driver.with_any_context(ask)).unwrap_or(SEVERAL_SUBSCRIBERS) {
+    let untried = if is_subscriber { SUCCESS } else { SEVERAL_SUBSCRIBERS };
+    match driver.and_then(|driver| driver.with_any_context(ask)).unwrap_or(untried) {
         NOT_COMPATIBLE => Err("another profiler, such as torch.profiler, is recording it through \
                                CUPTI. Attach when that has stopped"
             .into()),

@@ -1,4 +1,4 @@
-//! Keeps the program's threads out of CUPTI while an attach subscribes.
+//! Keeps the program's threads out of CUPTI while an attach subscribes, or takes that back.
 //!
 //! CUPTI 13.0 to 13.5 announce their first subscriber before they have a table for it. A thread that is
 //! making a graph, a stream or a module just then reads that table, and crashes. Each time that the

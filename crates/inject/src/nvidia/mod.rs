@@ -179,9 +179,8 @@ fn start(trace_domains: TraceDomains, is_attach: bool) -> Result<(), String> {
     let subscription =
         if is_attach { hold::with_others_held(&cupti, subscribe) } else { subscribe() };
     if is_attach {
-        if !subscription.is_live() {
-            handover::check_that_records_are_free(&cupti, driver)?;
-        }
+        handover::check_that_records_are_free(&cupti, driver, subscription.is_live())
+            .inspect_err(|_| hold::with_others_held(&cupti, || subscription.end(&cupti)))?;
         // After `cuptiFinalize`, these two corrupt the heap.
         cupti.enable_runtime_call = None;
         cupti.enable_driver_call = None;

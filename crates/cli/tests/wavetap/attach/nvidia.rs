@@ -95,6 +95,17 @@ fn an_attach_fails_while_another_profiler_records_and_works_once_that_has_stoppe
 }
 
 #[test]
+fn a_profiler_that_takes_records_without_subscribing_keeps_them() {
+    let folder = Folder::new();
+    let mut program = start(&folder, "init start-rival:unsubscribed launch:theirs serve");
+    let said = stderr(&fail(&mut folder.attach(program.pid(), "-d 100ms")));
+    assert_says(&said, "is recording it through CUPTI. Attach when that has stopped");
+    assert_eq!(program.ask("launch:theirs stop-rival"), "2");
+    assert_eq!(program.ask("state"), "0 finalised, 0 subscribed, 0 enabled");
+    program.finish();
+}
+
+#[test]
 fn a_profiler_that_starts_during_an_attach_is_given_cupti_and_named() {
     let folder = Folder::new();
     let mut program = start(&folder, "init serve");
