@@ -110,8 +110,11 @@ impl GpuFindings<'_> {
              (torch.compile does both), or give each more work."
         };
         let nanos = gaps.nanos.saturating_add(slow.map_or(0, |it| it.nanos));
-        let finding = self.finding(Fault::LaunchBound, nanos, [title, &evidence, next_step]);
-        Some(Finding { worst: gaps.worst, ..finding })
+        let finding =
+            |nanos| self.finding(Fault::LaunchBound, nanos, [title, &evidence, next_step]);
+        // A graph also closes the gaps that are not the host's doing, but those alone make no finding.
+        let all = finding(nanos.saturating_add(self.symptoms.dispatch_ns));
+        finding(nanos).matters().then_some(Finding { worst: gaps.worst, ..all })
     }
 
     fn blocking_sync(&self) -> Option<Finding> {

@@ -102,9 +102,13 @@ impl Device {
         if gap.scope != Scope::Loop {
             self.gaps.close(gap, overhead);
         }
+        // What the gaps of warming up have taken of the recording's cost is not the loop's.
+        if gap.next.start <= self.symptoms.window.start {
+            self.steady_gaps.settled_ns = self.gaps.settled_ns;
+        }
         if gap.scope != Scope::Run {
-            let recording_ns = self.steady_gaps.close(gap, overhead);
-            self.symptoms_at(gap.next.start).for_each(|it| it.gap(gap, recording_ns, named));
+            let distortion = self.steady_gaps.close(gap, overhead);
+            self.symptoms_at(gap.next.start).for_each(|it| it.gap(gap, distortion, named));
         }
     }
 }

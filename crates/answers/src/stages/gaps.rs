@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use wavetap_analysis::attribution::{Frame, Label, Labels, Role};
 
 use super::host::Lateness;
-use super::overhead::Overhead;
+use super::overhead::{Distortion, Overhead};
 use super::records::Work;
 use crate::results::{Cause, Idle, IdleGap, IdleShare, Instance};
 
@@ -194,7 +194,7 @@ pub struct GapTotals {
     gap_count: u64,
     /// The part of their time that recording caused, and how far its cost has been taken up.
     pub recording_ns: u64,
-    settled_ns: u64,
+    pub settled_ns: u64,
     by_named_cause: HashMap<NamedCause, u64>,
     /// Each with the work that ended it, and what the host did for longest in it.
     longest: BTreeMap<GapOrder, (Label, (NamedCause, u64))>,
@@ -214,19 +214,18 @@ impl GapTotals {
         self.longest.len() < LONGEST_GAPS || self.longest.keys().next_back() > Some(&gap.order())
     }
 
-    /// Gives the part of the gap that recording caused.
-    pub fn close(&mut self, gap: &OpenGap, overhead: &Overhead) -> u64 {
+    pub fn close(&mut self, gap: &OpenGap, overhead: &Overhead) -> Distortion {
         self.gap_count += 1;
         let of_host = gap.nanos() - gap.nanos_of(Cause::Queued) - gap.nanos_of(Cause::Unknown);
-        let recording_ns = overhead.explain(of_host - gap.explained_nanos(), &mut self.settled_ns);
-        self.recording_ns += recording_ns;
+        let distortion = overhead.explain(of_host - gap.explained_nanos(), &mut self.settled_ns);
+        self.recording_ns += distortion.idle_ns;
         if let Some(host) = gap.by_named_cause.as_ref().and_then(largest) {
             self.longest.insert(gap.order(), (gap.next.label, host));
         }
         if self.longest.len() > LONGEST_GAPS {
             self.longest.pop_last();
         }
-        recording_ns
+        distortion
     }
 
     pub fn finish(self, labels: &Labels) -> Idle {

@@ -1,7 +1,8 @@
 //! What wavetap's own recording cost the host, and so how much of the GPU's idle time is its doing.
 //!
-//! Each cost is a multiple of the trace's own median launch, which is the measure of how fast that
-//! machine was just then. The multiples were fitted to PyTorch's training steps on an H200.
+//! Each cost is a multiple of the CPU's part of the trace's own median launch, which is the measure of
+//! how fast that machine was just then. The multiples were fitted to two of PyTorch's training steps on
+//! an H200, with launches of 4.5 to 8.7 µs.
 //!
 //! A host that has been slowed runs that much later, until it next waits for the GPU. Without the
 //! recording, the gaps since then would have been shorter by up to that much in all.
@@ -11,10 +12,12 @@ use wavetap_model::{Api, Process};
 
 use crate::results::{add, median};
 
+/// This much of a launch, or half of a short one, takes as long on a fast CPU as on a slow one.
+const FIXED_LAUNCH_NANOS: f64 = 2000.0;
 /// For a call that CUPTI records, with the queries that come with it. On AMD it is too little to count.
-const CUDA_CALL: f64 = 0.65;
+const CUDA_CALL: f64 = 1.1;
 /// For an operator with its shapes and its tensors, and for each frame that is written.
-const OPERATOR: f64 = 0.1;
+const OPERATOR: f64 = 0.37;
 const FRAME: f64 = 0.2;
 /// A graph's launch takes about this many launches' time. CUPTI adds the rest, for its nodes.
 const GRAPH_LAUNCH: f64 = 3.0;
@@ -55,6 +58,15 @@ pub struct Overhead {
     forgiven_ns: u64,
 }
 
+/// How recording changed a gap.
+#[derive(Clone, Copy)]
+pub struct Distortion {
+    /// It is longer by this much.
+    pub idle_ns: u64,
+    /// The host's waits since the gap before it are shorter by this much.
+    pub wait_ns: u64,
+}
+
 #[derive(Clone, Copy)]
 enum Cost {
     Fixed(u64),
@@ -71,9 +83,10 @@ impl Overhead {
             return Overhead::default();
         }
         let launch_ns = median(launches.samples.into_iter()) as f64;
+        let cpu_ns = launch_ns - FIXED_LAUNCH_NANOS.min(launch_ns / 2.0);
         let cost = |label| {
             let is_cuda = matches!(labels.api(label), Some(Api::CudaRuntime | Api::CudaDriver));
-            let nanos = |multiple: f64| (multiple * launch_ns) as u64;
+            let nanos = |multiple: f64| (multiple * cpu_ns) as u64;
             let call = if is_cuda { nanos(CUDA_CALL) } else { 0 };
             match (labels.role(label), labels.api(label)) {
                 (Role::Wait | Role::BlockingCopy, _) => Cost::Wait,
@@ -109,11 +122,11 @@ impl Overhead {
         self.forgiven_ns = self.incurred_ns;
     }
 
-    /// How much of a gap of `nanos` is the recording's. `settled` is what earlier gaps have taken up.
-    pub fn explain(&self, nanos: u64, settled: &mut u64) -> u64 {
-        *settled = self.forgiven_ns.max(*settled);
-        let part = nanos.min(self.incurred_ns - *settled);
-        *settled += part;
-        part
+    /// For a gap of `nanos`. `settled` is what earlier gaps have taken up.
+    pub fn explain(&self, nanos: u64, settled: &mut u64) -> Distortion {
+        let wait_ns = self.forgiven_ns.saturating_sub(*settled);
+        let idle_ns = nanos.min(self.incurred_ns - *settled - wait_ns);
+        *settled += wait_ns + idle_ns;
+        Distortion { idle_ns, wait_ns }
     }
 }

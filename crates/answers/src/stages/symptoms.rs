@@ -8,6 +8,7 @@ use wavetap_analysis::attribution::{Class, Label, Labels};
 
 use super::gaps::{LAUNCH_LATENCY, OpenGap, Part, largest};
 use super::host::Lateness;
+use super::overhead::Distortion;
 use super::records::{CollectiveCall, Shape, Work};
 use crate::results::{Cause, Instance, add};
 
@@ -148,6 +149,8 @@ pub struct Symptoms {
     pub launch_gaps: Tally,
     /// How many of those have no known launch.
     pub blind_gaps: u64,
+    /// The short gaps that the GPU leaves between work that was launched singly, and in time.
+    pub dispatch_ns: u64,
     /// By call, and by range.
     pub waits: Tally,
     pub wait_ranges: Tally,
@@ -280,17 +283,17 @@ impl Symptoms {
 
     /// Gives how far ahead the host would have been as the gap began, had it never waited. Each wait
     /// adds to that, each gap takes from it, and the GPU's queue holds only so much.
-    fn spend_lead(&mut self, gap: &OpenGap, recording_ns: u64) -> u64 {
+    fn spend_lead(&mut self, gap: &OpenGap, distortion: Distortion) -> u64 {
         let waited = gap.wait.map_or(0, |wait| gap.start.saturating_sub(wait.start));
-        let lead = self.lead_ns.saturating_add(waited);
+        let lead = self.lead_ns.saturating_add(waited).saturating_add(distortion.wait_ns);
         let kernel_ns = self.kernels.nanos / self.kernels.count.max(1);
-        let left = lead.saturating_sub(gap.host_nanos().saturating_sub(recording_ns));
+        let left = lead.saturating_sub(gap.host_nanos().saturating_sub(distortion.idle_ns));
         self.lead_ns = left.min(kernel_ns.saturating_mul(QUEUED_KERNELS));
         lead
     }
 
-    /// `recording_ns` of it are not the program's.
-    pub fn gap(&mut self, gap: &OpenGap, recording_ns: u64, named: &NamedCauses) {
+    pub fn gap(&mut self, gap: &OpenGap, distortion: Distortion, named: &NamedCauses) {
+        let recording_ns = distortion.idle_ns;
         self.watched_ns = self.watched_ns.saturating_sub(recording_ns);
         let is_small = gap.next.transferred_bytes().is_some_and(|bytes| bytes <= SMALL_COPY);
         let next = if is_small && !gap.next.is_upload() {
@@ -326,10 +329,14 @@ impl Symptoms {
         if is_long && late > 0 {
             self.stalls.add(gap, late);
         }
-        if gap.nanos_of(Cause::Queued) >= LONG_GAP {
-            self.queued.add(gap.nanos_of(Cause::Queued), Some(gap.next.label), instance);
+        match gap.nanos_of(Cause::Queued) {
+            nanos @ LONG_GAP.. => self.queued.add(nanos, Some(gap.next.label), instance),
+            nanos @ ..LAUNCH_LATENCY if gap.next.node.is_none() => {
+                add(&mut self.dispatch_ns, nanos)
+            }
+            _ => {}
         }
-        let lead = self.spend_lead(gap, recording_ns).saturating_add(LAUNCH_LATENCY);
+        let lead = self.spend_lead(gap, distortion).saturating_add(LAUNCH_LATENCY);
         // A gap that has a cause of its own would be there without the wait before it.
         if let Some(wait) = gap.wait.filter(|_| explained <= late) {
             self.waits.add(late.min(lead) + read_back_ns, Some(wait.label), instance);

@@ -41,8 +41,7 @@ fn launching(launches: u64, launch_micros: u64, pause_micros: u64) -> Vec<(Fault
             program.run("add", 2 * MICRO);
         }
     });
-    let findings = program.analyse().findings;
-    findings.iter().map(|it| (it.fault, (100.0 * it.share.unwrap()).round())).collect()
+    shares(&program.analyse())
 }
 
 #[test]
@@ -56,6 +55,28 @@ fn a_pause_that_is_long_or_costly_beside_the_launches_is_a_stall() {
     let [long, costly] = [launching(2000, 20, 4000), launching(100, 40, 1600)];
     assert_eq!(long, [(Fault::LaunchBound, 82.0), (Fault::HostStall, 9.0)]);
     assert_eq!(costly, [(Fault::LaunchBound, 66.0), (Fault::HostStall, 29.0)]);
+}
+
+/// The GPU leaves 2 µs before each of 100 kernels that were launched in time. Then come `late` ones.
+fn dispatching(late: u64) -> Vec<(Fault, f64)> {
+    let program = Program::training(|program, _| {
+        for _ in 0..100 {
+            program.drained += 2 * MICRO;
+            program.launch("in time", 18 * MICRO);
+        }
+        program.now = program.drained;
+        for _ in 0..late {
+            program.now += 15 * MICRO;
+            program.launch("late", 2 * MICRO);
+        }
+    });
+    shares(&program.analyse())
+}
+
+#[test]
+fn the_gpus_own_gaps_between_launches_add_to_the_stake_but_make_no_finding() {
+    assert_eq!(dispatching(100), [(Fault::LaunchBound, 50.0)]);
+    assert_eq!(dispatching(3), []);
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn a_loop_that_only_recording_makes_launch_bound_has_no_finding() {
 fn the_stake_is_a_share_of_the_step_as_it_would_be_with_no_recording() {
     let analysis = recorded_by(OURS, launches(10 * MICRO));
     let share = analysis.findings[0].share.unwrap();
-    assert!((share - (1.0 - 4.0 / 11.75)).abs() < 0.02, "{share}");
+    assert!((share - (1.0 - 4.0 / 11.7)).abs() < 0.02, "{share}");
 }
 
 #[test]
@@ -47,9 +47,28 @@ fn a_stall_after_a_wait_is_not_excused_by_the_launches_before_it() {
     assert_eq!((stall.fault, (stall.share.unwrap() * 100.0).round()), (Fault::HostStall, 17.0));
 }
 
-/// The findings, with their shares in percent.
-fn shares(analysis: &Analysis) -> Vec<(Fault, f64)> {
-    analysis.findings.iter().map(|it| (it.fault, (100.0 * it.share.unwrap()).round())).collect()
+#[test]
+fn a_wait_that_recording_shortened_has_its_whole_length_at_stake() {
+    // The launches take 1 ms, of which 660 µs are CUPTI's, and the wait takes 200 µs.
+    let program = Program::training(|program, _| {
+        program.now += 800 * MICRO;
+        (0..200).for_each(|_| _ = program.launch("short", 6 * MICRO));
+    });
+    assert_eq!(shares(&recorded_by(OURS, program)), [(Fault::BlockingSync, 40.0)]);
+}
+
+#[test]
+fn the_loop_is_not_excused_by_the_launches_that_warmed_up() {
+    let mut program = Program::default();
+    let launch = |program: &mut Program, count| {
+        for _ in 0..count {
+            program.now += 10 * MICRO;
+            program.launch("small", 4 * MICRO);
+        }
+    };
+    launch(&mut program, 5000);
+    (0..20).for_each(|_| program.range("step", |program| launch(program, 200)));
+    assert_eq!(shares(&recorded_by(OURS, program)), [(Fault::LaunchBound, 66.0)]);
 }
 
 /// Each `call` follows 4 ms of work. It begins `lead` before the end of that, and ends 1 ms after it.
@@ -72,7 +91,7 @@ fn a_call_that_waits_is_not_excused_by_the_launches_before_it_whatever_its_name(
 
 #[test]
 fn what_is_excused_is_at_stake_in_no_finding() {
-    // With no recording, each call would have begun 650 µs sooner, and the GPU idled for 350.
+    // With no recording, each call would have begun 660 µs sooner, and the GPU idled for 340.
     let found = shares(&recorded_by(OURS, allocating("cudaMalloc", 0)));
     assert_eq!(found, [(Fault::AllocationInLoop, 8.0)]);
 }

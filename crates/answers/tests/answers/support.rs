@@ -58,6 +58,11 @@ pub fn faults(analysis: &Analysis) -> Vec<Fault> {
     analysis.findings.iter().map(|finding| finding.fault).collect()
 }
 
+/// The findings, with their shares in percent.
+pub fn shares(analysis: &Analysis) -> Vec<(Fault, f64)> {
+    analysis.findings.iter().map(|it| (it.fault, (100.0 * it.share.unwrap()).round())).collect()
+}
+
 pub fn range(name: &str, thread: u32, span: Span) -> Marker {
     Marker {
         span,
