@@ -13,13 +13,15 @@ fn recorded_by(runtime: &str, program: Program) -> Analysis {
 const OURS: &str = "CUPTI 13 (libcupti.so.13)";
 
 /// Each launch takes 5 µs, of which about 3 are taken to be CUPTI's.
+fn launch_small(program: &mut Program, count: u64, between: u64) {
+    for _ in 0..count {
+        program.now += between;
+        program.launch("small", 4 * MICRO);
+    }
+}
+
 fn launches(between: u64) -> Program {
-    Program::training(|program, _| {
-        for _ in 0..200 {
-            program.now += between;
-            program.launch("small", 4 * MICRO);
-        }
-    })
+    Program::training(|program, _| launch_small(program, 200, between))
 }
 
 #[test]
@@ -60,14 +62,8 @@ fn a_wait_that_recording_shortened_has_its_whole_length_at_stake() {
 #[test]
 fn the_loop_is_not_excused_by_the_launches_that_warmed_up() {
     let mut program = Program::default();
-    let launch = |program: &mut Program, count| {
-        for _ in 0..count {
-            program.now += 10 * MICRO;
-            program.launch("small", 4 * MICRO);
-        }
-    };
-    launch(&mut program, 5000);
-    (0..20).for_each(|_| program.range("step", |program| launch(program, 200)));
+    launch_small(&mut program, 5000, 10 * MICRO);
+    (0..20).for_each(|_| program.range("step", |program| launch_small(program, 200, 10 * MICRO)));
     assert_eq!(shares(&recorded_by(OURS, program)), [(Fault::LaunchBound, 66.0)]);
 }
 

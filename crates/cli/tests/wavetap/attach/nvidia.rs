@@ -75,13 +75,18 @@ fn a_program_with_no_primary_context_is_recorded() {
     program.finish();
 }
 
+#[track_caller]
+fn assert_refused_for_a_rival(folder: &Folder, program: &Running) {
+    let said = stderr(&fail(&mut folder.attach(program.pid(), "-d 100ms")));
+    assert_says(&said, "is recording it through CUPTI. Attach when that has stopped");
+    assert!(!folder.join(CAPTURE).exists());
+}
+
 #[test]
 fn an_attach_fails_while_another_profiler_records_and_works_once_that_has_stopped() {
     let folder = Folder::new();
     let mut program = start(&folder, "init start-rival launch:theirs serve");
-    let said = stderr(&fail(&mut folder.attach(program.pid(), "-d 100ms")));
-    assert_says(&said, "is recording it through CUPTI. Attach when that has stopped");
-    assert!(!folder.join(CAPTURE).exists());
+    assert_refused_for_a_rival(&folder, &program);
     assert_eq!(program.ask("launch:theirs stop-rival"), "2");
 
     let attached = folder.attached(program.pid(), "--strict");
@@ -98,8 +103,7 @@ fn an_attach_fails_while_another_profiler_records_and_works_once_that_has_stoppe
 fn a_profiler_that_takes_records_without_subscribing_keeps_them() {
     let folder = Folder::new();
     let mut program = start(&folder, "init start-rival:unsubscribed launch:theirs serve");
-    let said = stderr(&fail(&mut folder.attach(program.pid(), "-d 100ms")));
-    assert_says(&said, "is recording it through CUPTI. Attach when that has stopped");
+    assert_refused_for_a_rival(&folder, &program);
     assert_eq!(program.ask("launch:theirs stop-rival"), "2");
     assert_eq!(program.ask("state"), "0 finalised, 0 subscribed, 0 enabled");
     program.finish();
