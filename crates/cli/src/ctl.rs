@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::json;
+use wavetap_formats::input::SweptFolder;
 use wavetap_frontend::recording::steer;
 use wavetap_record::session::{self, Command, Status};
 
@@ -47,7 +48,7 @@ impl Ctl {
         ensure!(is_snapshot || self.output.is_none(), "--output is only for a snapshot");
         let snapshot = is_snapshot.then(|| self.output.clone().unwrap_or_else(|| self.free_name()));
         let statuses = match (self.action, &snapshot) {
-            (_, Some(folder)) => take_snapshot(&self.name, folder)?,
+            (_, Some(folder)) => take_snapshot(&self.name, folder, SweptFolder::create_in)?,
             (Action::Start, _) => steer(&self.name, &Command::Start)?,
             (Action::Stop, _) => steer(&self.name, &Command::Stop)?,
             (Action::Exit, _) => steer(&self.name, &Command::Exit)?,
@@ -95,13 +96,17 @@ impl Ctl {
     }
 }
 
-/// The folder appears whole or not at all.
-pub fn take_snapshot(session: &str, folder: &Path) -> Result<Vec<Status>> {
+/// The folder appears whole or not at all. `stage_in` makes a temporary folder beside it.
+pub fn take_snapshot<T: AsRef<Path>>(
+    session: &str,
+    folder: &Path,
+    stage_in: fn(PathBuf) -> io::Result<T>,
+) -> Result<Vec<Status>> {
     let cannot = || format!("can't write a snapshot to {}", folder.display());
     ensure!(!folder.exists(), "{}: it exists. Choose another name", cannot());
     let beside = std::path::absolute(folder)?.with_file_name("");
-    let staging = tempfile::tempdir_in(beside).with_context(cannot)?;
-    let staged = staging.path().join("snapshot");
+    let staging = stage_in(beside).with_context(cannot)?;
+    let staged = staging.as_ref().join("snapshot");
     fs::create_dir(&staged).with_context(cannot)?;
     let statuses = steer(session, &Command::snapshot(&staged)?)?;
     let has_begun = statuses.iter().any(|status| status.capture.is_some());

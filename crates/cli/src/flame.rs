@@ -10,6 +10,7 @@ use inferno::flamegraph::{self, Direction, TextTruncateDirection};
 use wavetap_answers::{FrameKind, StackFrame, Stacks, words};
 use wavetap_engine::{FlameOptions, Keep, KernelNames, WindowOptions};
 use wavetap_formats::output::Staged;
+use wavetap_frontend::progress::Interrupts;
 use wavetap_frontend::{reading, text};
 
 use crate::traces::Traces;
@@ -80,6 +81,7 @@ impl Flame {
             out.flush()
         };
         let Some(path) = &self.output else { return Ok(write(&mut io::stdout())?) };
+        let _interrupts = Interrupts::hold()?;
         let mut staged = Staged::create(path.clone())?;
         write(&mut staged).with_context(|| path.display().to_string())?;
         text::tell(format_args!("Wrote {}", staged.publish()?.display()));

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use wavetap_engine::{Keep, KernelNames, WindowOptions};
 use wavetap_formats::output::{check_ours, write_text};
+use wavetap_frontend::progress::Interrupts;
 use wavetap_frontend::{reading, text};
 
 use crate::traces::{Peaks, Traces};
@@ -45,6 +46,7 @@ impl Report {
         }
         let page = job.report(self.names.naming(), self.peaks.peak_bandwidth, before.as_mut())?;
         let size = text::bytes(page.len() as u64);
+        let _interrupts = Interrupts::hold()?;
         let path = write_text(output, page)?;
         before.iter().chain([&job]).for_each(reading::tell_diagnostics);
         text::tell(format_args!("Wrote {} ({size}). Open it in a browser.", path.display()));

@@ -8,6 +8,7 @@ use std::{env, thread};
 use anyhow::{Result, bail};
 use clap::Args;
 use wavetap_engine::{KernelNames, Viewer};
+use wavetap_formats::input::Scratch;
 use wavetap_frontend::{progress, text};
 
 use crate::traces::{Peaks, Traces};
@@ -67,13 +68,14 @@ impl View {
 
 /// Every user can read a command line, so the browser is given a private file that has the address.
 fn open_browser(address: &str) -> io::Result<()> {
-    let mut file = tempfile::Builder::new().prefix("wavetap-view-").suffix(".html").tempfile()?;
+    let folder = Scratch::create()?;
+    let mut file = tempfile::NamedTempFile::with_suffix_in(".html", folder.path())?;
     write!(file, "<!doctype html><meta http-equiv=\"refresh\" content=\"0;url={address}\">")?;
     let browser = env::var_os("BROWSER").filter(|it| !it.is_empty()).unwrap_or("xdg-open".into());
     let mut command = Command::new(browser);
     command.arg(file.path()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     let mut child = command.spawn()?;
     thread::sleep(BROWSER_PATIENCE);
-    drop(file);
+    drop((file, folder));
     child.wait().map(drop)
 }

@@ -16,6 +16,7 @@ use wavetap_devices::{Agent, Machine};
 use wavetap_formats::output::write_text;
 use wavetap_formats::rocm::agent;
 use wavetap_frontend::offers::{self, NO_SAMPLING, NO_SPM};
+use wavetap_frontend::progress::Interrupts;
 use wavetap_frontend::{machine, text};
 use wavetap_model::Device;
 
@@ -125,6 +126,7 @@ impl Flags {
         }
         let name = self.output_file.unwrap_or_else(|| process::id().to_string());
         let path = self.output_directory.unwrap_or_default().join(name + "_list_avail.txt");
+        let _interrupts = Interrupts::hold()?;
         text::tell(format_args!("Wrote {}", write_text(path, listing.text)?.display()));
         Ok(())
     }

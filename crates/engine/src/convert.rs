@@ -116,6 +116,7 @@ impl Job {
 
     fn write_data_set(&mut self, prefix: &Prefix, naming: Naming) -> Result<PathBuf> {
         let inputs = self.catalog().processes.iter().map(|process| &process.file);
+        let _writing = (self.workers.monitor)(Stage::Writing, 0)?;
         let draft = Draft::begin(&prefix.file("results.parquet"), inputs)?;
         let task = |id: ProcessId| (vec![id], Action::WritePart(draft.path().into(), id.0));
         let tasks = self.processes().into_iter().map(task).collect();

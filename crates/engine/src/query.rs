@@ -1,14 +1,13 @@
 //! SQL over rocpd's views, whatever the trace's format.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use rusqlite::Connection;
-use tempfile::TempDir;
 use wavetap_formats::Options;
+use wavetap_formats::input::Scratch;
 use wavetap_formats::output::Template;
 use wavetap_formats::output::text::printable;
 use wavetap_formats::sql::Session;
@@ -30,7 +29,7 @@ pub struct Databases {
     files: Vec<PathBuf>,
     /// Those that could not be converted.
     damaged: Vec<DamagedProcess>,
-    _scratch: Option<TempDir>,
+    _scratch: Option<Scratch>,
 }
 
 impl Job {
@@ -50,7 +49,7 @@ impl Job {
             names_operators(sql) || script.as_ref().is_some_and(|it| names_operators(&it.1));
         let operators = wants_operators.then(|| self.operator_rows()).transpose()?;
         let window = self.keep_events_whole();
-        // Ctrl-C must not end the command between the stages, with the scratch folder still there.
+        // Begun first, so that Ctrl-C has the scratch folder removed before the command ends.
         let progress = (self.workers.monitor)(Stage::Querying, 0)?;
         let databases = self.databases()?;
         let mut session = Session::new(&databases.files, window)?;
@@ -76,9 +75,8 @@ impl Job {
             self.intact(self.catalog().processes.iter().filter(|it| !files.contains(&it.file)));
         let mut scratch = None;
         if !others.is_empty() {
-            let folder =
-                tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir();
-            let directory = Template::literal(scratch.insert(folder.context(NO_ROOM)?).path());
+            let folder = scratch.insert(Scratch::create().context(NO_ROOM)?);
+            let directory = Template::literal(folder.path());
             let catalog = self.catalog_in_window(others)?;
             files.extend(self.write_all(catalog, &Options { directory, ..Options::default() })?);
         }

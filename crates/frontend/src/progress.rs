@@ -3,7 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -37,8 +37,20 @@ pub fn end_if_interrupted() {
     }
 }
 
-/// For as long as this lives, SIGINT and SIGTERM wait to be asked for. Threads that were started
-/// before it must not be alive, or they would take the signal.
+/// A hang-up is among them only if it would have ended this process. It does not under `nohup`, or
+/// after a recording, whose files are written though the terminal has gone.
+static ENDING: LazyLock<SigSet> = LazyLock::new(|| {
+    let mut signals = Signal::SIGINT | Signal::SIGTERM;
+    let is_blocked = SigSet::thread_get_mask().is_ok_and(|mask| mask.contains(Signal::SIGHUP));
+    if !is_blocked && !wavetap_record::is_ignored(Signal::SIGHUP) {
+        signals.add(Signal::SIGHUP);
+    }
+    signals
+});
+
+/// For as long as this lives, the signals that end a command wait to be asked for. Threads that were
+/// started before it must not be alive, or they would take the signal. One that nobody asks for ends
+/// the command when this is dropped.
 pub struct Interrupts {
     queue: SignalFd,
     mask: SigSet,
@@ -46,14 +58,13 @@ pub struct Interrupts {
 
 impl Interrupts {
     pub fn hold() -> nix::Result<Interrupts> {
-        let signals = Signal::SIGINT | Signal::SIGTERM;
-        let mask = signals.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        let mask = ENDING.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         let flags = SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC;
-        Ok(Interrupts { queue: SignalFd::with_flags(&signals, flags)?, mask })
+        Ok(Interrupts { queue: SignalFd::with_flags(&ENDING, flags)?, mask })
     }
 
     /// Whether one has come, now or earlier.
-    fn has_come(&self) -> bool {
+    pub fn has_come(&self) -> bool {
         if let Ok(Some(signal)) = self.queue.read_signal() {
             TAKEN.get_or_init(|| signal.ssi_signo);
         }
@@ -77,8 +88,8 @@ pub fn monitor() -> Monitor {
     Arc::new(|stage, length| {
         let interrupts = (stage != Stage::Opening).then(Interrupts::hold).transpose()?;
         let bar = match stage {
-            // Its rows go to the same terminal.
-            Stage::Querying => ProgressBar::hidden(),
+            // A query's rows go to the same terminal, and so do the bars of the stages within these.
+            Stage::Querying | Stage::Writing => ProgressBar::hidden(),
             Stage::Opening => bar("Opening", length),
             Stage::PlacingWindow => bar("Placing the window", length),
             Stage::Counting => bar("Counting", length),

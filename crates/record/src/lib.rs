@@ -18,7 +18,7 @@ pub use attach::{Attach, Attachment, Until};
 pub use destination::{Destination, Files, Job};
 pub use launch::{Options, Outcome, environment, record};
 pub use library::{LIBRARY, user_cache};
-pub use signals::{exit_as, without_signals};
+pub use signals::{exit_as, is_ignored, without_signals};
 pub use standalone::serve;
 pub use wavetap_attach::{Cause, Error as AttachError};
 pub use wavetap_host::Access;

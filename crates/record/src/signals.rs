@@ -7,7 +7,7 @@ use std::process::{self, Command, ExitStatus};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use nix::sys::signal::Signal::*;
+use nix::sys::signal::Signal::{self, *};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
@@ -19,16 +19,19 @@ static WAS_PIPE_IGNORED: AtomicBool = AtomicBool::new(false);
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: extern "C" fn() = {
     extern "C" fn read() {
-        // SAFETY: this changes nothing, and a zeroed `sigaction` is a valid one to fill in.
-        let action = unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
-            action
-        };
-        WAS_PIPE_IGNORED.store(action.sa_sigaction == libc::SIG_IGN, Relaxed);
+        WAS_PIPE_IGNORED.store(is_ignored(SIGPIPE), Relaxed);
     }
     read
 };
+
+pub fn is_ignored(signal: Signal) -> bool {
+    // SAFETY: this changes nothing, and a zeroed `sigaction` is a valid one to fill in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal as i32, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
 
 /// The signals that have come, and how the program's own should be set.
 pub struct Signals {

@@ -23,6 +23,7 @@ use wavetap_formats::output::write_text;
 
 use finding::{Finding, Findings};
 use trial::Trials;
+use wavetap_frontend::progress::Interrupts;
 use wavetap_frontend::text;
 
 /// Check what can be recorded on this machine, and say how to mend what can't
@@ -59,7 +60,10 @@ impl Doctor {
         let is_json = self.json || self.format == Some(Format::Json);
         let text = if is_json { report.as_json() } else { report.as_text() };
         let printed = match self.output {
-            Some(path) => write_text(path, text).map(|_| Ok(()))?,
+            Some(path) => {
+                let _interrupts = Interrupts::hold()?;
+                write_text(path, text).map(|_| Ok(()))?
+            }
             None => io::stdout().write_all(text.as_bytes()),
         };
         if !report.can_record {

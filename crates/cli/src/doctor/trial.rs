@@ -9,6 +9,8 @@ use std::{env, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::sys::signal::Signal;
+use wavetap_formats::input::Scratch;
+use wavetap_frontend::progress::{self, Interrupts};
 use wavetap_model::{Kinds, Source};
 
 use super::probe::{self, Probe};
@@ -52,7 +54,7 @@ impl Trials {
 
     /// Fails unless an event of one of `kinds` is in the capture.
     pub fn record(&self, probe: &Probe, cupti: Option<&Path>, kinds: Kinds) -> Result<Recording> {
-        let folder = tempfile::tempdir().context(NO_TEMPORARY_FOLDER)?;
+        let folder = Scratch::create().context(NO_TEMPORARY_FOLDER)?;
         let capture = folder.path().join("probe.wavetap");
         let mut command = wavetap();
         command.args(["record", "--quiet", "--output"]).arg(&capture);
@@ -82,10 +84,18 @@ impl Trials {
     fn finish(&self, command: &mut Command, output: &mut Vec<u8>) -> Result<ExitStatus> {
         let mut file = tempfile::tempfile().context(NO_TEMPORARY_FOLDER)?;
         command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file.try_clone()?);
-        let (mut child, start) = (command.spawn()?, Instant::now());
-        while child.try_wait()?.is_none() && start.elapsed() < self.timeout {
+        let mut child = command.spawn()?;
+        let start = Instant::now();
+        // After Ctrl-C a recorder still writes its capture, which can be removed only afterwards.
+        let interrupts = Interrupts::hold()?;
+        let mut limit = self.timeout;
+        while child.try_wait()?.is_none() && start.elapsed() < limit {
+            if interrupts.has_come() {
+                limit = limit.min(start.elapsed() + TIME_TO_STOP);
+            }
             thread::sleep(Duration::from_millis(5));
         }
+        progress::end_if_interrupted();
         // One that is stuck in a driver can't die either, so it is not waited for.
         let status = child.try_wait()?.ok_or_else(|| {
             let _ = child.kill();
@@ -97,6 +107,7 @@ impl Trials {
     }
 }
 
+const TIME_TO_STOP: Duration = Duration::from_secs(1);
 const NO_TEMPORARY_FOLDER: &str = "no temporary file can be made (set TMPDIR to a folder for them)";
 
 fn wavetap() -> Command {

@@ -16,6 +16,7 @@ use clap::Args;
 use prefix::InstalledFile;
 pub use rocprofiler::CounterDefinitions;
 use wavetap_compat::TOOLS;
+use wavetap_frontend::progress::Interrupts;
 use wavetap_frontend::text::quoted;
 
 /// Lay out wavetap as ROCm is laid out: commands, C libraries, headers and manuals
@@ -36,6 +37,7 @@ impl Install {
         entries
             .extend(libraries::entries().chain(rocprofiler::entries()).chain(manuals::entries()?));
         entries.extend(sdk::entries()?);
+        let _interrupts = Interrupts::hold()?;
         let written = prefix::fill(&prefix, &entries, self.force)
             .with_context(|| format!("can't install into {}", prefix.display()))?;
 

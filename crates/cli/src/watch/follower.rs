@@ -82,7 +82,9 @@ impl Follower {
                     && stopped.recv_timeout(SETTLING) == Err(RecvTimeoutError::Timeout)
                 {
                     let session = self.session.clone();
-                    self.keep(|folder| take_snapshot(&session, folder).map(drop));
+                    self.keep(|folder| {
+                        take_snapshot(&session, folder, tempfile::tempdir_in).map(drop)
+                    });
                 }
             }
             self

@@ -9,6 +9,7 @@ use wavetap_engine::Rows;
 use wavetap_formats::output::text::title_case;
 use wavetap_formats::output::{Staged, check_not_input, check_ours};
 use wavetap_formats::table::Style;
+use wavetap_frontend::progress::Interrupts;
 use wavetap_frontend::reading::print_rows;
 
 use super::say;
@@ -74,6 +75,7 @@ impl Format {
         if !is_named {
             check_ours(&path)?;
         }
+        let _interrupts = Interrupts::hold()?;
         let mut file = Staged::as_private_as(inputs, path.clone())?;
         write(&mut file).with_context(|| format!("{} was not written", path.display()))?;
         say(format_args!("Exported to: {}", file.publish()?.display()))

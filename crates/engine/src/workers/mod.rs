@@ -26,6 +26,8 @@ pub enum Stage {
     Converting,
     Querying,
     Reporting,
+    /// There are unfinished files. Other stages may come and go within this one.
+    Writing,
 }
 
 /// Is told of further progress, many times a second and from any thread, and says whether to go on.

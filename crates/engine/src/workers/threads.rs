@@ -1,6 +1,7 @@
 //! Workers on this machine.
 
 use std::collections::VecDeque;
+use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, mpsc};
 use std::thread;
@@ -45,16 +46,20 @@ pub fn in_order<T: Send, R: Send>(
                 let _ = queue.send((task, reply));
             }
             let Some(outcome) = awaited.pop_front() else { return Ok(()) };
-            // Only a thread that panics sends nothing, and its scope passes the panic on.
+            // Only a thread that panics sends nothing, and the panic is passed on below.
             take(outcome.recv()?)?;
         }
     };
     thread::scope(|scope| {
-        for _ in 0..count {
-            thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)?;
-        }
+        let start = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let threads: Vec<_> = (0..count).map(start).collect::<Result<_, _>>()?;
         let result = feed(queue);
         is_over.store(true, Relaxed);
+        // A scope waits only for the work. Its threads could live on, and take a signal that the
+        // caller has blocked since.
+        for thread in threads {
+            thread.join().unwrap_or_else(|panic| resume_unwind(panic));
+        }
         result
     })
 }

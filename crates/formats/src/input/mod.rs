@@ -24,5 +24,6 @@ pub use cache::{ProcessLocation, SourceCache};
 pub(crate) use content::{Opened, is_a_profilers, is_of_capture};
 pub(crate) use find::in_real_folder;
 pub use part::{InputPart, PartListing, parts};
+pub use scratch::{Scratch, SweptFolder};
 pub use sqlite::Sqlite;
 pub use trace::{ONLY_STATISTICS, Trace, open};

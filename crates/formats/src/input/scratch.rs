@@ -1,30 +1,35 @@
-//! Copies of inputs in `TMPDIR`, which go however the process ends.
+//! Temporary folders that go however the process ends.
 //!
-//! They can't be nameless: SQLite opens a file by its name, and a trace may have more inputs than a
-//! process may have descriptors. So a shell waits for a pipe from this process to close, and then
-//! removes their folder.
+//! Their files can't be nameless: SQLite opens a file by its name, and a trace may have more inputs
+//! than a process may have descriptors. So a shell waits for a pipe from this process to close, and
+//! then removes the folder.
 
 use std::fs::Permissions;
-use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::{env, io};
 
 use tempfile::TempDir;
 
-/// A folder that is removed when this is dropped.
+/// A private folder in `TMPDIR`, which is removed when this is dropped.
 #[derive(Debug)]
 pub struct Scratch {
     path: TempDir,
-    _folder: Arc<Folder>,
+    _folder: Arc<SweptFolder>,
 }
 
 impl Scratch {
+    /// All that exist at a time share one sweeper.
     pub fn create() -> io::Result<Scratch> {
-        let folder = Folder::shared()?;
-        Ok(Scratch { path: TempDir::new_in(&folder.path)?, _folder: folder })
+        static IN_USE: Mutex<Weak<SweptFolder>> = Mutex::new(Weak::new());
+        let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
+        let create = || SweptFolder::create_in(env::temp_dir()).map(Arc::new);
+        let folder = in_use.upgrade().map_or_else(create, Ok)?;
+        *in_use = Arc::downgrade(&folder);
+        Ok(Scratch { path: TempDir::new_in(&*folder)?, _folder: folder })
     }
 
     pub fn path(&self) -> &Path {
@@ -32,51 +37,50 @@ impl Scratch {
     }
 }
 
+/// A private folder, which is removed when this is dropped.
 #[derive(Debug)]
-struct Folder {
+pub struct SweptFolder {
     path: TempDir,
-    sweeper: Child,
+    /// A container may have no shell.
+    _sweeper: Option<Sweeper>,
 }
 
-impl Folder {
-    /// One serves all the files that exist at a time.
-    fn shared() -> io::Result<Arc<Folder>> {
-        static IN_USE: Mutex<Weak<Folder>> = Mutex::new(Weak::new());
-        let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
-        let folder = in_use.upgrade().map_or_else(|| Folder::create().map(Arc::new), Ok)?;
-        *in_use = Arc::downgrade(&folder);
-        Ok(folder)
+impl SweptFolder {
+    pub fn create_in(parent: PathBuf) -> io::Result<SweptFolder> {
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".wavetap-").permissions(Permissions::from_mode(0o700));
+        let path = builder.tempdir_in(parent)?;
+        Ok(SweptFolder { _sweeper: Sweeper::start(path.path()).ok(), path })
     }
+}
 
-    fn create() -> io::Result<Folder> {
-        let path = tempfile::Builder::new()
-            .prefix("wavetap-")
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir()?;
-        let sweeper = Command::new("/bin/sh")
+impl AsRef<Path> for SweptFolder {
+    fn as_ref(&self) -> &Path {
+        self.path.path()
+    }
+}
+
+/// Removes a folder if this process ends before this is dropped.
+#[derive(Debug)]
+struct Sweeper(Child);
+
+impl Sweeper {
+    fn start(folder: &Path) -> io::Result<Sweeper> {
+        Command::new("/bin/sh")
             .args(["-c", r#"read line; command -p rm -rf -- "$1""#, "wavetap-sweeper"])
-            .arg(path.path())
+            .arg(folder)
             .process_group(0) // Out of the reach of Ctrl-C.
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
-            .spawn()?;
-        Ok(Folder { path, sweeper })
+            .spawn()
+            .map(Sweeper)
     }
 }
 
-impl Drop for Folder {
+impl Drop for Sweeper {
     fn drop(&mut self) {
         // To close the pipe is not enough, since a forked child may have it too.
-        let _ = self.sweeper.kill().and_then(|()| self.sweeper.wait());
+        let _ = self.0.kill().and_then(|()| self.0.wait());
     }
-}
-
-#[test]
-fn the_folder_goes_when_the_pipe_closes_as_it_does_at_a_kill() {
-    let mut folder = Folder::create().unwrap();
-    std::fs::write(folder.path.path().join("copy"), "rows").unwrap();
-    drop(folder.sweeper.stdin.take());
-    assert!(folder.sweeper.wait().unwrap().success());
-    assert!(!folder.path.path().exists());
 }

@@ -161,6 +161,20 @@ fn each_snapshot_is_a_capture_of_the_moments_before_it() {
 }
 
 #[test]
+fn a_snapshot_that_is_given_up_leaves_nothing_behind() {
+    let folder = Folder::new();
+    let flags = format!("-t markers --last 100ms --session {}", folder.session());
+    let job = Job::start(folder.record(&flags, program("server")).args(["1000000", "1000"]));
+    wait_until(|| folder.tally(0) > 0);
+    signal(job.pid(), libc::SIGSTOP);
+    let staging = || listing(folder.path()).into_iter().find(|name| name.starts_with(".wavetap-"));
+    let asking = Job::start(&mut folder.wavetap(&format!("ctl {} snapshot", folder.session())));
+    wait_until(|| staging().is_some_and(|name| folder.join(name).join("snapshot").exists()));
+    signal(asking.pid(), libc::SIGTERM);
+    wait_until(|| staging().is_none());
+}
+
+#[test]
 fn samples_of_a_silent_program_do_not_push_its_last_events_out() {
     let folder = Folder::new();
     let program = wavetap_harness::Build::new("workloads/lives/states.c").arg("-D_GNU_SOURCE");

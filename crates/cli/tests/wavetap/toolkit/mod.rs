@@ -6,6 +6,7 @@ mod corpus;
 mod folders;
 mod gathering;
 mod inputs;
+mod interrupts;
 mod job;
 mod others;
 mod parquet;

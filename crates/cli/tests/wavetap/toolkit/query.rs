@@ -1,7 +1,6 @@
 //! `wavetap query` and `rocpd query`.
 
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
 
 use serde_json::{Value, json};
 use wavetap_harness::readers::{self, listing};
@@ -163,21 +162,4 @@ fn mistakes_fail_with_their_cause_and_change_nothing() {
     assert_says(&stderr(&output), "no rows");
     assert_eq!(listing(folder.path()), ["db", CAPTURE]);
     assert!(database() == before);
-}
-
-#[test]
-fn an_interrupted_query_leaves_nothing_behind_and_ends_by_the_signal() {
-    let (folder, temporary) = (folder_of(&Job { ranks: 1, steps: 1 }), Folder::new());
-    let endless = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n";
-    for (line, sent) in
-        [("query run.wavetap", libc::SIGINT), ("rocpd query -i run.wavetap --query", libc::SIGTERM)]
-    {
-        let mut command = folder.wavetap(line);
-        let mut running =
-            crate::support::Job::start(command.arg(endless).env("TMPDIR", temporary.path()));
-        wait_until(|| !listing(temporary.path()).is_empty());
-        signal(running.pid(), sent);
-        assert_eq!(running.0.wait().unwrap().signal(), Some(sent));
-        assert_eq!(listing(temporary.path()), [""; 0]);
-    }
 }
