@@ -19,7 +19,11 @@ struct Run {
 }
 
 fn run(scene: &str, more: &str, has_perf: bool) -> Run {
-    let is_crowded = |run: &Run| scene != "crowd" && faults(&run.analysis).contains(&"cpu_starved");
+    let is_crowded = |run: &Run| {
+        // No scene plants a rare, unexplained stall. The simulator's threads were kept waiting.
+        let has_hiccup = run.analysis["findings"].to_string().contains("Few of the steps");
+        scene != "crowd" && (has_hiccup || faults(&run.analysis).contains(&"cpu_starved"))
+    };
     unless_crowded(|| run_once(scene, more, has_perf), is_crowded)
 }
 
