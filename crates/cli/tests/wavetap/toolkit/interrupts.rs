@@ -25,10 +25,10 @@ fn interrupt(folder: &Folder, command: &mut Command, sent: i32) -> ExitStatus {
     running.0.wait().unwrap()
 }
 
-/// With the signal at its default, whatever the tests were started under.
-fn hearing_hang_ups(folder: &Folder, line: &str) -> Command {
+/// With the signals at their defaults, whatever the tests were started under.
+fn hearing_signals(folder: &Folder, line: &str) -> Command {
     let mut command = folder.command("env");
-    command.args(["--default-signal=HUP", WAVETAP]).args(line.split(' '));
+    command.args(["--default-signal=HUP,INT,TERM", WAVETAP]).args(line.split(' '));
     command
 }
 
@@ -40,7 +40,7 @@ fn an_interrupted_query_leaves_nothing_behind_and_ends_by_the_signal() {
         ("query run.wavetap", SIGHUP),
         ("rocpd query -i run.wavetap --query", SIGTERM),
     ] {
-        let status = interrupt(&folder, hearing_hang_ups(&folder, line).arg(ENDLESS), sent);
+        let status = interrupt(&folder, hearing_signals(&folder, line).arg(ENDLESS), sent);
         assert_eq!((status.signal(), hidden(&folder)), (Some(sent), vec![]), "{line}");
     }
 }
@@ -56,7 +56,7 @@ fn an_interrupted_writer_leaves_no_unfinished_file() {
         ("rocpd summary -i db -f csv -d .", SIGTERM),
         ("rocpd merge -i db -d .", SIGHUP),
     ] {
-        let status = interrupt(&folder, &mut hearing_hang_ups(&folder, line), sent);
+        let status = interrupt(&folder, &mut hearing_signals(&folder, line), sent);
         assert_eq!((status.signal(), hidden(&folder)), (Some(sent), vec![]), "{line}");
     }
 }
