@@ -20,7 +20,7 @@ struct Run {
 
 fn run(scene: &str, more: &str, has_perf: bool) -> Run {
     let is_crowded = |run: &Run| {
-        // No scene plants a rare, unexplained stall. The simulator's threads were kept waiting.
+        // No scene plants a rare, unexplained stall, so one is taken to be the machine's.
         let has_hiccup = run.analysis["findings"].to_string().contains("Few of the steps");
         scene != "crowd" && (has_hiccup || faults(&run.analysis).contains(&"cpu_starved"))
     };

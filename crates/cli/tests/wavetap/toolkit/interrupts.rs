@@ -41,7 +41,8 @@ fn an_interrupted_query_leaves_nothing_behind_and_ends_by_the_signal() {
         ("rocpd query -i run.wavetap --query", SIGTERM),
     ] {
         let status = interrupt(&folder, hearing_signals(&folder, line).arg(ENDLESS), sent);
-        assert_eq!((status.signal(), hidden(&folder)), (Some(sent), vec![]), "{line}");
+        assert_eq!(status.signal(), Some(sent), "{line}");
+        assert_eq!(listing(folder.path()), ["db", CAPTURE], "{line}");
     }
 }
 
@@ -77,5 +78,5 @@ fn the_databases_of_a_killed_query_go_too() {
     let running = Running::start(command.arg(ENDLESS).env("TMPDIR", folder.path()));
     wait_until(|| hidden(&folder).iter().any(|name| !listing(&folder.join(name)).is_empty()));
     signal(running.pid(), SIGKILL);
-    wait_until(|| hidden(&folder).is_empty());
+    wait_until(|| listing(folder.path()) == ["db", CAPTURE]);
 }
