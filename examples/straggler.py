@@ -25,7 +25,7 @@ def work(rank: int, store: str) -> None:
     model = torch.nn.Linear(8192, 8192, device="cuda", dtype=torch.bfloat16).requires_grad_(False)
     batch = torch.randn(ROWS[rank], 8192, device="cuda", dtype=torch.bfloat16)
 
-    for _ in range(30):
+    for _ in range(100):
         with nvtx.range("step"):
             score = model(model(model(batch))).sum(dtype=torch.float32)
             with nvtx.range("reduce"):

@@ -133,6 +133,7 @@ class Times(TypedDict):
     count: int
     total_ns: int
     jitter_ns: float
+    quickest_total_ns: int
 
 
 class Instance(TypedDict):
@@ -298,6 +299,7 @@ class Distribution(TypedDict):
     time: Times
     median_ns: int
     median_deviation_ns: int
+    p10_ns: int
     p95_ns: int
     longest_ns: list[int]
 
@@ -366,6 +368,7 @@ class OperatorTime(TypedDict):
     count: int
     gpu_ns: int
     jitter_ns: float
+    quickest_total_ns: int
     flops: float | None
     bytes: float | None
     flops_per_second: float | None
@@ -409,6 +412,7 @@ class Analysis(TypedDict):
     kernels: list[KernelTime]
     operators: list[OperatorTime]
     ranks: list[RankTime]
+    is_gpu_shared: bool
     hangs: list[Hang]
     notes: list[str]
     missing: list[str]
@@ -455,6 +459,7 @@ class Change(TypedDict):
     after: Times | None
     change_percent: float | None
     median_change_percent: float | None
+    quickest_change_percent: float | None
     noise_percent: float | None
     regressed: bool
 
@@ -474,6 +479,7 @@ class Diff(TypedDict):
     kernels: list[Change]
     ranges: list[Change]
     operators: list[Change]
+    is_gpu_shared: bool
     throttling: ClockChange | None
     fail_above_percent: float | None
     regressed: bool

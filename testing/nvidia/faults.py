@@ -108,7 +108,6 @@ def diff(before: str, after: str, status: int) -> str:
 def check_case(name: str) -> str:
     fault, faulty, mended = CASES[name][1], faults(name), faults(f"{name}-mended")
     assert faulty[:1] == [fault] and fault not in mended, (faulty, mended)
-    # With the straggler this can fail on one GPU, where the ranks interrupt each other's kernels.
     diff(f"{name}-mended", f"{name}-again", 0)
     steps = diff(f"{name}-mended", name, 1).splitlines()[0]
     outputs = {record_all()[name + version].stdout.strip() for version in VERSIONS} - {""}

@@ -15,8 +15,8 @@ use crate::caveats::{Caveats, Doubt};
 use crate::findings::busy::{self, BusyFindings};
 use crate::findings::gpu::GpuFindings;
 use crate::findings::host::HostFindings;
-use crate::findings::straggler::Sharing;
 use crate::findings::{self, communication, crash, memory, throttling};
+use crate::job::sharing::GpuUse;
 use crate::results::*;
 use crate::stages::collectives::Collectives;
 use crate::stages::devices::{Device, Devices};
@@ -57,7 +57,7 @@ pub struct Profile {
     pub(crate) findings: Vec<Finding>,
     pub(crate) collectives: Collectives,
     pub(crate) last_seen: LastSeen,
-    pub(crate) sharing: Sharing,
+    pub(crate) gpu_uses: Vec<GpuUse>,
     pub(crate) caveats: Caveats,
     pub(crate) stacks: Stacks,
     pub(crate) idle_stacks: Stacks,
@@ -152,7 +152,7 @@ impl Profile {
         let mut operators = walk.operators.unwrap_or_default();
         let chains = operators.take_chains();
         let operators = operators.finish(&all.inputs, labels, peaks);
-        let sharing = Sharing::of(process, walk.devices.all.keys().copied(), all.kernels.values());
+        let mut gpu_uses = Vec::new();
         let mut gpus = Vec::new();
         let mut findings = Vec::new();
         let mut kernel_count = 0;
@@ -167,6 +167,8 @@ impl Profile {
         };
         for (id, device) in walk.devices.all {
             let time = device.busy.breakdown();
+            let unique_id = process.device(DeviceId(id)).and_then(|gpu| gpu.unique_id());
+            gpu_uses.extend(unique_id.map(|unique_id| GpuUse { unique_id, time }));
             let doubt = Doubt::of(process, &time, device.busy.hidden_ns);
             caveats.doubt = caveats.doubt.or(doubt);
             let busy = BusyFindings {
@@ -244,7 +246,7 @@ impl Profile {
             findings,
             collectives: walk.collectives,
             last_seen: all.unfinished.finish(labels),
-            sharing,
+            gpu_uses,
             caveats,
             stacks: walk.stacks.unwrap_or_default().named(labels),
             idle_stacks: host.idle_stacks(process, labels),

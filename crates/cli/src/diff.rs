@@ -15,6 +15,8 @@ use crate::analyze::section;
 const NAME_WIDTH: usize = 80;
 const NO_STEPS: &str =
     "Step time: not compared. Put a range named `step` around each, in both runs.\n";
+const SHARED: &str = "Processes share a GPU, and their turns lengthen each other's kernels. So a \
+                      kernel has changed only if its quickest run has.\n";
 
 /// Compare two runs, by operator, by kernel and by range
 #[derive(Args)]
@@ -81,6 +83,7 @@ fn as_text(diff: &Diff, top: usize, is_of_statistics: bool) -> String {
     totals
         .extend(diff.step_kernel_time.as_ref().map(|change| mean("Kernel time in a step", change)));
     totals += &line("Kernel time", &diff.kernel_time, |times| times.total_ns as f64);
+    totals.extend(diff.is_gpu_shared.then_some(SHARED));
     totals.extend(
         diff.throttling.as_ref().map(|it| text::printable(&it.to_string()).into_owned() + "\n"),
     );
@@ -119,10 +122,12 @@ fn line(title: &str, change: &Change, nanos: fn(&Times) -> f64) -> String {
         Verdict::Faster => "faster",
         _ => "within noise",
     };
-    let median =
-        change.median_change_percent.map(|it| format!("median {it:+.1}%, ")).unwrap_or_default();
+    let also = |what, percent: Option<f64>| percent.map(|it| format!("{what} {it:+.1}%, "));
+    let other = also("median", change.median_change_percent)
+        .or(also("quickest", change.quickest_change_percent))
+        .unwrap_or_default();
     let (change, noise) = (change_text(change), noise_text(change));
-    format!("{title}: {before} → {after}, {verdict} ({change}, {median}noise {noise})\n")
+    format!("{title}: {before} → {after}, {verdict} ({change}, {other}noise {noise})\n")
 }
 
 /// Regressions come first, so that `top` does not hide them.

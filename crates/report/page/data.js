@@ -124,7 +124,8 @@
  * @typedef {{title: string, warnings: string[], gone: string[], faults: string[],
  *   diff: ?Diff}} Changes
  * @typedef {{step: ?Change, other_steps: (Change & {name: string})[], step_kernel_time: ?Change,
- *   kernel_time: Change, operators: ChangeTable, kernels: ChangeTable, ranges: ChangeTable}} Diff
+ *   kernel_time: Change, is_gpu_shared: boolean, operators: ChangeTable, kernels: ChangeTable,
+ *   ranges: ChangeTable}} Diff
  * @typedef {{verdict: string, before: ?Times, after: ?Times, change_percent: ?number,
  *   noise_percent: ?number}} Change
  * @typedef {Change & {name: number, added: number}} ChangedRow

@@ -12,6 +12,8 @@ const UNKNOWN_JITTER: f64 = 0.1;
 const DRIFT: f64 = 0.01;
 /// The standard error of a median, for each median deviation and with one sample.
 const MEDIAN_ERROR: f64 = 1.86;
+/// How far the quickest runs of a short kernel may differ between equal programs, in per cent.
+const QUICKEST_NOISE: f64 = 5.0;
 /// Stalls are real if equal runs would have such stalls less often than this.
 const BY_CHANCE: f64 = 0.002;
 /// How heavy a tail equal runs are allowed: the exponent of a Pareto distribution.
@@ -29,6 +31,8 @@ pub struct Change {
     pub change_percent: Option<f64>,
     /// The same for the median, where that is known.
     pub median_change_percent: Option<f64>,
+    /// The same for the quickest runs. It is known only on a shared GPU, where it decides.
+    pub quickest_change_percent: Option<f64>,
     /// The largest change that would be put down to noise. For steps, it is that of the median.
     pub noise_percent: Option<f64>,
     /// Whether it is slower by more than the limit, and large enough to matter.
@@ -79,6 +83,7 @@ impl Change {
             after,
             change_percent: None,
             median_change_percent: None,
+            quickest_change_percent: None,
             noise_percent: None,
             regressed: false,
         }
@@ -96,18 +101,22 @@ impl Change {
         Change::between(name, times, times.map(total))
     }
 
-    /// The change is that of the mean, which is what users wait for. It is real if the median moved
-    /// too, or if one run has stalls that the other lacks.
+    /// The change is that of the mean, which is what users wait for. It is real if the usual steps
+    /// moved too, or if one run has stalls that the other lacks.
     pub(super) fn of_steps(name: &str, [before, after]: [&Distribution; 2]) -> Change {
         let times = [before.time, after.time];
         let of_medians = Change::between(name, times, [before, after].map(Estimate::of_median));
         let of_means = Change::of_means(name, times);
         let is_longer = after.time.mean_ns() > before.time.mean_ns();
-        let verdict = match of_medians.verdict {
-            Verdict::Slower if is_longer => Verdict::Slower,
-            _ if is_longer && has_stalls(after, before) => Verdict::Slower,
-            Verdict::Faster if !is_longer => Verdict::Faster,
-            _ if !is_longer && has_stalls(before, after) => Verdict::Faster,
+        // Where steps come in two lengths, chance throws the median from one to the other.
+        let quick_steps_followed = percent([before, after].map(|it| it.p10_ns as f64))
+            .zip(of_medians.change_percent)
+            .is_none_or(|(quick, median)| quick / median > 0.5);
+        let has_moved =
+            |way| of_medians.verdict == way && (quick_steps_followed || of_means.verdict == way);
+        let verdict = match is_longer {
+            true if has_moved(Verdict::Slower) || has_stalls(after, before) => Verdict::Slower,
+            false if has_moved(Verdict::Faster) || has_stalls(before, after) => Verdict::Faster,
             _ => Verdict::WithinNoise,
         };
         let median_change_percent = of_medians.change_percent;
@@ -119,26 +128,38 @@ impl Change {
         }
     }
 
+    /// On a shared GPU, other processes' turns fall into different kernels in each run, and stay there
+    /// for many steps. So a change is real only if the quickest runs, which have no turn in them, agree.
+    pub(super) fn confirm_by_quickest(&mut self, figure: fn(&Times) -> f64) {
+        let quickest = |it: Times| figure(&Times { total_ns: it.quickest_total_ns, ..it });
+        let Some((before, after)) = self.before.zip(self.after) else { return };
+        self.quickest_change_percent = percent([before, after].map(quickest));
+        self.verdict = match (self.verdict, self.quickest_change_percent) {
+            (Verdict::Slower, Some(..=QUICKEST_NOISE)) => Verdict::WithinNoise,
+            (Verdict::Faster, Some(percent)) if percent >= -QUICKEST_NOISE => Verdict::WithinNoise,
+            (verdict, _) => verdict,
+        };
+    }
+
     fn between(name: &str, times: [Times; 2], [before, after]: [Estimate; 2]) -> Change {
         let change = after.value - before.value;
         let noise = (STANDARD_ERRORS * before.error.hypot(after.error)).max(before.value * DRIFT);
-        let percent = |nanos: f64| (before.value > 0.0).then(|| nanos / before.value * 100.0);
         Change {
             verdict: match change {
                 _ if change.abs() <= noise => Verdict::WithinNoise,
                 ..0.0 => Verdict::Faster,
                 _ => Verdict::Slower,
             },
-            change_percent: percent(change),
-            noise_percent: percent(noise),
+            change_percent: percent([before.value, after.value]),
+            noise_percent: percent([before.value, before.value + noise]),
             ..Change::of_one_side(name.into(), times.map(Some))
         }
     }
 
-    /// Whether its mean or its median grew by more than `limit` per cent, be that noise or not.
-    pub(super) fn is_above(&self, limit: f64) -> bool {
-        let grew = self.change_percent.map_or(self.verdict == Verdict::Slower, |it| it > limit);
-        grew || self.median_change_percent.is_some_and(|percent| percent > limit)
+    /// By how many per cent it may have grown, be that noise or not.
+    pub(super) fn growth(&self) -> Option<f64> {
+        let figures = self.change_percent.into_iter().chain(self.median_change_percent);
+        self.quickest_change_percent.or(figures.reduce(f64::max))
     }
 
     /// How much its total grew.
@@ -146,6 +167,10 @@ impl Change {
         let total = |times: Option<Times>| times.map_or(0.0, |times| times.total_ns as f64);
         total(self.after) - total(self.before)
     }
+}
+
+fn percent([before, after]: [f64; 2]) -> Option<f64> {
+    (before > 0.0).then(|| (after - before) / before * 100.0)
 }
 
 /// Whether several of a run's longest steps are so far beyond any of the other's that it can't be chance.

@@ -23,6 +23,7 @@ pub struct Diff {
     pub step_time: Option<Change>,
     /// With the time between steps. `None` unless both runs have a loop.
     pub step_period: Option<Change>,
+    /// `None` on a shared GPU too, where it is mostly of the order in which processes take turns.
     pub step_kernel_time: Option<Change>,
     /// The wall time of each other kind of step that both runs have.
     pub other_steps: Vec<Change>,
@@ -31,6 +32,8 @@ pub struct Diff {
     pub ranges: Vec<Change>,
     /// By operator and shapes, if both runs have operators. These fail no check: their kernels do.
     pub operators: Vec<Change>,
+    /// Whether processes took turns on a GPU in either run, so that the quickest kernels decide.
+    pub is_gpu_shared: bool,
     /// Only if it may explain a change in kernel time.
     pub throttling: Option<ClockChange>,
     pub fail_above_percent: Option<f64>,
@@ -58,6 +61,8 @@ impl Diff {
             let title = |it: &OperatorTime| if have_shapes { it.title() } else { it.name.clone() };
             run.operators.iter().filter(|_| have_operators).map(move |it| (title(it), it.time()))
         }));
+        // A file of statistics has no processes, and does not give the quickest run of each grid.
+        let are_traces = runs.iter().all(|run| !run.processes.is_empty());
         let mut diff = Diff {
             kernel_time: Change::of_totals(
                 "all kernels",
@@ -70,6 +75,7 @@ impl Diff {
             kernels,
             ranges,
             operators,
+            is_gpu_shared: are_traces && runs.iter().any(|run| run.is_gpu_shared),
             throttling: None,
             fail_above_percent,
             regressed: false,
@@ -79,6 +85,9 @@ impl Diff {
             diff.kernel_time.verdict = Verdict::Slower;
         }
         diff.compare_steps(runs.map(kinds_of_step));
+        if diff.is_gpu_shared {
+            diff.leave_out_turns();
+        }
         diff.throttling = ClockChange::of(runs, diff.judged_kernel_time());
         if let Some(limit) = fail_above_percent {
             diff.mark_regressions(limit);
@@ -122,6 +131,14 @@ impl Diff {
         }
     }
 
+    fn leave_out_turns(&mut self) {
+        self.step_kernel_time = None;
+        self.kernel_time.confirm_by_quickest(|all| all.total_ns as f64);
+        for row in self.kernels.iter_mut().chain(&mut self.ranges).chain(&mut self.operators) {
+            row.confirm_by_quickest(Times::mean_ns);
+        }
+    }
+
     /// The time that users wait for a step.
     pub fn wall_time(&self) -> Option<&Change> {
         self.step_period.as_ref().or(self.step_time.as_ref())
@@ -138,16 +155,19 @@ impl Diff {
     }
 
     /// The figures that a check goes by. A step that is faster may spend longer in its kernels.
+    /// On a shared GPU, only their total is known, which also grows with the number of steps.
     fn judged(&self) -> impl Iterator<Item = (&'static str, &Change)> {
-        let kernel_time =
-            (!self.is_step_faster()).then(|| ("kernel time", self.judged_kernel_time()));
+        let steps_decide =
+            self.is_step_faster() || self.is_gpu_shared && self.wall_time().is_some();
+        let kernel_time = (!steps_decide).then(|| ("kernel time", self.judged_kernel_time()));
         let steps = self.wall_time().into_iter().chain(&self.other_steps);
         steps.map(|change| ("step time", change)).chain(kernel_time)
     }
 
     fn mark_regressions(&mut self, limit: f64) {
         let is_regression = |it: &Change| {
-            it.verdict == Verdict::Slower && it.change_percent.is_none_or(|percent| percent > limit)
+            let percent = it.quickest_change_percent.or(it.change_percent);
+            it.verdict == Verdict::Slower && percent.is_none_or(|percent| percent > limit)
         };
         let has_failed = self.judged().any(|(_, change)| is_regression(change));
         // One kernel fails the check only if the time that it adds shows in the whole.
@@ -167,12 +187,8 @@ impl Diff {
 
     /// Why a run with no regression has not passed either.
     fn doubt(&self, runs: [&Analysis; 2], limit: f64) -> Option<String> {
-        if let Some((what, change)) = self.judged().find(|(_, change)| change.is_above(limit)) {
-            let percent = change
-                .change_percent
-                .into_iter()
-                .chain(change.median_change_percent)
-                .fold(0.0, f64::max);
+        let mut growths = self.judged().filter_map(|(what, change)| Some((what, change.growth()?)));
+        if let Some((what, percent)) = growths.find(|&(_, percent)| percent > limit) {
             return Some(format!(
                 "The {what} grew by {percent:.1}%, which is above the limit, but can't be told from \
                  noise. Record more steps, or on a quieter machine."

@@ -1,46 +1,15 @@
 //! The finding of one rank that holds the others back.
 
-use serde::{Deserialize, Serialize};
-use wavetap_analysis::Durations;
-use wavetap_model::{DeviceId, Process};
-
 use crate::results::{
     Fault, Finding, Gpu, Instance, ProcessTime, RankTime, STANDARD_ERRORS, SteadyLoop, median,
 };
 use crate::words::duration;
 
-/// Processes that share a GPU take turns on it, and one's turn counts in the kernels of the others.
-/// So only their quickest kernels can be compared.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sharing {
-    /// The unique ids of the GPUs that a process used.
-    gpus: Vec<u64>,
-    /// Its kernels' time, if each had been as quick as the quickest of its name and grid.
-    quickest_ns: u64,
-}
-
-impl Sharing {
-    pub fn of<'a>(
-        process: &Process,
-        devices: impl Iterator<Item = u32>,
-        kernels: impl Iterator<Item = &'a Durations>,
-    ) -> Sharing {
-        let gpus = devices.filter_map(|id| process.device(DeviceId(id))?.unique_id()).collect();
-        let quickest = kernels.map(|it| it.min().saturating_mul(it.count()));
-        Sharing { gpus, quickest_ns: quickest.fold(0, u64::saturating_add) }
-    }
-}
-
-pub fn finding(
-    ranks: &[RankTime],
-    processes: &[ProcessTime],
-    sharing: &[Sharing],
-) -> Option<Finding> {
-    let mut gpus = Vec::from_iter(ranks.iter().flat_map(|rank| &sharing[rank.process].gpus));
-    gpus.sort_unstable();
-    let is_shared = gpus.windows(2).any(|pair| pair[0] == pair[1]);
-    let compute_ns = |rank: &RankTime| {
-        if is_shared { sharing[rank.process].quickest_ns } else { rank.compute_ns }
+/// Ranks that share a GPU are compared by their quickest kernels, which no other's turn is in.
+pub fn finding(ranks: &[RankTime], processes: &[ProcessTime], is_shared: bool) -> Option<Finding> {
+    let compute_ns = |rank: &RankTime| match processes[rank.process].kernel_time {
+        Some(kernels) if is_shared => kernels.quickest_total_ns,
+        _ => rank.compute_ns,
     };
     let in_mpi = awaited_in_mpi(ranks);
     let latest = || ranks.iter().max_by_key(|rank| (rank.delay_ns, compute_ns(rank)));

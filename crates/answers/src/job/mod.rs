@@ -3,6 +3,7 @@
 mod hangs;
 mod matching;
 mod ranks;
+pub(crate) mod sharing;
 
 use std::mem;
 
@@ -10,9 +11,9 @@ use wavetap_model::{Catalog, Naming, Process, Result, Source};
 
 use self::hangs::Processes;
 use self::matching::Matching;
+use self::sharing::{GpuUse, is_any_gpu_shared};
 use crate::caveats::Caveats;
 use crate::findings;
-use crate::findings::straggler::Sharing;
 use crate::profile::{Profile, Request};
 use crate::results::{
     Analysis, Fault, Finding, KernelTime, OperatorTime, ProcessTime, RangeTime, StackFrame,
@@ -37,7 +38,7 @@ impl Analysis {
 pub struct Combiner {
     processes: Vec<ProcessTime>,
     last_seen: Vec<LastSeen>,
-    sharing: Vec<Sharing>,
+    gpu_uses: Vec<GpuUse>,
     matching: Matching,
     findings: Vec<Finding>,
     kernels: Vec<KernelTime>,
@@ -85,7 +86,7 @@ impl Combiner {
         self.findings.extend(profile.findings.into_iter().map(placed));
         self.processes.push(profile.process);
         self.last_seen.push(profile.last_seen);
-        self.sharing.push(profile.sharing);
+        self.gpu_uses.extend(profile.gpu_uses);
         self.kernels.extend(profile.kernels);
         self.operators.extend(profile.operators);
         self.ranges.extend(profile.ranges);
@@ -114,7 +115,8 @@ impl Combiner {
         let is_held = |process: &usize| hangs.iter().any(|hang| hang.arrived.contains(process));
         findings.retain(|it| it.fault != Fault::Crash || !it.processes.iter().any(is_held));
         findings.extend(findings::hang::finding(&hangs, &processes));
-        findings.extend(findings::straggler::finding(&ranks, &processes, &self.sharing));
+        let is_gpu_shared = is_any_gpu_shared(self.gpu_uses);
+        findings.extend(findings::straggler::finding(&ranks, &processes, is_gpu_shared));
         let kernel_time =
             (!kernels.is_empty()).then(|| kernels.iter().map(|it| &it.time).collect());
         let analysis = Analysis {
@@ -126,6 +128,7 @@ impl Combiner {
             kernels,
             operators,
             ranks,
+            is_gpu_shared,
             hangs,
             notes,
             missing: catalog.missing(),

@@ -24,6 +24,8 @@ pub struct Analysis {
     /// By operator and shapes. Empty if the trace has no operators.
     pub operators: Vec<OperatorTime>,
     pub ranks: Vec<RankTime>,
+    /// Whether some of the processes took turns on a GPU, which lengthens each other's kernels.
+    pub is_gpu_shared: bool,
     pub hangs: Vec<Hang>,
     /// What can't be answered from this trace, and why.
     pub notes: Vec<String>,

@@ -125,6 +125,7 @@ pub struct OperatorTime {
     /// The sum over their kernels and copies, and the standard deviation of a call's part of that.
     pub gpu_ns: u64,
     pub jitter_ns: f64,
+    pub quickest_total_ns: u64,
     /// These two are sums over the calls for which they are known.
     pub flops: Option<f64>,
     pub bytes: Option<f64>,
@@ -138,7 +139,8 @@ pub struct OperatorTime {
 
 impl OperatorTime {
     pub fn time(&self) -> Times {
-        Times { count: self.count, total_ns: self.gpu_ns, jitter_ns: self.jitter_ns }
+        let OperatorTime { count, gpu_ns, jitter_ns, quickest_total_ns, .. } = *self;
+        Times { count, total_ns: gpu_ns, jitter_ns, quickest_total_ns }
     }
 
     /// Its name, with the shapes of its tensors.
@@ -191,6 +193,7 @@ impl OperatorTime {
         let floor_ns = sum(floor(self), floor(other));
         let time = Times::from_iter(&[self.time(), other.time()]);
         (self.count, self.gpu_ns, self.jitter_ns) = (time.count, time.total_ns, time.jitter_ns);
+        self.quickest_total_ns = time.quickest_total_ns;
         (self.flops, self.bytes) = (sum(self.flops, other.flops), sum(self.bytes, other.bytes));
         add(&mut self.modelled_ns, other.modelled_ns);
         self.roofline_share = floor_ns.map(|floor| floor / self.modelled_ns.max(1) as f64);

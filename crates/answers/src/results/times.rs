@@ -14,6 +14,8 @@ pub struct Times {
     /// The standard deviation among runs that should be alike: those in one process, and of a
     /// kernel, those with one grid. That a kernel is run on several sizes of input is not noise.
     pub jitter_ns: f64,
+    /// What the sum would be if each of those had been as quick as the quickest.
+    pub quickest_total_ns: u64,
 }
 
 impl Times {
@@ -31,14 +33,16 @@ impl Times {
         let count = self.count + other.count;
         self.jitter_ns = ((squares(self) + squares(other)) / count.max(1) as f64).sqrt();
         self.count = count;
-        self.total_ns = self.total_ns.saturating_add(other.total_ns);
+        add(&mut self.total_ns, other.total_ns);
+        add(&mut self.quickest_total_ns, other.quickest_total_ns);
     }
 }
 
 impl From<&Durations> for Times {
     fn from(all: &Durations) -> Times {
         let total_ns = all.total().try_into().unwrap_or(u64::MAX);
-        Times { count: all.count(), total_ns, jitter_ns: all.deviation() }
+        let quickest_total_ns = all.min().saturating_mul(all.count());
+        Times { count: all.count(), total_ns, jitter_ns: all.deviation(), quickest_total_ns }
     }
 }
 
@@ -57,6 +61,7 @@ pub struct Distribution {
     pub median_ns: u64,
     /// The median distance from the median, which outliers do not move.
     pub median_deviation_ns: u64,
+    pub p10_ns: u64,
     pub p95_ns: u64,
     /// Up to ten, from the longest.
     pub longest_ns: Vec<u64>,
@@ -67,11 +72,13 @@ impl Distribution {
     pub(crate) fn of(mut all: Vec<u64>) -> Distribution {
         all.sort_unstable();
         let median_ns = all[(all.len() - 1) / 2];
+        let percentile = |percent: usize| all[(all.len() * percent).div_ceil(100) - 1];
         Distribution {
             time: Times::from(&Durations::from_iter(all.iter().copied())),
             median_ns,
             median_deviation_ns: median(all.iter().map(|nanos| nanos.abs_diff(median_ns))),
-            p95_ns: all[(all.len() * 95).div_ceil(100) - 1],
+            p10_ns: percentile(10),
+            p95_ns: percentile(95),
             longest_ns: all.iter().rev().take(10).copied().collect(),
         }
     }

@@ -249,6 +249,7 @@ impl OperatorCalls {
             count: time.count,
             gpu_ns: time.total_ns,
             jitter_ns: time.jitter_ns,
+            quickest_total_ns: time.quickest_total_ns,
             flops: cost.and_then(|it| Some(it.flops? * sums.weight)),
             bytes: cost.map(|it| it.bytes * sums.weight).or(transferred),
             modelled_ns: floor_ns.map_or(0, |_| time.total_ns),

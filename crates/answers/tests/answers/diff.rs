@@ -86,6 +86,91 @@ fn heavy_tails_give_few_false_alarms_and_hide_few_slowdowns() {
     assert!(false_alarms <= PAIRS / 100 && misses <= PAIRS / 100 && refusals <= PAIRS / 10);
 }
 
+fn with_steps(micros: impl Iterator<Item = u64>) -> Analysis {
+    let mut program = Program::default();
+    for micros in micros {
+        program.range("step", |program| {
+            program.launch("gemm", micros * MICRO);
+            program.wait();
+        });
+    }
+    program.analyse()
+}
+
+#[test]
+fn steps_of_two_lengths_give_no_false_alarm_and_hide_no_slowdown() {
+    let mut state = 1;
+    let mut shuffled = || {
+        let length = |state: &mut u64| if uniform(state) < 0.5 { 10_000 } else { 20_000 };
+        with_steps((0..40).map(|_| length(&mut state)))
+    };
+    let false_alarms = (0..300).filter(|_| compare(&shuffled(), &shuffled()).regressed).count();
+    assert!(false_alarms <= 3, "{false_alarms}");
+    let alternating = |short: u64| with_steps((0..40).map(|step| short << (step % 2)));
+    assert!(compare(&alternating(10_000), &alternating(11_000)).regressed);
+}
+
+/// Two ranks on one GPU, with 30 steps of 9 ms. As on an H200, a kernel of `micros` has 5 ms of the
+/// other's turn in it or none, and one run has many more such turns than the next.
+fn taking_turns(micros: u64, turns: u64, has_steps: bool) -> Analysis {
+    let rank = |_| {
+        let mut program = Program::default();
+        for step in 0..30 {
+            let nanos = (micros + if step % 10 < turns { 5000 } else { 0 }) * MICRO;
+            program.range("step", |program| {
+                program.now = (step + 1) * 9 * MILLI - nanos;
+                program.launch("gemm", nanos);
+                program.wait();
+            });
+        }
+        program
+    };
+    let mut analysis = Trace::of((0..2).map(rank)).on_gpus([1, 1]).analyse();
+    for process in &mut analysis.processes {
+        process.steps = process.steps.take().filter(|_| has_steps);
+    }
+    analysis
+}
+
+#[test]
+fn the_turns_of_processes_that_share_a_gpu_are_no_change() {
+    for has_steps in [true, false] {
+        let [few, many] = [1, 9].map(|turns| taking_turns(2000, turns, has_steps));
+        for diff in [compare(&few, &many), compare(&many, &few)] {
+            assert_eq!(diff.wall_time().is_some(), has_steps);
+            assert_eq!((diff.is_gpu_shared, diff.regressed, &diff.undecided), (true, false, &None));
+            let mut all = diff.kernels.iter().chain(&diff.ranges).chain([&diff.kernel_time]);
+            assert!(all.all(|it| it.verdict == Verdict::WithinNoise), "{diff:#?}");
+        }
+    }
+}
+
+#[test]
+fn a_kernel_that_slows_on_a_shared_gpu_is_judged_by_its_quickest_run() {
+    for has_steps in [true, false] {
+        let (before, after) = (taking_turns(2000, 1, has_steps), taking_turns(2400, 9, has_steps));
+        let percent = compare(&before, &after).kernels[0].quickest_change_percent.unwrap();
+        assert!((percent - 20.0).abs() < 0.01, "{percent}");
+        let fails_above = |limit| Diff::of(&before, &after, Some(limit)).unwrap().regressed;
+        assert_eq!([15.0, 25.0].map(fails_above), [true, false]);
+    }
+}
+
+#[test]
+fn a_gpu_is_shared_only_by_those_who_use_it_at_once_and_for_long() {
+    let is_shared = |ids: [u64; 2], start, nanos| {
+        let (mut first, mut second) = (Program::default(), Program::default());
+        first.launch("gemm", 500 * MILLI);
+        second.now += start;
+        second.launch("gemm", nanos);
+        Trace::of([first, second]).on_gpus(ids).analyse().is_gpu_shared
+    };
+    assert!(is_shared([1, 1], MILLI, 100 * MILLI));
+    assert!(!is_shared([1, 2], MILLI, 100 * MILLI));
+    assert!(!is_shared([1, 1], 600 * MILLI, 100 * MILLI));
+    assert!(!is_shared([1, 1], MILLI, MILLI));
+}
+
 #[test]
 fn stalls_do_not_raise_their_own_threshold() {
     let stalling = |every: u64| {

@@ -188,11 +188,7 @@ fn meeting_on_gpus(ids: [u64; 3], micros: fn(u64, u64) -> u64) -> Vec<Fault> {
         }
         program
     };
-    let mut trace = Trace::of((0..3).map(rank));
-    for (process, id) in trace.catalog.processes.iter_mut().zip(ids) {
-        process.devices[1].properties.insert("unique_id".into(), id);
-    }
-    faults(&trace.analyse())
+    faults(&Trace::of((0..3).map(rank)).on_gpus(ids).analyse())
 }
 
 #[test]

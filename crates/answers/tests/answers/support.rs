@@ -32,6 +32,14 @@ impl Trace {
         Trace { catalog: Catalog { processes, ..Catalog::default() }, events }
     }
 
+    /// Gives each process's GPU a unique id.
+    pub fn on_gpus(mut self, ids: impl IntoIterator<Item = u64>) -> Trace {
+        for (process, id) in self.catalog.processes.iter_mut().zip(ids) {
+            process.devices[1].properties.insert("unique_id".into(), id);
+        }
+        self
+    }
+
     pub fn stacks(&self) -> Stacks {
         let request = Request { stacks: true, ..Request::default() };
         Combiner::of(self, request).unwrap().finish(&self.catalog).1

@@ -47,6 +47,8 @@ function changesSection({ title, warnings, gone, diff }, timeline) {
     el("div", { class: "tiles" }, ...tiles),
     !diff.step &&
       note("Step time is not compared. Put a range named `step` around each, in both runs."),
+    diff.is_gpu_shared &&
+      note("Processes share a GPU, so a kernel has changed only if its quickest run has."),
     ...gone.map((text) => el("p", { class: "card healthy" }, "No longer found: ", ...prose(text))),
     el("div", { class: "tabs" }, ...buttons),
     holder,

@@ -30,6 +30,7 @@ pub fn of(before: &Baseline, after: &Analysis, index: &Index) -> Value {
             "other_steps": Vec::from_iter(diff.other_steps.iter().map(other)),
             "step_kernel_time": diff.step_kernel_time.as_ref().map(other),
             "kernel_time": diff.kernel_time,
+            "is_gpu_shared": diff.is_gpu_shared,
             "operators": table(&diff.operators, |_| Sort::Operator),
             "kernels": table(&diff.kernels, Sort::of_kernel),
             "ranges": table(&diff.ranges, |_| Sort::Range),

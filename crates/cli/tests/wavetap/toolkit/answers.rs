@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use wavetap_harness::Build;
-use wavetap_harness::amd::{Sim, Stack};
+use wavetap_harness::amd::{Roctx, Sim, Stack};
 
 use super::job::{Job, LAUNCHES};
 use super::{assert_fails, kernel_totals};
@@ -125,6 +125,21 @@ fn a_mended_example_has_no_finding_and_its_fault_is_a_regression() {
             .unwrap();
         assert_eq!(output.status.code(), Some(1), "{fault}");
         assert_says(&stdout(&output), "step time");
+    }
+}
+
+#[test]
+fn diff_says_when_processes_share_a_gpu() {
+    let program = Stack::current().hip(Build::new("workloads/hip/paced.hip"));
+    let program = Roctx::Sdk.link(program).program();
+    let scripts = [(r#""$0" 1500 & "$0" 1500; wait"#, true), (r#""$0" 50; "$0" 50"#, false)];
+    for (script, is_shared) in scripts {
+        let (folder, sim) = (Folder::new(), Sim::new());
+        succeed(sim.apply(folder.record("", "sh").args(["-c", script]).arg(&program)));
+        let said = stdout(&succeed(&mut folder.wavetap("diff run.wavetap run.wavetap")));
+        let has = ["Processes share a GPU", "quickest +0.0%", "Kernel time in a step"]
+            .map(|words| said.contains(words));
+        assert_eq!(has, [is_shared, is_shared, !is_shared], "{said}");
     }
 }
 
