@@ -330,7 +330,10 @@ def main() -> None:
         results = list(pool.map(report, [name for name in names if name not in timed]))
     results += map(report, timed)
     print(f"{sum(results)} passed, {len(results) - sum(results)} failed")
-    shutil.rmtree(WORK)
+    if all(results):
+        shutil.rmtree(WORK)
+    else:
+        print(f"The captures are in {WORK}.")
     sys.exit(not all(results))
 
 

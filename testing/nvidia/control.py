@@ -13,7 +13,7 @@ from typing import Any
 from support import HERE, WAVETAP, WORK, Trace, check, completed, cupti_client, launched, rows, run
 
 # These measure time.
-ALONE = ["paused_while_blocked", "paused_cost", "first_pause"]
+ALONE = ["paused_while_blocked", "paused_cost", "first_pause", "paused_by_another_thread"]
 KINDS = ("single", "graph")
 
 
@@ -166,11 +166,14 @@ def paused_cost() -> str:
 
 @check
 def paused_while_blocked() -> str:
-    """A pause that comes while the thread is inside a call costs the later windows nothing."""
+    """A pause that comes while the thread is inside a call costs the later windows nothing. Short
+    periods put many into CUDA's start too."""
     program, found = built("blocked"), {}
+    periods = "rocprofv3 --runtime-trace --collection-period-unit msec -P {0}:{0}:0 -f rocpd"
     ways = {
         "light": "record --light --every=400ms --window=200ms",
-        "periods": "rocprofv3 --runtime-trace -P 200:200:0 --collection-period-unit msec -f rocpd",
+        "periods": periods.format(200),
+        "short-periods": periods.format(20),
     }
     for way, words in ways.items():
         for where in ("launch", "copy", "wait"):
@@ -198,14 +201,27 @@ def paused_while_blocked() -> str:
     return str({name: row["n"] for name, row in found.items()})
 
 
+def kept_to_its_pauses(trace: Trace) -> dict[int, list[int]]:
+    """The program's kernels have two blocks in a pause, and it prints how many had three."""
+    by_blocks = "SELECT grid_x, count(*), count(DISTINCT stack_id) FROM kernels GROUP BY 1"
+    counts = {blocks: rest for blocks, *rest in rows(trace.whole(), by_blocks)}
+    assert 2 not in counts and counts[3] == [int(trace.output)] * 2, (counts, trace.output)
+    return counts
+
+
 @check
 def first_pause() -> str:
     """Nothing had said that the program would pause, and its other thread is inside a launch."""
-    found = {}
-    for millis in (100, 2500):
-        trace = Trace.record(f"first-pause-{millis}", "-q", built("first_pause"), millis)
-        by_blocks = "SELECT grid_x, count(*), count(DISTINCT stack_id) FROM kernels GROUP BY 1"
-        counts = {blocks: rest for blocks, *rest in rows(trace.whole(), by_blocks)}
-        assert 2 not in counts and counts[3] == [int(trace.output)] * 2, (counts, trace.output)
-        found[millis] = counts
-    return str(found)
+    program = built("first_pause")
+    traces = (
+        Trace.record(f"first-pause-{millis}", "-q", program, millis) for millis in (100, 2500)
+    )
+    return str([kept_to_its_pauses(trace) for trace in traces])
+
+
+@check
+def paused_by_another_thread() -> str:
+    """The recording starts paused, so each resume lets CUPTI see all of the driver for a moment."""
+    flags = ["-q", "--profiler-calls", built("turns")]
+    traces = (Trace.record(f"turns-{where}", *flags, where) for where in ("query", "wait"))
+    return str([kept_to_its_pauses(trace) for trace in traces])

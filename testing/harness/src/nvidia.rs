@@ -38,6 +38,15 @@ pub fn cupti_standin(release: &str) -> PathBuf {
 /// `standins/nvidia/script.cpp`: a CUDA program that does as its arguments say, on stand-ins for
 /// the driver and for a CUPTI that calls back.
 pub fn cuda_script() -> PathBuf {
+    script_with(&[])
+}
+
+/// The same on a CUPTI that can't enable single functions.
+pub fn cuda_script_of_whole_kinds() -> PathBuf {
+    script_with(&["-DSTANDIN_WHOLE_KINDS"])
+}
+
+fn script_with(cuptis_flags: &[&str]) -> PathBuf {
     let build = |name| Build::new(format!("standins/nvidia/{name}")).args(cupti_flags("13.0"));
     let link = |library: &PathBuf| {
         let folder = library.with_file_name("");
@@ -45,7 +54,8 @@ pub fn cuda_script() -> PathBuf {
     };
     let library = |build: Build, name| build.arg(format!("-Wl,-soname={name}")).library_named(name);
     let driver = library(build("faulting.c"), "libcuda.so.1");
-    let cupti = library(build("runtime.cpp").args(link(&driver)), "libcupti.so.13");
+    let cupti = build("runtime.cpp").args(cuptis_flags.iter().copied()).args(link(&driver));
+    let cupti = library(cupti, "libcupti.so.13");
     build("script.cpp").args(link(&cupti)).program()
 }
 

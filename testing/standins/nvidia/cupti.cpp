@@ -5,7 +5,8 @@
 // testing/nvidia/floor.cpp writes such files. STANDIN_VERSION and STANDIN_STATUS change what it
 // gives for its version, and for enabling anything; STANDIN_PAGING_STATUS, for choosing counters of
 // unified memory. The records of those are made up here, one for each counter. With STANDIN_BUSY,
-// it loses each race that CUPTI has with a program's threads.
+// it loses each race that CUPTI has with a program's threads. Built with STANDIN_WHOLE_KINDS, it
+// can't enable single functions, as 12.4 can't.
 //
 // No callback can be replayed from such a file, so by itself this takes no subscriber. A source that
 // makes calls of its own defines STANDIN_CALLS_BACK, and includes this one.
@@ -54,6 +55,8 @@ std::vector<Record> load() {
 // Never destroyed, since a client flushes as the process exits.
 auto& records = *new std::vector<Record>(load());
 auto& enabled = *new std::set<std::pair<uint32_t, uint32_t>>;
+// The functions that were disabled singly, of a kind that is enabled whole.
+auto& left_out = *new std::set<std::pair<uint32_t, uint32_t>>;
 auto& handed_out = *new std::set<Record*>;
 auto& lengths = *new std::vector<size_t>;
 // By domain and number: the functions that no record names, and the callbacks that are enabled.
@@ -99,11 +102,14 @@ CUptiResult enable(uint32_t kind, uint32_t function, bool on) {
     // As if a kernel were launched just then, with no client to give a buffer.
     if (on && kind == CUPTI_ACTIVITY_KIND_KERNEL && !give) dropped++;
     on ? void(enabled.emplace(kind, function)) : void(enabled.erase({kind, function}));
+    on ? void(left_out.erase({kind, function})) : void(left_out.emplace(kind, function));
+    if (function == EVERY_FUNCTION) left_out.erase(left_out.lower_bound({kind, 0}), left_out.lower_bound({kind + 1, 0}));
     return CUptiResult(setting("STANDIN_STATUS", CUPTI_SUCCESS));
 }
 
 bool is_enabled(Record& record) {
     uint32_t kind = record.as()->kind, function = record.as<CUpti_ActivityAPI>()->cbid;
+    if (is_call(record) && left_out.count({kind, function})) return false;
     return enabled.count({kind, EVERY_FUNCTION}) || (is_call(record) && enabled.count({kind, function}));
 }
 
@@ -248,12 +254,19 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) { return enable(kind, 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
     // CUPTI would deadlock with a thread that is loading a module.
     assert(kind != CUPTI_ACTIVITY_KIND_KERNEL || !std::getenv("STANDIN_BUSY"));
-    return enable(kind, EVERY_FUNCTION, true);
+    CUptiResult result = enable(kind, EVERY_FUNCTION, true);
+    // Time for the program to begin a call, before the client has disabled any function singly.
+    if (kind == CUPTI_ACTIVITY_KIND_DRIVER && std::getenv("STANDIN_BUSY")) usleep(20'000);
+    return result;
 }
 
-#if CUPTI_API_VERSION >= 28
-CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) { return enable(CUPTI_ACTIVITY_KIND_RUNTIME, id, on); }
-CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t on) { return enable(CUPTI_ACTIVITY_KIND_DRIVER, id, on); }
+#if CUPTI_API_VERSION >= 28 && !defined(STANDIN_WHOLE_KINDS)
+static CUptiResult enable_one(uint32_t kind, uint32_t function, bool on) {
+    return function == EVERY_FUNCTION ? CUPTI_ERROR_INVALID_PARAMETER : enable(kind, function, on);
+}
+
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) { return enable_one(CUPTI_ACTIVITY_KIND_RUNTIME, id, on); }
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t on) { return enable_one(CUPTI_ACTIVITY_KIND_DRIVER, id, on); }
 #endif
 
 CUptiResult cuptiGetThreadIdType(CUpti_ActivityThreadIdType*) { return CUPTI_SUCCESS; }

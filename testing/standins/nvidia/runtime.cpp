@@ -3,6 +3,10 @@
 // It does as CUPTI 13.0 did on an H200: it borrows a buffer at the first record, and after a fault
 // the kernels that had not been flushed have no times. A kernel is over as soon as it is launched,
 // but for one named "endless". A graph has two kernels, "first" and "second".
+//
+// If it sees the entry of a call of the driver and not its exit, all that thread's later calls have
+// one correlation. It sees those functions that have records or callbacks enabled. A call that the
+// runtime makes has callbacks, but no record.
 
 #define STANDIN_CALLS_BACK
 #include "cupti.cpp"
@@ -24,14 +28,19 @@ constexpr uint32_t CONTEXT_ID = 1, GRAPH = 2, EXECUTABLE = 3, FIRST_NODE = 20, F
 std::atomic<uint32_t> correlations;
 std::atomic<bool> withholds_times, is_busy;
 thread_local uint32_t correlation;
+thread_local bool is_in_runtime;
+thread_local int open_driver_calls;
 thread_local CUpti_ActivityAPI last_call;
 
 #define NUMBER(name) CUPTI_RUNTIME_TRACE_CBID_##name
 #define FUNCTION(name) {{CUPTI_CB_DOMAIN_RUNTIME_API, NUMBER(name)}, #name}
+#define DRIVERS(name) {{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name}, #name}
 
 [[gnu::used]] const bool ARE_NAMED = (functions = {FUNCTION(cudaLaunchKernel_v7000), FUNCTION(cudaMalloc_v3020),
     FUNCTION(cudaDeviceSynchronize_v3020), FUNCTION(cudaStreamSynchronize_v3020), FUNCTION(cudaStreamQuery_v3020),
-    FUNCTION(cudaGraphInstantiateWithFlags_v11040), FUNCTION(cudaGraphLaunch_v10000)}, true);
+    FUNCTION(cudaGraphInstantiateWithFlags_v11040), FUNCTION(cudaGraphLaunch_v10000), DRIVERS(cuLaunchKernel),
+    DRIVERS(cuCtxSynchronize), DRIVERS(cuDeviceTotalMem_v2), DRIVERS(cuDevicePrimaryCtxRetain),
+    DRIVERS(cuProfilerStart), DRIVERS(cuProfilerStop)}, true);
 
 uint64_t now() { return read_clock ? read_clock() : 1; }
 
@@ -46,11 +55,13 @@ template <typename Body>
 cudaError_t call(uint32_t function, const void* parameters, Body body) {
     cudaError_t result = cudaSuccess;
     uint64_t scratch = 0;
-    CUpti_ActivityAPI record{CUPTI_ACTIVITY_KIND_RUNTIME, function, now(), 0, uint32_t(getpid()), uint32_t(gettid()),
-                             correlation = ++correlations, 0};
+    if (!open_driver_calls) correlation = ++correlations;
+    CUpti_ActivityAPI record{CUPTI_ACTIVITY_KIND_RUNTIME, function, now(), 0, uint32_t(getpid()), uint32_t(gettid()), correlation, 0};
     CUpti_CallbackData site{CUPTI_API_ENTER, "", parameters, &result, nullptr, CONTEXT, CONTEXT_ID, &scratch, correlation};
     call_back(CUPTI_CB_DOMAIN_RUNTIME_API, function, &site);
+    is_in_runtime = true;
     result = standin_has_shut_down ? cudaErrorCudartUnloading : standin_sticky_error ? cudaError_t(standin_sticky_error) : body();
+    is_in_runtime = false;
     site.callbackSite = CUPTI_API_EXIT;
     is_at_exit_of_call = true;
     call_back(CUPTI_CB_DOMAIN_RUNTIME_API, function, &site);
@@ -58,6 +69,30 @@ cudaError_t call(uint32_t function, const void* parameters, Body body) {
     record.end = now(), record.returnValue = result;
     report(last_call = record);
     return result;
+}
+
+template <typename Body>
+void call_driver(uint32_t function, Body body) {
+    auto is_seen = [&] {
+        CUpti_ActivityAPI fields{CUPTI_ACTIVITY_KIND_DRIVER, function};
+        Record record{std::string(reinterpret_cast<const char*>(&fields), sizeof fields), ""};
+        std::lock_guard guard(mutex);
+        return is_enabled(record) || wanted.count({CUPTI_CB_DOMAIN_DRIVER_API, function});
+    };
+    if (!is_seen()) return void(body());
+    if (!open_driver_calls++ && !is_in_runtime) correlation = ++correlations;
+    CUresult result = CUDA_SUCCESS;
+    uint64_t scratch = 0;
+    CUpti_ActivityAPI record{CUPTI_ACTIVITY_KIND_DRIVER, function, now(), 0, uint32_t(getpid()), uint32_t(gettid()), correlation, 0};
+    CUpti_CallbackData site{CUPTI_API_ENTER, "", nullptr, &result, nullptr, CONTEXT, CONTEXT_ID, &scratch, correlation};
+    call_back(CUPTI_CB_DOMAIN_DRIVER_API, function, &site);
+    body();
+    if (!is_seen()) return;
+    site.callbackSite = CUPTI_API_EXIT;
+    call_back(CUPTI_CB_DOMAIN_DRIVER_API, function, &site);
+    open_driver_calls--;
+    record.end = now();
+    if (!is_in_runtime) report(record);
 }
 
 cudaError_t run(const char* name, cudaStream_t stream, uint64_t node = 0) {
@@ -97,7 +132,9 @@ CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
 }
 
 cudaError_t cudaLaunchKernel(const void* kernel, dim3, dim3, void**, size_t, cudaStream_t stream) {
-    return call(NUMBER(cudaLaunchKernel_v7000), nullptr, [&] { return run(static_cast<const char*>(kernel), stream); });
+    auto launch = [&] { run(static_cast<const char*>(kernel), stream); };
+    return call(NUMBER(cudaLaunchKernel_v7000), nullptr,
+                [&] { return call_driver(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, launch), cudaSuccess; });
 }
 
 cudaError_t cudaMalloc(void**, size_t bytes) {
@@ -145,6 +182,13 @@ void standin_initialise() {
 void standin_make_context() {
     tell_of_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, nullptr);
     standin_has_context = true;
+}
+
+void standin_call_driver(const char* name, int millis) {
+    auto is_named = [&](auto& function) { return !std::strcmp(function.second, name); };
+    auto function = std::find_if(functions.begin(), functions.end(), is_named);
+    assert(function != functions.end());
+    call_driver(function->first.second, [&] { usleep(1000 * millis); });
 }
 
 void standin_repeat_call() {

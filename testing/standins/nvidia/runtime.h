@@ -9,6 +9,8 @@ extern "C" {
 void standin_initialise();
 // Makes the first GPU's primary context.
 void standin_make_context();
+// A call of the driver's function of that name, which only takes that long.
+void standin_call_driver(const char* name, int millis);
 // Reports the thread's last call again, as CUPTI may once it has been switched on inside a call.
 void standin_repeat_call();
 // From now on no kernel's times can be read, as after a fault.

@@ -3,6 +3,7 @@
 // A CUDA program on runtime.cpp, which does as its arguments say. "serve" has it say "ready", and then
 // answer each line of commands on its standard input. A command may end in ":ARGUMENT".
 
+#include <dlfcn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -26,6 +27,7 @@ void obey(Text command);
 cudaStream_t stream;
 std::atomic<int> rivals_kernels;
 std::string answer;
+std::vector<std::thread> threads;
 auto& at_exit = *new std::vector<std::string>;
 
 void launch(Text name) { cudaLaunchKernel(name.c_str(), 1, 1, nullptr, 0, stream); }
@@ -69,6 +71,21 @@ void obey_at_exit(Text commands) {
 
 void repeat_on_thread(Text commands) {
     std::thread([=] { for (;; usleep(1000)) obey_all(commands, ','); }).detach();
+}
+
+void obey_on_thread(Text commands) {
+    threads.emplace_back([=] { obey_all(commands, ','); });
+}
+
+// Its argument is a function's name, and perhaps a slash and the milliseconds that the call takes.
+void call_driver(Text call) {
+    size_t slash = call.find('/');
+    standin_call_driver(call.substr(0, slash).c_str(), slash == call.npos ? 0 : std::stoi(call.substr(slash + 1)));
+}
+
+// Of the whole process, by ROCTx.
+void pause_or_resume(const char* function) {
+    reinterpret_cast<int (*)(uint64_t)>(dlsym(RTLD_DEFAULT, function))(0);
 }
 
 void tell_state(Text) {
@@ -115,6 +132,10 @@ void obey(Text command) {
         {"stop-rival", stop_rival},
         {"at-exit", obey_at_exit},
         {"repeat", repeat_on_thread},
+        {"thread", obey_on_thread},
+        {"driver", call_driver},
+        {"pause", [](Text) { pause_or_resume("roctxProfilerPause"); }},
+        {"resume", [](Text) { pause_or_resume("roctxProfilerResume"); }},
         {"fork", go_on_in_child},
         {"state", tell_state},
         {"serve", serve},
@@ -129,4 +150,5 @@ void obey(Text command) {
 
 int main(int argc, char** argv) {
     for (int at = 1; at < argc; at++) obey(argv[at]);
+    for (std::thread& thread : threads) thread.join();
 }

@@ -21,6 +21,7 @@ mod nvidia;
 mod nvidia_callbacks;
 mod nvidia_counters;
 mod nvidia_errors;
+mod nvidia_pauses;
 mod nvtx;
 mod races;
 mod ranks;

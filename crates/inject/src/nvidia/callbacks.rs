@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 use wavetap_wire::activity::{Graph, Work};
 use wavetap_wire::{Activity, Api, StepKind, clock};
 
-use super::calls::{Calls, Use};
+use super::calls::{Callbacks, Calls, Use};
 use super::cupti::{Cupti, Handle, SUCCESS, Status};
 use super::fatal::{FATAL_ERROR, STATE_DOMAIN};
 use super::layout::{CallSite, GraphData, Resource};
@@ -54,7 +54,7 @@ impl Subscription {
         let resources =
             [INITIALISED, CONTEXT_CREATED, NODE_CREATED, EXECUTABLE_CREATED, NODE_CLONED]
                 .map(|event| (RESOURCE_DOMAIN, event));
-        let profiler_calls = (calls.iter().filter(|_| pause::follows_profiler_calls()))
+        let profiler_calls = (calls.iter())
             .flat_map(|calls| calls.profiler_calls.iter().map(|&(event, _)| (calls.domain, event)));
         let graph_makers =
             calls.iter().flat_map(|calls| calls.graph_makers.iter().map(|&it| (calls.domain, it)));
@@ -64,12 +64,10 @@ impl Subscription {
         self.enable(cupti, STATE_DOMAIN, FATAL_ERROR);
     }
 
-    /// The callbacks of the calls that are watched, and `with_gated`, of those that are gated.
-    pub fn set_calls(&self, cupti: &Cupti, calls: &[Calls], on: bool, with_gated: bool) {
+    pub fn set_calls(&self, cupti: &Cupti, calls: &[Calls], callbacks: Callbacks, on: bool) {
         let subscriber = self.subscriber.load(Relaxed);
         for calls in calls.iter().filter(|_| !subscriber.is_null()) {
-            let functions = calls.watched.iter().chain(calls.gated.iter().filter(|_| with_gated));
-            for &function in functions.filter(|it| !calls.graph_makers.contains(it)) {
+            for function in calls.having(callbacks) {
                 // SAFETY: the subscriber is live.
                 unsafe { (cupti.enable_callback)(on.into(), subscriber, calls.domain, function) };
             }
@@ -113,7 +111,7 @@ unsafe extern "C" fn callback(_: Handle, domain: u32, event: u32, data: *const c
         let calls = tracer.calls.iter().find(|calls| calls.domain == domain);
         if calls.is_some() && CallSite::new(data).is_entry() && tracer.process.is_current() {
             tracer.gate.enter();
-            tracer.first_pause.note_call(CallSite::new(data).correlation());
+            tracer.late_pauses.note_call(CallSite::new(data).correlation());
         }
         counters::on_callback(domain, event, data);
         match calls {
@@ -133,8 +131,8 @@ fn call(tracer: &Tracer, calls: &Calls, function: u32, site: CallSite) {
         blocking_call(calls.api, calls.name(function), site);
     }
     if !site.is_entry() && tracer.process.is_current() {
-        if calls.gated.binary_search(&function).is_err() {
-            // SAFETY: every function whose callbacks are enabled returns a status.
+        if calls.is_watched(function) {
+            // SAFETY: every function that is watched returns a status.
             unsafe { tracer.errors.on_call_exit(tracer, calls, function, site) };
         }
         if tracer.gate.leave() {

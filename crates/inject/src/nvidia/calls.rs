@@ -23,10 +23,8 @@ pub struct Calls {
     pub domain: u32,
     /// By CUPTI's numbers for the functions.
     functions: Vec<Function>,
-    /// Those that have callbacks while recording is on.
-    pub watched: Vec<u32>,
-    /// The others that have them if recording may be paused, for the [gate](super::gate) alone.
-    pub gated: Vec<u32>,
+    /// Those that can have callbacks while recording is on, each with the least that gives it them.
+    callbacks: Vec<(u32, Callbacks)>,
     /// One more than the highest number that is a function's.
     count: u32,
     /// The functions that launch a graph.
@@ -35,16 +33,30 @@ pub struct Calls {
     pub graph_makers: Vec<u32>,
     /// Those that wait for the GPU.
     pub waits: Vec<u32>,
-    /// `cuProfilerStart` with true, and `cuProfilerStop` with false.
+    /// `cuProfilerStart` with true, and `cuProfilerStop` with false. They always have callbacks.
     pub profiler_calls: Vec<(u32, bool)>,
     /// Unless all are wanted.
     enable_one: Option<unsafe extern "C" fn(u32, u8) -> Status>,
+}
+
+/// Which functions have callbacks. Each has those of the one before, and more for the
+/// [gate](super::gate), which has to count every call of the driver that CUPTI sees.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Callbacks {
+    Watched,
+    /// The driver's functions that are needed, and those that make a context.
+    Needed,
+    /// All of the driver's.
+    All,
 }
 
 #[derive(Default)]
 struct Function {
     name: String,
     used: Use,
+    /// Whether its callbacks are for more than the gate. Waits and polls are where a program learns
+    /// of a kernel's fault.
+    is_watched: bool,
     shows_recovery: bool,
     wait: Option<Wait>,
 }
@@ -68,17 +80,17 @@ impl Function {
             _ => None,
         };
         let used = Use::of(&name, api, trace_domains);
-        Function { shows_recovery: errors::shows_recovery(&name), name, used, wait }
+        let is_watched = match used {
+            Use::Record { may_block: true } => true,
+            Use::Origin => calls::may_block(&name),
+            _ => ["EventQuery", "StreamQuery"].iter().any(|word| name.contains(word)),
+        };
+        Function { shows_recovery: errors::shows_recovery(&name), name, used, is_watched, wait }
     }
 
-    /// Whether it has callbacks. Waits and polls are where a program learns of a kernel's fault.
-    fn is_watched(&self) -> bool {
-        let polls = ["EventQuery", "StreamQuery"].iter().any(|word| self.name.contains(word));
-        match self.used {
-            Use::Record { may_block: true } => true,
-            Use::Origin => calls::may_block(&self.name),
-            _ => polls,
-        }
+    /// CUPTI sets itself up for the context in such a call, whichever functions are enabled.
+    fn makes_context(&self) -> bool {
+        ["CtxCreate", "PrimaryCtxRetain"].iter().any(|word| self.name.contains(word))
     }
 }
 
@@ -104,7 +116,7 @@ impl Use {
             | TraceDomain::GraphLaunches;
         let is_work = calls::is_work(name);
         if calls::is_wanted(name, api, trace_domains) {
-            // A pause turns these callbacks off, and that of `cuProfilerStart` is what ends it.
+            // The callbacks of `cuProfilerStart` and its like are for pauses alone.
             let has_stack = trace_domains.contains(TraceDomain::Python)
                 && is_work
                 && !name.contains("Profiler");
@@ -149,7 +161,7 @@ impl Calls {
                 "cuProfilerStop" => Some((number, false)),
                 _ => None,
             };
-            let profiler_calls = (0..FUNCTIONS).filter_map(profiler_call).collect();
+            let profiler_calls = Vec::from_iter((0..FUNCTIONS).filter_map(profiler_call));
             let choose = |name: Option<_>| {
                 name.map(|it| Function::new(it, trace_domain, trace_domains)).unwrap_or_default()
             };
@@ -157,22 +169,26 @@ impl Calls {
                 .filter(|_| !trace_domains.is_superset(trace_domain | TraceDomain::Queries));
             let count = names.iter().rposition(Option::is_some).map_or(0, |last| last as u32 + 1);
             let functions: Vec<Function> = names.into_iter().map(choose).collect();
-            let watched = (0..).zip(&functions).filter(|(_, function)| function.is_watched());
-            let watched = watched.map(|(number, _)| number).collect();
-            // A pause turns these callbacks off, and that of `cuProfilerStart` is what ends it.
-            let is_gated = |it: &Function| {
-                let is_needed = api == Api::CudaDriver && it.used != Use::None;
-                is_needed && !it.is_watched() && !it.name.contains("Profiler")
+            let is_gated =
+                api == Api::CudaDriver && functions.iter().any(|it| it.used != Use::None);
+            let least = |it: &Function| match it.used {
+                _ if it.is_watched => Some(Callbacks::Watched),
+                _ if !is_gated || it.name.is_empty() => None,
+                Use::None if !it.makes_context() => Some(Callbacks::All),
+                _ => Some(Callbacks::Needed),
             };
-            let gated =
-                (0..).zip(&functions).filter(|(_, it)| is_gated(it)).map(|it| it.0).collect();
+            let is_for_good = |number: &u32| {
+                graph_makers.contains(number) || profiler_calls.iter().any(|it| it.0 == *number)
+            };
+            let switched = (0..).zip(&functions).filter(|(number, _)| !is_for_good(number));
+            let callbacks =
+                switched.filter_map(|(number, it)| Some((number, least(it)?))).collect();
             Calls {
                 api,
                 kind,
                 domain,
                 functions,
-                watched,
-                gated,
+                callbacks,
                 count,
                 graph_launches,
                 graph_makers,
@@ -205,6 +221,21 @@ impl Calls {
 
     pub fn name(&self, function: u32) -> &str {
         self.function(function).map_or("", |it| &it.name)
+    }
+
+    pub fn is_watched(&self, function: u32) -> bool {
+        self.function(function).is_some_and(|it| it.is_watched)
+    }
+
+    /// The functions whose callbacks come and go with recording.
+    pub fn having(&self, callbacks: Callbacks) -> impl Iterator<Item = u32> {
+        self.callbacks.iter().filter(move |it| it.1 <= callbacks).map(|it| it.0)
+    }
+
+    /// Whether [`Calls::set_recording`] lets CUPTI see functions that are not needed, if only for
+    /// a moment.
+    pub fn enables_all(&self, is_primed: bool) -> bool {
+        !is_primed || self.enable_one.is_none()
     }
 
     pub fn shows_recovery(&self, function: u32) -> bool {
@@ -262,12 +293,12 @@ fn name(cupti: &Cupti, domain: u32, function: u32) -> Option<String> {
 }
 
 #[test]
-fn a_pause_keeps_the_callbacks_that_end_it_even_with_stacks() {
-    let is_switched = |name: &str| {
+fn all_work_has_stacks_but_the_calls_that_pause_and_resume() {
+    let has_stack = |name: &str| {
         let it =
             Use::of(name, TraceDomain::DriverCalls, TraceDomain::DriverCalls | TraceDomain::Python);
         matches!(it, Use::Record { may_block: true, .. })
     };
     let names = ["cuLaunchKernel", "cuCtxSynchronize", "cuProfilerStart", "cuProfilerStop"];
-    assert_eq!(names.map(is_switched), [true, true, false, false]);
+    assert_eq!(names.map(has_stack), [true, true, false, false]);
 }

@@ -20,6 +20,7 @@ mod gate;
 mod graphs;
 mod handover;
 mod hold;
+mod late_pauses;
 pub mod layout;
 mod paging;
 mod records;
@@ -108,6 +109,7 @@ pub struct Tracer {
     subscription: callbacks::Subscription,
     gate: gate::Gate,
     first_pause: first_pause::FirstPause,
+    late_pauses: late_pauses::LatePauses,
     graph_launches: Mutex<graphs::Launches>,
     repeats: Mutex<repeats::Repeats>,
     paging: paging::Counters,
@@ -200,6 +202,7 @@ fn start(trace_domains: TraceDomains, is_attach: bool) -> Result<(), String> {
         subscription,
         gate: Default::default(),
         first_pause: Default::default(),
+        late_pauses: Default::default(),
         graph_launches: Default::default(),
         repeats: Default::default(),
         paging: Default::default(),

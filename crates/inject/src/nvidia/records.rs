@@ -11,7 +11,7 @@ use wavetap_wire::metadata::Device;
 use wavetap_wire::{Activity, Metadata, TraceDomain};
 
 use super::calls::{Calls, Use};
-use super::first_pause::Stretch;
+use super::late_pauses::Pauses;
 use super::layout::{self, kind, memory};
 use super::repeats::Repeats;
 use super::{Tracer, counters, sampling};
@@ -56,13 +56,13 @@ pub struct Translator<'a> {
     default_streams: Vec<u32>,
     repeats: MutexGuard<'a, Repeats>,
     /// What CUPTI recorded of these is left out.
-    pauses: Vec<Stretch>,
+    pauses: Pauses,
 }
 
 impl<'a> Translator<'a> {
     pub fn new(tracer: &'a Tracer, writer: &'a mut Writer) -> Translator<'a> {
         let default_streams = lock(&tracer.default_streams).clone();
-        let pauses = tracer.first_pause.stretches(tracer.buffers.oldest_lent().unwrap_or(0));
+        let pauses = tracer.late_pauses.since(tracer.buffers.oldest_lent().unwrap_or(0));
         Translator { tracer, writer, default_streams, repeats: lock(&tracer.repeats), pauses }
     }
 
@@ -93,12 +93,17 @@ impl<'a> Translator<'a> {
         }
     }
 
-    /// Work that had not finished when it was flushed has no times, and is counted as lost.
-    fn work(&mut self, [start, end]: [u64; 2], correlation: u32, work: Work, name: &[u8]) {
-        if self.pauses.iter().any(|pause| pause.correlations.contains(&correlation)) {
-            return;
+    fn work(&mut self, times: [u64; 2], correlation: u32, work: Work, name: &[u8]) {
+        let correlation = widen(correlation);
+        if !self.pauses.hold_call(correlation) {
+            self.work_even_if_paused(times, correlation, work, name);
         }
-        let activity = Activity { start, end, correlation: widen(correlation), thread: None, work };
+    }
+
+    /// Work that had not finished when it was flushed has no times, and is counted as lost.
+    fn work_even_if_paused(&mut self, times: [u64; 2], correlation: u64, work: Work, name: &[u8]) {
+        let [start, end] = times;
+        let activity = Activity { start, end, correlation, thread: None, work };
         if self.tracer.trace_domains.contains(TraceDomain::GraphLaunches) {
             lock(&self.tracer.graph_launches).add_work(&activity);
         }
@@ -164,7 +169,8 @@ impl<'a> Translator<'a> {
         let kernel = Kernel { dispatch: next_dispatch(), device, stream, ..Kernel::UNKNOWN };
         let times = [record.start(), record.end()];
         let name = format!("(graph {})", record.graph());
-        self.work(times, record.correlation(), Work::Kernel(kernel), name.as_bytes());
+        let correlation = widen(record.correlation());
+        self.work_even_if_paused(times, correlation, Work::Kernel(kernel), name.as_bytes());
     }
 
     fn copy(&mut self, record: layout::Copy) {
@@ -218,7 +224,7 @@ impl<'a> Translator<'a> {
         }
         let (work, name) = match calls.use_of(function) {
             Use::None => return,
-            _ if self.pauses.iter().any(|pause| pause.time.contains(&record.start())) => return,
+            _ if self.pauses.hold_time(record.start()) => return,
             Use::Origin => (Work::Launch, ""),
             Use::Record { may_block: true } if self.tracer.subscription.covered(record.start()) => {
                 (Work::Launch, "")

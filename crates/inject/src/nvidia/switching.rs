@@ -4,8 +4,9 @@ use std::mem;
 
 use wavetap_wire::TraceDomain;
 
+use super::Tracer;
+use super::calls::{Callbacks, Calls};
 use super::layout::kind;
-use super::{Tracer, calls};
 use crate::lock;
 use crate::state::thread;
 use crate::tracing::pause;
@@ -17,8 +18,8 @@ pub struct Enabled {
     calls: bool,
     /// Whether calls were enabled while the driver initialised.
     is_primed: bool,
-    /// Those of calls, with whether the gated ones are among them. They outlast the others.
-    callbacks: Option<bool>,
+    /// Those of calls. They outlast the others.
+    callbacks: Option<Callbacks>,
     has_paused: bool,
     whole_graphs: bool,
     is_over: bool,
@@ -58,29 +59,36 @@ impl Tracer {
             && lock(&self.default_streams).is_empty();
         let calls = on || is_priming && (is_early || enabled.calls);
         enabled.is_primed = (enabled.is_primed || is_early && calls) && !enabled.is_over;
+        let set_callbacks =
+            |some, on| self.subscription.set_calls(&self.cupti, self.calls, some, on);
+        let [driver, _] = self.calls;
+        let gated =
+            if driver.enables_all(enabled.is_primed) { Callbacks::All } else { Callbacks::Needed };
         if calls && enabled.callbacks.is_none() {
-            let with_gated = enabled.has_paused || pause::is_planned();
-            enabled.callbacks = Some(with_gated);
-            self.subscription.set_calls(&self.cupti, self.calls, true, with_gated);
+            let may_pause = enabled.has_paused || pause::is_planned();
+            let callbacks = if may_pause { gated } else { Callbacks::Watched };
+            set_callbacks(*enabled.callbacks.insert(callbacks), true);
         }
         // With no context yet, no thread can be in a call that matters.
         if !on
             && !enabled.is_over
-            && enabled.callbacks == Some(false)
+            && enabled.callbacks == Some(Callbacks::Watched)
             && self.subscription.is_live()
             && !lock(&self.default_streams).is_empty()
         {
-            enabled.callbacks = Some(true);
-            self.subscription.set_calls(&self.cupti, self.calls, true, true);
+            set_callbacks(*enabled.callbacks.insert(gated), true);
             self.first_pause.note_gate();
         }
-        if self.first_pause.follow(!on) && !enabled.is_over {
-            return Ok(());
+        if on {
+            self.late_pauses.end();
         }
         let turns_off = !on && enabled.work || !calls && enabled.callbacks.is_some();
-        let closed = turns_off.then(|| self.gate.close());
-        let is_safe = closed.is_none() || !self.subscription.is_live() || self.gate.is_empty();
+        let is_unsure = !enabled.is_over && self.first_pause.may_have_uncounted_calls();
+        let closed = (turns_off && !is_unsure).then(|| self.gate.close());
+        let is_safe = !turns_off
+            || closed.is_some() && (!self.subscription.is_live() || self.gate.is_empty());
         if !is_safe && !enabled.is_over {
+            self.late_pauses.begin();
             return Ok(());
         }
         // So that no work lacks its call, calls are the first on and the last off.
@@ -88,18 +96,18 @@ impl Tracer {
             self.enable_work(false)?;
         }
         if mem::replace(&mut enabled.calls, calls) != calls {
-            let set = |it: &calls::Calls| it.set_recording(&self.cupti, calls, enabled.is_primed);
+            let set = |it: &Calls| it.set_recording(&self.cupti, calls, enabled.is_primed);
             self.calls.iter().try_for_each(set)?;
         }
         if on && !mem::replace(&mut enabled.work, true) {
             self.enable_work(true)?;
         }
-        if let Some(with_gated) = enabled.callbacks.take_if(|_| !calls && is_safe) {
-            self.subscription.set_calls(&self.cupti, self.calls, false, with_gated);
-            // A call that has come to the gate meanwhile needs its exit.
+        // A call that has come to the gate meanwhile needs its exit.
+        let may_go = |_: &mut _| !calls && is_safe && self.gate.is_empty();
+        if let Some(callbacks) = enabled.callbacks.take_if(may_go) {
+            set_callbacks(callbacks, false);
             if !self.gate.is_empty() {
-                enabled.callbacks = Some(with_gated);
-                self.subscription.set_calls(&self.cupti, self.calls, true, with_gated);
+                set_callbacks(*enabled.callbacks.insert(callbacks), true);
             }
         }
         Ok(())

@@ -1,0 +1,56 @@
+// The main thread starts and stops the profiler, while another launches and is mostly inside a query
+// of the driver. With "wait", a third is inside a wait for the GPU at every stop. The launcher's kernels
+// have two blocks in a pause, three outside one, and four at the edges. Prints how many had three.
+
+#include <cuda_profiler_api.h>
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <string>
+#include <thread>
+
+#include "check.h"
+
+__global__ void busy(long long cycles) {
+    for (long long start = clock64(); clock64() - start < cycles;) {}
+}
+
+int main(int, char** arguments) {
+    CHECK(cudaFree(nullptr));
+    using Query = int (*)(size_t*, size_t*);
+    auto query = reinterpret_cast<Query>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemGetInfo_v2"));
+    std::atomic<int> wanted{2}, blocks{2};
+    long recorded = 0;
+    std::thread launcher([&] {
+        for (size_t free, total; (blocks = wanted.load()) != 0; recorded += blocks == 3) {
+            busy<<<blocks.load(), 1>>>(1000);
+            for (int count = 0; count < 10; count++) query(&free, &total);
+        }
+    });
+    std::thread waiter([&] {
+        cudaStream_t stream;
+        CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+        while (wanted != 0 && arguments[1] == std::string("wait")) {
+            busy<<<1, 1, 0, stream>>>(500'000'000);
+            CHECK(cudaStreamSynchronize(stream));
+        }
+    });
+    auto launch = [&](int next, int millis) {
+        for (wanted = next; blocks != next;) usleep(100);
+        usleep(1000 * millis);
+    };
+    for (int turn = 0; turn < 20; turn++) {
+        launch(4, 0);
+        CHECK(cudaProfilerStart());
+        launch(3, 40);
+        launch(4, 0);
+        CHECK(cudaProfilerStop());
+        launch(2, 40);
+    }
+    wanted = 0;
+    launcher.join();
+    waiter.join();
+    CHECK(cudaDeviceSynchronize());
+    std::printf("%ld\n", recorded);
+}
