@@ -9,11 +9,14 @@ import functools
 import json
 import os
 import shutil
+import signal
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from control import built, running
 from support import CHECKS, HERE, WAVETAP, WORK, Trace, check, run
 
 VISION = "vision.py --bs 64 --steps 30"
@@ -26,7 +29,7 @@ CASES = {
     "compilation": ("ft.py --trainer --steps 4", "ft.py --trainer --steps 4 --nocudnn", "cudnn"),
     "file_io": (f"{VISION} --eval-every 5", VISION, "torch.save"),
 }
-ALONE = [*CASES, "collection_times", "sampled_bandwidth", "sensors"]
+ALONE = [*CASES, "collection_times", "sampled_bandwidth", "sampled_after_a_stall", "sensors"]
 
 
 def name_of(words: str) -> str:
@@ -84,14 +87,13 @@ def collection_times() -> str:
 def loads() -> tuple[Any, dict[str, float]]:
     trace = Trace.record("metrics", "-q", "--gpu-metrics", sys.executable, HERE / "loads.py")
     keep(trace)
-    analysis = trace.json("analyze")
-    assert analysis["diagnostics"] == [], analysis["diagnostics"]
-    return analysis, json.loads(trace.output)
+    return trace.json("analyze"), json.loads(trace.output)
 
 
 @check
 def sampled_bandwidth() -> str:
     analysis, truth = loads()
+    assert analysis["diagnostics"] == [], analysis["diagnostics"]
     ranges = {each["path"][-1]: each["utilisation"] for each in analysis["ranges"]}
     ratios = [ranges[name]["memory_bytes_per_second"] / truth[name] for name in ("copy", "graph")]
     tensor = [ranges[name]["tensor_percent"] for name in ("copy", "product")]
@@ -99,6 +101,30 @@ def sampled_bandwidth() -> str:
     assert tensor[0] < 1 and tensor[1] > 70, ranges
     assert analysis["processes"][0]["steps"]["utilisation"], ranges
     return f"{ratios} of the copies' rate, and tensor cores at {tensor}"
+
+
+@check
+def sampled_after_a_stall() -> str:
+    """The recorder is stopped for long enough that the GPU's buffer overflows."""
+    record = [WAVETAP, "record", "-qo", "stalled.wavetap", "--gpu-metrics=10000"]
+    with running(*record, built("rate")) as program:
+
+        def work() -> None:
+            for _ in range(12):
+                program.ask()
+                time.sleep(0.25)
+
+        work()
+        program.process.send_signal(signal.SIGSTOP)
+        time.sleep(8)
+        program.process.send_signal(signal.SIGCONT)
+        resumed = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+        work()
+    counts = f"count(*) - count(value) starts, sum(timestamp > {resumed}) later"
+    sql = f"SELECT {counts} FROM counter_readings WHERE name = 'sm_active'"
+    (row,) = query(Trace("stalled"), sql)
+    assert row["starts"] >= 2 and row["later"] > 100, row
+    return str(row)
 
 
 @check

@@ -32,7 +32,14 @@ impl Outbox {
         self.observations.push(Observation::Measure(process, Measure::Slice(slice)));
     }
 
-    pub fn reading(&mut self, process: u32, owner: Owner, series: Series, time: u64, value: f64) {
+    pub fn reading(
+        &mut self,
+        process: u32,
+        owner: Owner,
+        series: Series,
+        time: u64,
+        value: impl Into<Option<f64>>,
+    ) {
         let group = FIRST_GROUP + series as u32;
         if self.defined.insert((process, series)) {
             let [name, unit, description] = series.texts();
@@ -42,7 +49,7 @@ impl Outbox {
             let counters = Group { counters: vec![definition], shown: vec![0] };
             self.metadata(process, Metadata::Counters { number: group, group: counters });
         }
-        let reading = Measure::Reading { time, group, owner, value: Some(value) };
+        let reading = Measure::Reading { time, group, owner, value: value.into() };
         self.observations.push(Observation::Measure(process, reading));
     }
 

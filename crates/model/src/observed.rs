@@ -46,7 +46,7 @@ pub const REPORTER: &str = "Monitor";
 /// The series that are read from outside the program. All but the last are a GPU's.
 ///
 /// A sensor's value lasts until its next reading. The value of each of the [`Series::METRICS`] is the
-/// mean since the reading before.
+/// mean since the reading before, and it has none if that time was not sampled.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
 )]

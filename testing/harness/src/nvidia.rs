@@ -38,23 +38,38 @@ pub fn cupti_standin(release: &str) -> PathBuf {
 /// `standins/nvidia/script.cpp`: a CUDA program that does as its arguments say, on stand-ins for
 /// the driver and for a CUPTI that calls back.
 pub fn cuda_script() -> PathBuf {
-    script_with(&[])
+    script_with("runtime.cpp", &[])
 }
 
 /// The same on a CUPTI that can't enable single functions.
 pub fn cuda_script_of_whole_kinds() -> PathBuf {
-    script_with(&["-DSTANDIN_WHOLE_KINDS"])
+    script_with("runtime.cpp", &["-DSTANDIN_WHOLE_KINDS"])
 }
 
-fn script_with(cuptis_flags: &[&str]) -> PathBuf {
-    let build = |name| Build::new(format!("standins/nvidia/{name}")).args(cupti_flags("13.0"));
+/// The same on a CUPTI that samples metrics. The recorder has to find [`script_driver`] too.
+pub fn cuda_script_with_metrics() -> PathBuf {
+    script_with("metrics.cpp", &[])
+}
+
+/// The `libcuda` of those scripts.
+pub fn script_driver() -> PathBuf {
+    library(build("faulting.c"), "libcuda.so.1")
+}
+
+fn build(source: &str) -> Build {
+    Build::new(format!("standins/nvidia/{source}")).args(cupti_flags("13.0"))
+}
+
+fn library(build: Build, name: &str) -> PathBuf {
+    build.arg(format!("-Wl,-soname={name}")).library_named(name)
+}
+
+fn script_with(cupti: &str, flags: &[&str]) -> PathBuf {
     let link = |library: &PathBuf| {
         let folder = library.with_file_name("");
         [library.display().to_string(), format!("-Wl,-rpath={}", folder.display())]
     };
-    let library = |build: Build, name| build.arg(format!("-Wl,-soname={name}")).library_named(name);
-    let driver = library(build("faulting.c"), "libcuda.so.1");
-    let cupti = build("runtime.cpp").args(cuptis_flags.iter().copied()).args(link(&driver));
+    let cupti = build(cupti).args(flags.iter().copied()).args(link(&script_driver()));
     let cupti = library(cupti, "libcupti.so.13");
     build("script.cpp").args(link(&cupti)).program()
 }

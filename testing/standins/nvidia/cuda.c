@@ -78,3 +78,9 @@ CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuMemAlloc(CUdeviceptr*, size_t) { return CUDA_SUCCESS; }
 CUresult cuMemcpyHtoD(CUdeviceptr, const void*, size_t) { return CUDA_SUCCESS; }
 CUresult cuCtxSynchronize(void) { return CUDA_SUCCESS; }
+
+// The driver still has the function that CUDA 13's header has renamed.
+#ifdef cuDeviceGetUuid
+#undef cuDeviceGetUuid
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) { return cuDeviceGetUuid_v2(uuid, device); }
+#endif

@@ -74,7 +74,8 @@ cudaError_t call(uint32_t function, const void* parameters, Body body) {
 template <typename Body>
 void call_driver(uint32_t function, Body body) {
     auto is_seen = [&] {
-        CUpti_ActivityAPI fields{CUPTI_ACTIVITY_KIND_DRIVER, function};
+        CUpti_ActivityAPI fields{};
+        fields.kind = CUPTI_ACTIVITY_KIND_DRIVER, fields.cbid = function;
         Record record{std::string(reinterpret_cast<const char*>(&fields), sizeof fields), ""};
         std::lock_guard guard(mutex);
         return is_enabled(record) || wanted.count({CUPTI_CB_DOMAIN_DRIVER_API, function});
@@ -118,8 +119,11 @@ void tell_of_resource(uint32_t event, void* descriptor) {
 }
 
 void report_device() {
+    CUdevice first;
+    cuDeviceGet(&first, 0);
     CUpti_ActivityDevice5 device{};
     device.kind = CUPTI_ACTIVITY_KIND_DEVICE, device.isCudaVisible = 1, device.computeCapabilityMajor = 9;
+    cuDeviceGetUuid(&device.uuid, first);
     report(device, "A stand-in");
 }
 

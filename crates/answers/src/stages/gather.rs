@@ -130,11 +130,13 @@ impl Gathered {
                 let most = &mut self.cpu_throttled[usize::from(time >= self.window.start.0)];
                 *most = seconds.max(*most);
             }
-            (Some(series), Some(device), Some(value)) if value.is_finite() => {
-                if series == Series::Busy && !self.has_work {
-                    self.idle_turns.entry(device.0).or_default().push((time, value == 0.0));
-                }
-                if !self.metrics.add(device.0, time, series, value)? {
+            (Some(series), Some(device), value) if value.is_none_or(f64::is_finite) => {
+                if !self.metrics.add(device.0, time, series, value)?
+                    && let Some(value) = value
+                {
+                    if series == Series::Busy && !self.has_work {
+                        self.idle_turns.entry(device.0).or_default().push((time, value == 0.0));
+                    }
                     self.sensors.reading(device.0, time, series, value)?;
                 }
             }

@@ -10,7 +10,8 @@ use wavetap_spill::{RecordSorter, SortedRecords};
 
 use crate::results::Utilisation;
 
-/// Each reading is a position in [`Series::METRICS`] and a value, by device and time.
+/// Each reading is a position in [`Series::METRICS`] and a value, by device and time. The value
+/// is NaN if the time since the one before was not sampled.
 type Reading = (u8, f32);
 
 /// The readings of the metrics, twice: for the work, and for the steps.
@@ -19,12 +20,19 @@ pub struct MetricReadings([RecordSorter<2, Reading>; 2]);
 
 impl MetricReadings {
     /// Gives false for a series that is no metric.
-    pub fn add(&mut self, device: u32, time: u64, series: Series, value: f64) -> Result<bool> {
+    pub fn add(
+        &mut self,
+        device: u32,
+        time: u64,
+        series: Series,
+        value: Option<f64>,
+    ) -> Result<bool> {
         let Some(at) = Series::METRICS.iter().position(|&it| it == series) else {
             return Ok(false);
         };
         for sorter in &mut self.0 {
-            sorter.push([device.into(), time], (at as u8, value as f32))?;
+            sorter
+                .push([device.into(), time], (at as u8, value.map_or(f32::NAN, |it| it as f32)))?;
         }
         Ok(true)
     }
@@ -94,7 +102,8 @@ fn mean(readings: &VecDeque<(u64, f32)>, time: &Range<u64>) -> (f64, u64) {
     let pairs = readings.iter().zip(readings.iter().skip(1));
     let mut integral = 0.0;
     let mut covered = 0;
-    for (&(start, _), &(end, value)) in pairs.take_while(|(first, _)| first.0 < time.end) {
+    let pairs = pairs.take_while(|(first, _)| first.0 < time.end);
+    for (&(start, _), &(end, value)) in pairs.filter(|(_, second)| !second.1.is_nan()) {
         let nanos = end.min(time.end).saturating_sub(start.max(time.start));
         integral += f64::from(value) * nanos as f64;
         covered += nanos;

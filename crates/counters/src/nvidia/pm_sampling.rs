@@ -17,8 +17,10 @@ const TRIGGERS: [usize; 2] = [1, 0];
 const IMAGE_IS_FULL: usize = 1;
 /// How many are decoded at a time. Each takes several kilobytes.
 const SAMPLES: usize = 256;
-/// The GPU's own buffer has this much for each sample of one second.
+/// The GPU's own buffer has this much for each sample of one second, or of [`FEWEST_HELD`].
 const BYTES_FOR_EACH: usize = 32 << 10;
+/// At the default rate, this lets a busy machine keep the reader waiting for four seconds.
+const FEWEST_HELD: usize = 4000;
 
 /// One GPU's session. A GPU can have only one.
 pub struct PmSampler {
@@ -31,7 +33,7 @@ pub struct PmSampler {
     _names: Vec<CString>,
     configuration: Vec<u8>,
     image: Vec<u8>,
-    /// The end of the last sample that was given out.
+    /// When sampling began, or the end of the last sample that was given out.
     reached: u64,
 }
 
@@ -56,10 +58,11 @@ impl PmSampler {
             _names: names,
             configuration: Vec::new(),
             image: Vec::new(),
-            reached: clock::boottime(),
+            reached: 0,
         };
         it.configure(ordinal)?;
         it.enable(ordinal, interval)?;
+        it.reached = clock::boottime();
         Ok(it)
     }
 
@@ -91,7 +94,7 @@ impl PmSampler {
     fn enable(&mut self, ordinal: usize, interval: Duration) -> Result<()> {
         let cupti = self.cupti;
         let nanos = interval.as_nanos() as usize;
-        let room = BYTES_FOR_EACH * (1_000_000_000 / nanos).max(1000);
+        let room = BYTES_FOR_EACH * (1_000_000_000 / nanos).max(FEWEST_HELD);
         let [bytes, image] = [self.configuration.len(), self.configuration.as_ptr() as usize];
         let [names, count] = [self.metrics.as_ptr() as usize, self.metrics.len()];
         // SAFETY: these are their parameters, and the images last as long as the sampler.
@@ -112,7 +115,13 @@ impl PmSampler {
         Ok(())
     }
 
-    /// Hands `each` the span and the values of every sample since the last time.
+    /// No later sample starts before this.
+    pub fn reached(&self) -> u64 {
+        self.reached
+    }
+
+    /// Hands `each` the span and the values of every sample since the last time. After an error the
+    /// sampler is of no more use.
     pub fn take(&mut self, mut each: impl FnMut([u64; 2], &[f64])) -> Result<()> {
         let cupti = self.cupti;
         let offset = clock::boottime().wrapping_sub(cupti.now().context(TOO_OLD)?);
@@ -129,8 +138,7 @@ impl PmSampler {
                 )?;
                 let decoded =
                     cupti.try_call("PmSamplingDecodeData", [self.sampler, image, bytes, 0]);
-                let too_fast =
-                    "the samples came faster than they could be read. Choose a lower rate";
+                let too_fast = "the samples came faster than they could be read. Try a lower rate";
                 let [.., outcome] = decoded.context(too_fast)?;
                 ensure!(outcome >> 32 & 0xff == 0, too_fast);
                 reason = outcome & 0xffff_ffff;

@@ -6,6 +6,9 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use wavetap_model::{Allocation, ProcessId};
 
+/// Perfetto's counters can't lack a value, so a [`Change::Gap`] is a zero with this name.
+pub const GAP: &str = "not sampled";
+
 /// Something that changes the value of a counter track.
 #[derive(Serialize, Deserialize)]
 pub enum Change {
@@ -29,6 +32,10 @@ pub enum Change {
     },
     /// A free knows neither its size nor its device.
     Give(AllocationKey),
+    /// The track's means were not sampled since its last value. It has no effect on later ones.
+    Gap {
+        track: u32,
+    },
 }
 
 /// What pairs the taking of memory with its giving back.
@@ -76,6 +83,7 @@ impl Counters {
                 self.levels.entry(track).or_default().value = value;
                 show(track, value);
             }
+            Change::Gap { .. } => {}
             Change::Rise { track, value } => show(track, self.rise(track, value)),
             Change::Fall { track, value } => show(track, self.fall(track, value)),
             Change::Take { track, holding, bytes } => {

@@ -10,7 +10,7 @@ use wavetap_model::{Name, Result, Span};
 use wavetap_spill::Sorted;
 
 use super::annotations;
-use super::counters::Counters;
+use super::counters::{Change, Counters, GAP};
 use super::file::Files;
 use super::proto::event::{self, Type};
 use super::proto::{Message, interned, packet};
@@ -50,6 +50,12 @@ impl Drawing {
             let out = files.buffer()?;
             match Record::read(record) {
                 Record::Slice(slice, fields) => self.slice(slice, timeline::span(key), fields, out),
+                Record::Change(Change::Gap { track }) => out.packet(|out| {
+                    out.event(time, self.tracks[track as usize].uuid, Type::Counter, |out| {
+                        out.uint(event::COUNTER_VALUE, 0_u64);
+                        out.text(event::NAME, GAP);
+                    });
+                }),
                 Record::Change(change) => self.counters.apply(change, |track, value| {
                     counter(&self.tracks[track as usize], time, value, out);
                 }),

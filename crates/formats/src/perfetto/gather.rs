@@ -1,6 +1,7 @@
 //! From events, in any order, to records in a sorter.
 
 use wavetap_analysis::{Activity, Shift};
+use wavetap_model::observed::Series;
 use wavetap_model::{
     Allocation, Correlation, Event, Kernel, Kind, MarkerShape, Name, Process, Reading, Result,
     Slice, Source, Span, Time,
@@ -141,11 +142,16 @@ impl<'a> Gatherer<'a> {
     }
 
     fn reading(&mut self, reading: &Reading, time: Time) -> Result<()> {
-        let Some(value) = reading.value.value else { return Ok(()) };
+        let is_mean =
+            || Series::of(&reading.value.counter).is_some_and(|it| Series::METRICS.contains(&it));
+        if reading.value.value.is_none() && !is_mean() {
+            return Ok(());
+        }
         let counter = self.tracks.counter(&reading.value.counter);
         let track =
             self.tracks.number(TrackKey::Reading(reading.owner, counter, reading.value.instance));
-        self.change([time.0, 0], Change::Set { track, value })
+        let set = reading.value.value.map(|value| Change::Set { track, value });
+        self.change([time.0, 0], set.unwrap_or(Change::Gap { track }))
     }
 
     /// Adds `value` to a counter for the length of `span`.

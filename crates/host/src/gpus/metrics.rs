@@ -13,6 +13,8 @@ use crate::outbox::Outbox;
 use crate::threads::maps;
 
 const PERIOD: Duration = Duration::from_millis(100);
+/// A sampler that fails is replaced, unless this many have given nothing.
+const MOST_FAILURES: u32 = 3;
 /// Sampling itself moves a little memory.
 const IDLE_BYTES_PER_SECOND: f64 = 1e9;
 
@@ -31,10 +33,14 @@ pub struct MetricsPoller {
 }
 
 struct Gpu {
-    /// `None` once it has failed.
+    address: GpuAddress,
     sampler: Option<PmSampler>,
+    /// When that began, until it has a reading.
+    began: Option<u64>,
     /// Whether the last sample was left out, or there has been none.
     is_idle: bool,
+    /// How many samplers have failed since the last sample.
+    failures: u32,
 }
 
 impl MetricsPoller {
@@ -52,18 +58,18 @@ fn start(address: GpuAddress, user: User, interval: Duration) -> Result<PmSample
     PmSampler::start(mapped.map(|it| it.path_from(user.pid)), ordinal, &METRICS, interval)
 }
 
-fn lack(error: anyhow::Error) -> String {
-    format!("A GPU's metrics are missing: {error:#}.")
-}
-
 impl Poller for MetricsPoller {
     fn poll(&mut self, subjects: &[Subject], out: &mut Outbox) -> Duration {
-        let over = self.claims.update(subjects, |address, user| {
-            let sampler = start(address, user, self.interval).map_err(|it| out.lack(lack(it)));
-            Some(Gpu { sampler: Some(sampler.ok()?), is_idle: true })
+        let over = self.claims.update(subjects, |address, _| {
+            Some(Gpu { address, sampler: None, began: None, is_idle: true, failures: 0 })
         });
         over.into_iter().for_each(|(user, mut gpu)| gpu.read(user, out));
-        self.claims.readers().for_each(|(user, gpu)| gpu.read(user, out));
+        for (user, gpu) in self.claims.readers() {
+            gpu.read(user, out);
+            if gpu.sampler.is_none() && gpu.failures < MOST_FAILURES {
+                gpu.start(user, self.interval, out);
+            }
+        }
         PERIOD
     }
 
@@ -71,27 +77,46 @@ impl Poller for MetricsPoller {
 }
 
 impl Gpu {
-    /// Each reading is the mean since the one before. So a run of idle samples is one reading.
+    fn start(&mut self, user: User, interval: Duration, out: &mut Outbox) {
+        match start(self.address, user, interval) {
+            Ok(sampler) => {
+                self.began = Some(sampler.reached());
+                self.is_idle = true;
+                self.sampler = Some(sampler);
+            }
+            Err(error) => {
+                out.lack(format!("A GPU's metrics are missing: {error:#}."));
+                self.failures = MOST_FAILURES;
+            }
+        }
+    }
+
+    /// Each reading is the mean since the one before. So a run of idle samples is one reading, and
+    /// one with no value ends the time before a sampler began.
     fn read(&mut self, user: User, out: &mut Outbox) {
         let Some(sampler) = &mut self.sampler else { return };
         let mut write = |time, values: &[f64]| {
-            for (series, &value) in Series::METRICS.into_iter().zip(values) {
-                out.reading(user.process, user.owner, series, time, value);
+            for (at, series) in Series::METRICS.into_iter().enumerate() {
+                out.reading(user.process, user.owner, series, time, values.get(at).copied());
             }
         };
         let taken = sampler.take(|[start, end], values| {
             let is_idle = values[0] == 0.0 && values[2] + values[3] < IDLE_BYTES_PER_SECOND;
             if self.is_idle && !is_idle {
+                // Readings of one time are in no order.
+                self.began.take().inspect(|began| write(began - 1, &[]));
                 write(start, &[0.0; METRICS.len()]);
             }
             if !is_idle {
                 write(end, values);
             }
             self.is_idle = is_idle;
+            self.failures = 0;
         });
         if let Err(error) = taken {
-            out.lack(lack(error));
+            out.lack(format!("Some of a GPU's metrics are missing: {error:#}."));
             self.sampler = None;
+            self.failures += 1;
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What `record` sees from outside: the host's threads, MPI's waits, and the GPUs' sensors.
 
 mod causes;
+mod metrics;
 mod mpi;
 mod sensors;
 mod threads;

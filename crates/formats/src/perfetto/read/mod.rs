@@ -24,6 +24,7 @@ use self::messages::{Packet, TrackEvent};
 use self::process::ProcessReader;
 use self::sequence::{Clocks, Sequence, TrackSlice};
 use self::tracks::Tracks;
+use super::counters::GAP;
 use super::proto::event::Type;
 use crate::input::gather::Names;
 use crate::input::protobuf::{Fields, InFile, MOST_MESSAGE_BYTES, Value, invalid};
@@ -180,6 +181,7 @@ impl Reader {
             self.slice(track, TrackSlice { end: Some(time), ..slice })?;
         } else if is(Type::Counter) {
             let value = event.real.or(event.whole.map(|whole| whole as f64));
+            let value = value.filter(|_| event.name != GAP.as_bytes());
             let place = self.tracks.place(track);
             self.processes.entry(place.process).or_default().reading(&place, time, value)?;
         }

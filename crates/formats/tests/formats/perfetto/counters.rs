@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use wavetap_formats::Options;
+use wavetap_model::observed::Series;
 use wavetap_model::*;
 
 use super::readers::Timeline;
@@ -94,6 +95,18 @@ fn each_kernel_has_its_own_values_and_each_instance_its_readings() {
     assert_eq!(timeline.series("SQ_WAVES XCC [1] on Agent [1] (GPU)"), json!([[5, 1.5], [6, -2]]));
     assert_eq!(timeline.slice("first").args["SQ_WAVES"], 3.0);
     assert_eq!(timeline.slice("failed").args.get("SQ_WAVES"), None);
+}
+
+#[test]
+fn a_gap_in_a_gpus_metrics_is_drawn_as_zero() {
+    let counter = Arc::new(Series::SmActive.counter(CounterId(1)));
+    let reading = |(at, value)| {
+        let value = CounterValue { counter: counter.clone(), instance: Instance::default(), value };
+        Event::Reading(Reading { time: Time(at), owner: Owner::Device(GPU), dispatch: None, value })
+    };
+    let trace = Trace::of([(5, Some(80.0)), (9, None), (12, Some(70.0))].map(reading));
+    let drawn = timeline(&trace, direct()).series("sm_active on Agent [1] (GPU)");
+    assert_eq!(drawn, json!([[5, 80], [9, 0], [12, 70]]));
 }
 
 #[test]
