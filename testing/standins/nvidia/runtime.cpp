@@ -72,7 +72,7 @@ cudaError_t call(uint32_t function, const void* parameters, Body body) {
 }
 
 template <typename Body>
-void call_driver(uint32_t function, Body body) {
+void call_driver(uint32_t function, Body body, int entry_millis = 0) {
     auto is_seen = [&] {
         CUpti_ActivityAPI fields{};
         fields.kind = CUPTI_ACTIVITY_KIND_DRIVER, fields.cbid = function;
@@ -82,6 +82,7 @@ void call_driver(uint32_t function, Body body) {
     };
     if (!is_seen()) return void(body());
     if (!open_driver_calls++ && !is_in_runtime) correlation = ++correlations;
+    if (entry_millis) usleep(1000 * entry_millis);
     CUresult result = CUDA_SUCCESS;
     uint64_t scratch = 0;
     CUpti_ActivityAPI record{CUPTI_ACTIVITY_KIND_DRIVER, function, now(), 0, uint32_t(getpid()), uint32_t(gettid()), correlation, 0};
@@ -188,11 +189,11 @@ void standin_make_context() {
     standin_has_context = true;
 }
 
-void standin_call_driver(const char* name, int millis) {
+void standin_call_driver(const char* name, int millis, int entry_millis) {
     auto is_named = [&](auto& function) { return !std::strcmp(function.second, name); };
     auto function = std::find_if(functions.begin(), functions.end(), is_named);
     assert(function != functions.end());
-    call_driver(function->first.second, [&] { usleep(1000 * millis); });
+    call_driver(function->first.second, [&] { if (millis) usleep(1000 * millis); }, entry_millis);
 }
 
 void standin_repeat_call() {
@@ -218,6 +219,11 @@ void standin_fatal_error(CUptiResult result, const char* message) {
 
 void standin_await_flush() {
     for (std::unique_lock guard(mutex); buffer; guard.lock()) guard.unlock(), usleep(1000);
+}
+
+int standin_count_callbacks() {
+    std::lock_guard guard(mutex);
+    return wanted.size();
 }
 
 void standin_state(int state[3]) {

@@ -9,8 +9,9 @@ extern "C" {
 void standin_initialise();
 // Makes the first GPU's primary context.
 void standin_make_context();
-// A call of the driver's function of that name, which only takes that long.
-void standin_call_driver(const char* name, int millis);
+// A call of the driver's function of that name, which only takes that long. If CUPTI sees it,
+// `entry_millis` pass before its first callback.
+void standin_call_driver(const char* name, int millis, int entry_millis);
 // Reports the thread's last call again, as CUPTI may once it has been switched on inside a call.
 void standin_repeat_call();
 // From now on no kernel's times can be read, as after a fault.
@@ -22,6 +23,8 @@ void standin_fatal_error(CUptiResult result, const char* message);
 void standin_shut_down();
 // Returns once the client has flushed all the records so far.
 void standin_await_flush();
+// How many are enabled.
+int standin_count_callbacks();
 // How often CUPTI has been finalised, whether it has a subscriber, and how many kinds are enabled.
 void standin_state(int state[3]);
 }

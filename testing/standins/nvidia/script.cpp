@@ -77,10 +77,12 @@ void obey_on_thread(Text commands) {
     threads.emplace_back([=] { obey_all(commands, ','); });
 }
 
-// Its argument is a function's name, and perhaps a slash and the milliseconds that the call takes.
+// Its argument is NAME[/MILLIS[/ENTRY_MILLIS]].
 void call_driver(Text call) {
-    size_t slash = call.find('/');
-    standin_call_driver(call.substr(0, slash).c_str(), slash == call.npos ? 0 : std::stoi(call.substr(slash + 1)));
+    char name[64];
+    int millis = 0, entry_millis = 0;
+    std::sscanf(call.c_str(), "%63[^/]/%d/%d", name, &millis, &entry_millis);
+    standin_call_driver(name, millis, entry_millis);
 }
 
 // Of the whole process, by ROCTx.
@@ -138,6 +140,7 @@ void obey(Text command) {
         {"resume", [](Text) { pause_or_resume("roctxProfilerResume"); }},
         {"fork", go_on_in_child},
         {"state", tell_state},
+        {"callbacks", [](Text) { std::cout << standin_count_callbacks() << std::endl; }},
         {"serve", serve},
         {"assert", [](Text) { assert(!"all is well"); }},
         {"end", [](Text how) { end(how.c_str()); }},

@@ -50,6 +50,29 @@ fn a_pause_inside_any_call_of_the_driver_costs_its_thread_nothing() {
     }
 }
 
+/// CUPTI has seen the call when the pause comes, and the gate has yet to.
+#[test]
+fn a_pause_at_the_very_entry_of_a_call_costs_its_thread_nothing() {
+    let thread = "thread:driver:cuLaunchKernel/0/200,sleep:600,launch:a,launch:b";
+    let script = format!("init {START} {thread} sleep:50 {STOP} sleep:300 {START}");
+    let trace = record("--profiler-calls", cuda_script(), &script);
+    assert_that_each_kernel_has_its_own_launch(&trace, &["a", "b"]);
+}
+
+#[test]
+fn a_paused_thread_that_has_cuda_to_itself_is_soon_rid_of_callbacks() {
+    let launches = "launch:no ".repeat(100);
+    let turn = format!("{START} launch:a callbacks {STOP} {launches} callbacks");
+    let folder = Folder::new();
+    let mut command = folder.record("--strict --profiler-calls", cuda_script());
+    command.args(format!("init callbacks {turn} {turn}").split_whitespace());
+    let said = stdout(&succeed(&mut command));
+    let counts = Vec::from_iter(said.lines().map(|it| it.parse::<u32>().unwrap()));
+    let [off, on] = [counts[0], counts[1]];
+    assert!(off < on && counts == [off, on, off, on, off], "{counts:?}");
+    assert_that_each_kernel_has_its_own_launch(&folder.trace(), &["a", "a"]);
+}
+
 /// CUPTI stays on for as long as the other thread waits, which is through two whole pauses.
 #[test]
 fn a_pause_is_kept_to_while_another_thread_waits_for_the_gpu() {

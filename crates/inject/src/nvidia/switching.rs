@@ -72,6 +72,7 @@ impl Tracer {
         // With no context yet, no thread can be in a call that matters.
         if !on
             && !enabled.is_over
+            && enabled.calls
             && enabled.callbacks == Some(Callbacks::Watched)
             && self.subscription.is_live()
             && !lock(&self.default_streams).is_empty()
@@ -82,7 +83,7 @@ impl Tracer {
         if on {
             self.late_pauses.end();
         }
-        let turns_off = !on && enabled.work || !calls && enabled.callbacks.is_some();
+        let turns_off = !on && enabled.work || !calls && enabled.calls;
         let is_unsure = !enabled.is_over && self.first_pause.may_have_uncounted_calls();
         let closed = (turns_off && !is_unsure).then(|| self.gate.close());
         let is_safe = !turns_off
@@ -102,12 +103,17 @@ impl Tracer {
         if on && !mem::replace(&mut enabled.work, true) {
             self.enable_work(true)?;
         }
-        // A call that has come to the gate meanwhile needs its exit.
-        let may_go = |_: &mut _| !calls && is_safe && self.gate.is_empty();
-        if let Some(callbacks) = enabled.callbacks.take_if(may_go) {
-            set_callbacks(callbacks, false);
-            if !self.gate.is_empty() {
-                set_callbacks(*enabled.callbacks.insert(callbacks), true);
+        let is_unwanted = !calls && enabled.callbacks.is_some();
+        let may_go = self.gate.await_lone_thread(is_unwanted) || is_unwanted && enabled.is_over;
+        if let Some(callbacks) = enabled.callbacks.filter(|_| may_go) {
+            let _closed = closed.unwrap_or_else(|| self.gate.close());
+            if self.gate.is_empty() {
+                set_callbacks(callbacks, false);
+                // A call that has come to the gate meanwhile needs its exit.
+                match self.gate.is_empty() {
+                    true => enabled.callbacks = None,
+                    false => set_callbacks(callbacks, true),
+                }
             }
         }
         Ok(())
