@@ -1,6 +1,7 @@
 // The main thread starts and stops the profiler, while another launches and is mostly inside a query
-// of the driver. With "wait", a third is inside a wait for the GPU at every stop. The launcher's kernels
-// have two blocks in a pause, three outside one, and four at the edges. Prints how many had three.
+// of the driver. A third thread only queries, or with "wait" only waits for the GPU. The launcher's
+// kernels have two blocks in a pause, three outside one, and four at the edges. It prints how many had
+// three.
 
 #include <cuda_profiler_api.h>
 #include <dlfcn.h>
@@ -28,11 +29,12 @@ int main(int, char** arguments) {
             for (int count = 0; count < 10; count++) query(&free, &total);
         }
     });
-    std::thread waiter([&] {
+    std::thread third([&] {
         cudaStream_t stream;
         CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-        while (wanted != 0 && arguments[1] == std::string("wait")) {
-            busy<<<1, 1, 0, stream>>>(500'000'000);
+        for (size_t free, total; wanted != 0 && arguments[1] == std::string("query");) query(&free, &total);
+        while (wanted != 0) {
+            busy<<<1, 1, 0, stream>>>(100'000'000);
             CHECK(cudaStreamSynchronize(stream));
         }
     });
@@ -50,7 +52,7 @@ int main(int, char** arguments) {
     }
     wanted = 0;
     launcher.join();
-    waiter.join();
+    third.join();
     CHECK(cudaDeviceSynchronize());
     std::printf("%ld\n", recorded);
 }

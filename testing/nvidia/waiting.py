@@ -106,7 +106,7 @@ def sampled_bandwidth() -> str:
 @check
 def sampled_after_a_stall() -> str:
     """The recorder is stopped for long enough that the GPU's buffer overflows."""
-    record = [WAVETAP, "record", "-qo", "stalled.wavetap", "--gpu-metrics=10000"]
+    record = [WAVETAP, "record", "-qo", "stalled.wavetap", "--gpu-metrics=4000"]
     with running(*record, built("rate")) as program:
 
         def work() -> None:
@@ -116,7 +116,7 @@ def sampled_after_a_stall() -> str:
 
         work()
         program.process.send_signal(signal.SIGSTOP)
-        time.sleep(8)
+        time.sleep(10)
         program.process.send_signal(signal.SIGCONT)
         resumed = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
         work()

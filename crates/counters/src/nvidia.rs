@@ -14,7 +14,7 @@ use wavetap_model::Device;
 use crate::{Definition, Group, Source, preset};
 use chip::Chip;
 pub use cupti::{OVERRIDE, TOO_OLD, WithRoom, remedy, status};
-pub use pm_sampling::PmSampler;
+pub use pm_sampling::{PmSampler, TOO_FAST};
 
 /// Each has the first of its metrics that the chip has. They are chosen to fit in two passes,
 /// as they do from GA102 on.

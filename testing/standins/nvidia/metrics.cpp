@@ -1,7 +1,8 @@
-// The stand-in for libcupti and the runtime, with PM sampling of a GPU that is always equally busy.
+// The stand-in for libcupti and the runtime, with PM sampling of a GPU that is equally busy throughout.
 //
 // A sampler takes 200 ms to enable, and each sample fills 32 KiB of its buffer. Once that has
-// overflowed, the sampler gives only errors.
+// overflowed, the sampler gives only errors. STANDIN_EVALUATION is the microseconds that the
+// values of a sample take, and STANDIN_BUSY_SAMPLES is after how many of a sampler's the GPU idles.
 
 #include "runtime.cpp"
 
@@ -24,6 +25,7 @@ struct Sampler {
     uint64_t interval, room, most_decoded;
     // The start of the image's first sample, and how many it has.
     uint64_t first, decoded;
+    uint32_t evaluated;
 } sampler;
 
 uint64_t gpu_time() { return std::chrono::steady_clock::now().time_since_epoch().count() + 123'456'789'000; }
@@ -44,7 +46,9 @@ HOST(GetConfigImageSize) { return p->configImageSize = 8, CUPTI_SUCCESS; }
 HOST(GetConfigImage) { return CUPTI_SUCCESS; }
 
 HOST(EvaluateToGpuValues) {
-    for (size_t at = 0; at < p->numMetrics; at++) p->pMetricValues[at] = VALUES.at(p->ppMetricNames[at]);
+    for (uint64_t until = gpu_time() + 1000 * setting("STANDIN_EVALUATION", 0); gpu_time() < until;) {}
+    bool is_busy = sampler.evaluated++ < setting("STANDIN_BUSY_SAMPLES", UINT32_MAX);
+    for (size_t at = 0; at < p->numMetrics; at++) p->pMetricValues[at] = is_busy * VALUES.at(p->ppMetricNames[at]);
     return CUPTI_SUCCESS;
 }
 

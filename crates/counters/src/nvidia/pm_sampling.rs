@@ -22,6 +22,8 @@ const BYTES_FOR_EACH: usize = 32 << 10;
 /// At the default rate, this lets a busy machine keep the reader waiting for four seconds.
 const FEWEST_HELD: usize = 4000;
 
+pub const TOO_FAST: &str = "the samples came faster than they could be read. Try a lower rate";
+
 /// One GPU's session. A GPU can have only one.
 pub struct PmSampler {
     cupti: &'static Cupti,
@@ -120,47 +122,38 @@ impl PmSampler {
         self.reached
     }
 
-    /// Hands `each` the span and the values of every sample since the last time. After an error the
-    /// sampler is of no more use.
-    pub fn take(&mut self, mut each: impl FnMut([u64; 2], &[f64])) -> Result<()> {
+    /// Hands `each` the span and the values of the next samples, and gives true if more are waiting.
+    /// After an error the sampler is of no more use.
+    pub fn take(&mut self, mut each: impl FnMut([u64; 2], &[f64])) -> Result<bool> {
         let cupti = self.cupti;
         let offset = clock::boottime().wrapping_sub(cupti.now().context(TOO_OLD)?);
         let [bytes, image] = [self.image.len(), self.image.as_mut_ptr() as usize];
         let [names, count] = [self.metrics.as_ptr() as usize, self.metrics.len()];
         let mut values = vec![0.0; count];
-        let mut reason = IMAGE_IS_FULL;
         // SAFETY: these are their parameters, and there is room for a value of each metric.
         unsafe {
-            while reason == IMAGE_IS_FULL {
-                cupti.try_call(
-                    "PmSamplingCounterDataImageInitialize",
-                    [self.sampler, bytes, image],
-                )?;
-                let decoded =
-                    cupti.try_call("PmSamplingDecodeData", [self.sampler, image, bytes, 0]);
-                let too_fast = "the samples came faster than they could be read. Try a lower rate";
-                let [.., outcome] = decoded.context(too_fast)?;
-                ensure!(outcome >> 32 & 0xff == 0, too_fast);
-                reason = outcome & 0xffff_ffff;
-                let [.., done] =
-                    cupti.try_call("PmSamplingGetCounterDataInfo", [image, bytes, 0, 0, 0])?;
-                for sample in 0..done {
-                    let parameters = [self.sampler, image, bytes, sample, 0, 0];
-                    let [.., start, end] =
-                        cupti.try_call("PmSamplingCounterDataGetSampleInfo", parameters)?;
-                    let into = values.as_mut_ptr() as usize;
-                    let parameters = [self.host, image, bytes, sample, names, count, into];
-                    cupti.try_call("ProfilerHostEvaluateToGpuValues", parameters)?;
-                    let [start, end] = [start, end].map(|time| (time as u64).wrapping_add(offset));
-                    // The first sample has no true start.
-                    if (self.reached..clock::boottime()).contains(&end) && start < end {
-                        each([start.max(self.reached), end], &values);
-                        self.reached = end;
-                    }
+            cupti.try_call("PmSamplingCounterDataImageInitialize", [self.sampler, bytes, image])?;
+            let decoded = cupti.try_call("PmSamplingDecodeData", [self.sampler, image, bytes, 0]);
+            let [.., outcome] = decoded.context(TOO_FAST)?;
+            ensure!(outcome >> 32 & 0xff == 0, TOO_FAST);
+            let [.., done] =
+                cupti.try_call("PmSamplingGetCounterDataInfo", [image, bytes, 0, 0, 0])?;
+            for sample in 0..done {
+                let parameters = [self.sampler, image, bytes, sample, 0, 0];
+                let [.., start, end] =
+                    cupti.try_call("PmSamplingCounterDataGetSampleInfo", parameters)?;
+                let into = values.as_mut_ptr() as usize;
+                let parameters = [self.host, image, bytes, sample, names, count, into];
+                cupti.try_call("ProfilerHostEvaluateToGpuValues", parameters)?;
+                let [start, end] = [start, end].map(|time| (time as u64).wrapping_add(offset));
+                // The first sample has no true start.
+                if (self.reached..clock::boottime()).contains(&end) && start < end {
+                    each([start.max(self.reached), end], &values);
+                    self.reached = end;
                 }
             }
+            Ok(outcome & 0xffff_ffff == IMAGE_IS_FULL)
         }
-        Ok(())
     }
 }
 

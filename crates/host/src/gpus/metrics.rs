@@ -1,9 +1,10 @@
 //! Samples the counters of NVIDIA's GPUs at a steady rate, while their programs run untouched.
 
-use std::time::Duration;
+use std::fmt::Display;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use wavetap_counters::nvidia::PmSampler;
+use wavetap_counters::nvidia::{PmSampler, TOO_FAST};
 use wavetap_devices::sensors::GpuAddress;
 use wavetap_model::observed::Series;
 
@@ -13,6 +14,8 @@ use crate::outbox::Outbox;
 use crate::threads::maps;
 
 const PERIOD: Duration = Duration::from_millis(100);
+/// A poll that can't catch up ends after this long, so that its readings are handed over.
+const LONGEST_READING: Duration = Duration::from_millis(200);
 /// A sampler that fails is replaced, unless this many have given nothing.
 const MOST_FAILURES: u32 = 3;
 /// Sampling itself moves a little memory.
@@ -34,11 +37,14 @@ pub struct MetricsPoller {
 
 struct Gpu {
     address: GpuAddress,
+    interval: Duration,
     sampler: Option<PmSampler>,
     /// When that began, until it has a reading.
     began: Option<u64>,
     /// Whether the last sample was left out, or there has been none.
     is_idle: bool,
+    /// Whether more samples were waiting after the last read.
+    is_behind: bool,
     /// How many samplers have failed since the last sample.
     failures: u32,
 }
@@ -58,27 +64,60 @@ fn start(address: GpuAddress, user: User, interval: Duration) -> Result<PmSample
     PmSampler::start(mapped.map(|it| it.path_from(user.pid)), ordinal, &METRICS, interval)
 }
 
+fn some_are_missing(cause: impl Display) -> String {
+    format!("Some of a GPU's metrics are missing: {cause:#}.")
+}
+
 impl Poller for MetricsPoller {
     fn poll(&mut self, subjects: &[Subject], out: &mut Outbox) -> Duration {
-        let over = self.claims.update(subjects, |address, _| {
-            Some(Gpu { address, sampler: None, began: None, is_idle: true, failures: 0 })
-        });
-        over.into_iter().for_each(|(user, mut gpu)| gpu.read(user, out));
-        for (user, gpu) in self.claims.readers() {
-            gpu.read(user, out);
-            if gpu.sampler.is_none() && gpu.failures < MOST_FAILURES {
-                gpu.start(user, self.interval, out);
-            }
+        let mut over =
+            self.claims.update(subjects, |address, _| Some(Gpu::new(address, self.interval)));
+        let all = self.claims.readers().chain(over.iter_mut().map(|(user, gpu)| (*user, gpu)));
+        let mut waiting = Vec::from_iter(all);
+        let began = Instant::now();
+        while !waiting.is_empty() && began.elapsed() < LONGEST_READING {
+            waiting.retain_mut(|(user, gpu)| gpu.read(*user, out));
         }
-        PERIOD
+        let rest = if waiting.is_empty() { PERIOD } else { Duration::ZERO };
+        over.into_iter().for_each(|(user, mut gpu)| gpu.stop(user, out));
+        // One at a time, since the others' buffers fill meanwhile.
+        let is_to_start = |gpu: &Gpu| gpu.sampler.is_none() && gpu.failures < MOST_FAILURES;
+        if let Some((user, gpu)) = self.claims.readers().find(|(_, gpu)| is_to_start(gpu)) {
+            gpu.start(user, out);
+            return Duration::ZERO;
+        }
+        rest
     }
 
-    fn flush(&mut self, _: &mut Outbox) {}
+    fn flush(&mut self, out: &mut Outbox) {
+        if self.claims.readers().any(|(_, gpu)| gpu.is_behind) {
+            out.lack(some_are_missing(TOO_FAST));
+        }
+    }
+}
+
+/// Each reading is the mean since the one before. So a run of idle samples is one reading, and one
+/// with no value ends the time before a sampler began.
+fn write(user: User, time: u64, values: Option<&[f64]>, out: &mut Outbox) {
+    for (at, series) in Series::METRICS.into_iter().enumerate() {
+        out.reading(user.process, user.owner, series, time, values.map(|all| all[at]));
+    }
+}
+
+fn write_idle(user: User, began: Option<u64>, until: u64, out: &mut Outbox) {
+    // Readings of one time are in no order.
+    began.inspect(|began| write(user, began - 1, None, out));
+    write(user, until, Some(&[0.0; METRICS.len()]), out);
 }
 
 impl Gpu {
-    fn start(&mut self, user: User, interval: Duration, out: &mut Outbox) {
-        match start(self.address, user, interval) {
+    fn new(address: GpuAddress, interval: Duration) -> Gpu {
+        let (sampler, began) = (None, None);
+        Gpu { address, interval, sampler, began, is_idle: true, is_behind: false, failures: 0 }
+    }
+
+    fn start(&mut self, user: User, out: &mut Outbox) {
+        match start(self.address, user, self.interval) {
             Ok(sampler) => {
                 self.began = Some(sampler.reached());
                 self.is_idle = true;
@@ -91,32 +130,40 @@ impl Gpu {
         }
     }
 
-    /// Each reading is the mean since the one before. So a run of idle samples is one reading, and
-    /// one with no value ends the time before a sampler began.
-    fn read(&mut self, user: User, out: &mut Outbox) {
-        let Some(sampler) = &mut self.sampler else { return };
-        let mut write = |time, values: &[f64]| {
-            for (at, series) in Series::METRICS.into_iter().enumerate() {
-                out.reading(user.process, user.owner, series, time, values.get(at).copied());
-            }
-        };
+    /// Gives true if more samples are waiting.
+    fn read(&mut self, user: User, out: &mut Outbox) -> bool {
+        let Some(sampler) = &mut self.sampler else { return false };
         let taken = sampler.take(|[start, end], values| {
             let is_idle = values[0] == 0.0 && values[2] + values[3] < IDLE_BYTES_PER_SECOND;
             if self.is_idle && !is_idle {
-                // Readings of one time are in no order.
-                self.began.take().inspect(|began| write(began - 1, &[]));
-                write(start, &[0.0; METRICS.len()]);
+                write_idle(user, self.began.take(), start, out);
             }
             if !is_idle {
-                write(end, values);
+                write(user, end, Some(values), out);
             }
             self.is_idle = is_idle;
             self.failures = 0;
         });
-        if let Err(error) = taken {
-            out.lack(format!("Some of a GPU's metrics are missing: {error:#}."));
-            self.sampler = None;
-            self.failures += 1;
+        match taken {
+            Ok(is_behind) => self.is_behind = is_behind,
+            Err(error) => {
+                out.lack(some_are_missing(error));
+                // It was not a stall of the machine, so the same rate would overflow again.
+                self.interval *= if self.is_behind { 2 } else { 1 };
+                self.failures += 1;
+                self.stop(user, out);
+            }
+        }
+        self.is_behind
+    }
+
+    fn stop(&mut self, user: User, out: &mut Outbox) {
+        let Some(reached) = self.sampler.take().map(|it| it.reached()) else { return };
+        if self.is_idle && self.began != Some(reached) {
+            write_idle(user, self.began.take(), reached, out);
+        }
+        if std::mem::take(&mut self.is_behind) {
+            out.lack(some_are_missing(TOO_FAST));
         }
     }
 }

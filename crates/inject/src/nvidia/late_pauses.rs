@@ -53,7 +53,7 @@ impl LatePauses {
     }
 
     /// For the entry of each call that has callbacks. One of the driver has the correlation of the
-    /// runtime's call that made it, which may have begun before the pause.
+    /// runtime's call that made it, which may be older than calls that were seen before the pause.
     #[inline]
     pub fn note_call(&self, correlation: u32) {
         let call = records::widen(correlation);

@@ -15,7 +15,6 @@ use super::records::{HOST, gpu};
 use crate::lock;
 use crate::output::Writer;
 use crate::state::thread;
-use crate::tracing::pause;
 
 const TO_GPU: u32 = 1;
 const TO_HOST: u32 = 2;
@@ -70,9 +69,6 @@ impl Counters {
         // SAFETY: there are that many.
         cupti.check(unsafe { (cupti.configure_paging)(counters.as_mut_ptr(), count) })?;
         cupti.set_kind(kind::PAGING, true)?;
-        if pause::is_process_paused() {
-            self.set_recording(false);
-        }
         self.have_begun.store(true, Relaxed);
         Ok(())
     }

@@ -222,9 +222,14 @@ impl<'a> Translator<'a> {
         if tracer.is_attach && (launches_graph || *calls.use_of(function) != Use::None) {
             tracer.finaliser.note_call(record.thread(), launches_graph);
         }
+        let correlation = widen(record.correlation());
         let (work, name) = match calls.use_of(function) {
             Use::None => return,
-            _ if self.pauses.hold_time(record.start()) => return,
+            _ if self.pauses.hold_call(correlation) => return,
+            // One that crosses a pause's edge goes the way of its work.
+            _ if [record.start(), record.end()].iter().all(|&it| self.pauses.hold_time(it)) => {
+                return;
+            }
             Use::Origin => (Work::Launch, ""),
             Use::Record { may_block: true } if self.tracer.subscription.covered(record.start()) => {
                 (Work::Launch, "")
@@ -232,7 +237,6 @@ impl<'a> Translator<'a> {
             Use::Record { .. } => (Work::Call { api: calls.api, name: 0 }, calls.name(function)),
         };
         thread_names::name(record.thread(), self.writer);
-        let correlation = widen(record.correlation());
         let thread = Some(record.thread());
         let activity =
             Activity { start: record.start(), end: record.end(), correlation, thread, work };

@@ -80,6 +80,7 @@ impl Tracer {
             set_callbacks(*enabled.callbacks.insert(gated), true);
             self.first_pause.note_gate();
         }
+        self.paging.set_recording(on);
         if on {
             self.late_pauses.end();
         }
@@ -134,7 +135,6 @@ impl Tracer {
         {
             self.cupti.set_kind(kind, on)?;
         }
-        self.paging.set_recording(on);
         Ok(())
     }
 }

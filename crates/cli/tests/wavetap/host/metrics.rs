@@ -76,3 +76,31 @@ fn the_time_that_sampling_takes_to_start_after_a_pause_is_unknown() {
         assert_true_means(&folder, trace);
     }
 }
+
+#[test]
+fn idle_time_at_the_end_of_a_window_was_sampled() {
+    let folder = Folder::new();
+    let mut command = record(&folder, 1000, "sleep:2000 pause sleep:700 resume sleep:2000");
+    succeed(command.env("STANDIN_BUSY_SAMPLES", "100"));
+    let mut readings = folder.trace().readings;
+    readings.retain(|it| Series::of(&it.value.counter) == Some(Series::SmActive));
+    readings.sort_by_key(|it| it.time);
+    let gap = readings.iter().rposition(|it| it.value.value.is_none()).unwrap();
+    let [.., busy, idle] = &readings[..gap] else { panic!("{readings:?}") };
+    assert_eq!([busy.value.value, idle.value.value], [Some(80.0), Some(0.0)]);
+    assert!(idle.time.0 - busy.time.0 > 500_000_000);
+}
+
+/// The values of a sample take twice as long as its interval.
+#[test]
+fn a_rate_that_cannot_be_kept_up_is_lowered_with_a_note() {
+    let folder = Folder::new();
+    succeed(record(&folder, 8000, "sleep:5000").env("STANDIN_EVALUATION", "250"));
+    let mut readings = folder.trace().readings;
+    readings.retain(|it| Series::of(&it.value.counter) == Some(Series::SmActive));
+    let times = sorted(readings.iter().map(|it| it.time.0));
+    let count = |nanos| times.windows(2).filter(|it| (it[1] - it[0]).abs_diff(nanos) < 9).count();
+    assert!(count(125_000) > 200 && count(250_000) > 200, "{:?}", stretches(&folder));
+    let diagnostics = assert_true_means(&folder, CAPTURE)["diagnostics"].to_string();
+    assert_says(&diagnostics, "the samples came faster than they could be read");
+}
