@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from control import built
 from support import HERE, WAVETAP, WORK, Check, Trace, check, completed, run
 
 # A GPU's counters serve one process at a time, and count the work of all.
@@ -135,6 +136,15 @@ def counters_chosen() -> str:
     times = dict(trace.whole().execute("SELECT name, duration FROM kernels"))
     assert len(times) == 4 and min(times.values()) > 100_000, times
     return str(times)
+
+
+@alone
+def counters_between_profiler_calls() -> str:
+    """The recording starts paused, so the driver's calls that counting makes have callbacks too."""
+    trace = Trace.record("between", "--profiler-calls", "--pmc", BLOCKS, "--", built("steps"))
+    counted = sorted(row[BLOCKS] for row in table(trace, "dispatches"))
+    assert counted == [2, 3, 50], counted
+    return str(counted)
 
 
 @alone
