@@ -1,6 +1,7 @@
 //! Samples the counters of NVIDIA's GPUs at a steady rate, while their programs run untouched.
 
 use std::fmt::Display;
+use std::mem;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -148,8 +149,10 @@ impl Gpu {
             Ok(is_behind) => self.is_behind = is_behind,
             Err(error) => {
                 out.lack(some_are_missing(error));
-                // It was not a stall of the machine, so the same rate would overflow again.
-                self.interval *= if self.is_behind { 2 } else { 1 };
+                // Unless the machine had stalled, the same rate would overflow again.
+                if mem::take(&mut self.is_behind) {
+                    self.interval *= 2;
+                }
                 self.failures += 1;
                 self.stop(user, out);
             }
@@ -162,7 +165,7 @@ impl Gpu {
         if self.is_idle && self.began != Some(reached) {
             write_idle(user, self.began.take(), reached, out);
         }
-        if std::mem::take(&mut self.is_behind) {
+        if self.is_behind {
             out.lack(some_are_missing(TOO_FAST));
         }
     }

@@ -54,11 +54,8 @@ impl Subscription {
         let resources =
             [INITIALISED, CONTEXT_CREATED, NODE_CREATED, EXECUTABLE_CREATED, NODE_CLONED]
                 .map(|event| (RESOURCE_DOMAIN, event));
-        let profiler_calls = (calls.iter())
-            .flat_map(|calls| calls.profiler_calls.iter().map(|&(event, _)| (calls.domain, event)));
-        let graph_makers =
-            calls.iter().flat_map(|calls| calls.graph_makers.iter().map(|&it| (calls.domain, it)));
-        for (domain, event) in resources.into_iter().chain(profiler_calls).chain(graph_makers) {
+        let calls = calls.iter().flat_map(|it| it.lasting.iter().map(|&call| (it.domain, call)));
+        for (domain, event) in resources.into_iter().chain(calls) {
             self.enable(cupti, domain, event);
         }
         self.enable(cupti, STATE_DOMAIN, FATAL_ERROR);

@@ -25,15 +25,17 @@ pub struct Calls {
     functions: Vec<Function>,
     /// Those that can have callbacks while recording is on, each with the least that gives it them.
     callbacks: Vec<(u32, Callbacks)>,
+    /// Those that have callbacks in a pause too: the profiler's calls, and the makers of graphs.
+    pub lasting: Vec<u32>,
     /// One more than the highest number that is a function's.
     count: u32,
     /// The functions that launch a graph.
     pub graph_launches: Vec<u32>,
-    /// Those that begin to make one, if whole graphs are recorded. They always have callbacks.
+    /// Those that begin to make one, if whole graphs are recorded.
     pub graph_makers: Vec<u32>,
     /// Those that wait for the GPU.
     pub waits: Vec<u32>,
-    /// `cuProfilerStart` with true, and `cuProfilerStop` with false. They always have callbacks.
+    /// `cuProfilerStart` with true, and `cuProfilerStop` with false.
     pub profiler_calls: Vec<(u32, bool)>,
     /// Unless all are wanted.
     enable_one: Option<unsafe extern "C" fn(u32, u8) -> Status>,
@@ -177,10 +179,9 @@ impl Calls {
                 Use::None if !it.makes_context() => Some(Callbacks::All),
                 _ => Some(Callbacks::Needed),
             };
-            let is_for_good = |number: &u32| {
-                graph_makers.contains(number) || profiler_calls.iter().any(|it| it.0 == *number)
-            };
-            let switched = (0..).zip(&functions).filter(|(number, _)| !is_for_good(number));
+            let lasting = profiler_calls.iter().map(|it| it.0).chain(graph_makers.iter().copied());
+            let lasting = Vec::from_iter(lasting);
+            let switched = (0..).zip(&functions).filter(|(number, _)| !lasting.contains(number));
             let callbacks =
                 switched.filter_map(|(number, it)| Some((number, least(it)?))).collect();
             Calls {
@@ -189,6 +190,7 @@ impl Calls {
                 domain,
                 functions,
                 callbacks,
+                lasting,
                 count,
                 graph_launches,
                 graph_makers,

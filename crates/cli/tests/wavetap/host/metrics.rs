@@ -3,6 +3,7 @@
 use std::process::{Command, Stdio};
 
 use wavetap_harness::nvidia::{cuda_script_with_metrics, script_driver};
+use wavetap_model::Reading;
 use wavetap_model::observed::Series;
 
 use super::*;
@@ -15,11 +16,17 @@ fn record(folder: &Folder, hertz: u32, script: &str) -> Command {
     command
 }
 
-/// How many readings of the SMs follow each that has no value.
-fn stretches(folder: &Folder) -> Vec<usize> {
+/// In order of time.
+fn sm_readings(folder: &Folder) -> Vec<Reading> {
     let mut readings = folder.trace().readings;
     readings.retain(|it| Series::of(&it.value.counter) == Some(Series::SmActive));
     readings.sort_by_key(|it| it.time);
+    readings
+}
+
+/// How many readings of the SMs follow each that has no value.
+fn stretches(folder: &Folder) -> Vec<usize> {
+    let readings = sm_readings(folder);
     Vec::from_iter(readings.split(|it| it.value.value.is_none()).skip(1).map(<[_]>::len))
 }
 
@@ -82,9 +89,7 @@ fn idle_time_at_the_end_of_a_window_was_sampled() {
     let folder = Folder::new();
     let mut command = record(&folder, 1000, "sleep:2000 pause sleep:700 resume sleep:2000");
     succeed(command.env("STANDIN_BUSY_SAMPLES", "100"));
-    let mut readings = folder.trace().readings;
-    readings.retain(|it| Series::of(&it.value.counter) == Some(Series::SmActive));
-    readings.sort_by_key(|it| it.time);
+    let readings = sm_readings(&folder);
     let gap = readings.iter().rposition(|it| it.value.value.is_none()).unwrap();
     let [.., busy, idle] = &readings[..gap] else { panic!("{readings:?}") };
     assert_eq!([busy.value.value, idle.value.value], [Some(80.0), Some(0.0)]);
@@ -96,9 +101,8 @@ fn idle_time_at_the_end_of_a_window_was_sampled() {
 fn a_rate_that_cannot_be_kept_up_is_lowered_with_a_note() {
     let folder = Folder::new();
     succeed(record(&folder, 8000, "sleep:5000").env("STANDIN_EVALUATION", "250"));
-    let mut readings = folder.trace().readings;
-    readings.retain(|it| Series::of(&it.value.counter) == Some(Series::SmActive));
-    let times = sorted(readings.iter().map(|it| it.time.0));
+    let readings = sm_readings(&folder);
+    let times = Vec::from_iter(readings.iter().map(|it| it.time.0));
     let count = |nanos| times.windows(2).filter(|it| (it[1] - it[0]).abs_diff(nanos) < 9).count();
     assert!(count(125_000) > 200 && count(250_000) > 200, "{:?}", stretches(&folder));
     let diagnostics = assert_true_means(&folder, CAPTURE)["diagnostics"].to_string();
