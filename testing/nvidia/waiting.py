@@ -120,10 +120,10 @@ def sampled_after_a_stall() -> str:
         program.process.send_signal(signal.SIGCONT)
         resumed = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
         work()
-    counts = f"count(*) - count(value) starts, sum(timestamp > {resumed}) later"
+    counts = f"count(*) - count(value) edges, sum(timestamp > {resumed}) later"
     sql = f"SELECT {counts} FROM counter_readings WHERE name = 'sm_active'"
     (row,) = query(Trace("stalled"), sql)
-    assert row["starts"] >= 2 and row["later"] > 100, row
+    assert row["edges"] >= 3 and row["later"] > 100, row
     return str(row)
 
 

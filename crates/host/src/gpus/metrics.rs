@@ -42,7 +42,7 @@ struct Gpu {
     sampler: Option<PmSampler>,
     /// When that began, until it has a reading.
     began: Option<u64>,
-    /// Whether the last sample was left out, or there has been none.
+    /// Whether the last sample was idle, or there has been none.
     is_idle: bool,
     /// Whether more samples were waiting after the last read.
     is_behind: bool,
@@ -97,8 +97,9 @@ impl Poller for MetricsPoller {
     }
 }
 
-/// Each reading is the mean since the one before. So a run of idle samples is one reading, and one
-/// with no value ends the time before a sampler began.
+/// Each reading is the mean since the one before. So a run of idle samples needs only its last, and
+/// one with no value ends the time before a sampler began. Perfetto holds a value until the next, so
+/// the start of each of those stretches has such a reading too.
 fn write(user: User, time: u64, values: Option<&[f64]>, out: &mut Outbox) {
     for (at, series) in Series::METRICS.into_iter().enumerate() {
         out.reading(user.process, user.owner, series, time, values.map(|all| all[at]));
@@ -136,13 +137,16 @@ impl Gpu {
         let Some(sampler) = &mut self.sampler else { return false };
         let taken = sampler.take(|[start, end], values| {
             let is_idle = values[0] == 0.0 && values[2] + values[3] < IDLE_BYTES_PER_SECOND;
-            if self.is_idle && !is_idle {
-                write_idle(user, self.began.take(), start, out);
+            match (mem::replace(&mut self.is_idle, is_idle), is_idle) {
+                (true, true) => {}
+                (false, true) => write_idle(user, None, end, out),
+                (was_idle, false) => {
+                    if was_idle {
+                        write_idle(user, self.began.take(), start, out);
+                    }
+                    write(user, end, Some(values), out);
+                }
             }
-            if !is_idle {
-                write(user, end, Some(values), out);
-            }
-            self.is_idle = is_idle;
             self.failures = 0;
         });
         match taken {
@@ -162,8 +166,11 @@ impl Gpu {
 
     fn stop(&mut self, user: User, out: &mut Outbox) {
         let Some(reached) = self.sampler.take().map(|it| it.reached()) else { return };
-        if self.is_idle && self.began != Some(reached) {
-            write_idle(user, self.began.take(), reached, out);
+        if self.began != Some(reached) {
+            if self.is_idle {
+                write_idle(user, self.began.take(), reached, out);
+            }
+            write(user, reached + 1, None, out);
         }
         if self.is_behind {
             out.lack(some_are_missing(TOO_FAST));

@@ -24,10 +24,11 @@ fn sm_readings(folder: &Folder) -> Vec<Reading> {
     readings
 }
 
-/// How many readings of the SMs follow each that has no value.
+/// How many readings of the SMs there are between those that have no value.
 fn stretches(folder: &Folder) -> Vec<usize> {
     let readings = sm_readings(folder);
-    Vec::from_iter(readings.split(|it| it.value.value.is_none()).skip(1).map(<[_]>::len))
+    let lengths = readings.split(|it| it.value.value.is_none()).map(<[_]>::len);
+    Vec::from_iter(lengths.filter(|&it| it > 0))
 }
 
 /// Time that was not sampled would lower the means if it were taken for idle.
@@ -84,16 +85,17 @@ fn the_time_that_sampling_takes_to_start_after_a_pause_is_unknown() {
     }
 }
 
+/// A viewer that holds each value until the next would otherwise draw those stretches as busy.
 #[test]
-fn idle_time_at_the_end_of_a_window_was_sampled() {
+fn idle_time_and_a_pause_have_readings_at_both_ends() {
     let folder = Folder::new();
     let mut command = record(&folder, 1000, "sleep:2000 pause sleep:700 resume sleep:2000");
     succeed(command.env("STANDIN_BUSY_SAMPLES", "100"));
     let readings = sm_readings(&folder);
-    let gap = readings.iter().rposition(|it| it.value.value.is_none()).unwrap();
-    let [.., busy, idle] = &readings[..gap] else { panic!("{readings:?}") };
-    assert_eq!([busy.value.value, idle.value.value], [Some(80.0), Some(0.0)]);
-    assert!(idle.time.0 - busy.time.0 > 500_000_000);
+    let is_long = |pair: &&[Reading]| pair[1].time.0 - pair[0].time.0 > 2_000_000;
+    let long = readings.windows(2).filter(is_long).map(|it| [it[0].value.value, it[1].value.value]);
+    let [idle, pause] = [[Some(0.0); 2], [None; 2]];
+    assert_eq!(Vec::from_iter(long.take(3)), [idle, pause, idle]);
 }
 
 /// The values of a sample take twice as long as its interval.
