@@ -231,6 +231,26 @@ def test_series_and_states_are_drawn(page: Page, either: Show) -> None:
     assert {"Tensor bytes100 GiB", "GPU clock1,980 MHz", "blocked9.00 ms"} <= tips
 
 
+def test_a_mean_is_drawn_before_its_reading_when_readings_are_merged(
+    page: Page, either: Show
+) -> None:
+    """The nine steps are busy, idle and not sampled in turn, and each begins with a busy moment."""
+    either("bursts")
+    press(page, "0")
+    canvas(page).scroll_into_view_if_needed()
+    width, height = canvas(page).evaluate("it => [it.clientWidth, it.clientHeight]")
+    middles = [round(GUTTER + (step + 0.5) / 9 * (width - GUTTER)) for step in (3, 4, 5)]
+
+    def tip(x: int, y: int) -> str | None:
+        canvas(page).hover(position={"x": x, "y": y})
+        return page.locator("#tip").text_content() if page.locator("#tip").is_visible() else None
+
+    y = next(y for y in range(110, height, 9) if "SM active" in (tip(middles[0], y) or "")) + 9
+    assert [tip(x, y) for x in middles] == ["SM active80%", "SM active0%", None]
+    busy, idle, unknown = (pixel(page, x, y) for x in middles)
+    assert busy != idle and idle[3] > 0 and unknown[3] == 0
+
+
 def test_merging_is_stated(page: Page, show: Show) -> None:
     show("one")
     expect(page.locator("#timeline")).not_to_contain_text("Summarised")

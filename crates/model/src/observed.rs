@@ -98,6 +98,11 @@ impl Series {
         TEXTS.iter().find(is_it).filter(|_| counter.block == REPORTER).map(|it| it.0)
     }
 
+    /// Whether its readings are means since the one before.
+    pub fn is_mean(counter: &crate::Counter) -> bool {
+        Series::of(counter).is_some_and(|it| Series::METRICS.contains(&it))
+    }
+
     /// For a reader that makes its own counters.
     pub fn counter(self, id: crate::CounterId) -> crate::Counter {
         let [name, unit, description] = self.texts();

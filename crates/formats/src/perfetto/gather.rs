@@ -142,9 +142,7 @@ impl<'a> Gatherer<'a> {
     }
 
     fn reading(&mut self, reading: &Reading, time: Time) -> Result<()> {
-        let is_mean =
-            || Series::of(&reading.value.counter).is_some_and(|it| Series::METRICS.contains(&it));
-        if reading.value.value.is_none() && !is_mean() {
+        if reading.value.value.is_none() && !Series::is_mean(&reading.value.counter) {
             return Ok(());
         }
         let counter = self.tracks.counter(&reading.value.counter);

@@ -2,8 +2,8 @@
 
 /** Of the work that one call launched, so many are outlined one by one. More get one outline. */
 const MOST_OUTLINES = 8;
-/** A reading of these is the mean since the one before. That of any other lasts until the next. */
-const MEAN_SERIES = new Set(["SM active", "Tensor active", "Memory read", "Memory write"]);
+/** As in `src/index/slices.rs`: the `number` of a reading that is the mean since the one before. */
+const MEAN = 1;
 
 /** @type {(view: View, colour: string) => HTMLCanvasElement} How busy the GPUs are, all along. */
 function loadPicture({ trace: { mapRows: rows }, width, end }, colour) {
@@ -67,13 +67,14 @@ function paintRuler(painter) {
  */
 function valueAt(row, time) {
   const next = firstFrom(row.starts, time + 0.5, 0);
-  const at = MEAN_SERIES.has(row.track.name) ? next : next - 1;
-  return next === 0 || at === row.length ? undefined : (row.packed.values[at] ?? 0);
+  const at = row.number(0) === MEAN ? next : next - 1;
+  const value = row.packed.values[at];
+  return next === 0 || at === row.length || value === null ? undefined : (value ?? 0);
 }
 
 /**
- * Each column is as high as the highest value in it. Memory that comes near the GPU's capacity is
- * drawn against that.
+ * Each column is as high as the highest value in it, and is blank if it has none. Memory that comes
+ * near the GPU's capacity is drawn against that.
  * @type {(painter: Painter, row: Row, y: number) => void}
  */
 function paintSeries(painter, row, y) {
@@ -87,18 +88,23 @@ function paintSeries(painter, row, y) {
       heights[x] = Math.max(heights[x], highs[at] || (values[at] ?? 0));
   });
   const last = Math.min(view.width, view.x(view.trace.groups.get(row.process)?.end ?? 0) - GUTTER);
-  const outline = new Path2D();
+  const [known, outline] = [new Path2D(), new Path2D()];
   const bottom = y + SERIES_HEIGHT - 2;
-  outline.moveTo(GUTTER, bottom);
+  /** @type {(path: Path2D, x: number, share: number) => void} */
+  const addColumn = (path, x, share) => {
+    const level = bottom - share * (SERIES_HEIGHT - 3);
+    path.lineTo(GUTTER + x, level);
+    path.lineTo(GUTTER + x + 1, level);
+  };
+  for (const path of [known, outline]) addColumn(path, -1, 0);
   for (let x = 0; x < last; x++) {
-    const value = Math.max(heights[x], valueAt(row, view.start + x * view.scale) ?? 0, 0);
-    const level = bottom - (value / top) * (SERIES_HEIGHT - 3);
-    outline.lineTo(GUTTER + x, level);
-    outline.lineTo(GUTTER + x + 1, level);
+    const value = valueAt(row, view.start + x * view.scale);
+    addColumn(known, x, Number(value !== undefined || heights[x] >= 0));
+    addColumn(outline, x, Math.max(heights[x], value ?? 0, 0) / top);
   }
-  outline.lineTo(GUTTER + Math.max(Math.ceil(last), 0), bottom);
+  for (const path of [known, outline]) addColumn(path, Math.max(Math.ceil(last), 0), 0);
   pen.fillStyle = colours.wash;
-  pen.fillRect(GUTTER, y + 1, view.width, SERIES_HEIGHT - 3);
+  pen.fill(known);
   [pen.fillStyle, pen.globalAlpha] = [colours.accent, 0.35];
   pen.fill(outline);
   pen.globalAlpha = 1;

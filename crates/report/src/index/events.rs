@@ -6,13 +6,15 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use wavetap_analysis::{Activity, Domain};
 use wavetap_answers::words;
-use wavetap_model::observed::{COLLECTION_TRACK, STACK_TRACK, STATE_TRACK, THROTTLING_TRACK};
+use wavetap_model::observed::{
+    COLLECTION_TRACK, STACK_TRACK, STATE_TRACK, Series, THROTTLING_TRACK,
+};
 use wavetap_model::{
     self as model, Argument, AttributeValue, Call, Collective, Correlation, Direction, Event,
     Kernel, Marker, MarkerShape, Name, Naming, Reading, Transfer, tensors,
 };
 
-use super::slices::Slice;
+use super::slices::{MEAN, Slice};
 use super::tracks::{Layer, TrackKey};
 use crate::dictionary::{Dictionary, Facts, MOST_NAMES, SharedDictionary, Sort, clipped};
 
@@ -204,7 +206,9 @@ impl<'a> Converter<'a> {
 
     fn reading(&mut self, reading: &Reading) -> Option<(TrackKey, Slice)> {
         let model::CounterValue { counter, instance, value } = &reading.value;
-        let value = value.map(|it| it as f32).filter(|it| it.is_finite())?;
+        let is_mean = Series::is_mean(counter);
+        let value = value.map(|it| it as f32).filter(|it| it.is_finite());
+        let value = value.or(is_mean.then_some(f32::NAN))?;
         let name = self.number(("series", &counter.name, instance), |all| {
             let places = [instance.xcc, instance.shader_engine, instance.index];
             let places = String::from_iter(places.iter().flatten().map(|it| format!("[{it}]")));
@@ -215,7 +219,8 @@ impl<'a> Converter<'a> {
         let unit = if counter.block == tensors::REPORTER { "bytes" } else { &counter.unit };
         let unit = self.number(("unit", unit), |all| all.text_number(unit));
         let span = model::Span { start: reading.time, end: reading.time };
-        let slice = Slice { values: [value; 2], ..Slice::new(span, name) };
+        let number = if is_mean { MEAN } else { 0 };
+        let slice = Slice { number, values: [value; 2], ..Slice::new(span, name) };
         Some((TrackKey::of_owner(reading.owner, Layer::Series(name, unit)), slice))
     }
 }

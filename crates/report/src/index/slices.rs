@@ -7,6 +7,10 @@
 use serde::{Deserialize, Serialize};
 use wavetap_model::Span;
 
+/// The [number](Slice::number) of a reading that is the mean since the one before. Any other lasts
+/// until the next.
+pub const MEAN: u32 = 1;
+
 /// One event, or several in a row. A reading of a series is an event with no length.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Slice {
@@ -21,11 +25,12 @@ pub struct Slice {
     pub detail: u32,
     /// On a shared track, that of the stream, queue or thread.
     pub id: u32,
-    /// A step's position, a collective's sequence, a sample's stack, or a marker's shape.
+    /// A step's position, a collective's sequence, a sample's stack, a marker's shape, or [`MEAN`].
     pub number: u32,
     /// One more than its correlation. 0 if it has none, or is merged.
     pub link: u64,
-    /// Of a series, the last value and the highest.
+    /// Of a series, the value that reaches outside the slice, and the highest. That is the last, or
+    /// the first of means. It is NaN, and null on the page, for time that was not sampled.
     pub values: [f32; 2],
 }
 
@@ -45,13 +50,14 @@ impl Slice {
         if self.longest.max(next.longest) >= grain || (self.start ^ next.start) >= grain {
             return false;
         }
+        let outer = if self.number == MEAN { self.values[0] } else { next.values[0] };
         *self = Slice {
             start: self.start,
             end: next.end,
             count: self.count + next.count,
             busy: self.busy + next.busy,
             link: 0,
-            values: [next.values[0], self.values[1].max(next.values[1])],
+            values: [outer, self.values[1].max(next.values[1])],
             ..if next.longest > self.longest { *next } else { *self }
         };
         true

@@ -22,6 +22,8 @@ pub struct Job {
     /// Layers take these in turn, for their ranges and kernels. With none, each has a new name.
     symbols: Vec<Arc<Symbol>>,
     has_counters: bool,
+    /// Whether the metrics of the steps are busy, idle and not sampled in turn.
+    pub has_bursts: bool,
     /// Whether the call of each all-reduce says which one it is.
     pub numbers_collectives: bool,
 }
@@ -53,7 +55,14 @@ impl Job {
         let catalog =
             Catalog { processes: (0..ranks).map(process).collect(), ..Catalog::default() };
         let symbols = names.iter().map(|name| symbol(name)).collect();
-        Job { catalog, steps, symbols, has_counters: false, numbers_collectives: false }
+        Job {
+            catalog,
+            steps,
+            symbols,
+            has_counters: false,
+            has_bursts: false,
+            numbers_collectives: false,
+        }
     }
 
     #[allow(dead_code, reason = "the benchmark has no counters")]
@@ -82,8 +91,10 @@ impl Job {
             let values = Series::METRICS.into_iter().zip([80.0, 40.0, 3e11, 2e11]);
             for (nth, (series, value)) in values.enumerate() {
                 let counter = series.counter(CounterId(nth as u64 + 1));
-                let times = [start, start + STEP_NANOS / 2];
-                events.extend(times.map(|time| reading(counter.clone(), time, value)));
+                let means = [Some(value), Some(0.0), None];
+                let mean = means[if self.has_bursts { step as usize % 3 } else { 0 }];
+                events.push(reading(counter.clone(), start + 1, Some(value)));
+                events.push(reading(counter, start + STEP_NANOS, mean));
             }
         }
         let mut free = 0;
@@ -140,12 +151,8 @@ impl Job {
 }
 
 /// Of the first GPU.
-pub fn reading(counter: Counter, time: u64, value: f64) -> Event {
-    let value = CounterValue {
-        counter: Arc::new(counter),
-        instance: Instance::default(),
-        value: Some(value),
-    };
+pub fn reading(counter: Counter, time: u64, value: Option<f64>) -> Event {
+    let value = CounterValue { counter: Arc::new(counter), instance: Instance::default(), value };
     Event::Reading(Reading {
         time: Time(time),
         owner: Owner::Device(DeviceId(0)),

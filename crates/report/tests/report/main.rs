@@ -108,6 +108,9 @@ fn pages() -> Pages {
     }
     pages.both("counters", one().with_counters(), &usual);
     pages.write("metrics", &one().with_metrics(), &usual);
+    let mut bursts = Job::new(1, 9, &NAMES).with_metrics();
+    bursts.has_bursts = true;
+    pages.both("bursts", bursts, &Options { most_slices: 300, ..usual.clone() });
     let mut uncounted = one();
     uncounted
         .catalog

@@ -79,8 +79,9 @@ impl Training {
             block: tensors::REPORTER.into(),
             ..Counter::named(CounterId(1), tensors::SERIES[0].0)
         };
-        self.events.push(reading(tensors, start, if step == 9 { 100.0 * GIB } else { 20.0 * GIB }));
-        self.events.push(reading(Series::Clock.counter(CounterId(2)), start, 1980.0));
+        let bytes = if step == 9 { 100.0 * GIB } else { 20.0 * GIB };
+        self.events.push(reading(tensors, start, Some(bytes)));
+        self.events.push(reading(Series::Clock.counter(CounterId(2)), start, Some(1980.0)));
         self.slice(observed::STATE_TRACK, observed::RUNNING, start, MS, None);
         self.slice(observed::STATE_TRACK, observed::BLOCKED, start + MS, STEP_NANOS - MS, None);
     }
