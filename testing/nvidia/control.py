@@ -13,7 +13,13 @@ from typing import Any
 from support import HERE, WAVETAP, WORK, Trace, check, completed, cupti_client, launched, rows, run
 
 # These measure time.
-ALONE = ["paused_while_blocked", "paused_cost", "first_pause", "paused_by_another_thread"]
+ALONE = [
+    "paused_while_blocked",
+    "paused_cost",
+    "first_pause",
+    "paused_by_another_thread",
+    "many_pauses",
+]
 KINDS = ("single", "graph")
 
 
@@ -203,7 +209,8 @@ def paused_while_blocked() -> str:
 
 def kept_to_its_pauses(trace: Trace) -> dict[int, list[int]]:
     """The program's kernels have two blocks in a pause, and it prints how many had three."""
-    by_blocks = "SELECT grid_x, count(*), count(DISTINCT stack_id) FROM kernels GROUP BY 1"
+    by_blocks = """SELECT grid_x, count(*), count(DISTINCT r.stack_id)
+        FROM kernels LEFT JOIN regions r USING (stack_id) GROUP BY 1"""
     counts = {blocks: rest for blocks, *rest in rows(trace.whole(), by_blocks)}
     assert 2 not in counts and counts[3] == [int(trace.output)] * 2, (counts, trace.output)
     return counts
@@ -221,7 +228,25 @@ def first_pause() -> str:
 
 @check
 def paused_by_another_thread() -> str:
-    """The recording starts paused, so each resume lets CUPTI see all of the driver for a moment."""
-    flags = ["-q", "--profiler-calls", built("turns")]
-    traces = (Trace.record(f"turns-{where}", *flags, where) for where in ("query", "wait"))
+    """CUPTI is switched by single functions, and with `--all-calls` by whole kinds."""
+    program = built("turns")
+    traces = (
+        Trace.record(
+            f"turns-{where}-{len(flags)}", "-q", "--profiler-calls", *flags, program, where
+        )
+        for where in ("query", "wait")
+        for flags in ([], ["--all-calls"])
+    )
     return str([kept_to_its_pauses(trace) for trace in traces])
+
+
+@check
+def many_pauses() -> str:
+    """Pauses leave nothing behind in CUPTI that slows later launches, or spoils their records."""
+    trace = Trace.record("many-pauses", "-q", built("many_pauses"))
+    before, after, count = map(int, trace.output.split())
+    last = "SELECT count(*), count(DISTINCT r.stack_id) FROM kernels LEFT JOIN regions r USING (stack_id)"
+    kept = rows(trace.whole(), f"{last} WHERE grid_x = 3")
+    figures = f"a launch took {before} ns before 300 pauses and {after} ns after them; kept {kept}"
+    assert kept == [(count, count)] and after < 1.5 * before, figures
+    return figures

@@ -1,8 +1,9 @@
-// The main thread starts and stops the profiler, while another launches and is mostly inside a query
-// of the driver. A third thread only queries, or with "wait" only waits for the GPU. The launcher's
-// kernels have two blocks in a pause, three outside one, and four at the edges. It prints how many had
-// three.
+// The main thread starts and stops the profiler, while another launches, by the runtime and by the
+// driver, and is mostly inside a query of the driver. A third thread only queries, or with "wait" only
+// waits for the GPU. The launcher's kernels have two blocks in a pause, three outside one, and four at
+// the edges. It prints how many had three.
 
+#include <cuda.h>
 #include <cuda_profiler_api.h>
 #include <dlfcn.h>
 #include <unistd.h>
@@ -19,13 +20,19 @@ __global__ void busy(long long cycles) {
 
 int main(int, char** arguments) {
     CHECK(cudaFree(nullptr));
-    using Query = int (*)(size_t*, size_t*);
-    auto query = reinterpret_cast<Query>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemGetInfo_v2"));
+    void* driver = dlopen("libcuda.so.1", RTLD_NOW);
+    auto query = reinterpret_cast<decltype(&cuMemGetInfo)>(dlsym(driver, "cuMemGetInfo_v2"));
+    auto launch_by_driver = reinterpret_cast<decltype(&cuLaunchKernel)>(dlsym(driver, "cuLaunchKernel"));
+    cudaFunction_t function;
+    CHECK(cudaGetFuncBySymbol(&function, reinterpret_cast<void*>(busy)));
     std::atomic<int> wanted{2}, blocks{2};
     long recorded = 0;
     std::thread launcher([&] {
-        for (size_t free, total; (blocks = wanted.load()) != 0; recorded += blocks == 3) {
-            busy<<<blocks.load(), 1>>>(1000);
+        for (size_t free, total; (blocks = wanted.load()) != 0; recorded += 2 * (blocks == 3)) {
+            long long cycles = 1000;
+            void* parameters[] = {&cycles};
+            busy<<<blocks.load(), 1>>>(cycles);
+            launch_by_driver(function, blocks, 1, 1, 1, 1, 1, 0, nullptr, parameters, nullptr);
             for (int count = 0; count < 10; count++) query(&free, &total);
         }
     });

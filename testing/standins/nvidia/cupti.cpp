@@ -55,8 +55,8 @@ std::vector<Record> load() {
 // Never destroyed, since a client flushes as the process exits.
 auto& records = *new std::vector<Record>(load());
 auto& enabled = *new std::set<std::pair<uint32_t, uint32_t>>;
-// The functions that were disabled singly, of a kind that is enabled whole.
-auto& left_out = *new std::set<std::pair<uint32_t, uint32_t>>;
+// The kinds of calls of which nothing was enabled when the context was made.
+auto& unready = *new std::set<uint32_t>;
 auto& handed_out = *new std::set<Record*>;
 auto& lengths = *new std::vector<size_t>;
 // By domain and number: the functions that no record names, and the callbacks that are enabled.
@@ -101,16 +101,15 @@ CUptiResult enable(uint32_t kind, uint32_t function, bool on) {
     }
     // As if a kernel were launched just then, with no client to give a buffer.
     if (on && kind == CUPTI_ACTIVITY_KIND_KERNEL && !give) dropped++;
+    // CUPTI counts these, together with callbacks, and stops seeing the function at none.
+    assert(function == EVERY_FUNCTION || enabled.count({kind, function}) != on);
     on ? void(enabled.emplace(kind, function)) : void(enabled.erase({kind, function}));
-    on ? void(left_out.erase({kind, function})) : void(left_out.emplace(kind, function));
-    if (function == EVERY_FUNCTION) left_out.erase(left_out.lower_bound({kind, 0}), left_out.lower_bound({kind + 1, 0}));
     return CUptiResult(setting("STANDIN_STATUS", CUPTI_SUCCESS));
 }
 
 bool is_enabled(Record& record) {
     uint32_t kind = record.as()->kind, function = record.as<CUpti_ActivityAPI>()->cbid;
-    if (is_call(record) && left_out.count({kind, function})) return false;
-    return enabled.count({kind, EVERY_FUNCTION}) || (is_call(record) && enabled.count({kind, function}));
+    return enabled.count({kind, EVERY_FUNCTION}) || (is_call(record) && !unready.count(kind) && enabled.count({kind, function}));
 }
 
 // The mutex is held.
@@ -199,6 +198,8 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, CUpti_CallbackId event) {
     std::lock_guard guard(mutex);
     assert(handle && handle == CUpti_SubscriberHandle(subscriber));
+    // CUPTI would take this for the whole domain, and to disable it would end every callback there.
+    assert(event != EVERY_FUNCTION);
     on ? void(wanted.emplace(domain, event)) : void(wanted.erase({domain, event}));
     return CUPTI_SUCCESS;
 }
@@ -215,6 +216,7 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t, CUpti_Activity**
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t function, const char** name) {
+    if (function == EVERY_FUNCTION) return *name = "INVALID", CUPTI_SUCCESS;
     if (function == LATER_FUNCTION) return *name = "cuMemcpyWithAttributesAsync", CUPTI_SUCCESS;
     if (functions.count({domain, function})) return *name = functions[{domain, function}], CUPTI_SUCCESS;
     auto kind = domain == CUPTI_CB_DOMAIN_DRIVER_API ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME;
@@ -254,15 +256,13 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) { return enable(kind, 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
     // CUPTI would deadlock with a thread that is loading a module.
     assert(kind != CUPTI_ACTIVITY_KIND_KERNEL || !std::getenv("STANDIN_BUSY"));
-    CUptiResult result = enable(kind, EVERY_FUNCTION, true);
-    // Time for the program to begin a call, before the client has disabled any function singly.
-    if (kind == CUPTI_ACTIVITY_KIND_DRIVER && std::getenv("STANDIN_BUSY")) usleep(20'000);
-    return result;
+    return enable(kind, EVERY_FUNCTION, true);
 }
 
 #if CUPTI_API_VERSION >= 28 && !defined(STANDIN_WHOLE_KINDS)
 static CUptiResult enable_one(uint32_t kind, uint32_t function, bool on) {
-    return function == EVERY_FUNCTION ? CUPTI_ERROR_INVALID_PARAMETER : enable(kind, function, on);
+    assert(function != EVERY_FUNCTION);
+    return enable(kind, function, on);
 }
 
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) { return enable_one(CUPTI_ACTIVITY_KIND_RUNTIME, id, on); }

@@ -6,7 +6,8 @@
 //
 // If it sees the entry of a call of the driver and not its exit, all that thread's later calls have
 // one correlation. It sees those functions that have records or callbacks enabled. A call that the
-// runtime makes has callbacks, but no record.
+// runtime makes has callbacks, but no record. It has none at its entry once the runtime's function has
+// twice been switched off during a call.
 
 #define STANDIN_CALLS_BACK
 #include "cupti.cpp"
@@ -26,9 +27,11 @@ const auto CONTEXT = CUcontext(8);
 constexpr uint32_t CONTEXT_ID = 1, GRAPH = 2, EXECUTABLE = 3, FIRST_NODE = 20, FIRST_CLONE = 30;
 
 std::atomic<uint32_t> correlations;
+std::atomic<int> interruptions[CUPTI_RUNTIME_TRACE_CBID_SIZE];
 std::atomic<bool> withholds_times, is_busy;
 thread_local uint32_t correlation;
-thread_local bool is_in_runtime;
+// The runtime's function that the thread is in, or 0.
+thread_local uint32_t runtime_function;
 thread_local int open_driver_calls;
 thread_local CUpti_ActivityAPI last_call;
 
@@ -40,7 +43,8 @@ thread_local CUpti_ActivityAPI last_call;
     FUNCTION(cudaDeviceSynchronize_v3020), FUNCTION(cudaStreamSynchronize_v3020), FUNCTION(cudaStreamQuery_v3020),
     FUNCTION(cudaGraphInstantiateWithFlags_v11040), FUNCTION(cudaGraphLaunch_v10000), DRIVERS(cuLaunchKernel),
     DRIVERS(cuCtxSynchronize), DRIVERS(cuDeviceTotalMem_v2), DRIVERS(cuDevicePrimaryCtxRetain),
-    DRIVERS(cuProfilerStart), DRIVERS(cuProfilerStop)}, true);
+    DRIVERS(cuProfilerStart), DRIVERS(cuProfilerStop), DRIVERS(cuProfilerInitialize), FUNCTION(cudaProfilerInitialize_v4000),
+    FUNCTION(cudaProfilerStart_v4000), FUNCTION(cudaProfilerStop_v4000)}, true);
 
 uint64_t now() { return read_clock ? read_clock() : 1; }
 
@@ -51,6 +55,14 @@ void report(const T& fields, const char* name = "", bool is_finished = true) {
     if (is_enabled(record)) add(record);
 }
 
+bool is_seen(CUpti_ActivityKind kind, CUpti_CallbackDomain domain, uint32_t function) {
+    CUpti_ActivityAPI fields{};
+    fields.kind = kind, fields.cbid = function;
+    Record record{std::string(reinterpret_cast<const char*>(&fields), sizeof fields), ""};
+    std::lock_guard guard(mutex);
+    return is_enabled(record) || wanted.count({domain, function});
+}
+
 template <typename Body>
 cudaError_t call(uint32_t function, const void* parameters, Body body) {
     cudaError_t result = cudaSuccess;
@@ -58,10 +70,13 @@ cudaError_t call(uint32_t function, const void* parameters, Body body) {
     if (!open_driver_calls) correlation = ++correlations;
     CUpti_ActivityAPI record{CUPTI_ACTIVITY_KIND_RUNTIME, function, now(), 0, uint32_t(getpid()), uint32_t(gettid()), correlation, 0};
     CUpti_CallbackData site{CUPTI_API_ENTER, "", parameters, &result, nullptr, CONTEXT, CONTEXT_ID, &scratch, correlation};
+    auto is_on = [&] { return is_seen(CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_CB_DOMAIN_RUNTIME_API, function); };
+    bool was_on = is_on();
     call_back(CUPTI_CB_DOMAIN_RUNTIME_API, function, &site);
-    is_in_runtime = true;
+    runtime_function = function;
     result = standin_has_shut_down ? cudaErrorCudartUnloading : standin_sticky_error ? cudaError_t(standin_sticky_error) : body();
-    is_in_runtime = false;
+    runtime_function = 0;
+    interruptions[function] += was_on && !is_on();
     site.callbackSite = CUPTI_API_EXIT;
     is_at_exit_of_call = true;
     call_back(CUPTI_CB_DOMAIN_RUNTIME_API, function, &site);
@@ -73,28 +88,22 @@ cudaError_t call(uint32_t function, const void* parameters, Body body) {
 
 template <typename Body>
 void call_driver(uint32_t function, Body body, int entry_millis = 0) {
-    auto is_seen = [&] {
-        CUpti_ActivityAPI fields{};
-        fields.kind = CUPTI_ACTIVITY_KIND_DRIVER, fields.cbid = function;
-        Record record{std::string(reinterpret_cast<const char*>(&fields), sizeof fields), ""};
-        std::lock_guard guard(mutex);
-        return is_enabled(record) || wanted.count({CUPTI_CB_DOMAIN_DRIVER_API, function});
-    };
-    if (!is_seen()) return void(body());
-    if (!open_driver_calls++ && !is_in_runtime) correlation = ++correlations;
+    auto is_on = [&] { return is_seen(CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_CB_DOMAIN_DRIVER_API, function); };
+    if (!is_on()) return void(body());
+    if (!open_driver_calls++ && !runtime_function) correlation = ++correlations;
     if (entry_millis) usleep(1000 * entry_millis);
     CUresult result = CUDA_SUCCESS;
     uint64_t scratch = 0;
     CUpti_ActivityAPI record{CUPTI_ACTIVITY_KIND_DRIVER, function, now(), 0, uint32_t(getpid()), uint32_t(gettid()), correlation, 0};
     CUpti_CallbackData site{CUPTI_API_ENTER, "", nullptr, &result, nullptr, CONTEXT, CONTEXT_ID, &scratch, correlation};
-    call_back(CUPTI_CB_DOMAIN_DRIVER_API, function, &site);
+    if (interruptions[runtime_function] < 2) call_back(CUPTI_CB_DOMAIN_DRIVER_API, function, &site);
     body();
-    if (!is_seen()) return;
+    if (!is_on()) return;
     site.callbackSite = CUPTI_API_EXIT;
     call_back(CUPTI_CB_DOMAIN_DRIVER_API, function, &site);
     open_driver_calls--;
     record.end = now();
-    if (!is_in_runtime) report(record);
+    if (!runtime_function) report(record);
 }
 
 cudaError_t run(const char* name, cudaStream_t stream, uint64_t node = 0) {
@@ -142,6 +151,12 @@ cudaError_t cudaLaunchKernel(const void* kernel, dim3, dim3, void**, size_t, cud
                 [&] { return call_driver(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, launch), cudaSuccess; });
 }
 
+void standin_switch_profiler(bool on) {
+    uint32_t drivers = on ? CUPTI_DRIVER_TRACE_CBID_cuProfilerStart : CUPTI_DRIVER_TRACE_CBID_cuProfilerStop;
+    call(on ? NUMBER(cudaProfilerStart_v4000) : NUMBER(cudaProfilerStop_v4000), nullptr,
+         [&] { return call_driver(drivers, [] {}), cudaSuccess; });
+}
+
 cudaError_t cudaMalloc(void**, size_t bytes) {
     return call(NUMBER(cudaMalloc_v3020), nullptr, [&] { return bytes >> 40 ? cudaErrorMemoryAllocation : cudaSuccess; });
 }
@@ -185,6 +200,10 @@ void standin_initialise() {
 }
 
 void standin_make_context() {
+    std::unique_lock guard(mutex);
+    unready = {CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_RUNTIME};
+    for (auto [kind, function] : enabled) unready.erase(kind);
+    guard.unlock();
     tell_of_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, nullptr);
     standin_has_context = true;
 }

@@ -12,7 +12,9 @@ void standin_make_context();
 // A call of the driver's function of that name, which only takes that long. If CUPTI sees it,
 // `entry_millis` pass before its first callback.
 void standin_call_driver(const char* name, int millis, int entry_millis);
-// Reports the thread's last call again, as CUPTI may once it has been switched on inside a call.
+// As cudaProfilerStart or cudaProfilerStop.
+void standin_switch_profiler(bool on);
+// Reports the thread's last call again, as CUPTI may once it has been switched off inside one.
 void standin_repeat_call();
 // From now on no kernel's times can be read, as after a fault.
 void standin_withhold_times();

@@ -136,6 +136,7 @@ void obey(Text command) {
         {"repeat", repeat_on_thread},
         {"thread", obey_on_thread},
         {"driver", call_driver},
+        {"profiler", [](Text how) { standin_switch_profiler(how == "start"); }},
         {"pause", [](Text) { pause_or_resume("roctxProfilerPause"); }},
         {"resume", [](Text) { pause_or_resume("roctxProfilerResume"); }},
         {"fork", go_on_in_child},

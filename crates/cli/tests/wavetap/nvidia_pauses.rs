@@ -27,15 +27,34 @@ fn assert_that_each_kernel_has_its_own_launch(trace: &Trace, names: &[&str]) {
     assert_eq!(Vec::from_iter(trace.kernels.iter().map(|it| it.origin.correlation)), launches);
 }
 
-/// The query begins while all of the driver's functions are enabled, and outlasts that.
 #[test]
-fn a_query_that_begins_during_a_resume_costs_its_thread_nothing() {
+fn queries_that_go_on_through_a_resume_cost_their_thread_nothing() {
     let queries = "driver:cuDeviceTotalMem_v2/8,".repeat(50);
     let script = format!("init thread:{queries}launch:a,launch:b sleep:20 {START}");
-    assert_that_each_kernel_has_its_own_launch(
-        &record("--profiler-calls", cuda_script(), &script),
-        &["a", "b"],
-    );
+    for program in [cuda_script(), cuda_script_of_whole_kinds()] {
+        let trace = record("--profiler-calls", program, &script);
+        assert_that_each_kernel_has_its_own_launch(&trace, &["a", "b"]);
+    }
+}
+
+/// Each pause reaches CUPTI inside the runtime's call. The long ones see the callbacks go.
+#[test]
+fn the_runtime_starts_and_stops_the_profiler_any_number_of_times() {
+    for program in [cuda_script(), cuda_script_of_whole_kinds()] {
+        for paused_launches in [1, 100] {
+            let pause = "launch:no ".repeat(paused_launches);
+            let turns = format!("profiler:start launch:a profiler:stop {pause}").repeat(8);
+            let trace = record("--profiler-calls", program.clone(), &format!("init {turns}"));
+            assert_that_each_kernel_has_its_own_launch(&trace, &["a"; 8]);
+        }
+    }
+}
+
+/// The wait is for the pause to reach CUPTI.
+#[test]
+fn a_context_that_is_made_in_a_pause_has_its_calls_recorded() {
+    let script = "init launch:a pause sleep:1500 context launch:no resume launch:b";
+    assert_that_each_kernel_has_its_own_launch(&record("", cuda_script(), script), &["a", "b"]);
 }
 
 #[test]
@@ -98,7 +117,7 @@ fn a_first_pause_that_nothing_announced_costs_a_launching_thread_nothing() {
     assert_that_each_kernel_has_its_own_launch(&trace, &["a", "b", "c", "d"]);
 }
 
-/// The recording is on as the driver initialises, so CUPTI sees only the functions that are needed.
+/// What is left is the list of devices, and a retired function of each API.
 #[test]
 fn cupti_stays_on_while_a_context_is_made() {
     let folder = Folder::new();
@@ -111,6 +130,6 @@ fn cupti_stays_on_while_a_context_is_made() {
     command.args(["init-driver", "serve"]).stdin(File::open(folder.join("lines")).unwrap());
     let said = stdout(&succeed(&mut command));
     let [_, on, making, made, ..] = Vec::from_iter(said.lines())[..] else { panic!("{said}") };
-    assert!(making == on && made.ends_with(" 1 enabled") && made != on, "{said}");
+    assert!(making == on && made.ends_with(" 3 enabled") && made != on, "{said}");
     assert_that_each_kernel_has_its_own_launch(&folder.trace(), &["a"]);
 }

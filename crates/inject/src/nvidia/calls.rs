@@ -27,8 +27,8 @@ pub struct Calls {
     callbacks: Vec<(u32, Callbacks)>,
     /// Those that have callbacks in a pause too: the profiler's calls, and the makers of graphs.
     pub lasting: Vec<u32>,
-    /// One more than the highest number that is a function's.
-    count: u32,
+    /// `cuProfilerInitialize` or its like, which CUDA 12 retired. See [`Calls::set_ready`].
+    retired: Vec<u32>,
     /// The functions that launch a graph.
     pub graph_launches: Vec<u32>,
     /// Those that begin to make one, if whole graphs are recorded.
@@ -42,13 +42,13 @@ pub struct Calls {
 }
 
 /// Which functions have callbacks. Each has those of the one before, and more for the
-/// [gate](super::gate), which has to count every call of the driver that CUPTI sees.
+/// [gate](super::gate).
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Callbacks {
     Watched,
-    /// The driver's functions that are needed, and those that make a context.
-    Needed,
-    /// All of the driver's.
+    /// Every function of the driver that CUPTI sees.
+    Driver,
+    /// Those of the runtime too, which need them only once their records are to be switched off.
     All,
 }
 
@@ -153,6 +153,7 @@ impl Calls {
             };
             let graph_launches = named("GraphLaunch");
             let waits = named("Synchronize");
+            let retired = named("ProfilerInitialize");
             let mut graph_makers = Vec::new();
             if trace_domains.contains(TraceDomain::WholeGraphs) {
                 graph_makers = [named("BeginCapture"), named("GraphCreate")].concat();
@@ -169,15 +170,14 @@ impl Calls {
             };
             let enable_one = enable_one
                 .filter(|_| !trace_domains.is_superset(trace_domain | TraceDomain::Queries));
-            let count = names.iter().rposition(Option::is_some).map_or(0, |last| last as u32 + 1);
             let functions: Vec<Function> = names.into_iter().map(choose).collect();
-            let is_gated =
-                api == Api::CudaDriver && functions.iter().any(|it| it.used != Use::None);
+            let is_seen = functions.iter().any(|it| it.used != Use::None);
             let least = |it: &Function| match it.used {
                 _ if it.is_watched => Some(Callbacks::Watched),
-                _ if !is_gated || it.name.is_empty() => None,
-                Use::None if !it.makes_context() => Some(Callbacks::All),
-                _ => Some(Callbacks::Needed),
+                _ if !is_seen || it.name.is_empty() => None,
+                Use::None if enable_one.is_some() && !it.makes_context() => None,
+                _ if api == Api::CudaDriver => Some(Callbacks::Driver),
+                _ => Some(Callbacks::All),
             };
             let lasting = profiler_calls.iter().map(|it| it.0).chain(graph_makers.iter().copied());
             let lasting = Vec::from_iter(lasting);
@@ -191,7 +191,7 @@ impl Calls {
                 functions,
                 callbacks,
                 lasting,
-                count,
+                retired,
                 graph_launches,
                 graph_makers,
                 waits,
@@ -234,12 +234,6 @@ impl Calls {
         self.callbacks.iter().filter(move |it| it.1 <= callbacks).map(|it| it.0)
     }
 
-    /// Whether [`Calls::set_recording`] lets CUPTI see functions that are not needed, if only for
-    /// a moment.
-    pub fn enables_all(&self, is_primed: bool) -> bool {
-        !is_primed || self.enable_one.is_none()
-    }
-
     pub fn shows_recovery(&self, function: u32) -> bool {
         self.function(function).is_some_and(|it| it.shows_recovery)
     }
@@ -252,34 +246,38 @@ impl Calls {
         self.functions.get(number as usize)
     }
 
-    /// CUPTI gives records only of those functions that were enabled while the driver initialised,
-    /// which `is_primed` says of ours. Otherwise all are enabled, and then the others disabled,
-    /// which leaves every query slower for good.
-    pub fn set_recording(&self, cupti: &Cupti, on: bool, is_primed: bool) -> Result<(), String> {
-        if self.functions.iter().all(|each| each.used == Use::None) {
-            return Ok(());
+    /// CUPTI records single functions only in a context that was made while at least one was
+    /// enabled. So one that nobody calls is enabled from before the first context, through all pauses.
+    pub fn set_ready(&self, cupti: &Cupti, on: bool) -> Result<(), String> {
+        self.retired.iter().try_for_each(|&function| self.set_one(cupti, function, on))
+    }
+
+    /// For each function, CUPTI has one count of all that has enabled it, callbacks included. So to
+    /// disable it both singly and with its whole kind would end its callbacks too.
+    pub fn set_recording(&self, cupti: &Cupti, on: bool) -> Result<(), String> {
+        let mut needed = (0..FUNCTIONS).filter(|&it| *self.use_of(it) != Use::None);
+        match self.enable_one {
+            Some(_) => needed.try_for_each(|function| self.set_one(cupti, function, on)),
+            None => needed.next().map_or(Ok(()), |_| cupti.set_kind(self.kind, on)),
         }
-        let Some(enable) = self.enable_one else { return cupti.set_kind(self.kind, on) };
-        let is_needed = |&function: &u32| *self.use_of(function) != Use::None;
+    }
+
+    fn set_one(&self, cupti: &Cupti, function: u32, on: bool) -> Result<(), String> {
         // SAFETY: it takes plain numbers.
-        let set = |function, on: bool| match unsafe { enable(function, on.into()) } {
+        match self.enable_one.map(|enable| unsafe { enable(function, on.into()) }) {
             // A CUPTI that is newer than the driver names functions that the driver lacks.
-            INVALID_PARAMETER => Ok(()),
-            status => cupti.check(status),
-        };
-        if on && !is_primed {
-            cupti.set_kind(self.kind, true)?;
-            // It refuses a number that is no function's.
-            (0..self.count).filter(|it| !is_needed(it)).for_each(|other| drop(set(other, false)));
-            return Ok(());
+            None | Some(INVALID_PARAMETER) => Ok(()),
+            Some(status) => cupti.check(status),
         }
-        (0..FUNCTIONS).filter(is_needed).try_for_each(|function| set(function, on))?;
-        if is_primed { Ok(()) } else { cupti.set_kind(self.kind, false) }
     }
 }
 
 /// Without the release that CUPTI adds to it: `cudaLaunchKernel`, not `cudaLaunchKernel_v7000`.
 fn name(cupti: &Cupti, domain: u32, function: u32) -> Option<String> {
+    // CUPTI names 0 too, but takes it for all functions at once.
+    if function == 0 {
+        return None;
+    }
     let mut name = std::ptr::null();
     // SAFETY: `name` is writable.
     let is_known = unsafe { (cupti.call_name)(domain, function, &mut name) } == SUCCESS;

@@ -5,6 +5,10 @@
 //! any other call of the driver, all its later calls have one correlation. A program that keeps its
 //! GPU busy is nearly always in such a call.
 //!
+//! A function of the runtime that is switched off during a call is handled once more in each later
+//! call, for good. That doubles its records. After a few such times they have false times too, and the
+//! driver's calls inside it have no callbacks at their entries.
+//!
 //! CUPTI sees a call a moment before the gate does, and nothing tells of a thread that is in between.
 //! Its exit is seen for as long as it has callbacks. So those outlast the records, and are removed only
 //! by a thread that has had CUDA to itself for a while.

@@ -235,7 +235,7 @@ fn start(trace_domains: TraceDomains, is_attach: bool) -> Result<(), String> {
     if trace_domains.contains(TraceDomain::WholeGraphs) && is_untold {
         tracer.follow_graphs();
     }
-    tracer.follow_pauses(!is_attach)?;
+    tracer.start_recording()?;
     if is_untold {
         tracer.paging.begin_or_warn(tracer);
     }
@@ -256,7 +256,7 @@ fn tracer() -> Option<&'static Tracer> {
 
 /// CUPTI records all threads or none, so it follows only pauses of the whole process.
 fn follow_pauses() {
-    if let Some(Err(why)) = tracer().map(|tracer| tracer.follow_pauses(false)) {
+    if let Some(Err(why)) = tracer().map(Tracer::follow_pauses) {
         thread::warn(format!("A pause or resume did not reach CUDA: {why}."));
     }
 }

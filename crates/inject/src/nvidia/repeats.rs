@@ -1,8 +1,8 @@
 //! Finds the calls that CUPTI reports twice.
 //!
-//! Once it has been switched on inside a call, it may give two records of each of that thread's
-//! launches, one inside the other. They can be in different buffers, or have other threads' calls
-//! between them.
+//! A function of the runtime that was switched off during a call, in spite of the [gate](super::gate),
+//! has two records of each later call, one inside the other. They can be in different buffers, or have
+//! other threads' calls between them.
 
 use wavetap_wire::{Activity, Api};
 

@@ -5,7 +5,7 @@ use std::mem;
 use wavetap_wire::TraceDomain;
 
 use super::Tracer;
-use super::calls::{Callbacks, Calls};
+use super::calls::Callbacks;
 use super::layout::kind;
 use crate::lock;
 use crate::state::thread;
@@ -14,11 +14,9 @@ use crate::tracing::pause;
 /// What is switched on.
 #[derive(Default)]
 pub struct Enabled {
-    work: bool,
-    calls: bool,
-    /// Whether calls were enabled while the driver initialised.
-    is_primed: bool,
-    /// Those of calls. They outlast the others.
+    /// Those of calls and of work.
+    records: bool,
+    /// Those of calls. They outlast the records.
     callbacks: Option<Callbacks>,
     has_paused: bool,
     whole_graphs: bool,
@@ -26,9 +24,15 @@ pub struct Enabled {
 }
 
 impl Tracer {
+    pub(super) fn start_recording(&self) -> Result<(), String> {
+        self.calls.iter().try_for_each(|it| it.set_ready(&self.cupti, true))?;
+        self.follow_pauses()
+    }
+
     pub(super) fn stop_recording(&self) {
         lock(&self.enabled).is_over = true;
-        let _ = self.follow_pauses(false);
+        let _ = self.follow_pauses();
+        let _ = self.calls.iter().try_for_each(|it| it.set_ready(&self.cupti, false));
         if mem::take(&mut lock(&self.enabled).whole_graphs) {
             let _ = self.cupti.set_kind(kind::GRAPH, false);
         }
@@ -47,44 +51,32 @@ impl Tracer {
         }
     }
 
-    /// `is_early` is for while the driver initialises. The pause is read under the lock, so that
-    /// one thread can't undo another's newer change.
-    pub(super) fn follow_pauses(&self, is_early: bool) -> Result<(), String> {
+    /// The pause is read under the lock, so that one thread can't undo another's newer change.
+    pub(super) fn follow_pauses(&self) -> Result<(), String> {
         let mut enabled = lock(&self.enabled);
         let on = !enabled.is_over && !pause::is_process_paused();
         enabled.has_paused |= !on;
-        // Windows come again and again, so they are worth priming for.
-        let is_priming = self.trace_domains.contains(TraceDomain::WholeGraphs)
-            && !enabled.is_over
-            && lock(&self.default_streams).is_empty();
-        let calls = on || is_priming && (is_early || enabled.calls);
-        enabled.is_primed = (enabled.is_primed || is_early && calls) && !enabled.is_over;
         let set_callbacks =
             |some, on| self.subscription.set_calls(&self.cupti, self.calls, some, on);
-        let [driver, _] = self.calls;
-        let gated =
-            if driver.enables_all(enabled.is_primed) { Callbacks::All } else { Callbacks::Needed };
-        if calls && enabled.callbacks.is_none() {
+        if on && enabled.callbacks.is_none() {
             let may_pause = enabled.has_paused || pause::is_planned();
-            let callbacks = if may_pause { gated } else { Callbacks::Watched };
+            let callbacks = if may_pause { Callbacks::Driver } else { Callbacks::Watched };
             set_callbacks(*enabled.callbacks.insert(callbacks), true);
         }
-        // With no context yet, no thread can be in a call that matters.
-        if !on
-            && !enabled.is_over
-            && enabled.calls
-            && enabled.callbacks == Some(Callbacks::Watched)
-            && self.subscription.is_live()
-            && !lock(&self.default_streams).is_empty()
-        {
-            set_callbacks(*enabled.callbacks.insert(gated), true);
-            self.first_pause.note_gate();
+        let turns_off = !on && enabled.records;
+        if turns_off && !enabled.is_over && enabled.callbacks != Some(Callbacks::All) {
+            let had_no_gate = enabled.callbacks == Some(Callbacks::Watched);
+            set_callbacks(*enabled.callbacks.insert(Callbacks::All), true);
+            // With no context yet, no thread can be in a call that matters.
+            if had_no_gate && self.subscription.is_live() && !lock(&self.default_streams).is_empty()
+            {
+                self.first_pause.note_gate();
+            }
         }
         self.paging.set_recording(on);
         if on {
             self.late_pauses.end();
         }
-        let turns_off = !on && enabled.work || !calls && enabled.calls;
         let is_unsure = !enabled.is_over && self.first_pause.may_have_uncounted_calls();
         let closed = (turns_off && !is_unsure).then(|| self.gate.close());
         let is_safe = !turns_off
@@ -93,18 +85,10 @@ impl Tracer {
             self.late_pauses.begin();
             return Ok(());
         }
-        // So that no work lacks its call, calls are the first on and the last off.
-        if !on && mem::take(&mut enabled.work) {
-            self.enable_work(false)?;
+        if mem::replace(&mut enabled.records, on) != on {
+            self.set_records(on)?;
         }
-        if mem::replace(&mut enabled.calls, calls) != calls {
-            let set = |it: &Calls| it.set_recording(&self.cupti, calls, enabled.is_primed);
-            self.calls.iter().try_for_each(set)?;
-        }
-        if on && !mem::replace(&mut enabled.work, true) {
-            self.enable_work(true)?;
-        }
-        let is_unwanted = !calls && enabled.callbacks.is_some();
+        let is_unwanted = !on && enabled.callbacks.is_some();
         let may_go = self.gate.await_lone_thread(is_unwanted) || is_unwanted && enabled.is_over;
         if let Some(callbacks) = enabled.callbacks.filter(|_| may_go) {
             let _closed = closed.unwrap_or_else(|| self.gate.close());
@@ -120,7 +104,14 @@ impl Tracer {
         Ok(())
     }
 
-    fn enable_work(&self, on: bool) -> Result<(), String> {
+    /// So that no work lacks its call, calls are the first on and the last off.
+    fn set_records(&self, on: bool) -> Result<(), String> {
+        let calls = || self.calls.iter().try_for_each(|it| it.set_recording(&self.cupti, on));
+        let work = || self.set_work(on);
+        if on { calls().and_then(|()| work()) } else { work().and_then(|()| calls()) }
+    }
+
+    fn set_work(&self, on: bool) -> Result<(), String> {
         // Only its work says which executable a launch was of.
         let graphs = TraceDomain::GraphLaunches;
         let kinds = [
